@@ -1,0 +1,105 @@
+package state
+
+import (
+	"time"
+
+	"keelson.dev/keelson/spec"
+)
+
+// Pass is an entry of the history.
+type Pass struct {
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+	Commit   string    `json:"commit,omitempty"`
+	// Plan is the ID of the pass's first plan.
+	Plan     string       `json:"plan,omitempty"`
+	Outcome  Outcome      `json:"outcome"`
+	Error    string       `json:"error,omitempty"`
+	Created  bool         `json:"created,omitempty"`
+	Refusals []Refusal    `json:"refusals,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+	Steps    []StepResult `json:"steps,omitempty"`
+	Hosts    []HostResult `json:"hosts,omitempty"`
+	// Requests are the IDs of the requests that this pass finished or gave up.
+	Requests []string `json:"requests,omitempty"`
+}
+
+// Outcome is how a pass ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Unchanged   Outcome = "unchanged"
+	Applied     Outcome = "applied"
+	Partial     Outcome = "partial"
+	Refused     Outcome = "refused"
+	Invalid     Outcome = "invalid"
+	Failed      Outcome = "failed"
+	Interrupted Outcome = "interrupted"
+)
+
+// Refusal is a guard's objection.
+type Refusal struct {
+	Guard      string `json:"guard"`
+	Message    string `json:"message"`
+	Approvable bool   `json:"approvable"`
+}
+
+// StepResult is how a step ended.
+type StepResult struct {
+	Action  string       `json:"action"`
+	Host    string       `json:"host,omitempty"`
+	Role    spec.Role    `json:"role,omitempty"`
+	Reason  string       `json:"reason"`
+	Status  StepStatus   `json:"status"`
+	Error   string       `json:"error,omitempty"`
+	Started time.Time    `json:"started,omitzero"`
+	Seconds float64      `json:"seconds"`
+	Hooks   []HookResult `json:"hooks,omitempty"`
+}
+
+// StepStatus is where a step stands.
+type StepStatus string
+
+// The step statuses.
+const (
+	StepRunning StepStatus = "running"
+	StepDone    StepStatus = "done"
+	StepFailed  StepStatus = "failed"
+	StepSkipped StepStatus = "skipped"
+)
+
+// HookResult keeps the end of a hook's output.
+type HookResult struct {
+	Name   string     `json:"name"`
+	Event  spec.Event `json:"event"`
+	Error  string     `json:"error,omitempty"`
+	Output string     `json:"output,omitempty"`
+}
+
+// HostResult is a row of the table that ends a pass.
+type HostResult struct {
+	Name    string      `json:"name"`
+	Address string      `json:"address"`
+	Roles   []spec.Role `json:"roles"`
+	Version string      `json:"version,omitempty"`
+	Result  Result      `json:"result"`
+	Cause   string      `json:"cause,omitempty"`
+}
+
+// Result is what became of a host.
+type Result string
+
+// The results.
+const (
+	HostReady       Result = "ready"
+	HostJoined      Result = "joined"
+	HostChanged     Result = "changed"
+	HostRemoved     Result = "removed"
+	HostOwed        Result = "clean-up owed"
+	HostHeld        Result = "held"
+	HostWaiting     Result = "waiting"
+	HostUnhealthy   Result = "unhealthy"
+	HostUnreachable Result = "unreachable"
+	HostFailed      Result = "failed"
+)

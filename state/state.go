@@ -1,0 +1,224 @@
+// Package state keeps what Keelson owns and what it was doing: the state file
+// with its journal, the secrets, the history, the inbox of requests and the
+// lock. It contacts no host and decides nothing.
+package state
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/spec"
+)
+
+// FormatVersion is the newest format that this release reads, and the one it writes.
+const FormatVersion = 1
+
+// State is the content of state.json. It holds no secret. Its records are
+// values: change a copy, and put it back with a Change.
+type State struct {
+	FormatVersion int `json:"formatVersion"`
+	// Sequence is the number of the last journal entry that is folded in.
+	Sequence uint64  `json:"sequence"`
+	Cluster  Cluster `json:"cluster"`
+	// Accepted is the last commit that passed the guards.
+	Accepted *Revision `json:"accepted,omitempty"`
+	// Completed is the last commit whose work was all done.
+	Completed *Completion     `json:"completed,omitempty"`
+	Hosts     map[string]Host `json:"hosts"`
+	// Objects are the Kubernetes objects that add-ons have applied.
+	Objects []Object `json:"objects,omitempty"`
+}
+
+// Phase is where a cluster stands in its life.
+type Phase string
+
+// The phases. A state with none has no cluster yet.
+const (
+	Creating    Phase = "creating"
+	Running     Phase = "running"
+	RollingBack Phase = "rolling-back"
+	RolledBack  Phase = "rolled-back"
+	Destroying  Phase = "destroying"
+	Destroyed   Phase = "destroyed"
+)
+
+// Exists reports whether hosts may hold a cluster in this phase.
+func (p Phase) Exists() bool { return p != "" && p != RolledBack && p != Destroyed }
+
+// Cluster is what is known of the cluster as a whole.
+type Cluster struct {
+	ID    string `json:"id,omitempty"`
+	Phase Phase  `json:"phase,omitempty"`
+	// Generation counts completed changes.
+	Generation int `json:"generation"`
+	// KeyGeneration is the oldest generation of keys that the secrets may have.
+	KeyGeneration int       `json:"keyGeneration,omitempty"`
+	Paused        *Pause    `json:"paused,omitempty"`
+	Approval      *Approval `json:"approval,omitempty"`
+	// Owed lists machines that left the cluster and could not be cleaned.
+	Owed []Debt `json:"owed,omitempty"`
+	// Restore is the snapshot that is being restored.
+	Restore *Restore `json:"restore,omitempty"`
+	// Failures holds back work that belongs to no host.
+	Failures Failures `json:"failures,omitempty"`
+}
+
+// Pause stops all changes until it is lifted.
+type Pause struct {
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// Approval is what a person allowed: these guards, for these subjects, on the
+// way to this target. It is spent when the change completes.
+type Approval struct {
+	Plan   string              `json:"plan"`
+	Target string              `json:"target"`
+	Guards map[string][]string `json:"guards"`
+}
+
+// Debt is a clean-up that waits for its machine to return.
+type Debt struct {
+	ClusterID string        `json:"clusterID"`
+	Host      spec.Host     `json:"host"`
+	DataDirs  spec.DataDirs `json:"dataDirs"`
+	Since     time.Time     `json:"since"`
+}
+
+// Restore is a restore in progress.
+type Restore struct {
+	Snapshot string `json:"snapshot"`
+	// Token tells this restore's etcd cluster from every earlier one.
+	Token string `json:"token"`
+}
+
+// Revision is a cluster file as one commit had it.
+type Revision struct {
+	Commit string `json:"commit"`
+	// Digest covers the spec and the files that it names.
+	Digest string        `json:"digest"`
+	Spec   *spec.Cluster `json:"spec"`
+}
+
+// Completion is the baseline that removals are counted from.
+type Completion struct {
+	Commit string                 `json:"commit"`
+	Digest string                 `json:"digest"`
+	Time   time.Time              `json:"time"`
+	Roles  map[string][]spec.Role `json:"roles"`
+}
+
+// Host is a machine that Keelson has claimed, or is about to.
+type Host struct {
+	// Entry is the host as the file last had it, with its internal address filled in.
+	Entry spec.Host `json:"entry"`
+	// Roles are the roles that it holds, which trail those of Entry.
+	Roles    map[spec.Role]RoleStatus `json:"roles"`
+	PodCIDR  netip.Prefix             `json:"podCIDR,omitzero"`
+	Versions Versions                 `json:"versions"`
+	// Image is the image that the host joined with.
+	Image string `json:"image,omitempty"`
+	// OwesCreateHooks is set on a founding host until its post-create hooks have run.
+	OwesCreateHooks bool `json:"owesCreateHooks,omitempty"`
+	// RebootFrom is the boot ID that a requested reboot must end.
+	RebootFrom string      `json:"rebootFrom,omitempty"`
+	Disruption *Disruption `json:"disruption,omitempty"`
+	Failures   Failures    `json:"failures,omitempty"`
+}
+
+// Held lists the roles that the host holds, whatever their status, in the order of spec.Roles.
+func (h Host) Held() []spec.Role {
+	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return h.Roles[role] == "" })
+}
+
+// With returns the host with a role's status set, or without the role for an empty status.
+func (h Host) With(role spec.Role, status RoleStatus) Host {
+	roles := make(map[spec.Role]RoleStatus, len(h.Roles)+1)
+	maps.Copy(roles, h.Roles)
+	roles[role] = status
+	if status == "" {
+		delete(roles, role)
+	}
+	h.Roles = roles
+	return h
+}
+
+// RoleStatus is how far a host has come with a role.
+type RoleStatus string
+
+// The statuses, in the order of a role's life.
+const (
+	// Founding is Joining for the hosts that a cluster is created with.
+	Founding RoleStatus = "founding"
+	Joining  RoleStatus = "joining"
+	// Up means that the role's services have started; Active, that the join was verified.
+	Up      RoleStatus = "up"
+	Active  RoleStatus = "active"
+	Leaving RoleStatus = "leaving"
+)
+
+// Versions are the releases that a host runs.
+type Versions struct {
+	Etcd         spec.Version `json:"etcd,omitzero"`
+	ControlPlane spec.Version `json:"controlPlane,omitzero"`
+	Node         spec.Version `json:"node,omitzero"`
+}
+
+// Disruption is a host's passage from drain to release.
+type Disruption struct {
+	// Then is the event whose hooks run at the release, if Acted.
+	Then  spec.Event  `json:"then,omitempty"`
+	Roles []spec.Role `json:"roles,omitempty"`
+	Acted bool        `json:"acted,omitempty"`
+}
+
+// Work is a kind of work that fails and backs off apart from the others.
+type Work string
+
+// The kinds of work.
+const (
+	WorkJoin    Work = "join"
+	WorkRemove  Work = "remove"
+	WorkRepair  Work = "repair"
+	WorkRollout Work = "rollout"
+	WorkAddons  Work = "addons"
+)
+
+// Failures holds the last failure of each kind of work.
+type Failures map[Work]Failure
+
+// Failure holds work back until RetryAt.
+type Failure struct {
+	Cause    string    `json:"cause"`
+	Attempts int       `json:"attempts"`
+	RetryAt  time.Time `json:"retryAt,omitzero"`
+}
+
+// ObjectID names a Kubernetes object.
+type ObjectID struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (id ObjectID) String() string {
+	if id.Namespace == "" {
+		return id.Kind + " " + id.Name
+	}
+	return id.Kind + " " + id.Namespace + "/" + id.Name
+}
+
+// Object is one object of an add-on.
+type Object struct {
+	ObjectID
+	Addon string `json:"addon"`
+	// Digest is that of the manifest that was applied; it is empty until it has been.
+	Digest string `json:"digest,omitempty"`
+	// Fields is a digest of the fields that Keelson owned after applying it.
+	Fields string `json:"fields,omitempty"`
+	// Keep lets the object stay in the cluster when it leaves the commit.
+	Keep bool `json:"keep,omitempty"`
+}
