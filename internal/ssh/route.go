@@ -1,0 +1,173 @@
+package ssh
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const maxJumps = 8
+
+// hop is one SSH server, with all that the config file says about it.
+type hop struct {
+	// alias is the name as the user wrote it.
+	alias            string
+	host, port, user string
+	hostKeyAlias     string
+	identityFiles    []string
+	certificateFiles []string
+	identitiesOnly   bool
+	knownHostsFiles  []string
+}
+
+func (h hop) address() string { return net.JoinHostPort(h.host, h.port) }
+
+func (h hop) String() string { return h.user + "@" + h.address() }
+
+// knownAs is the host:port under which known_hosts lists the server.
+func (h hop) knownAs() string {
+	if h.hostKeyAlias != "" {
+		return net.JoinHostPort(strings.ToLower(h.hostKeyAlias), "22")
+	}
+	return strings.ToLower(h.address())
+}
+
+// endpoint is a server before the config file is applied.
+type endpoint struct {
+	alias, port, user string
+	// fallbackUser applies when neither the endpoint nor the config file names one.
+	fallbackUser string
+}
+
+// route lists the bastions in order, and then the target.
+func (p *Pool) route(target Target) ([]hop, error) {
+	end := endpoint{alias: strings.Trim(target.Address, "[]"), user: target.SSH.User}
+	if target.SSH.Port != 0 {
+		end.port = strconv.Itoa(target.SSH.Port)
+	}
+	return p.routeTo(end, target.SSH.Bastion, 0)
+}
+
+func (p *Pool) routeTo(end endpoint, jumps string, depth int) ([]hop, error) {
+	if depth > maxJumps {
+		return nil, fmt.Errorf("ProxyJump for %s goes in a circle; correct %s", end.alias, p.config.path)
+	}
+	last, config, err := p.resolve(end)
+	if err != nil {
+		return nil, err
+	}
+	// A bastion from the cluster file is for everyone, whatever their local name.
+	fallbackUser := end.user
+	if jumps == "" {
+		jumps, fallbackUser = config.first("proxyjump"), ""
+	}
+	if command := config.first("proxycommand"); jumps == "" && command != "" && command != "none" {
+		return nil, fmt.Errorf("%s sets ProxyCommand for %s, which Keelson does not run; use ProxyJump or ssh.bastion", p.config.path, end.alias)
+	}
+	if jumps == "" || jumps == "none" {
+		return []hop{last}, nil
+	}
+
+	var route []hop
+	for i, text := range strings.Split(jumps, ",") {
+		jump, err := parseJump(text)
+		if err != nil {
+			return nil, err
+		}
+		jump.fallbackUser = fallbackUser
+		if jump.alias == end.alias && cmp.Or(jump.port, last.port) == last.port {
+			// A setting for all hosts also covers the bastion itself.
+			break
+		}
+		// As in OpenSSH, only the first bastion's own ProxyJump counts.
+		further := "none"
+		if i == 0 {
+			further = ""
+		}
+		hops, err := p.routeTo(jump, further, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		route = append(route, hops...)
+	}
+	return append(route, last), nil
+}
+
+// parseJump reads [ssh://][user@]host[:port].
+func parseJump(text string) (endpoint, error) {
+	var jump endpoint
+	rest := strings.TrimPrefix(strings.TrimSpace(text), "ssh://")
+	if at := strings.LastIndex(rest, "@"); at >= 0 {
+		jump.user, rest = rest[:at], rest[at+1:]
+	}
+	jump.alias = strings.Trim(rest, "[]")
+	if host, port, err := net.SplitHostPort(rest); err == nil {
+		jump.alias, jump.port = host, port
+	}
+	if jump.alias == "" {
+		return endpoint{}, fmt.Errorf("bastion %q names no host; write [user@]host[:port]", text)
+	}
+	return jump, nil
+}
+
+func (p *Pool) resolve(end endpoint) (hop, settings, error) {
+	config, err := p.config.lookup(end.alias)
+	if err != nil {
+		return hop{}, nil, err
+	}
+	local := localUser()
+	h := hop{
+		alias:          end.alias,
+		host:           cmp.Or(strings.NewReplacer("%%", "%", "%h", end.alias).Replace(config.first("hostname")), end.alias),
+		port:           cmp.Or(end.port, config.first("port"), "22"),
+		user:           cmp.Or(end.user, config.first("user"), end.fallbackUser, local),
+		hostKeyAlias:   config.first("hostkeyalias"),
+		identitiesOnly: strings.EqualFold(config.first("identitiesonly"), "yes"),
+	}
+	if port, err := strconv.ParseUint(h.port, 10, 16); err != nil || port == 0 {
+		return hop{}, nil, fmt.Errorf("the SSH port of %s is %q; use a number from 1 to 65535", h.alias, h.port)
+	}
+	// These would be patterns or new fields in known_hosts.
+	if h.host == "" || strings.ContainsAny(h.host+h.hostKeyAlias, " \t\r\n,*?!|#@") {
+		return hop{}, nil, fmt.Errorf("%q is not a host name or an IP address", h.host)
+	}
+	if h.user == "" {
+		return hop{}, nil, fmt.Errorf("no SSH user is known for %s; set ssh.user in the cluster file", h.alias)
+	}
+
+	home := p.config.home
+	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", h.host, "%n", h.alias, "%p", h.port, "%r", h.user, "%u", local)
+	paths := func(values []string) (expanded []string) {
+		for _, value := range values {
+			if value != "none" && value != os.DevNull {
+				expanded = append(expanded, expandHome(tokens.Replace(value), home))
+			}
+		}
+		return expanded
+	}
+	h.identityFiles = paths(config["identityfile"])
+	h.certificateFiles = paths(config["certificatefile"])
+	h.knownHostsFiles = paths(words(config.first("userknownhostsfile")))
+	if p.options.KnownHostsFile != "" {
+		h.knownHostsFiles = []string{expandHome(p.options.KnownHostsFile, home)}
+	}
+	if len(h.knownHostsFiles) == 0 {
+		if home == "" {
+			return hop{}, nil, fmt.Errorf("%w: there is no home folder to hold known_hosts; name a file with --known-hosts", ErrHostKey)
+		}
+		h.knownHostsFiles = []string{filepath.Join(home, ".ssh", "known_hosts")}
+	}
+	return h, config, nil
+}
+
+func localUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
+}

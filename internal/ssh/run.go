@@ -1,0 +1,274 @@
+package ssh
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// sudoHold is how long a refused password is not tried again on a connection.
+// Three failures within 15 minutes lock an account under pam_faillock's defaults.
+const sudoHold = 15 * time.Minute
+
+// Command is a script with its input and output.
+type Command struct {
+	// Script is POSIX sh. It may hold secrets.
+	Script string
+	// Stdin is the script's standard input; nil is empty. A lost link or a
+	// cancellation looks to the script like its end, so verify what is received.
+	Stdin io.Reader
+	// Stdout receives the script's standard output; nil discards it.
+	// It is not written to once Run has returned.
+	Stdout io.Writer
+}
+
+// Run runs a script as root. A status other than zero is an *ExitError.
+// Cancelling ctx closes the session; the host may let the script run on.
+func (h *Host) Run(ctx context.Context, command Command) error {
+	if strings.ContainsRune(command.Script, 0) {
+		return errors.New("a script cannot hold a NUL byte; send binary data as its input")
+	}
+	l, err := h.pool.hostLink(h.target)
+	if err != nil {
+		return err
+	}
+	r, err := withConnection(ctx, l, func(conn *connection) (*run, error) {
+		if conn.sudoHeld() {
+			return nil, wrongPassword(conn.hop)
+		}
+		session, err := conn.openSession(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return newRun(conn, session, command, h.pool.options.SudoPassword), nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.wait(ctx)
+}
+
+// run is one command in one session.
+type run struct {
+	conn     *connection
+	session  channel
+	how      elevation
+	password string
+	script   string
+	stdin    io.Reader
+
+	stdout, stderr *frame
+	stderrTail     tail
+	prompts        int
+	prompted       chan struct{}
+	begun          chan struct{}
+	// failed carries the first reason to stop early.
+	failed chan error
+	// finished is closed when the server has closed the session, or is gone.
+	finished chan struct{}
+
+	// exited and exitStatus are what the server said of the login shell's end.
+	exited     bool
+	exitStatus int
+}
+
+func newRun(conn *connection, session channel, command Command, password string) *run {
+	r := &run{
+		conn: conn, session: session, password: password, stdin: command.Stdin,
+		// Command substitution would strip newlines from the end.
+		script:   command.Script + "\n#",
+		prompted: make(chan struct{}), begun: make(chan struct{}), finished: make(chan struct{}), failed: make(chan error, 1),
+	}
+	switch {
+	case conn.hop.user == "root":
+		r.how = alreadyRoot
+	case password == "":
+		r.how = sudoWithoutPassword
+	default:
+		r.how = sudoWithPassword
+	}
+	if command.Stdout == nil {
+		command.Stdout = io.Discard
+	}
+	marker := "keelson-" + rand.Text()
+	r.stdout = &frame{marker: marker, body: command.Stdout, onBegin: func() { close(r.begun) }}
+	r.stderr = &frame{marker: marker, body: &r.stderrTail, onPrompt: r.onPrompt}
+	return r
+}
+
+func (r *run) wait(ctx context.Context) error {
+	go r.receive()
+	go r.send()
+	var err error
+	select {
+	case <-r.finished:
+		select {
+		case err = <-r.failed:
+			return err
+		default:
+			return r.outcome()
+		}
+	case err = <-r.failed:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	// Closing writes to the link, which may be stuck.
+	go func() { _ = r.session.Close() }()
+	r.stdout.abandon()
+	return err
+}
+
+func (r *run) fail(err error) {
+	select {
+	case r.failed <- err:
+	default:
+	}
+}
+
+func (r *run) onPrompt() {
+	if r.prompts++; r.prompts == 1 {
+		close(r.prompted)
+		return
+	}
+	r.conn.holdSudo()
+	r.fail(wrongPassword(r.conn.hop))
+}
+
+// send starts the command and feeds it. It reports no failed write: that
+// means an early exit or a lost link, and outcome tells which.
+func (r *run) send() {
+	request := ssh.Marshal(struct{ Command string }{commandLine(r.how, r.stdout.marker, len(r.script))})
+	// Asking for a reply would cost a round trip, and the markers tell us as much.
+	if _, err := r.session.SendRequest("exec", false, request); err != nil {
+		return
+	}
+	if r.how == sudoWithPassword && !r.answerSudo() {
+		return
+	}
+	if _, err := io.WriteString(r.session, r.script); err != nil {
+		return
+	}
+	if r.stdin != nil {
+		source := &notingReader{Reader: r.stdin}
+		if _, _ = io.Copy(r.session, source); source.err != nil {
+			r.fail(fmt.Errorf("read the script's input: %w", source.err))
+			return
+		}
+	}
+	_ = r.session.CloseWrite()
+}
+
+// answerSudo gives the password if sudo asks, and waits for the root shell.
+// Sent any sooner, the script's lines would be taken for more passwords.
+func (r *run) answerSudo() bool {
+	for prompted := r.prompted; ; prompted = nil {
+		select {
+		case <-prompted:
+			_, _ = io.WriteString(r.session, r.password+"\n")
+		case <-r.begun:
+			return true
+		case <-r.finished:
+			return false
+		}
+	}
+}
+
+func (r *run) receive() {
+	var streams sync.WaitGroup
+	streams.Go(func() {
+		if _, err := io.Copy(r.stdout, r.session); err != nil {
+			r.fail(fmt.Errorf("write the script's output: %w", err))
+		}
+	})
+	streams.Go(func() { _, _ = io.Copy(r.stderr, r.session.Stderr()) })
+	for request := range r.session.requests {
+		switch request.Type {
+		case "exit-status":
+			var message struct{ Status uint32 }
+			r.exited = ssh.Unmarshal(request.Payload, &message) == nil
+			r.exitStatus = int(message.Status)
+		default:
+			_ = request.Reply(false, nil)
+		}
+	}
+	streams.Wait()
+	r.conn.endSession()
+	close(r.finished)
+}
+
+func (r *run) outcome() error {
+	h := r.conn.hop
+	if status, ok := r.stdout.status(); ok {
+		if status == 0 {
+			return nil
+		}
+		return &ExitError{Status: status, Stderr: r.stderrTail.String()}
+	}
+	switch {
+	case !r.exited:
+		// A shell that was killed, as in a shutdown, leaves the same doubt as a dead link.
+		return fmt.Errorf("%w: %s went away during a command, whose outcome is unknown; check the host and the network", ErrLinkLost, h.address())
+	case r.stdout.begun && r.exitStatus != 0:
+		return &ExitError{Status: r.exitStatus, Stderr: r.stderrTail.String()}
+	case r.stdout.begun:
+		return fmt.Errorf("%w: the output of %s was cut short, so the command's outcome is unknown; check the host", ErrLinkLost, h.address())
+	case r.stderr.shell:
+		return r.sudoError()
+	}
+	said := strings.TrimSpace(r.stdout.before.String() + "\n" + r.stderr.before.String())
+	return fmt.Errorf("%w: %s ran no command (status %d, %q); the account needs a login shell, an unexpired password and no forced command", ErrLogin, h, r.exitStatus, said)
+}
+
+func (r *run) sudoError() error {
+	h, said := r.conn.hop, r.stderr.before.String()
+	remedy := fmt.Sprintf("let %s run all commands in sudoers, or log in as root", h.user)
+	switch {
+	case r.exitStatus == 127:
+		remedy = "install sudo, or log in as root"
+	case strings.Contains(said, "must have a tty"):
+		remedy = fmt.Sprintf("sudoers sets requiretty, and Keelson uses no terminal: add `Defaults:%s !requiretty`", h.user)
+	case strings.Contains(said, "password is required"), strings.Contains(said, "authentication is required"):
+		remedy = fmt.Sprintf("give the sudo password, or add `%s ALL=(ALL) NOPASSWD: ALL` to sudoers", h.user)
+	case strings.Contains(said, "incorrect password"):
+		r.conn.holdSudo()
+		return wrongPassword(h)
+	}
+	return fmt.Errorf("%w: sudo failed for %s (%q); %s", ErrSudo, h, said, remedy)
+}
+
+func wrongPassword(h hop) error {
+	return fmt.Errorf("%w: sudo refused the password of %s; correct the sudo password", ErrSudo, h)
+}
+
+func (c *connection) holdSudo() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sudoRefused = time.Now()
+}
+
+func (c *connection) sudoHeld() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.sudoRefused) < sudoHold
+}
+
+// notingReader tells the source's errors from those of the copy's other side.
+type notingReader struct {
+	io.Reader
+	err error
+}
+
+func (r *notingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}
