@@ -1,0 +1,104 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+)
+
+// defaultUsername is what GitHub asks for beside a token; GitLab and Gitea take any name.
+const defaultUsername = "x-access-token"
+
+// overHTTP also returns the forms in which a server could repeat the credentials.
+func overHTTP(address *url.URL, options Options) (func(context.Context) (session, error), []string, error) {
+	roots, err := trustedCAs(options.CAFile)
+	if err != nil {
+		return nil, nil, err
+	}
+	auth, secrets := basicAuth(address.User, options)
+	bare := *address
+	bare.User = nil
+	bare.Path, bare.RawPath = strings.TrimSuffix(bare.Path, "/"), ""
+	endpoint, err := transport.NewEndpoint(bare.String())
+	if err != nil {
+		return nil, nil, err
+	}
+	// go-git pastes the path into a URL as it is.
+	endpoint.Path = bare.EscapedPath()
+	return func(context.Context) (session, error) {
+		// A connection kept from the last poll may have died unnoticed, so each session has its own.
+		connections := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
+		// go-git rewrites the endpoint when it is redirected.
+		target := *endpoint
+		opened, err := githttp.NewClient(&http.Client{Transport: connections}).NewUploadPackSession(&target, auth)
+		return httpSession{opened, connections}, err
+	}, secrets, nil
+}
+
+type httpSession struct {
+	transport.UploadPackSession
+	connections *http.Transport
+}
+
+func (s httpSession) Close() error {
+	defer s.connections.CloseIdleConnections()
+	return s.UploadPackSession.Close()
+}
+
+func basicAuth(inURL *url.Userinfo, options Options) (transport.AuthMethod, []string) {
+	password, _ := inURL.Password()
+	password = cmp.Or(strings.TrimSpace(options.Token), password)
+	if password == "" && inURL.Username() == "" {
+		return nil, nil
+	}
+	auth := &githttp.BasicAuth{Username: cmp.Or(options.Username, inURL.Username(), defaultUsername), Password: password}
+	// With no password, the name is the token.
+	secret := cmp.Or(password, auth.Username)
+	header := base64.StdEncoding.EncodeToString([]byte(auth.Username + ":" + auth.Password))
+	return auth, []string{header, secret, url.QueryEscape(secret)}
+}
+
+// trustedCAs returns nil, which means the system's CAs, when there is none to add.
+func trustedCAs(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	certificates, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("read the git server's CA: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("%s holds no certificate; give the git server's CA in PEM form", file)
+	}
+	return roots, nil
+}
+
+func httpRemedy(err error) string {
+	var request *url.Error
+	switch {
+	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
+		return "give a token that may read the repository"
+	case errors.Is(err, transport.ErrRepositoryNotFound):
+		return "check the URL, and that the token may read the repository"
+	case errors.As(err, &x509.UnknownAuthorityError{}):
+		return "give the certificate of the server's CA"
+	case errors.As(err, &request):
+		return "check the URL, and that the server can be reached"
+	}
+	return ""
+}

@@ -1,0 +1,145 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+)
+
+// local is a repository on this machine. It is read in place, because go-git's
+// file transport would run the git program.
+type local struct{ path string }
+
+// layout is a repository's git directories. In a linked worktree, own holds
+// HEAD and common the rest; elsewhere they are the same.
+type layout struct{ own, common string }
+
+func newLocal(path string, keys trust) (repository, error) {
+	if match := fileURL.FindStringSubmatch(path); match != nil {
+		path = match[1]
+		if unescaped, err := url.PathUnescape(path); err == nil {
+			path = unescaped
+		}
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("find the repository: %w", err)
+	}
+	if err := keys.checkOutside(path); err != nil {
+		return nil, err
+	}
+	return local{path}, nil
+}
+
+func (l local) String() string { return l.path }
+
+func (l local) objects() (*objects, error) {
+	dirs, err := l.layout()
+	return &objects{dir: dirs.common}, err
+}
+
+func (l local) resolve(ctx context.Context, wanted revision) (*Commit, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	dirs, err := l.layout()
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := wanted.refs(dirs.lookup)
+	if err != nil {
+		return nil, err
+	}
+	return wanted.resolve(&objects{dir: dirs.common}, candidates)
+}
+
+// layout looks afresh each time, as a checkout may be replaced while Keelson runs.
+func (l local) layout() (layout, error) {
+	own := filepath.Join(l.path, ".git")
+	info, err := os.Stat(own)
+	switch {
+	case err != nil && !errors.Is(err, os.ErrNotExist):
+		return layout{}, fmt.Errorf("%w; --repo must name a repository that this user can read", err)
+	case err != nil:
+		own = l.path
+	case !info.IsDir():
+		link, err := os.ReadFile(own)
+		if err != nil {
+			return layout{}, err
+		}
+		own = relativeTo(l.path, strings.TrimPrefix(string(link), "gitdir:"))
+	}
+	dirs := layout{own: own, common: own}
+	if link, err := os.ReadFile(filepath.Join(own, "commondir")); err == nil {
+		dirs.common = relativeTo(own, string(link))
+	}
+	for _, needed := range []string{filepath.Join(dirs.own, "HEAD"), filepath.Join(dirs.common, "objects")} {
+		if _, err := os.Stat(needed); errors.Is(err, os.ErrNotExist) {
+			return layout{}, errors.New("it is not a git repository; --repo must name the top folder of a checkout, or a bare repository")
+		} else if err != nil {
+			return layout{}, err
+		}
+	}
+	return dirs, dirs.checkFormat()
+}
+
+// relativeTo reads a path as git wrote it in a file of dir.
+func relativeTo(dir, path string) string {
+	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	// ".." counts from where dir really is.
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	return filepath.Join(dir, path)
+}
+
+// checkFormat refuses only the extensions that change how refs and objects are
+// read. go-git's own check also refuses harmless ones, such as sparse checkouts use.
+func (l layout) checkFormat() error {
+	settings := config.New()
+	if file, err := os.Open(filepath.Join(l.common, "config")); err == nil {
+		defer file.Close()
+		// git accepts more than this parser does, and nothing else in the file matters.
+		_ = config.NewDecoder(file).Decode(settings)
+	}
+	extensions := settings.Section("extensions")
+	if format := extensions.Option("objectformat"); format != "" && format != "sha1" {
+		return fmt.Errorf("its objects are named by %s; Keelson reads only SHA-1 repositories", format)
+	}
+	if format := extensions.Option("refstorage"); format != "" && format != "files" {
+		return fmt.Errorf("its refs are kept in the %s format; run `git refs migrate --ref-format=files`, or give its URL", format)
+	}
+	return nil
+}
+
+func (l layout) lookup(name string) (plumbing.Hash, error) {
+	const maxSymbolicRefs = 5
+	next := plumbing.ReferenceName(name)
+	for range maxSymbolicRefs {
+		dir := l.common
+		if next == plumbing.HEAD {
+			dir = l.own
+		}
+		ref, err := openStorage(dir).Reference(next)
+		if errors.Is(err, plumbing.ErrReferenceNotFound) {
+			return plumbing.ZeroHash, nil
+		}
+		if err != nil {
+			return plumbing.ZeroHash, err
+		}
+		if ref.Type() != plumbing.SymbolicReference {
+			return ref.Hash(), nil
+		}
+		next = ref.Target()
+	}
+	return plumbing.ZeroHash, errors.New("symbolic refs form a loop")
+}

@@ -1,0 +1,158 @@
+// Package git reads commits from a local or remote repository. It never runs
+// the git program, never writes to the repository, and never looks at a
+// working tree. No credential leaves it in an error.
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// The errors that callers tell apart.
+var (
+	ErrUnknownRevision = errors.New("unknown revision")
+	ErrAmbiguous       = errors.New("ambiguous revision")
+	ErrSignature       = errors.New("not signed by a trusted key")
+)
+
+// Options say where a repository is, how to reach it, and whose commits count.
+type Options struct {
+	// Repo is a path, a file:// URL or a remote URL.
+	Repo string
+	// Ref is the revision that Head follows; by default, the repository's HEAD.
+	Ref string
+	// CacheDir holds a folder for each remote; by default, keelson/git in the user's cache.
+	CacheDir string
+
+	// Token is the password for HTTP and HTTPS. CAFile adds to the system's CAs.
+	Token, Username, CAFile string
+
+	// SSHKeyFiles are offered before the agent's keys. Passphrase opens encrypted ones.
+	SSHKeyFiles                []string
+	Passphrase, KnownHostsFile string
+
+	// AllowedSigners and GPGKeyring are the files that Verify checks against.
+	AllowedSigners, GPGKeyring string
+}
+
+// Source is a repository. It is safe for concurrent use.
+type Source struct {
+	ref        string
+	repository repository
+	trust      trust
+}
+
+// repository is what differs between a local repository and a remote one.
+type repository interface {
+	fmt.Stringer
+	resolve(ctx context.Context, wanted revision) (*Commit, error)
+	// objects gives what is at hand, without the network.
+	objects() (*objects, error)
+	watch(ctx context.Context) (<-chan struct{}, error)
+}
+
+// Commit is one commit, and the way to its files.
+type Commit struct {
+	Hash    string
+	Subject string
+	// Time is when it was committed.
+	Time time.Time
+
+	object  *object.Commit
+	objects *objects
+}
+
+// FS returns the commit's files. It is safe for concurrent use, and follows
+// symbolic links only inside the repository.
+func (c *Commit) FS() fs.FS {
+	return &treeFS{objects: c.objects, root: c.object.TreeHash, time: c.Time}
+}
+
+var (
+	urlForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	// As for git, a colon before the first slash makes [user@]host:path.
+	scpForm = regexp.MustCompile(`^(?:([^/]+)@)?(\[[^/\]]+\]|[^/:@]+):(.*)$`)
+	fileURL = regexp.MustCompile(`^(?i)file://(?:localhost)?(/.*)$`)
+)
+
+// Open checks the options, and uses no network. A repository that is not there
+// is reported by Head, so that other work can go on without it.
+func Open(options Options) (*Source, error) {
+	source := &Source{
+		ref:   cmp.Or(options.Ref, "HEAD"),
+		trust: trust{allowedSigners: options.AllowedSigners, gpgKeyring: options.GPGKeyring},
+	}
+	if _, err := parseRevision(source.ref); err != nil {
+		return nil, err
+	}
+	var err error
+	switch repo := options.Repo; {
+	case repo == "":
+		err = errors.New("no repository is given; name a path or a URL with --repo")
+	case !fileURL.MatchString(repo) && (urlForm.MatchString(repo) || scpForm.MatchString(repo)):
+		source.repository, err = newRemote(options)
+	default:
+		source.repository, err = newLocal(repo, source.trust)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err := source.trust.load(); err != nil {
+		return nil, err
+	}
+	return source, nil
+}
+
+// String names the repository, without credentials.
+func (s *Source) String() string { return s.repository.String() }
+
+// Head returns the commit that the followed ref names now.
+func (s *Source) Head(ctx context.Context) (*Commit, error) { return s.Resolve(ctx, s.ref) }
+
+// Resolve returns the commit that a revision names: a branch, a tag, a hash or
+// HEAD, followed by any of ~N, ^N and ^{commit}. A full hash that has been
+// fetched before needs no network.
+func (s *Source) Resolve(ctx context.Context, revision string) (*Commit, error) {
+	wanted, err := parseRevision(revision)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := s.repository.resolve(ctx, wanted)
+	if err != nil {
+		return nil, fmt.Errorf("repository %s: %w", s, err)
+	}
+	return commit, nil
+}
+
+// IsAncestor reports whether one commit came before another; both are full
+// hashes. It uses no network. It is false for the same commit, and when either
+// is unknown, as after a force push or in a shallow clone.
+func (s *Source) IsAncestor(ctx context.Context, ancestor, descendant string) (bool, error) {
+	if !plumbing.IsHash(ancestor) || !plumbing.IsHash(descendant) {
+		return false, nil
+	}
+	objects, err := s.repository.objects()
+	found := false
+	if err == nil {
+		found, err = objects.isAncestor(ctx, plumbing.NewHash(ancestor), plumbing.NewHash(descendant))
+	}
+	if err != nil {
+		return false, fmt.Errorf("repository %s: %w", s, err)
+	}
+	return found, nil
+}
+
+// Watch sends a hint whenever a ref of a local repository may have moved, until
+// ctx ends. Hints are coalesced and can be missed, so polling must go on. The
+// channel is never closed, and never fires for a remote.
+func (s *Source) Watch(ctx context.Context) (<-chan struct{}, error) {
+	return s.repository.watch(ctx)
+}

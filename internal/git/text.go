@@ -1,0 +1,37 @@
+package git
+
+import (
+	"strings"
+	"unicode"
+)
+
+// printable puts text that others wrote on one line, with nothing in it that a
+// terminal would act on.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+}
+
+// redactedError is an error whose text has had the credentials taken out.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
+
+// redact also bounds the text, since go-git quotes a server's whole error page.
+func redact(err error, secrets []string) error {
+	const limit = 800
+	text := err.Error()
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	if text = printable(text); len(text) > limit {
+		// The remedy stands at the end.
+		text = strings.ToValidUTF8(text[:limit/2]+" … "+text[len(text)-limit/2:], "")
+	}
+	return &redactedError{text, err}
+}

@@ -1,0 +1,70 @@
+package git
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+var errIsFolder = errors.New("it is a folder")
+
+type fileInfo struct {
+	name string
+	size int64
+	mode fs.FileMode
+	time time.Time
+}
+
+func (i fileInfo) Name() string       { return i.name }
+func (i fileInfo) Size() int64        { return i.size }
+func (i fileInfo) Mode() fs.FileMode  { return i.mode }
+func (i fileInfo) ModTime() time.Time { return i.time }
+func (i fileInfo) IsDir() bool        { return i.mode.IsDir() }
+func (i fileInfo) Sys() any           { return nil }
+
+type file struct {
+	*bytes.Reader
+	info fs.FileInfo
+}
+
+func (f *file) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *file) Close() error               { return nil }
+
+type folder struct {
+	info    fs.FileInfo
+	entries []fs.DirEntry
+}
+
+func (f *folder) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *folder) Close() error               { return nil }
+
+func (f *folder) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: f.info.Name(), Err: errIsFolder}
+}
+
+func (f *folder) ReadDir(n int) ([]fs.DirEntry, error) {
+	if n > 0 && len(f.entries) == 0 {
+		return nil, io.EOF
+	}
+	if n <= 0 || n > len(f.entries) {
+		n = len(f.entries)
+	}
+	read := f.entries[:n:n]
+	f.entries = f.entries[n:]
+	return read, nil
+}
+
+// folderEntry looks up a size only when asked.
+type folderEntry struct {
+	tree  *treeFS
+	entry object.TreeEntry
+}
+
+func (e folderEntry) Name() string               { return e.entry.Name }
+func (e folderEntry) IsDir() bool                { return modeOf(e.entry).IsDir() }
+func (e folderEntry) Type() fs.FileMode          { return modeOf(e.entry).Type() }
+func (e folderEntry) Info() (fs.FileInfo, error) { return e.tree.info(e.entry) }

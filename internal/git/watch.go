@@ -1,0 +1,98 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// rewatchInterval is how soon a repository that was missing or replaced is watched again.
+const rewatchInterval = 2 * time.Second
+
+// refWatcher watches folders, not files: a ref moves by rename, and vanishes
+// into packed-refs.
+type refWatcher struct {
+	repository local
+	watcher    *fsnotify.Watcher
+	dirs       layout
+}
+
+func (l local) watch(ctx context.Context) (<-chan struct{}, error) {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("watch %s: %w", l, err)
+	}
+	refs := &refWatcher{repository: l, watcher: watcher}
+	refs.addFolders()
+	hints := make(chan struct{}, 1)
+	go func() {
+		defer watcher.Close()
+		for rewatch := time.Tick(rewatchInterval); ctx.Err() == nil; {
+			if refs.await(ctx, rewatch) {
+				select {
+				case hints <- struct{}{}:
+				default:
+				}
+			}
+		}
+	}()
+	return hints, nil
+}
+
+// await waits for one event, and reports whether a ref may have moved with it.
+func (w *refWatcher) await(ctx context.Context, rewatch <-chan time.Time) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-w.watcher.Errors:
+		return true
+	case <-rewatch:
+		return w.addFolders()
+	case event := <-w.watcher.Events:
+		if event.Op == fsnotify.Chmod || !w.isRef(event.Name) {
+			return false
+		}
+		// A branch with a slash in its name brings a new folder.
+		if event.Has(fsnotify.Create) {
+			w.addBelow(event.Name)
+		}
+		return true
+	}
+}
+
+func (w *refWatcher) isRef(path string) bool {
+	if strings.HasSuffix(path, ".lock") {
+		return false
+	}
+	return path == filepath.Join(w.dirs.own, "HEAD") || path == filepath.Join(w.dirs.common, "packed-refs") ||
+		strings.HasPrefix(path, filepath.Join(w.dirs.common, "refs"))
+}
+
+// addFolders reports whether the repository was not being watched before. A
+// folder that cannot be watched is left to polling.
+func (w *refWatcher) addFolders() bool {
+	dirs, err := w.repository.layout()
+	if err != nil {
+		return false
+	}
+	watched := slices.Contains(w.watcher.WatchList(), dirs.common)
+	w.dirs = dirs
+	_ = w.watcher.Add(dirs.own)
+	w.addBelow(filepath.Join(dirs.common, "refs"))
+	return w.watcher.Add(dirs.common) == nil && !watched
+}
+
+func (w *refWatcher) addBelow(root string) {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = w.watcher.Add(path)
+		}
+		return nil
+	})
+}
