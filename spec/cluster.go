@@ -244,7 +244,8 @@ func (p Packages) For(roles []Role) []Package {
 
 // Addon is a manifest, a folder of manifests or a kustomization of the same commit.
 type Addon struct {
-	Name string `json:"name"`
+	// Name is never empty after Parse: it defaults to the last part of Path.
+	Name string `json:"name,omitempty"`
 	Path string `json:"path"`
 	// Prune is never nil after Parse. When false, objects that leave the commit stay in the cluster.
 	Prune *bool `json:"prune,omitempty"`

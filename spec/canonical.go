@@ -1,0 +1,112 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+)
+
+// canonicalize removes the differences between valid files of one meaning.
+// Hooks and add-ons keep their order, in which they run.
+func (c *Cluster) canonicalize() {
+	slices.Sort(c.API.ExtraNames)
+	c.API.ExtraNames = slices.Compact(c.API.ExtraNames)
+	c.Components = c.Components.canonical()
+	for _, list := range c.Packages.lists() {
+		slices.SortFunc(*list.packages, func(a, b Package) int {
+			return cmp.Or(cmp.Compare(a.Debian, b.Debian), cmp.Compare(a.RHEL, b.RHEL))
+		})
+		*list.packages = slices.Compact(*list.packages)
+	}
+	for i := range c.Hooks {
+		hook := &c.Hooks[i]
+		hook.Roles = canonicalRoles(hook.Roles)
+		hook.Script = cleanPath(hook.Script)
+	}
+	for i := range c.Addons {
+		c.Addons[i].Path = cleanPath(c.Addons[i].Path)
+	}
+	for i := range c.Hosts {
+		host := &c.Hosts[i]
+		host.Roles = canonicalRoles(host.Roles)
+		host.Components = host.Components.canonical()
+		slices.SortFunc(host.Taints, func(a, b Taint) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect))
+		})
+	}
+	slices.SortFunc(c.Hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func canonicalRoles(roles []Role) (ordered []Role) {
+	for _, role := range Roles() {
+		if slices.Contains(roles, role) {
+			ordered = append(ordered, role)
+		}
+	}
+	return ordered
+}
+
+func (c Components) canonical() Components {
+	result := Components{}
+	for name, component := range c {
+		if len(component.ExtraArgs)+len(component.Config)+len(component.Files) == 0 {
+			continue
+		}
+		if written := component.ExtraArgs; written != nil {
+			component.ExtraArgs = make(map[string]ArgValues, len(written))
+			for flag, values := range written {
+				component.ExtraArgs[flagName(flag)] = values
+			}
+		}
+		for i := range component.Files {
+			component.Files[i].Source = cleanPath(component.Files[i].Source)
+		}
+		sortFiles(component.Files)
+		result[name] = component
+	}
+	if len(result) == 0 {
+		return nil
+	}
+	return result
+}
+
+// UnmarshalJSON implements json.Unmarshaler. It drops the layout of Config's
+// raw values, so that a cluster read back from indented JSON is still equal.
+func (c *Component) UnmarshalJSON(data []byte) error {
+	type plain Component
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, data); err != nil {
+		return err
+	}
+	return json.Unmarshal(compact.Bytes(), (*plain)(c))
+}
+
+func sortFiles(files []File) {
+	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// flagName drops the dashes. Kubernetes reads _ in a flag's name as -, so the two must be one key here.
+func flagName(written string) string {
+	return strings.ReplaceAll(strings.TrimLeft(written, "-"), "_", "-")
+}
+
+func cleanPath(written string) string {
+	if written == "" {
+		return ""
+	}
+	return path.Clean(written)
+}
+
+type packageList struct {
+	key      string
+	packages *[]Package
+}
+
+func (p *Packages) lists() []packageList {
+	return []packageList{
+		{"all", &p.All}, {"loadbalancer", &p.LoadBalancer}, {"etcd", &p.Etcd}, {"controlplane", &p.ControlPlane}, {"worker", &p.Worker},
+	}
+}

@@ -1,0 +1,152 @@
+package spec
+
+import (
+	"fmt"
+	"math/bits"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// The sizes of a Service range. kube-apiserver takes at most 20 host bits, and
+// cluster DNS has the tenth address.
+const (
+	widestServiceRange    = 12
+	narrowestServiceRange = 28
+)
+
+// isDNSName wants lower case. A name that ends in a number is a mistyped IP address.
+func isDNSName(name string) bool {
+	labels := strings.Split(name, ".")
+	return len(name) <= 253 && strings.Trim(labels[len(labels)-1], "0123456789") != "" &&
+		!slices.ContainsFunc(labels, func(label string) bool { return !dnsLabel.MatchString(label) })
+}
+
+func isHostName(name string) bool {
+	if address, err := netip.ParseAddr(name); err == nil {
+		return address.Zone() == "" && !address.IsUnspecified() && !address.IsMulticast()
+	}
+	return isDNSName(name)
+}
+
+func (r *report) checkPort(at keyPath, port int) {
+	if r.given(at) && (port < 1 || port > 65535) {
+		r.add(at, fmt.Sprintf("%d is not a port", port), "use 1 to 65535")
+	}
+}
+
+func (r *report) checkAPI(c *Cluster) {
+	const problem = " is neither a DNS name nor an IP address"
+	if endpoint := c.API.Endpoint; endpoint != "" && !isHostName(endpoint) {
+		r.add("api.endpoint", quote(endpoint)+problem, "write one such as k8s.example.com, without https://, and put the port in api.port")
+	}
+	for i, name := range c.API.ExtraNames {
+		if !isHostName(name) && !isDNSName(strings.TrimPrefix(name, "*.")) {
+			r.add(keyPath("api.extraNames").index(i), quote(name)+problem, "write one such as k8s.example.com, without https:// or a port")
+		}
+	}
+	r.checkPort("api.port", c.API.Port)
+	for _, host := range c.Hosts {
+		if listener := listenerOn(host, c.API.Port); listener != "" && host.Has(RoleLoadBalancer) {
+			r.add("api.port", fmt.Sprintf("the load balancer on %s cannot have port %d, where %s listens", quote(host.Name), c.API.Port, listener),
+				fmt.Sprintf("use another port such as %d, or move the loadbalancer role to a host of its own", sharedHostAPIPort))
+			return
+		}
+	}
+}
+
+// listenerOn names what the host's other roles run on a port.
+func listenerOn(host Host, port int) string {
+	switch {
+	case host.Has(RoleControlPlane) && port == APIServerPort:
+		return "the API server"
+	case host.Has(RoleControlPlane) && (port == 10257 || port == 10259):
+		return "the control plane"
+	case host.Has(RoleEtcd) && port >= 2379 && port <= 2381:
+		return "etcd"
+	case IsNode(host.Roles) && port == LocalProxyPort:
+		return "the Node's own proxy to the API"
+	case IsNode(host.Roles) && slices.Contains([]int{10248, 10249, 10250, 10256}, port):
+		return "the kubelet or kube-proxy"
+	}
+	return ""
+}
+
+func (r *report) checkNetwork(c *Cluster) {
+	const podKey, serviceKey keyPath = "network.podCIDR", "network.serviceCIDR"
+	pods, services := c.Network.PodCIDR, c.Network.ServiceCIDR
+	podsOK, servicesOK := r.checkRange(podKey, pods), r.checkRange(serviceKey, services)
+	if podsOK {
+		r.checkPodCapacity(podKey, pods, c.Hosts)
+		r.checkHostsOutside(podKey, pods, c.Hosts)
+	}
+	if servicesOK {
+		r.checkHostsOutside(serviceKey, services, c.Hosts)
+		if services.Bits() < widestServiceRange || services.Bits() > narrowestServiceRange {
+			r.add(serviceKey, fmt.Sprintf("a Service range cannot be a /%d", services.Bits()), fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
+		}
+	}
+	if podsOK && servicesOK && pods.Overlaps(services) {
+		at := serviceKey
+		if !r.given(at) {
+			at = podKey
+		}
+		r.add(at, fmt.Sprintf("the pod range %s overlaps the Service range %s", pods, services), "move one of them")
+	}
+	if !isDNSName(c.Network.DNSDomain) {
+		r.add("network.dnsDomain", quote(c.Network.DNSDomain)+" is not a DNS name", "write one such as cluster.local, with no dot at the end")
+	}
+}
+
+func (r *report) checkRange(at keyPath, prefix netip.Prefix) bool {
+	special := func(block string) bool { return netip.MustParsePrefix(block).Overlaps(prefix) }
+	switch {
+	case r.isUnread(at):
+	case !prefix.Addr().Is4():
+		r.add(at, "the cluster network is IPv4 only", "use an IPv4 range")
+	case prefix != prefix.Masked():
+		r.add(at, prefix.String()+" does not start at the range's first address", "write "+prefix.Masked().String())
+	case slices.ContainsFunc([]string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"}, special):
+		r.add(at, prefix.String()+" holds unspecified, loopback, link-local or multicast addresses", "use a private range, such as a part of 10.0.0.0/8")
+	default:
+		return true
+	}
+	return false
+}
+
+func (r *report) checkPodCapacity(at keyPath, pods netip.Prefix, hosts []Host) {
+	nodes, room := 0, 0
+	for _, host := range hosts {
+		if IsNode(host.Roles) {
+			nodes++
+		}
+	}
+	if pods.Bits() <= NodePrefixBits {
+		room = 1 << (NodePrefixBits - pods.Bits())
+	}
+	if nodes <= room {
+		return
+	}
+	if !r.given(at) {
+		at = "hosts"
+	}
+	r.add(at, fmt.Sprintf("the pod range %s holds %d Nodes at a /%d each, and the file has %d", pods, room, NodePrefixBits, nodes),
+		fmt.Sprintf("set network.podCIDR to a /%d or wider before the cluster is created", NodePrefixBits-bits.Len(uint(nodes-1))))
+}
+
+func (r *report) checkHostsOutside(rangeKey keyPath, prefix netip.Prefix, hosts []Host) {
+	for i, host := range hosts {
+		if prefix.Contains(host.InternalAddress) {
+			r.add(r.internalAddressKey(keyPath("hosts").index(i)), fmt.Sprintf("%s lies inside %s, %s", host.InternalAddress, rangeKey, prefix),
+				"set "+string(rangeKey)+" to a range that no host uses")
+		}
+	}
+}
+
+// internalAddressKey is the key from which a host's internal address came.
+func (r *report) internalAddressKey(host keyPath) keyPath {
+	if at := host.key("internalAddress"); r.given(at) {
+		return at
+	}
+	return host.key("address")
+}

@@ -1,0 +1,71 @@
+package spec
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"keelson.dev/keelson/spec/internal/document"
+)
+
+// Limits beyond those of the document itself.
+const (
+	maxHosts          = 20_000
+	maxComponentFiles = 256
+	maxKeyLength      = 512
+	maxErrors         = 1000
+)
+
+// Parse reads, completes and validates a cluster file. The name only labels
+// errors. A non-nil error is an Errors with every problem found.
+func Parse(name string, data []byte) (*Cluster, error) {
+	root, fault := document.Read(data)
+	if fault != nil {
+		return nil, Errors{{File: name, Line: fault.Line, Message: fault.Message, Remedy: fault.Remedy}}
+	}
+	r := newReport(name)
+	r.lines[""] = root.Line
+	if !r.checkOutline(root) {
+		return nil, r.err()
+	}
+	var cluster Cluster
+	if err := decode(newWalker(r).value(root, reflect.TypeFor[Cluster](), ""), &cluster); err != nil {
+		r.add("", "the file cannot be decoded: "+err.Error(), "shorten or simplify its longest keys")
+		return nil, r.err()
+	}
+	cluster.fillDefaults(r.given)
+	r.checkCluster(&cluster)
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	cluster.canonicalize()
+	return &cluster, nil
+}
+
+// checkOutline refuses files in which a list of every problem would be noise.
+func (r *report) checkOutline(root *yaml.Node) bool {
+	const header = "start it with apiVersion: " + APIVersion + " and kind: " + Kind
+	if root.Kind != yaml.MappingNode {
+		r.add("", "a cluster file is a map of keys, and this is "+describe(root), header)
+		return false
+	}
+	for _, entry := range document.Entries(root) {
+		if entry.Key.Value == "hosts" && entry.Value.Kind == yaml.SequenceNode && len(entry.Value.Content) > maxHosts {
+			r.addAt(entry.Key.Line, "hosts", pastLimit(len(entry.Value.Content), "hosts", maxHosts), "split them into several clusters")
+			return false
+		}
+	}
+	return true
+}
+
+// decode fills the cluster from the walker's tree. Every scalar in it already
+// has its field's type, so sigs.k8s.io/yaml finds none to guess at.
+func decode(tree jsonValue, cluster *Cluster) error {
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return sigsyaml.UnmarshalStrict(document.FromJSON(data), cluster)
+}

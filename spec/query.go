@@ -1,0 +1,160 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Host finds a host by name. It relies on the order that Parse gives.
+func (c *Cluster) Host(name string) (Host, bool) {
+	i, found := slices.BinarySearchFunc(c.Hosts, name, func(h Host, name string) int { return cmp.Compare(h.Name, name) })
+	if !found {
+		return Host{}, false
+	}
+	return c.Hosts[i], true
+}
+
+// Component lays the host's settings for a component over the cluster's: flags
+// by name, configuration key by key at every depth, and files by path. The
+// result's maps and file list are the caller's own.
+func (c *Cluster) Component(host Host, name ComponentName) Component {
+	base, over := c.Components[name], host.Components[name]
+	return Component{
+		ExtraArgs: overlay(base.ExtraArgs, over.ExtraArgs, func(_, over ArgValues) ArgValues { return over }),
+		Config:    overlay(base.Config, over.Config, mergeJSON),
+		Files:     overlayFiles(base.Files, over.Files),
+	}
+}
+
+func overlay[V any](base, over map[string]V, merge func(base, over V) V) map[string]V {
+	if len(base) == 0 {
+		return maps.Clone(over)
+	}
+	result := maps.Clone(base)
+	for key, value := range over {
+		result[key] = merge(base[key], value)
+	}
+	return result
+}
+
+// mergeJSON merges two objects. Anything else, a list too, replaces what was there.
+func mergeJSON(base, over json.RawMessage) json.RawMessage {
+	var baseKeys, overKeys map[string]json.RawMessage
+	if json.Unmarshal(base, &baseKeys) != nil || json.Unmarshal(over, &overKeys) != nil || overKeys == nil {
+		return over
+	}
+	merged, _ := json.Marshal(overlay(baseKeys, overKeys, mergeJSON)) // every part was just read as JSON
+	return merged
+}
+
+func overlayFiles(base, over []File) []File {
+	files := slices.Concat(over, base)
+	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
+}
+
+// Files lists the hook scripts and the sources of component files, sorted and
+// relative to the cluster file's folder. Add-ons are not among them.
+func (c *Cluster) Files() []string {
+	var paths []string
+	for _, hook := range c.Hooks {
+		paths = append(paths, hook.Script)
+	}
+	for _, file := range c.componentFiles() {
+		paths = append(paths, file.Source)
+	}
+	return sortedSet(paths)
+}
+
+// SecretNames lists the environment variables that the file reads, sorted.
+func (c *Cluster) SecretNames() []string {
+	var variables []string
+	for _, hook := range c.Hooks {
+		for _, value := range hook.Env {
+			variables = append(variables, value.FromEnv)
+		}
+	}
+	for _, file := range c.componentFiles() {
+		variables = append(variables, file.FromEnv)
+	}
+	if snapshots := c.Etcd.Snapshots; snapshots != nil && snapshots.S3 != nil {
+		variables = append(variables, snapshots.S3.AccessKey.FromEnv, snapshots.S3.SecretKey.FromEnv)
+	}
+	return sortedSet(variables)
+}
+
+func (c *Cluster) componentFiles() (files []File) {
+	for _, component := range c.Components {
+		files = append(files, component.Files...)
+	}
+	for _, host := range c.Hosts {
+		for _, component := range host.Components {
+			files = append(files, component.Files...)
+		}
+	}
+	return files
+}
+
+func sortedSet(texts []string) []string {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+	if len(texts) == 0 {
+		return nil
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
+
+// Warnings lists what is valid but probably not meant, each with its remedy.
+func (c *Cluster) Warnings() (warnings []string) {
+	holders := c.roleCounts()
+	if members := holders[RoleEtcd]; members > 0 && members%2 == 0 {
+		warnings = append(warnings, fmt.Sprintf("%d etcd hosts survive no more failures than %d; use an odd number", members, members-1))
+	}
+	if holders[RoleWorker] == 0 {
+		warnings = append(warnings, "no host is a worker, so ordinary pods have nowhere to run; give a host the worker role")
+	}
+	if holders[RoleLoadBalancer] > 0 && c.API.Endpoint == "" {
+		warnings = append(warnings, "a host has the loadbalancer role, and api.endpoint is not set; set it to the name or address at which clients reach the balancer")
+	}
+	if proxy := c.Network.KubeProxy; proxy != nil && !*proxy && c.Network.Plugin == PluginRouted {
+		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; turn it on, or bring a replacement as an add-on")
+	}
+	for _, host := range c.Hosts {
+		for _, name := range componentNames() {
+			if _, set := host.Components[name]; set && !c.runs(host.Roles, name) {
+				warnings = append(warnings, fmt.Sprintf("host %s has settings for %s, which it does not run; remove them", host.Name, name))
+			}
+		}
+	}
+	return warnings
+}
+
+func (c *Cluster) roleCounts() map[Role]int {
+	counts := map[Role]int{}
+	for _, host := range c.Hosts {
+		for _, role := range host.Roles {
+			counts[role]++
+		}
+	}
+	return counts
+}
+
+func componentNames() []ComponentName {
+	return []ComponentName{ComponentEtcd, ComponentAPIServer, ComponentControllerManager, ComponentScheduler, ComponentKubelet, ComponentKubeProxy}
+}
+
+// runs reports whether a host with these roles runs the component.
+func (c *Cluster) runs(roles []Role, name ComponentName) bool {
+	switch name {
+	case ComponentEtcd:
+		return slices.Contains(roles, RoleEtcd)
+	case ComponentKubelet:
+		return IsNode(roles)
+	case ComponentKubeProxy:
+		return IsNode(roles) && (c.Network.KubeProxy == nil || *c.Network.KubeProxy)
+	}
+	return slices.Contains(roles, RoleControlPlane)
+}
