@@ -1,0 +1,7 @@
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: batch
+value: -10
+preemptionPolicy: Never
+description: Work that gives way to everything else.
