@@ -1,0 +1,164 @@
+package component
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+const containerdConfigPath = "/etc/containerd/config.toml"
+
+// The releases for hosts that have none that fits.
+var (
+	containerdRelease = spec.Version{Major: 1, Minor: 7, Patch: 28}
+	runcRelease       = spec.Version{Major: 1, Minor: 3, Patch: 3}
+	cniRelease        = spec.Version{Major: 1, Minor: 8, Patch: 0}
+)
+
+// CNIPlugins lists the network plugins that every Node gets.
+func CNIPlugins() []string { return []string{"bridge", "host-local", "loopback", "portmap"} }
+
+// ownContainerd reports whether the host's containerd serves version 1 of the CRI, which came with 1.6.
+func ownContainerd(system facts.System) bool {
+	return system.Containerd.Compare(spec.Version{Major: 1, Minor: 6}) >= 0
+}
+
+// Ctr is the command of containerd's client on a system.
+func Ctr(system facts.System) string {
+	if ownContainerd(system) {
+		return "ctr"
+	}
+	return Binary{"containerd", containerdRelease, "ctr"}.Path()
+}
+
+func (l *Layout) containerd(machine Machine) (Component, error) {
+	var component Component
+	system := machine.System
+	searchPath := []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+	bring := func(project string, version spec.Version, names ...string) string {
+		for _, name := range names {
+			component.Binaries = append(component.Binaries, Binary{project, version, name})
+		}
+		return path.Dir(Binary{project, version, names[0]}.Path())
+	}
+	if !system.Runc {
+		searchPath = slices.Insert(searchPath, 0, bring("runc", runcRelease, "runc"))
+	}
+	if !ownContainerd(system) {
+		dir := bring("containerd", containerdRelease, "containerd", "containerd-shim-runc-v2", "ctr")
+		searchPath = slices.Insert(searchPath, 0, dir)
+		component.Files = append(component.Files, service{
+			Description: "containerd", Program: dir + "/containerd", Critical: true,
+			Service: []string{"Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity"},
+		}.file(Containerd, machine))
+	}
+	pluginDir := system.CNIDir
+	if pluginDir == "" {
+		pluginDir = bring("cni-plugins", cniRelease, CNIPlugins()...)
+	}
+	for _, plugin := range CNIPlugins() {
+		component.Copies = append(component.Copies, Copy{From: pluginDir + "/" + plugin, To: CNIDir + "/" + plugin})
+	}
+	dropIn := render("containerd.conf", struct {
+		Path       string
+		Restricted bool
+	}{strings.Join(searchPath, ":"), system.Restricted})
+	config, err := l.containerdConfig(system)
+	component.Files = append(component.Files, publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn), config)
+	return component, err
+}
+
+// table is a TOML table. Its values are whatever the host's file holds.
+type table = map[string]any
+
+// setting is one of Keelson's keys, as versions 2 and 3 of the file place it.
+type setting struct {
+	v2, v3 string
+	value  any
+}
+
+func (l *Layout) containerdSettings(system facts.System) []setting {
+	const v2, runtime, images = "plugins/io.containerd.grpc.v1.cri/", "plugins/io.containerd.cri.v1.runtime/", "plugins/io.containerd.cri.v1.images/"
+	both := func(key string, value any) setting { return setting{v2 + key, runtime + key, value} }
+	settings := []setting{
+		{v2 + "sandbox_image", images + "pinned_images/sandbox", l.Spec.Images.Pause},
+		{v2 + "cni/bin_dir", "", CNIDir},
+		both("cni/conf_dir", "/etc/cni/net.d"),
+		both("containerd/runtimes/runc/runtime_type", "io.containerd.runc.v2"),
+		both("containerd/runtimes/runc/options/SystemdCgroup", true),
+	}
+	if system.Restricted {
+		settings = append(settings, both("restrict_oom_score_adj", true))
+	}
+	if system.Container {
+		settings = append(settings, both("disable_hugetlb_controller", true), both("disable_apparmor", true))
+	}
+	if system.SELinux {
+		settings = append(settings, both("enable_selinux", true))
+	}
+	if root := l.Spec.DataDirs.Containerd; root != "" {
+		settings = append(settings, setting{"root", "root", root})
+	}
+	return settings
+}
+
+// containerdConfig is the host's file with Keelson's settings in it. Others'
+// settings, such as a GPU runtime, stay; a file that needs no change keeps every byte.
+func (l *Layout) containerdConfig(system facts.System) (File, error) {
+	config := table{}
+	if err := toml.Unmarshal([]byte(system.ContainerdConfig), &config); err != nil {
+		return File{}, fmt.Errorf("%s is not TOML (%w); mend or delete it", containerdConfigPath, err)
+	}
+	changed := false
+	version, _ := config["version"].(int64)
+	if version < 2 {
+		config["version"], changed = int64(2), true
+	}
+	// Docker's package turns the CRI off.
+	if disabled, ok := config["disabled_plugins"].([]any); ok {
+		kept := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool { return name == "cri" || name == "io.containerd.grpc.v1.cri" })
+		config["disabled_plugins"], changed = kept, changed || len(kept) != len(disabled)
+	}
+	settings := l.containerdSettings(system)
+	for _, setting := range settings {
+		key := setting.v2
+		if version >= 3 {
+			key = setting.v3
+		}
+		if key != "" && set(config, strings.Split(key, "/"), setting.value) {
+			changed = true
+		}
+	}
+	content := []byte(system.ContainerdConfig)
+	var err error
+	if changed {
+		content, err = toml.Marshal(config)
+	}
+	file := secretFile(containerdConfigPath, content)
+	file.Ours = fmt.Sprint(settings)
+	return file, err
+}
+
+// set reports whether it changed anything.
+func set(config table, key []string, value any) bool {
+	for _, name := range key[:len(key)-1] {
+		inner, ok := config[name].(table)
+		if !ok {
+			inner = table{}
+			config[name] = inner
+		}
+		config = inner
+	}
+	last := key[len(key)-1]
+	if config[last] == value {
+		return false
+	}
+	config[last] = value
+	return true
+}

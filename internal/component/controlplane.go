@@ -1,0 +1,174 @@
+package component
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+)
+
+// ControlPlaneKeysPath holds the control plane's keys, for a recovery of the state.
+const ControlPlaneKeysPath = ConfigDir + "/controlplane-keys.json"
+
+// APIServerName is a name that every API server's certificate has.
+const APIServerName = "kubernetes"
+
+const frontProxyUser = "front-proxy-client"
+
+func kubernetesBinary(name Name, version spec.Version) Binary {
+	return Binary{"kubernetes", version, string(name)}
+}
+
+func (l *Layout) frontProxyCA() File {
+	return publicFile(PKIDir+"/front-proxy-ca.crt", l.Keys.Rings[pki.FrontProxyCA].Bundle())
+}
+
+func (l *Layout) serviceAccountKey() File {
+	return secretFile(PKIDir+"/sa.key", []byte(l.Keys.Rings[pki.ServiceAccount].Current.Private))
+}
+
+func (l *Layout) apiServerNames(host spec.Host) []string {
+	network := l.Spec.Network
+	return slices.Concat([]string{
+		host.Name, host.Address, host.InternalAddress.String(), "localhost", "127.0.0.1",
+		APIServerName, "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + network.DNSDomain,
+		network.ServiceCIDR.Addr().Next().String(), l.Spec.API.Endpoint,
+	}, l.Spec.API.ExtraNames, l.Balancers)
+}
+
+func (l *Layout) apiServer(machine Machine) Component {
+	host := machine.Entry
+	serving := l.leaf("apiserver", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "kube-apiserver", Names: l.apiServerNames(host)}).
+		servedAt(spec.APIServerPort)
+	toKubelet := l.leaf("apiserver-kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "kube-apiserver-kubelet-client", Client: true})
+	toEtcd := l.leaf("apiserver-etcd-client", pki.Leaf{Authority: pki.EtcdCA, CommonName: "kube-apiserver-etcd-client", Client: true})
+	toAggregated := l.leaf(frontProxyUser, pki.Leaf{Authority: pki.FrontProxyCA, CommonName: frontProxyUser, Client: true})
+
+	// Retired keys only decrypt, which lets an older snapshot be restored.
+	ring := l.Keys.Rings[pki.Encryption]
+	encryption := secretFile(KubernetesDir+"/encryption.yaml", render("encryption.yaml", slices.Concat(ring.Trusted(), ring.Retired)))
+	verifyKeys := publicFile(PKIDir+"/sa.pub", l.Keys.Rings[pki.ServiceAccount].Bundle())
+	signingKey, frontProxyCA := l.serviceAccountKey(), l.frontProxyCA()
+	etcdServers := make([]string, len(l.Etcd))
+	for i, server := range l.Etcd {
+		etcdServers[i] = clientURL(server.Address)
+	}
+	args := flags{
+		"advertise-address":                  host.InternalAddress.String(),
+		"secure-port":                        strconv.Itoa(spec.APIServerPort),
+		"allow-privileged":                   "true",
+		"authorization-mode":                 "Node,RBAC",
+		"enable-admission-plugins":           "NodeRestriction",
+		"profiling":                          "false",
+		"client-ca-file":                     l.shared.ca.Path,
+		"tls-cert-file":                      serving.CertificatePath(),
+		"tls-private-key-file":               serving.KeyPath(),
+		"etcd-servers":                       strings.Join(etcdServers, ","),
+		"etcd-cafile":                        etcdCAPath,
+		"etcd-certfile":                      toEtcd.CertificatePath(),
+		"etcd-keyfile":                       toEtcd.KeyPath(),
+		"encryption-provider-config":         encryption.Path,
+		"kubelet-certificate-authority":      l.shared.ca.Path,
+		"kubelet-client-certificate":         toKubelet.CertificatePath(),
+		"kubelet-client-key":                 toKubelet.KeyPath(),
+		"kubelet-preferred-address-types":    "InternalIP",
+		"service-cluster-ip-range":           l.Spec.Network.ServiceCIDR.String(),
+		"service-account-issuer":             "https://kubernetes.default.svc." + l.Spec.Network.DNSDomain,
+		"service-account-key-file":           verifyKeys.Path,
+		"service-account-signing-key-file":   signingKey.Path,
+		"enable-aggregator-routing":          "true",
+		"proxy-client-cert-file":             toAggregated.CertificatePath(),
+		"proxy-client-key-file":              toAggregated.KeyPath(),
+		"requestheader-client-ca-file":       frontProxyCA.Path,
+		"requestheader-allowed-names":        frontProxyUser,
+		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
+		"requestheader-group-headers":        "X-Remote-Group",
+		"requestheader-username-headers":     "X-Remote-User",
+		// Without these two, open watches hold a stopping server for a minute.
+		"shutdown-send-retry-after":               "true",
+		"shutdown-watch-termination-grace-period": "1s",
+	}
+	binary := kubernetesBinary(APIServer, machine.ControlPlaneVersion)
+	unit := service{
+		Description: "Kubernetes API server", Program: binary.Path(), Args: args.with(l.custom(machine, APIServer)),
+		Unit: []string{"After=" + Etcd.Unit()}, Critical: true,
+	}
+	keys := l.Keys.Encode(pki.KubernetesCA, pki.FrontProxyCA, pki.ServiceAccount, pki.Encryption)
+	return Component{
+		Version: binary.Version, Binaries: []Binary{binary}, Restored: l.Restored,
+		Leaves: []Leaf{serving, toKubelet, toEtcd, toAggregated},
+		Files: []File{
+			unit.file(APIServer, machine), l.shared.ca, l.etcdCA(), frontProxyCA, verifyKeys, signingKey, encryption,
+			secretFile(ControlPlaneKeysPath, keys).passive(),
+		},
+		Health: Health{Port: spec.APIServerPort, Path: "/readyz", TLS: true},
+	}
+}
+
+// controller is what the controller manager and the scheduler have in common.
+// Both use the API server of their own host, which is never older than they are.
+func (l *Layout) controller(name Name, machine Machine, port int) (Component, flags) {
+	port = portOf(l.custom(machine, name), "secure-port", "", port)
+	leaf := l.leaf(strings.TrimPrefix(string(name), "kube-"), pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "system:" + string(name), Client: true, Names: []string{"localhost", "127.0.0.1"},
+	}).servedAt(port)
+	config, frontProxyCA := kubeconfig(name, spec.APIServerPort, leaf), l.frontProxyCA()
+	binary := kubernetesBinary(name, machine.ControlPlaneVersion)
+	component := Component{
+		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{leaf}, Restored: l.Restored,
+		Files:  []File{config, l.shared.ca, frontProxyCA},
+		Health: Health{Port: port, Path: "/healthz", TLS: true},
+	}
+	return component, flags{
+		"kubeconfig":                   config.Path,
+		"authentication-kubeconfig":    config.Path,
+		"authorization-kubeconfig":     config.Path,
+		"authentication-skip-lookup":   "true",
+		"client-ca-file":               l.shared.ca.Path,
+		"requestheader-client-ca-file": frontProxyCA.Path,
+		"requestheader-allowed-names":  frontProxyUser,
+		"bind-address":                 "127.0.0.1",
+		"tls-cert-file":                leaf.CertificatePath(),
+		"tls-private-key-file":         leaf.KeyPath(),
+	}
+}
+
+func (l *Layout) controllerUnit(name Name, description string, machine Machine, args flags) File {
+	return service{
+		Description: description, Program: kubernetesBinary(name, machine.ControlPlaneVersion).Path(),
+		Args: args.with(l.custom(machine, name)), Unit: []string{"After=" + APIServer.Unit()}, Critical: true,
+	}.file(name, machine)
+}
+
+func (l *Layout) controllerManager(machine Machine) Component {
+	component, args := l.controller(ControllerManager, machine, 10257)
+	// The signer takes one certificate, where ca.crt holds two during a rotation.
+	authority := l.Keys.Rings[pki.KubernetesCA].Current
+	signer, signerKey := publicFile(PKIDir+"/signer.crt", []byte(authority.Public)), secretFile(PKIDir+"/ca.key", []byte(authority.Private))
+	tokenKey := l.serviceAccountKey()
+	args["cluster-name"] = l.Spec.Name
+	args["cluster-cidr"] = l.Spec.Network.PodCIDR.String()
+	args["service-cluster-ip-range"] = l.Spec.Network.ServiceCIDR.String()
+	args["allocate-node-cidrs"] = strconv.FormatBool(l.Spec.Network.Plugin == spec.PluginNone)
+	args["cluster-signing-cert-file"] = signer.Path
+	args["cluster-signing-key-file"] = signerKey.Path
+	args["root-ca-file"] = l.shared.ca.Path
+	args["service-account-private-key-file"] = tokenKey.Path
+	args["use-service-account-credentials"] = "true"
+	args["flex-volume-plugin-dir"] = l.volumePluginDir()
+	args["profiling"] = "false"
+	component.Files = append(component.Files, signer, signerKey, tokenKey,
+		l.controllerUnit(ControllerManager, "Kubernetes controller manager", machine, args))
+	return component
+}
+
+func (l *Layout) scheduler(machine Machine) Component {
+	component, args := l.controller(Scheduler, machine, 10259)
+	config := publicFile(KubernetesDir+"/scheduler.yaml", withConfig(render("scheduler.json", args["kubeconfig"]), l.custom(machine, Scheduler)))
+	delete(args, "kubeconfig")
+	args["config"] = config.Path
+	component.Files = append(component.Files, config, l.controllerUnit(Scheduler, "Kubernetes scheduler", machine, args))
+	return component
+}

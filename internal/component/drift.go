@@ -1,0 +1,178 @@
+package component
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+)
+
+// Drift is how a host differs from a component.
+type Drift struct {
+	Component
+	Missing []Binary
+	Stale   []File
+	Renew   []Leaf
+	// Restart is set when the unit must start, restart or reload.
+	Restart bool
+	// Changed is set when the inputs are not those that it last ran well with.
+	// Drift without it is damage, or the passing of time.
+	Changed bool
+	// Running is set when the unit is up.
+	Running bool
+	Reasons []string
+}
+
+// Any reports whether there is work to do.
+func (d Drift) Any() bool { return len(d.Reasons) > 0 }
+
+// Reason says in one line what differs.
+func (d Drift) Reason() string { return string(d.Name) + ": " + strings.Join(d.Reasons, ", ") }
+
+// Compare finds what must be done for a host to have the component.
+func Compare(want Component, have facts.Host, keys *pki.Keys, now time.Time) Drift {
+	stamp, installed := have.Stamps[string(want.Name)]
+	unit := have.Units[want.Name.Unit()]
+	drift := Drift{Component: want, Changed: stamp.Digest != want.Digest(), Running: unit.Running}
+	drift.compareFiles(have, stamp)
+	drift.compareLeaves(have, keys, now)
+	switch {
+	case !installed:
+		drift.Reasons, drift.Restart = []string{"not installed"}, true
+	case drift.Changed && !drift.Restart && stamp.Digest == "":
+		drift.note(true, "its last change was not finished")
+	case drift.Changed && !drift.Restart:
+		drift.note(true, "its inputs changed")
+	}
+	switch {
+	case want.Name.Unit() == "":
+		drift.Restart = false
+	case !installed:
+	case !unit.Running:
+		drift.note(true, "not running")
+	case !unit.Enabled:
+		drift.note(false, "not enabled at boot")
+	}
+	if !drift.Restart && want.Routes != nil && !routesMatch(want, have) {
+		drift.note(true, "the live routes differ")
+	}
+	return drift
+}
+
+func (d *Drift) note(restart bool, reason string) {
+	d.Restart = d.Restart || restart
+	d.Reasons = append(d.Reasons, reason)
+}
+
+func (d *Drift) compareFiles(have facts.Host, stamp facts.Stamp) {
+	for _, binary := range d.Binaries {
+		if !have.Binaries[binary.Path()] {
+			d.Missing = append(d.Missing, binary)
+			d.note(true, "the program "+binary.Name+" is missing or damaged")
+		}
+	}
+	for _, file := range d.Files {
+		sum, present := have.Files[file.Path]
+		if sum == file.Sum && slices.Contains(stamp.Paths, file.Path) {
+			continue
+		}
+		d.Stale = append(d.Stale, file)
+		switch {
+		case d.Changed || file.Passive:
+			d.note(!file.Passive, path.Base(file.Path)+" changes")
+		case present:
+			d.note(true, file.Path+" was edited")
+		default:
+			d.note(true, file.Path+" is missing")
+		}
+	}
+	for _, copied := range d.Copies {
+		if !have.Copies[copied.To] {
+			d.note(false, copied.To+" is missing")
+		}
+	}
+}
+
+func (d *Drift) compareLeaves(have facts.Host, keys *pki.Keys, now time.Time) {
+	for _, leaf := range d.Leaves {
+		certificate, present := have.Certificates[leaf.CertificatePath()]
+		reason := keys.Renewal(leaf.Leaf, certificate, now)
+		switch {
+		case !present:
+			reason = "is missing or damaged"
+		case certificate.KeySum != have.Files[leaf.KeyPath()]:
+			reason = "does not match its key"
+		case reason == "":
+			continue
+		}
+		d.Renew = append(d.Renew, leaf)
+		d.note(true, path.Base(leaf.CertificatePath())+" "+reason)
+	}
+}
+
+func routesMatch(want Component, have facts.Host) bool {
+	// Facts that were assumed, not probed, hold no table.
+	if have.Routes == nil {
+		return true
+	}
+	wanted := 0
+	for prefix, via := range want.Routes {
+		if slices.Contains(have.Addresses, via) {
+			continue
+		}
+		if have.Routes[prefix] != via {
+			return false
+		}
+		wanted++
+	}
+	return len(have.Routes) == wanted
+}
+
+// Settle edits facts to what the probe would find once the drift is mended.
+func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
+	for _, binary := range d.Missing {
+		host.Binaries[binary.Path()] = true
+	}
+	for _, file := range d.Stale {
+		host.Files[file.Path] = file.Sum
+		switch file.Path {
+		case MarkerPath:
+			host.Marker, _ = facts.ParseMarker(file.Content)
+		case containerdConfigPath:
+			host.System.ContainerdConfig = string(file.Content)
+		}
+	}
+	for _, leaf := range d.Renew {
+		host.Certificates[leaf.CertificatePath()] = keys.Meaning(leaf.Leaf, now)
+		delete(host.Files, leaf.KeyPath())
+	}
+	for _, copied := range d.Copies {
+		host.Copies[copied.To] = true
+	}
+	if d.Routes != nil {
+		host.Routes = nil
+	}
+	if unit := d.Name.Unit(); unit != "" {
+		host.Units[unit] = facts.Unit{Running: true, Enabled: true}
+	}
+	host.Stamps[string(d.Name)] = facts.Stamp{Digest: d.Digest(), Version: d.Version, Paths: d.Paths()}
+	delete(host.Unhealthy, string(d.Name))
+}
+
+// Forget edits facts to what the probe would find once the component is removed.
+func Forget(host *facts.Host, name Name) {
+	delete(host.Stamps, string(name))
+	delete(host.Units, name.Unit())
+	delete(host.Unhealthy, string(name))
+	switch name {
+	case Etcd:
+		host.EtcdData = false
+	case Identity:
+		host.Marker = nil
+	case Containerd:
+		clear(host.Images)
+	}
+}

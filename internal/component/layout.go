@@ -1,0 +1,168 @@
+package component
+
+import (
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+)
+
+// Layout is what rendering needs to know of the whole cluster. Do not change
+// it after its first use: what all hosts share is rendered once.
+type Layout struct {
+	Spec      *spec.Cluster
+	ClusterID string
+	Keys      *pki.Keys
+	// Files holds the commit's files by their names in the cluster file, and Secrets the variables that it reads.
+	Files   map[string][]byte
+	Secrets map[string]string
+	// Etcd and APIServers are those that clients are pointed at.
+	Etcd, APIServers []Server
+	// Balancers are the addresses of the loadbalancer hosts.
+	Balancers []string
+	// Routes maps each Node's pod range to its address.
+	Routes map[netip.Prefix]netip.Addr
+	// Restored names the last restore.
+	Restored string
+
+	once   sync.Once
+	shared sharedFiles
+}
+
+// Server is a host that others connect to.
+type Server struct {
+	Name    string
+	Address netip.Addr
+}
+
+type sharedFiles struct {
+	ca, routeTable, routeScript, proxyConfig File
+}
+
+// Machine is what rendering needs to know of one host.
+type Machine struct {
+	// Entry has its internal address filled in.
+	Entry spec.Host
+	// Roles are those that it holds.
+	Roles                                          []spec.Role
+	PodCIDR                                        netip.Prefix
+	EtcdVersion, ControlPlaneVersion, AgentVersion spec.Version
+	Image                                          string
+	System                                         facts.System
+}
+
+// Names lists the components of a host with these roles, in the order in which they start.
+func Names(cluster *spec.Cluster, roles []spec.Role) []Name {
+	wanted := []Name{Identity}
+	for _, role := range roles {
+		wanted = append(wanted, OfRole(role)...)
+	}
+	if spec.IsNode(roles) {
+		wanted = slices.Concat(wanted, Runtime(), Agents())
+	}
+	return slices.DeleteFunc(All(), func(name Name) bool {
+		return !slices.Contains(wanted, name) ||
+			name == Snapshots && cluster.Etcd.Snapshots == nil ||
+			name == Routes && cluster.Network.Plugin != spec.PluginRouted ||
+			name == KubeProxy && !*cluster.Network.KubeProxy
+	})
+}
+
+// Render gives one component of a host.
+func (l *Layout) Render(name Name, machine Machine) (Component, error) {
+	l.once.Do(l.renderShared)
+	var component Component
+	var err error
+	switch name {
+	case Identity:
+		component = l.identity(machine)
+	case System:
+		component = l.system(machine)
+	case Containerd:
+		component, err = l.containerd(machine)
+	case LoadBalancer:
+		component = l.loadBalancer(machine)
+	case Etcd:
+		component = l.etcd(machine)
+	case Snapshots:
+		component = l.snapshots(machine)
+	case APIServer:
+		component = l.apiServer(machine)
+	case ControllerManager:
+		component = l.controllerManager(machine)
+	case Scheduler:
+		component = l.scheduler(machine)
+	case Proxy:
+		component = l.proxy(machine)
+	case Routes:
+		component = l.routes(machine)
+	case Kubelet:
+		component = l.kubelet(machine)
+	case KubeProxy:
+		component = l.kubeProxy(machine)
+	}
+	component.Name = name
+	for _, file := range l.custom(machine, name).Files {
+		content := l.Files[file.Source]
+		if file.FromEnv != "" {
+			content = []byte(l.Secrets[file.FromEnv])
+		}
+		component.Files = append(component.Files, secretFile(file.Path, content))
+	}
+	return component, err
+}
+
+func (l *Layout) renderShared() {
+	l.shared = sharedFiles{
+		ca:          publicFile(PKIDir+"/ca.crt", l.Keys.Rings[pki.KubernetesCA].Bundle()),
+		routeTable:  l.routeTable(),
+		routeScript: l.routeScript(),
+		proxyConfig: l.haproxyConfig(Proxy, "127.0.0.1", spec.LocalProxyPort),
+	}
+}
+
+func (l *Layout) custom(machine Machine, name Name) spec.Component {
+	return l.Spec.Component(machine.Entry, spec.ComponentName(name))
+}
+
+func (l *Layout) identity(machine Machine) Component {
+	network := l.Spec.Network
+	marker := encodeMarker(facts.Marker{
+		FormatVersion: facts.MarkerFormat, ClusterID: l.ClusterID, Name: machine.Entry.Name, ClusterName: l.Spec.Name,
+		KeyGeneration: l.Keys.Generation, Roles: machine.Roles, Address: machine.Entry.InternalAddress,
+		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
+		Network: spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin},
+	})
+	return Component{Files: []File{publicFile(MarkerPath, marker).passive(), publicFile(SpareMarkerPath, marker).passive()}}
+}
+
+func encodeMarker(value facts.Marker) []byte {
+	// Nothing in a marker can fail to encode.
+	data, _ := json.Marshal(value)
+	return data
+}
+
+func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {
+	leaf.Lifetime = l.Spec.Certificates.Lifetime.Duration
+	names := make([]string, 0, len(leaf.Names))
+	for _, name := range leaf.Names {
+		if address, err := netip.ParseAddr(name); err == nil {
+			name = address.Unmap().String()
+		}
+		if name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	leaf.Names = slices.Compact(names)
+	return Leaf{Leaf: leaf, Base: PKIDir + "/" + base}
+}
+
+func (l Leaf) servedAt(port int) Leaf {
+	l.ServedAt = port
+	return l
+}

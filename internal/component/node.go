@@ -1,0 +1,131 @@
+package component
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/quote"
+	"keelson.dev/keelson/spec"
+)
+
+// KubeletPort is where API servers reach a kubelet.
+const KubeletPort = 10250
+
+const rolePrefix = "node-role.kubernetes.io/"
+
+// NodeMeta is what the Node of a host with these roles carries.
+func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
+	meta := facts.NodeMeta{Labels: map[string]string{}, Annotations: host.Annotations, Taints: slices.Clone(host.Taints)}
+	var taintKey string
+	for _, role := range roles {
+		switch role {
+		case spec.RoleEtcd, spec.RoleWorker:
+			taintKey = rolePrefix + string(role)
+		case spec.RoleControlPlane:
+			taintKey = rolePrefix + "control-plane"
+		default:
+			continue
+		}
+		meta.Labels[taintKey] = ""
+	}
+	maps.Copy(meta.Labels, host.Labels)
+	own := func(taint spec.Taint) bool { return taint.Key == taintKey && taint.Effect == spec.NoSchedule }
+	if taintKey != "" && !slices.Contains(roles, spec.RoleWorker) && !slices.ContainsFunc(meta.Taints, own) {
+		meta.Taints = append(meta.Taints, spec.Taint{Key: taintKey, Effect: spec.NoSchedule})
+	}
+	return meta
+}
+
+// volumePluginDir keeps the kubelet and the controller manager from making folders under /usr.
+func (l *Layout) volumePluginDir() string { return l.Spec.DataDirs.Kubelet + "/volumeplugins" }
+
+func (l *Layout) kubelet(machine Machine) Component {
+	host, custom := machine.Entry, l.custom(machine, Kubelet)
+	client := l.leaf("kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true})
+	serving := l.leaf("kubelet", pki.Leaf{Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()}}).
+		servedAt(portOf(custom, "port", "port", KubeletPort))
+	access := kubeconfig(Kubelet, spec.LocalProxyPort, client)
+	config := publicFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
+		Serving                  Leaf
+		DNS, Domain, VolumeDir   string
+		System                   facts.System
+		KnowsCgroupV1Deprecation bool
+	}{
+		serving, addon.DNSAddress(l.Spec.Network.ServiceCIDR).String(), l.Spec.Network.DNSDomain, l.volumePluginDir(),
+		machine.System, machine.AgentVersion.Minor >= 35,
+	}), custom))
+
+	// Taints are read at registration only, which closes the gap before Keelson can set them.
+	var taints []string
+	for _, taint := range NodeMeta(host, machine.Roles).Taints {
+		taints = append(taints, taint.Key+"="+taint.Value+":"+string(taint.Effect))
+	}
+	registration := "KUBELET_REGISTRATION="
+	if len(taints) > 0 {
+		registration += "--register-with-taints=" + strings.Join(taints, ",")
+	}
+	environment := publicFile(ConfigDir+"/kubelet.env", []byte(registration+"\n")).passive()
+
+	args := flags{
+		"config": config.Path, "kubeconfig": access.Path, "hostname-override": host.Name,
+		"node-ip": host.InternalAddress.String(), "root-dir": l.Spec.DataDirs.Kubelet,
+	}
+	binary := kubernetesBinary(Kubelet, machine.AgentVersion)
+	unit := service{
+		Description: "Kubernetes kubelet", Program: binary.Path(), Args: args.with(custom), Variable: "KUBELET_REGISTRATION",
+		Unit: []string{
+			"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
+			"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
+		},
+		Service: []string{"EnvironmentFile=" + environment.Path},
+	}
+	return Component{
+		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client, serving}, Restored: l.Restored,
+		Files:  []File{unit.file(Kubelet, machine), config, access, l.shared.ca, environment},
+		Health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
+	}
+}
+
+// StaleCheckpoints lists the kubelet's checkpoints that were written under
+// another policy than the file's. The kubelet refuses to start on those.
+func StaleCheckpoints(cluster *spec.Cluster, host spec.Host, have facts.Host) []string {
+	custom := cluster.Component(host, spec.ComponentKubelet)
+	var stale []string
+	for _, manager := range []struct{ kind, have string }{{"cpu", have.CPUPolicy}, {"memory", have.MemoryPolicy}} {
+		want := "none"
+		// What is not a string is the kubelet's to refuse.
+		_ = json.Unmarshal(custom.Config[manager.kind+"ManagerPolicy"], &want)
+		if values := custom.ExtraArgs[manager.kind+"-manager-policy"]; len(values) > 0 {
+			want = values[len(values)-1]
+		}
+		if manager.have != "" && !strings.EqualFold(manager.have, want) {
+			stale = append(stale, cluster.DataDirs.Kubelet+"/"+manager.kind+"_manager_state")
+		}
+	}
+	return stale
+}
+
+func (l *Layout) kubeProxy(machine Machine) Component {
+	custom := l.custom(machine, KubeProxy)
+	client := l.leaf("kube-proxy", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:kube-proxy", Client: true})
+	access := kubeconfig(KubeProxy, spec.LocalProxyPort, client)
+	config := publicFile(KubernetesDir+"/kube-proxy.yaml", withConfig(render("kube-proxy.json", struct {
+		Kubeconfig, Name, Address, PodCIDR string
+		Container                          bool
+	}{access.Path, machine.Entry.Name, machine.Entry.InternalAddress.String(), l.Spec.Network.PodCIDR.String(), machine.System.Container}), custom))
+	binary := kubernetesBinary(KubeProxy, machine.AgentVersion)
+	unit := service{
+		Description: "Kubernetes Service proxy", Program: binary.Path(), Args: flags{"config": config.Path}.with(custom),
+		Unit: []string{"After=" + System.Unit() + " " + Proxy.Unit()},
+	}
+	return Component{
+		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client}, Restored: l.Restored,
+		Files:  []File{unit.file(KubeProxy, machine), config, access, l.shared.ca},
+		Health: Health{Port: portOf(custom, "", "healthzBindAddress", 10256), Path: "/livez"},
+	}
+}

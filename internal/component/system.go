@@ -1,0 +1,78 @@
+package component
+
+import (
+	"slices"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+func (l *Layout) system(machine Machine) Component {
+	custom := l.custom(machine, Kubelet)
+	keepsSwap := string(custom.Config["failSwapOn"]) == "false" || slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
+	script := newFile(ScriptDir+"/system", 0o755, render("system.sh", struct{ Container, KeepsSwap bool }{machine.System.Container, keepsSwap}))
+	return Component{Files: []File{
+		script,
+		publicFile(UnitDir+"/"+System.Unit(), render("system.service", script.Path)),
+		// The script sets these too. The file keeps `sysctl --system` from undoing it.
+		publicFile("/etc/sysctl.d/99-zz-keelson.conf", render("sysctl.conf", "")),
+	}}
+}
+
+// Tool is a command that a host needs, with the package that brings it.
+type Tool struct {
+	Command string
+	Package spec.Package
+}
+
+// Tools lists the commands that a host with these roles needs.
+func Tools(roles []spec.Role, system facts.System) []Tool {
+	tools := []Tool{{"haproxy", spec.Package{Debian: "haproxy", RHEL: "haproxy"}}}
+	if !spec.IsNode(roles) {
+		return tools
+	}
+	tools = append(tools,
+		Tool{"ip", spec.Package{Debian: "iproute2", RHEL: "iproute"}},
+		Tool{"iptables", spec.Package{Debian: "iptables", RHEL: "iptables"}},
+		Tool{"conntrack", spec.Package{Debian: "conntrack", RHEL: "conntrack-tools"}},
+	)
+	if !system.Container {
+		tools = append(tools, Tool{"modprobe", spec.Package{Debian: "kmod", RHEL: "kmod"}})
+	}
+	return tools
+}
+
+// PackageName is a package's name on a system, or nothing if it has none there.
+func PackageName(wanted spec.Package, system facts.System) string {
+	if system.Family == facts.RHEL {
+		return wanted.RHEL
+	}
+	return wanted.Debian
+}
+
+// MissingPackages lists what a host with these roles lacks.
+func MissingPackages(cluster *spec.Cluster, roles []spec.Role, have facts.Host) []string {
+	var missing []string
+	for _, tool := range Tools(roles, have.System) {
+		if !have.Commands[tool.Command] {
+			missing = append(missing, PackageName(tool.Package, have.System))
+		}
+	}
+	for _, wanted := range cluster.Packages.For(roles) {
+		if name := PackageName(wanted, have.System); name != "" && !have.Packages[name] {
+			missing = append(missing, name)
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+// SettlePackages edits facts to what the probe would find once nothing is missing.
+func SettlePackages(cluster *spec.Cluster, roles []spec.Role, host *facts.Host) {
+	for _, tool := range Tools(roles, host.System) {
+		host.Commands[tool.Command] = true
+	}
+	for _, wanted := range cluster.Packages.For(roles) {
+		host.Packages[PackageName(wanted, host.System)] = true
+	}
+}

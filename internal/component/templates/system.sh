@@ -1,0 +1,16 @@
+#!/bin/sh
+# Written by Keelson. Runs at every boot.
+set -eu
+{{- if not .Container}}
+for module in overlay br_netfilter nf_conntrack; do
+  [ -d "/sys/module/$module" ] || modprobe "$module"
+done
+{{- if not .KeepsSwap}}
+swapoff -a
+{{- end}}
+{{- end}}
+echo 1 >/proc/sys/net/ipv4/ip_forward
+# A container has this only where its machine has loaded br_netfilter.
+if [ -e /proc/sys/net/bridge/bridge-nf-call-iptables ]; then
+  echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+fi

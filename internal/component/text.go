@@ -1,0 +1,116 @@
+package component
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template"
+
+	"keelson.dev/keelson/internal/quote"
+	"keelson.dev/keelson/spec"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	functions := template.FuncMap{"shell": quote.Shell, "unit": quote.Unit, "json": quote.JSON}
+	return template.Must(template.New("").Funcs(functions).Option("missingkey=error").ParseFS(templateFiles, "templates/*"))
+})
+
+// render panics only on a mistake in a template, which the golden tests find.
+func render[Data any](name string, data Data) []byte {
+	var text bytes.Buffer
+	if err := templates().ExecuteTemplate(&text, name, data); err != nil {
+		panic(err)
+	}
+	return text.Bytes()
+}
+
+// service is a unit that runs one program.
+type service struct {
+	Description string
+	Program     string
+	Args        []string
+	// Unit and Service are further lines of those sections.
+	Unit, Service []string
+	// Variable names a variable that is split into further arguments.
+	Variable   string
+	Restricted bool
+	// Critical services are the last that the kernel kills for memory.
+	Critical bool
+}
+
+func (s service) file(name Name, machine Machine) File {
+	s.Restricted = machine.System.Restricted
+	return publicFile(UnitDir+"/"+name.Unit(), render("daemon.service", s))
+}
+
+// flags are a program's arguments by name.
+type flags map[string]string
+
+// with lays the file's extra arguments over these, and gives them in a fixed order.
+func (f flags) with(custom spec.Component) []string {
+	all := make(map[string]spec.ArgValues, len(f)+len(custom.ExtraArgs))
+	for name, value := range f {
+		all[name] = spec.ArgValues{value}
+	}
+	maps.Copy(all, custom.ExtraArgs)
+	args := make([]string, 0, len(all))
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, value := range all[name] {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
+}
+
+// portOf is the port at the end of a flag or a setting that the file may have changed.
+func portOf(custom spec.Component, flag, setting string, standard int) int {
+	text := strings.Trim(string(custom.Config[setting]), `"`)
+	if values := custom.ExtraArgs[flag]; len(values) > 0 {
+		text = values[len(values)-1]
+	}
+	if port, err := strconv.Atoi(text[strings.LastIndex(text, ":")+1:]); err == nil {
+		return port
+	}
+	return standard
+}
+
+// withConfig merges the file's settings into a configuration in JSON, which
+// every Kubernetes component reads as the YAML that it also is.
+func withConfig(base []byte, custom spec.Component) []byte {
+	if len(custom.Config) == 0 {
+		return base
+	}
+	// Parse has made sure that the settings are JSON.
+	overlay, _ := json.Marshal(custom.Config)
+	var text bytes.Buffer
+	_ = json.Indent(&text, mergeJSON(base, overlay), "", "  ")
+	return append(text.Bytes(), '\n')
+}
+
+func mergeJSON(base, overlay json.RawMessage) json.RawMessage {
+	var under, over map[string]json.RawMessage
+	if json.Unmarshal(base, &under) != nil || json.Unmarshal(overlay, &over) != nil || under == nil || over == nil {
+		return overlay
+	}
+	for key, value := range over {
+		under[key] = mergeJSON(under[key], value)
+	}
+	merged, _ := json.Marshal(under)
+	return merged
+}
+
+// kubeconfig names its credentials by path, so that it stays the same when they are renewed.
+func kubeconfig(name Name, port int, leaf Leaf) File {
+	return secretFile(KubernetesDir+"/"+strings.TrimPrefix(string(name), "kube-")+".conf", render("kubeconfig.yaml", struct {
+		Port int
+		Leaf Leaf
+	}{port, leaf}))
+}

@@ -1,0 +1,153 @@
+// Package facts is what Keelson sees of hosts, Nodes and etcd, and the reader
+// of the host probe's output. It does no I/O and judges nothing.
+package facts
+
+import (
+	"maps"
+	"net/netip"
+	"time"
+
+	"keelson.dev/keelson/spec"
+)
+
+// Endpoint is where SSH finds a machine. Facts are kept by endpoint, not by
+// name, because only the marker says which host the machine is.
+type Endpoint struct {
+	Address string
+	Port    int
+}
+
+// EndpointOf is where a host's entry points.
+func EndpointOf(host spec.Host) Endpoint {
+	if host.SSH.Port == 22 {
+		return Endpoint{Address: host.Address}
+	}
+	return Endpoint{host.Address, host.SSH.Port}
+}
+
+// Access is how far the probe got.
+type Access int
+
+// The degrees of access.
+const (
+	Unreachable Access = iota
+	// Denied means that something answered, but its key, the login or sudo was not right.
+	Denied
+	Reachable
+)
+
+// Host is a machine as the probe found it.
+type Host struct {
+	Access Access
+	// Problem says why the machine is not Reachable.
+	Problem string
+	System  System
+	BootID  string
+	// Addresses are the machine's own; the one to use by default is first.
+	Addresses []netip.Addr
+	Marker    *Marker
+	// Foreign names a trace of another installer.
+	Foreign string
+	// Commands and Packages hold those that are installed, of the ones asked about.
+	Commands, Packages map[string]bool
+	// Binaries holds the paths of Keelson's intact binaries.
+	Binaries map[string]bool
+	// Images holds the checksums of archives that were imported, and Archives of those that wait for it.
+	Images, Archives map[string]bool
+	Stamps           map[string]Stamp
+	Units            map[string]Unit
+	// Files holds the SHA-256 of each file that a stamp lists, by path.
+	Files        map[string]string
+	Certificates map[string]Certificate
+	// Copies holds the paths of the network plugins that are in place.
+	Copies map[string]bool
+	// Routes is the live table of pod routes.
+	Routes map[netip.Prefix]netip.Addr
+	// EtcdData is set when the data folder holds a member.
+	EtcdData bool
+	// CPUPolicy and MemoryPolicy are those of the kubelet's checkpoints.
+	CPUPolicy, MemoryPolicy string
+	// Unhealthy says, by component, why its health check failed.
+	Unhealthy map[string]string
+}
+
+// NewHost is a reachable machine with nothing on it.
+func NewHost() Host {
+	return Host{
+		Access: Reachable, Commands: map[string]bool{}, Packages: map[string]bool{}, Binaries: map[string]bool{},
+		Images: map[string]bool{}, Archives: map[string]bool{}, Stamps: map[string]Stamp{}, Units: map[string]Unit{},
+		Files: map[string]string{}, Certificates: map[string]Certificate{}, Copies: map[string]bool{},
+		Routes: map[netip.Prefix]netip.Addr{}, Unhealthy: map[string]string{},
+	}
+}
+
+// Clone returns facts that can be edited without changing these.
+func (h Host) Clone() Host {
+	h.Commands, h.Packages, h.Binaries = maps.Clone(h.Commands), maps.Clone(h.Packages), maps.Clone(h.Binaries)
+	h.Images, h.Archives, h.Copies = maps.Clone(h.Images), maps.Clone(h.Archives), maps.Clone(h.Copies)
+	h.Stamps, h.Units, h.Files = maps.Clone(h.Stamps), maps.Clone(h.Units), maps.Clone(h.Files)
+	h.Certificates, h.Unhealthy = maps.Clone(h.Certificates), maps.Clone(h.Unhealthy)
+	return h
+}
+
+// Is reports whether the machine's marker names this cluster and host.
+func (h Host) Is(clusterID, name string) bool {
+	return h.Marker != nil && h.Marker.ClusterID == clusterID && h.Marker.Name == name
+}
+
+// Family is a family of distributions.
+type Family string
+
+// The families whose package manager Keelson can use.
+const (
+	Debian Family = "debian"
+	RHEL   Family = "rhel"
+)
+
+// System is what rendering needs to know of a machine.
+type System struct {
+	// Arch is amd64 or arm64, or what uname said of any other.
+	Arch   string
+	Family Family
+	// Systemd is set when systemd runs the machine.
+	Systemd   bool
+	Container bool
+	// Restricted is set without CAP_SYS_RESOURCE: limits cannot be raised, nor OOM scores lowered.
+	Restricted bool
+	// ResolvedStub is set when resolv.conf points at systemd-resolved, which pods cannot reach.
+	ResolvedStub bool
+	SELinux      bool
+	// Containerd is the version of the host's own containerd, if it has one with a unit.
+	Containerd spec.Version
+	Runc       bool
+	// CNIDir is where the host's own CNI plugins are.
+	CNIDir string
+	// ContainerdConfig is the text of containerd's configuration file.
+	ContainerdConfig string
+}
+
+// Stamp is the note that a host keeps of an installed component.
+type Stamp struct {
+	// Digest is that of the inputs with which it last passed its health check.
+	// It is empty from the start of a change until then.
+	Digest  string
+	Version spec.Version
+	// Paths are the files that it owns.
+	Paths []string
+}
+
+// Unit is a systemd unit.
+type Unit struct{ Running, Enabled, Masked bool }
+
+// Certificate is the meaning of a leaf certificate.
+type Certificate struct {
+	// Issuer is the key ID of the CA that signed it.
+	Issuer              string
+	CommonName, Group   string
+	Names               []string
+	NotBefore, NotAfter time.Time
+	// KeySum is the SHA-256 of the key file that it was issued with.
+	KeySum string
+	// Epoch is how many rotations of all leaves came before it.
+	Epoch int
+}

@@ -1,0 +1,53 @@
+package facts
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"keelson.dev/keelson/spec"
+)
+
+// MarkerFormat is the newest format of Keelson's files on hosts.
+const MarkerFormat = 1
+
+// Marker says whose machine this is, and holds what a recovery of the state needs.
+type Marker struct {
+	FormatVersion int `json:"formatVersion"`
+	// ClusterID and Name stand side by side: scripts check them as one piece of text.
+	ClusterID     string        `json:"clusterID"`
+	Name          string        `json:"name"`
+	ClusterName   string        `json:"clusterName"`
+	KeyGeneration int           `json:"keyGeneration"`
+	Roles         []spec.Role   `json:"roles"`
+	Address       netip.Addr    `json:"address"`
+	PodCIDR       netip.Prefix  `json:"podCIDR,omitzero"`
+	Image         string        `json:"image,omitempty"`
+	Restored      string        `json:"restored,omitempty"`
+	Network       spec.Network  `json:"network"`
+	DataDirs      spec.DataDirs `json:"dataDirs"`
+}
+
+// Claim is the text by which a script knows this host's marker.
+func Claim(clusterID, name string) string {
+	return fmt.Sprintf(`"clusterID":%q,"name":%q,`, clusterID, name)
+}
+
+// ErrNewerMarker is returned for a host that a newer Keelson has written to.
+var ErrNewerMarker = errors.New("a newer Keelson manages this host; use that release")
+
+// ParseMarker reads a marker file.
+func ParseMarker(data []byte) (*Marker, error) {
+	var header struct {
+		FormatVersion int `json:"formatVersion"`
+	}
+	if json.Unmarshal(data, &header) == nil && header.FormatVersion > MarkerFormat {
+		return nil, fmt.Errorf("its marker has format %d: %w", header.FormatVersion, ErrNewerMarker)
+	}
+	var marker Marker
+	if err := json.Unmarshal(data, &marker); err != nil || marker.ClusterID == "" || marker.Name == "" {
+		return nil, errors.New("its marker is damaged")
+	}
+	return &marker, nil
+}

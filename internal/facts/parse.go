@@ -1,0 +1,237 @@
+package facts
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"keelson.dev/keelson/spec"
+)
+
+// capSysResource is the bit of CAP_SYS_RESOURCE in a capability set.
+const capSysResource = 1 << 24
+
+var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)
+
+// Parse reads the probe's output: one fact a line, its kind first, and "end" last.
+func Parse(output string) (Host, error) {
+	reader := probeReader{host: NewHost()}
+	for line := range strings.Lines(output) {
+		kind, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		if kind == "end" {
+			return reader.finish()
+		}
+		reader.system(kind, rest)
+		reader.software(kind, rest)
+		reader.unit(kind, rest)
+	}
+	return Host{}, errors.New("the probe's output was cut short")
+}
+
+type probeReader struct {
+	host Host
+	// stamp and unitName are the records that the coming lines belong to.
+	stamp, unitName string
+	markerErr       error
+}
+
+func (r *probeReader) finish() (Host, error) {
+	switch {
+	case errors.Is(r.markerErr, ErrNewerMarker):
+		return Host{}, r.markerErr
+	case r.host.Marker != nil:
+		r.host.Foreign = ""
+	case r.markerErr != nil:
+		r.host.Foreign = "a damaged marker, /etc/keelson/marker.json"
+	}
+	return r.host, nil
+}
+
+func (r *probeReader) system(kind, rest string) {
+	host, system := &r.host, &r.host.System
+	switch kind {
+	case "arch":
+		system.Arch = strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(rest)
+	case "os":
+		system.Family = familyOf(strings.Fields(rest))
+	case "boot":
+		host.BootID = rest
+	case "systemd":
+		system.Systemd = true
+	case "container":
+		system.Container = true
+	case "capabilities":
+		set, err := strconv.ParseUint(rest, 16, 64)
+		system.Restricted = err == nil && set&capSysResource == 0
+	case "resolved":
+		system.ResolvedStub = true
+	case "selinux":
+		system.SELinux = true
+	case "containerd":
+		system.Containerd, _ = spec.ParseVersion(versionPattern.FindString(rest))
+	case "containerd-config":
+		system.ContainerdConfig = string(decode(rest))
+	case "runc":
+		system.Runc = true
+	case "cni":
+		system.CNIDir = rest
+	case "address":
+		text, _, _ := strings.Cut(rest, "/")
+		if address, err := netip.ParseAddr(text); err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
+			host.Addresses = append(host.Addresses, address)
+		}
+	case "route":
+		to, via, _ := strings.Cut(rest, " ")
+		prefix, prefixErr := netip.ParsePrefix(to)
+		if address, err := netip.ParseAddr(via); err == nil && prefixErr == nil {
+			host.Routes[prefix] = address
+		}
+	case "foreign":
+		host.Foreign = rest
+	case "marker":
+		if host.Marker == nil && !errors.Is(r.markerErr, ErrNewerMarker) {
+			host.Marker, r.markerErr = ParseMarker(decode(rest))
+		}
+	}
+}
+
+func (r *probeReader) software(kind, rest string) {
+	host := &r.host
+	stamp := host.Stamps[r.stamp]
+	switch kind {
+	case "command":
+		host.Commands[rest] = true
+	case "package":
+		host.Packages[rest] = true
+	case "binary":
+		host.Binaries[rest] = true
+	case "image":
+		host.Images[rest] = true
+	case "archive":
+		host.Archives[rest] = true
+	case "copied":
+		host.Copies[rest] = true
+	case "etcd-data":
+		host.EtcdData = true
+	case "cpu-policy":
+		host.CPUPolicy = policyOf(rest)
+	case "memory-policy":
+		host.MemoryPolicy = policyOf(rest)
+	case "sum":
+		// sha256sum marks a line whose name it had to escape.
+		sum, path, _ := strings.Cut(rest, "  ")
+		if plain, escaped := strings.CutPrefix(sum, `\`); escaped {
+			sum, path = plain, strings.ReplaceAll(path, `\\`, `\`)
+		}
+		host.Files[path] = sum
+	case "certificate":
+		text, path, _ := strings.Cut(rest, " ")
+		if certificate, err := ParseCertificate(decode(text)); err == nil {
+			host.Certificates[path] = certificate
+		}
+	case "stamp":
+		r.stamp = rest
+		host.Stamps[rest] = Stamp{}
+	case "digest":
+		stamp.Digest = rest
+		host.Stamps[r.stamp] = stamp
+	case "version":
+		stamp.Version, _ = spec.ParseVersion(rest)
+		host.Stamps[r.stamp] = stamp
+	case "file", "cert":
+		stamp.Paths = append(stamp.Paths, rest)
+		host.Stamps[r.stamp] = stamp
+	}
+}
+
+func (r *probeReader) unit(kind, rest string) {
+	if kind != "systemctl" {
+		return
+	}
+	property, value, _ := strings.Cut(rest, "=")
+	if property == "Id" {
+		r.unitName = value
+	}
+	unit := r.host.Units[r.unitName]
+	switch property {
+	case "ActiveState":
+		unit.Running = value == "active" || value == "reloading"
+	case "UnitFileState":
+		unit.Enabled = value == "enabled"
+		unit.Masked = strings.HasPrefix(value, "masked")
+	default:
+		return
+	}
+	r.host.Units[r.unitName] = unit
+}
+
+func familyOf(ids []string) Family {
+	for _, id := range ids {
+		switch id {
+		case "debian", "ubuntu":
+			return Debian
+		case "rhel", "fedora", "centos":
+			return RHEL
+		}
+	}
+	return ""
+}
+
+// decode gives nothing for what is not base64, which then reads as a damaged file.
+func decode(text string) []byte {
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil
+	}
+	return data
+}
+
+func policyOf(checkpoint string) string {
+	var content struct {
+		PolicyName string `json:"policyName"`
+	}
+	if json.Unmarshal(decode(checkpoint), &content) != nil {
+		return ""
+	}
+	return content.PolicyName
+}
+
+// CertificatePreamble stands before the PEM block of a leaf, where TLS libraries pass over it.
+const CertificatePreamble = "key-sha256 %s\nepoch %d\n"
+
+// ParseCertificate reads the file of a leaf certificate.
+func ParseCertificate(file []byte) (Certificate, error) {
+	block, _ := pem.Decode(file)
+	if block == nil {
+		return Certificate{}, errors.New("no PEM block")
+	}
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return Certificate{}, err
+	}
+	certificate := Certificate{
+		Issuer:     hex.EncodeToString(leaf.AuthorityKeyId),
+		CommonName: leaf.Subject.CommonName,
+		Group:      strings.Join(leaf.Subject.Organization, ","),
+		Names:      leaf.DNSNames,
+		NotBefore:  leaf.NotBefore,
+		NotAfter:   leaf.NotAfter,
+	}
+	for _, address := range leaf.IPAddresses {
+		certificate.Names = append(certificate.Names, address.String())
+	}
+	slices.Sort(certificate.Names)
+	if _, err := fmt.Sscanf(string(file), CertificatePreamble, &certificate.KeySum, &certificate.Epoch); err != nil {
+		return Certificate{}, fmt.Errorf("not issued by Keelson: %w", err)
+	}
+	return certificate, nil
+}

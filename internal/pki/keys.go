@@ -1,0 +1,170 @@
+// Package pki is a cluster's long-lived keys, their rotation, and the leaf
+// certificates issued from them. It does no I/O and reads no clock.
+package pki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// FormatVersion is the newest format of the keys file.
+const FormatVersion = 1
+
+// authorityLifetime is long because an expired CA takes the whole cluster down.
+const authorityLifetime = 20 * 365 * 24 * time.Hour
+
+// Purpose names one of the long-lived keys.
+type Purpose string
+
+// The purposes.
+const (
+	KubernetesCA   Purpose = "kubernetes-ca"
+	EtcdCA         Purpose = "etcd-ca"
+	FrontProxyCA   Purpose = "front-proxy-ca"
+	ServiceAccount Purpose = "service-account"
+	Encryption     Purpose = "encryption"
+)
+
+// Purposes lists them all.
+func Purposes() []Purpose {
+	return []Purpose{KubernetesCA, EtcdCA, FrontProxyCA, ServiceAccount, Encryption}
+}
+
+// Authorities lists the purposes that are CAs.
+func Authorities() []Purpose { return []Purpose{KubernetesCA, EtcdCA, FrontProxyCA} }
+
+// Keys is a cluster's secrets. Methods that change it return a copy.
+type Keys struct {
+	FormatVersion int    `json:"formatVersion"`
+	ClusterID     string `json:"clusterID"`
+	// Generation rises with every change, so that hosts can tell stale keys.
+	Generation int `json:"generation"`
+	// LeafEpoch rises when all leaves are to be issued again.
+	LeafEpoch int `json:"leafEpoch"`
+	// Request is the last rotation request that was taken up, so that none counts twice.
+	Request string           `json:"request,omitempty"`
+	Rings   map[Purpose]Ring `json:"rings"`
+}
+
+// Key is a CA, a signing key or an encryption key.
+type Key struct {
+	ID string `json:"id"`
+	// Public is a certificate or public key in PEM; an encryption key has none.
+	Public string `json:"public,omitempty"`
+	// Private is a key in PEM, or an encryption key in base64.
+	Private string `json:"private"`
+}
+
+// New makes the keys of a new cluster.
+func New(clusterID string, now time.Time) (*Keys, error) {
+	keys := &Keys{FormatVersion: FormatVersion, ClusterID: clusterID, Generation: 1, Rings: map[Purpose]Ring{}}
+	for _, purpose := range Purposes() {
+		key, err := newKey(purpose, now)
+		if err != nil {
+			return nil, err
+		}
+		keys.Rings[purpose] = Ring{Current: key}
+	}
+	return keys, nil
+}
+
+// Parse reads what Encode wrote.
+func Parse(data []byte) (*Keys, error) {
+	var keys Keys
+	err := json.Unmarshal(data, &keys)
+	if keys.FormatVersion > FormatVersion {
+		return nil, fmt.Errorf("the keys have format %d and this release reads up to %d; use a newer Keelson", keys.FormatVersion, FormatVersion)
+	}
+	// The decoder's own error could quote a secret.
+	if err != nil || keys.ClusterID == "" || len(keys.Rings) == 0 {
+		return nil, errors.New("the keys are damaged")
+	}
+	return &keys, nil
+}
+
+// Check reports a key that is missing or unusable.
+func (k *Keys) Check() error {
+	for _, purpose := range Purposes() {
+		if k.Rings[purpose].Current.Private == "" {
+			return fmt.Errorf("the %s key is missing", purpose)
+		}
+	}
+	for _, purpose := range Authorities() {
+		if _, _, err := k.authority(purpose); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Encode writes the keys with these purposes, or all when none is named.
+func (k *Keys) Encode(purposes ...Purpose) []byte {
+	part := *k
+	if len(purposes) > 0 {
+		part.Rings = map[Purpose]Ring{}
+		for _, purpose := range purposes {
+			part.Rings[purpose] = k.Rings[purpose]
+		}
+	}
+	// Strings, numbers and maps of them always encode.
+	data, _ := json.Marshal(part)
+	return append(data, '\n')
+}
+
+func newKey(purpose Purpose, now time.Time) (Key, error) {
+	if purpose == Encryption {
+		secret := make([]byte, 32)
+		_, _ = rand.Read(secret) // It never fails.
+		return Key{ID: rand.Text()[:12], Private: base64.StdEncoding.EncodeToString(secret)}, nil
+	}
+	signer, private, err := newSigner()
+	if err != nil {
+		return Key{}, err
+	}
+	public, err := x509.MarshalPKIXPublicKey(signer.Public())
+	if err != nil {
+		return Key{}, err
+	}
+	sum := sha256.Sum256(public)
+	id := sum[:20]
+	key := Key{ID: hex.EncodeToString(id), Private: string(private), Public: string(encodePEM("PUBLIC KEY", public))}
+	if purpose == ServiceAccount {
+		return key, nil
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: fmt.Sprintf("%s-%s", purpose, key.ID[:8])},
+		SubjectKeyId:          id,
+		NotBefore:             now.Add(-backdating),
+		NotAfter:              now.Add(authorityLifetime),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, signer.Public(), signer)
+	key.Public = string(encodePEM("CERTIFICATE", certificate))
+	return key, err
+}
+
+func newSigner() (*ecdsa.PrivateKey, []byte, error) {
+	signer, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	der, err := x509.MarshalECPrivateKey(signer)
+	return signer, encodePEM("EC PRIVATE KEY", der), err
+}
+
+func encodePEM(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}

@@ -1,0 +1,55 @@
+// Package quote keeps text from the cluster file as text in shell scripts,
+// systemd units and configuration files. Templates use nothing else to place it.
+package quote
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+func plain(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		alphanumeric := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+		return !alphanumeric && !strings.ContainsRune("-_./:,=+", r)
+	})
+}
+
+// Shell makes one word of text for a POSIX shell.
+func Shell(text string) string {
+	if plain(text) && !strings.Contains(text, "=") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Unit makes one argument of text for a unit's Exec lines, where systemd
+// expands % and $ even inside quotes.
+func Unit(text string) string {
+	if plain(text) {
+		return text
+	}
+	var quoted strings.Builder
+	quoted.WriteByte('"')
+	for _, b := range []byte(text) {
+		switch {
+		case b == '%' || b == '$':
+			quoted.Write([]byte{b, b})
+		case b == '"' || b == '\\':
+			quoted.Write([]byte{'\\', b})
+		case b < ' ' || b >= 0x7f:
+			fmt.Fprintf(&quoted, `\x%02x`, b)
+		default:
+			quoted.WriteByte(b)
+		}
+	}
+	quoted.WriteByte('"')
+	return quoted.String()
+}
+
+// JSON makes a string of text for JSON and YAML.
+func JSON(text string) string {
+	// A string always encodes.
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
