@@ -1,0 +1,92 @@
+package artifact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// folder serves files where they lie, and never writes there.
+type folder struct {
+	root   string
+	hashes *hasher
+}
+
+func openFolder(root string, hashes *hasher) (*folder, error) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		return nil, fmt.Errorf("find the artifact folder: %w", err)
+	}
+	info, err := os.Stat(root)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%w: there is no folder %s; correct --artifacts", ErrMissing, root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the artifact folder: %w", err)
+	}
+	return &folder{root: root, hashes: hashes}, nil
+}
+
+func (f *folder) binary(ctx context.Context, ref Ref) (File, error) {
+	return f.verified(ctx, filepath.Join(f.root, ref.String()))
+}
+
+func (f *folder) list(ctx context.Context, folder, suffix string) ([]File, error) {
+	dir := filepath.Join(f.root, folder)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("list artifacts: %w", err)
+	}
+	var files []File
+	for _, entry := range entries {
+		if entry.IsDir() || !isPlainName(entry.Name()) || !strings.HasSuffix(entry.Name(), suffix) {
+			continue
+		}
+		file, err := f.verified(ctx, filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// verified checks the file against each checksum that stands beside it.
+func (f *folder) verified(ctx context.Context, path string) (File, error) {
+	file, err := f.hashes.file(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return File{}, fmt.Errorf("%w: %s does not exist; put it there, or leave out --artifacts to download from upstream", ErrMissing, path)
+	}
+	if err != nil {
+		return File{}, err
+	}
+	for _, where := range []string{path + sumSuffix, filepath.Join(filepath.Dir(path), sumsName)} {
+		want, err := readSum(where, file.Name)
+		if err != nil {
+			return File{}, err
+		}
+		if want != "" && want != file.SHA256 {
+			return File{}, mismatch(path, file.SHA256, where, want)
+		}
+	}
+	return file, nil
+}
+
+// readSum returns what a checksum file says of name, or "" if it says nothing or is absent.
+func readSum(where, name string) (string, error) {
+	text, err := os.ReadFile(where)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("read a checksum: %w", err)
+	case filepath.Base(where) != sumsName:
+		return soleSum(text, where)
+	}
+	sums, err := listedSums(text, where)
+	return sums[name], err
+}

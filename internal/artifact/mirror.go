@@ -1,0 +1,127 @@
+package artifact
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// mirror is the artifact layout on a web server.
+type mirror struct {
+	base  string
+	web   *client
+	cache *cache
+}
+
+func openMirror(source string, web *client, cacheDir string, hashes *hasher) (*mirror, error) {
+	// The error leaves the URL out, since it may hold a password.
+	base, err := url.Parse(source)
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("--artifacts must be a folder, or an http or https URL with no query")
+	}
+	web.user, base.User = base.User, nil
+	address := strings.TrimRight(base.String(), "/")
+	return &mirror{base: address, web: web, cache: newCache(cacheDir, "mirror-"+shortHash(address), hashes)}, nil
+}
+
+func (m *mirror) url(folder, name string) string {
+	// S3 reads a plus sign, which Debian's versions often have, as a space.
+	return m.base + "/" + folder + "/" + strings.ReplaceAll(url.PathEscape(name), "+", "%2B")
+}
+
+// binary asks the mirror nothing once the file is cached: a release does not change.
+func (m *mirror) binary(ctx context.Context, ref Ref) (File, error) {
+	return m.cache.obtain(ctx, ref.String(), ref.String(), "", func() error {
+		want, where, err := m.publishedSum(ctx, ref)
+		if err != nil {
+			return err
+		}
+		return m.fetch(ctx, ref.folder(), ref.Name, where, want)
+	})
+}
+
+func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string, err error) {
+	where = m.url(ref.folder(), ref.Name+sumSuffix)
+	text, err := m.web.text(ctx, where)
+	if err == nil {
+		want, err = soleSum(text, where)
+		return want, where, err
+	}
+	// Object stores answer 403 for a file that is not there.
+	if !errors.Is(err, ErrMissing) && !errors.Is(err, errForbidden) {
+		return "", "", err
+	}
+	where = m.url(ref.folder(), sumsName)
+	if text, err = m.web.text(ctx, where); err != nil && !errors.Is(err, ErrMissing) {
+		return "", "", err
+	}
+	if want = parseSums(text)[ref.Name]; want != "" {
+		return want, where, nil
+	}
+	// Say whether the file itself is missing, or only its checksum.
+	address := m.url(ref.folder(), ref.Name)
+	return "", "", m.web.get(ctx, address, func(io.Reader) error {
+		return fmt.Errorf("%w: none is published for %s; add %s beside it, or list it in %s", ErrChecksum, address, ref.Name+sumSuffix, sumsName)
+	})
+}
+
+func (m *mirror) fetch(ctx context.Context, folder, name, where, want string) error {
+	part, err := m.cache.download(ctx, m.web, m.url(folder, name), where, want)
+	if err != nil {
+		return err
+	}
+	return m.cache.publish(part, path.Join(folder, name))
+}
+
+func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error) {
+	where := m.url(folder, sumsName)
+	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) { return m.index(ctx, folder) })
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		if !strings.HasSuffix(name, suffix) {
+			continue
+		}
+		if !isPlainName(name) {
+			return nil, fmt.Errorf("%w: %s lists %q, which is not a file of that folder; run sha256sum inside the folder", ErrChecksum, where, name)
+		}
+		entry := path.Join(folder, name)
+		file, err := m.cache.obtain(ctx, entry, entry, sums[name], func() error { return m.fetch(ctx, folder, name, where, sums[name]) })
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// index fetches a folder's SHA256SUMS. While the mirror is down the last copy
+// serves, so that an outage there does not hold up repairs.
+func (m *mirror) index(ctx context.Context, folder string) (map[string]string, error) {
+	where, saved := m.url(folder, sumsName), filepath.Join(m.cache.root, folder, sumsName)
+	last, lastErr := os.ReadFile(saved)
+	text, err := m.web.text(ctx, where)
+	if err != nil && !errors.Is(err, ErrMissing) {
+		if lastErr != nil || ctx.Err() != nil || errors.Is(err, errForbidden) {
+			return nil, err
+		}
+		text = last
+	}
+	sums, err := listedSums(text, where)
+	if err == nil && (lastErr != nil || !bytes.Equal(text, last)) {
+		// The copy matters only in an outage, so failing to save it fails nothing.
+		_ = writeFile(saved, text)
+	}
+	return sums, err
+}
