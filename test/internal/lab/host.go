@@ -1,0 +1,114 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+)
+
+// Host is one machine in the lab. Its methods may be called concurrently, and
+// those that set a state do nothing when it already holds.
+type Host struct {
+	Name    string
+	Address netip.Addr
+
+	cache cache
+	slot  slot
+
+	mu        sync.Mutex
+	hostKey   string
+	running   *boot // nil while the host is off
+	destroyed bool
+}
+
+func (h *Host) path(parts ...string) string {
+	return h.cache.run("hosts", h.slot.id(), filepath.Join(parts...))
+}
+
+// do makes one change at a time, and names the host in its error.
+func (h *Host) do(action string, change func() error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.destroyed {
+		return fmt.Errorf("host %s: %s: it was destroyed", h.Name, action)
+	}
+	if err := change(); err != nil {
+		return fmt.Errorf("host %s: %s: %w", h.Name, action, err)
+	}
+	return nil
+}
+
+// Run runs a script as root under `bash -e`, and returns its standard output.
+// An error quotes both streams. It does not use the network, so it works on a
+// host that is cut off. Use systemd-run for what should outlive the script.
+func (h *Host) Run(ctx context.Context, script string) (string, error) {
+	out, err := h.run(ctx, script)
+	if err != nil {
+		return out, fmt.Errorf("host %s: %w", h.Name, errors.Join(err, context.Cause(ctx)))
+	}
+	return out, nil
+}
+
+func (h *Host) run(ctx context.Context, script string) (string, error) {
+	cmd := h.runc(ctx, "exec", h.slot.id(), "/bin/bash", "-ec", script)
+	// runc passes this on to the script, which a kill would leave running.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	return output(cmd)
+}
+
+func (h *Host) runc(ctx context.Context, args ...string) *exec.Cmd {
+	return command(ctx, "runc", append([]string{"--root", h.cache.run("runc")}, args...)...)
+}
+
+// PowerOff stops the host without warning to it or its peers. The disk is kept.
+func (h *Host) PowerOff(ctx context.Context) error {
+	return h.do("power off", func() error { return h.stop(ctx) })
+}
+
+// PowerOn boots the host, and returns when systemd and sshd answer. It does not
+// wait for other units, which may need hosts that are still off.
+func (h *Host) PowerOn(ctx context.Context) error {
+	return h.do("power on", func() error { return h.powerOn(ctx) })
+}
+
+// Reinstall boots the host from a blank disk, with a new machine-id and host
+// keys and the same address. known_hosts keeps the old key until Trust.
+func (h *Host) Reinstall(ctx context.Context) error {
+	return h.do("install", func() error {
+		if err := h.stop(ctx); err != nil {
+			return err
+		}
+		if err := h.wipe(); err != nil {
+			return err
+		}
+		if err := h.install(ctx); err != nil {
+			return err
+		}
+		return h.powerOn(ctx)
+	})
+}
+
+// Destroy removes the host for good, even when ctx has ended, as a test's has
+// by the time of its clean-up. The address is not used again.
+func (h *Host) Destroy(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.destroyed {
+		return nil
+	}
+	err := h.stop(ctx)
+	if err == nil {
+		err = errors.Join(h.wipe(), h.untrust(ctx))
+	}
+	if err != nil {
+		return fmt.Errorf("host %s: destroy: %w", h.Name, err)
+	}
+	h.destroyed = true
+	return nil
+}

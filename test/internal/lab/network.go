@@ -1,0 +1,176 @@
+package lab
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"strconv"
+)
+
+// The segment is 10.77.0.0/16, clear of the usual pod and Service ranges.
+const (
+	gateway     = "10.77.0.1"
+	segmentBits = "16"
+	bridge      = "lab0"
+)
+
+//go:embed scripts/faults.nft
+var faultRules string
+
+// A slot stands for one address, and names the host that first had it.
+type slot uint16
+
+const firstSlot, lastSlot slot = 11, 0xfffe
+
+func (s slot) address() netip.Addr { return netip.AddrFrom4([4]byte{10, 77, byte(s >> 8), byte(s)}) }
+
+// mac lasts across power cycles, so that neighbours' ARP entries stay true.
+func (s slot) mac() string { return fmt.Sprintf("02:00:0a:4d:%02x:%02x", byte(s>>8), byte(s)) }
+
+// id names the host's container, its folder and its port on the bridge.
+func (s slot) id() string { return "host" + strconv.Itoa(int(s)) }
+
+// claimSlot makes a slot's folder, which reserves it against every process
+// until the lab ends.
+func (c cache) claimSlot() (slot, error) {
+	for s := firstSlot; s <= lastSlot; s++ {
+		if err := os.Mkdir(c.run("hosts", s.id()), 0o700); !errors.Is(err, fs.ErrExist) {
+			return s, err
+		}
+	}
+	return 0, errors.New("the lab has used all its addresses: start a new one")
+}
+
+// createSegment sets up the lab's own network namespace.
+func createSegment(ctx context.Context) error {
+	orders := "link set lo up\n" +
+		"link add " + bridge + " address " + slot(1).mac() + " type bridge\n" +
+		"address add " + gateway + "/" + segmentBits + " dev " + bridge + "\n" +
+		"link set " + bridge + " up\n"
+	if err := feed(ctx, orders, "ip", "-batch", "-"); err != nil {
+		return fmt.Errorf("make the lab's bridge: %w", err)
+	}
+	// A router with no route answers "unreachable", so that an image pull
+	// fails at once. The setting belongs to this namespace alone.
+	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644); err != nil {
+		return err
+	}
+	if err := feed(ctx, faultRules, "nft", "-f", "-"); err != nil {
+		return fmt.Errorf("make the lab's filter, which needs nftables' bridge family in the kernel: %w", err)
+	}
+	return nil
+}
+
+// plugIn gives the host a new network namespace, so that no route or firewall
+// rule outlasts a boot, and connects it to the bridge.
+func (h *Host) plugIn(ctx context.Context) error {
+	namespace := h.path("netns")
+	if err := os.WriteFile(namespace, nil, 0o600); err != nil {
+		return err
+	}
+	if err := execute(ctx, "unshare", "--net="+namespace, "ip", "link", "set", "lo", "up"); err != nil {
+		return err
+	}
+	err := execute(ctx, "ip", "link", "add", h.slot.id(), "up", "master", bridge, "type", "veth",
+		"peer", "name", "eth0", "address", h.slot.mac(), "netns", namespace)
+	if err != nil {
+		return err
+	}
+	return h.configureAddress(ctx)
+}
+
+func (h *Host) configureAddress(ctx context.Context) error {
+	orders := "address flush dev eth0 scope global\n" +
+		"address add " + h.Address.String() + "/" + segmentBits + " dev eth0\n" +
+		"link set eth0 up\n" +
+		"route replace default via " + gateway + "\n"
+	if err := feed(ctx, orders, "nsenter", "--net="+h.path("netns"), "ip", "-batch", "-"); err != nil {
+		return err
+	}
+	return h.forgetNeighbour(ctx)
+}
+
+// forgetNeighbour drops a failed ARP look-up, which would fail the next dial too.
+func (h *Host) forgetNeighbour(ctx context.Context) error {
+	return execute(ctx, "ip", "neighbour", "flush", "to", h.Address.String(), "dev", bridge)
+}
+
+// unplug undoes as much of plugIn as was done.
+func (h *Host) unplug(ctx context.Context) error {
+	if execute(ctx, "ip", "link", "show", h.slot.id()) == nil {
+		if err := execute(ctx, "ip", "link", "delete", h.slot.id()); err != nil {
+			return err
+		}
+	}
+	return removeMountPoint(h.path("netns"))
+}
+
+// CutOff silently drops all traffic to and from the host, which keeps running.
+// It lasts across power cycles, until Reconnect.
+func (h *Host) CutOff(ctx context.Context) error {
+	return h.do("cut off", func() error { return setFault(ctx, "cut", h.slot.id(), true) })
+}
+
+// Reconnect undoes CutOff.
+func (h *Host) Reconnect(ctx context.Context) error {
+	return h.do("reconnect", func() error {
+		if err := setFault(ctx, "cut", h.slot.id(), false); err != nil {
+			return err
+		}
+		return h.forgetNeighbour(ctx)
+	})
+}
+
+// BlockPort silently drops TCP and UDP from outside the host to one of its
+// ports, on open connections too. It lasts across power cycles, until UnblockPort.
+func (h *Host) BlockPort(ctx context.Context, port int) error {
+	return h.do("block a port", func() error { return setFault(ctx, "blocked", h.portElement(port), true) })
+}
+
+// UnblockPort undoes BlockPort.
+func (h *Host) UnblockPort(ctx context.Context, port int) error {
+	return h.do("unblock a port", func() error { return setFault(ctx, "blocked", h.portElement(port), false) })
+}
+
+func (h *Host) portElement(port int) string { return h.slot.id() + " . " + strconv.Itoa(port) }
+
+func setFault(ctx context.Context, set, element string, on bool) error {
+	target := " element bridge lab " + set + " { " + element + " }\n"
+	// Adding first, in the same transaction, makes it harmless to delete twice.
+	orders := "add" + target
+	if !on {
+		orders += "delete" + target
+	}
+	return feed(ctx, orders, "nft", "-f", "-")
+}
+
+// Readdress moves the host to an address that no host has had, without a
+// reboot, and moves its entry in known_hosts along. It writes h.Address.
+func (h *Host) Readdress(ctx context.Context) error {
+	return h.do("change address", func() error {
+		fresh, err := h.cache.claimSlot()
+		if err != nil {
+			return err
+		}
+		old := h.Address
+		h.Address = fresh.address()
+		if err := h.writeLabel(); err != nil {
+			return err
+		}
+		if h.running != nil {
+			if err := h.configureAddress(ctx); err != nil {
+				return err
+			}
+		}
+		return h.cache.editKnownHosts(ctx, func(keys knownKeys) {
+			if key, ok := keys[old.String()]; ok {
+				keys[h.Address.String()] = key
+				delete(keys, old.String())
+			}
+		})
+	})
+}

@@ -1,0 +1,118 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The versions and images in the artifact folder.
+const (
+	KubernetesVersion    = "1.34.3"
+	OldKubernetesVersion = "1.33.4"
+	EtcdVersion          = "3.5.16"
+	OldEtcdVersion       = "3.4.23"
+
+	PauseImage   = "registry.k8s.io/pause:3.10.1"
+	CoreDNSImage = "registry.k8s.io/coredns/coredns:v1.12.1"
+	BusyboxImage = "lab.test/busybox:1"
+)
+
+const platform = "linux-amd64"
+
+func checkMachine() error {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the lab needs Linux on amd64 and root, and this is %s on %s: use a virtual machine", runtime.GOOS, runtime.GOARCH)
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("the lab needs Linux and root, to make namespaces, mounts and cgroups: run it again with sudo")
+	}
+	return nil
+}
+
+// Setup installs the programs that the lab needs, and builds whatever its
+// cache lacks. [Main] calls it.
+func Setup(ctx context.Context) error {
+	if err := checkMachine(); err != nil {
+		return err
+	}
+	c, err := findCache()
+	if err != nil {
+		return err
+	}
+	lock, err := acquire(ctx, c.path("setup.lock"), "another set-up")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := os.RemoveAll(c.scratch()); err != nil {
+		return err
+	}
+	if err := os.Mkdir(c.scratch(), 0o755); err != nil {
+		return err
+	}
+	return errors.Join(c.fill(ctx), os.RemoveAll(c.scratch()))
+}
+
+// fill builds the pieces side by side; each waits only for what it uses.
+func (c cache) fill(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	tools := sync.OnceValue(func() error { return installTools(ctx) })
+	debian := &debian{scratch: c.scratch(), ready: tools}
+	conda := &conda{scratch: c.scratch()}
+
+	// Debian is asked once a release, for its etcd and for busybox.
+	trixie := debian.unpackOnce(ctx, hostSuite, append(etcdPackages(EtcdVersion), "busybox-static")...)
+	bookworm := debian.unpackOnce(ctx, "bookworm", etcdPackages(OldEtcdVersion)...)
+	current := conda.kubernetesOnce(ctx, KubernetesVersion)
+	old := conda.kubernetesOnce(ctx, OldKubernetesVersion)
+	coredns := conda.installOnce(ctx, "coredns")
+
+	release := func(name, version string) string {
+		return filepath.Join(c.artifacts(), name, "v"+version, platform)
+	}
+	servers := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"}
+	pieces := map[string]func(dir string) error{
+		c.rootFS():  func(dir string) error { return debian.buildRootFS(ctx, dir) },
+		c.clients(): current.linker("kubectl", "kubeadm"),
+
+		release("kubernetes", KubernetesVersion):    current.linker(servers...),
+		release("kubernetes", OldKubernetesVersion): old.linker(servers...),
+		release("etcd", EtcdVersion):                trixie.linker("etcd", "etcdctl", "etcdutl"),
+		release("etcd", OldEtcdVersion):             bookworm.linker("etcd", "etcdctl"),
+
+		filepath.Join(c.artifacts(), "images", platform): func(dir string) error {
+			return buildImages(ctx, dir, trixie, coredns)
+		},
+	}
+	group.Go(tools)
+	for dest, build := range pieces {
+		group.Go(func() error { return c.publish(dest, build) })
+	}
+	return group.Wait()
+}
+
+// programs fetches a set of programs on first use, and returns their folder.
+type programs func() (string, error)
+
+// linker returns a build step that links the named programs into a folder.
+func (p programs) linker(names ...string) func(dir string) error {
+	return func(dir string) error {
+		from, err := p()
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := os.Link(filepath.Join(from, name), filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
