@@ -46,11 +46,16 @@ func (c *conda) installOnce(ctx context.Context, packages ...string) programs {
 		if err != nil {
 			return "", err
 		}
+		// Otherwise micromamba lists the environment in the user's home.
+		settings := filepath.Join(dir, "settings.yaml")
+		if err := os.WriteFile(settings, []byte("register_envs: false\n"), 0o644); err != nil {
+			return "", err
+		}
 		root, prefix := filepath.Join(c.scratch, "mamba"), filepath.Join(dir, "env")
 		args := []string{"create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
 		cmd := command(ctx, micromamba, append(args, packages...)...)
 		cmd.Env = append(os.Environ(),
-			"MAMBA_ROOT_PREFIX="+root, "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBA_REGISTER_ENVS=false")
+			"MAMBA_ROOT_PREFIX="+root, "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBARC="+settings)
 		_, err = output(cmd)
 		return filepath.Join(prefix, "bin"), err
 	})

@@ -1,0 +1,139 @@
+// Package etcd observes an etcd cluster and changes its membership, through
+// tunnels that its caller provides. It does not decide whether a change is
+// safe: the caller's check does, before every attempt.
+//
+// It calls etcd's v3 API through the generated stubs. The balancing client
+// above them queues calls while a member is down and picks members itself,
+// and here each answer must come from one known member, or fail at once.
+package etcd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	clientPort = 2379
+	peerPort   = 2380
+)
+
+// Config says how to reach members. An endpoint is a member's internal address.
+type Config struct {
+	// Dial opens a raw connection to the endpoint's client port.
+	Dial func(ctx context.Context, endpoint netip.Addr) (net.Conn, error)
+	// TLS is asked at each new connection. The server name is set to the endpoint.
+	TLS func() *tls.Config
+}
+
+// Client keeps one connection for each endpoint. It is safe for concurrent use.
+type Client struct {
+	config Config
+
+	mu     sync.Mutex
+	conns  map[netip.Addr]*grpc.ClientConn
+	closed bool
+}
+
+// New returns a client that connects when it is first used.
+func New(config Config) *Client {
+	return &Client{config: config, conns: map[netip.Addr]*grpc.ClientConn{}}
+}
+
+// Reconnect drops the open connections, so that the next calls use the current certificates.
+func (c *Client) Reconnect() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.conns {
+		hangUp(conn)
+	}
+	clear(c.conns)
+}
+
+// Close drops the open connections and makes no more.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.Reconnect()
+}
+
+var errClosed = errors.New("the etcd client is closed")
+
+// connect returns the endpoint's connection, and whether it was there before.
+func (c *Client) connect(endpoint netip.Addr) (conn *grpc.ClientConn, reused bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, false, errClosed
+	}
+	if conn, ok := c.conns[endpoint]; ok {
+		return conn, true, nil
+	}
+	conn, err = grpc.NewClient("passthrough:///"+netip.AddrPortFrom(endpoint, clientPort).String(),
+		grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return c.config.Dial(ctx, endpoint) }),
+		grpc.WithTransportCredentials(currentTLS{credentials.NewTLS(nil), c.config.TLS}),
+	)
+	if err != nil {
+		return nil, false, err
+	}
+	c.conns[endpoint] = conn
+	return conn, false, nil
+}
+
+// drop forgets a connection that failed. Kept, it would sit out gRPC's
+// back-off while its member is already up again.
+func (c *Client) drop(endpoint netip.Addr, conn *grpc.ClientConn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conns[endpoint] == conn {
+		delete(c.conns, endpoint)
+		hangUp(conn)
+	}
+}
+
+// hangUp does not wait, because closing a tunnel to a dead host can block.
+func hangUp(conn *grpc.ClientConn) { go conn.Close() }
+
+// currentTLS asks for the configuration at each handshake, also those that gRPC starts by itself.
+type currentTLS struct {
+	credentials.TransportCredentials
+	config func() *tls.Config
+}
+
+func (t currentTLS) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	config := t.config().Clone()
+	if config == nil {
+		return nil, nil, errors.New("there is no client certificate for etcd")
+	}
+	config.ServerName = ""
+	return credentials.NewTLS(config).ClientHandshake(ctx, authority, raw)
+}
+
+func (t currentTLS) Clone() credentials.TransportCredentials { return t }
+
+// PeerURL is the URL at which other members reach the member with this address.
+func PeerURL(peer netip.Addr) string {
+	return "https://" + netip.AddrPortFrom(peer, peerPort).String()
+}
+
+func peerAddress(peerURL string) (netip.Addr, bool) {
+	parsed, err := url.Parse(peerURL)
+	if err != nil {
+		return netip.Addr{}, false
+	}
+	address, err := netip.ParseAddr(parsed.Hostname())
+	return address, err == nil
+}
+
+// describe is an error's text without gRPC's framing.
+func describe(err error) string { return status.Convert(err).Message() }

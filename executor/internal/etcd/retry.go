@@ -1,0 +1,40 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// retryPause is short because the waits are: an election, or the five seconds
+// for which etcd refuses changes after a peer has connected.
+const retryPause = 100 * time.Millisecond
+
+// notYet is an outcome that another attempt may change.
+type notYet string
+
+func (n notYet) Error() string { return string(n) }
+
+// retry repeats attempt while it returns notYet, and reports the last of them when ctx ends.
+func retry(ctx context.Context, what string, attempt func() error) error {
+	var last notYet
+	for {
+		err := attempt()
+		var reason notYet
+		switch {
+		case err == nil:
+			return nil
+		case !errors.As(err, &reason):
+			return fmt.Errorf("%s: %w", what, err)
+		case last == "" || !expired(ctx):
+			// An attempt that the deadline cut short says less than the one before.
+			last = reason
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%s: %s: %w", what, string(last), ctx.Err())
+		case <-time.After(retryPause):
+		}
+	}
+}

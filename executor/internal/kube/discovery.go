@@ -1,0 +1,80 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// resource is where the API serves a kind.
+type resource struct {
+	schema.GroupVersionResource
+	namespaced bool
+}
+
+// namespace is where an object goes whose manifest gives this one.
+func (r resource) namespace(given string) string {
+	if !r.namespaced {
+		return ""
+	}
+	return cmp.Or(given, metav1.NamespaceDefault)
+}
+
+// Discovery is asked afresh, since add-ons change what is served, and for one
+// group at a time, so that a broken aggregated API holds up only its own objects.
+
+// versionKinds lists the kinds of one version of a group; there are none if it is not served.
+func (c *Client) versionKinds(ctx context.Context, version schema.GroupVersion) (map[string]resource, error) {
+	location := path.Join("/apis", version.Group, version.Version)
+	if version.Group == "" {
+		location = path.Join("/api", version.Version)
+	}
+	var listed metav1.APIResourceList
+	if err := discover(ctx, c, location, &listed); err != nil {
+		return nil, err
+	}
+	kinds := map[string]resource{}
+	for _, served := range listed.APIResources {
+		if isSubresource := strings.Contains(served.Name, "/"); !isSubresource {
+			kinds[served.Kind] = resource{version.WithResource(served.Name), served.Namespaced}
+		}
+	}
+	return kinds, nil
+}
+
+// groupKinds lists the kinds of a group, each in its most preferred version.
+func (c *Client) groupKinds(ctx context.Context, group string) (map[string]resource, error) {
+	if group == "" {
+		return c.versionKinds(ctx, schema.GroupVersion{Version: "v1"})
+	}
+	var served metav1.APIGroup
+	if err := discover(ctx, c, path.Join("/apis", group), &served); err != nil {
+		return nil, err
+	}
+	kinds := map[string]resource{}
+	for _, version := range slices.Backward(served.Versions) {
+		found, err := c.versionKinds(ctx, schema.GroupVersion{Group: group, Version: version.Version})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(kinds, found)
+	}
+	return kinds, nil
+}
+
+// discover leaves into empty where nothing is served.
+func discover[T metav1.APIGroup | metav1.APIResourceList](ctx context.Context, c *Client, location string, into *T) error {
+	result := c.typed.Discovery().RESTClient().Get().AbsPath(location).SetHeader("Accept", "application/json").Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		return ignoreMissing(result.Error())
+	}
+	return json.Unmarshal(body, into)
+}

@@ -1,0 +1,164 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	ownPrefix         = "keelson.dev/"
+	managedAnnotation = ownPrefix + "managed"
+	cordonAnnotation  = ownPrefix + "cordoned"
+)
+
+// ledger is the content of managedAnnotation: the keys that Keelson set.
+type ledger struct {
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	// Taints are KEY:EFFECT.
+	Taints []string `json:"taints,omitempty"`
+}
+
+// readLedger takes a damaged ledger for an empty one, so that nothing is removed on a guess.
+func readLedger(node *corev1.Node) ledger {
+	var kept ledger
+	if json.Unmarshal([]byte(node.Annotations[managedAnnotation]), &kept) != nil {
+		return ledger{}
+	}
+	return kept
+}
+
+func (l ledger) meta() facts.NodeMeta {
+	keys := facts.NodeMeta{Labels: map[string]string{}, Annotations: map[string]string{}}
+	for _, key := range l.Labels {
+		keys.Labels[key] = ""
+	}
+	for _, key := range l.Annotations {
+		keys.Annotations[key] = ""
+	}
+	for _, taint := range l.Taints {
+		key, effect, _ := strings.Cut(taint, ":")
+		keys.Taints = append(keys.Taints, spec.Taint{Key: key, Effect: spec.TaintEffect(effect)})
+	}
+	return keys
+}
+
+// SetMeta makes the Node carry want. Of what else it carries, only the keys that an earlier call set are removed.
+func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) error {
+	next := ledger{Labels: slices.Sorted(maps.Keys(want.Labels)), Annotations: slices.Sorted(maps.Keys(want.Annotations))}
+	for _, taint := range want.Taints {
+		next.Taints = append(next.Taints, taint.Key+":"+string(taint.Effect))
+	}
+	slices.Sort(next.Taints)
+	record, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	return c.editNode(ctx, "set the labels, annotations and taints of Node "+name, name, func(node *corev1.Node) error {
+		if i := slices.IndexFunc(next.Annotations, func(key string) bool { return strings.HasPrefix(key, ownPrefix) }); i >= 0 {
+			return fmt.Errorf("the annotation %s is reserved for Keelson; use another prefix", next.Annotations[i])
+		}
+		before := readLedger(node)
+		node.Labels = overlay(node.Labels, before.Labels, want.Labels)
+		node.Annotations = overlay(node.Annotations, before.Annotations, want.Annotations)
+		node.Annotations[managedAnnotation] = string(record)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			key := taint.Key + ":" + string(taint.Effect)
+			return slices.Contains(before.Taints, key) && !slices.Contains(next.Taints, key)
+		})
+		for _, wanted := range want.Taints {
+			taint := corev1.Taint{Key: wanted.Key, Value: wanted.Value, Effect: corev1.TaintEffect(wanted.Effect)}
+			if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
+				node.Spec.Taints[i].Value = taint.Value
+			} else {
+				node.Spec.Taints = append(node.Spec.Taints, taint)
+			}
+		}
+		return nil
+	})
+}
+
+func overlay(have map[string]string, ours []string, want map[string]string) map[string]string {
+	result := make(map[string]string, len(have))
+	maps.Copy(result, have)
+	for _, key := range ours {
+		delete(result, key)
+	}
+	maps.Copy(result, want)
+	return result
+}
+
+// SetPodCIDR gives the Node its pod range, unless it has one: Kubernetes lets nobody change that.
+func (c *Client) SetPodCIDR(ctx context.Context, name string, cidr netip.Prefix) error {
+	return c.editNode(ctx, "set the pod range of Node "+name, name, func(node *corev1.Node) error {
+		if node.Spec.PodCIDR == "" {
+			node.Spec.PodCIDR, node.Spec.PodCIDRs = cidr.String(), []string{cidr.String()}
+		}
+		return nil
+	})
+}
+
+// Cordon keeps new pods off the Node. A cordon that someone else set stays theirs.
+func (c *Client) Cordon(ctx context.Context, name string) error {
+	return ignoreMissing(c.editNode(ctx, "cordon Node "+name, name, func(node *corev1.Node) error {
+		if !node.Spec.Unschedulable {
+			node.Spec.Unschedulable = true
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
+		}
+		return nil
+	}))
+}
+
+// Uncordon lifts Keelson's own cordon, and no other.
+func (c *Client) Uncordon(ctx context.Context, name string) error {
+	return ignoreMissing(c.editNode(ctx, "uncordon Node "+name, name, func(node *corev1.Node) error {
+		if _, ours := node.Annotations[cordonAnnotation]; ours {
+			node.Spec.Unschedulable = false
+			delete(node.Annotations, cordonAnnotation)
+		}
+		return nil
+	}))
+}
+
+// editNode writes what edit changes, provided that nobody wrote in between. It
+// sends a patch, since an update would drop fields that this client does not know.
+func (c *Client) editNode(ctx context.Context, what, name string, edit func(*corev1.Node) error) error {
+	return retry(ctx, what, func(ctx context.Context) error {
+		before, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		after := before.DeepCopy()
+		if err := edit(after); err != nil || equality.Semantic.DeepEqual(before, after) {
+			return err
+		}
+		// This puts the version into the patch, where it is a precondition.
+		before.ResourceVersion = ""
+		from, fromErr := json.Marshal(before)
+		to, toErr := json.Marshal(after)
+		if err := errors.Join(fromErr, toErr); err != nil {
+			return err
+		}
+		patch, err := strategicpatch.CreateTwoWayMergePatch(from, to, corev1.Node{})
+		if err != nil {
+			return err
+		}
+		_, err = c.typed.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		return err
+	})
+}

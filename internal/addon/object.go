@@ -1,0 +1,132 @@
+// Package addon turns the add-ons of a commit, and Keelson's own, into lists
+// of Kubernetes objects. It reads only the file tree that it is given: no
+// disk, network or other program. Its errors never quote a Secret's data.
+package addon
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"keelson.dev/keelson/state"
+)
+
+// Object is one object of an add-on.
+type Object struct {
+	state.ObjectID
+	Addon string `json:"addon"`
+	// Digest is a hash of Manifest, so layout, comments and key order do not change it.
+	Digest string `json:"digest"`
+	// Keep lets the object stay in the cluster when it leaves the commit.
+	Keep bool `json:"keep,omitempty"`
+	// Manifest is compact JSON with sorted keys. It may hold a Secret's data.
+	Manifest json.RawMessage `json:"manifest"`
+}
+
+// Precious reports whether deleting the object can destroy data or other objects.
+func Precious(id state.ObjectID) bool {
+	return isDefinition(id) || isNamespace(id) ||
+		(id.Group == "" && (id.Kind == "PersistentVolumeClaim" || id.Kind == "PersistentVolume"))
+}
+
+func isDefinition(id state.ObjectID) bool {
+	return id.Group == "apiextensions.k8s.io" && id.Kind == "CustomResourceDefinition"
+}
+
+func isNamespace(id state.ObjectID) bool { return id.Group == "" && id.Kind == "Namespace" }
+
+// Join puts lists, such as those of Builtin and Load, into one in the order
+// of applying. It refuses an object that stands in two of them.
+func Join(lists ...[]Object) ([]Object, error) {
+	var all []sourced
+	for _, object := range slices.Concat(lists...) {
+		all = append(all, sourced{Object: object})
+	}
+	return arrange(all)
+}
+
+// sourced is an object and the file that it came from.
+type sourced struct {
+	Object
+	file string
+}
+
+func (s sourced) origin() string {
+	if s.file == "" {
+		return "add-on " + s.Addon
+	}
+	return fmt.Sprintf("add-on %s (%s)", s.Addon, s.file)
+}
+
+// arrange puts first what other objects need, and keeps the rest as written.
+func arrange(all []sourced) ([]Object, error) {
+	seen := make(map[state.ObjectID]sourced, len(all))
+	var objects []Object
+	for _, next := range all {
+		if first, twice := seen[next.ObjectID]; twice {
+			return nil, fmt.Errorf("%s is in %s and again in %s; keep one of them", next.ObjectID, first.origin(), next.origin())
+		}
+		seen[next.ObjectID] = next
+		objects = append(objects, next.Object)
+	}
+	rank := func(object Object) int {
+		switch {
+		case isDefinition(object.ObjectID):
+			return 0
+		case isNamespace(object.ObjectID):
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(objects, func(a, b Object) int { return cmp.Compare(rank(a), rank(b)) })
+	return objects, nil
+}
+
+// identify gives an object one ID whether or not its manifest spells out the
+// default namespace. With two, an edit of the spelling would apply the object
+// under the new ID and then prune it under the old.
+func identify(group, kind, namespace, name string) state.ObjectID {
+	id := state.ObjectID{Group: group, Kind: kind, Namespace: namespace, Name: name}
+	switch clusterWide, known := clusterKinds(group); {
+	case slices.Contains(clusterWide, kind):
+		id.Namespace = ""
+	case known:
+		id.Namespace = cmp.Or(namespace, "default")
+	case namespace == "default":
+		// Only the cluster knows this kind's scope, and an empty namespace is right for both.
+		id.Namespace = ""
+	}
+	return id
+}
+
+// clusterKinds lists the kinds without a namespace in a group of Kubernetes'
+// own. Adding a group changes IDs that states already hold.
+func clusterKinds(group string) (kinds []string, known bool) {
+	switch group {
+	case "":
+		return []string{"Namespace", "Node", "PersistentVolume"}, true
+	case "apps", "autoscaling", "batch", "policy", "discovery.k8s.io", "coordination.k8s.io":
+		return nil, true
+	case "rbac.authorization.k8s.io":
+		return []string{"ClusterRole", "ClusterRoleBinding"}, true
+	case "networking.k8s.io":
+		return []string{"IngressClass", "IPAddress", "ServiceCIDR"}, true
+	case "storage.k8s.io":
+		return []string{"CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"}, true
+	case "admissionregistration.k8s.io":
+		return []string{
+			"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
+			"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+		}, true
+	case "apiextensions.k8s.io":
+		return []string{"CustomResourceDefinition"}, true
+	case "apiregistration.k8s.io":
+		return []string{"APIService"}, true
+	case "node.k8s.io":
+		return []string{"RuntimeClass"}, true
+	case "scheduling.k8s.io":
+		return []string{"PriorityClass"}, true
+	}
+	return nil, false
+}

@@ -1,0 +1,59 @@
+package state
+
+import "context"
+
+// The names under which a back end keeps things.
+const (
+	stateFile    = "state.json"
+	journalFile  = "journal.jsonl"
+	lastPassFile = "last-pass.json"
+	secretsDir   = "secrets"
+	historyDir   = "history"
+	inboxDir     = "inbox"
+)
+
+// backend keeps named files, and knows nothing of their content. Names are
+// separated by slashes. Every write is atomic, and durable when it returns.
+type backend interface {
+	// locate gives the place of a file, for messages.
+	locate(name string) string
+	// image reads the state file and the journal so that they belong together.
+	image() (image, error)
+	// read fails with fs.ErrNotExist for a missing file.
+	read(name string) ([]byte, error)
+	// list gives the sorted names in a directory, and none for a missing one.
+	list(dir string) ([]string, error)
+
+	// post and retract write to the inbox, which needs no lock.
+	post(name string, data []byte) error
+	retract(name string) error
+	watchInbox(ctx context.Context) (<-chan struct{}, error)
+
+	holder() (*Holder, error)
+	lock(Holder) (lease, error)
+}
+
+// lease is the right to write. Its writes fail once that right is lost. It is
+// not safe for concurrent use.
+type lease interface {
+	// renew takes the lock again if it was lost, and settles what a writer
+	// that was killed left unfinished.
+	renew() error
+	put(name string, data []byte) error
+	// remove succeeds when the file is already gone.
+	remove(name string) error
+	// appendJournal replaces all that follows the journal's first offset bytes.
+	appendJournal(offset int64, lines []byte) error
+	// replace sets everything but the inbox aside, and installs these files.
+	replace(files map[string][]byte) error
+	release() error
+}
+
+// image is the stored form of a state.
+type image struct {
+	state, journal []byte
+	// exists is set when there is a state file, even an empty one.
+	exists bool
+	// trace names something that only stands where a state file has stood.
+	trace string
+}

@@ -1,0 +1,117 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+
+	"filippo.io/age"
+)
+
+const (
+	backupKind   = "keelson-backup"
+	backupFormat = 1
+)
+
+// Backup is the content of a backup file.
+type Backup struct {
+	State   *State
+	Secrets map[string][]byte
+	History []Pass
+}
+
+// backupFile is the JSON document inside the encryption.
+type backupFile struct {
+	Kind          string            `json:"kind"`
+	FormatVersion int               `json:"formatVersion"`
+	State         json.RawMessage   `json:"state"`
+	Secrets       map[string][]byte `json:"secrets"`
+	History       []Pass            `json:"history"`
+}
+
+// Backup writes the state, its secrets and its history as one age-encrypted
+// file. It needs no lock.
+func (s *Store) Backup(w io.Writer, recipients ...age.Recipient) error {
+	if len(recipients) == 0 {
+		return errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
+	}
+	state, secrets, err := s.stateWithSecrets()
+	if err != nil {
+		return err
+	}
+	file := backupFile{Kind: backupKind, FormatVersion: backupFormat, Secrets: secrets}
+	if file.State, err = encodeState(state); err != nil {
+		return err
+	}
+	// An unreadable pass must not stand between the keys and their backup.
+	file.History, _ = s.History()
+
+	encrypted, err := age.Encrypt(w, recipients...)
+	if err == nil {
+		err = json.NewEncoder(encrypted).Encode(file)
+	}
+	if err == nil {
+		err = encrypted.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("write the backup: %w", err)
+	}
+	return nil
+}
+
+// stateWithSecrets reads the state at a moment when the secrets stood still.
+func (s *Store) stateWithSecrets() (*State, map[string][]byte, error) {
+	before, err := s.secrets()
+	if err != nil {
+		return nil, nil, err
+	}
+	for range rereads {
+		state, err := s.Read()
+		if err != nil {
+			return nil, nil, err
+		}
+		after, err := s.secrets()
+		if err != nil {
+			return nil, nil, err
+		}
+		if maps.EqualFunc(before, after, bytes.Equal) {
+			return state, after, nil
+		}
+		before = after
+	}
+	return nil, nil, errors.New("the secrets keep changing; take the backup when the pass has ended")
+}
+
+// ReadBackup decrypts and checks a file that Store.Backup wrote. One from a
+// later release fails with ErrNewerFormat.
+func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
+	decrypted, err := age.Decrypt(r, identities...)
+	if err != nil {
+		return nil, fmt.Errorf("decrypt the backup: %w; check the file, and give the age identity that it was made for", err)
+	}
+	data, err := io.ReadAll(decrypted)
+	if err != nil {
+		return nil, fmt.Errorf("the backup is cut short or damaged: %w; use another copy", err)
+	}
+	// The decoder's own errors may quote the plain text, so they are not passed on.
+	notBackup := errors.New("the file decrypts, but is not a backup of Keelson's state; use one from `keelson state backup`")
+	version, err := formatOf(data)
+	if err != nil {
+		return nil, notBackup
+	}
+	if version > backupFormat {
+		return nil, newerFormat("the backup", version, backupFormat)
+	}
+	var file backupFile
+	if json.Unmarshal(data, &file) != nil || file.Kind != backupKind {
+		return nil, notBackup
+	}
+	state, err := decodeState("the state in the backup", file.State)
+	if err != nil {
+		return nil, err
+	}
+	return &Backup{State: state, Secrets: file.Secrets, History: file.History}, nil
+}

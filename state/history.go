@@ -1,0 +1,109 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+)
+
+const historyLimit = 200
+
+func historyFile(number uint64) string {
+	return path.Join(historyDir, fmt.Sprintf("%010d.json", number))
+}
+
+// History returns the recorded passes, oldest first. When some cannot be read,
+// it returns the others together with an error.
+func (s *Store) History() ([]Pass, error) {
+	numbers, err := s.historyNumbers()
+	if err != nil {
+		return nil, err
+	}
+	var passes []Pass
+	var failures []error
+	for _, number := range numbers {
+		pass, err := readRecord[Pass](s.backend, historyFile(number))
+		failures = append(failures, err)
+		if pass != nil {
+			passes = append(passes, *pass)
+		}
+	}
+	return passes, errors.Join(failures...)
+}
+
+// LastPass returns the newest pass, idle or not, or nil when there has been none.
+func (s *Store) LastPass() (*Pass, error) { return readRecord[Pass](s.backend, lastPassFile) }
+
+func (s *Store) historyNumbers() ([]uint64, error) {
+	names, err := s.backend.list(historyDir)
+	var numbers []uint64
+	for _, name := range names {
+		number, err := strconv.ParseUint(strings.TrimSuffix(name, ".json"), 10, 64)
+		if err == nil && path.Base(historyFile(number)) == name {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}
+
+// readRecord returns nil for a file that is gone, as a writer may remove one at any time.
+func readRecord[T Pass | Request](from backend, name string) (*T, error) {
+	data, err := from.read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var record T
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil, fmt.Errorf("%s cannot be read: %w; delete it, the state does not depend on it", from.locate(name), err)
+	}
+	return &record, nil
+}
+
+// Record adds a pass to the history, which keeps the newest 200, and makes it
+// the last pass. It works on a missing or damaged state too.
+func (w *Writer) Record(pass Pass) error {
+	return w.putPass(pass, func(data []byte) error {
+		numbers, err := w.store.historyNumbers()
+		if err != nil {
+			return err
+		}
+		next := uint64(1)
+		if len(numbers) > 0 {
+			next += numbers[len(numbers)-1]
+		}
+		if err := w.lease.put(historyFile(next), data); err != nil {
+			return err
+		}
+		for _, number := range numbers[:max(0, len(numbers)+1-historyLimit)] {
+			if err := w.lease.remove(historyFile(number)); err != nil {
+				return err
+			}
+		}
+		return w.lease.put(lastPassFile, data)
+	})
+}
+
+// Note makes a pass the last pass, and leaves the history alone.
+func (w *Writer) Note(pass Pass) error {
+	return w.putPass(pass, func(data []byte) error { return w.lease.put(lastPassFile, data) })
+}
+
+func (w *Writer) putPass(pass Pass, put func(data []byte) error) error {
+	data, err := json.Marshal(pass)
+	if err != nil {
+		return fmt.Errorf("encode the pass: %w", err)
+	}
+	return w.exclusively(func() error {
+		if err := w.refusal(); errors.Is(err, ErrNewerFormat) {
+			return err
+		}
+		return put(append(data, '\n'))
+	})
+}

@@ -1,0 +1,70 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+)
+
+var secretName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
+
+func checkSecretName(name string) error {
+	if !secretName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a secret: use letters and digits, with dots, dashes or underscores after the first", name)
+	}
+	return nil
+}
+
+// Secret returns a secret. A missing one is an error that matches fs.ErrNotExist.
+func (s *Store) Secret(name string) ([]byte, error) {
+	if err := checkSecretName(name); err != nil {
+		return nil, err
+	}
+	return s.backend.read(path.Join(secretsDir, name))
+}
+
+func (s *Store) secrets() (map[string][]byte, error) {
+	names, err := s.backend.list(secretsDir)
+	if err != nil {
+		return nil, err
+	}
+	secrets := make(map[string][]byte, len(names))
+	for _, name := range names {
+		if !secretName.MatchString(name) {
+			continue
+		}
+		data, err := s.Secret(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		secrets[name] = data
+	}
+	return secrets, nil
+}
+
+// PutSecret stores a secret, readable by its owner alone, and returns when it
+// is on disk. The name is a plain file name.
+func (w *Writer) PutSecret(name string, data []byte) error {
+	if err := checkSecretName(name); err != nil {
+		return err
+	}
+	return w.whileUsable(func() error {
+		if err := w.create(); err != nil {
+			return err
+		}
+		return w.lease.put(path.Join(secretsDir, name), data)
+	})
+}
+
+// DeleteSecret removes a secret, if it is there.
+func (w *Writer) DeleteSecret(name string) error {
+	if err := checkSecretName(name); err != nil {
+		return err
+	}
+	return w.whileUsable(func() error { return w.lease.remove(path.Join(secretsDir, name)) })
+}

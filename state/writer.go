@@ -1,0 +1,302 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"sync"
+	"time"
+)
+
+// LockOptions say what others are told about the holder of the lock.
+type LockOptions struct {
+	// Loop tells them that the holder keeps running, and acts on the inbox.
+	Loop bool
+}
+
+// Writer is the one process that may change a state. It is safe for concurrent use.
+type Writer struct {
+	store *Store
+
+	// writing is held across every write, and is taken before mu. Updates that
+	// arrive meanwhile gather in pending.
+	writing     sync.Mutex
+	lease       lease
+	exists      bool
+	journalSize int64
+
+	mu sync.Mutex
+	// durable is what the disk holds; working also has the edits on their way there.
+	durable, working *State
+	pending          *batch
+	// unusable refuses changes until the next Load.
+	unusable error
+}
+
+// batch is the entries that share one write and one sync.
+type batch struct {
+	entries []Entry
+	lines   []byte
+	done    bool
+	err     error
+}
+
+var errClosed = fmt.Errorf("the state's writer: %w", fs.ErrClosed)
+
+// Lock makes the caller the only writer until Close or the end of its process.
+// It does not wait: when another has the lock, it fails with a *LockedError.
+// A missing or damaged state can be locked; Load reports it.
+func (s *Store) Lock(options LockOptions) (*Writer, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "an unnamed host"
+	}
+	lease, err := s.backend.lock(Holder{PID: os.Getpid(), Host: host, Since: time.Now().UTC(), Loop: options.Loop})
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{store: s, lease: lease, pending: &batch{}}
+	// The error is kept in the writer, for the first call that it concerns.
+	_ = w.reload()
+	return w, nil
+}
+
+// Load reads the state afresh, and makes a writer usable again after a failed
+// write. With ErrNoState it also returns the empty state that the writer now holds.
+func (w *Writer) Load() (*State, error) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if w.lease == nil {
+		return nil, errClosed
+	}
+	w.flush()
+	err := w.reload()
+	if err != nil && !errors.Is(err, ErrNoState) {
+		return nil, err
+	}
+	return w.Snapshot(), err
+}
+
+func (w *Writer) reload() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var found stored
+	err := w.lease.renew()
+	if err == nil {
+		found, err = w.store.load()
+	}
+	if err != nil {
+		found.state = emptyState()
+	}
+	w.exists, w.journalSize, w.durable = err == nil, found.journalSize, found.state
+	w.dropPending(errors.New("the state was read afresh before the change was written; try again"))
+	w.unusable = err
+	if errors.Is(err, ErrNoState) {
+		w.unusable = nil
+	}
+	return err
+}
+
+// dropPending fails the edits that have not reached the disk. Both mutexes are held.
+func (w *Writer) dropPending(cause error) {
+	w.pending.done, w.pending.err = true, cause
+	w.pending, w.working = &batch{}, w.durable.clone()
+}
+
+// Snapshot returns a copy of the state with its own Hosts map. The records in
+// it are shared, and must not be modified.
+func (w *Writer) Snapshot() *State {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.durable.clone()
+}
+
+// View shows the state without copying it. view must not keep or modify the
+// state, nor call the writer.
+func (w *Writer) View(view func(*State)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	view(w.durable)
+}
+
+// Update records the change that edit returns, and returns when it is on disk.
+// edit sees every earlier change; it must not keep or modify the state, nor
+// call the writer. A zero change with an empty note writes nothing. After a
+// failed write the change is undone, and every Update fails until Load.
+func (w *Writer) Update(note string, edit func(*State) Change) error {
+	batch, err := w.enqueue(note, edit)
+	if err != nil {
+		return err
+	}
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if !batch.done {
+		w.flush()
+	}
+	return batch.err
+}
+
+func (w *Writer) enqueue(note string, edit func(*State) Change) (*batch, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unusable != nil {
+		return nil, w.unusable
+	}
+	change := edit(w.working)
+	if change.IsZero() && note == "" {
+		// The caller may rely on what edit saw, so it still waits for that to be on disk.
+		return w.pending, nil
+	}
+	entry := Entry{Sequence: w.working.Sequence + 1, Time: time.Now().UTC(), Note: note, Change: change}
+	line, err := encodeEntry(entry)
+	if err != nil {
+		return nil, err
+	}
+	w.working.advance(entry)
+	w.pending.entries = append(w.pending.entries, entry)
+	w.pending.lines = append(w.pending.lines, line...)
+	return w.pending, nil
+}
+
+// flush writes the pending batch. The caller holds w.writing.
+func (w *Writer) flush() {
+	w.mu.Lock()
+	current := w.pending
+	w.pending = &batch{}
+	w.mu.Unlock()
+
+	current.done = true
+	if len(current.entries) == 0 {
+		return
+	}
+	if current.err = w.create(); current.err == nil {
+		current.err = w.lease.appendJournal(w.journalSize, current.lines)
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if current.err != nil {
+		w.unusable = current.err
+		w.dropPending(current.err)
+		return
+	}
+	w.journalSize += int64(len(current.lines))
+	for _, entry := range current.entries {
+		w.durable.advance(entry)
+	}
+}
+
+// create writes the first state file: a journal or a secret without one is damage.
+func (w *Writer) create() error {
+	if w.exists {
+		return nil
+	}
+	err := w.putState(emptyState())
+	w.exists = err == nil
+	return err
+}
+
+func (w *Writer) putState(state *State) error {
+	data, err := encodeState(state)
+	if err != nil {
+		return err
+	}
+	return w.lease.put(stateFile, data)
+}
+
+// exclusively runs write when no other write is under way.
+func (w *Writer) exclusively(write func() error) error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if w.lease == nil {
+		return errClosed
+	}
+	return write()
+}
+
+// whileUsable is exclusively for writes that build on the loaded state.
+func (w *Writer) whileUsable(write func() error) error {
+	return w.exclusively(func() error {
+		if err := w.refusal(); err != nil {
+			return err
+		}
+		return write()
+	})
+}
+
+func (w *Writer) refusal() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.unusable
+}
+
+// Checkpoint folds the journal into the state file. It writes nothing when
+// there is nothing to fold.
+func (w *Writer) Checkpoint() error {
+	return w.whileUsable(func() error {
+		if w.journalSize == 0 {
+			return nil
+		}
+		if err := w.putState(w.Snapshot()); err != nil {
+			return err
+		}
+		// A journal that outlives this is harmless: readers skip what is folded in.
+		w.journalSize = 0
+		return w.lease.remove(journalFile)
+	})
+}
+
+// Replace installs a recovered state with its secrets, whatever stood there.
+// The old state, secrets and history are set aside, and the inbox stays. A kill
+// leaves either all of the old or all of the new.
+func (w *Writer) Replace(state *State, secrets map[string][]byte) error {
+	if state == nil {
+		return errors.New("there is no state to install")
+	}
+	state = state.clone()
+	state.FormatVersion = FormatVersion
+	data, err := encodeState(state)
+	if err != nil {
+		return err
+	}
+	if _, err := decodeState("the recovered state", data); err != nil {
+		return err
+	}
+	files := map[string][]byte{stateFile: data}
+	for name, secret := range secrets {
+		if err := checkSecretName(name); err != nil {
+			return err
+		}
+		files[path.Join(secretsDir, name)] = secret
+	}
+	return w.exclusively(func() error {
+		if err := w.lease.renew(); err != nil {
+			return err
+		}
+		// Even a failure may have come after the point of no return.
+		replaceErr, loadErr := w.lease.replace(files), w.reload()
+		if replaceErr != nil {
+			return replaceErr
+		}
+		return loadErr
+	})
+}
+
+// Close gives up the lock. Closing twice does no harm.
+func (w *Writer) Close() error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if w.lease == nil {
+		return nil
+	}
+	w.flush()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unusable = errClosed
+	w.dropPending(errClosed)
+	lease := w.lease
+	w.lease = nil
+	return lease.release()
+}
