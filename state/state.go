@@ -57,10 +57,14 @@ type Cluster struct {
 	KeyGeneration int       `json:"keyGeneration,omitempty"`
 	Paused        *Pause    `json:"paused,omitempty"`
 	Approval      *Approval `json:"approval,omitempty"`
+	// Founders are the first members of etcd, which must all start with the same list.
+	Founders map[string]netip.Addr `json:"founders,omitempty"`
 	// Owed lists machines that left the cluster and could not be cleaned.
 	Owed []Debt `json:"owed,omitempty"`
 	// Restore is the snapshot that is being restored.
 	Restore *Restore `json:"restore,omitempty"`
+	// Restored is the token of the last restore.
+	Restored string `json:"restored,omitempty"`
 	// Failures holds back work that belongs to no host.
 	Failures Failures `json:"failures,omitempty"`
 }
@@ -85,6 +89,13 @@ type Debt struct {
 	Host      spec.Host     `json:"host"`
 	DataDirs  spec.DataDirs `json:"dataDirs"`
 	Since     time.Time     `json:"since"`
+	Failures  Failures      `json:"failures,omitempty"`
+}
+
+// Same reports whether both are owed to one machine.
+func (d Debt) Same(other Debt) bool {
+	return d.ClusterID == other.ClusterID && d.Host.Name == other.Host.Name &&
+		d.Host.Address == other.Host.Address && d.Host.SSH.Port == other.Host.SSH.Port
 }
 
 // Restore is a restore in progress.
@@ -120,12 +131,16 @@ type Host struct {
 	Versions Versions                 `json:"versions"`
 	// Image is the image that the host joined with.
 	Image string `json:"image,omitempty"`
-	// OwesCreateHooks is set on a founding host until its post-create hooks have run.
-	OwesCreateHooks bool `json:"owesCreateHooks,omitempty"`
-	// RebootFrom is the boot ID that a requested reboot must end.
-	RebootFrom string      `json:"rebootFrom,omitempty"`
-	Disruption *Disruption `json:"disruption,omitempty"`
-	Failures   Failures    `json:"failures,omitempty"`
+	// Claimed is set from just before the marker is written until it is gone again.
+	Claimed bool `json:"claimed,omitempty"`
+	// Node is set while the host may have a Node.
+	Node bool `json:"node,omitempty"`
+	// Owes lists the events whose hooks are still to run.
+	Owes []spec.Event `json:"owes,omitempty"`
+	// Reboot is set while a requested reboot is due. RebootFrom is the boot ID that it ends, once it has begun.
+	Reboot     bool     `json:"reboot,omitempty"`
+	RebootFrom string   `json:"rebootFrom,omitempty"`
+	Failures   Failures `json:"failures,omitempty"`
 }
 
 // Held lists the roles that the host holds, whatever their status, in the order of spec.Roles.
@@ -157,21 +172,18 @@ const (
 	Up      RoleStatus = "up"
 	Active  RoleStatus = "active"
 	Leaving RoleStatus = "leaving"
+	// Aborted means that the join failed, and is to be rolled back or tried again.
+	Aborted RoleStatus = "aborted"
 )
+
+// Serves reports whether the role's services have started and are not on their way out.
+func (s RoleStatus) Serves() bool { return s == Up || s == Active }
 
 // Versions are the releases that a host runs.
 type Versions struct {
 	Etcd         spec.Version `json:"etcd,omitzero"`
 	ControlPlane spec.Version `json:"controlPlane,omitzero"`
 	Node         spec.Version `json:"node,omitzero"`
-}
-
-// Disruption is a host's passage from drain to release.
-type Disruption struct {
-	// Then is the event whose hooks run at the release, if Acted.
-	Then  spec.Event  `json:"then,omitempty"`
-	Roles []spec.Role `json:"roles,omitempty"`
-	Acted bool        `json:"acted,omitempty"`
 }
 
 // Work is a kind of work that fails and backs off apart from the others.
@@ -183,11 +195,28 @@ const (
 	WorkRemove  Work = "remove"
 	WorkRepair  Work = "repair"
 	WorkRollout Work = "rollout"
-	WorkAddons  Work = "addons"
+	WorkHooks   Work = "hooks"
+	// The rest belong to no host.
+	WorkCreate   Work = "create"
+	WorkFetch    Work = "fetch"
+	WorkAddons   Work = "addons"
+	WorkSnapshot Work = "snapshot"
+	WorkRestore  Work = "restore"
+	WorkRotate   Work = "rotate"
 )
 
 // Failures holds the last failure of each kind of work.
 type Failures map[Work]Failure
+
+// With returns the failures with one more attempt at this work counted. Each doubles the wait.
+func (f Failures) With(work Work, cause string, now time.Time) Failures {
+	const first, longest = 10 * time.Second, 15 * time.Minute
+	attempts := f[work].Attempts + 1
+	next := Failures{}
+	maps.Copy(next, f)
+	next[work] = Failure{Cause: cause, Attempts: attempts, RetryAt: now.Add(min(first<<min(attempts-1, 10), longest))}
+	return next
+}
 
 // Failure holds work back until RetryAt.
 type Failure struct {

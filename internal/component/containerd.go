@@ -14,11 +14,12 @@ import (
 
 const containerdConfigPath = "/etc/containerd/config.toml"
 
-// The releases for hosts that have none that fits.
+// The releases for hosts that have none that fits. containerd 2.3 is a
+// long-term release, and the others are those that it is tested with.
 var (
-	containerdRelease = spec.Version{Major: 1, Minor: 7, Patch: 28}
-	runcRelease       = spec.Version{Major: 1, Minor: 3, Patch: 3}
-	cniRelease        = spec.Version{Major: 1, Minor: 8, Patch: 0}
+	containerdRelease = spec.Version{Major: 2, Minor: 3, Patch: 8}
+	runcRelease       = spec.Version{Major: 1, Minor: 5, Patch: 4}
+	cniRelease        = spec.Version{Major: 1, Minor: 9, Patch: 1}
 )
 
 // CNIPlugins lists the network plugins that every Node gets.

@@ -1,0 +1,138 @@
+// Package bundle is everything that Keelson takes from one commit: the cluster
+// file, the files that it names, and its add-ons. It reads only the tree that it is given.
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	formatVersion = 1
+	// maxFileSize is above the cluster file's own limit, so that its reader can name that.
+	maxFileSize = 64 << 20
+)
+
+// Bundle is one commit's content.
+type Bundle struct {
+	FormatVersion int `json:"formatVersion"`
+	// Commit is empty for a file that is not committed.
+	Commit string `json:"commit"`
+	// Digest is the same for two commits that mean the same.
+	Digest string            `json:"digest"`
+	Spec   *spec.Cluster     `json:"spec"`
+	Files  map[string][]byte `json:"files,omitempty"`
+	// Addons are the commit's own objects, and Objects those with Keelson's, in the order of applying.
+	Addons  []addon.Object `json:"addons,omitempty"`
+	Objects []addon.Object `json:"-"`
+}
+
+// InvalidError means that the content is at fault, so trying again cannot help.
+type InvalidError struct{ Err error }
+
+func (e *InvalidError) Error() string { return e.Err.Error() }
+func (e *InvalidError) Unwrap() error { return e.Err }
+
+// Load reads the cluster file at name, and what it names. Errors call the file label.
+func Load(tree fs.FS, name, label string) (*Bundle, error) {
+	loaded, err := load(tree, name, label)
+	if err != nil {
+		return nil, &InvalidError{err}
+	}
+	return loaded, nil
+}
+
+func load(tree fs.FS, name, label string) (*Bundle, error) {
+	data, err := read(tree, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", label)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", label, err)
+	}
+	cluster, err := spec.Parse(label, data)
+	if err != nil {
+		return nil, err
+	}
+	dir, files := path.Dir(name), map[string][]byte{}
+	var problems []error
+	for _, file := range cluster.Files() {
+		if files[file], err = read(tree, path.Join(dir, file)); err != nil {
+			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
+		}
+	}
+	objects, err := addon.Load(tree, dir, cluster.Addons)
+	if err := errors.Join(append(problems, err)...); err != nil {
+		return nil, err
+	}
+	return New(cluster, files, objects)
+}
+
+func read(tree fs.FS, name string) ([]byte, error) {
+	file, err := tree.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
+	}
+	return data, err
+}
+
+// New makes a bundle of parts that have been read.
+func New(cluster *spec.Cluster, files map[string][]byte, addons []addon.Object) (*Bundle, error) {
+	b := &Bundle{FormatVersion: formatVersion, Spec: cluster, Files: files, Addons: addons}
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(cluster); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(files[name]))
+	}
+	for _, object := range addons {
+		fmt.Fprintln(hash, object.Addon, object.Digest)
+	}
+	b.Digest = hex.EncodeToString(hash.Sum(nil)[:16])
+	return b, b.join()
+}
+
+// join adds the built-in objects, which are never stored: they belong to the release, not to the commit.
+func (b *Bundle) join() error {
+	builtin, err := addon.Builtin(b.Spec)
+	if err == nil {
+		b.Objects, err = addon.Join(builtin, b.Addons)
+	}
+	return err
+}
+
+// Encode gives the bundle's stored form, which may hold the data of Secrets.
+func (b *Bundle) Encode() ([]byte, error) { return json.Marshal(b) }
+
+// Decode reads what Encode wrote.
+func Decode(data []byte) (*Bundle, error) {
+	var b Bundle
+	err := json.Unmarshal(data, &b)
+	if b.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("it has format %d and this release reads up to %d; use a newer Keelson", b.FormatVersion, formatVersion)
+	}
+	if err != nil || b.Spec == nil || b.Spec.Network.KubeProxy == nil {
+		return nil, errors.New("it is damaged")
+	}
+	return &b, b.join()
+}
+
+// SecretName is the name under which the bundle with this digest is stored.
+func SecretName(digest string) string { return "commit-" + digest + ".json" }

@@ -1,0 +1,169 @@
+package step
+
+import (
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Begin is the intent that must be on disk before the step touches anything.
+func (s *Step) Begin(current *state.State) state.Change {
+	if s.Action == Addons {
+		return s.beginAddons(current)
+	}
+	host, known := current.Hosts[s.Host]
+	if s.Debt != nil || !known && s.Action != Prepare {
+		return state.Change{}
+	}
+	switch {
+	case s.Action == Prepare:
+		host = s.claim(host, current.Cluster.Phase)
+	case s.Action == Remove && host.Roles[s.Role] != state.Aborted:
+		host = host.With(s.Role, state.Leaving)
+	case s.Action == Reboot:
+		host.RebootFrom = s.BootID
+	case s.Owes == "":
+		return state.Change{}
+	}
+	if s.Owes != "" && !slices.Contains(host.Owes, s.Owes) {
+		host.Owes = append(slices.Clone(host.Owes), s.Owes)
+	}
+	return s.put(host)
+}
+
+func (s *Step) claim(host state.Host, phase state.Phase) state.Host {
+	host.Entry, host.PodCIDR, host.Image = s.Machine.Entry, s.Machine.PodCIDR, s.Machine.Image
+	host.Claimed, host.Node = true, host.Node || spec.IsNode(s.Roles)
+	for _, role := range s.Roles {
+		if phase == state.Creating || host.Roles[role] == state.Founding {
+			host = host.With(role, state.Founding)
+		} else {
+			host = host.With(role, state.Joining)
+		}
+	}
+	return s.pin(host)
+}
+
+// pin records the versions that the step renders with.
+func (s *Step) pin(host state.Host) state.Host {
+	host.Versions = state.Versions{Etcd: s.Machine.EtcdVersion, ControlPlane: s.Machine.ControlPlaneVersion, Node: s.Machine.AgentVersion}
+	return host
+}
+
+// beginAddons lists objects before they exist, so that none is ever left behind unknown.
+func (s *Step) beginAddons(current *state.State) state.Change {
+	objects, listed := slices.Clone(current.Objects), map[state.ObjectID]bool{}
+	for _, object := range objects {
+		listed[object.ObjectID] = true
+	}
+	for _, object := range s.Apply {
+		if !listed[object.ObjectID] {
+			objects = append(objects, state.Object{ObjectID: object.ObjectID, Addon: object.Addon, Keep: object.Keep})
+		}
+	}
+	return state.Change{Objects: &objects}
+}
+
+// Done is the outcome of the step's success.
+func (s *Step) Done(current *state.State, now time.Time) state.Change {
+	cluster := current.Cluster
+	host, known := current.Hosts[s.Host]
+	switch {
+	case s.Action == Addons:
+		return state.Change{Objects: &s.Inventory}
+	case s.Concludes:
+		cluster.Restored, cluster.Restore = cluster.Restore.Token, nil
+		return state.Change{Cluster: &cluster}
+	case s.Debt != nil:
+		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), s.Debt.Same)
+		return state.Change{Cluster: &cluster}
+	case !known:
+		return state.Change{}
+	}
+	switch s.Action {
+	case Add:
+		host = host.With(s.Role, state.Up)
+	case Verify:
+		return s.verified(host, cluster)
+	case Upgrade:
+		host = s.pin(host)
+	case Reboot:
+		host.Reboot, host.RebootFrom = false, ""
+	case Remove, Clean:
+		return s.removed(host, cluster, now)
+	case Hook, Gate:
+		if len(s.Post) == 0 {
+			return state.Change{}
+		}
+		host.Owes = slices.DeleteFunc(slices.Clone(host.Owes), func(event spec.Event) bool { return slices.Contains(s.Post, event) })
+	default:
+		return state.Change{}
+	}
+	return s.put(host)
+}
+
+func (s *Step) verified(host state.Host, cluster state.Cluster) state.Change {
+	for _, role := range s.Roles {
+		host = host.With(role, state.Active)
+	}
+	change := s.put(host)
+	if cluster.Phase == state.Creating && slices.Contains(s.Roles, spec.RoleControlPlane) {
+		cluster.Phase = state.Running
+		change.Cluster = &cluster
+	}
+	return change
+}
+
+func (s *Step) removed(host state.Host, cluster state.Cluster, now time.Time) state.Change {
+	host = host.With(s.Role, "")
+	host.Node = host.Node && !s.Unregister
+	if !s.Final {
+		return s.put(host)
+	}
+	change := state.Change{Hosts: map[string]*state.Host{s.Host: nil}}
+	if failure, failed := host.Failures[state.WorkJoin]; failed {
+		// A host that was rolled back keeps its back-off.
+		change = s.put(state.Host{Entry: host.Entry, Failures: state.Failures{state.WorkJoin: failure}})
+	}
+	if s.Owed {
+		debt := state.Debt{ClusterID: cluster.ID, Host: host.Entry, DataDirs: s.Layout.Spec.DataDirs, Since: now}
+		cluster.Owed = append(slices.DeleteFunc(slices.Clone(cluster.Owed), debt.Same), debt)
+		change.Cluster = &cluster
+	}
+	return change
+}
+
+// Fail is the outcome of the step's failure.
+func (s *Step) Fail(current *state.State, cause string, now time.Time) state.Change {
+	cluster := current.Cluster
+	host, known := current.Hosts[s.Host]
+	switch {
+	case s.Debt != nil:
+		cluster.Owed = slices.Clone(cluster.Owed)
+		if i := slices.IndexFunc(cluster.Owed, s.Debt.Same); i >= 0 {
+			cluster.Owed[i].Failures = cluster.Owed[i].Failures.With(s.Work, cause, now)
+		}
+		return state.Change{Cluster: &cluster}
+	case !known || s.Work == state.WorkRestore:
+		cluster.Failures = cluster.Failures.With(s.Work, cause, now)
+		return state.Change{Cluster: &cluster}
+	}
+	host.Failures = host.Failures.With(s.Work, cause, now)
+	if s.Work == state.WorkJoin {
+		for _, role := range host.Held() {
+			if status := host.Roles[role]; status != state.Active && status != state.Leaving {
+				host = host.With(role, state.Aborted)
+			}
+		}
+	}
+	if s.Action == Reboot {
+		host.RebootFrom = ""
+	}
+	return s.put(host)
+}
+
+func (s *Step) put(host state.Host) state.Change {
+	return state.Change{Hosts: map[string]*state.Host{s.Host: &host}}
+}
