@@ -4,7 +4,9 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -14,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 )
@@ -285,6 +288,21 @@ func TestArtifactsRunOnAHost(t *testing.T) {
 	}
 }
 
+// runContainer is `ctr run` with the devices of a pod. Left to itself, ctr asks
+// for /dev/console too, which is the real machine's and which no host may have.
+func runContainer(t *testing.T, h *Host, flags, image, name, command string) string {
+	t.Helper()
+	var spec specs.Spec
+	made := run(t, h, fmt.Sprintf("ctr container create %s %s %s; ctr container info --spec %[2]s; ctr container delete %[2]s", image, name, command))
+	must(t, json.Unmarshal([]byte(made), &spec))
+	spec.Linux.Resources.Devices = []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}
+	spec.Root.Path = "/mnt/" + name
+	config, err := json.Marshal(spec)
+	must(t, err)
+	must(t, os.WriteFile(h.path("root/opt", name+".json"), config, 0o600))
+	return run(t, h, fmt.Sprintf("mkdir /mnt/%[2]s; ctr image mount --rw %[1]s /mnt/%[2]s >/dev/null; ctr run %[3]s --config /opt/%[2]s.json %[2]s", image, name, flags))
+}
+
 func TestContainersRunOnAHost(t *testing.T) {
 	l, hosts := start(t, "a")
 	h := hosts[0]
@@ -292,14 +310,14 @@ func TestContainersRunOnAHost(t *testing.T) {
 		upload(t, l, h, filepath.Join("images", platform, image))
 	}
 	run(t, h, `systemctl start containerd; for image in /opt/*.tar; do ctr image import "$image"; done`)
-	if out := run(t, h, "ctr run --rm "+BusyboxImage+" busybox sh -c 'which wget nslookup httpd'"); out != "/bin/wget\n/bin/nslookup\n/bin/httpd" {
+	if out := runContainer(t, h, "--rm", BusyboxImage, "busybox", "sh -c 'which wget nslookup httpd'"); out != "/bin/wget\n/bin/nslookup\n/bin/httpd" {
 		t.Errorf("busybox has %q", out)
 	}
-	if out := run(t, h, "ctr run --rm "+CoreDNSImage+" coredns /coredns -version"); !strings.HasPrefix(out, "CoreDNS-") {
+	if out := runContainer(t, h, "--rm", CoreDNSImage, "coredns", "/coredns -version"); !strings.HasPrefix(out, "CoreDNS-") {
 		t.Errorf("coredns says %q", out)
 	}
 
-	run(t, h, "ctr run --detach --null-io "+PauseImage+" pause")
+	runContainer(t, h, "--detach --null-io", PauseImage, "pause", "")
 	// The sleep starts once the signal handler is in place.
 	eventually(t, func() error { _, err := h.Run(t.Context(), "pgrep -u 65535 -x sleep"); return err })
 	run(t, h, "ctr task kill --signal TERM pause")
@@ -307,7 +325,7 @@ func TestContainersRunOnAHost(t *testing.T) {
 	run(t, h, "ctr task delete pause") // exits as the container did
 
 	// Nested cgroups and mounts must not keep a host from going.
-	run(t, h, "ctr run --detach --null-io "+PauseImage+" left-running")
+	runContainer(t, h, "--detach --null-io", PauseImage, "left-running", "")
 	must(t, h.Destroy(t.Context()))
 	wantSilence(t, h)
 	for _, dir := range findCgroups(cgroupParent) {
