@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -22,7 +23,8 @@ func (f *folder) watchInbox(ctx context.Context) (<-chan struct{}, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch %s: %w", inbox, err)
 	}
-	if err := watcher.Add(inbox); err != nil {
+	watch := &inboxWatch{path: inbox, watcher: watcher}
+	if _, err := watch.follow(); err != nil {
 		watcher.Close()
 		return nil, fmt.Errorf("watch %s: %w", inbox, err)
 	}
@@ -30,7 +32,7 @@ func (f *folder) watchInbox(ctx context.Context) (<-chan struct{}, error) {
 	go func() {
 		defer watcher.Close()
 		for rewatch := time.Tick(rewatchInterval); ctx.Err() == nil; {
-			if awaitRequest(ctx, watcher, inbox, rewatch) {
+			if watch.await(ctx, rewatch) {
 				select {
 				case hints <- struct{}{}:
 				default:
@@ -41,18 +43,36 @@ func (f *folder) watchInbox(ctx context.Context) (<-chan struct{}, error) {
 	return hints, nil
 }
 
-// awaitRequest waits for one event, and reports whether a request may have come with it.
-func awaitRequest(ctx context.Context, watcher *fsnotify.Watcher, inbox string, rewatch <-chan time.Time) bool {
+type inboxWatch struct {
+	path    string
+	watcher *fsnotify.Watcher
+	watched os.FileInfo
+}
+
+// await waits for one event, and reports whether a request may have come with it.
+func (w *inboxWatch) await(ctx context.Context, rewatch <-chan time.Time) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case event := <-watcher.Events:
+	case event := <-w.watcher.Events:
 		return event.Has(fsnotify.Create) && !strings.HasPrefix(filepath.Base(event.Name), tempPrefix)
-	case <-watcher.Errors:
+	case <-w.watcher.Errors:
 		return true
 	case <-rewatch:
-		// Adding again also follows an inbox whose parent was moved away.
-		lost := len(watcher.WatchList()) == 0
-		return watcher.Add(inbox) == nil && lost
+		fresh, err := w.follow()
+		return fresh && err == nil
 	}
+}
+
+// follow watches the folder that has the inbox's name now, and reports whether
+// it is a new one. A watch stays with a folder whose parent is moved away.
+func (w *inboxWatch) follow() (bool, error) {
+	current, err := os.Stat(w.path)
+	if err != nil || (os.SameFile(current, w.watched) && len(w.watcher.WatchList()) > 0) {
+		return false, err
+	}
+	// There may be no watch to remove.
+	_ = w.watcher.Remove(w.path)
+	w.watched = current
+	return true, w.watcher.Add(w.path)
 }

@@ -142,6 +142,10 @@ func decodeEntry(line []byte) (Entry, error) {
 
 // encodeEntry refuses an entry that would be read back as damage.
 func encodeEntry(entry Entry) ([]byte, error) {
+	// A nil list would be written as null, which reads back as no change.
+	if objects := entry.Change.Objects; objects != nil && *objects == nil {
+		entry.Change.Objects = &[]Object{}
+	}
 	line, err := json.Marshal(entry)
 	if err == nil {
 		_, err = decodeEntry(line)

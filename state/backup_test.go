@@ -1,0 +1,101 @@
+package state
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+)
+
+func newIdentity(t *testing.T) *age.X25519Identity {
+	identity, err := age.GenerateX25519Identity()
+	must(t, err)
+	return identity
+}
+
+func TestBackupRestoresOverDamage(t *testing.T) {
+	s, w := busySite(t)
+	must(t, w.Record(Pass{Commit: "abc"}))
+	identity := newIdentity(t)
+	var file bytes.Buffer
+	must(t, s.Backup(&file, identity.Recipient()))
+	if strings.Contains(file.String(), "formatVersion") {
+		t.Error("the backup is not encrypted")
+	}
+	backup, err := ReadBackup(&file, identity)
+	must(t, err)
+	if len(backup.History) != 1 || backup.History[0].Commit != "abc" {
+		t.Errorf("the history is %v", backup.History)
+	}
+
+	target := threeEntries(t)
+	target.setFile(stateFile, "rubbish")
+	target.setFile("secrets/key", "earlier")
+	target.submit(RequestPause)
+	restorer := target.writer()
+	must(t, restorer.Replace(backup.State, backup.Secrets))
+	if got := target.summary(); got != summaryBefore || encoded(t, target.state()) != encoded(t, s.state()) {
+		t.Errorf("restored %q: %+v", got, target.state())
+	}
+	target.wantRequests(RequestPause)
+	addHosts(t, restorer, "z")
+	target.wantHosts("a b z")
+
+	aside, err := filepath.Glob(target.path(asidePrefix + "*"))
+	if err != nil || len(aside) != 1 {
+		t.Fatalf("set aside: %v, %v", aside, err)
+	}
+	for name, want := range map[string]string{stateFile: "rubbish", "secrets/key": "earlier"} {
+		if got, err := os.ReadFile(filepath.Join(aside[0], name)); string(got) != want {
+			t.Errorf("the old %s is %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestBackupRefusals(t *testing.T) {
+	s, _ := busySite(t)
+	identity := newIdentity(t)
+	wantError(t, s.Backup(io.Discard), nil, "always encrypted")
+	wantError(t, newSite(t).Backup(io.Discard, identity.Recipient()), ErrNoState)
+	reader, closed := io.Pipe()
+	must(t, reader.Close())
+	wantError(t, s.Backup(closed, identity.Recipient()), io.ErrClosedPipe)
+
+	var file bytes.Buffer
+	must(t, s.Backup(&file, identity.Recipient()))
+	_, err := ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
+	wantError(t, err, nil, "age identity")
+	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)
+	wantError(t, err, nil, "cut short")
+
+	for plain, words := range map[string]string{
+		"hush":                 "not a backup",
+		`{"formatVersion": 1}`: "not a backup",
+		`{"formatVersion": 2}`: "newer Keelson",
+		`{"formatVersion": 1, "kind": "keelson-backup"}`:                                "it is empty",
+		`{"formatVersion": 1, "kind": "keelson-backup", "state": {"formatVersion": 9}}`: "newer Keelson",
+	} {
+		file.Reset()
+		encrypted, err := age.Encrypt(&file, identity.Recipient())
+		must(t, err)
+		_, err = io.WriteString(encrypted, plain)
+		must(t, err)
+		must(t, encrypted.Close())
+		_, err = ReadBackup(&file, identity)
+		wantError(t, err, nil, words)
+	}
+}
+
+func TestReplaceChecksBeforeItWrites(t *testing.T) {
+	s, w := busySite(t)
+	wantError(t, w.Replace(nil, nil), nil, "no state")
+	wantError(t, w.Replace(&State{Cluster: Cluster{Phase: Running}}, nil), nil, "has no ID")
+	wantError(t, w.Replace(&State{}, map[string][]byte{"../lock": nil}), nil, "cannot name a secret")
+	if got := s.summary(); got != summaryBefore {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,152 @@
+package state
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"keelson.dev/keelson/spec"
+)
+
+// patience only ends a test that would otherwise hang.
+const patience = time.Minute
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantError checks the kind, unless it is nil, and the words.
+func wantError(t testing.TB, err, kind error, words ...string) {
+	t.Helper()
+	if err == nil || (kind != nil && !errors.Is(err, kind)) {
+		t.Fatalf("got %v, want an error of kind %v with %q", err, kind, words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q lacks %q", err, word)
+		}
+	}
+}
+
+// testDisk asks before each call whether it should fail. It leaves out the
+// syncs, which no test can observe and which would take most of the time.
+type testDisk struct{ before func(call, path string) error }
+
+func (d *testDisk) ask(call, path string) error {
+	if d.before == nil {
+		return nil
+	}
+	return d.before(call, path)
+}
+
+// write stops halfway to ask, as a full disk or a kill would.
+func (d *testDisk) write(file *os.File, data []byte, offset int64) error {
+	if err := (osDisk{}).write(file, data[:len(data)/2], offset); err != nil {
+		return err
+	}
+	if err := d.ask("write", file.Name()); err != nil {
+		return err
+	}
+	return osDisk{}.write(file, data, offset)
+}
+
+func (d *testDisk) sync(file *os.File) error { return d.ask("sync", file.Name()) }
+
+func (d *testDisk) rename(from, to string) error {
+	if err := d.ask("rename", to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// site is a state folder.
+type site struct {
+	*Store
+	t    testing.TB
+	dir  string
+	disk *testDisk
+}
+
+func newSite(t testing.TB) *site {
+	s := &site{t: t, dir: filepath.Join(t.TempDir(), "state"), disk: &testDisk{}}
+	s.Store = &Store{backend: &folder{dir: s.dir, disk: s.disk}}
+	return s
+}
+
+// copied returns the folder as a kill at this moment would leave it.
+func (s *site) copied() *site {
+	other := newSite(s.t)
+	must(s.t, os.CopyFS(other.dir, os.DirFS(s.dir)))
+	return other
+}
+
+func (s *site) writer() *Writer {
+	s.t.Helper()
+	w, err := s.Lock(LockOptions{})
+	must(s.t, err)
+	s.t.Cleanup(func() { must(s.t, w.Close()) })
+	return w
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *site) file(name string) string {
+	s.t.Helper()
+	data, err := os.ReadFile(s.path(name))
+	must(s.t, err)
+	return string(data)
+}
+
+func (s *site) setFile(name, content string) {
+	s.t.Helper()
+	must(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
+	must(s.t, os.WriteFile(s.path(name), []byte(content), 0o600))
+}
+
+func (s *site) state() *State {
+	s.t.Helper()
+	state, err := s.Read()
+	must(s.t, err)
+	return state
+}
+
+func (s *site) wantHosts(want string) {
+	s.t.Helper()
+	if got := hostNames(s.state()); got != want {
+		s.t.Fatalf("the hosts are %q, want %q", got, want)
+	}
+}
+
+func hostNames(state *State) string {
+	return strings.Join(slices.Sorted(maps.Keys(state.Hosts)), " ")
+}
+
+func worker(name string) Host {
+	return Host{Entry: spec.Host{Name: name}}.With("worker", Active)
+}
+
+func addHost(w *Writer, name string) error {
+	return w.Update("add "+name, func(*State) Change { return Change{Hosts: map[string]*Host{name: new(worker(name))}} })
+}
+
+func addHosts(t testing.TB, w *Writer, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		must(t, addHost(w, name))
+	}
+}
+
+func encoded(t testing.TB, state *State) string {
+	t.Helper()
+	data, err := encodeState(state)
+	must(t, err)
+	return string(data)
+}

@@ -1,0 +1,104 @@
+package state
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func (s *site) submit(kind RequestKind) Request {
+	s.t.Helper()
+	request, err := s.Submit(Request{Kind: kind})
+	must(s.t, err)
+	return request
+}
+
+func (s *site) wantRequests(want ...RequestKind) {
+	s.t.Helper()
+	requests, _ := s.Requests()
+	var got []RequestKind
+	for _, request := range requests {
+		got = append(got, request.Kind)
+	}
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		s.t.Errorf("the inbox has %v, want %v", got, want)
+	}
+}
+
+func TestInboxNeedsNoLock(t *testing.T) {
+	s := newSite(t)
+	s.writer()
+	pause := s.submit(RequestPause)
+	s.submit(RequestResume)
+	s.wantRequests(RequestPause, RequestResume)
+	must(t, s.Withdraw(pause.ID))
+	must(t, s.Withdraw(pause.ID))
+	s.wantRequests(RequestResume)
+
+	wantError(t, s.Withdraw("../state"), nil, "not the ID")
+	_, err := s.Submit(Request{})
+	wantError(t, err, nil, "no kind")
+	_, err = s.Read()
+	wantError(t, err, ErrNoState)
+}
+
+func TestRequestsKeepOrderWhenTheClockGoesBack(t *testing.T) {
+	s := newSite(t)
+	s.setFile(requestFile(time.Now().UTC().Add(time.Hour).Format(requestTime)+"-zzzzzzzz"), `{"kind": "pause"}`)
+	s.submit(RequestResume)
+	s.submit(RequestRetry)
+	s.wantRequests(RequestPause, RequestResume, RequestRetry)
+}
+
+func TestNoRequestIsLostInACrowd(t *testing.T) {
+	s := newSite(t)
+	var group errgroup.Group
+	for range 50 {
+		group.Go(func() error {
+			_, err := s.Submit(Request{Kind: RequestRetry})
+			return err
+		})
+	}
+	must(t, group.Wait())
+	if requests, err := s.Requests(); len(requests) != 50 || err != nil {
+		t.Errorf("got %d requests, %v", len(requests), err)
+	}
+}
+
+func TestBadRequestHidesNoOther(t *testing.T) {
+	s := newSite(t)
+	bad := s.submit(RequestPause)
+	s.setFile(requestFile(bad.ID), "{")
+	s.setFile("inbox/notes.txt", "not a request")
+	s.submit(RequestRetry)
+	s.wantRequests(RequestRetry)
+	_, err := s.Requests()
+	wantError(t, err, nil, bad.ID, "delete it")
+}
+
+func TestWatchInbox(t *testing.T) {
+	for name, disturb := range map[string]func(dir string) error{
+		"undisturbed": func(string) error { return nil },
+		"deleted":     os.RemoveAll,
+		"moved away":  func(dir string) error { return os.Rename(dir, dir+".old") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			hints, err := s.WatchInbox(t.Context())
+			must(t, err)
+			must(t, disturb(s.dir))
+			for range 2 {
+				s.submit(RequestRetry)
+				select {
+				case <-hints:
+				case <-time.After(patience):
+					t.Fatal("no hint came")
+				}
+			}
+		})
+	}
+}
