@@ -51,6 +51,23 @@ func (r *report) checkConfig(at keyPath, component ComponentName, config map[str
 			if r.given(at.key(key)) {
 				r.add(at.key(key), "Keelson must own this setting of "+string(component), setting.remedy)
 			}
+			r.checkSections(at, config, key)
+		}
+	}
+}
+
+// checkSections refuses a value that would replace a section in which Keelson keeps a setting.
+func (r *report) checkSections(at keyPath, config map[string]json.RawMessage, ownedKey string) {
+	sections := strings.Split(ownedKey, ".")
+	for _, name := range sections[:len(sections)-1] {
+		value, set := config[name]
+		if !set {
+			return
+		}
+		at, config = at.key(name), nil
+		if json.Unmarshal(value, &config) != nil || config == nil {
+			r.add(at, "this is not a map, and would replace Keelson's "+ownedKey, "give it keys, or delete it")
+			return
 		}
 	}
 }

@@ -62,7 +62,11 @@ func (r *report) checkFilePath(at keyPath, name string, dirs DataDirs) {
 		return
 	}
 	const remedy = "use a path such as /etc/kubernetes/audit-policy.yaml"
-	closed := []string{"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/proc", "/sys", "/dev"}
+	if slices.ContainsFunc(ownedFiles(), func(file string) bool { return within(name, file) }) {
+		r.add(at, "Keelson writes its own file here", remedy)
+		return
+	}
+	closed := []string{"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/usr/local/lib/systemd/system", "/proc", "/sys", "/dev"}
 	if !isSystemFolder(dirs.Etcd) {
 		closed = append(closed, dirs.Etcd)
 	}

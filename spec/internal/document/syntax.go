@@ -19,6 +19,7 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 	tabIndent     = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 	oddIndent     = regexp.MustCompile(`^[^#"']*[` + oddSpaces + `]`)
+	slashComment  = regexp.MustCompile(`^\s*//`)
 	curlyValue    = regexp.MustCompile(`^[^#]*[` + curlyQuotes + `]`)
 )
 
@@ -76,6 +77,10 @@ func syntaxFault(text []byte, err error) *Fault {
 		case number < line-1:
 		case tabIndent.Match(content) && (near || strings.Contains(problem, "tab character")):
 			return tabFault(number)
+		case bytes.HasPrefix(content, []byte("```")):
+			return &Fault{number, "a Markdown code fence was copied with the text", "delete the lines of backticks"}
+		case near && slashComment.Match(content):
+			return &Fault{number, "// does not start a comment", "use #, or delete the line"}
 		case near && oddIndent.Match(content):
 			return spaceFault(number)
 		case near && curlyValue.Match(content):
