@@ -51,5 +51,14 @@ func Unit(text string) string {
 func JSON(text string) string {
 	// A string always encodes.
 	quoted, _ := json.Marshal(text)
-	return string(quoted)
+	// JSON lets these stand bare, where YAML refuses them or sees a line break.
+	var escaped strings.Builder
+	for _, r := range string(quoted) {
+		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }

@@ -1,0 +1,91 @@
+package pki_test
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"keelson.dev/keelson/internal/pki"
+)
+
+var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func same[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func newKeys() *pki.Keys { return must(pki.New("cluster", now)) }
+
+func TestNoKeyIsUsedTwice(t *testing.T) {
+	secrets := map[string]bool{}
+	for _, keys := range []*pki.Keys{newKeys(), newKeys()} {
+		same(t, nil, keys.Check())
+		same(t, 32, len(must(base64.StdEncoding.DecodeString(keys.Rings[pki.Encryption].Current.Private))))
+		for _, ring := range keys.Rings {
+			secrets[ring.Current.Private] = true
+		}
+	}
+	same(t, 2*len(pki.Purposes()), len(secrets))
+}
+
+func TestAuthoritiesLastTwentyYears(t *testing.T) {
+	for _, purpose := range pki.Authorities() {
+		same(t, now.AddDate(0, 0, 20*365), must(newKeys().Expiry(purpose)))
+	}
+}
+
+func TestKeysSurviveTheirFileAtEveryStage(t *testing.T) {
+	keys := must(newKeys().Rotate("request", pki.Purposes(), now))
+	for range 3 {
+		same(t, keys, must(pki.Parse(keys.Encode())))
+		keys = keys.Advance()
+	}
+}
+
+func TestAPartHoldsOnlyItsOwnKeys(t *testing.T) {
+	keys := newKeys()
+	part := must(pki.Parse(keys.Encode(pki.EtcdCA)))
+	same(t, []pki.Purpose{pki.EtcdCA}, slices.Collect(maps.Keys(part.Rings)))
+	same(t, "the kubernetes-ca key is missing", part.Check().Error())
+	same(t, nil, keys.Check())
+}
+
+func TestDamagedFilesAreRefusedWithoutQuotingThem(t *testing.T) {
+	whole := string(newKeys().Encode())
+	for _, text := range []string{"", "null", "{}", `{"clusterID":"a"}`, whole[:len(whole)/2], `{"generation":"secret"}`} {
+		if _, err := pki.Parse([]byte(text)); err == nil || err.Error() != "the keys are damaged" {
+			t.Errorf("%.30q gave %v", text, err)
+		}
+	}
+	if _, err := pki.Parse([]byte(`{"formatVersion":2,"rings":[]}`)); err == nil || !strings.Contains(err.Error(), "use a newer Keelson") {
+		t.Errorf("a newer format gave %v", err)
+	}
+}
+
+func TestAnAuthorityWithAnothersKeyIsDamaged(t *testing.T) {
+	keys := newKeys()
+	ring := keys.Rings[pki.EtcdCA]
+	ring.Current.Private = keys.Rings[pki.KubernetesCA].Current.Private
+	keys.Rings[pki.EtcdCA] = ring
+	_, issueErr := keys.Issue(pki.Leaf{Authority: pki.EtcdCA}, now)
+	for _, err := range []error{keys.Check(), issueErr} {
+		if err == nil || !strings.Contains(err.Error(), "the etcd-ca key is damaged") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
