@@ -85,10 +85,18 @@ func loadFolder(tree fs.FS, dir string) ([]sourced, error) {
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	var all []sourced
 	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		// Unlike the entry, this follows a link to a folder.
+		name := path.Join(dir, entry.Name())
+		info, err := fs.Stat(tree, name)
+		if err != nil {
+			return nil, err
+		}
 		var found []sourced
-		switch name := path.Join(dir, entry.Name()); {
-		case strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir():
+		switch {
+		case info.IsDir():
 			found, err = loadFolder(tree, name)
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
 			found, err = loadFile(tree, name)

@@ -9,23 +9,58 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// plain removes what Windows editors add, so that it changes no digest.
+// plain returns UTF-8 with line feeds. In any other form, such as the UTF-16
+// that PowerShell writes, kubectl's reader sees no document after the first.
 func plain(text []byte) []byte {
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
+		text = decoded
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
+
+// checkSeparators finds a missing "---", with which the second object would
+// silently replace the first. Deeper keys may repeat, as they do in charts' output.
+func checkSeparators(text []byte) error {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		// The reader that follows reports bad syntax.
+		if readable := decoder.Decode(&document) == nil; !readable {
+			return nil
+		}
+		if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+			continue
+		}
+		seen := map[string]bool{}
+		for pair := range slices.Chunk(document.Content[0].Content, 2) {
+			key := pair[0]
+			if seen[key.Value] && slices.Contains([]string{"apiVersion", "kind", "metadata"}, key.Value) {
+				return fmt.Errorf("line %d: %s stands twice in one document; put a line of --- between objects", key.Line, key.Value)
+			}
+			seen[key.Value] = true
+		}
+	}
 }
 
 // parse reads YAML or JSON documents the way kubectl does.
 func parse(text []byte) ([]Object, error) {
+	text = plain(text)
+	if err := checkSeparators(text); err != nil {
+		return nil, err
+	}
 	var objects []Object
-	decoder := kyaml.NewYAMLOrJSONDecoder(bytes.NewReader(plain(text)), 4096)
+	decoder := kyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
 	for number := 1; ; number++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)

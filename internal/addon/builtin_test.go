@@ -1,0 +1,74 @@
+package addon
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"keelson.dev/keelson/spec"
+)
+
+func cluster() *spec.Cluster {
+	var c spec.Cluster
+	c.Network.DNS, c.Network.DNSDomain = spec.DNSCoreDNS, "prod.internal"
+	c.Network.ServiceCIDR = netip.MustParsePrefix("10.43.0.0/16")
+	c.Images.CoreDNS = "dns\"\n: $(x)"
+	return &c
+}
+
+func TestBuiltin(t *testing.T) {
+	objects, err := Builtin(cluster())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all strings.Builder
+	strict := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	for _, object := range objects {
+		all.Write(object.Manifest)
+		if _, _, err := strict.Decode(object.Manifest, nil, nil); err != nil {
+			t.Errorf("%s: %v", object, err)
+		}
+	}
+	for _, want := range []string{`"clusterIP":"10.43.0.10"`, "kubernetes prod.internal in-addr.arpa", `"image":"dns\"\n: $(x)"`} {
+		if !strings.Contains(all.String(), want) {
+			t.Errorf("no object holds %s", want)
+		}
+	}
+}
+
+func TestBuiltinWithoutDNS(t *testing.T) {
+	c := cluster()
+	c.Network.DNS = spec.DNSNone
+	objects, err := Builtin(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantIDs(t, objects, "ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins")
+}
+
+func TestBuiltinRefusals(t *testing.T) {
+	for want, spoil := range map[string]func(*spec.Cluster){
+		"not a domain name": func(c *spec.Cluster) { c.Network.DNSDomain = "a {\n}" },
+		"no tenth address":  func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.43.0.0/29") },
+	} {
+		c := cluster()
+		spoil(c)
+		if _, err := Builtin(c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestJoinRefusesABuiltinObject(t *testing.T) {
+	builtin, err := Builtin(cluster())
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := mustLoad(t, files{"a.yaml": configMap("coredns, namespace: kube-system")}.tree(), "a.yaml")
+	if _, err := Join(builtin, own); err == nil || !strings.Contains(err.Error(), "in add-on coredns and again in add-on app") {
+		t.Errorf("got %v", err)
+	}
+}
