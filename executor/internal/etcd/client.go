@@ -19,11 +19,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-)
 
-const (
-	clientPort = 2379
-	peerPort   = 2380
+	"keelson.dev/keelson/internal/facts"
 )
 
 // Config says how to reach members. An endpoint is a member's internal address.
@@ -78,7 +75,7 @@ func (c *Client) connect(endpoint netip.Addr) (conn *grpc.ClientConn, reused boo
 	if conn, ok := c.conns[endpoint]; ok {
 		return conn, true, nil
 	}
-	conn, err = grpc.NewClient("passthrough:///"+netip.AddrPortFrom(endpoint, clientPort).String(),
+	conn, err = grpc.NewClient("passthrough:///"+netip.AddrPortFrom(endpoint, facts.EtcdClientPort).String(),
 		grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return c.config.Dial(ctx, endpoint) }),
 		grpc.WithTransportCredentials(currentTLS{credentials.NewTLS(nil), c.config.TLS}),
@@ -122,9 +119,7 @@ func (t currentTLS) ClientHandshake(ctx context.Context, authority string, raw n
 func (t currentTLS) Clone() credentials.TransportCredentials { return t }
 
 // PeerURL is the URL at which other members reach the member with this address.
-func PeerURL(peer netip.Addr) string {
-	return "https://" + netip.AddrPortFrom(peer, peerPort).String()
-}
+func PeerURL(peer netip.Addr) string { return facts.PeerURL(peer) }
 
 func peerAddress(peerURL string) (netip.Addr, bool) {
 	parsed, err := url.Parse(peerURL)

@@ -26,7 +26,7 @@ var errNoMember = errors.New("etcd has no such member")
 // change is one step from a membership to the next.
 type change struct {
 	what string
-	// done judges an observation with quorum. Its error ends the change.
+	// done judges an observation with quorum. An error other than notYet ends the change.
 	done  func(view) (bool, error)
 	check func(facts.Etcd) error
 	// avoid is a member that must not carry the request.
@@ -50,7 +50,7 @@ func (c *Client) AddLearner(ctx context.Context, at []netip.Addr, peer netip.Add
 	})
 }
 
-// Promote makes a learner a voter, once it has caught up.
+// Promote makes a learner a voter, once it answers and has caught up.
 func (c *Client) Promote(ctx context.Context, at []netip.Addr, id uint64, check func(facts.Etcd) error) error {
 	_, err := c.carryOut(ctx, at, change{
 		what:  fmt.Sprintf("promote etcd learner %x", id),
@@ -60,7 +60,14 @@ func (c *Client) Promote(ctx context.Context, at []netip.Addr, id uint64, check 
 			if !ok {
 				return false, errNoMember
 			}
-			return !member.Learner, nil
+			// etcd itself would promote one that caught up and then died, and count its vote.
+			switch {
+			case !member.Learner || member.Healthy:
+				return !member.Learner, nil
+			case member.Name == "":
+				return false, notYet("it has never started: " + member.Problem)
+			}
+			return false, notYet("it has stopped answering: " + member.Problem)
 		},
 		send: func(ctx context.Context, cluster pb.ClusterClient) error {
 			_, err := cluster.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: id})
@@ -212,6 +219,9 @@ func (c *Client) call(ctx context.Context, endpoint netip.Addr, send func(contex
 	text := fmt.Sprintf("%s says: %s", endpoint, describe(err))
 	if errors.Is(rpctypes.Error(err), rpctypes.ErrTooManyLearners) {
 		return errors.New(text + "; promote or remove the other learner first")
+	}
+	if errors.Is(rpctypes.Error(err), rpctypes.ErrMemberLearnerNotReady) {
+		return notYet("it is still catching up with the leader")
 	}
 	switch status.Code(err) {
 	case codes.InvalidArgument, codes.PermissionDenied, codes.Unauthenticated, codes.Unimplemented:
