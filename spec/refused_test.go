@@ -64,8 +64,8 @@ func TestEveryProblemIsReportedOnceAtItsLine(t *testing.T) {
 }
 
 func TestErrorsReadAsOneLineEach(t *testing.T) {
-	same(t, `cluster.yaml:1: netwrok: unknown key; did you mean "network"?
-cluster.yaml:2: ssh.port: 0 is not a port; use 1 to 65535`, refuse(t, complete("netwrok: {}\nssh: {port: 0}")).Error())
+	same(t, `cluster.yaml:1: networks: unknown key; did you mean "network"?
+cluster.yaml:2: ssh.port: 0 is not a port; use 1 to 65535`, refuse(t, complete("networks: {}\nssh: {port: 0}")).Error())
 	same(t, "big.yaml: too large; shorten it", spec.Error{File: "big.yaml", Message: "too large", Remedy: "shorten it"}.Error())
 }
 

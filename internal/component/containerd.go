@@ -2,6 +2,7 @@ package component
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -126,6 +127,11 @@ func (l *Layout) containerdConfig(system facts.System) (File, error) {
 		kept := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool { return name == "cri" || name == "io.containerd.grpc.v1.cri" })
 		config["disabled_plugins"], changed = kept, changed || len(kept) != len(disabled)
 	}
+	if version < 2 {
+		if err := lengthenPluginNames(config); err != nil {
+			return File{}, err
+		}
+	}
 	settings := l.containerdSettings(system)
 	for _, setting := range settings {
 		key := setting.v2
@@ -144,6 +150,30 @@ func (l *Layout) containerdConfig(system facts.System) (File, error) {
 	file := secretFile(containerdConfigPath, content)
 	file.Ours = fmt.Sprint(settings)
 	return file, err
+}
+
+// lengthenPluginNames carries the CRI's settings over from version 1 of the
+// file. containerd does not start on a later one with any short name in it.
+func lengthenPluginNames(config table) error {
+	const cri = "io.containerd.grpc.v1.cri"
+	plugins, _ := config["plugins"].(table)
+	if plugins["cri"] != nil && plugins[cri] == nil {
+		plugins[cri] = plugins["cri"]
+		delete(plugins, "cri")
+	}
+	names := slices.Sorted(maps.Keys(plugins))
+	for _, key := range []string{"disabled_plugins", "required_plugins"} {
+		listed, _ := config[key].([]any)
+		for _, name := range listed {
+			names = append(names, fmt.Sprint(name))
+		}
+	}
+	for _, name := range names {
+		if !strings.Contains(name, ".") {
+			return fmt.Errorf("%s names the plugin %q in the short form of version 1; give its full name and set version = 2, or delete the file", containerdConfigPath, name)
+		}
+	}
+	return nil
 }
 
 // set reports whether it changed anything.

@@ -92,7 +92,7 @@ func withConfig(base []byte, custom spec.Component) []byte {
 	overlay, _ := json.Marshal(custom.Config)
 	var text bytes.Buffer
 	_ = json.Indent(&text, mergeJSON(base, overlay), "", "  ")
-	return append(text.Bytes(), '\n')
+	return []byte(quote.ForYAML(text.String()) + "\n")
 }
 
 func mergeJSON(base, overlay json.RawMessage) json.RawMessage {

@@ -98,7 +98,7 @@ func TestOnlyKeelsonsWholeCertificatesCount(t *testing.T) {
 	file := issuedLeaf()
 	host := must(facts.Parse(output(
 		"certificate "+encode(file)+" /whole one.crt",
-		"certificate "+encode(file[strings.Index(file, "-----"):])+" /bare.crt",
+		"certificate "+encode(strings.SplitN(file, "\n", 3)[2])+" /bare.crt",
 		"certificate "+encode(file[:len(file)-40])+" /cut.crt",
 		"certificate  /empty.crt",
 	)))

@@ -51,9 +51,13 @@ func Unit(text string) string {
 func JSON(text string) string {
 	// A string always encodes.
 	quoted, _ := json.Marshal(text)
-	// JSON lets these stand bare, where YAML refuses them or sees a line break.
+	return ForYAML(string(quoted))
+}
+
+// ForYAML escapes what may stand bare in JSON, where YAML refuses it or sees a line break.
+func ForYAML(document string) string {
 	var escaped strings.Builder
-	for _, r := range string(quoted) {
+	for _, r := range document {
 		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
 			fmt.Fprintf(&escaped, `\u%04x`, r)
 		} else {

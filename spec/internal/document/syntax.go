@@ -69,9 +69,9 @@ func syntaxFault(text []byte, err error) *Fault {
 			"define the anchor higher up, or put quotes round text that starts with *",
 		}
 	}
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("//")) {
+	if before, _, found := bytes.Cut(text, []byte("//")); found && len(bytes.TrimSpace(before)) == 0 {
 		// YAML takes the comment for text, and stumbles only lines later.
-		line = 1 + bytes.Count(text[:bytes.Index(text, []byte("//"))], []byte("\n"))
+		line = 1 + bytes.Count(before, []byte("\n"))
 	}
 	number := 0
 	for content := range bytes.Lines(text) {

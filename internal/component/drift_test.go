@@ -1,0 +1,207 @@
+package component_test
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+)
+
+func TestASecondPassFindsNothing(t *testing.T) {
+	for _, w := range systems() {
+		host := facts.NewHost()
+		drifts := w.mend(&host)
+		same(t, len(w.all()), len(drifts))
+		for _, drift := range drifts {
+			same(t, string(drift.Name)+": not installed", drift.Reason())
+		}
+		same(t, true, host.Is("cluster-id", "all-1"))
+		w.machine.System.ContainerdConfig = host.System.ContainerdConfig
+		same(t, "", summary(w.mend(&host)))
+	}
+}
+
+// Settle only foresees the facts. Here they come from real certificates.
+func TestIssuedLeavesAreNotRenewed(t *testing.T) {
+	w := newWorld("")
+	w.Spec.API.ExtraNames = []string{"*.example.com", "2001:db8::1", "198.51.100.11"}
+	w.machine.Entry.Address = "My_Alias"
+	host := w.installed()
+	for _, c := range w.all() {
+		for _, leaf := range c.Leaves {
+			issued := must(keys.Issue(leaf.Leaf, start))
+			host.Certificates[leaf.CertificatePath()] = must(facts.ParseCertificate(issued.Certificate))
+			host.Files[leaf.KeyPath()] = component.Sum(issued.Key)
+		}
+	}
+	same(t, "", summary(w.mend(&host)))
+}
+
+const (
+	controlPlane = "kube-apiserver kube-controller-manager kube-scheduler"
+	agents       = "kubelet kube-proxy"
+)
+
+func TestWhatRestartsOnWhichInput(t *testing.T) {
+	for name, c := range map[string]struct {
+		more string
+		edit func(*world)
+		want string
+	}{
+		"a flag":             {more: "components: {etcd: {extraArgs: {snapshot-count: 5}}}", want: "etcd"},
+		"a flag as it was":   {more: "components: {kube-apiserver: {extraArgs: {profiling: false}}}"},
+		"a setting":          {more: "components: {kubelet: {config: {maxPods: 9}}}", want: "kubelet"},
+		"a file":             {more: "components: {kube-scheduler: {files: [{path: /etc/a, source: audit.yaml}]}}", want: "kube-scheduler"},
+		"the pause image":    {more: "images: {pause: example.com/pause:1}", want: "containerd"},
+		"the login":          {more: "ssh: {user: other}\ndrain: {timeout: 1m}"},
+		"the lifetime":       {more: "certificates: {lifetime: 24h}", want: "etcd " + controlPlane + " " + agents},
+		"a label":            {edit: func(w *world) { w.machine.Entry.Labels = map[string]string{"a": "b"} }},
+		"a taint":            {edit: func(w *world) { w.machine.Entry.Taints = []spec.Taint{{Key: "a", Effect: spec.NoSchedule}} }, want: "(kubelet)"},
+		"the worker role":    {edit: func(w *world) { w.machine.Roles = spec.Roles()[:3] }, want: "(marker) (kubelet)"},
+		"an API name":        {edit: func(w *world) { w.Spec.API.ExtraNames = []string{"more"} }, want: "kube-apiserver"},
+		"the API port":       {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
+		"an etcd member":     {edit: func(w *world) { w.Etcd = w.Etcd[:1] }, want: "kube-apiserver"},
+		"an API server":      {edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer proxy"},
+		"a worker":           {edit: func(w *world) { delete(w.Routes, podRange(2)) }, want: "routes"},
+		"etcd's version":     {edit: func(w *world) { w.machine.EtcdVersion.Patch++ }, want: "etcd (snapshots)"},
+		"the plane's":        {edit: func(w *world) { w.machine.ControlPlaneVersion.Patch++ }, want: controlPlane},
+		"the agents'":        {edit: func(w *world) { w.machine.AgentVersion.Patch++ }, want: agents},
+		"the schedule":       {edit: func(w *world) { w.Spec.Etcd.Snapshots.Schedule = "daily" }, want: "snapshots"},
+		"a restore":          {edit: func(w *world) { w.Restored = "one" }, want: "(marker) " + controlPlane + " " + agents},
+		"half a year":        {edit: func(w *world) { w.now = start.AddDate(0, 6, 0) }},
+		"nine months":        {edit: func(w *world) { w.now = start.AddDate(0, 9, 0) }, want: "etcd " + controlPlane + " " + agents},
+		"rotation of leaves": {edit: func(w *world) { w.Keys = must(keys.Rotate("a", nil, start)) }, want: "(marker) etcd " + controlPlane + " " + agents},
+		"the address": {
+			edit: func(w *world) { w.machine.Entry.InternalAddress = netip.MustParseAddr("198.51.100.99") },
+			want: "(marker) etcd kube-apiserver " + agents,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			host, w := newWorld("").installed(), newWorld(c.more)
+			if c.edit != nil {
+				c.edit(w)
+			}
+			same(t, c.want, summary(w.mend(&host)))
+			same(t, "", summary(w.mend(&host)))
+		})
+	}
+}
+
+func TestAChangedOrDroppedFileRestartsItsComponent(t *testing.T) {
+	const files = "components: {kubelet: {files: [{path: /etc/a, fromEnv: KEELSON_SECRET_A}]}}"
+	host, w := newWorld(files).installed(), newWorld(files)
+	w.Secrets["KEELSON_SECRET_A"] = "other"
+	same(t, "kubelet: a changes", w.compare(component.Kubelet, host).Reason())
+	same(t, "kubelet: its inputs changed", newWorld("").compare(component.Kubelet, host).Reason())
+}
+
+func TestARotationRestartsOnlyThoseThatUseTheKey(t *testing.T) {
+	for purpose, want := range map[pki.Purpose][3]string{
+		pki.KubernetesCA:   {controlPlane + " " + agents, controlPlane + " " + agents, controlPlane + " " + agents},
+		pki.EtcdCA:         {"etcd kube-apiserver", "etcd kube-apiserver", "etcd kube-apiserver"},
+		pki.FrontProxyCA:   {controlPlane, "kube-apiserver", controlPlane},
+		pki.ServiceAccount: {"kube-apiserver", "kube-apiserver kube-controller-manager", "kube-apiserver"},
+		// The old key goes on decrypting, so the last stage changes nothing.
+		pki.Encryption: {"kube-apiserver", "kube-apiserver", ""},
+	} {
+		t.Run(string(purpose), func(t *testing.T) {
+			host, stage := newWorld("").installed(), must(keys.Rotate("a", []pki.Purpose{purpose}, start))
+			for _, want := range want {
+				w := newWorld("")
+				w.Keys, stage = stage, stage.Advance()
+				same(t, want, summary(slices.DeleteFunc(w.mend(&host), func(drift component.Drift) bool { return !drift.Restart })))
+			}
+		})
+	}
+}
+
+func TestDamageIsNamedAndIsNotAChange(t *testing.T) {
+	const config, leaf, binary = "/etc/kubernetes/kubelet.yaml", "/etc/kubernetes/pki/kubelet", "/opt/keelson/bin/kubernetes/v1.34.3/kubelet"
+	for _, c := range []struct {
+		damage          func(facts.Host)
+		summary, reason string
+	}{
+		{func(h facts.Host) { h.Files[config] = "other" }, "kubelet", config + " was edited"},
+		{func(h facts.Host) { delete(h.Files, config) }, "kubelet", config + " is missing"},
+		{func(h facts.Host) { delete(h.Binaries, binary) }, "kubelet", "the program kubelet is missing or damaged"},
+		{func(h facts.Host) { delete(h.Certificates, leaf+".crt") }, "kubelet", "kubelet.crt is missing or damaged"},
+		{func(h facts.Host) { h.Files[leaf+".key"] = "other" }, "kubelet", "kubelet.crt does not match its key"},
+		{func(h facts.Host) { h.Units["kubelet.service"] = facts.Unit{Enabled: true} }, "kubelet", "not running"},
+		{func(h facts.Host) { h.Units["kubelet.service"] = facts.Unit{Running: true} }, "(kubelet)", "not enabled at boot"},
+		{func(h facts.Host) { delete(h.Copies, "/opt/cni/bin/bridge") }, "(containerd)", "/opt/cni/bin/bridge is missing"},
+		{func(h facts.Host) { delete(h.Files, component.MarkerPath) }, "(marker)", "marker.json changes"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			w := newWorld("")
+			host := w.installed()
+			c.damage(host)
+			drifts := w.mend(&host)
+			same(t, c.summary, summary(drifts))
+			for _, drift := range drifts {
+				same(t, []string{c.reason}, drift.Reasons)
+				same(t, false, drift.Changed)
+			}
+			same(t, "", summary(w.mend(&host)))
+		})
+	}
+}
+
+func TestAPassKilledBeforeTheRestartIsFinished(t *testing.T) {
+	w := newWorld("")
+	host := w.installed()
+	host.Stamps["etcd"] = facts.Stamp{Paths: host.Stamps["etcd"].Paths}
+	drift := w.compare(component.Etcd, host)
+	same(t, "etcd: its last change was not finished", drift.Reason())
+	same(t, true, drift.Restart)
+}
+
+func TestExpiredLeavesAreRenewedWithoutTouchingFiles(t *testing.T) {
+	w := newWorld("")
+	host := w.installed()
+	w.now = start.Add(8760 * time.Hour)
+	drift := w.compare(component.Etcd, host)
+	same(t, "etcd: server.crt has expired", drift.Reason())
+	same(t, []int{1, 0}, []int{len(drift.Renew), len(drift.Stale)})
+}
+
+func TestTheLiveRoutesAreCompared(t *testing.T) {
+	w := newWorld("")
+	for name, c := range map[string]struct {
+		edit func(map[netip.Prefix]netip.Addr)
+		want string
+	}{
+		"whole":   {func(map[netip.Prefix]netip.Addr) {}, ""},
+		"dropped": {func(live map[netip.Prefix]netip.Addr) { clear(live) }, "routes"},
+		"wrong":   {func(live map[netip.Prefix]netip.Addr) { live[podRange(1)] = live[podRange(2)] }, "routes"},
+		"stray":   {func(live map[netip.Prefix]netip.Addr) { live[podRange(9)] = live[podRange(2)] }, "routes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			host := w.installed()
+			host.Routes = maps.Clone(w.Routes)
+			delete(host.Routes, w.machine.PodCIDR)
+			c.edit(host.Routes)
+			same(t, c.want, summary(w.mend(&host)))
+		})
+	}
+}
+
+func TestAForgottenComponentAloneIsInstalledAgain(t *testing.T) {
+	w := newWorld("")
+	for _, name := range component.All() {
+		host := w.installed()
+		host.EtcdData, host.Images["a"] = true, true
+		component.Forget(&host, name)
+		same(t, name != component.Etcd, host.EtcdData)
+		same(t, name != component.Containerd, host.Images["a"])
+		same(t, name != component.Identity, host.Marker != nil)
+		drifts := w.mend(&host)
+		same(t, 1, len(drifts))
+		same(t, string(name)+": not installed", drifts[0].Reason())
+	}
+}
