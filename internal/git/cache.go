@@ -71,6 +71,9 @@ func (c *packCache) lock(ctx context.Context) (unlock func(), err error) {
 	}
 	if err != nil {
 		<-c.turn
+		if ctx.Err() == nil {
+			err = fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that this user can write to", err)
+		}
 		return nil, fmt.Errorf("lock the git cache %s: %w", c.dir, err)
 	}
 	return func() {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 )
@@ -95,6 +96,8 @@ func httpRemedy(err error) string {
 		return "give a token that may read the repository"
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		return "check the URL, and that the token may read the repository"
+	case errors.Is(err, pktline.ErrInvalidPktLen):
+		return "it does not answer as a git server: check the URL, and any proxy or sign-in page before it"
 	case errors.As(err, &x509.UnknownAuthorityError{}):
 		return "give the certificate of the server's CA"
 	case errors.As(err, &request):

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -129,7 +130,7 @@ func (l layout) lookup(name string) (plumbing.Hash, error) {
 		if next == plumbing.HEAD {
 			dir = l.own
 		}
-		ref, err := openStorage(dir).Reference(next)
+		ref, err := readRef(dir, next)
 		if errors.Is(err, plumbing.ErrReferenceNotFound) {
 			return plumbing.ZeroHash, nil
 		}
@@ -142,4 +143,24 @@ func (l layout) lookup(name string) (plumbing.Hash, error) {
 		next = ref.Target()
 	}
 	return plumbing.ZeroHash, errors.New("symbolic refs form a loop")
+}
+
+// readRef turns to packed-refs only when the ref has no file. go-git also does
+// so when the file is unreadable or empty, and then finds an older commit.
+func readRef(dir string, name plumbing.ReferenceName) (*plumbing.Reference, error) {
+	if err := name.Validate(); err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(filepath.Join(dir, name.String()))
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.EISDIR) || errors.Is(err, syscall.ENOTDIR) {
+		return openStorage(dir).Reference(name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; make the repository readable for this user", err)
+	}
+	target := strings.TrimSpace(string(data))
+	if !plumbing.IsHash(target) && !strings.HasPrefix(target, "ref: ") {
+		return nil, fmt.Errorf("%s is damaged; check the repository with `git fsck`", name)
+	}
+	return plumbing.NewReferenceFromStrings(name.String(), target), nil
 }

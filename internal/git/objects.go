@@ -34,7 +34,7 @@ type objects struct {
 }
 
 func openStorage(dir string) *filesystem.Storage {
-	return filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(objectCacheSize))
+	return filesystem.NewStorage(gitFolder{osfs.New(dir)}, cache.NewObjectLRU(objectCacheSize))
 }
 
 // openStorages adds the repositories that dir borrows from; go-git follows

@@ -24,7 +24,7 @@ var signerLine = regexp.MustCompile(`^("[^"]*"|\S+)\s+(.+)$`)
 
 func parseAllowedSigners(text string) ([]allowedSigner, error) {
 	var signers []allowedSigner
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
