@@ -115,8 +115,9 @@ func (c *cache) download(ctx context.Context, web *client, address, where, want 
 // publish makes part the entry at name, or discards it.
 func (c *cache) publish(part staged, name string) error {
 	path := filepath.Join(c.root, name)
-	info, err := os.Stat(part.path)
+	file, err := os.Open(part.path)
 	if err == nil {
+		defer file.Close()
 		err = writeFile(path+sumSuffix, []byte(part.sha256+"\n"))
 	}
 	if err == nil {
@@ -126,7 +127,12 @@ func (c *cache) publish(part staged, name string) error {
 		part.discard()
 		return c.diskError(err)
 	}
-	c.hashes.remember(path, record{stampOf(info), part.sha256})
+	// The rename changed the stamp, and by now the name may be another process's file.
+	now, err := stampOf(file)
+	if err != nil {
+		return c.diskError(err)
+	}
+	c.hashes.remember(path, record{now, part.sha256})
 	return nil
 }
 

@@ -87,6 +87,5 @@ func readSum(where, name string) (string, error) {
 	case filepath.Base(where) != sumsName:
 		return soleSum(text, where)
 	}
-	sums, err := listedSums(text, where)
-	return sums[name], err
+	return listedSum(text, where, name)
 }

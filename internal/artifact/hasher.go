@@ -14,10 +14,11 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/sys/unix"
 )
 
 // hasher remembers the SHA-256 of local files, in memory and on disk, for as
-// long as their size and modification time stay the same.
+// long as their stamp stays the same.
 type hasher struct {
 	// dir is empty when there is no cache folder.
 	dir     string
@@ -30,6 +31,8 @@ type hasher struct {
 type stamp struct {
 	Size     int64 `json:"size"`
 	Modified int64 `json:"modified"`
+	// Changed is the inode's time, which a copy or a reproducible build cannot set back.
+	Changed int64 `json:"changed"`
 }
 
 type record struct {
@@ -37,7 +40,13 @@ type record struct {
 	SHA256 string `json:"sha256"`
 }
 
-func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+func stampOf(file *os.File) (stamp, error) {
+	var status unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &status); err != nil {
+		return stamp{}, &fs.PathError{Op: "stat", Path: file.Name(), Err: err}
+	}
+	return stamp{status.Size, status.Mtim.Nano(), status.Ctim.Nano()}, nil
+}
 
 func newHasher(cacheDir string) *hasher {
 	h := &hasher{known: map[string]record{}}
@@ -56,9 +65,18 @@ func (h *hasher) file(ctx context.Context, path string) (File, error) {
 		if !info.Mode().IsRegular() {
 			return File{}, fmt.Errorf("%w: %s is not a regular file", ErrMissing, path)
 		}
-		r, ok := h.recall(path, stampOf(info))
+		file, err := os.Open(path)
+		if err != nil {
+			return File{}, err
+		}
+		defer file.Close()
+		now, err := stampOf(file)
+		if err != nil {
+			return File{}, err
+		}
+		r, ok := h.recall(path, now)
 		if !ok {
-			if r, err = hashFile(ctx, path, stampOf(info)); err != nil {
+			if r, err = hashFile(ctx, file, now); err != nil {
 				return File{}, err
 			}
 			h.remember(path, r)
@@ -67,12 +85,7 @@ func (h *hasher) file(ctx context.Context, path string) (File, error) {
 	})
 }
 
-func hashFile(ctx context.Context, path string, before stamp) (record, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return record{}, err
-	}
-	defer file.Close()
+func hashFile(ctx context.Context, file *os.File, before stamp) (record, error) {
 	stop := context.AfterFunc(ctx, func() { _ = file.Close() })
 	defer stop()
 	hash := sha256.New()
@@ -83,8 +96,8 @@ func hashFile(ctx context.Context, path string, before stamp) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	if stampOf(after) != before {
-		return record{}, fmt.Errorf("%s changed while it was being read; try again once it is complete", path)
+	if after.Size() != before.Size || after.ModTime().UnixNano() != before.Modified {
+		return record{}, fmt.Errorf("%s changed while it was being read; try again once it is complete", file.Name())
 	}
 	return record{before, hex.EncodeToString(hash.Sum(nil))}, nil
 }

@@ -64,8 +64,8 @@ func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string,
 	if text, err = m.web.text(ctx, where); err != nil && !errors.Is(err, ErrMissing) {
 		return "", "", err
 	}
-	if want = parseSums(text)[ref.Name]; want != "" {
-		return want, where, nil
+	if want, err = listedSum(text, where, ref.Name); want != "" || err != nil {
+		return want, where, err
 	}
 	// Say whether the file itself is missing, or only its checksum.
 	address := m.url(ref.folder(), ref.Name)
@@ -94,7 +94,7 @@ func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error
 			continue
 		}
 		if !isPlainName(name) {
-			return nil, fmt.Errorf("%w: %s lists %q, which is not a file of that folder; run sha256sum inside the folder", ErrChecksum, where, name)
+			return nil, notInFolder(where, name)
 		}
 		entry := path.Join(folder, name)
 		file, err := m.cache.obtain(ctx, entry, entry, sums[name], func() error { return m.fetch(ctx, folder, name, where, sums[name]) })

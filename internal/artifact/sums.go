@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 )
 
@@ -12,13 +14,17 @@ const (
 	sumSuffix = ".sha256"
 )
 
+// taggedSum is the form that BSD's tools, openssl and `sha256sum --tag` write.
+var taggedSum = regexp.MustCompile(`^SHA2?-?256 ?\((.+)\) ?= (\S+)$`)
+
 // parseSums reads the output of sha256sum into digests by file name. A digest
 // that stands alone has the empty name. Other lines are skipped, such as the
 // PGP armour around runc's list.
 func parseSums(text []byte) map[string]string {
 	sums := map[string]string{}
-	for line := range strings.Lines(string(text)) {
-		digest, name, _ := strings.Cut(strings.TrimSpace(strings.Replace(line, "\t", " ", 1)), " ")
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		line = taggedSum.ReplaceAllString(strings.TrimSpace(line), "$2 $1")
+		digest, name, _ := strings.Cut(strings.Replace(line, "\t", " ", 1), " ")
 		if raw, err := hex.DecodeString(digest); err == nil && len(raw) == sha256.Size {
 			name = strings.TrimPrefix(strings.TrimLeft(name, " *"), "./")
 			sums[name] = strings.ToLower(digest)
@@ -44,6 +50,22 @@ func listedSums(text []byte, where string) (map[string]string, error) {
 		return nil, fmt.Errorf("%w: %s holds no SHA-256; write it again with sha256sum", ErrChecksum, where)
 	}
 	return sums, nil
+}
+
+// listedSum returns what a SHA256SUMS file says of name, or "" if it says nothing.
+func listedSum(text []byte, where, name string) (string, error) {
+	sums, err := listedSums(text, where)
+	for listed := range sums {
+		// Whoever listed the file under a path believes that it is checked.
+		if sums[name] == "" && path.Base(listed) == name {
+			return "", notInFolder(where, listed)
+		}
+	}
+	return sums[name], err
+}
+
+func notInFolder(where, name string) error {
+	return fmt.Errorf("%w: %s lists %q, which is not a file of that folder; run sha256sum inside the folder", ErrChecksum, where, name)
 }
 
 func mismatch(file, got, where, want string) error {
