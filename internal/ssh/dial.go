@@ -93,13 +93,14 @@ func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake fu
 	if err != nil {
 		return err
 	}
-	select {
-	case bastion.handshakes <- struct{}{}:
-		defer func() { <-bastion.handshakes }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 	_, err = withConnection(ctx, bastion, func(via *connection) (struct{}, error) {
+		// Queue only once the bastion is up: all hosts then share one failed login there.
+		select {
+		case bastion.handshakes <- struct{}{}:
+			defer func() { <-bastion.handshakes }()
+		case <-ctx.Done():
+			return struct{}{}, ctx.Err()
+		}
 		return struct{}{}, p.attempt(ctx, h, handshake, func(ctx context.Context) (net.Conn, error) {
 			raw, err := via.tunnel(ctx, h.address())
 			if errors.Is(err, ErrRefused) || errors.Is(err, ErrNoRoute) {

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -225,4 +226,46 @@ func TestBastionErrors(t *testing.T) {
 	key, err := pool.Scan(t.Context(), behind(s, good.address))
 	f.ok(err)
 	equal(f, "scanned key", key.String(), HostKey{s.hostKeys[0].PublicKey()}.String())
+}
+
+func TestHandshakesThroughABastionAreCapped(t *testing.T) {
+	f := newFixture(t)
+	f.options.ConnectTimeout = time.Hour
+	bastion, pool := f.serve(&server{}), f.pool()
+	const hosts = 3 * maxHandshakes
+	var unfinished atomic.Int32
+	arrived, release, results := make(chan int32, hosts), make(chan struct{}), make(chan error, hosts)
+	for range hosts {
+		slow := &server{address: listen(t, "127.0.0.1:0", func(net.Conn) {
+			arrived <- unfinished.Add(1)
+			<-release
+			unfinished.Add(-1)
+		})}
+		go func() { results <- f.try(pool.Host(behind(slow, bastion.address))) }()
+	}
+	for i := range hosts {
+		equal(f, "within the cap", <-arrived <= maxHandshakes, true)
+		if i+1 >= maxHandshakes {
+			release <- struct{}{}
+		}
+	}
+	close(release)
+	for range hosts {
+		f.fails(<-results, ErrUnreachable)
+	}
+	equal(f, "bastion logins", bastion.logins.Load(), 1)
+}
+
+// Were hosts to queue first, each batch of them would try the refused key again.
+func TestRefusalAtABastionNeedsNoPlaceInTheQueue(t *testing.T) {
+	f := newFixture(t)
+	bastion, pool := f.serve(&server{authorized: newSigner().PublicKey()}), f.pool()
+	target := behind(f.serve(&server{}), bastion.address)
+	queue := must(pool.bastionLink(&link{}, must(pool.route(target))[:1])).handshakes
+	for range cap(queue) {
+		queue <- struct{}{}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	f.fails(pool.Host(target).Run(ctx, Command{}), ErrLogin, "bastion")
 }

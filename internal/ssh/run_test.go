@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-
-	"pgregory.net/rapid"
 )
 
 func TestScriptAndInputStayApart(t *testing.T) {
@@ -175,22 +173,27 @@ func TestCallersStreamsFail(t *testing.T) {
 }
 
 func TestFrameHoldsForAnySplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		// Near misses of the markers, which never add up to one.
-		noise := rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{"m", "mark", "mark:en", "mark:begi", "\x00", "\n"})), func(parts []string) string {
-			return strings.Join(parts, "")
-		})
-		body := noise.Draw(t, "body")
-		stream := noise.Draw(t, "before") + "mark:begin" + body + "mark:end042" + noise.Draw(t, "after")
+	random := rand.New(rand.NewPCG(1, 2))
+	// Near misses of the markers, which never add up to one.
+	parts := []string{"m", "mark", "mark:en", "mark:begi", "\x00", "\n"}
+	noise := func() (text string) {
+		for range random.IntN(8) {
+			text += parts[random.IntN(len(parts))]
+		}
+		return text
+	}
+	for range 2000 {
+		body := noise()
+		stream := noise() + "mark:begin" + body + "mark:end042" + noise()
 		var out strings.Builder
 		framed := &frame{marker: "mark", body: &out}
-		for stream != "" {
-			n := rapid.IntRange(1, len(stream)).Draw(t, "split")
-			must(framed.Write([]byte(stream[:n])))
-			stream = stream[n:]
+		for rest := stream; rest != ""; {
+			n := 1 + random.IntN(min(len(rest), 20))
+			must(framed.Write([]byte(rest[:n])))
+			rest = rest[n:]
 		}
 		if status, ok := framed.status(); out.String() != body || status != 42 || !ok {
-			t.Fatalf("got %q and status %d", out.String(), status)
+			t.Fatalf("%q: got %q and status %d", stream, out.String(), status)
 		}
-	})
+	}
 }

@@ -119,7 +119,8 @@ func (s *server) start(t *testing.T) {
 			return &ssh.Permissions{}, nil
 		},
 	}
-	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	// The library forgives as many offers as MaxAuthTries before it counts, so this makes sshd's six.
+	config := &ssh.ServerConfig{MaxAuthTries: 3, PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		s.tries.Add(1)
 		return checker.Authenticate(meta, key)
 	}}
