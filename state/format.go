@@ -207,7 +207,7 @@ func (h Host) check(name string) error {
 		if !slices.Contains(spec.Roles(), role) {
 			return fmt.Errorf("host %q has the unknown role %q", name, role)
 		}
-		if !slices.Contains([]RoleStatus{Founding, Joining, Up, Active, Leaving}, status) {
+		if !slices.Contains([]RoleStatus{Founding, Joining, Up, Active, Leaving, Aborted}, status) {
 			return fmt.Errorf("host %q has the unknown status %q as %s", name, status, role)
 		}
 	}

@@ -37,9 +37,11 @@ func (s *Step) claim(host state.Host, phase state.Phase) state.Host {
 	host.Entry, host.PodCIDR, host.Image = s.Machine.Entry, s.Machine.PodCIDR, s.Machine.Image
 	host.Claimed, host.Node = true, host.Node || spec.IsNode(s.Roles)
 	for _, role := range s.Roles {
-		if phase == state.Creating || host.Roles[role] == state.Founding {
+		switch status := host.Roles[role]; {
+		case status == state.Up || status == state.Founding:
+		case phase == state.Creating:
 			host = host.With(role, state.Founding)
-		} else {
+		default:
 			host = host.With(role, state.Joining)
 		}
 	}

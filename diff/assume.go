@@ -1,0 +1,115 @@
+package diff
+
+import (
+	"net/netip"
+	"time"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Assume makes up the observation that would be made if the state were true:
+// every recorded host is as the accepted commit left it, and every other host of the target is blank.
+// accepted may be nil when there is no cluster.
+func Assume(current *state.State, accepted *bundle.Bundle, target *spec.Cluster, keys *pki.Keys, now time.Time) facts.Observation {
+	seen := facts.Observation{Hosts: map[facts.Endpoint]facts.Host{}, APIProblem: "there is no cluster"}
+	// Addresses that only a host could tell come from a range that is reserved, and so in no file.
+	madeUp := netip.AddrFrom4([4]byte{240, 0, 0, 0})
+	used := map[netip.Addr]bool{}
+	for _, record := range current.Hosts {
+		used[record.Entry.InternalAddress] = true
+	}
+	place := func(entry spec.Host) {
+		machine, known := seen.Hosts[facts.EndpointOf(entry)]
+		if !known {
+			machine = blankMachine()
+		}
+		address := entry.InternalAddress
+		for !address.IsValid() && !known {
+			if madeUp = madeUp.Next(); !used[madeUp] {
+				address = madeUp
+			}
+		}
+		if address.IsValid() {
+			machine.Addresses = append(machine.Addresses, address)
+		}
+		seen.Hosts[facts.EndpointOf(entry)] = machine
+	}
+	for _, record := range current.Hosts {
+		place(record.Entry)
+	}
+	if accepted != nil && current.Cluster.Phase.Exists() {
+		assumeMembers(&seen, Input{Target: accepted, State: current, Keys: keys, Now: now})
+	}
+	for _, entry := range target.Hosts {
+		place(entry)
+	}
+	return seen
+}
+
+func blankMachine() facts.Host {
+	machine := facts.NewHost()
+	machine.System = facts.System{
+		Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni", Containerd: spec.Version{Major: 1, Minor: 7},
+	}
+	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &machine)
+	return machine
+}
+
+func assumeMembers(seen *facts.Observation, in Input) {
+	in.Seen = facts.Observation{Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: true}}
+	p := newPlanner(in)
+	p.survey()
+	for _, h := range p.hosts {
+		if h.record.Claimed {
+			h.presence = ours
+		}
+		if h.record.Roles[spec.RoleEtcd].Serves() {
+			p.memberUp(h)
+		}
+		if h.record.Roles[spec.RoleControlPlane].Serves() {
+			h.editable().Units[component.APIServer.Unit()] = facts.Unit{Running: true}
+			seen.Nodes, seen.APIProblem = p.nodes, ""
+		}
+	}
+	p.relayout()
+	for _, h := range p.hosts {
+		if !h.record.Claimed {
+			continue
+		}
+		roles := rolesWhere(func(role spec.Role) bool { return h.record.Roles[role].Serves() })
+		component.SettlePackages(p.spec, roles, h.editable())
+		p.settle(h, p.drifts(h, h.machine(h.record.Held()), component.Names(p.spec, roles)))
+		if spec.IsNode(roles) {
+			p.nodeReady(h, roles)
+		}
+		seen.Hosts[facts.EndpointOf(h.entry)] = h.seen
+	}
+	seen.Etcd = p.etcd
+	seen.Etcd.Quorum = len(p.etcd.Members) > 0
+}
+
+// StateOf makes up the state of a cluster that a commit has created.
+func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
+	current := &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
+	entries := *created.Spec
+	entries.Hosts = append([]spec.Host(nil), entries.Hosts...)
+	for i := range entries.Hosts {
+		entries.Hosts[i].Hold = false
+	}
+	unheld := *created
+	unheld.Spec = &entries
+	p := newPlanner(Input{Target: &unheld, State: current, Keys: keys, Seen: Assume(current, nil, &entries, keys, now), Now: now, Began: now})
+	p.survey()
+	p.intend()
+	p.create()
+	p.plan.Intent = state.Change{}
+	p.complete()
+	p.state.Completed = p.plan.Intent.Completed
+	p.state.Accepted.Spec = created.Spec
+	return p.state
+}

@@ -1,0 +1,271 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// act is something that is done to a host while it is drained.
+type act string
+
+const (
+	reimage     act = "reimage"
+	upgradeNode act = "upgrade"
+	resetPolicy act = "restart the kubelet under a new policy"
+	reboot      act = "reboot"
+)
+
+// acts lists what is due on a host. A new image brings all the rest with it.
+func (p *planner) acts(h *host) (acts []act) {
+	if h.wanted == nil || !h.record.Claimed || h.presence == blank {
+		return nil
+	}
+	if h.entry.Image != "" && h.entry.Image != h.image {
+		return []act{reimage}
+	}
+	if p.outdated(h, spec.RoleWorker) {
+		acts = append(acts, upgradeNode)
+	} else if h.isNode() && p.staleCheckpoints(h) {
+		acts = append(acts, resetPolicy)
+	}
+	if h.record.Reboot {
+		acts = append(acts, reboot)
+	}
+	return acts
+}
+
+// midReimage reports whether the host has left etcd on its way to a new image, and so should not join yet.
+func (p *planner) midReimage(h *host) bool {
+	return slices.Contains(p.acts(h), reimage) && p.nodes[h.name()].OurCordon && p.stopped == "" && h.presence == ours
+}
+
+// disrupt takes hosts down the disruption path: those of the control plane one
+// at a time, then workers in batches. Hosts that are already drained or down go first.
+func (p *planner) disrupt() {
+	hosts := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool { return len(p.acts(h)) == 0 })
+	if len(hosts) == 0 {
+		return
+	}
+	behind := p.planeBehind()
+	p.inTurns(hosts, func(h *host) string { return describe(p.acts(h)) }, func(h *host) []obstacle { return p.cannotDisrupt(h, behind) }, p.disruptBatch)
+}
+
+func describe(acts []act) string {
+	texts := make([]string, len(acts))
+	for i, a := range acts {
+		texts[i] = string(a)
+	}
+	return strings.Join(texts, " and ")
+}
+
+// inTurns hands hosts to do in batches that keep within rollout.maxUnavailable.
+func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func(*host) []obstacle, do func([]*host)) {
+	rank := func(h *host) int {
+		switch {
+		case p.unavailable(h):
+			return 0
+		case inPlane(h.allRoles()):
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(hosts, func(a, b *host) int { return rank(a) - rank(b) })
+	workers, down := 0, map[*host]bool{}
+	for _, h := range p.hosts {
+		if h.active(spec.RoleWorker) {
+			workers++
+			if p.unavailable(h) {
+				down[h] = true
+			}
+		}
+	}
+	limit := p.spec.Rollout.MaxUnavailable.Of(workers)
+	var batch []*host
+	flush := func() {
+		if len(batch) > 0 {
+			do(batch)
+		}
+		for _, h := range batch {
+			delete(down, h)
+		}
+		batch = nil
+	}
+	for _, h := range hosts {
+		alone, counts := inPlane(h.allRoles()), h.active(spec.RoleWorker) && !down[h]
+		if alone || counts && len(down) >= limit {
+			flush()
+		}
+		all := obstacles(h)
+		if counts && len(down) >= limit {
+			all = append(all, waiting("%d workers are down, and rollout.maxUnavailable is %d", len(down), limit))
+		}
+		if p.blocked(h, work(h), all...) {
+			continue
+		}
+		batch, down[h] = append(batch, h), true
+		if alone {
+			flush()
+		}
+	}
+	flush()
+}
+
+func (p *planner) unavailable(h *host) bool {
+	node := p.nodes[h.name()]
+	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin))
+}
+
+func (p *planner) cannotDisrupt(h *host, behind obstacle) []obstacle {
+	obstacles := append(p.cannotRoll(h), p.nodesUnknown())
+	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
+		obstacles = append(obstacles, waiting("it has yet to finish joining"))
+	}
+	if slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" }) {
+		return obstacles
+	}
+	for _, a := range p.acts(h) {
+		switch a {
+		case upgradeNode:
+			obstacles = append(obstacles, behind, p.clusterFailed(state.WorkFetch))
+		case reboot:
+			obstacles = append(obstacles, p.canStopMember(h))
+		case reimage:
+			obstacles = append(obstacles, p.cannotReimage(h)...)
+		case resetPolicy:
+		}
+	}
+	return obstacles
+}
+
+func (p *planner) disruptBatch(batch []*host) {
+	var blanked []*host
+	for _, h := range batch {
+		acts := p.acts(h)
+		if slices.Contains(acts, upgradeNode) {
+			p.announceUpgrade(h, p.chain)
+		}
+		if drain := p.drain(h, "its pods must move before Keelson can "+describe(acts), state.WorkRollout, p.chain); drain != nil {
+			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage))
+		}
+		for _, a := range acts {
+			p.act(h, a)
+		}
+		if h.presence == blank {
+			blanked = append(blanked, h)
+		}
+	}
+	p.join(blanked)
+	var last []*step.Step
+	for _, h := range batch {
+		if len(p.lacks(h)) == 0 {
+			p.release(h, state.WorkRollout)
+			p.runOwedHooks(h)
+		}
+		last = append(last, h.last)
+	}
+	p.await(last...)
+}
+
+func (p *planner) act(h *host, a act) {
+	switch a {
+	case upgradeNode:
+		p.upgrade(h, spec.RoleWorker, p.chain)
+	case resetPolicy:
+		drifts := p.drifts(h, h.machine(h.record.Held()), []component.Name{component.Kubelet})
+		s := &step.Step{Action: step.Configure, Work: state.WorkRollout, Reason: "the kubelet's CPU or memory policy changes, so its checkpoint goes"}
+		p.mend(h, s, drifts, p.chain).Components = []component.Name{component.Kubelet}
+	case reboot:
+		p.emit(h, &step.Step{
+			Action: step.Reboot, Reason: "a reboot was requested" + p.outage(h), Work: state.WorkRollout,
+			BootID: h.seen.BootID, StopsMember: h.holdsRole(spec.RoleEtcd),
+		}, p.chain)
+	case reimage:
+		p.reimage(h)
+	}
+	if a != reboot {
+		h.editable().CPUPolicy, h.editable().MemoryPolicy = "", ""
+	}
+}
+
+// drain empties a Node, unless there is none or it is dead. With SSH alone gone, it is still drained.
+func (p *planner) drain(h *host, reason string, work state.Work, after *step.Step) *step.Step {
+	node, exists := p.nodes[h.name()]
+	if !exists || !h.record.Node || h.drained || p.dead(h) {
+		return nil
+	}
+	node.OurCordon, h.drained = node.OurCordon || !node.Cordoned, true
+	p.nodes[h.name()] = node
+	return p.emit(h, &step.Step{Action: step.Drain, Reason: reason, Work: work}, after)
+}
+
+// release verifies a host, and lets pods back onto it.
+func (p *planner) release(h *host, work state.Work) *step.Step {
+	s := &step.Step{Action: step.Release, Reason: "check its services, and lift Keelson's cordon", Work: work, Components: p.components(h)}
+	if node, exists := p.nodes[h.name()]; exists {
+		node.OurCordon, node.Ready = false, true
+		p.nodes[h.name()] = node
+	}
+	h.drained = false
+	return p.emit(h, s)
+}
+
+// releaseIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.
+func (p *planner) releaseIdle() {
+	for _, h := range p.hosts {
+		node := p.nodes[h.name()]
+		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
+		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen()
+		if !node.OurCordon || leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
+			continue
+		}
+		var notReady obstacle
+		if !node.Joined(p.spec.Network.Plugin) {
+			notReady = waiting("its Node is not Ready")
+		}
+		if !p.blocked(h, "uncordon", h.onHold(), h.outOfReach(), h.masked(), notReady, p.failed(h, state.WorkRepair)) {
+			p.release(h, state.WorkRepair)
+			p.await(h.last)
+		}
+	}
+}
+
+// finishHosts ends what is still open on hosts when all else is done.
+func (p *planner) finishHosts() {
+	p.releaseIdle()
+	for _, h := range p.hosts {
+		p.runOwedHooks(h)
+	}
+}
+
+func (p *planner) cannotReimage(h *host) []obstacle {
+	obstacles := []obstacle{p.clusterFailed(state.WorkFetch), p.clusterFailed(state.WorkSnapshot)}
+	if h.holdsRole(spec.RoleEtcd) {
+		obstacles = append(obstacles, p.canRemoveMember(h))
+		for _, member := range p.etcd.Members {
+			if own, _ := p.member(h); !member.Healthy && member.ID != own.ID {
+				obstacles = append(obstacles, waiting("it could not join etcd again while %s is down", member.Label()))
+			}
+		}
+	}
+	return obstacles
+}
+
+func (p *planner) reimage(h *host) {
+	if h.holdsRole(spec.RoleEtcd) {
+		p.await(h.last)
+		p.removeMember(h, "its data goes with the old image", state.WorkRollout)
+	}
+	p.emit(h, &step.Step{
+		Action: step.Reimage, Reason: fmt.Sprintf("image %q → %q", h.image, h.entry.Image), Work: state.WorkRollout,
+		Roles: h.wanted, Pre: []spec.Event{spec.Reimage}, BootID: h.seen.BootID,
+	}, p.chain)
+	h.forget(component.All()...)
+	clear(h.editable().Binaries)
+	h.presence = blank
+}

@@ -1,0 +1,99 @@
+// Package guard holds every check that can refuse a commit. Each says what it
+// saw, why that is dangerous and what to do. It plans nothing.
+package guard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Change is a commit beside the cluster that it would change.
+type Change struct {
+	State  *state.State
+	Target *spec.Cluster
+	Commit string
+	// Hosts are the wanted hosts and those that leave. A name that moves to another machine stands twice.
+	Hosts         []Host
+	KeyGeneration int
+	// Quorum is set when etcd has it.
+	Quorum bool
+	// Stale is set for an ancestor of the accepted commit that differs from it.
+	Stale                 bool
+	Restoring, RepairOnly bool
+	// QuorumHazards are the steps that the planner could not take without risking quorum.
+	QuorumHazards []string
+	// LastAPIServers are the hosts whose removal would leave no working API server.
+	LastAPIServers []string
+	Pruned         []state.Object
+}
+
+// Host is what the guards need to know of a host.
+type Host struct {
+	Entry spec.Host
+	// Wanted is nil for a host that leaves.
+	Wanted []spec.Role
+	Record state.Host
+	Marker *facts.Marker
+	// Silent is set when nothing answers at its address, Blank when the machine
+	// has no marker, and Foreign when it is not Keelson's to use.
+	Silent, Blank, Foreign bool
+	Problem                string
+	// Former is the member whose machine it has under a new name.
+	Former *state.Host
+}
+
+func (h Host) wants(role spec.Role) bool { return slices.Contains(h.Wanted, role) }
+
+// Objection is one guard's refusal.
+type Objection struct {
+	Guard, Message string
+	Approvable     bool
+	// LiftedByRestore is set when the person who asked for a restore has thereby agreed.
+	LiftedByRestore bool
+	// Subjects are what an approval covers.
+	Subjects []string
+}
+
+// Check runs the guards.
+func Check(change Change) []Objection {
+	var guards []func(Change) []Objection
+	switch phase := change.State.Cluster.Phase; {
+	case change.RepairOnly || phase == state.Destroying || phase == state.RollingBack:
+		// These touch only hosts that carry our marker, but must not do so with old keys.
+		guards = append(guards, staleKeys)
+	case phase == state.Running:
+		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
+			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune)
+	default:
+		guards = append(guards, stateMissing, foreignHost)
+	}
+	var objections []Objection
+	for _, guard := range guards {
+		objections = append(objections, guard(change)...)
+	}
+	return objections
+}
+
+// list names a few things, and counts the rest.
+func list(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+func refuse(guard string, subjects []string, format string, args ...any) []Objection {
+	return []Objection{{Guard: guard, Subjects: subjects, Message: fmt.Sprintf(format, args...)}}
+}
+
+func askApproval(guard string, subjects []string, format string, args ...any) []Objection {
+	objections := refuse(guard, subjects, format, args...)
+	objections[0].Approvable = true
+	return objections
+}

@@ -1,0 +1,72 @@
+package guard
+
+import (
+	"maps"
+	"slices"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func massRemoval(c Change) (objections []Objection) {
+	for _, role := range spec.Roles() {
+		objections = append(objections, massRemovalOf(c, role)...)
+	}
+	return objections
+}
+
+// massRemovalOf counts from the last completed commit, so that a row of small removals adds up.
+func massRemovalOf(c Change, role spec.Role) []Objection {
+	holders, lost := map[string]bool{}, map[string]bool{}
+	if completed := c.State.Completed; completed != nil {
+		for name, roles := range completed.Roles {
+			if entry, _ := c.Target.Host(name); slices.Contains(roles, role) {
+				holders[name] = true
+				if !entry.Has(role) {
+					lost[name] = true
+				}
+			}
+		}
+	}
+	pending, alive := false, false
+	for _, h := range c.Hosts {
+		if status := h.Record.Roles[role]; status == state.Active || status == state.Leaving {
+			holders[h.Entry.Name] = true
+			if !h.wants(role) {
+				lost[h.Entry.Name], pending, alive = true, true, alive || !h.Silent && !h.Blank
+			}
+		}
+	}
+	limit, rule := len(holders)/3, "more than a third"
+	if share := c.Target.Guards.MaxRemoval; share != (spec.Share{}) {
+		limit, rule = share.Of(len(holders)), "more than guards.maxRemoval allows"
+	}
+	if !pending || len(lost) <= max(1, limit) {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(lost))
+	subjects := make([]string, len(names))
+	for i, name := range names {
+		subjects[i] = string(role) + ":" + name
+	}
+	objections := askApproval("mass-removal", subjects,
+		"The commit takes the %s role from %d of its %d hosts (%s), which is %s. A bad merge looks just like this, and the rest may not carry the load. Remove fewer at a time, or approve.",
+		role, len(names), len(holders), list(names), rule)
+	objections[0].LiftedByRestore = role == spec.RoleEtcd || !alive
+	return objections
+}
+
+func addonPrune(c Change) []Objection {
+	var precious []string
+	for _, object := range c.Pruned {
+		if addon.Precious(object.ObjectID) {
+			precious = append(precious, object.String())
+		}
+	}
+	if len(precious) == 0 {
+		return nil
+	}
+	return askApproval("addon-prune", precious,
+		"The commit would delete %s, and with that all the data and objects inside. To let them go without deleting, first commit the add-on with prune: false. Otherwise approve.", list(precious))
+}

@@ -1,0 +1,138 @@
+package diff
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+)
+
+// relayout points later steps at the servers and routes that there will be by then.
+func (p *planner) relayout() {
+	routes := map[netip.Prefix]netip.Addr{}
+	for _, h := range p.hosts {
+		expected := len(h.joins) > 0 || h.predecessor != nil && h.predecessor.record.Claimed
+		if h.podCIDR.IsValid() && (h.record.Node || expected) {
+			routes[h.podCIDR] = h.entry.InternalAddress
+		}
+	}
+	p.setLayout(routes)
+}
+
+// repoint is relayout for when only the servers can have changed.
+func (p *planner) repoint() { p.setLayout(p.layout.Routes) }
+
+func (p *planner) setLayout(routes map[netip.Prefix]netip.Addr) {
+	next := &component.Layout{
+		Spec: p.spec, ClusterID: p.state.Cluster.ID, Keys: p.in.Keys, Files: p.in.Target.Files, Secrets: p.in.Secrets,
+		Etcd: p.servers(spec.RoleEtcd), APIServers: p.servers(spec.RoleControlPlane),
+		Routes: routes, Restored: p.state.Cluster.Restored,
+	}
+	for _, h := range p.plane {
+		if h.wants(spec.RoleLoadBalancer) {
+			next.Balancers = append(next.Balancers, h.entry.Address)
+			if h.entry.InternalAddress.IsValid() {
+				next.Balancers = append(next.Balancers, h.entry.InternalAddress.String())
+			}
+		}
+	}
+	p.layout = next
+}
+
+// servers lists the holders of a role that clients are pointed at: those that
+// stay, once they have all joined and one of them works, and until then all that run.
+func (p *planner) servers(role spec.Role) []component.Server {
+	staying, running := map[string]component.Server{}, map[string]component.Server{}
+	settled, works := p.outOfScope(role).kind == "", false
+	for _, h := range p.plane {
+		server, joins := component.Server{Name: h.name(), Address: h.entry.InternalAddress}, slices.Contains(h.joins, role)
+		if joins || h.record.Roles[role].Serves() {
+			running[h.name()] = server
+		}
+		if h.wants(role) {
+			staying[h.name()] = server
+			settled = settled && (joins || h.active(role))
+			works = works || joins || p.works(h, role)
+		}
+	}
+	if !settled || !works {
+		staying = running
+	}
+	return slices.SortedFunc(maps.Values(staying), func(a, b component.Server) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (p *planner) works(h *host, role spec.Role) bool {
+	if role == spec.RoleEtcd {
+		member, _ := p.member(h)
+		return member.Healthy
+	}
+	return p.servesAPI(h)
+}
+
+// pointedAt reports whether clients of a role are told to use the host.
+func (p *planner) pointedAt(h *host, role spec.Role) bool {
+	server := component.Server{Name: h.name(), Address: h.entry.InternalAddress}
+	switch role {
+	case spec.RoleEtcd:
+		return slices.Contains(p.layout.Etcd, server)
+	case spec.RoleControlPlane:
+		return slices.Contains(p.layout.APIServers, server)
+	}
+	return false
+}
+
+// podRanges hands out the pod ranges that are free, lowest first.
+type podRanges struct {
+	all, next netip.Prefix
+	taken     map[netip.Prefix]bool
+}
+
+func (p *planner) podRanges() *podRanges {
+	all := p.spec.Network.PodCIDR
+	ranges := &podRanges{all: all, next: netip.PrefixFrom(all.Addr(), spec.NodePrefixBits), taken: map[netip.Prefix]bool{}}
+	for _, h := range p.hosts {
+		ranges.taken[h.podCIDR] = true
+	}
+	for _, node := range p.nodes {
+		ranges.taken[node.PodCIDR] = true
+	}
+	return ranges
+}
+
+// take gives no valid prefix when none is left.
+func (r *podRanges) take() netip.Prefix {
+	for r.all.Contains(r.next.Addr()) {
+		candidate, bytes := r.next, r.next.Addr().As4()
+		bytes[3] = 255
+		r.next = netip.PrefixFrom(netip.AddrFrom4(bytes).Next(), spec.NodePrefixBits)
+		if !r.taken[candidate] {
+			return candidate
+		}
+	}
+	return netip.Prefix{}
+}
+
+// allot gives a pod range to each of the hosts that will need one.
+func (p *planner) allot(hosts []*host) {
+	if p.spec.Network.Plugin != spec.PluginRouted {
+		return
+	}
+	var ranges *podRanges
+	for _, h := range hosts {
+		if h.podCIDR.IsValid() || !spec.IsNode(h.wanted) || h.presence == away {
+			continue
+		}
+		// A Node that outlived its host cannot be given another range.
+		if node := p.nodes[h.name()]; node.PodCIDR.IsValid() && h.predecessor == nil && !p.layout.Routes[node.PodCIDR].IsValid() {
+			h.podCIDR = node.PodCIDR
+			continue
+		}
+		if ranges == nil {
+			ranges = p.podRanges()
+		}
+		h.podCIDR = ranges.take()
+	}
+}

@@ -1,0 +1,120 @@
+package diff
+
+import (
+	"maps"
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// planner carries the world forward as it emits steps: state, etcd, nodes and
+// each host's facts are what they will be once the steps so far have run.
+type planner struct {
+	in   Input
+	spec *spec.Cluster
+	plan *Plan
+
+	state *state.State
+	etcd  facts.Etcd
+	// nodes is nil while they are unknown; api is set once an API server will answer.
+	nodes map[string]facts.Node
+	api   bool
+
+	// hosts are the wanted hosts, then those that leave. plane are those with any role but worker.
+	hosts, plane []*host
+	layout       *component.Layout
+
+	// chain is what the next change to the cluster as a whole must wait for.
+	chain *step.Step
+	// joined gathers the joins that the layout counts on.
+	joined          *step.Step
+	fetch, snapshot *step.Step
+	addonsPlanned   bool
+
+	// behind names, by role, a host that could not be pointed at that role's new holders.
+	behind map[spec.Role]string
+	// stopped names a host whose failure stops every rollout.
+	stopped string
+	// due holds the work that is planned or backing off; other failures are forgotten.
+	due  map[task]bool
+	held map[Hold]bool
+	// hazards are changes that were held to keep etcd's quorum or the last API server.
+	hazards hazards
+}
+
+type task struct {
+	host string
+	work state.Work
+}
+
+type hazards struct{ quorum, api []string }
+
+func newPlanner(in Input) *planner {
+	current := *in.State
+	current.Hosts = maps.Clone(in.State.Hosts)
+	p := &planner{
+		in: in, spec: in.Target.Spec, state: &current, etcd: in.Seen.Etcd,
+		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
+		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
+		behind: map[spec.Role]string{}, due: map[task]bool{}, held: map[Hold]bool{},
+	}
+	p.etcd.Members = slices.Clone(p.etcd.Members)
+	return p
+}
+
+// emit adds a step, after the host's earlier ones, and carries the state forward. The host may be nil.
+func (p *planner) emit(h *host, s *step.Step, needs ...*step.Step) *step.Step {
+	if s.Layout == nil {
+		s.Layout = p.layout
+	}
+	if h != nil {
+		s.Host, s.Absent = h.entry.Name, h.presence != ours && s.Action != step.Prepare
+		if s.Machine.Entry.Name == "" {
+			s.Machine = h.machine(h.record.Held())
+		}
+		needs, h.last = append(slices.Clip(needs), h.last), s
+	}
+	for _, need := range needs {
+		if need != nil && !slices.Contains(s.Needs, need) {
+			s.Needs = append(s.Needs, need)
+		}
+	}
+	p.state.Apply(s.Begin(p.state))
+	p.state.Apply(s.Done(p.state, p.in.Now))
+	if h != nil {
+		h.record = p.state.Hosts[h.entry.Name]
+	}
+	p.due[task{s.Host, s.Work}] = true
+	p.plan.Steps = append(p.plan.Steps, s)
+	return s
+}
+
+// gate stands for all of the steps, so that many can wait for many without an edge for each pair.
+func (p *planner) gate(steps ...*step.Step) *step.Step {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(s *step.Step) bool { return s == nil })
+	switch len(steps) {
+	case 0:
+		return nil
+	case 1:
+		return steps[0]
+	}
+	gate := &step.Step{Action: step.Gate, Needs: steps}
+	p.plan.Steps = append(p.plan.Steps, gate)
+	return gate
+}
+
+// await makes later changes wait for these steps too.
+func (p *planner) await(steps ...*step.Step) {
+	p.chain = p.gate(append(slices.Clip(steps), p.chain)...)
+}
+
+// frozen reports whether the unfinished work of the accepted commit must stay
+// unfinished: the commit that cannot be applied may be meant to undo it.
+func (p *planner) frozen() bool {
+	completed := p.in.State.Completed
+	return p.in.RepairOnly && (completed == nil || completed.Digest != p.in.Target.Digest)
+}

@@ -1,0 +1,235 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// goingDown lists roles in the order in which they leave.
+func goingDown(roles []spec.Role) []spec.Role {
+	roles = slices.Clone(roles)
+	slices.Reverse(roles)
+	return roles
+}
+
+// remove takes off the roles that the commit no longer gives: workers
+// together, then the control plane and etcd, one host at a time.
+func (p *planner) remove() {
+	unverified := p.unverifiedRoles()
+	leavers := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool {
+		roles := h.unwanted()
+		return len(roles) == 0 || h.successor != nil ||
+			p.blocked(h, "remove "+roleList(roles), slices.Concat(p.cannotLeave(h, roles), p.stillNeeded(h, roles, unverified))...)
+	})
+	// The leader goes last, so that leadership moves once.
+	slices.SortStableFunc(leavers, func(a, b *host) int { return p.leads(a) - p.leads(b) })
+	for _, role := range goingDown(spec.Roles()) {
+		var together []*step.Step
+		for _, h := range leavers {
+			if !slices.Contains(h.unwanted(), role) || !p.mayLose(h, role) {
+				continue
+			}
+			if s := p.takeOff(h, role, removalReason(h), true); role == spec.RoleWorker {
+				together = append(together, s)
+			} else {
+				p.chain = s
+			}
+		}
+		p.await(together...)
+	}
+	p.tidy()
+	p.followRoutes()
+}
+
+func (p *planner) leads(h *host) int {
+	if member, _ := p.member(h); member.Leader {
+		return 1
+	}
+	return 0
+}
+
+func removalReason(h *host) string {
+	if h.wanted == nil {
+		return "the commit removes this host"
+	}
+	return "the commit takes this role from it"
+}
+
+// unverifiedRoles names, for each role, a host that has yet to join with it.
+func (p *planner) unverifiedRoles() map[spec.Role]string {
+	unverified := map[spec.Role]string{}
+	for _, h := range p.hosts {
+		for _, role := range h.wanted {
+			if !h.active(role) && unverified[role] == "" {
+				unverified[role] = h.name()
+			}
+		}
+	}
+	return unverified
+}
+
+// cannotLeave lists what stands in the way of any removal of these roles.
+func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
+	obstacles := []obstacle{h.onHold(), p.outOfScope(roles...), p.failed(h, state.WorkRemove)}
+	if h.record.Node {
+		obstacles = append(obstacles, p.nodesUnknown())
+	}
+	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].kind == "" {
+		obstacles = append(obstacles, p.canRemoveMember(h), p.clusterFailed(state.WorkSnapshot))
+	}
+	if slices.Contains(roles, spec.RoleControlPlane) && obstacles[1].kind == "" {
+		obstacles = append(obstacles, p.lastAPIServer(h))
+	}
+	return obstacles
+}
+
+// stillNeeded keeps a host whole until what replaces it has joined, and all others point there.
+func (p *planner) stillNeeded(h *host, roles []spec.Role, unverified map[spec.Role]string) (obstacles []obstacle) {
+	for _, role := range roles {
+		switch {
+		case !h.record.Roles[role].Serves():
+		case unverified[role] != "":
+			obstacles = append(obstacles, waiting("%s has not joined as %s yet", unverified[role], role))
+		case p.pointedAt(h, role):
+			obstacles = append(obstacles, waiting("no %s host that stays is healthy", role))
+		case p.behind[role] != "" && !p.dead(h):
+			obstacles = append(obstacles, waiting("%s is not yet pointed at the %s hosts that stay", p.behind[role], role))
+		}
+	}
+	return obstacles
+}
+
+// lastAPIServer is an obstacle when no other API server that stays is working.
+func (p *planner) lastAPIServer(h *host) obstacle {
+	arriving := false
+	for _, other := range p.plane {
+		if other == h || !other.wants(spec.RoleControlPlane) {
+			continue
+		}
+		if other.active(spec.RoleControlPlane) && p.servesAPI(other) {
+			return obstacle{}
+		}
+		arriving = arriving || !other.active(spec.RoleControlPlane) && other.predecessor == nil
+	}
+	if !h.record.Roles[spec.RoleControlPlane].Serves() && p.api {
+		return obstacle{}
+	}
+	if !arriving && p.nodes != nil {
+		p.hazards.api = append(p.hazards.api, h.name())
+	}
+	return waiting("no other API server that stays is working")
+}
+
+// mayLose checks etcd again, since the removals before this one have changed its sums.
+func (p *planner) mayLose(h *host, role spec.Role) bool {
+	return role != spec.RoleEtcd || !p.blocked(h, "remove etcd", p.canRemoveMember(h))
+}
+
+// takeOff removes a role, after a drain if the host's pods must go.
+func (p *planner) takeOff(h *host, role spec.Role, reason string, hooks bool) *step.Step {
+	leaving := append(h.unwanted(), role)
+	staying := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return slices.Contains(leaving, held) })
+	if (role == spec.RoleWorker || !spec.IsNode(staying)) && h.record.Roles[role] != state.Leaving {
+		if drain := p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain); drain != nil && hooks {
+			p.announceLeave(h, drain)
+		}
+	}
+	if member, listed := p.member(h); role == spec.RoleEtcd && listed && !member.Learner && hooks {
+		p.snapshotFirst()
+	}
+	s := p.removal(h, role, reason)
+	if hooks {
+		p.announceLeave(h, s)
+	}
+	return p.emitRemoval(h, s, p.chain)
+}
+
+// removal is the step that takes off a role, and all that the remaining roles do not need.
+// Without a role, it takes off only the latter.
+func (p *planner) removal(h *host, role spec.Role, reason string) *step.Step {
+	remaining := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return held == role })
+	s := &step.Step{
+		Action: step.Remove, Role: role, Reason: reason, Work: state.WorkRemove, Machine: h.machine(remaining),
+		Components: without(component.All(), component.Names(p.spec, remaining)...),
+		Removal:    step.Removal{Unregister: h.record.Node && !spec.IsNode(remaining), Final: len(remaining) == 0},
+	}
+	if role == "" {
+		s.Action = step.Clean
+	}
+	if s.Unregister {
+		s.Machine.PodCIDR, s.Machine.AgentVersion = h.podCIDR, h.versions.Node
+	}
+	if s.Final {
+		s.Components, s.Owed = component.All(), h.presence == away
+	}
+	if s.Owed {
+		s.Reason += "; it cannot be reached, so its clean-up stays owed"
+	}
+	return s
+}
+
+// announceLeave gives the remove hooks to the first and the last step of a host's removal.
+func (p *planner) announceLeave(h *host, s *step.Step) {
+	s.Roles = rolesWhere(func(role spec.Role) bool {
+		return !h.wants(role) && (h.recorded.Roles[role] != "" || h.wanted == nil && h.recorded.Entry.Has(role))
+	})
+	if !h.leaveAnnounced {
+		s.Pre, h.leaveAnnounced = []spec.Event{spec.PreRemove}, true
+	}
+	if s.Final || s.Action == step.Remove && h.wanted != nil && len(h.unwanted()) == 1 {
+		s.Post = []spec.Event{spec.PostRemove}
+	}
+}
+
+func (p *planner) emitRemoval(h *host, s *step.Step, after *step.Step) *step.Step {
+	if s.Role == spec.RoleEtcd {
+		p.dropMember(h)
+	}
+	p.emit(h, s, after)
+	if h.presence == ours {
+		h.forget(s.Components...)
+		if !s.Final {
+			p.settle(h, p.drifts(h, s.Machine, []component.Name{component.Identity}))
+		}
+	}
+	if s.Unregister {
+		delete(p.nodes, h.name())
+	}
+	if s.Final && h.presence == ours {
+		h.presence = blank
+	}
+	return s
+}
+
+// tidy cleans what is left on hosts when no role goes with it.
+func (p *planner) tidy() {
+	var steps []*step.Step
+	for _, h := range p.hosts {
+		switch roles := h.allRoles(); {
+		case !h.record.Claimed || h.successor != nil:
+		case len(roles) == 0 || h.record.Node && !spec.IsNode(roles):
+			if !p.blocked(h, "clean", append(p.cannotLeave(h, nil), p.workersOnly(h.record.Entry.Roles...))...) {
+				steps = append(steps, p.takeOff(h, "", removalReason(h), true))
+			}
+		case h.presence == ours:
+			steps = append(steps, p.cleanStrays(h))
+		}
+	}
+	p.await(steps...)
+}
+
+func (p *planner) cleanStrays(h *host) *step.Step {
+	strays := slices.DeleteFunc(without(component.All(), component.Names(p.spec, h.allRoles())...), func(name component.Name) bool {
+		return !h.installed(name)
+	})
+	if len(strays) == 0 || p.blocked(h, "clean", h.onHold(), h.masked(), p.outOfScope(h.allRoles()...), p.failed(h, state.WorkRemove)) {
+		return nil
+	}
+	s := &step.Step{Action: step.Clean, Reason: fmt.Sprintf("it no longer needs %v", strays), Work: state.WorkRemove, Components: strays, Machine: h.machine(h.record.Held())}
+	return p.emitRemoval(h, s, p.chain)
+}

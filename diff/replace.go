@@ -1,0 +1,69 @@
+package diff
+
+import (
+	"slices"
+
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// replaceMachines handles a name that moves to a blank machine, and a machine
+// that takes a new name. Old and new cannot be members side by side, so the old leaves first.
+func (p *planner) replaceMachines() {
+	leavers := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool { return h.successor == nil })
+	if len(leavers) == 0 {
+		return
+	}
+	p.relayout()
+	p.inTurns(leavers, func(h *host) string { return "make way for " + h.successor.name() + " at " + h.successor.entry.Address }, p.cannotMakeWay, p.replaceBatch)
+	p.configure()
+}
+
+func (p *planner) cannotMakeWay(h *host) []obstacle {
+	next := h.successor
+	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch)}
+	// One replacement that failed is enough to doubt the rest.
+	for _, other := range p.plane {
+		if inPlane(next.wanted) && p.failedIn(other, state.WorkJoin) {
+			obstacles = append(obstacles, waiting("%s failed to join", other.name()))
+		}
+	}
+	if slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" }) {
+		return obstacles
+	}
+	obstacles = append(obstacles, p.cannotLeave(h, h.record.Held())...)
+	if h.holdsRole(spec.RoleEtcd) {
+		obstacles = append(obstacles, p.cannotReimage(h)...)
+	}
+	return obstacles
+}
+
+func (p *planner) replaceBatch(leavers []*host) {
+	var successors []*host
+	plane := false
+	for _, h := range leavers {
+		next, reason := h.successor, "the name now stands for another machine, which has no marker of ours"
+		if next.name() != h.name() {
+			reason = "its machine is now named " + next.name()
+		}
+		plane = plane || inPlane(h.record.Held()) || inPlane(next.wanted)
+		roles := goingDown(h.record.Held())
+		if len(roles) == 0 {
+			roles = []spec.Role{""}
+		}
+		var last *step.Step
+		for _, role := range roles {
+			last = p.takeOff(h, role, reason, true)
+		}
+		next.vacated(last)
+		successors = append(successors, next)
+	}
+	if plane {
+		p.await(successors[0].last)
+	}
+	p.join(successors)
+	if plane {
+		p.configure()
+	}
+}

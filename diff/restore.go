@@ -1,0 +1,112 @@
+package diff
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// restore founds etcd anew from a snapshot, on the hosts that the commit gives
+// the role. Nothing else is repaired meanwhile; the next plan starts the rest.
+func (p *planner) restore() {
+	members := slices.DeleteFunc(slices.Clone(p.plane), func(h *host) bool { return !h.wants(spec.RoleEtcd) })
+	p.payDebts()
+	p.allot(members)
+	if p.plan.Problem = p.cannotRestore(members); p.plan.Problem != "" {
+		return
+	}
+	snapshot := p.state.Cluster.Restore.Snapshot
+	version := firstVersion(p.oldest(spec.RoleEtcd, func(*host) bool { return true }), p.spec.Etcd.Version, spec.DefaultEtcdVersion())
+	p.prepareToRestore(members, version)
+	p.stopForRestore()
+
+	founders := map[string]netip.Addr{}
+	for _, h := range members {
+		founders[h.name()] = h.entry.InternalAddress
+	}
+	var restored, started []*step.Step
+	for _, h := range members {
+		restored = append(restored, p.emit(h, &step.Step{
+			Action: step.Restore, Role: spec.RoleEtcd, Reason: "move its data aside, and put " + snapshot + " in its place",
+			Work: state.WorkRestore, Snapshot: snapshot, Founders: founders,
+		}, p.chain))
+	}
+	p.await(restored...)
+	for _, h := range members {
+		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Reason: "start on the restored data", Work: state.WorkRestore, Components: []component.Name{component.Etcd}}
+		if !h.active(spec.RoleEtcd) {
+			s.Action, s.Founders = step.Add, founders
+		}
+		started = append(started, p.emit(h, s, p.chain))
+	}
+	p.emit(nil, &step.Step{Action: step.Gate, Work: state.WorkRestore, Concludes: true}, started...)
+}
+
+func (p *planner) cannotRestore(members []*host) string {
+	var problems []string
+	for _, work := range []state.Work{state.WorkRestore, state.WorkFetch} {
+		if failure := p.clusterFailed(work); failure.kind != "" {
+			problems = append(problems, failure.reason)
+		}
+	}
+	for _, h := range members {
+		for _, o := range []obstacle{h.onHold(), h.cannotBeClaimed(), h.masked()} {
+			if o.kind != "" {
+				problems = append(problems, h.name()+": "+o.reason)
+			}
+		}
+	}
+	if len(problems) == 0 {
+		return ""
+	}
+	return "the restore needs every etcd host of the cluster file, and goes on when they are ready:\n" + strings.Join(problems, "\n")
+}
+
+// prepareToRestore does all that can be done while the old members still run.
+func (p *planner) prepareToRestore(members []*host, version spec.Version) {
+	var joiners []*joiner
+	for _, h := range members {
+		if old := h.predecessor; old != nil {
+			for _, role := range goingDown(old.record.Held()) {
+				s := p.removal(old, role, "its name or machine goes to a restored member")
+				s.Teardown, s.Work = true, state.WorkRestore
+				h.vacated(p.emitRemoval(old, s, nil))
+			}
+		}
+		if h.presence == blank || !h.holdsRole(spec.RoleEtcd) || !h.installed(component.Etcd) {
+			h.joins = rolesWhere(func(role spec.Role) bool { return role == spec.RoleEtcd || slices.Contains(p.lacks(h), role) })
+			joiners = append(joiners, &joiner{host: h})
+		}
+	}
+	p.relayout()
+	p.chooseVersions(joiners)
+	var prepared []*step.Step
+	for _, j := range joiners {
+		j.versions.Etcd = version
+		p.prepare(j)
+		j.last.Work, j.joins = state.WorkRestore, nil
+		prepared = append(prepared, j.last)
+	}
+	p.await(prepared...)
+}
+
+func (p *planner) stopForRestore() {
+	var stopped []*step.Step
+	for _, h := range p.plane {
+		names := slices.DeleteFunc(append(component.OfRole(spec.RoleControlPlane), component.Etcd), func(name component.Name) bool { return !h.installed(name) })
+		if h.presence == ours && len(names) > 0 {
+			stopped = append(stopped, p.emit(h, &step.Step{Action: step.Stop, Reason: "nothing may use etcd while it is restored", Work: state.WorkRestore, Components: names}, p.chain))
+		}
+		if h.holdsRole(spec.RoleEtcd) && !h.wants(spec.RoleEtcd) {
+			s := p.removal(h, spec.RoleEtcd, "it is no member of the restored etcd")
+			s.Components, s.Work, s.Removal = component.OfRole(spec.RoleEtcd), state.WorkRestore, step.Removal{Teardown: true}
+			stopped = append(stopped, p.emitRemoval(h, s, p.chain))
+		}
+	}
+	p.await(stopped...)
+}

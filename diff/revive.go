@@ -1,0 +1,126 @@
+package diff
+
+import (
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// revive starts what is down, on all hosts at once: nothing that is down can be made worse.
+func (p *planner) revive() {
+	members := p.gate(p.reviveMembers()...)
+	p.repoint()
+	var revived []*step.Step
+	for _, h := range p.hosts {
+		if h.presence != ours {
+			continue
+		}
+		names := slices.DeleteFunc(without(p.components(h), component.Etcd), func(name component.Name) bool { return !h.down(name) })
+		plane := only(names, component.OfRole(spec.RoleControlPlane)...)
+		revived = append(revived, p.reviveComponents(h, without(names, plane...), nil))
+		if len(plane) > 0 && !p.blocked(h, "start the control plane", waitingOn(quorum.Present(p.etcd))) {
+			revived = append(revived, p.reviveComponents(h, plane, members))
+			p.api = p.api || p.servesAPI(h)
+		}
+	}
+	p.await(append(revived, members)...)
+}
+
+func (p *planner) reviveComponents(h *host, names []component.Name, after *step.Step) *step.Step {
+	drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), names))
+	if len(drifts) == 0 || p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
+		return nil
+	}
+	return p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, after)
+}
+
+// permitted drops the drifts that a person or the scope of the pass keeps Keelson from.
+func (p *planner) permitted(h *host, drifts []component.Drift) []component.Drift {
+	return slices.DeleteFunc(drifts, func(drift component.Drift) bool {
+		var mask, scope obstacle
+		if h.seen.Units[drift.Name.Unit()].Masked {
+			mask = maskedUnit(drift.Name.Unit())
+		}
+		if drift.Name != component.Routes && drift.Name != component.Identity {
+			scope = p.workersOnly(h.record.Held()...)
+		}
+		blocked := p.blocked(h, "configure "+string(drift.Name), h.onHold(), mask, scope)
+		if blocked {
+			p.noteBehind(h, drift)
+		}
+		return blocked
+	})
+}
+
+func (p *planner) reviveMembers() (steps []*step.Step) {
+	// Without a list of members, those that the state knows stand in for it.
+	guessed := len(p.etcd.Members) == 0
+	var revived []*host
+	for _, h := range p.plane {
+		member, listed := p.member(h)
+		if h.presence != ours || !h.holdsRole(spec.RoleEtcd) || !h.seen.EtcdData || !h.installed(component.Etcd) ||
+			member.Learner || !listed && !guessed || member.Healthy && !h.down(component.Etcd) {
+			continue
+		}
+		drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), []component.Name{component.Etcd}))
+		if len(drifts) == 0 || guessed && drifts[0].Running && !p.expired(h, drifts[0]) ||
+			p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
+			continue
+		}
+		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRepair, Readdress: p.moved(h)}
+		steps, revived = append(steps, p.mend(h, s, drifts)), append(revived, h)
+	}
+	for _, h := range revived {
+		if !guessed {
+			p.memberUp(h)
+		}
+	}
+	if len(revived) > 0 && !p.etcd.Quorum {
+		p.regainQuorum()
+	}
+	return steps
+}
+
+// expired reports whether a certificate alone can explain a running member's silence.
+func (p *planner) expired(h *host, drift component.Drift) bool {
+	return slices.ContainsFunc(drift.Renew, func(leaf component.Leaf) bool {
+		return !h.seen.Certificates[leaf.CertificatePath()].NotAfter.After(p.in.Now)
+	})
+}
+
+// moved reports whether etcd knows the host's member at another address.
+func (p *planner) moved(h *host) bool {
+	member, listed := p.member(h)
+	return listed && member.PeerURL != facts.PeerURL(h.entry.InternalAddress)
+}
+
+// regainQuorum carries etcd forward when enough of its members will be running.
+func (p *planner) regainQuorum() {
+	var voters, running []*host
+	for _, h := range p.plane {
+		member, listed := p.member(h)
+		if listed && !member.Learner || len(p.etcd.Members) == 0 && h.record.Roles[spec.RoleEtcd].Serves() {
+			voters = append(voters, h)
+			if h.presence == ours && h.seen.EtcdData && !h.down(component.Etcd) {
+				running = append(running, h)
+			}
+		}
+	}
+	if len(running) < quorum.Of(len(voters)) {
+		return
+	}
+	for _, h := range voters {
+		_, listed := p.member(h)
+		if slices.Contains(running, h) {
+			p.memberUp(h)
+		} else if !listed {
+			p.etcd.Members = append(p.etcd.Members, facts.Member{ID: 1<<32 + uint64(len(p.etcd.Members)), Name: h.name(), PeerURL: facts.PeerURL(h.entry.InternalAddress)})
+		}
+	}
+	p.etcd.Quorum = true
+}
