@@ -22,6 +22,18 @@ import (
 	"keelson.dev/keelson/state"
 )
 
+// listedAnnotation holds the namespace in the ID of an object whose kind has
+// none, as kustomize gives to custom kinds. When that namespace is edited, one
+// object has an old and a new ID, and Delete must tell them apart.
+const listedAnnotation = ownPrefix + "listed-in"
+
+func markListed(manifest *unstructured.Unstructured, namespace string) error {
+	if annotations, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "annotations"); annotations == nil {
+		manifest.SetAnnotations(map[string]string{})
+	}
+	return unstructured.SetNestedField(manifest.Object, namespace, "metadata", "annotations", listedAnnotation)
+}
+
 // Apply applies an object on the server, taking over fields that others have
 // set, and returns the digest that Fields gives until someone edits or removes one of them.
 func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string, err error) {
@@ -50,6 +62,11 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 		if !ok {
 			return absent(fmt.Sprintf("the cluster has no kind %s in %s; correct it, or add its CustomResourceDefinition",
 				manifest.GetKind(), manifest.GetAPIVersion()))
+		}
+		if !served.namespaced && object.Namespace != "" {
+			if err := markListed(manifest, object.Namespace); err != nil {
+				return err
+			}
 		}
 		manifest.SetNamespace(served.namespace(manifest.GetNamespace()))
 		result, err := c.dynamic.Resource(served.GroupVersionResource).Namespace(manifest.GetNamespace()).
@@ -194,6 +211,7 @@ func (c *Client) Fields(ctx context.Context, ids []state.ObjectID) (map[state.Ob
 }
 
 // Delete deletes an object and, in the background, those that it owns. It does not wait for finalizers.
+// An object that has since been applied under another ID stays.
 func (c *Client) Delete(ctx context.Context, id state.ObjectID) error {
 	return retry(ctx, "delete "+id.String(), func(ctx context.Context) error {
 		kinds, err := c.groupKinds(ctx, id.Group)
@@ -201,8 +219,14 @@ func (c *Client) Delete(ctx context.Context, id state.ObjectID) error {
 		if !ok {
 			return err
 		}
-		return ignoreMissing(c.metadata.Resource(served.GroupVersionResource).Namespace(served.namespace(id.Namespace)).
-			Delete(ctx, id.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		objects := c.metadata.Resource(served.GroupVersionResource).Namespace(served.namespace(id.Namespace))
+		if !served.namespaced {
+			live, err := objects.Get(ctx, id.Name, metav1.GetOptions{})
+			if err != nil || live.Annotations[listedAnnotation] != id.Namespace {
+				return ignoreMissing(err)
+			}
+		}
+		return ignoreMissing(objects.Delete(ctx, id.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
 	})
 }
 

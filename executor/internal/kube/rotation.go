@@ -115,7 +115,6 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 	report := changesOnly(progress)
 	// The set is fixed at the start, or a Node with a slow clock would have its new pods rolled too.
 	var old map[types.UID]bool
-	var leaving types.UID
 	return retry(ctx, "replace the pods that hold old credentials", func(ctx context.Context) error {
 		listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -133,7 +132,8 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 		if len(pods) == 0 {
 			return nil
 		}
-		busy := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.UID == leaving })
+		// Read from the pods, so that it also holds in a pass that resumes.
+		busy := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 		var left []string
 		for _, pod := range pods {
 			why := terminating
@@ -148,9 +148,7 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 				if err != nil {
 					return err
 				}
-				if busy = obstacle == ""; busy {
-					leaving = pod.UID
-				}
+				busy = obstacle == ""
 				why = cmp.Or(obstacle, terminating)
 			}
 			left = append(left, podName(pod)+" "+why)

@@ -1,0 +1,127 @@
+//go:build lab
+
+package kube
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// runPod starts a pod in the namespace that is named like its Node.
+func (f *fixture) runPod(node, name, metadata string) {
+	f.t.Helper()
+	f.apply(fmt.Sprintf(`
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: %[2]s, namespace: %[1]s, labels: {app: %[2]s}, %[3]s}
+spec:
+  nodeName: %[1]s
+  serviceAccountName: default
+  containers: [{name: main, image: none}]
+  volumes: [{name: scratch, emptyDir: {}}, {name: token, projected: {sources: [{serviceAccountToken: {path: token}}]}}]
+`, node, name, metadata))
+	const running = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+	_, err := f.typed.CoreV1().Pods(node).Patch(f.ctx, name, types.MergePatchType, []byte(running), byOthers, "status")
+	must(f.t, err)
+}
+
+func ownedBy(kind string) string {
+	return "ownerReferences: [{apiVersion: apps/v1, kind: " + kind + ", name: owner, uid: any, controller: true}]"
+}
+
+// budget covers the pod named db.
+func (f *fixture) budget(namespace, name string, allowed int) {
+	f.t.Helper()
+	f.apply(fmt.Sprintf(`
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: %s, namespace: %s}
+spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}`, name, namespace))
+	status := fmt.Appendf(nil, `{"status": {"observedGeneration": 1, "desiredHealthy": 1, "currentHealthy": %d, "disruptionsAllowed": %d}}`, 1+allowed, allowed)
+	_, err := f.typed.PolicyV1().PodDisruptionBudgets(namespace).Patch(f.ctx, name, types.MergePatchType, status, byOthers, "status")
+	must(f.t, err)
+}
+
+// pods lists a namespace's pods, with a minus before those that are terminating.
+func (f *fixture) pods(namespace string) string {
+	f.t.Helper()
+	listed, err := f.typed.CoreV1().Pods(namespace).List(f.ctx, metav1.ListOptions{})
+	must(f.t, err)
+	var names []string
+	for _, pod := range listed.Items {
+		if pod.DeletionTimestamp != nil {
+			pod.Name = "-" + pod.Name
+		}
+		names = append(names, pod.Name)
+	}
+	return strings.Join(names, " ")
+}
+
+func (f *fixture) awaitPods(namespace, want string) {
+	f.t.Helper()
+	f.eventually("the pods are "+want, func() bool { return f.pods(namespace) == want })
+}
+
+// finish does the kubelet's part in ending a pod.
+func (f *fixture) finish(namespace, name string) {
+	f.t.Helper()
+	must(f.t, f.typed.CoreV1().Pods(namespace).Delete(f.ctx, name, *metav1.NewDeleteOptions(0)))
+}
+
+func testDrain(t *testing.T, f *fixture) {
+	f.register("drain")
+	f.runPod("drain", "agent", ownedBy("DaemonSet"))
+	f.apply(`
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: owner, namespace: drain}
+spec:
+  selector: {matchLabels: {a: b}}
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: none}]}}`)
+	f.runPod("drain", "bare", "")
+	f.runPod("drain", "db", ownedBy("StatefulSet"))
+	f.runPod("drain", "static", "annotations: {"+corev1.MirrorPodAnnotationKey+": hash}")
+	f.runPod("bystander", "web", "")
+	f.budget("drain", "keep-db", 0)
+
+	var told []string
+	err := f.Drain(f.ctx, "drain", DrainOptions{Timeout: brief, Progress: func(text string) { told = append(told, text) }})
+	wantError(t, err, "drain Node drain", "pod drain/bare is terminating", "pod drain/db is held by", "keep-db", "drain.timeout")
+	if len(told) != 1 || !strings.Contains(told[0], "keep-db") {
+		t.Errorf("progress was %q", told)
+	}
+	f.awaitPods("drain", "agent -bare db static")
+
+	draining := background(func() error { return f.Drain(f.ctx, "drain", DrainOptions{GiveUpWhenDead: true}) })
+	f.budget("drain", "keep-db", 1)
+	f.awaitPods("drain", "agent -bare -db static")
+	f.finish("drain", "bare")
+	if len(draining) > 0 {
+		t.Fatalf("the drain ended before its pods: %v", <-draining)
+	}
+	f.finish("drain", "db")
+	must(t, <-draining)
+	f.awaitPods("drain", "agent static")
+	f.awaitPods("bystander", "web")
+	must(t, f.Drain(f.ctx, "absent", DrainOptions{}))
+}
+
+func testDrainDeadNode(t *testing.T, f *fixture) {
+	f.register("dead")
+	f.report("dead", "Unknown", "Kubelet stopped posting node status.")
+	f.runPod("dead", "web", "")
+	must(t, f.Drain(f.ctx, "dead", DrainOptions{GiveUpWhenDead: true}))
+	f.awaitPods("dead", "-web")
+
+	f.runPod("dead", "db", "")
+	f.budget("dead", "one", 1)
+	f.budget("dead", "two", 1)
+	wantError(t, f.Drain(f.ctx, "dead", DrainOptions{Timeout: brief, GiveUpWhenDead: true}), "pod dead/db", "one and two")
+}

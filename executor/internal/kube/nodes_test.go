@@ -1,0 +1,198 @@
+//go:build lab
+
+package kube
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+func (f *fixture) register(name string) {
+	f.t.Helper()
+	_, err := f.typed.CoreV1().Nodes().Create(f.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	must(f.t, err)
+}
+
+func (f *fixture) patchNode(name, patch string, subresource ...string) {
+	f.t.Helper()
+	_, err := f.typed.CoreV1().Nodes().Patch(f.ctx, name, types.MergePatchType, []byte(patch), byOthers, subresource...)
+	must(f.t, err)
+}
+
+func (f *fixture) report(name, ready, message string) {
+	f.t.Helper()
+	f.patchNode(name, `{"status": {"conditions": [{"type": "Ready", "status": "`+ready+`", "message": "`+message+`"}]}}`, "status")
+}
+
+func (f *fixture) node(name string) facts.Node {
+	f.t.Helper()
+	node, exists, err := f.Node(f.ctx, name)
+	if err != nil || !exists {
+		f.t.Fatalf("Node %s: exists %t, %v", name, exists, err)
+	}
+	return node
+}
+
+func testMetaOwnership(t *testing.T, f *fixture) {
+	type pairs = map[string]string
+	f.register("meta")
+	f.patchNode("meta", `{"metadata": {"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}},
+		"spec": {"taints": [{"key": "gpu", "effect": "NoExecute"}]}}`)
+	theirs := f.node("meta").Meta
+	for _, want := range []facts.NodeMeta{
+		{
+			Labels: pairs{"tier": "web", "empty": ""}, Annotations: pairs{"note": "\"$(x)\"\n"},
+			Taints: []spec.Taint{{Key: "gpu", Value: "a", Effect: spec.NoSchedule}, {Key: "old", Effect: spec.NoSchedule}},
+		},
+		{Labels: pairs{"tier": "db"}, Taints: []spec.Taint{{Key: "gpu", Value: "b", Effect: spec.NoSchedule}}},
+		{},
+	} {
+		must(t, f.SetMeta(f.ctx, "meta", want))
+		if left := f.node("meta").Differences(want); len(left) > 0 {
+			t.Errorf("still to do: %v", left)
+		}
+	}
+	if diff := cmp.Diff(theirs, f.node("meta").Meta, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("others' keys (-before +after):\n%s", diff)
+	}
+	wantError(t, f.SetMeta(f.ctx, "meta", facts.NodeMeta{Annotations: pairs{cordonAnnotation: "true"}}), "reserved")
+	wantError(t, f.SetMeta(f.ctx, "meta", facts.NodeMeta{Labels: pairs{"a": "no spaces"}}), "Node meta", "Invalid value")
+	wantError(t, f.SetMeta(f.ctx, "absent", facts.NodeMeta{}), "not found")
+}
+
+func testCordonOwnership(t *testing.T, f *fixture) {
+	want := func(cordoned, ours bool) {
+		t.Helper()
+		if node := f.node("cordon"); node.Cordoned != cordoned || node.OurCordon != ours {
+			t.Fatalf("cordoned %t, ours %t; want %t, %t", node.Cordoned, node.OurCordon, cordoned, ours)
+		}
+	}
+	f.register("cordon")
+	for range 2 {
+		must(t, f.Cordon(f.ctx, "cordon"))
+		must(t, f.SetMeta(f.ctx, "cordon", facts.NodeMeta{}))
+		want(true, true)
+	}
+	must(t, f.Uncordon(f.ctx, "cordon"))
+	want(false, false)
+
+	f.patchNode("cordon", `{"spec": {"unschedulable": true}}`)
+	must(t, f.Cordon(f.ctx, "cordon"))
+	must(t, f.Uncordon(f.ctx, "cordon"))
+	want(true, false)
+	must(t, f.Cordon(f.ctx, "absent"))
+}
+
+func testNodeLife(t *testing.T, f *fixture) {
+	ready := func(node facts.Node) bool { return node.Ready }
+	added := make(chan struct{}, 8)
+	watching := background(func() error {
+		f.WatchNodes(f.ctx, func(name string) {
+			if name == "life" {
+				added <- struct{}{}
+			}
+		})
+		return f.ctx.Err()
+	})
+	_, err := f.WaitNode(f.briefly(), "life", ready)
+	wantError(t, err, "Node life", "has not registered")
+
+	f.register("life")
+	f.report("life", "False", "container runtime network not ready: NetworkReady=false")
+	if node := f.node("life"); !node.Joined(spec.PluginNone) || node.Joined(spec.PluginRouted) {
+		t.Errorf("without a network it is %+v", node)
+	}
+	waiting := background(func() error { _, err := f.WaitNode(f.ctx, "life", ready); return err })
+	f.patchNode("life", `{"status": {"nodeInfo": {"kubeletVersion": "v1.34.3+x", "bootID": "one"},
+		"addresses": [{"type": "InternalIP", "address": "127.0.0.2"}]}}`, "status")
+	f.report("life", "True", "fine")
+	must(t, <-waiting)
+	for _, cidr := range []string{"10.244.1.0/24", "10.244.2.0/24"} {
+		must(t, f.SetPodCIDR(f.ctx, "life", netip.MustParsePrefix(cidr)))
+	}
+	nodes, err := f.Nodes(f.ctx)
+	must(t, err)
+	if node := nodes["life"]; node.PodCIDR.String() != "10.244.1.0/24" || node.Version.String() != "1.34.3" ||
+		node.BootID != "one" || node.Address.String() != "127.0.0.2" || node.Problem != "" {
+		t.Errorf("it is %+v", node)
+	}
+
+	f.eventually("the watch sees the Node", func() bool { return len(added) == 1 })
+	for range 2 {
+		must(t, f.DeleteNode(f.ctx, "life"))
+	}
+	f.register("life")
+	f.eventually("the watch sees it return", func() bool { return len(added) == 2 })
+	f.Close()
+	must(t, <-watching)
+}
+
+func testLeases(t *testing.T, f *fixture) {
+	lease := func(name, holder string) *coordinationv1.Lease {
+		return &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: new(metav1.NowMicro())},
+		}
+	}
+	kubelets := f.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	held, err := kubelets.Create(f.ctx, lease("leased", "leased"), metav1.CreateOptions{})
+	must(t, err)
+	wantError(t, f.WaitLeaseRenewed(f.briefly(), "leased"), "has not renewed")
+	waiting := background(func() error { return f.WaitLeaseRenewed(f.ctx, "leased") })
+	f.eventually("a renewal is seen", func() bool {
+		// The kubelet's clock may be anywhere.
+		held.Spec.RenewTime.Time = held.Spec.RenewTime.Add(-time.Hour)
+		held, err = kubelets.Update(f.ctx, held, metav1.UpdateOptions{})
+		must(t, err)
+		return len(waiting) > 0
+	})
+	must(t, <-waiting)
+
+	leaders := f.typed.CoordinationV1().Leases(metav1.NamespaceSystem)
+	for name, holder := range map[string]string{"kube-scheduler": "cp-1_id", "kube-controller-manager": "cp-10_id"} {
+		_, err := leaders.Create(f.ctx, lease(name, holder), metav1.CreateOptions{})
+		must(t, err)
+	}
+	must(t, f.ClearLeaders(f.ctx, "cp-1"))
+	for name, want := range map[string]string{"kube-scheduler": "", "kube-controller-manager": "cp-10_id"} {
+		got, err := leaders.Get(f.ctx, name, metav1.GetOptions{})
+		must(t, err)
+		if *got.Spec.HolderIdentity != want {
+			t.Errorf("%s is held by %q, want %q", name, *got.Spec.HolderIdentity, want)
+		}
+	}
+}
+
+func testOutage(t *testing.T, f *fixture) {
+	f.register("outage")
+	waiting := background(func() error {
+		_, err := f.WaitNode(f.ctx, "outage", func(node facts.Node) bool { return node.Cordoned })
+		return err
+	})
+	f.down.Store(true)
+	f.Reconnect()
+	_, err := f.Nodes(f.ctx)
+	wantError(t, err, "the tunnel is down")
+	wantError(t, f.Cordon(f.briefly(), "outage"), "cordon Node outage", "the tunnel is down", "deadline")
+
+	before := f.refused.Load()
+	cordoning := background(func() error { return f.Cordon(f.ctx, "outage") })
+	f.eventually("more dials fail", func() bool { return f.refused.Load() > before+2 })
+	f.down.Store(false)
+	must(t, <-cordoning)
+	must(t, <-waiting)
+
+	f.Close()
+	wantError(t, f.Uncordon(f.ctx, "outage"), "closed")
+}

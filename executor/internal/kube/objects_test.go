@@ -1,0 +1,205 @@
+//go:build lab
+
+package kube
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+type digests = map[state.ObjectID]string
+
+func (f *fixture) load(manifests string) []addon.Object {
+	f.t.Helper()
+	objects, err := addon.Load(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".", []spec.Addon{{Name: "a", Path: "a.yaml"}})
+	must(f.t, err)
+	return objects
+}
+
+func (f *fixture) apply(manifests string) digests {
+	f.t.Helper()
+	return f.applyAll(f.load(manifests))
+}
+
+func (f *fixture) applyAll(objects []addon.Object) digests {
+	f.t.Helper()
+	applied := digests{}
+	for _, object := range objects {
+		fields, err := f.Apply(f.ctx, object)
+		must(f.t, err)
+		applied[object.ObjectID] = fields
+	}
+	return applied
+}
+
+func (f *fixture) live(applied digests) digests {
+	f.t.Helper()
+	found, err := f.Fields(f.ctx, slices.Collect(maps.Keys(applied)))
+	must(f.t, err)
+	return found
+}
+
+func (f *fixture) wantDrift(applied digests, want bool) {
+	f.t.Helper()
+	if found := f.live(applied); maps.Equal(found, applied) == want {
+		f.t.Fatalf("want drift %t; applied %v, found %v", want, applied, found)
+	}
+}
+
+func (f *fixture) deleteAll(applied digests) {
+	f.t.Helper()
+	for id := range applied {
+		must(f.t, f.Delete(f.ctx, id))
+	}
+}
+
+func testApplyAndDrift(t *testing.T, f *fixture) {
+	const manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: drift, resourceVersion: '7', uid: exported}, data: {a: '1', b: '2'}}"
+	configMaps := f.typed.CoreV1().ConfigMaps("default")
+	edit := func(data string) {
+		_, err := configMaps.Patch(f.ctx, "drift", types.MergePatchType, []byte(`{"data": `+data+`}`), byOthers)
+		must(t, err)
+	}
+	applied := f.apply(manifest)
+	edit(`{"theirs": "x"}`)
+	f.wantDrift(applied, false)
+	for _, data := range []string{`{"a": "edited"}`, `{"a": null}`} {
+		edit(data)
+		f.wantDrift(applied, true)
+		f.apply(manifest)
+		f.wantDrift(applied, false)
+	}
+	f.apply(strings.Replace(manifest, ", b: '2'", "", 1))
+	got, err := configMaps.Get(f.ctx, "drift", metav1.GetOptions{})
+	must(t, err)
+	if !maps.Equal(got.Data, map[string]string{"a": "1", "theirs": "x"}) {
+		t.Errorf("the data is %v", got.Data)
+	}
+	f.deleteAll(applied)
+	f.deleteAll(applied)
+	if left := f.live(applied); len(left) > 0 {
+		t.Errorf("left: %v", left)
+	}
+}
+
+func definition(kind, scope string) string {
+	return fmt.Sprintf(`
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]ss.example.com, creationTimestamp: null}
+spec:
+  group: example.com
+  scope: %[3]s
+  names: {kind: %[2]s, plural: %[1]ss}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+status: {acceptedNames: {kind: "", plural: ""}, conditions: [], storedVersions: []}
+`, strings.ToLower(kind), kind, scope)
+}
+
+func testDefinitionsFirst(_ *testing.T, f *fixture) {
+	applied := f.apply(`
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: w, namespace: widgets}
+spec: {size: 1}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: widgets}}` + definition("Widget", "Namespaced") + definition("Issuer", "Cluster"))
+	f.wantDrift(applied, false)
+
+	// Kustomize writes its namespace into kinds that have none.
+	issuer := func(namespace string) digests {
+		return f.apply("{apiVersion: example.com/v1, kind: Issuer, metadata: {name: i, annotations: null, namespace: '" + namespace + "'}}")
+	}
+	old := issuer("one")
+	for _, namespace := range []string{"two", "", "three"} {
+		current := issuer(namespace)
+		f.deleteAll(old)
+		f.wantDrift(current, false)
+		old = current
+	}
+	f.deleteAll(old)
+	f.wantDrift(old, true)
+
+	maps.DeleteFunc(applied, func(id state.ObjectID, _ string) bool { return id.Kind == "Namespace" })
+	f.deleteAll(applied)
+	f.eventually("the kinds are gone", func() bool { return len(f.live(applied)) == 0 })
+	f.deleteAll(applied)
+}
+
+func testSecret(t *testing.T, f *fixture) {
+	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"
+	secrets := f.typed.CoreV1().Secrets("default")
+	f.apply(head + "stringData: {user: a, dropped: b}")
+	applied := f.apply(head + "stringData: {user: a}")
+	got, err := secrets.Get(f.ctx, "login", metav1.GetOptions{})
+	must(t, err)
+	if len(got.Data) != 1 || string(got.Data["user"]) != "a" {
+		t.Errorf("the data is %q", got.Data)
+	}
+	must(t, f.RewriteSecrets(f.ctx))
+	f.wantDrift(applied, false)
+	_, err = secrets.Patch(f.ctx, "login", types.MergePatchType, []byte(`{"stringData": {"user": "edited"}}`), byOthers)
+	must(t, err)
+	f.wantDrift(applied, true)
+}
+
+func testRefusedObjects(t *testing.T, f *fixture) {
+	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: bad}\n"
+	f.grace = 0
+	for manifest, want := range map[string]string{
+		"{apiVersion: v1, kind: ConfigMop, metadata: {name: a}}":                    "no kind ConfigMop in v1",
+		"{apiVersion: apps/v9, kind: Deployment, metadata: {name: a}}":              "no kind Deployment in apps/v9",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: absent}}": `"absent" not found`,
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, datta: {}}":         "datta",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {port: 80}}":  "port",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}":           "metadata.name",
+		secret + "data: {a: hunter2!}":                                              "data.a is not base64",
+		secret + "stringData: {a: [hunter2]}":                                       "stringData.a must be text",
+		secret + "stringdata: {a: hunter2}":                                         "stringdata",
+		secret + "type: {a: hunter2}":                                               ".type",
+
+		secret + "type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: hunter2}": "dockerconfigjson",
+	} {
+		_, err := f.Apply(f.ctx, f.load(manifest)[0])
+		wantError(t, err, want)
+		if strings.Contains(err.Error(), "hunter2") || f.ctx.Err() != nil {
+			t.Errorf("%s: the refusal quotes a secret, or came only with the deadline: %v", manifest, err)
+		}
+	}
+}
+
+func testBuiltin(t *testing.T, f *fixture) {
+	var cluster spec.Cluster
+	cluster.Network.DNS, cluster.Network.DNSDomain = spec.DNSCoreDNS, "cluster.local"
+	cluster.Network.ServiceCIDR = netip.MustParsePrefix("10.96.0.0/12")
+	cluster.Images.CoreDNS = "coredns:1"
+	objects, err := addon.Builtin(&cluster)
+	must(t, err)
+	applied := f.applyAll(objects)
+	f.applyAll(objects)
+
+	report := func(status string) {
+		patch := []byte(`{"status": {"observedGeneration": 1, ` + status + `}}`)
+		_, err := f.typed.AppsV1().Deployments("kube-system").Patch(f.ctx, "coredns", types.MergePatchType, patch, byOthers, "status")
+		must(t, err)
+	}
+	report(`"replicas": 2, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1`)
+	wantError(t, f.WaitDeployment(f.briefly(), "kube-system", "coredns"), "1 are up to date and 1 available")
+	report(`"updatedReplicas": 2`)
+	must(t, f.WaitDeployment(f.ctx, "kube-system", "coredns"))
+	f.wantDrift(applied, false)
+}

@@ -1,0 +1,153 @@
+//go:build lab
+
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"keelson.dev/keelson/executor/internal/etcd/etcdtest"
+	"keelson.dev/keelson/internal/pki"
+)
+
+// TestAgainstAPIServer shares one real API server among its parts. There is no
+// kubelet or controller manager, so the parts write what those would.
+func TestAgainstAPIServer(t *testing.T) {
+	config := startServer(t)
+	for name, part := range map[string]func(*testing.T, *fixture){
+		"meta ownership":    testMetaOwnership,
+		"cordon ownership":  testCordonOwnership,
+		"node life":         testNodeLife,
+		"leases":            testLeases,
+		"outage":            testOutage,
+		"drain":             testDrain,
+		"drain a dead node": testDrainDeadNode,
+		"roll pods":         testRollPods,
+		"rewrite secrets":   testRewriteSecrets,
+		"root CA":           testRootCA,
+		"apply and drift":   testApplyAndDrift,
+		"definitions first": testDefinitionsFirst,
+		"secret":            testSecret,
+		"refused objects":   testRefusedObjects,
+		"built-in objects":  testBuiltin,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			part(t, connect(t, config))
+		})
+	}
+}
+
+func startServer(t *testing.T) Config {
+	t.Helper()
+	keys, err := pki.New("test", time.Now())
+	must(t, err)
+	address := etcdtest.Address()
+	store := fmt.Sprintf("http://%s:2379", address)
+	etcdtest.Run(t, etcdtest.Etcd, "etcd", "--data-dir", t.TempDir(), "--unsafe-no-fsync",
+		"--listen-client-urls", store, "--advertise-client-urls", store, "--listen-peer-urls", fmt.Sprintf("http://%s:2380", address))
+	certificate, key := etcdtest.Serving(t, keys, pki.KubernetesCA, address)
+	signer := etcdtest.Write(t, []byte(keys.Rings[pki.ServiceAccount].Current.Private))
+	etcdtest.Run(t, etcdtest.Kubernetes, "kube-apiserver", "--etcd-servers", store,
+		"--bind-address", address.String(), "--advertise-address", address.String(), "--endpoint-reconciler-type=none",
+		"--tls-cert-file", certificate, "--tls-private-key-file", key,
+		"--client-ca-file", etcdtest.Write(t, keys.Rings[pki.KubernetesCA].Bundle()), "--authorization-mode=Node,RBAC",
+		"--service-account-issuer=test", "--service-account-key-file", signer, "--service-account-signing-key-file", signer,
+		"--service-cluster-ip-range=10.96.0.0/12", "--disable-admission-plugins=ServiceAccount")
+
+	leaf := pki.Leaf{Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: time.Hour}
+	secure, err := keys.ClientTLS(leaf, time.Now())
+	must(t, err)
+	secure.ServerName = address.String()
+	config := Config{
+		TLS: func() *tls.Config { return secure },
+		Dial: func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address.String()+":6443")
+		},
+	}
+	f := connect(t, config)
+	must(t, retry(f.ctx, "wait for the API server", func(ctx context.Context) error {
+		return f.typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	}))
+	return config
+}
+
+// fixture is a client whose link a test can break.
+type fixture struct {
+	*Client
+	t       *testing.T
+	ctx     context.Context
+	down    atomic.Bool
+	refused atomic.Int32
+}
+
+func connect(t *testing.T, config Config) *fixture {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	f := &fixture{t: t, ctx: ctx}
+	client, err := New(Config{TLS: config.TLS, Dial: func(ctx context.Context) (net.Conn, error) {
+		if f.down.Load() {
+			f.refused.Add(1)
+			return nil, errors.New("the tunnel is down")
+		}
+		return config.Dial(ctx)
+	}})
+	must(t, err)
+	t.Cleanup(client.Close)
+	f.Client = client
+	return f
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got %v, want an error with %q", err, part)
+		}
+	}
+}
+
+// brief is the deadline of a call that cannot succeed.
+const brief = 1500 * time.Millisecond
+
+func (f *fixture) briefly() context.Context {
+	ctx, cancel := context.WithTimeout(f.ctx, brief)
+	f.t.Cleanup(cancel)
+	return ctx
+}
+
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.t.Helper()
+	must(f.t, retry(f.ctx, "wait until "+what, func(context.Context) error {
+		if !holds() {
+			return notYet("not so")
+		}
+		return nil
+	}))
+}
+
+func background(call func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- call() }()
+	return result
+}
+
+// byOthers marks a write that is not Keelson's.
+var byOthers = metav1.PatchOptions{FieldManager: "kubectl"}
