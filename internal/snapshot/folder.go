@@ -1,0 +1,79 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// folder is the local place. Reading it takes no lock, so it may be read-only.
+type folder string
+
+func (folder) label() string { return PlaceLocal }
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) files(_ context.Context, prefix string) ([]file, error) {
+	entries, err := os.ReadDir(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	problems := []error{diskFailure(err)}
+	var files []file
+	for _, entry := range entries {
+		if !isData(entry.Name()) || !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		// Stat follows a link, which saves users from copying gigabytes.
+		switch stat, err := os.Stat(f.path(entry.Name())); {
+		case err == nil && stat.Mode().IsRegular():
+			files = append(files, file{entry.Name(), stat.Size(), stat.ModTime()})
+		case !errors.Is(err, fs.ErrNotExist):
+			problems = append(problems, diskFailure(err))
+		}
+	}
+	return files, errors.Join(problems...)
+}
+
+func (f folder) read(ctx context.Context, name string, to io.Writer) error {
+	from, err := os.Open(f.path(name))
+	if err != nil {
+		return diskFailure(err)
+	}
+	defer from.Close()
+	_, err = io.Copy(&watchedWriter{ctx: ctx, to: to}, from)
+	return err
+}
+
+func (f folder) remove(_ context.Context, name string) error {
+	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return diskFailure(err)
+	}
+	return nil
+}
+
+func (f folder) sync() error {
+	dir, err := os.Open(string(f))
+	if err != nil {
+		return diskFailure(err)
+	}
+	return diskFailure(errors.Join(dir.Sync(), dir.Close()))
+}
+
+func diskFailure(err error) error {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return err
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; the disk is full: free some space and try again", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("%w; keep snapshots in a folder that this user can read and write", err)
+	}
+	return fmt.Errorf("%w; check the snapshot folder and its disk", err)
+}

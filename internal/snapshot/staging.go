@@ -1,0 +1,106 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	lockName    = ".lock"
+	stagingName = ".partial"
+	lockRetry   = 20 * time.Millisecond
+)
+
+// staging is where a snapshot is put together before it is renamed into the
+// folder. Only the holder of the folder's lock has one, so whatever is found
+// there was left by a killed process.
+type staging struct {
+	scratch, final folder
+	lock           *flock.Flock
+}
+
+// begin creates the folder if need be, and waits for its lock.
+func (f folder) begin(ctx context.Context) (*staging, error) {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return nil, diskFailure(err)
+	}
+	// The folder's own entry must outlast a power cut too. Its parent may be unreadable.
+	_ = folder(filepath.Dir(filepath.Clean(string(f)))).sync()
+	s := &staging{scratch: folder(f.path(stagingName)), final: f, lock: flock.New(f.path(lockName))}
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	if _, err := s.lock.TryLockContext(ctx, lockRetry); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", f, diskFailure(err))
+	}
+	if err := os.RemoveAll(string(s.scratch)); err != nil {
+		s.end()
+		return nil, diskFailure(err)
+	}
+	return s, nil
+}
+
+// end may fail quietly: the next begin clears what is left.
+func (s *staging) end() {
+	_ = os.RemoveAll(string(s.scratch))
+	_ = s.lock.Close()
+}
+
+// write creates and syncs one file.
+func (s *staging) write(ctx context.Context, name string, fill func(io.Writer) error) error {
+	if err := os.MkdirAll(string(s.scratch), 0o700); err != nil {
+		return diskFailure(err)
+	}
+	out, err := os.OpenFile(s.scratch.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return diskFailure(err)
+	}
+	w := &watchedWriter{ctx: ctx, to: out}
+	if err := fill(w); err != nil || w.err != nil {
+		_ = out.Close()
+		return cmp.Or(diskFailure(w.err), err)
+	}
+	return diskFailure(errors.Join(out.Sync(), out.Close()))
+}
+
+// publish adds the small files to a written .db file, and moves all into place.
+func (s *staging) publish(ctx context.Context, r record, sealed []byte) error {
+	sidecars, err := r.sidecars(sealed)
+	if err != nil {
+		return err
+	}
+	for _, sidecar := range sidecars {
+		if err := s.write(ctx, sidecar.name, func(w io.Writer) error {
+			_, err := w.Write(sidecar.data)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	// Only Fetch gets here with the name taken, and the file may be all that is left of something.
+	data := r.name + dataSuffix
+	if err := os.Rename(s.final.path(data), s.final.path(r.name+damagedSuffix)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return diskFailure(err)
+	}
+	for _, sidecar := range sidecars {
+		if err := s.move(sidecar.name); err != nil {
+			return err
+		}
+	}
+	return s.move(data)
+}
+
+// move syncs each rename, so that a power cut keeps their order.
+func (s *staging) move(name string) error {
+	if err := os.Rename(s.scratch.path(name), s.final.path(name)); err != nil {
+		return diskFailure(err)
+	}
+	return s.final.sync()
+}
