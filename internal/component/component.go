@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
 )
@@ -168,12 +169,8 @@ func (l Leaf) KeyPath() string { return l.Base + ".key" }
 // Copy is a file that is copied within the host.
 type Copy struct{ From, To string }
 
-// Health is a check on the host's loopback address. Without a path, an open port is enough.
-type Health struct {
-	Port int
-	Path string
-	TLS  bool
-}
+// Health is how a running component is checked.
+type Health = facts.Health
 
 // Digest covers the inputs whose change needs a restart. Certificates are
 // compared by meaning, and so are not among them.

@@ -158,7 +158,7 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 	if unit := d.Name.Unit(); unit != "" {
 		host.Units[unit] = facts.Unit{Running: true, Enabled: true}
 	}
-	host.Stamps[string(d.Name)] = facts.Stamp{Digest: d.Digest(), Version: d.Version, Paths: d.Paths()}
+	host.Stamps[string(d.Name)] = facts.Stamp{Digest: d.Digest(), Version: d.Version, Paths: d.Paths(), Health: d.Health}
 	delete(host.Unhealthy, string(d.Name))
 }
 

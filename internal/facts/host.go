@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"time"
@@ -133,8 +134,19 @@ type Stamp struct {
 	Digest  string
 	Version spec.Version
 	// Paths are the files that it owns.
-	Paths []string
+	Paths  []string
+	Health Health
 }
+
+// Health is a check on the host's loopback address. Without a path, an open port is enough.
+type Health struct {
+	Port int
+	Path string
+	TLS  bool
+}
+
+// String is the check as a stamp holds it.
+func (h Health) String() string { return fmt.Sprintf("%d %t %s", h.Port, h.TLS, h.Path) }
 
 // Unit is a systemd unit.
 type Unit struct{ Running, Enabled, Masked bool }

@@ -147,6 +147,10 @@ func (r *probeReader) software(kind, rest string) {
 	case "version":
 		stamp.Version, _ = spec.ParseVersion(rest)
 		host.Stamps[r.stamp] = stamp
+	case "health":
+		// A check without a path leaves the last field unread.
+		_, _ = fmt.Sscan(rest, &stamp.Health.Port, &stamp.Health.TLS, &stamp.Health.Path)
+		host.Stamps[r.stamp] = stamp
 	case "file", "cert":
 		stamp.Paths = append(stamp.Paths, rest)
 		host.Stamps[r.stamp] = stamp

@@ -1,0 +1,218 @@
+package machine
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+)
+
+const stampDir = component.WorkDir + "/components/"
+
+// Change is a component's drift, with the certificates that were issued for it.
+type Change struct {
+	component.Drift
+	// Issued stands in the order of Renew.
+	Issued []pki.Issued
+	// Before are files to delete before the unit starts.
+	Before []string
+	// Bootstrap holds etcd's flags for a first start.
+	Bootstrap string
+}
+
+// Proven reports whether systemd's word is enough to call the change good.
+func (c Change) Proven() bool { return !c.Restart || c.Health.Port == 0 && c.Name != component.Etcd }
+
+// Apply writes the files and starts or restarts the units. Changes that are not Proven need a Commit.
+func (h Host) Apply(ctx context.Context, changes []Change) error {
+	check := claimed
+	if changes[0].Name == component.Identity {
+		check = claimedOrBlank
+	}
+	s, have := h.begin(check, "install", "etcd"), h.Facts()
+	reload := false
+	var enable []string
+	for _, change := range changes {
+		s.stageChange(change, have)
+		reload = reload || change.changesUnit() || change.Name.Unit() != "" && !change.Running
+		if unit := change.Name.Unit(); unit != "" && !have.Units[unit].Enabled {
+			enable = append(enable, unit)
+		}
+	}
+	s.call("publish")
+	if len(enable) > 0 {
+		s.call("systemctl enable -q --no-reload", enable...)
+	}
+	if reload {
+		s.call("systemctl daemon-reload")
+	}
+	for _, change := range changes {
+		s.start(change)
+	}
+	for _, change := range changes {
+		if change.Proven() {
+			s.commit(change, have)
+		}
+	}
+	return h.do(ctx, s)
+}
+
+func (c Change) changesUnit() bool {
+	return slices.ContainsFunc(c.Stale, func(file component.File) bool { return strings.HasPrefix(file.Path, component.UnitDir) })
+}
+
+// stageChange puts the stamp before the files, so that clean-up knows every file
+// that may exist, and without its digest, so that a kill leaves the change due.
+func (s *script) stageChange(change Change, have facts.Host) {
+	name, old := string(change.Name), have.Stamps[string(change.Name)]
+	if change.Restart && change.Changed {
+		s.call("keep_previous", name)
+	}
+	for _, file := range change.Stale {
+		if !slices.Contains(old.Paths, file.Path) && change.Name != component.Identity {
+			s.call("keep_original", file.Path)
+		}
+	}
+	switch change.Name {
+	case component.Containerd:
+		s.call("note_service", change.Name.Unit())
+		s.call("make_dir /etc/cni/net.d")
+	case component.Kubelet:
+		s.call(`make_dir "$kubelet_dir"`)
+	case component.Etcd:
+		s.call("make_etcd_dir")
+	default:
+	}
+	if change.Name == component.Identity {
+		// Nothing may stand on a host before its marker does.
+		s.putFiles(change)
+		return
+	}
+	digest := old.Digest
+	if change.Restart {
+		digest = ""
+	}
+	s.put(stampDir+name, 0o644, stampText(change, digest, obsolete(change, old)))
+	s.putFiles(change)
+}
+
+func (s *script) putFiles(change Change) {
+	for _, file := range change.Stale {
+		s.put(file.Path, file.Mode, file.Content)
+	}
+	for i, leaf := range change.Renew {
+		s.put(leaf.KeyPath(), 0o600, change.Issued[i].Key)
+		s.put(leaf.CertificatePath(), 0o644, change.Issued[i].Certificate)
+	}
+	for _, copied := range change.Copies {
+		s.call("copy_plugin", copied.From, copied.To)
+	}
+	if change.Bootstrap != "" {
+		s.put(component.BootstrapPath, 0o600, []byte(change.Bootstrap))
+	}
+}
+
+func (s *script) put(path string, mode fs.FileMode, content []byte) {
+	if utf8.Valid(content) && !slices.Contains(content, 0) {
+		s.call("put", path, fmt.Sprintf("%o", mode), string(content))
+	} else {
+		s.call("put_encoded", path, fmt.Sprintf("%o", mode), base64.StdEncoding.EncodeToString(content))
+	}
+}
+
+func (s *script) start(change Change) {
+	unit := change.Name.Unit()
+	if len(change.Before) > 0 {
+		s.call("control stop", unit)
+		s.call("rm -f --", change.Before...)
+	}
+	switch {
+	case !change.Restart:
+	case change.Reloads && change.Running && !change.changesUnit():
+		s.call("control reload", unit)
+	default:
+		s.call("control restart", unit)
+	}
+}
+
+// obsolete lists the files that the component owned and no longer does.
+func obsolete(change Change, old facts.Stamp) []string {
+	return slices.DeleteFunc(slices.Clone(old.Paths), change.Owns)
+}
+
+func stampText(change Change, digest string, more []string) []byte {
+	var text []byte
+	if !change.Version.IsZero() {
+		text = fmt.Appendln(text, "version", change.Version)
+	}
+	if change.Health.Port != 0 {
+		text = fmt.Appendln(text, "health", change.Health)
+	}
+	for _, file := range change.Files {
+		text = fmt.Appendln(text, "file", file.Path)
+	}
+	for _, leaf := range change.Leaves {
+		text = fmt.Appendf(text, "file %s\ncert %s\n", leaf.KeyPath(), leaf.CertificatePath())
+	}
+	for _, path := range more {
+		text = fmt.Appendln(text, "file", path)
+	}
+	if digest != "" {
+		text = fmt.Appendln(text, "digest", digest)
+	}
+	return text
+}
+
+func (s *script) commit(change Change, have facts.Host) {
+	name := string(change.Name)
+	if unit := change.Name.Unit(); change.Restart {
+		s.call("require_running", unit)
+	}
+	for _, path := range obsolete(change, have.Stamps[name]) {
+		s.call("release_path", stampDir+name, path)
+	}
+	s.put(stampDir+name, 0o644, stampText(change, change.Digest(), nil))
+	s.call("publish")
+	s.call("rm -f", component.WorkDir+"/previous/"+name)
+}
+
+// Commit records on the host that the changes have passed their health checks.
+func (h Host) Commit(ctx context.Context, changes []Change, keys *pki.Keys, now time.Time) error {
+	s, have, needed := h.begin(claimed, "install"), h.Facts(), false
+	for _, change := range changes {
+		if !change.Proven() {
+			s.commit(change, have)
+			needed = true
+		}
+	}
+	if needed {
+		if err := h.do(ctx, s); err != nil {
+			return err
+		}
+	}
+	h.edit(func(host *facts.Host) {
+		for _, change := range changes {
+			change.Settle(host, keys, now)
+			if len(change.Before) > 0 {
+				host.CPUPolicy, host.MemoryPolicy = "", ""
+			}
+		}
+	})
+	return nil
+}
+
+// RollBack puts back the files with which a component last ran well, and reports whether there were any.
+func (h Host) RollBack(ctx context.Context, name component.Name) (bool, error) {
+	s := h.begin(claimed, "install")
+	s.call("roll_back", string(name), name.Unit())
+	output, err := h.run(ctx, s, nil)
+	return strings.Contains(output, "restored"), err
+}

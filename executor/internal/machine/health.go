@@ -1,0 +1,122 @@
+package machine
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/internal/facts"
+)
+
+const (
+	loopback     = "127.0.0.1"
+	checkTimeout = 5 * time.Second
+	// crashLimit is how often a unit may have been restarted before Keelson stops waiting for it.
+	crashLimit = 3
+)
+
+// Check asks a component on the machine's loopback address whether it is healthy.
+func (m *Machine) Check(ctx context.Context, health facts.Health, client *tls.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	conn, err := m.Dial(ctx, loopback, health.Port)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if health.Path == "" {
+		return nil
+	}
+	scheme := "http"
+	if health.TLS {
+		scheme = "https"
+	}
+	transport := &http.Transport{
+		DialContext:     func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		TLSClientConfig: client, DisableKeepAlives: true,
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://localhost"+health.Path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("%s on port %d: %w", health.Path, health.Port, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	// The status is the answer; the body only adds to the message.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+	return fmt.Errorf("%s on port %d answers %s%s", health.Path, health.Port, response.Status, failedChecks(string(body)))
+}
+
+// failedChecks picks the failures from a Kubernetes component's list of checks.
+func failedChecks(body string) string {
+	var failed []string
+	for line := range strings.Lines(body) {
+		if check, is := strings.CutPrefix(line, "[-]"); is && len(failed) < 4 {
+			name, _, _ := strings.Cut(check, " ")
+			failed = append(failed, name)
+		}
+	}
+	if len(failed) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(failed, ", ") + ")"
+}
+
+// Serves checks that a port presents exactly this certificate.
+func (m *Machine) Serves(ctx context.Context, port int, certificate []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	conn, err := m.Dial(ctx, loopback, port)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	block, _ := pem.Decode(certificate)
+	same := false
+	// Nothing is sent, and the comparison is stricter than a chain of trust would be.
+	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		if same = bytes.Equal(state.PeerCertificates[0].Raw, block.Bytes); !same {
+			return errors.New("it still presents another certificate than the one just issued")
+		}
+		return nil
+	}}).HandshakeContext(ctx)
+	if same {
+		return nil
+	}
+	return fmt.Errorf("port %d: %w", port, err)
+}
+
+// Crashing reports whether systemd has had to restart a unit again and again.
+func (m *Machine) Crashing(ctx context.Context, unit string) bool {
+	s := &script{}
+	s.call("systemctl show --value -p NRestarts", unit)
+	output, err := m.run(ctx, s, nil)
+	restarts, _ := strconv.Atoi(strings.TrimSpace(output))
+	return err == nil && restarts >= crashLimit
+}
+
+// Journal returns the end of a unit's journal, or why it cannot.
+func (m *Machine) Journal(ctx context.Context, unit string) string {
+	s := &script{}
+	s.include("journal")
+	s.call("journal", unit)
+	output, err := m.run(ctx, s, nil)
+	if err != nil {
+		return "(it cannot be read: " + err.Error() + ")"
+	}
+	return strings.TrimSpace(output)
+}

@@ -1,0 +1,105 @@
+package machine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+)
+
+const probeTimeout = time.Minute
+
+// Question is what a probe needs to know of the cluster.
+type Question struct {
+	DataDirs spec.DataDirs
+	Packages spec.Packages
+}
+
+// Probe learns the machine's facts in one round trip, and changes nothing there.
+// A failure is a fact too.
+func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	output, err := m.run(ctx, probeScript(question), nil)
+	if errors.Is(err, ssh.ErrLinkLost) {
+		// A connection kept from an earlier pass may have died with a reboot.
+		output, err = m.run(ctx, probeScript(question), nil)
+	}
+	var found facts.Host
+	if err == nil {
+		found, err = facts.Parse(output)
+	}
+	switch {
+	case err == nil:
+		// The address that SSH came to is the best guess at the one to use.
+		if i := slices.Index(found.Addresses, m.link.RemoteAddr().Unmap()); i > 0 {
+			found.Addresses[0], found.Addresses[i] = found.Addresses[i], found.Addresses[0]
+		}
+	case errors.Is(err, context.DeadlineExceeded):
+		found = facts.Host{Access: facts.Unreachable, Problem: "it did not report its facts within " + probeTimeout.String()}
+	case errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || ctx.Err() != nil:
+		found = facts.Host{Access: facts.Unreachable, Problem: err.Error()}
+	default:
+		found = facts.Host{Access: facts.Denied, Problem: err.Error()}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.facts = found
+	return found
+}
+
+func probeScript(question Question) *script {
+	var units, packages []string
+	for _, name := range component.All() {
+		if unit := name.Unit(); unit != "" {
+			units = append(units, unit)
+		}
+	}
+	for _, wanted := range question.Packages.For(spec.Roles()) {
+		packages = append(packages, wanted.Debian, wanted.RHEL)
+	}
+	s := &script{}
+	s.set("etcd_dir", question.DataDirs.Etcd)
+	s.set("kubelet_dir", question.DataDirs.Kubelet)
+	s.set("units", strings.Join(units, " "))
+	s.set("plugins", strings.Join(component.CNIPlugins(), " "))
+	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
+	s.set("packages", strings.TrimSpace(strings.Join(packages, " ")))
+	s.include("probe")
+	return s
+}
+
+// CheckHealth adds to the facts which of the running components fail their health checks.
+func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
+	found := m.Facts()
+	var group sync.WaitGroup
+	for name, stamp := range found.Stamps {
+		if stamp.Health.Port == 0 || !found.Units[component.Name(name).Unit()].Running {
+			continue
+		}
+		group.Go(func() {
+			if err := m.Check(ctx, stamp.Health, client); err != nil {
+				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
+			}
+		})
+	}
+	group.Wait()
+}
+
+// ReadFile returns a file of the machine, or nothing if it has none.
+func (m *Machine) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	s := &script{}
+	s.set("path", path)
+	s.call(`[ ! -e "$path" ] || cat -- "$path"`)
+	output, err := m.run(ctx, s, nil)
+	return []byte(output), err
+}

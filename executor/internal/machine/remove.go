@@ -1,0 +1,68 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/ssh"
+)
+
+func lastFirst(names []component.Name) []component.Name {
+	names = slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return name == component.Identity })
+	slices.Reverse(names)
+	return names
+}
+
+// Stop stops and disables components. containerd goes on, because Clean needs it and it may be the host's own.
+func (h Host) Stop(ctx context.Context, names []component.Name) error {
+	names = slices.DeleteFunc(lastFirst(names), func(name component.Name) bool { return name == component.Containerd })
+	s := h.begin(claimed, "clean")
+	for _, name := range names {
+		s.call("stop", string(name), name.Unit())
+	}
+	// From here on, nothing should count on them.
+	h.edit(func(host *facts.Host) {
+		for _, name := range names {
+			delete(host.Units, name.Unit())
+		}
+	})
+	return h.do(ctx, s)
+}
+
+// Clean takes stopped components off the host. The marker stays.
+func (h Host) Clean(ctx context.Context, names []component.Name) error {
+	s := h.begin(claimed, "etcd", "clean")
+	for _, name := range lastFirst(names) {
+		s.call("forget", string(name))
+	}
+	s.call("systemctl daemon-reload")
+	if err := h.do(ctx, s); err != nil {
+		return err
+	}
+	h.edit(func(host *facts.Host) {
+		for _, name := range lastFirst(names) {
+			component.Forget(host, name)
+		}
+	})
+	return nil
+}
+
+// Unclaim takes off the binaries, the folders and the marker.
+func (h Host) Unclaim(ctx context.Context) error {
+	s := h.begin(claimed, "clean")
+	s.call("unclaim")
+	return h.do(ctx, s)
+}
+
+// Reboot asks for a reboot, and does not wait for it.
+func (h Host) Reboot(ctx context.Context) error {
+	s := h.begin(claimed)
+	s.call("systemctl reboot --no-block")
+	if err := h.do(ctx, s); err != nil && !errors.Is(err, ssh.ErrLinkLost) {
+		return err
+	}
+	return nil
+}

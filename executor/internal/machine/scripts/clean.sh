@@ -1,0 +1,134 @@
+# Takes components off a host, and nothing that others put there.
+# Reads $etcd_dir, $kubelet_dir, $ctr, $bridge and $route_protocol.
+
+installed() { [ -f "$stamps/$1" ]; }
+
+# stop NAME UNIT also keeps the unit from starting at boot.
+stop() {
+  installed "$1" || return 0
+  systemctl disable -q --no-reload "$2" 2>/dev/null || true
+  systemctl stop "$2" 2>/dev/null || ! systemctl is-active -q "$2" || die "$2 does not stop"
+  systemctl reset-failed "$2" 2>/dev/null || true
+}
+
+# mounts_under DIR lists mount points at or below it, the deepest first.
+mounts_under() {
+  top=$(realpath -m -- "$1") awk '{ point = $5; gsub(/\\040/, " ", point) }
+    point == ENVIRON["top"] || index(point, ENVIRON["top"] "/") == 1 { print point }' /proc/self/mountinfo | sort -r
+}
+
+unmount_under() { mounts_under "$1" | while IFS= read -r point; do umount -- "$point" 2>/dev/null || true; done; }
+
+# delete_tree never deletes through a mount, where a volume's data would be.
+delete_tree() {
+  left=$(mounts_under "$1" | head -n 1)
+  [ -z "$left" ] || die "$left is still mounted, so nothing in $1 was deleted; end what uses it, or unmount it"
+  rm -rf --one-file-system -- "$1"
+}
+
+remove_pods() {
+  systemctl is-active -q containerd.service || systemctl start containerd.service 2>/dev/null || true
+  containers=$($ctr -n k8s.io containers list -q 2>/dev/null || true)
+  namespaces=$(for id in $containers; do $ctr -n k8s.io containers info "$id" 2>/dev/null || true; done | grep -o '/netns/cni-[0-9a-f-]*' | sort -u)
+  # The CRI plugin deletes ended tasks too, so single calls may fail; what counts is that none is left.
+  for attempt in 1 2 3 4 5 6; do
+    [ -n "$containers" ] || break
+    [ $attempt != 6 ] || die "containerd does not let go of these containers: $containers"
+    $ctr -n k8s.io tasks delete --force $containers >/dev/null 2>&1 || true
+    $ctr -n k8s.io containers delete $containers >/dev/null 2>&1 || true
+    containers=$($ctr -n k8s.io containers list -q)
+  done
+  for id in $($ctr -n k8s.io sandboxes list 2>/dev/null | awk 'NR > 1 { print $1 }'); do
+    $ctr -n k8s.io sandboxes remove --force "$id" >/dev/null 2>&1 || true
+  done
+  systemctl stop kubepods.slice 2>/dev/null || true
+  for namespace in $namespaces; do
+    umount "/run$namespace" 2>/dev/null || true
+    rm -f "/run$namespace"
+  done
+  unmount_under /run/containerd/io.containerd.grpc.v1.cri/sandboxes
+}
+
+# drop_rules PATTERN deletes the chains and rules that match, and leaves the others untouched.
+drop_rules() {
+  for tool in iptables ip6tables; do
+    has $tool-save || continue
+    $tool-save 2>/dev/null | awk -v ours="$1" '
+      /^\*/ { table = $0; rules = flush = chains = "" }
+      /^:/ && $1 ~ ours { flush = flush "-F " substr($1, 2) "\n"; chains = chains "-X " substr($1, 2) "\n" }
+      /^-A/ && $2 !~ ours && $0 ~ ours { rules = rules "-D" substr($0, 3) "\n" }
+      /^COMMIT/ && rules chains != "" { printf "%s\n%s%s%sCOMMIT\n", table, rules, flush, chains }' | $tool-restore -w --noflush
+  done
+}
+
+clean_kube_proxy() {
+  for program in /opt/keelson/bin/kubernetes/*/kube-proxy; do
+    # This covers its nftables and IPVS modes.
+    [ ! -x "$program" ] || "$program" --cleanup >/dev/null 2>&1 || true
+  done
+  drop_rules 'KUBE-(SERVICES|EXTERNAL|NODEPORTS|POSTROUTING|FORWARD|MARK|PROXY|SVC|SVL|SEP|EXT|FW)'
+}
+
+clean_kubelet() {
+  remove_pods
+  for entry in pods plugins; do unmount_under "$kubelet_dir/$entry"; done
+  for entry in pods plugins plugins_registry pod-resources device-plugins checkpoints volumeplugins image_manager \
+    cpu_manager_state memory_manager_state dra_manager_state allocated_pods_state actuated_pods_state pod_status_manager_state; do
+    delete_tree "$kubelet_dir/$entry"
+  done
+  for folder in /var/lib/kubelet/device-plugins /var/log/pods /var/log/containers; do delete_tree $folder; done
+  rm -f /var/lib/cni/results/keelson-* /var/lib/cni/results/cni-loopback-*
+  rmdir /var/lib/cni/results /var/lib/cni 2>/dev/null || true
+  drop_rules KUBE-
+}
+
+clean_routes() {
+  ip route flush proto "$route_protocol"
+  [ ! -e "/sys/class/net/$bridge" ] || ip link delete "$bridge"
+  drop_rules KEELSON-PODS
+  # Other networks on the host share portmap's chains.
+  if ! iptables-save -t nat 2>/dev/null | grep 'dnat name:' | grep -qv keelson; then drop_rules 'CNI-(HOSTPORT|DN)-'; fi
+  rm -rf /run/keelson-ipam
+}
+
+clean_containerd() {
+  images=$(for file in "$work"/images/*; do [ ! -f "$file" ] || { cat "$file"; echo; }; done)
+  if [ -n "$images" ]; then $ctr -n k8s.io images delete --sync $images >/dev/null 2>&1 || true; fi
+  [ ! -f $work/copies ] || xargs -r -d '\n' rm -f -- <$work/copies
+  rm -rf $work/images $work/archives $work/copies
+  was=$(cat $work/was-containerd.service 2>/dev/null || true)
+  case $was in enabled*) ;; *) systemctl disable -q --no-reload containerd.service 2>/dev/null || true ;; esac
+  case $was in *" active") ;; *) systemctl stop containerd.service 2>/dev/null || true ;; esac
+}
+
+# forget NAME deletes the component's files, and its stamp last, so that a clean-up that is cut short goes on.
+forget() {
+  installed "$1" || return 0
+  case $1 in
+  kube-proxy) clean_kube_proxy ;;
+  kubelet) clean_kubelet ;;
+  routes) clean_routes ;;
+  containerd) clean_containerd ;;
+  etcd) set_etcd_aside; rm -rf /opt/keelson/bin/etcd ;;
+  esac
+  paths_of "$stamps/$1" | while IFS= read -r path; do release_path "$stamps/$1" "$path"; done
+  if [ "$1" = containerd ]; then
+    systemctl daemon-reload
+    systemctl try-restart containerd.service 2>/dev/null || true
+    rm -f $work/was-containerd.service
+  fi
+  rm -f /opt/keelson/bin/kubernetes/*/"$1" "$work/previous/$1" "$stamps/$1"
+}
+
+# unclaim takes the marker last.
+unclaim() {
+  rm -rf /opt/keelson
+  folders=$(sort -ru $work/folders 2>/dev/null || true)
+  prune() { printf '%s\n' "$folders" | while IFS= read -r folder; do [ -z "$folder" ] || rmdir -- "$folder" 2>/dev/null || true; done; }
+  rm -f /etc/keelson/marker.json
+  prune
+  find $work -mindepth 1 -maxdepth 1 ! -name marker.json -exec rm -rf -- {} +
+  sync -f /etc /var/lib
+  rm -rf $work
+  sync /var/lib
+}

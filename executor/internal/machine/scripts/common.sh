@@ -1,0 +1,82 @@
+# What every script that changes a host starts with. Reads $claim.
+set -eu
+umask 022
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
+work=/var/lib/keelson
+stamps=$work/components
+staged=
+newline='
+'
+die() { printf '%s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+# A script can outlive the Keelson that sent it, so the next one waits for it.
+# The lock is on a folder that exists, which leaves no file behind.
+exec 9</run/systemd
+flock -w 1800 9 || die "an earlier script of Keelson's is still running on this host"
+
+each_staged() { printf '%s' "$staged" | while IFS= read -r path; do "$@" "$path"; done; }
+discard() { rm -f -- "$1.keelson-new"; }
+trap 'each_staged discard' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+
+marked() { [ -e /etc/keelson/marker.json ] || [ -e $work/marker.json ]; }
+
+# The machine may have changed hands since it was observed.
+require_claim() {
+  grep -qsF -- "$claim" /etc/keelson/marker.json $work/marker.json || die "the machine no longer carries this host's marker"
+}
+
+require_claim_or_blank() { ! marked || require_claim; }
+
+# Folders are listed as they are made, so that clean-up takes these and no others.
+make_dir() {
+  [ ! -d "$1" ] || return 0
+  make_dir "$(dirname -- "$1")"
+  [ -d $work ] || mkdir -m 700 $work
+  printf '%s\n' "$1" >>$work/folders
+  mkdir -p -- "$1"
+}
+
+# stage PATH MODE notes a file, and gives it a place beside the one that it will replace.
+stage() {
+  make_dir "${1%/*}"
+  staged=$staged$1$newline
+  rm -f -- "$1.keelson-new"
+  (umask 077; : >"$1.keelson-new")
+  chmod "$2" "$1.keelson-new"
+}
+
+put() { stage "$1" "$2"; printf '%s' "$3" >"$1.keelson-new" || full "$1"; }
+put_encoded() { stage "$1" "$2"; printf '%s' "$3" | base64 -d >"$1.keelson-new" || full "$1"; }
+full() { die "cannot write $1; is its disk full? $(df -Ph -- "${1%/*}" | tail -n 1)"; }
+
+# receive PATH MODE SHA256 stages standard input.
+receive() {
+  stage "$1" "$2"
+  cat >"$1.keelson-new" || full "$1"
+  [ "$(sha256sum <"$1.keelson-new" | cut -c -64)" = "$3" ] || die "$1 was damaged on its way to the host"
+}
+
+# publish puts the staged files in place, in order, once all of them are on disk.
+publish() {
+  [ -n "$staged" ] || return 0
+  printf '%s' "$staged" | sed 's/$/.keelson-new/' | xargs -d '\n' sync -- || die "cannot sync the new files; is the disk full?"
+  each_staged rename
+  printf '%s' "$staged" | sed 's,/[^/]*$,/,' | sort -u | xargs -d '\n' sync --
+  if [ -e /sys/fs/selinux/enforce ] && has restorecon; then each_staged relabel; fi
+  staged=
+}
+rename() { mv -fT -- "$1.keelson-new" "$1"; }
+relabel() { restorecon -F -- "$1" || true; }
+
+paths_of() { sed -n 's/^\(file\|cert\) //p' "$@"; }
+
+# release_path STAMP PATH deletes a file that no other component owns, or puts back the one that it replaced.
+release_path() {
+  for other in "$stamps"/*; do
+    if [ "$other" != "$1" ] && grep -qsxF -e "file $2" -e "cert $2" "$other"; then return 0; fi
+  done
+  rm -f -- "$2" "$2.keelson-new"
+  if [ -e "$work/original$2" ] || [ -L "$work/original$2" ]; then mv -fT -- "$work/original$2" "$2"; fi
+}

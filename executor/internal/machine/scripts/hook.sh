@@ -1,0 +1,17 @@
+# run_hook SECONDS TEXT prints the end of the hook's output, and ends with its status. Reads $environment.
+run_hook() {
+  # /tmp may forbid programs.
+  scratch=$(mktemp -d /var/lib/keelson-hook.XXXXXX)
+  trap 'rm -rf "$scratch"' EXIT
+  printf '%s' "$2" >"$scratch/hook" || full "$scratch/hook"
+  chmod 700 "$scratch/hook"
+  status=0
+  # The output goes to a file, so that what a hook leaves running does not hold the session open.
+  (
+    # The hook's variables are set last, so that they cannot change what runs it.
+    set -- "$(command -v timeout)" -k 10 "$1" "$scratch/hook"
+    cd / && eval "$environment" && exec "$@"
+  ) </dev/null >"$scratch/output" 2>&1 9<&- || status=$?
+  tail -c 16384 "$scratch/output"
+  exit $status
+}

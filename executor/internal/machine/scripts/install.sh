@@ -1,0 +1,137 @@
+# Puts components and what they need on a host.
+
+# keep_original PATH saves a file of the host's own before it is replaced.
+keep_original() {
+  if [ -e "$1" ] && [ ! -e "$work/original$1" ] && ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/*; then
+    mkdir -p -- "$work/original${1%/*}"
+    cp -a -- "$1" "$work/original$1.keelson-new"
+    mv -fT -- "$work/original$1.keelson-new" "$work/original$1"
+  fi
+}
+
+# note_service UNIT remembers how a service of the host's own stood before Keelson used it.
+note_service() {
+  [ ! -e "$work/was-$1" ] || return 0
+  put "$work/was-$1" 600 "$(systemctl is-enabled "$1" 2>/dev/null || true) $(systemctl is-active "$1" || true)"
+}
+
+# keep_previous NAME saves a healthy component's files, in case the change breaks it.
+# Certificates are left out: new ones are never what is wrong, and old ones may have expired.
+keep_previous() {
+  grep -qs '^digest ' "$stamps/$1" || return 0
+  mkdir -p $work/previous
+  { sed -n '/\.key$/d; s/^file //p' "$stamps/$1"; echo "$stamps/$1"; } | tar -cPf "$work/previous/$1.new" --ignore-failed-read --verbatim-files-from -T - 2>/dev/null ||
+    die "cannot save the present files of $1; is the disk full?"
+  mv -f "$work/previous/$1.new" "$work/previous/$1"
+}
+
+# roll_back NAME UNIT prints "restored" when there was something to go back to.
+roll_back() {
+  [ -f "$work/previous/$1" ] || return 0
+  abandoned=$(paths_of "$stamps/$1")
+  tar -xPf "$work/previous/$1"
+  printf '%s\n' "$abandoned" | while IFS= read -r path; do
+    grep -qxF -e "file $path" -e "cert $path" "$stamps/$1" || release_path "$stamps/$1" "$path"
+  done
+  rm -f "$work/previous/$1"
+  systemctl daemon-reload
+  systemctl restart "$2" || true
+  echo restored
+}
+
+# copy_plugin FROM TO leaves alone a plugin that someone else has put there.
+copy_plugin() {
+  [ ! -e "$2" ] || return 0
+  make_dir $work
+  printf '%s\n' "$2" >>$work/copies
+  stage "$2" 755
+  cat -- "$1" >"$2.keelson-new" || full "$2"
+}
+
+# control VERB UNIT quotes the journal when it fails.
+control() {
+  systemctl "$1" "$2" 2>/dev/null || die "$2 did not $1. Its journal ends:$newline$(journal "$2")"
+}
+
+require_running() { systemctl is-active -q "$1" || die "$1 has stopped. Its journal ends:$newline$(journal "$1")"; }
+
+install_binary() {
+  receive "$1" 755 "$2"
+  touch -m -d @946684800 -- "$1.keelson-new"
+  publish
+  # systemd may run only what is labelled as a program.
+  if [ -e /sys/fs/selinux/enforce ] && has chcon; then chcon -t bin_t -- "$1" || true; fi
+}
+
+# prune_binaries PROJECT VERSION... deletes the project's other releases.
+prune_binaries() {
+  project=$1
+  shift
+  for release in "/opt/keelson/bin/$project"/v*; do
+    case " $* " in *" ${release##*/v} "*) ;; *) rm -rf -- "$release" ;; esac
+  done
+}
+
+# import_images CTR SUM... pins what it imports, so that the kubelet does not collect what no registry has.
+import_images() {
+  ctr="$1 -n k8s.io"
+  shift
+  for sum; do
+    before=$($ctr images list -q)
+    $ctr images import "$work/archives/$sum" >/dev/null
+    added=$($ctr images list -q | grep -vxF -e "${before:-none}" || true)
+    for image in $added; do
+      case $image in sha256:*) ;; *) $ctr images label "$image" io.cri-containerd.pinned=pinned >/dev/null ;; esac
+    done
+    put "$work/images/$sum" 644 "$added"
+    publish
+    rm -f "$work/archives/$sum"
+  done
+}
+
+# install_packages NAME... takes the files in $work/packages before the package manager's own.
+install_packages() {
+  had_haproxy=
+  ! has haproxy || had_haproxy=yes
+  if has apt-get; then
+    install_debs "$@"
+  elif has dnf || has yum; then
+    install_rpms "$@"
+  else
+    die "the host lacks $*, and has neither apt-get nor dnf; install them, or use a Debian or RHEL system"
+  fi
+  rm -rf $work/packages
+  # Debian starts the service that it installs, and Keelson runs its own.
+  if [ -z "$had_haproxy" ] && has haproxy; then systemctl disable -q --now haproxy.service || true; fi
+}
+
+install_debs() {
+  export DEBIAN_FRONTEND=noninteractive
+  apt="apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold"
+  # An installation that was cut short blocks every later one.
+  dpkg --configure -a >&2 || true
+  if [ -d $work/packages ]; then
+    # As a source of their own, the files supply what is asked for with what that needs, and no more.
+    for file in $work/packages/*.deb; do
+      dpkg-deb -f "$file"
+      printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' "${file##*/}" "$(wc -c <"$file")" "$(sha256sum <"$file" | cut -c -64)"
+    done >$work/packages/Packages
+    echo "deb [trusted=yes] file:$work/packages ./" >$work/packages/sources.list
+    mkdir -p $work/packages/lists/partial
+    local_apt="$apt -o Dir::Etc::SourceList=$work/packages/sources.list -o Dir::Etc::SourceParts=- -o Dir::State::Lists=$work/packages/lists"
+    local_apt="$local_apt -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Sandbox::User=root"
+    if $local_apt update >&2 && $local_apt install --no-install-recommends -- "$@" >&2; then return 0; fi
+  fi
+  $apt update >&2 || true
+  $apt install --no-install-recommends -- "$@" >&2 || die "apt-get could not install $*; give the host a package mirror, or put the packages in the artifact folder"
+}
+
+install_rpms() {
+  manager=dnf
+  has dnf || manager=yum
+  if [ -d $work/packages ]; then
+    $manager -q -y --disablerepo='*' install $work/packages/*.rpm >&2 || true
+    if rpm -q --quiet --whatprovides "$@"; then return 0; fi
+  fi
+  $manager -q -y install "$@" >&2 || die "$manager could not install $*; give the host a package mirror, or put the packages in the artifact folder"
+}
