@@ -117,7 +117,7 @@ func (p *planner) cannotAddMember(h *host) obstacle {
 	if failure := p.state.Cluster.Failures[state.WorkSnapshot]; failure.RetryAt.After(p.in.Began) {
 		return p.clusterFailed(state.WorkSnapshot)
 	}
-	err := quorum.CanAdd(p.withFounders(), facts.PeerURL(h.entry.InternalAddress))
+	err := p.canAdd(p.withFounders(), facts.PeerURL(h.entry.InternalAddress))
 	if err != nil && !p.etcd.Quorum {
 		p.quorumHazard(h, "add", err)
 		return waiting("%v; bring its members back, or run `keelson snapshot restore`", err)

@@ -56,7 +56,7 @@ func (p *planner) lostData(h *host) bool {
 // canRemoveMember is an obstacle when etcd cannot spare the host's member.
 func (p *planner) canRemoveMember(h *host) obstacle {
 	if member, listed := p.member(h); listed {
-		return p.quorumHazard(h, "remove", quorum.CanRemove(p.etcd, member.ID))
+		return p.quorumHazard(h, "remove", p.canRemove(p.etcd, member.ID))
 	}
 	return p.quorumHazard(h, "remove", quorum.Present(p.etcd))
 }
@@ -67,7 +67,7 @@ func (p *planner) canStopMember(h *host) obstacle {
 		return obstacle{}
 	}
 	member, _ := p.member(h)
-	return p.quorumHazard(h, "restart", quorum.CanRestart(p.etcd, member.ID))
+	return p.quorumHazard(h, "restart", p.canRestart(p.etcd, member.ID))
 }
 
 func (p *planner) quorumHazard(h *host, verb string, err error) obstacle {

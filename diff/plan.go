@@ -86,8 +86,9 @@ const (
 )
 
 // Compute makes the plan.
-func Compute(in Input) *Plan {
-	p := newPlanner(in)
+func Compute(in Input) *Plan { return newPlanner(in).compute() }
+
+func (p *planner) compute() *Plan {
 	p.survey()
 	p.intend()
 	switch cluster := p.state.Cluster; {

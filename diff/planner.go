@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -17,6 +18,9 @@ type planner struct {
 	in   Input
 	spec *spec.Cluster
 	plan *Plan
+	// The checks of package quorum are fields, so that a test can break them and see the simulation notice.
+	canAdd                func(facts.Etcd, string) error
+	canRemove, canRestart func(facts.Etcd, uint64) error
 
 	state *state.State
 	etcd  facts.Etcd
@@ -58,6 +62,7 @@ func newPlanner(in Input) *planner {
 	current.Hosts = maps.Clone(in.State.Hosts)
 	p := &planner{
 		in: in, spec: in.Target.Spec, state: &current, etcd: in.Seen.Etcd,
+		canAdd: quorum.CanAdd, canRemove: quorum.CanRemove, canRestart: quorum.CanRestart,
 		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
 		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
 		behind: map[spec.Role]string{}, due: map[task]bool{}, held: map[Hold]bool{},

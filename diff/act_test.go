@@ -1,0 +1,386 @@
+package diff_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// breach is a step that would break one of the rules.
+type breach string
+
+func (b breach) Error() string { return string(b) }
+
+var (
+	errNoAPI    = errors.New("the API does not answer")
+	errNoQuorum = errors.New("etcd has no quorum")
+	errCut      = errors.New("it went wrong")
+)
+
+// act does to the world what the executor does, without the executor's own checks of quorum.
+func (c *cluster) act(s *step.Step) error {
+	switch s.Action {
+	case step.Gate, step.Fetch:
+		return nil
+	case step.Rotate:
+		c.keys = c.keys.Advance()
+		return nil
+	case step.Snapshot:
+		return unless(c.quorate(), errNoQuorum)
+	case step.Addons, step.Drain, step.Cordon, step.Label:
+		return c.callAPI(s)
+	}
+	m := c.at(s.Machine.Entry.Address)
+	if err := c.mayTouch(s, m); err != nil {
+		return err
+	}
+	switch s.Action {
+	case step.Remove, step.Clean:
+		return c.remove(s, m)
+	case step.Hook:
+		return nil
+	}
+	if s.Absent {
+		return breach("it needs a machine that it must not touch")
+	}
+	return c.actOn(s, m)
+}
+
+func unless(ok bool, err error) error {
+	if ok {
+		return nil
+	}
+	return err
+}
+
+func (c *cluster) mayTouch(s *step.Step, m *machine) error {
+	id := c.state.Cluster.ID
+	if s.Debt != nil {
+		id = s.Debt.ClusterID
+	}
+	switch {
+	case s.Absent:
+		return nil
+	case !m.reachable():
+		return errors.New("no route to host")
+	case m.disk.Is(id, s.Host) || s.Action == step.Prepare && m.disk.Marker == nil && m.disk.Foreign == "":
+		return nil
+	}
+	return breach("the machine is not this host's")
+}
+
+func (c *cluster) actOn(s *step.Step, m *machine) error {
+	switch s.Action {
+	case step.Prepare, step.Stage:
+		c.stage(s, m)
+	case step.Add, step.Register:
+		return c.add(s, m)
+	case step.Configure, step.Upgrade:
+		return c.configure(s, m)
+	case step.Verify, step.Release:
+		return c.verify(s, m)
+	case step.Reboot:
+		if err := c.interrupt(s, m); err != nil {
+			return err
+		}
+		c.boot(m)
+	case step.Reimage:
+		if slices.ContainsFunc(c.members, func(e *member) bool { return e.id == m.data }) {
+			return breach("it wipes a member of etcd")
+		}
+		m.reinstall()
+	case step.Stop:
+		for _, name := range s.Components {
+			m.stop(name)
+		}
+	case step.Restore:
+		c.found(s, c.state.Cluster.Restore.Token)
+		e := c.memberFor(s.Machine.Entry)
+		m.data, e.started = e.id, true
+	default:
+		return breach("the model does not know this action")
+	}
+	return nil
+}
+
+func (c *cluster) callAPI(s *step.Step) error {
+	if !c.apiUp() {
+		return errNoAPI
+	}
+	node, exists := c.nodes[s.Host]
+	switch {
+	case s.Action == step.Addons:
+		for _, object := range s.Apply {
+			c.objects[facts.ObjectKey(object.ObjectID)] = ""
+		}
+		for _, object := range s.Prune {
+			delete(c.objects, facts.ObjectKey(object.ObjectID))
+		}
+	case !exists:
+	case s.Action == step.Label:
+		c.label(s)
+	default:
+		node.OurCordon, node.Cordoned = node.OurCordon || !node.Cordoned, true
+		c.nodes[s.Host] = node
+	}
+	return nil
+}
+
+func (c *cluster) label(s *step.Step) {
+	node, meta := c.nodes[s.Host], component.NodeMeta(s.Machine.Entry, s.Machine.Roles)
+	node.Meta, node.Managed = meta, meta.Keys()
+	if !node.PodCIDR.IsValid() {
+		node.PodCIDR = s.Machine.PodCIDR
+	}
+	c.nodes[s.Host] = node
+}
+
+func (c *cluster) uncordon(name string) {
+	if node := c.nodes[name]; node.OurCordon {
+		node.OurCordon, node.Cordoned = false, false
+		c.nodes[name] = node
+	}
+}
+
+func (c *cluster) drift(s *step.Step, m *machine, name component.Name) component.Drift {
+	want, err := s.Layout.Render(name, s.Machine)
+	if err != nil {
+		panic(err)
+	}
+	return component.Compare(want, m.disk, c.keys, c.now)
+}
+
+func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
+	for _, name := range names {
+		c.drift(s, m, name).Settle(&m.disk, c.keys, c.now)
+		m.bound[name] = s.Machine.Entry.InternalAddress
+		switch name {
+		case component.APIServer:
+			m.etcd = s.Layout.Etcd
+		case component.Proxy:
+			m.api = s.Layout.APIServers
+		case component.Kubelet:
+			m.disk.CPUPolicy = strings.Trim(string(s.Layout.Spec.Component(s.Machine.Entry, spec.ComponentKubelet).Config["cpuManagerPolicy"]), `"`)
+			if m.disk.CPUPolicy == "" {
+				m.disk.CPUPolicy = "none"
+			}
+		}
+	}
+}
+
+func (c *cluster) stage(s *step.Step, m *machine) {
+	component.SettlePackages(s.Layout.Spec, s.Machine.Roles, &m.disk)
+	if s.Action == step.Prepare {
+		c.install(s, m, component.Identity)
+	}
+	for _, name := range s.Components {
+		if s.Action == step.Prepare && slices.Contains(component.Runtime(), name) {
+			c.install(s, m, name)
+			continue
+		}
+		for _, binary := range c.drift(s, m, name).Missing {
+			m.disk.Binaries[binary.Path()] = true
+		}
+	}
+}
+
+func (c *cluster) add(s *step.Step, m *machine) error {
+	if s.Role == spec.RoleEtcd {
+		return c.addEtcd(s, m)
+	}
+	c.install(s, m, s.Components...)
+	switch s.Role {
+	case spec.RoleLoadBalancer:
+		return nil
+	case spec.RoleControlPlane:
+		return unless(c.servesAPI(m), errNoAPI)
+	}
+	if !c.reports(m) {
+		return errors.New("its Node did not register")
+	}
+	if have := c.nodes[s.Host].PodCIDR; have.IsValid() && have != s.Machine.PodCIDR {
+		return errors.New("its Node has another pod range")
+	}
+	c.label(s)
+	return nil
+}
+
+// found begins a new etcd cluster, unless these founders have begun it already.
+func (c *cluster) found(s *step.Step, token string) {
+	if founding := fmt.Sprint(token, s.Founders); founding != c.founding {
+		c.founding, c.members = founding, nil
+		for _, name := range slices.Sorted(maps.Keys(s.Founders)) {
+			c.addMember(name, s.Founders[name])
+		}
+	}
+}
+
+func (c *cluster) addEtcd(s *step.Step, m *machine) error {
+	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
+		c.found(s, c.state.Cluster.ID)
+	}
+	e := c.memberFor(s.Machine.Entry)
+	if e == nil {
+		alive, voters := c.votes(nil)
+		switch {
+		case s.Founders != nil:
+			return breach("it founds a second cluster")
+		case alive < voters || voters == 0:
+			return breach("it adds a member while one is down")
+		case slices.ContainsFunc(c.members, func(e *member) bool { return e.learner }):
+			return breach("it adds a second learner")
+		}
+		m.data = 0
+		e = c.addMember("", s.Machine.Entry.InternalAddress)
+		e.learner = true
+		if c.cut() {
+			return errCut
+		}
+	}
+	switch {
+	case m.data == e.id || !e.started:
+	case s.Founders != nil && c.state.Cluster.Phase == state.Creating:
+		// No record of its first start was made, so only etcd itself can know. Nothing is stored yet.
+		return errors.New("member has already been bootstrapped")
+	default:
+		return breach("it starts a member again on empty data")
+	}
+	if c.drift(s, m, component.Etcd).Restart {
+		if err := c.interrupt(s, m); err != nil {
+			return err
+		}
+	}
+	c.install(s, m, s.Components...)
+	m.data, e.name, e.started = e.id, s.Host, true
+	if e.learner && (c.cut() || !c.quorate()) {
+		return errCut
+	}
+	e.learner = false
+	return nil
+}
+
+// interrupt judges a moment without the machine's member.
+func (c *cluster) interrupt(s *step.Step, m *machine) error {
+	e := c.memberOn(m)
+	if e == nil || e.learner || !c.quorate() || c.state.Cluster.Phase == state.Creating {
+		return nil
+	}
+	alive, voters := c.votes(nil)
+	switch {
+	case 2*(alive-1) > voters:
+		return nil
+	case voters > 2:
+		return breach("its restart loses quorum")
+	}
+	return unless(strings.Contains(s.Reason, "the API is down meanwhile"), breach("its outage is not announced"))
+}
+
+func (c *cluster) configure(s *step.Step, m *machine) error {
+	if slices.Contains(s.Components, component.Etcd) {
+		if m.data == 0 {
+			return breach("it starts a member again on empty data")
+		}
+		if c.drift(s, m, component.Etcd).Restart && c.state.Cluster.Restore == nil {
+			if err := c.interrupt(s, m); err != nil {
+				return err
+			}
+		}
+	}
+	before, served := *m, c.servesAPI(m)
+	before.disk = m.disk.Clone()
+	c.install(s, m, s.Components...)
+	if e := c.memberFor(s.Machine.Entry); s.Readdress && e != nil {
+		if !c.quorate() {
+			return errNoQuorum
+		}
+		e.peer = s.Machine.Entry.InternalAddress
+	}
+	if slices.Contains(s.Components, component.APIServer) && !c.servesAPI(m) {
+		if served {
+			*m = before
+		}
+		return errNoAPI
+	}
+	return nil
+}
+
+func (c *cluster) verify(s *step.Step, m *machine) error {
+	for _, name := range s.Components {
+		switch {
+		case name.Unit() != "" && !m.runs(name), name == component.Etcd && c.memberOn(m) == nil, name == component.APIServer && !c.servesAPI(m):
+			return fmt.Errorf("%s is not healthy", name)
+		case name == component.Kubelet && !c.reports(m):
+			return errors.New("its Node is not Ready")
+		}
+	}
+	if s.Action == step.Release {
+		c.uncordon(s.Host)
+	}
+	return nil
+}
+
+func (c *cluster) remove(s *step.Step, m *machine) error {
+	if err := c.mayRemove(s, m); err != nil {
+		return err
+	}
+	if e := c.memberFor(s.Machine.Entry); s.Role == spec.RoleEtcd && !s.Teardown && e != nil {
+		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
+			return breach("its removal loses quorum")
+		}
+		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })
+		if c.cut() {
+			return errCut
+		}
+	}
+	if s.Role != "" {
+		delete(m.joined, s.Role)
+	}
+	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && slices.Contains(s.Components, component.Etcd) {
+		return breach("it wipes a member that has not left etcd")
+	}
+	if !s.Absent {
+		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
+			component.Forget(&m.disk, name)
+			if name == component.Etcd {
+				m.data = 0
+			}
+		}
+	}
+	if s.Unregister && !s.Teardown {
+		if !c.apiUp() {
+			return errNoAPI
+		}
+		delete(c.nodes, s.Host)
+	}
+	switch {
+	case s.Absent:
+	case s.Final:
+		m.reinstall()
+	default:
+		c.install(s, m, component.Identity)
+	}
+	return nil
+}
+
+// mayRemove judges whether a commit or a request stands behind a removal.
+func (c *cluster) mayRemove(s *step.Step, m *machine) error {
+	host, listed := c.planned.Spec.Host(s.Host)
+	if !listed || host.Address != m.address.String() || s.Teardown || s.Debt != nil {
+		return nil
+	}
+	for _, role := range host.Roles {
+		reimaged := role == spec.RoleEtcd && host.Image != "" && host.Image != s.Machine.Image
+		if m.joined[role] && (role == s.Role || s.Final) && !reimaged {
+			return breach("no commit takes " + string(role) + " from it")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,252 @@
+package diff_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+var testKeys = sync.OnceValue(func() *pki.Keys {
+	keys, err := pki.New("c1", epoch)
+	if err != nil {
+		panic(err)
+	}
+	return keys
+})
+
+// cluster is Keelson at work on a world.
+type cluster struct {
+	*world
+	compute func(diff.Input) *diff.Plan
+	state   *state.State
+	keys    *pki.Keys
+	now     time.Time
+	commits map[string]*bundle.Bundle
+	// planned is the commit of the plan that is running.
+	planned *bundle.Bundle
+	// stale is set once a fault has come between a plan and its steps.
+	stale bool
+	fate  fate
+	// cut says whether a step ends at a point halfway through.
+	cut func() bool
+	log func(line string)
+}
+
+// fate decides what a pass cannot.
+type fate interface {
+	// pick chooses among the steps that are ready.
+	pick(ready int) int
+	// before may change the world, and says how the step is to end.
+	before(*step.Step) ending
+}
+
+type ending int
+
+const (
+	succeeds ending = iota
+	fails
+	failsHalfway
+	killedBefore
+	killedHalfway
+	killedAfter
+)
+
+var errKilled = errors.New("killed")
+
+func newCluster(f fate) *cluster {
+	return &cluster{
+		world: newWorld(), compute: diff.Compute, keys: testKeys(), now: epoch, fate: f, log: func(string) {},
+		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{},
+	}
+}
+
+// input completes the flags of a pass with all that is known now.
+func (c *cluster) input(in diff.Input) diff.Input {
+	c.commits[in.Target.Digest] = in.Target
+	for _, host := range in.Target.Spec.Hosts {
+		c.at(host.Address)
+	}
+	if cluster := c.state.Cluster; !cluster.Phase.Exists() && cluster.ID == c.keys.ClusterID {
+		fresh := *c.keys
+		count, _ := strconv.Atoi(cluster.ID[1:])
+		fresh.ClusterID = "c" + strconv.Itoa(count+1)
+		c.keys, c.members = &fresh, nil
+		clear(c.nodes)
+		clear(c.objects)
+	}
+	in.State, in.Keys, in.Seen, in.Now = c.state, c.keys, c.observe(), c.now
+	if in.Began.IsZero() {
+		in.Began = c.now
+	}
+	return in
+}
+
+// pass plans and runs until nothing is left, and returns the target's last plan.
+func (c *cluster) pass(flags diff.Input) (*diff.Plan, error) {
+	flags.Began = c.now
+	for range 25 {
+		in := c.input(flags)
+		last := c.compute(in)
+		plan := last
+		if len(last.Refusals) > 0 {
+			if !c.state.Cluster.Phase.Exists() {
+				return last, nil
+			}
+			in.Target, in.RepairOnly = c.commits[c.state.Accepted.Digest], true
+			if plan = c.compute(in); len(plan.Refusals) > 0 {
+				return last, nil
+			}
+		}
+		c.state.Apply(plan.Intent)
+		if len(plan.Steps) == 0 || plan.Problem != "" {
+			return last, nil
+		}
+		c.planned, c.stale, flags.Retry, flags.Snapshots = in.Target, false, false, nil
+		if err := c.run(plan.Steps); err != nil {
+			return last, err
+		}
+	}
+	return nil, breach("the pass does not end")
+}
+
+// run takes the steps in any order that their needs allow.
+func (c *cluster) run(steps []*step.Step) error {
+	done, waiting := map[*step.Step]bool{}, slices.Clone(steps)
+	for {
+		ready := slices.DeleteFunc(slices.Clone(waiting), func(s *step.Step) bool {
+			return slices.ContainsFunc(s.Needs, func(need *step.Step) bool { return !done[need] })
+		})
+		if len(ready) == 0 {
+			return nil
+		}
+		if err := c.oneAtATime(ready); err != nil {
+			return err
+		}
+		s := ready[c.fate.pick(len(ready))]
+		waiting = slices.DeleteFunc(waiting, func(other *step.Step) bool { return other == s })
+		var err error
+		if done[s], err = c.runStep(s); err != nil {
+			return err
+		}
+	}
+}
+
+// oneAtATime judges steps that could run side by side: the model itself takes them in turn.
+func (c *cluster) oneAtATime(ready []*step.Step) error {
+	if c.stale || c.state.Cluster.Phase != state.Running || c.state.Cluster.Restore != nil {
+		return nil
+	}
+	risky := slices.DeleteFunc(slices.Clone(ready), func(s *step.Step) bool {
+		switch s.Action {
+		case step.Add, step.Remove:
+			return s.Role != spec.RoleEtcd
+		case step.Configure, step.Upgrade, step.Reboot:
+			e := c.memberOn(c.at(s.Machine.Entry.Address))
+			return e == nil || s.Action != step.Reboot && (s.Role != spec.RoleEtcd || !slices.Contains(s.Components, component.Etcd))
+		}
+		return true
+	})
+	if len(risky) > 1 && c.quorate() {
+		return breach(fmt.Sprintf("%v can run at the same time", risky))
+	}
+	return nil
+}
+
+func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
+	end := succeeds
+	if s.Action != step.Gate {
+		end = c.fate.before(s)
+	}
+	c.now = c.now.Add(time.Second)
+	c.state.Apply(s.Begin(c.state))
+	if s.Action == step.Remove && c.mayRemove(s, c.at(s.Machine.Entry.Address)) == nil {
+		delete(c.at(s.Machine.Entry.Address).joined, s.Role)
+	}
+	c.cut = func() bool { return (end == failsHalfway || end == killedHalfway) && c.fate.pick(2) == 0 }
+	err := errCut
+	if end != fails && end != killedBefore {
+		err = c.act(s)
+	}
+	// The planner answers for what it saw. After a fault, the executor's fresh check fails the step.
+	if errors.As(err, new(breach)) && !c.stale {
+		return false, fmt.Errorf("%s (%s): %w", s, s.Reason, err)
+	}
+	switch {
+	case end >= killedBefore:
+		c.log(s.String() + ": KILLED")
+		return false, errKilled
+	case err != nil:
+		c.log(fmt.Sprintf("%s: FAILED: %v", s, err))
+		if s.Action == step.Drain {
+			c.uncordon(s.Host)
+		}
+		c.state.Apply(s.Fail(c.state, fmt.Sprintf("%s: %v", s, err), c.now))
+		return false, nil
+	case s.Action == step.Verify:
+		for _, role := range s.Roles {
+			c.at(s.Machine.Entry.Address).joined[role] = true
+		}
+	}
+	if s.Action != step.Gate {
+		c.log(describe(s))
+	}
+	c.state.Apply(s.Done(c.state, c.now))
+	return true, nil
+}
+
+func (c *cluster) requestReboot(name string) {
+	if record := c.state.Hosts[name]; record.Claimed {
+		record.Reboot = true
+		c.state.Hosts[name] = record
+	}
+}
+
+func (c *cluster) requestRestore() {
+	c.state.Cluster.Restore = &state.Restore{Snapshot: "nightly", Token: "t" + strconv.FormatInt(c.now.Unix(), 10)}
+}
+
+func describe(s *step.Step) string {
+	text := s.String() + ": " + s.Reason
+	for _, hook := range s.Hooks(slices.Concat(s.Pre, s.Post)) {
+		text += fmt.Sprintf(" [%s hook %s]", hook.When, hook.Name)
+	}
+	return text
+}
+
+// outcome is all that a plan says beside its steps.
+func outcome(plan *diff.Plan) (lines []string) {
+	for _, refusal := range plan.Refusals {
+		kind := "REFUSED"
+		if refusal.Approvable {
+			kind = "NEEDS APPROVAL"
+		}
+		lines = append(lines, fmt.Sprintf("%s %s: %s", kind, refusal.Guard, refusal.Message))
+	}
+	if plan.Problem != "" {
+		lines = append(lines, "PROBLEM: "+plan.Problem)
+	}
+	for _, hold := range plan.Held {
+		work := hold.Work
+		if hold.Host != "" {
+			work += " on " + hold.Host
+		}
+		lines = append(lines, fmt.Sprintf("HELD (%s) %s: %s", hold.Kind, work, hold.Reason))
+	}
+	for _, warning := range plan.Warnings {
+		lines = append(lines, "WARNING: "+warning)
+	}
+	return lines
+}

@@ -1,0 +1,242 @@
+package diff_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+var (
+	histories = flag.Int("histories", 2000, "how many histories the simulation runs")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the simulation's first history")
+)
+
+func TestSimulation(t *testing.T) {
+	failures := make([]error, *histories)
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range failures {
+		group.Go(func() error {
+			failures[i] = newHistory(*firstSeed + uint64(i)).live()
+			return nil
+		})
+	}
+	_ = group.Wait() // Each keeps its own failure.
+	for i, err := range failures {
+		if err == nil {
+			continue
+		}
+		if !t.Failed() {
+			h := newHistory(*firstSeed + uint64(i))
+			_ = h.live()
+			t.Log(strings.Join(h.lines, "\n"))
+		}
+		t.Errorf("-seed %d -histories 1: %v", *firstSeed+uint64(i), err)
+	}
+}
+
+func TestSimulationFindsABrokenQuorumCheck(t *testing.T) {
+	for check, want := range map[string]string{
+		"CanAdd":     "it adds a member while one is down",
+		"CanRemove":  "its removal loses quorum",
+		"CanRestart": "its restart loses quorum",
+	} {
+		t.Run(check, func(t *testing.T) {
+			for seed := uint64(1); seed <= 2000; seed++ {
+				h := newHistory(seed)
+				h.compute = diff.Broken(check)
+				if err := h.live(); err != nil && strings.Contains(err.Error(), want) {
+					t.Logf("seed %d: %v", seed, err)
+					return
+				}
+			}
+			t.Errorf("no history ended in %q", want)
+		})
+	}
+}
+
+// live runs the history: a creation, commits and faults, and then calm.
+func (h *history) live() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			stack := make([]byte, 2048)
+			err = fmt.Errorf("panic: %v\n%s", cause, stack[:runtime.Stack(stack, false)])
+		}
+	}()
+	h.calm = h.chance(80)
+	if err := h.passAtRandom(); err != nil {
+		return err
+	}
+	h.calm = false
+	for range 2 + h.random.IntN(3) {
+		h.meddle()
+		if err := h.passAtRandom(); err != nil {
+			return err
+		}
+	}
+	return h.converge()
+}
+
+// meddle is what happens between two passes.
+func (h *history) meddle() {
+	for range oneOf(h, 0, 0, 1, 1, 2) {
+		h.fault()
+	}
+	switch roll := h.random.IntN(100); {
+	case roll < 70:
+		h.edit()
+	case roll < 74:
+		h.moveMachine()
+	case roll < 82:
+		name := oneOf(h, h.file.hosts...).name
+		h.note("reboot %s", name)
+		h.requestReboot(name)
+	}
+	h.now = h.now.Add(oneOf(h, 0, time.Hour, time.Hour))
+}
+
+func (h *history) passAtRandom() error {
+	flags := diff.Input{Target: h.target, Retry: h.chance(20), WorkersOnly: !h.calm && h.chance(5), KeepFailed: h.chance(5)}
+	_, err := h.passAndApprove(flags, h.chance(80))
+	if errors.Is(err, errKilled) {
+		return nil
+	}
+	return err
+}
+
+func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, error) {
+	h.note("pass retry=%t workers-only=%t keep-failed=%t approved=%t", flags.Retry, flags.WorkersOnly, flags.KeepFailed, flags.Approved != nil)
+	plan, err := h.pass(flags)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range outcome(plan) {
+		h.log(line)
+	}
+	if approve && len(plan.Refusals) > 0 && !slices.ContainsFunc(plan.Refusals, func(r state.Refusal) bool { return !r.Approvable }) {
+		flags.Approved = []string{plan.ID}
+		return h.passAndApprove(flags, false)
+	}
+	return plan, nil
+}
+
+// converge ends the faults, and does only what Keelson's messages ask of a
+// person: it approves, reverts a commit that is refused, and restores an etcd that is lost.
+func (h *history) converge() error {
+	h.calm = true
+	h.note("the faults stop")
+	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
+		if m := h.at(address); h.moves[address] == "" && !m.reachable() {
+			m.noSSH = false
+			h.boot(m)
+		}
+	}
+	h.commitUnheld(h.file)
+	var problem error
+	for range 5 {
+		h.now = h.now.Add(time.Hour)
+		plan, err := h.passAndApprove(diff.Input{Target: h.target}, true)
+		if err != nil {
+			return err
+		}
+		switch {
+		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
+			h.note("restore")
+			h.requestRestore()
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
+			h.commitUnheld(h.files[h.state.Accepted.Digest])
+		}
+		if problem = h.differences(plan); problem == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("it does not converge: %w", problem)
+}
+
+func (h *history) commitUnheld(f file) {
+	next := h.followMoves(f)
+	for i, e := range next.hosts {
+		next.hosts[i].more = strings.TrimPrefix(e.more, "hold: true")
+	}
+	if next.String() != h.file.String() {
+		h.commit(next)
+	}
+}
+
+// etcdIsLost reports whether too few voters still have their data.
+func (w *world) etcdIsLost() bool {
+	intact, voters := 0, 0
+	for _, e := range w.members {
+		if !e.learner {
+			voters++
+			if slices.ContainsFunc(slices.Collect(maps.Values(w.machines)), func(m *machine) bool { return m.data == e.id }) {
+				intact++
+			}
+		}
+	}
+	return 2*intact <= voters
+}
+
+// differences compares the world with the commit, and not with what the planner believes.
+func (h *history) differences(plan *diff.Plan) error {
+	if lines := slices.DeleteFunc(outcome(plan), func(line string) bool { return strings.HasPrefix(line, "WARNING") }); len(lines) > 0 {
+		return errors.New(lines[0])
+	}
+	if done := h.state.Completed; done == nil || done.Digest != h.target.Digest {
+		return errors.New("the commit is not completed")
+	}
+	var members, nodes int
+	for _, host := range h.target.Spec.Hosts {
+		m := h.at(host.Address)
+		e, node := h.memberOn(m), h.nodes[host.Name]
+		names := component.Names(h.target.Spec, host.Roles)
+		switch {
+		case !m.disk.Is(h.state.Cluster.ID, host.Name):
+			return fmt.Errorf("%s has no marker", host.Name)
+		case len(m.disk.Stamps) != len(names):
+			return fmt.Errorf("%s has %v", host.Name, slices.Sorted(maps.Keys(m.disk.Stamps)))
+		case host.Has(spec.RoleEtcd) && (e == nil || e.learner || e.peer != m.address):
+			return fmt.Errorf("%s is no voter", host.Name)
+		case host.Has(spec.RoleControlPlane) && !h.servesAPI(m):
+			return fmt.Errorf("%s serves no API", host.Name)
+		case spec.IsNode(host.Roles) && (!h.reports(m) || node.Cordoned || !node.PodCIDR.IsValid()):
+			return fmt.Errorf("%s is no ready Node", host.Name)
+		case spec.IsNode(host.Roles) && m.disk.Stamps[string(component.Kubelet)].Version != h.target.Spec.Kubernetes.Version:
+			return fmt.Errorf("%s is not upgraded", host.Name)
+		}
+		if e != nil {
+			members++
+		}
+		if spec.IsNode(host.Roles) {
+			nodes++
+		}
+	}
+	if members != len(h.members) || nodes != len(h.nodes) {
+		return fmt.Errorf("there are %d members and the Nodes %v, for %d and %d", len(h.members), slices.Sorted(maps.Keys(h.nodes)), members, nodes)
+	}
+	return h.strayMachine()
+}
+
+// strayMachine finds one that has left and was not cleaned. One that has also moved cannot be found.
+func (h *history) strayMachine() error {
+	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
+		listed := slices.ContainsFunc(h.file.hosts, func(e entry) bool { return e.address == address })
+		if !listed && h.at(address).disk.Marker != nil && !slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
+			return fmt.Errorf("%s was not cleaned", address)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+package diff_test
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+// world is a model of machines, etcd and Kubernetes. It shares the rendering of
+// components with the planner and nothing else: it does its own quorum sums.
+type world struct {
+	machines map[string]*machine
+	members  []*member
+	lastID   uint64
+	// founding tells the present etcd cluster from every other.
+	founding string
+	nodes    map[string]facts.Node
+	objects  map[facts.ObjectKey]string
+}
+
+type machine struct {
+	address    netip.Addr
+	disk       facts.Host
+	off, noSSH bool
+	boots      int
+	// data is the ID of the member whose data it has.
+	data uint64
+	// bound is the address that each component was set up for. At another, it cannot start.
+	bound map[component.Name]netip.Addr
+	// etcd is whom its API server asks, and api whom its proxy does.
+	etcd, api []component.Server
+	// joined holds the roles whose join was verified, and that no commit has begun to take.
+	joined map[spec.Role]bool
+}
+
+type member struct {
+	id               uint64
+	name             string
+	peer             netip.Addr
+	learner, started bool
+}
+
+func newWorld() *world {
+	return &world{machines: map[string]*machine{}, nodes: map[string]facts.Node{}, objects: map[facts.ObjectKey]string{}}
+}
+
+// at gives the machine at an address. One that was never mentioned is blank.
+func (w *world) at(address string) *machine {
+	if w.machines[address] == nil {
+		m := &machine{address: netip.MustParseAddr(address)}
+		m.reinstall()
+		w.machines[address] = m
+	}
+	return w.machines[address]
+}
+
+func (w *world) move(from, to string) {
+	m := w.at(from)
+	delete(w.machines, from)
+	w.at(from).off = true
+	m.address, w.machines[to] = netip.MustParseAddr(to), m
+}
+
+func (m *machine) reinstall() {
+	m.disk = facts.NewHost()
+	m.disk.System = facts.System{Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni", Containerd: spec.Version{Major: 1, Minor: 7}}
+	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &m.disk)
+	m.data, m.bound, m.joined, m.etcd, m.api = 0, map[component.Name]netip.Addr{}, map[spec.Role]bool{}, nil, nil
+	m.boots++
+}
+
+func (m *machine) loseData() {
+	m.data = 0
+	delete(m.joined, spec.RoleEtcd)
+}
+
+func (m *machine) reachable() bool { return !m.off && !m.noSSH }
+
+func (m *machine) runs(name component.Name) bool {
+	return !m.off && m.disk.Units[name.Unit()].Running && m.bound[name] == m.address
+}
+
+func (m *machine) stop(name component.Name) {
+	if unit, installed := m.disk.Units[name.Unit()]; installed {
+		unit.Running = false
+		m.disk.Units[name.Unit()] = unit
+	}
+}
+
+// boot starts every unit. A kubelet registers its Node when it starts.
+func (w *world) boot(m *machine) {
+	m.off = false
+	m.boots++
+	for name, unit := range m.disk.Units {
+		unit.Running = unit.Enabled && !unit.Masked
+		m.disk.Units[name] = unit
+	}
+	if w.reports(m) {
+		w.nodes[m.disk.Marker.Name] = w.nodes[m.disk.Marker.Name]
+	}
+}
+
+// memberOn is the member that runs on a machine, if one does.
+func (w *world) memberOn(m *machine) *member {
+	if i := slices.IndexFunc(w.members, func(e *member) bool { return e.id == m.data }); i >= 0 && m.runs(component.Etcd) {
+		return w.members[i]
+	}
+	return nil
+}
+
+func (w *world) memberFor(host spec.Host) *member {
+	for _, e := range w.members {
+		if e.name == host.Name || e.name == "" && e.peer == host.InternalAddress {
+			return e
+		}
+	}
+	return nil
+}
+
+func (w *world) alive(e *member) bool {
+	for _, m := range w.machines {
+		if m.data == e.id && m.runs(component.Etcd) {
+			return true
+		}
+	}
+	return false
+}
+
+// votes counts the voters but one, and those of them that are alive.
+func (w *world) votes(except *member) (alive, voters int) {
+	for _, e := range w.members {
+		if !e.learner && e != except {
+			voters++
+			if w.alive(e) {
+				alive++
+			}
+		}
+	}
+	return alive, voters
+}
+
+func (w *world) quorate() bool {
+	alive, voters := w.votes(nil)
+	return 2*alive > voters
+}
+
+func (w *world) addMember(name string, peer netip.Addr) *member {
+	w.lastID++
+	w.members = append(w.members, &member{id: w.lastID, name: name, peer: peer})
+	return w.members[len(w.members)-1]
+}
+
+func (w *world) servesAPI(m *machine) bool {
+	return m.runs(component.APIServer) && w.quorate() && slices.ContainsFunc(m.etcd, func(s component.Server) bool {
+		e := w.memberOn(w.at(s.Address.String()))
+		return e != nil && !e.learner
+	})
+}
+
+func (w *world) apiUp() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.machines)), w.servesAPI)
+}
+
+// reports says whether the machine's kubelet gets through to an API server.
+func (w *world) reports(m *machine) bool {
+	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil &&
+		slices.ContainsFunc(m.api, func(s component.Server) bool { return w.servesAPI(w.at(s.Address.String())) })
+}
+
+func (w *world) observe() facts.Observation {
+	seen := facts.Observation{Hosts: map[facts.Endpoint]facts.Host{}, Etcd: w.observeEtcd(), APIProblem: "connection refused"}
+	ready := map[string]bool{}
+	for address, m := range maps.Clone(w.machines) {
+		seen.Hosts[facts.Endpoint{Address: address}] = w.probe(m)
+		if w.reports(m) {
+			ready[m.disk.Marker.Name] = true
+		}
+	}
+	if w.apiUp() {
+		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", maps.Clone(w.objects)
+		for name, node := range w.nodes {
+			if node.Ready, node.Silent = ready[name], !ready[name]; node.Silent {
+				node.Problem = "the kubelet stopped reporting"
+			}
+			seen.Nodes[name] = node
+		}
+	}
+	return seen
+}
+
+func (w *world) probe(m *machine) facts.Host {
+	if !m.reachable() {
+		return facts.Host{Problem: "no route to host"}
+	}
+	host := m.disk
+	host.Addresses, host.BootID, host.EtcdData = []netip.Addr{m.address}, strconv.Itoa(m.boots), m.data != 0
+	host.Units, host.Unhealthy = maps.Clone(host.Units), map[string]string{}
+	for _, name := range []component.Name{component.Etcd, component.APIServer, component.Kubelet} {
+		if unit := host.Units[name.Unit()]; unit.Running && (!m.runs(name) || name == component.Etcd && w.memberOn(m) == nil) {
+			unit.Running = false
+			host.Units[name.Unit()] = unit
+		}
+	}
+	if m.runs(component.APIServer) && !w.servesAPI(m) {
+		host.Unhealthy[string(component.APIServer)] = "etcd does not answer"
+	}
+	return host
+}
+
+func (w *world) observeEtcd() facts.Etcd {
+	if !slices.ContainsFunc(w.members, func(e *member) bool { return !e.learner && w.alive(e) }) {
+		return facts.Etcd{Problem: "no etcd member answers"}
+	}
+	etcd := facts.Etcd{Quorum: w.quorate()}
+	led := false
+	for _, e := range w.members {
+		seen := facts.Member{ID: e.id, Name: e.name, PeerURL: facts.PeerURL(e.peer), Learner: e.learner, Healthy: w.alive(e) && (etcd.Quorum || e.learner)}
+		if !seen.Healthy {
+			seen.Problem = "it does not answer"
+		}
+		seen.Leader = seen.Healthy && !e.learner && !led
+		led = led || seen.Leader
+		etcd.Members = append(etcd.Members, seen)
+	}
+	return etcd
+}
