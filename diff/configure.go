@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -167,9 +168,9 @@ func (p *planner) noteBehind(h *host, drifts ...component.Drift) {
 
 // followRoutes takes the routes of Nodes that have left off the others.
 func (p *planner) followRoutes() {
-	before := len(p.layout.Routes)
+	before := p.layout.Routes
 	p.relayout()
-	if len(p.layout.Routes) == before {
+	if maps.Equal(p.layout.Routes, before) {
 		return
 	}
 	for _, h := range p.hosts {

@@ -14,8 +14,7 @@ import (
 func (p *planner) relayout() {
 	routes := map[netip.Prefix]netip.Addr{}
 	for _, h := range p.hosts {
-		expected := len(h.joins) > 0 || h.predecessor != nil && h.predecessor.record.Claimed
-		if h.podCIDR.IsValid() && (h.record.Node || expected) {
+		if h.podCIDR.IsValid() && (h.record.Node || len(h.joins) > 0) {
 			routes[h.podCIDR] = h.entry.InternalAddress
 		}
 	}

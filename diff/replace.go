@@ -15,7 +15,6 @@ func (p *planner) replaceMachines() {
 	if len(leavers) == 0 {
 		return
 	}
-	p.relayout()
 	p.inTurns(leavers, func(h *host) string { return "make way for " + h.successor.name() + " at " + h.successor.entry.Address }, p.cannotMakeWay, p.replaceBatch)
 	p.configure()
 }
@@ -63,6 +62,11 @@ func (p *planner) replaceBatch(leavers []*host) {
 		p.await(successors[0].last)
 	}
 	p.join(successors)
+	for _, next := range successors {
+		p.await(next.last)
+	}
+	// The old routes carry the pods' traffic until the drain is over.
+	p.joined = p.chain
 	if plane {
 		p.configure()
 	}

@@ -30,7 +30,7 @@ type machine struct {
 	boots      int
 	// data is the ID of the member whose data it has.
 	data uint64
-	// bound is the address that each component was set up for. At another, it cannot start.
+	// bound is the address that each component was set up for. At another, etcd and the kubelet cannot start.
 	bound map[component.Name]netip.Addr
 	// etcd is whom its API server asks, and api whom its proxy does.
 	etcd, api []component.Server
@@ -82,7 +82,8 @@ func (m *machine) loseData() {
 func (m *machine) reachable() bool { return !m.off && !m.noSSH }
 
 func (m *machine) runs(name component.Name) bool {
-	return !m.off && m.disk.Units[name.Unit()].Running && m.bound[name] == m.address
+	binds := name == component.Etcd || name == component.Kubelet
+	return !m.off && m.disk.Units[name.Unit()].Running && (!binds || m.bound[name] == m.address)
 }
 
 func (m *machine) stop(name component.Name) {
