@@ -68,7 +68,8 @@ func (p *planner) reviveMembers() (steps []*step.Step) {
 			continue
 		}
 		drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), []component.Name{component.Etcd}))
-		if len(drifts) == 0 || guessed && drifts[0].Running && !p.expired(h, drifts[0]) ||
+		// Without quorum every member looks ill. One that runs is left running, for the others to come back to.
+		if len(drifts) == 0 || !p.etcd.Quorum && drifts[0].Running && !p.expired(h, drifts[0]) ||
 			p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
 			continue
 		}
