@@ -147,6 +147,10 @@ func (p *planner) cannotFound(joiners []*joiner) obstacle {
 		}
 	}
 	for _, h := range p.plane {
+		if h.wants(spec.RoleEtcd) && !h.record.Claimed && len(h.joins) == 0 {
+			// etcd would list a member that the state has no record of.
+			return waiting("%s, one of etcd's first members, has yet to be claimed", h.name())
+		}
 		if h.active(spec.RoleEtcd) && h.presence == ours && !h.down(component.Etcd) {
 			able++
 		}

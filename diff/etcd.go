@@ -46,11 +46,12 @@ func (p *planner) removeMember(h *host, reason string, work state.Work) {
 	p.chain = p.emitRemoval(h, s, p.chain)
 }
 
-// lostData reports whether the host's member has started once, and cannot start again.
+// lostData reports whether the host's member may have started once, and so cannot start again.
+// etcd names a founder before its first start, so one that comes late joins afresh too.
 func (p *planner) lostData(h *host) bool {
 	member, listed := p.member(h)
 	gone := h.presence == blank || h.presence == ours && !h.seen.EtcdData
-	return listed && gone && member.Name != "" && h.record.Roles[spec.RoleEtcd] != state.Founding
+	return listed && gone && member.Name != ""
 }
 
 // canRemoveMember is an obstacle when etcd cannot spare the host's member.

@@ -121,7 +121,7 @@ func (p *planner) advancePhase(newCommit bool) {
 	case cluster.Phase == state.Creating && !p.in.RepairOnly:
 		cause, fresh := p.doom()
 		switch {
-		case cause == "" && !newCommit:
+		case cause == "" && !newCommit && !slices.ContainsFunc(p.plane, (*host).forgotItsVotes):
 		case fresh && p.in.KeepFailed:
 			p.plan.Problem = "the creation failed, and --keep-failed leaves the hosts as they are: " + cause
 		case fresh:
@@ -138,6 +138,11 @@ func (p *planner) advancePhase(newCommit bool) {
 		}
 	}
 	p.recordCluster(cluster)
+}
+
+// forgotItsVotes reports whether a founder has started and then lost its data. Only a new creation mends that.
+func (h *host) forgotItsVotes() bool {
+	return h.record.Roles[spec.RoleEtcd].Serves() && h.presence != away && !h.seen.EtcdData
 }
 
 // ended is what is remembered of a cluster that is gone.

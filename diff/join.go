@@ -20,7 +20,6 @@ type joiner struct {
 	reason  string
 	// agents is empty for a host that is a Node already.
 	runtime, agents []component.Name
-	founds          bool
 }
 
 // newcomers lists the hosts that lack a role and wait for no other host to leave.
@@ -92,7 +91,6 @@ func (p *planner) prepare(j *joiner) {
 	p.settle(j.host, p.drifts(j.host, j.machine, append(j.runtime, component.Identity)))
 	p.emit(j.host, s, fetch)
 	j.presence = ours
-	j.founds = j.record.Roles[spec.RoleEtcd] == state.Founding
 }
 
 // joinImage is the image that a host counts as having: a machine that was claimed before keeps its own.
@@ -146,30 +144,37 @@ func (p *planner) addMembers(joiners []*joiner) {
 	for _, j := range joiners {
 		switch {
 		case !slices.Contains(j.joins, spec.RoleEtcd):
-		case j.founds || p.state.Cluster.Phase == state.Creating:
+		case p.state.Cluster.Phase == state.Creating:
 			founders, prepared = append(founders, j), append(prepared, j.last)
-		default:
+		case !p.votes(j.host):
 			learners = append(learners, j)
 		}
 	}
 	together := p.gate(prepared...)
 	for _, j := range founders {
 		s := p.addRole(j, spec.RoleEtcd, together)
-		if j.founds {
-			s.Founders = maps.Clone(p.state.Cluster.Founders)
-		}
+		s.Founders = maps.Clone(p.state.Cluster.Founders)
 		p.memberUp(j.host)
 		started, p.etcd.Quorum = append(started, s), true
 	}
 	p.await(started...)
 	for _, j := range learners {
+		how := ""
 		if member, listed := p.member(j.host); !listed || member.Learner {
+			how = "; it joins as a learner, and votes once it has caught up"
 			p.snapshotFirst()
 		}
 		p.chain = p.addRole(j, spec.RoleEtcd, p.chain)
-		p.chain.Reason += "; it joins as a learner, and votes once it has caught up"
+		p.chain.Reason += how
 		p.memberUp(j.host)
 	}
+}
+
+// votes reports whether a joiner's member is a working voter already. Adding it
+// again could restart it, which only configure does with a care for quorum.
+func (p *planner) votes(h *host) bool {
+	member, _ := p.member(h)
+	return member.Healthy && !member.Learner && h.installed(component.Etcd)
 }
 
 // register makes a Node of the host, or tells its Node of its new roles.
@@ -200,9 +205,10 @@ func (p *planner) verify(j *joiner, addons *step.Step) *step.Step {
 	if spec.IsNode(j.joins) {
 		reason += " and its Node is Ready"
 	}
+	names := slices.DeleteFunc(component.Names(p.spec, j.joins), func(name component.Name) bool { return !j.installed(name) })
 	return p.emit(j.host, &step.Step{
 		Action: step.Verify, Reason: reason, Work: state.WorkJoin, Machine: j.machine,
-		Components: component.Names(p.spec, j.joins), Roles: j.joins, Post: []spec.Event{spec.PostJoin},
+		Components: names, Roles: j.joins, Post: []spec.Event{spec.PostJoin},
 	}, addons)
 }
 
@@ -211,7 +217,7 @@ func (p *planner) chooseVersions(joiners []*joiner) {
 	etcd := p.oldest(spec.RoleEtcd, func(h *host) bool { return h.wants(spec.RoleEtcd) || p.spec.Etcd.Version.IsZero() })
 	plane := p.oldest(spec.RoleControlPlane, func(h *host) bool { return p.pointedAt(h, spec.RoleControlPlane) })
 	for _, j := range joiners {
-		if slices.Contains(j.joins, spec.RoleEtcd) {
+		if slices.Contains(j.joins, spec.RoleEtcd) && !p.votes(j.host) {
 			j.versions.Etcd = firstVersion(etcd, p.spec.Etcd.Version, j.versions.Etcd, spec.DefaultEtcdVersion())
 		}
 		if slices.Contains(j.joins, spec.RoleControlPlane) {
