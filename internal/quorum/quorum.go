@@ -10,6 +10,9 @@ import (
 	"keelson.dev/keelson/internal/facts"
 )
 
+// ErrOnlyMember is why the last voter cannot be removed.
+var ErrOnlyMember = errors.New("it is etcd's only member")
+
 // Of is how many of so many voters make a quorum.
 func Of(voters int) int { return voters/2 + 1 }
 
@@ -71,7 +74,7 @@ func CanRemove(etcd facts.Etcd, id uint64) error {
 	}
 	switch rest := count(etcd, id); {
 	case rest.voters == 0:
-		return errors.New("it is etcd's only member")
+		return ErrOnlyMember
 	case rest.healthy < Of(rest.voters):
 		return fmt.Errorf("etcd would have %d healthy members of %d, which is no quorum (%s)", rest.healthy, rest.voters, rest.absent())
 	}
