@@ -62,6 +62,8 @@ func (p *planner) unfetched(drifts []component.Drift) obstacle {
 func (p *planner) mend(h *host, s *step.Step, drifts []component.Drift, needs ...*step.Step) *step.Step {
 	var reasons []string
 	for _, drift := range drifts {
+		// The marker's two copies have one name.
+		drift.Reasons = slices.Compact(slices.Clone(drift.Reasons))
 		s.Components, reasons = append(s.Components, drift.Name), append(reasons, drift.Reason())
 	}
 	if s.Reason == "" {

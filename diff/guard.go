@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -71,6 +72,13 @@ func (p *planner) describeChange() guard.Change {
 	if p.changesRole(spec.RoleControlPlane) {
 		change.LastAPIServers = p.hazards.api
 	}
+	// These can never be done, so they are refused even while something else holds them.
+	if h := p.irreplaceable(spec.RoleEtcd); h != nil {
+		change.QuorumHazards = append(change.QuorumHazards, "cannot remove the member on "+h.name()+": "+quorum.ErrOnlyMember.Error())
+	}
+	if h := p.irreplaceable(spec.RoleControlPlane); h != nil {
+		change.LastAPIServers = append(change.LastAPIServers, h.name())
+	}
 	for _, h := range p.hosts {
 		described := guard.Host{
 			Entry: h.entry, Wanted: h.wanted, Record: h.recorded, Marker: h.found.Marker, Problem: h.problem,
@@ -85,6 +93,31 @@ func (p *planner) describeChange() guard.Change {
 		change.Hosts = append(change.Hosts, described)
 	}
 	return change
+}
+
+// irreplaceable finds a role's only holder when it would have to leave before the role's only wanted host can join.
+func (p *planner) irreplaceable(role spec.Role) *host {
+	var wanted, holders []*host
+	for _, h := range p.plane {
+		if h.wants(role) {
+			wanted = append(wanted, h)
+		}
+		if h.recorded.Roles[role].Serves() {
+			holders = append(holders, h)
+		}
+	}
+	if len(wanted) != 1 {
+		return nil
+	}
+	h := wanted[0]
+	newImage := h.entry.Image != "" && h.entry.Image != h.recorded.Image && h.recorded.Claimed && (h.found.Marker != nil || h.found.Access != facts.Reachable)
+	switch {
+	case role == spec.RoleEtcd && newImage:
+		return h
+	case len(holders) == 1 && holders[0] == h.predecessor:
+		return h.predecessor
+	}
+	return nil
 }
 
 // changesRole reports whether the commit asks anything new of a role's hosts.

@@ -124,7 +124,11 @@ func (p *planner) allot(hosts []*host) {
 		if h.podCIDR.IsValid() || !spec.IsNode(h.wanted) || h.presence == away {
 			continue
 		}
-		// A Node that outlived its host cannot be given another range.
+		// A Node that outlives its host, or comes back with a snapshot, cannot be given another range.
+		if old := h.predecessor; old != nil && old.name() == h.name() && old.podCIDR.IsValid() {
+			h.podCIDR = old.podCIDR
+			continue
+		}
 		if node := p.nodes[h.name()]; node.PodCIDR.IsValid() && h.predecessor == nil && !p.layout.Routes[node.PodCIDR].IsValid() {
 			h.podCIDR = node.PodCIDR
 			continue

@@ -108,13 +108,15 @@ func (p *planner) stillNeeded(h *host, roles []spec.Role, unverified map[spec.Ro
 func (p *planner) lastAPIServer(h *host) obstacle {
 	arriving := false
 	for _, other := range p.plane {
-		if other == h || !other.wants(spec.RoleControlPlane) {
+		// One that is to leave stays until h's successor has joined.
+		stays := other.wants(spec.RoleControlPlane)
+		if other == h || !stays && (h.successor == nil || !h.successor.wants(spec.RoleControlPlane)) {
 			continue
 		}
 		if other.active(spec.RoleControlPlane) && p.servesAPI(other) {
 			return obstacle{}
 		}
-		arriving = arriving || !other.active(spec.RoleControlPlane) && other.predecessor == nil
+		arriving = arriving || stays && !other.active(spec.RoleControlPlane) && other.predecessor == nil
 	}
 	if !h.record.Roles[spec.RoleControlPlane].Serves() && p.api {
 		return obstacle{}

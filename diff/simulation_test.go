@@ -134,7 +134,8 @@ func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, er
 }
 
 // converge ends the faults, and does only what Keelson's messages ask of a
-// person: it approves, reverts a commit that is refused, and restores an etcd that is lost.
+// person: it approves, reverts a commit that is refused, gives a sole holder
+// of a role a second, and restores an etcd that is lost.
 func (h *history) converge() error {
 	h.calm = true
 	h.note("the faults stop")
@@ -156,6 +157,10 @@ func (h *history) converge() error {
 		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
 			h.note("restore")
 			h.requestRestore()
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.state.Accepted.Digest == h.target.Digest:
+			next := h.file.clone()
+			next.put(h.newEntry(strings.Fields(stacked)))
+			h.commit(next)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commitUnheld(h.files[h.state.Accepted.Digest])
 		}
