@@ -52,6 +52,7 @@ func decodeMetadata(data []byte) (metadata, error) {
 	case m.FormatVersion != formatVersion || m.Time.IsZero() || m.Checksum == "":
 		return metadata{}, fmt.Errorf("%w: it lacks formatVersion, time or checksum", ErrDamaged)
 	}
+	m.Time = m.Time.UTC()
 	return m, nil
 }
 

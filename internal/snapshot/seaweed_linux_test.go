@@ -99,6 +99,10 @@ func startSeaweed(t *testing.T) string {
 	must(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Wait() // it reports the kill
+		// These go to /tmp, whatever TMPDIR says.
+		for _, part := range []string{"master", "volume", "filer", "s3"} {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[part+".port.grpc"]))
+		}
 		if t.Failed() {
 			t.Logf("weed said:\n%s", said.String()[max(0, said.Len()-2000):])
 		}
