@@ -168,3 +168,15 @@ func newSigner() (*ecdsa.PrivateKey, []byte, error) {
 func encodePEM(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }
+
+// SecretName is the name under which a cluster's keys are stored. It holds the
+// cluster's ID, so that a new cluster never overwrites the keys of an old one's snapshots.
+func SecretName(clusterID string) string { return "keys-" + clusterID + ".json" }
+
+// CurrentIDs lists the ID of the current key for each purpose, in the order of Purposes.
+func (k *Keys) CurrentIDs() (ids []string) {
+	for _, purpose := range Purposes() {
+		ids = append(ids, k.Rings[purpose].Current.ID)
+	}
+	return ids
+}

@@ -120,3 +120,12 @@ func (m *Machine) Journal(ctx context.Context, unit string) string {
 	}
 	return strings.TrimSpace(output)
 }
+
+// RequireRunning fails, with the end of its journal, for the first unit that is not active.
+func (h Host) RequireRunning(ctx context.Context, units []string) error {
+	s := h.begin(claimed, "install")
+	for _, unit := range units {
+		s.call("require_running", unit)
+	}
+	return h.do(ctx, s)
+}

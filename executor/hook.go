@@ -1,0 +1,121 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const (
+	// keptOutput is how much of the end of a hook's output the history keeps.
+	keptOutput = 4096
+	// hookGrace is how long past its timeout a hook's session may take to end.
+	hookGrace = time.Minute
+)
+
+func (t *task) runHooks(ctx context.Context, events []spec.Event) error {
+	changedHost := false
+	for _, hook := range t.Hooks(events) {
+		if hook.Where == spec.OnHost && t.Absent {
+			t.result.Hooks = append(t.result.Hooks, state.HookResult{Name: hook.Name, Event: hook.When, Error: "it was not run, because the host is out of reach"})
+			continue
+		}
+		if err := t.runHook(ctx, hook); err != nil && (hook.OnFailure == spec.Fail || ctx.Err() != nil) {
+			return err
+		}
+		changedHost = hook.When != spec.Reimage && !t.Absent
+	}
+	if changedHost && slices.Contains(events, spec.PreJoin) {
+		return t.reprobe(ctx)
+	}
+	return nil
+}
+
+func (t *task) runHook(ctx context.Context, hook spec.Hook) error {
+	t.report("hook " + hook.Name)
+	text := hook.Run
+	if hook.Script != "" {
+		text = string(t.Layout.Files[hook.Script])
+	}
+	if !strings.HasPrefix(text, "#!") {
+		text = "#!/bin/sh -e\n" + text
+	}
+	run := t.host.RunHook
+	if hook.Where == spec.Local {
+		run = runLocally
+	}
+	ctx, cancel := context.WithTimeout(ctx, hook.Timeout.Duration+hookGrace)
+	defer cancel()
+	output, err := run(ctx, text, t.hookEnvironment(hook), hook.Timeout.Duration)
+	if hook.When == spec.Reimage && (err == nil || errors.Is(err, ssh.ErrLinkLost)) {
+		// A hook that runs on the host ends with the system that it replaces.
+		err = t.trustPrinted(output)
+	}
+	result := state.HookResult{Name: hook.Name, Event: hook.When, Output: tail(t.conceal(output), keptOutput)}
+	if err != nil {
+		result.Error = t.conceal(err.Error())
+		err = fmt.Errorf("the %s hook %q failed: %w", hook.When, hook.Name, err)
+		if result.Output != "" {
+			err = fmt.Errorf("%w. Its output ends:\n%s", err, lastLines(result.Output, 10))
+		}
+	}
+	t.result.Hooks = append(t.result.Hooks, result)
+	return err
+}
+
+// trustPrinted records the last host key that a reimage hook printed on a line of its own.
+func (t *task) trustPrinted(output string) error {
+	for _, line := range slices.Backward(strings.Split(output, "\n")) {
+		if key, err := ssh.ParseHostKey(line); err == nil {
+			return t.TrustHostKey(t.Machine.Entry, key)
+		}
+	}
+	return nil
+}
+
+func (t *task) hookEnvironment(hook spec.Hook) []string {
+	roles := make([]string, len(t.Roles))
+	for i, role := range t.Roles {
+		roles[i] = string(role)
+	}
+	env := []string{
+		"KEELSON_CLUSTER=" + t.Layout.Spec.Name, "KEELSON_HOST=" + t.Host, "KEELSON_ADDRESS=" + t.Machine.Entry.Address,
+		"KEELSON_ROLES=" + strings.Join(roles, ","), "KEELSON_EVENT=" + string(hook.When), "KEELSON_COMMIT=" + t.Target.Commit,
+	}
+	if hook.When == spec.Reimage {
+		env = append(env, "KEELSON_IMAGE="+t.Machine.Entry.Image)
+	}
+	for _, name := range slices.Sorted(maps.Keys(hook.Env)) {
+		value := hook.Env[name].Text
+		if variable := hook.Env[name].FromEnv; variable != "" {
+			value = t.Layout.Secrets[variable]
+		}
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// tail also drops control codes, which would reach the terminal of whoever reads the history.
+func tail(text string, size int) string {
+	text = strings.ToValidUTF8(text[max(0, len(text)-size):], "")
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text))
+}
+
+func lastLines(text string, count int) string {
+	lines := strings.Split(text, "\n")
+	return strings.Join(lines[max(0, len(lines)-count):], "\n")
+}

@@ -1,0 +1,227 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
+	"keelson.dev/keelson/state"
+)
+
+func (t *task) etcdEndpoints() (addresses []netip.Addr) {
+	t.Journal.View(func(current *state.State) { addresses = t.etcdAddresses(current) })
+	return addresses
+}
+
+func (t *task) findMember(ctx context.Context) (facts.Etcd, facts.Member, bool) {
+	seen := t.etcd.Observe(ctx, t.etcdEndpoints())
+	member, listed := seen.Member(t.Host, t.address())
+	return seen, member, listed
+}
+
+// unfit is a fresh health check's no to a change.
+type unfit struct{ error }
+
+// guarded makes a membership change whose check may say no for a moment.
+func guarded(ctx context.Context, check func(facts.Etcd) error, change func(context.Context, func(facts.Etcd) error) error) error {
+	var outcome error
+	err := waitFor(ctx, settleLimit, pollInterval, func(context.Context) error {
+		outcome = change(ctx, func(seen facts.Etcd) error {
+			if err := check(seen); err != nil {
+				return unfit{err}
+			}
+			return nil
+		})
+		if errors.As(outcome, &unfit{}) {
+			return outcome
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%w; Keelson goes on when etcd is healthy again", outcome)
+	}
+	return outcome
+}
+
+// withQuorum finds the host's member in a list that a quorum vouches for.
+func (t *task) withQuorum(ctx context.Context) (member facts.Member, listed bool, err error) {
+	err = waitFor(ctx, settleLimit, pollInterval, func(ctx context.Context) error {
+		var seen facts.Etcd
+		seen, member, listed = t.findMember(ctx)
+		return quorum.Present(seen)
+	})
+	return member, listed, err
+}
+
+func (t *task) addMember(ctx context.Context) error {
+	if t.Founders != nil {
+		return t.startMember(ctx, initialCluster(t.Founders), "new")
+	}
+	// A voter with its data needs no quorum to start, and quorum may need it.
+	if seen, member, listed := t.findMember(ctx); t.host.Facts().EtcdData && (listed && !member.Learner || len(seen.Members) == 0) {
+		if err := t.startMember(ctx, "", ""); err != nil {
+			return err
+		}
+	} else if err := t.startLearner(ctx); err != nil {
+		return err
+	}
+	member, listed, err := t.withQuorum(ctx)
+	if err != nil || !member.Learner && listed {
+		return err
+	}
+	t.report("waiting for the learner to catch up")
+	return within(ctx, catchUpLimit, func(ctx context.Context) error {
+		return guarded(ctx, t.canAdd, func(ctx context.Context, check func(facts.Etcd) error) error {
+			return t.etcd.Promote(ctx, t.etcdEndpoints(), member.ID, check)
+		})
+	})
+}
+
+func (t *task) canAdd(seen facts.Etcd) error { return quorum.CanAdd(seen, facts.PeerURL(t.address())) }
+
+func (t *task) startLearner(ctx context.Context) error {
+	member, listed, err := t.withQuorum(ctx)
+	if err != nil {
+		return err
+	}
+	have := t.host.Facts()
+	if listed && (member.PeerURL != facts.PeerURL(t.address()) || member.Name != "" && !have.EtcdData) {
+		if !member.Learner {
+			return errors.New("its member has started before and has no data now, so it must leave etcd first; the next pass does that")
+		}
+		if err := t.expel(ctx, member); err != nil {
+			return err
+		}
+		listed = false
+	}
+	if !listed && have.EtcdData {
+		if err := t.host.SetEtcdAside(ctx); err != nil {
+			return err
+		}
+	}
+	var seen facts.Etcd
+	err = within(ctx, apiLimit, func(ctx context.Context) error {
+		return guarded(ctx, t.canAdd, func(ctx context.Context, check func(facts.Etcd) error) (err error) {
+			seen, err = t.etcd.AddLearner(ctx, t.etcdEndpoints(), t.address(), check)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	var peers []string
+	for _, member := range seen.Members {
+		if member.PeerURL != facts.PeerURL(t.address()) {
+			peers = append(peers, member.Name+"="+member.PeerURL)
+		} else if member.Name != "" && member.Name != t.Host {
+			return fmt.Errorf("etcd's member %s has this host's address; remove that member first", member.Name)
+		}
+	}
+	return t.startMember(ctx, strings.Join(append(peers, t.Host+"="+facts.PeerURL(t.address())), ","), "existing")
+}
+
+func initialCluster(members map[string]netip.Addr) string {
+	var peers []string
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		peers = append(peers, name+"="+facts.PeerURL(members[name]))
+	}
+	return strings.Join(peers, ",")
+}
+
+// startMember gives the flags of a first start only to a member that has no data.
+func (t *task) startMember(ctx context.Context, peers, clusterState string) error {
+	err := t.converge(ctx, t.Components, func(change *machine.Change) {
+		if change.Name == component.Etcd && peers != "" && !t.host.Facts().EtcdData {
+			change.Restart = true
+			change.Bootstrap = fmt.Sprintf("ETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", peers, clusterState, t.Layout.ClusterID)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return t.awaitHealth(ctx, component.Etcd, facts.Health{})
+}
+
+func (t *task) expel(ctx context.Context, member facts.Member) error {
+	return within(ctx, apiLimit, func(ctx context.Context) error {
+		if err := t.stepDown(ctx, member); err != nil {
+			return err
+		}
+		canRemove := func(seen facts.Etcd) error { return quorum.CanRemove(seen, member.ID) }
+		return guarded(ctx, canRemove, func(ctx context.Context, check func(facts.Etcd) error) error {
+			return t.etcd.Remove(ctx, t.etcdEndpoints(), member.ID, check)
+		})
+	})
+}
+
+// stepDown hands leadership to a member that stays, which spares an election.
+func (t *task) stepDown(ctx context.Context, member facts.Member) error {
+	if !member.Leader {
+		return nil
+	}
+	var staying []netip.Addr
+	for _, server := range t.Layout.Etcd {
+		staying = append(staying, server.Address)
+	}
+	return within(ctx, apiLimit, func(ctx context.Context) error { return t.etcd.MoveLeader(ctx, t.etcdEndpoints(), member.ID, staying) })
+}
+
+// leaveEtcd takes the host's member out of the membership, before it stops.
+func (t *task) leaveEtcd(ctx context.Context) error {
+	member, listed, err := t.withQuorum(ctx)
+	if err != nil || !listed {
+		return err
+	}
+	return t.expel(ctx, member)
+}
+
+// spareMember checks afresh that etcd can do without the host for a while.
+func (t *task) spareMember(ctx context.Context) (member facts.Member, err error) {
+	if !t.StopsMember {
+		return member, nil
+	}
+	err = waitFor(ctx, settleLimit, pollInterval, func(ctx context.Context) error {
+		var seen facts.Etcd
+		seen, member, _ = t.findMember(ctx)
+		return quorum.CanRestart(seen, member.ID)
+	})
+	return member, err
+}
+
+func (t *task) restartMember(ctx context.Context) error {
+	member, err := t.spareMember(ctx)
+	if err == nil {
+		err = t.stepDown(ctx, member)
+	}
+	if err != nil {
+		return err
+	}
+	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.
+	if t.Readdress && t.etcd.Observe(ctx, t.etcdEndpoints()).Quorum {
+		if err := t.readdress(ctx); err != nil {
+			return err
+		}
+	}
+	if err := t.converge(ctx, t.Components, nil); err != nil || !t.Readdress {
+		return err
+	}
+	return t.readdress(ctx)
+}
+
+func (t *task) readdress(ctx context.Context) error {
+	member, listed, err := t.withQuorum(ctx)
+	if err != nil || !listed {
+		return err
+	}
+	return within(ctx, apiLimit, func(ctx context.Context) error {
+		return t.etcd.UpdatePeer(ctx, t.etcdEndpoints(), member.ID, t.address())
+	})
+}

@@ -1,0 +1,161 @@
+package executor
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const apiTimeout = 15 * time.Second
+
+// Observe looks at the hosts of a cluster file and of the state, and at etcd and Kubernetes. It changes nothing.
+func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys) (facts.Observation, error) {
+	if err := e.useKeys(keys); err != nil {
+		return facts.Observation{}, err
+	}
+	question := machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages}
+	if current.Cluster.Phase.Exists() && current.Accepted != nil {
+		question.DataDirs = current.Accepted.Spec.DataDirs
+	}
+	seen := facts.Observation{Hosts: e.probe(ctx, entriesOf(cluster, current), question), APIProblem: "there is no cluster"}
+	if current.Cluster.Phase == state.Running {
+		var group sync.WaitGroup
+		group.Go(func() { seen.Etcd = e.etcd.Observe(ctx, e.etcdAddresses(current)) })
+		group.Go(func() { e.observeAPI(ctx, current, &seen) })
+		group.Wait()
+	}
+	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
+	return seen, ctx.Err()
+}
+
+// entriesOf lists where there may be machines of the cluster, the wanted ones first.
+func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
+	entries := slices.Clone(cluster.Hosts)
+	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
+		if record := current.Hosts[name]; record.Claimed {
+			entries = append(entries, record.Entry)
+		}
+	}
+	for _, debt := range current.Cluster.Owed {
+		entries = append(entries, debt.Host)
+	}
+	return entries
+}
+
+func (e *Executor) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
+	machines := make(map[facts.Endpoint]*machine.Machine, len(entries))
+	var order []*machine.Machine
+	var targets []ssh.Target
+	for _, entry := range entries {
+		if endpoint := facts.EndpointOf(entry); machines[endpoint] == nil {
+			machines[endpoint] = machine.New(e.pool.Host(targetOf(entry)))
+			order, targets = append(order, machines[endpoint]), append(targets, targetOf(entry))
+		}
+	}
+	e.pool.Retain(targets)
+	var group errgroup.Group
+	group.SetLimit(parallelHosts)
+	own := e.current()
+	for _, m := range order {
+		group.Go(func() error {
+			if marker := m.Probe(ctx, question).Marker; marker != nil && marker.ClusterID == own.clusterID {
+				m.CheckHealth(ctx, own.api)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is one of the facts.
+	e.mu.Lock()
+	e.machines, e.order, e.question = machines, order, question
+	e.mu.Unlock()
+	hosts := make(map[facts.Endpoint]facts.Host, len(machines))
+	for endpoint, m := range machines {
+		hosts[endpoint] = m.Facts()
+	}
+	return hosts
+}
+
+// etcdAddresses lists where members may be: where the state has them, and where their machines say that they are.
+func (e *Executor) etcdAddresses(current *state.State) (addresses []netip.Addr) {
+	for _, record := range current.Hosts {
+		if record.Roles[spec.RoleEtcd] != "" {
+			addresses = append(addresses, record.Entry.InternalAddress)
+		}
+	}
+	for _, m := range e.members(component.Etcd) {
+		if marker := m.Facts().Marker; current.Hosts[marker.Name].Roles[spec.RoleEtcd] != "" {
+			addresses = append(addresses, marker.Address)
+		}
+	}
+	return addresses
+}
+
+func (e *Executor) observeAPI(ctx context.Context, current *state.State, seen *facts.Observation) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	nodes, err := e.listNodes(ctx)
+	if err != nil {
+		seen.APIProblem = err.Error()
+		return
+	}
+	seen.Nodes, seen.APIProblem = nodes, ""
+	ids := make([]state.ObjectID, len(current.Objects))
+	for i, object := range current.Objects {
+		ids[i] = object.ObjectID
+	}
+	// Without this answer, add-ons are taken to be as the state has them.
+	if fields, err := e.kube.Fields(ctx, ids); err == nil {
+		seen.Objects = make(map[facts.ObjectKey]string, len(fields))
+		for id, digest := range fields {
+			seen.Objects[facts.ObjectKey(id)] = digest
+		}
+	}
+}
+
+// listNodes does not trust a kept connection, whose server may have gone or lost etcd since.
+func (e *Executor) listNodes(ctx context.Context) (map[string]facts.Node, error) {
+	if slices.ContainsFunc(e.order, ailing) {
+		e.kube.Reconnect()
+	}
+	nodes, err := e.kube.Nodes(ctx)
+	if err != nil && ctx.Err() == nil {
+		e.kube.Reconnect()
+		nodes, err = e.kube.Nodes(ctx)
+	}
+	return nodes, err
+}
+
+func ailing(m *machine.Machine) bool {
+	have := m.Facts()
+	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
+}
+
+// imagesOnOffer leaves out what cannot be listed now: the step that needs the images reports why.
+func (e *Executor) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string][]string {
+	images := map[string][]string{}
+	for _, have := range hosts {
+		arch := have.System.Arch
+		if _, listed := images[arch]; listed || have.Access != facts.Reachable {
+			continue
+		}
+		files, _ := e.artifacts.Images(ctx, arch)
+		images[arch] = nil
+		for _, file := range files {
+			images[arch] = append(images[arch], file.SHA256)
+		}
+	}
+	return images
+}

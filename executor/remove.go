@@ -1,0 +1,39 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+)
+
+// remove leaves etcd, stops, deletes the Node and cleans, in that order, so that nothing that is gone registers again.
+func (t *task) remove(ctx context.Context) error {
+	if t.Role == spec.RoleEtcd && !t.Teardown {
+		if err := t.leaveEtcd(ctx); err != nil {
+			return err
+		}
+	}
+	if !t.Absent {
+		if err := t.host.Stop(ctx, t.Components); err != nil {
+			return err
+		}
+	}
+	if t.Role == spec.RoleControlPlane && !t.Teardown && !t.Absent {
+		// This only hastens what the leases' running out does anyway.
+		_ = within(ctx, settleLimit, func(ctx context.Context) error { return t.kube.ClearLeaders(ctx, t.Host) })
+	}
+	if t.Unregister && !t.Teardown {
+		if err := within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.DeleteNode(ctx, t.Host) }); err != nil {
+			return err
+		}
+	}
+	if t.Absent {
+		return nil
+	}
+	if err := t.host.Clean(ctx, t.Components); err != nil || slices.Contains(t.Components, component.Identity) {
+		return err
+	}
+	return t.converge(ctx, []component.Name{component.Identity}, nil)
+}

@@ -1,0 +1,135 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// Journal is where steps write their intent and their outcome.
+type Journal interface {
+	View(func(*state.State))
+	Update(note string, edit func(*state.State) state.Change) error
+	PutSecret(name string, data []byte) error
+}
+
+// Job is a plan's steps, with what they need.
+type Job struct {
+	Steps     []*step.Step
+	Target    *bundle.Bundle
+	Journal   Journal
+	Snapshots *snapshot.Store
+	// Stop, once closed, lets the running steps end and starts no more.
+	Stop <-chan struct{}
+	// Progress is told when a step starts and ends, and with a detail, what it waits for. It is called concurrently.
+	Progress func(result state.StepResult, detail string)
+}
+
+// runner runs one job.
+type runner struct {
+	*Executor
+	Job
+	slots chan struct{}
+	// halt ends the job when the state cannot be written.
+	halt context.CancelCauseFunc
+
+	results map[*step.Step]*outcome
+}
+
+type outcome struct {
+	ended  chan struct{}
+	result state.StepResult
+}
+
+// Run runs the steps as a graph, on the machines of the last observation. The
+// error is only for what ends the whole job; a step's failure is in its result.
+func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error) {
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	r := &runner{Executor: e, Job: job, slots: make(chan struct{}, parallelHosts), halt: halt, results: map[*step.Step]*outcome{}}
+	for _, s := range job.Steps {
+		r.results[s] = &outcome{ended: make(chan struct{})}
+	}
+	var group sync.WaitGroup
+	for _, s := range job.Steps {
+		group.Go(func() {
+			r.results[s].result = r.runStep(ctx, s)
+			close(r.results[s].ended)
+		})
+	}
+	group.Wait()
+	var results []state.StepResult
+	for _, s := range job.Steps {
+		if s.Action != step.Gate {
+			results = append(results, r.results[s].result)
+		}
+	}
+	return results, context.Cause(ctx)
+}
+
+func (r *runner) stopping(ctx context.Context) bool {
+	select {
+	case <-r.Stop:
+		return true
+	default:
+		return ctx.Err() != nil
+	}
+}
+
+func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
+	t := &task{runner: r, Step: s, result: state.StepResult{Action: string(s.Action), Host: s.Host, Role: s.Role, Reason: s.Reason, Status: state.StepSkipped}}
+	for _, need := range s.Needs {
+		if <-r.results[need].ended; r.results[need].result.Status != state.StepDone {
+			return t.result
+		}
+	}
+	r.slots <- struct{}{}
+	defer func() { <-r.slots }()
+	if r.stopping(ctx) || !t.record("begin", s.Begin) {
+		return t.result
+	}
+	t.result.Status, t.result.Started = state.StepRunning, time.Now()
+	t.report("")
+	err := t.perform(ctx)
+	t.result.Seconds = time.Since(t.result.Started).Seconds()
+	switch {
+	case err == nil:
+		t.result.Status = state.StepSkipped
+		if t.record("done", func(current *state.State) state.Change { return s.Done(current, time.Now().UTC()) }) {
+			t.result.Status = state.StepDone
+		}
+	case r.stopping(ctx):
+		// It may have failed only because other steps were not started. The next pass runs it again.
+		t.result.Status, t.result.Error = state.StepSkipped, "interrupted"
+	default:
+		t.result.Status, t.result.Error = state.StepFailed, t.conceal(err.Error())
+		cause := fmt.Sprintf("%s: %s", s, t.result.Error)
+		t.record("failed", func(current *state.State) state.Change { return s.Fail(current, cause, time.Now().UTC()) })
+	}
+	t.report("")
+	return t.result
+}
+
+// record writes to the journal, and reports whether that worked.
+func (t *task) record(what string, edit func(*state.State) state.Change) bool {
+	if t.Action == step.Gate && t.Work == "" {
+		return true
+	}
+	err := t.Journal.Update(what+": "+t.String(), edit)
+	if err != nil {
+		t.halt(err)
+	}
+	return err == nil
+}
+
+func (t *task) report(detail string) {
+	if t.Progress != nil && t.Action != step.Gate {
+		t.Progress(t.result, detail)
+	}
+}

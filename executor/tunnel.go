@@ -1,0 +1,90 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// tunnelTimeout is how long one machine may take to open a tunnel before the next is asked.
+	tunnelTimeout = 3 * time.Second
+	// relays is how many other machines are asked to reach one that SSH cannot.
+	relays = 3
+)
+
+func dialFrom(ctx context.Context, from *machine.Machine, host string, port int) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, tunnelTimeout)
+	defer cancel()
+	return from.Dial(ctx, host, port)
+}
+
+// lostSSH reports whether the failure is that of the way to the machine, and so says nothing of what runs there.
+func lostSSH(err error) bool {
+	return errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || errors.Is(err, ssh.ErrForwardingDenied)
+}
+
+// machineWith finds the cluster's machine with an address.
+func (e *Executor) machineWith(address netip.Addr) *machine.Machine {
+	for _, m := range e.members(component.Identity) {
+		if slices.Contains(m.Facts().Addresses, address) {
+			return m
+		}
+	}
+	return nil
+}
+
+// dialEtcd goes through the member's own host or, when only its SSH is gone, through a peer.
+func (e *Executor) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, error) {
+	through := slices.Concat(e.members(component.Etcd), e.members(component.APIServer))
+	through = through[:min(len(through), relays)]
+	if own := e.machineWith(member); own != nil {
+		through = slices.Insert(through, 0, own)
+	}
+	err := errors.New("no etcd or control-plane host can be reached")
+	for _, m := range through {
+		var conn net.Conn
+		if conn, err = dialFrom(ctx, m, member.String(), facts.EtcdClientPort); !lostSSH(err) {
+			return conn, err
+		}
+	}
+	return nil, err
+}
+
+// dialAPI prefers a healthy API server on a host that stays, so that the one in use is the last to leave.
+func (e *Executor) dialAPI(ctx context.Context) (net.Conn, error) {
+	type way struct {
+		through *machine.Machine
+		port    int
+	}
+	var healthy, others []way
+	for _, m := range e.members(component.APIServer) {
+		if m.Facts().Unhealthy[string(component.APIServer)] == "" {
+			healthy = append(healthy, way{m, spec.APIServerPort})
+		} else {
+			others = append(others, way{m, spec.APIServerPort})
+		}
+	}
+	proxies := e.members(component.Proxy)
+	for _, m := range proxies[:min(len(proxies), relays)] {
+		healthy = append(healthy, way{m, spec.LocalProxyPort})
+	}
+	err := errors.New("no API server is running on a host that can be reached")
+	for _, way := range append(healthy, others...) {
+		var conn net.Conn
+		if conn, err = dialFrom(ctx, way.through, loopback, way.port); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}

@@ -1,0 +1,46 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// pollInterval is short because most waits are: a service takes a second or two to start.
+const pollInterval = 100 * time.Millisecond
+
+// final is a failure that ends a wait at once.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// waitFor asks until the condition holds, and reports the last answer when the time is up.
+func waitFor(ctx context.Context, limit, interval time.Duration, condition func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var last error
+	for {
+		err := condition(limited)
+		if err == nil || errors.As(err, &final{}) {
+			return err
+		}
+		if last == nil || limited.Err() == nil {
+			last = err
+		}
+		select {
+		case <-limited.Done():
+			return fmt.Errorf("gave up after %s: %w", limit, last)
+		case <-ticker.C:
+		}
+	}
+}
+
+// within runs a call that waits by itself, with a deadline.
+func within(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return call(ctx)
+}
