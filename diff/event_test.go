@@ -1,0 +1,119 @@
+package diff_test
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/state"
+)
+
+// event is a scenario's command for something that happens outside git.
+func (s *scenario) event(verb, first, more string) (err error) {
+	switch verb {
+	case "wait":
+		var span time.Duration
+		span, err = time.ParseDuration(first)
+		s.now = s.now.Add(span)
+	case "destroy":
+		s.state.Cluster.Phase = state.Destroying
+	case "restore":
+		s.requestRestore()
+	case "rotate":
+		var purposes []pki.Purpose
+		if first != "leaves" {
+			purposes = append(purposes, pki.Purpose(first))
+		}
+		s.keys, err = s.keys.Rotate("request", purposes, s.now)
+	case "lose-state":
+		fresh := *s.keys
+		fresh.ClusterID = "c9"
+		s.keys, s.state = &fresh, &state.State{}
+	case "old-keys":
+		s.keys = testKeys()
+	case "stray-member":
+		s.addMember(first, netip.MustParseAddr(addressOf("99")))
+	case "delete-objects":
+		clear(s.objects)
+	case "show":
+		s.show()
+	default:
+		for name := range strings.SplitSeq(first, ",") {
+			err = errors.Join(err, s.befall(verb, name, more))
+		}
+	}
+	return err
+}
+
+func (s *scenario) befall(verb, name, more string) error {
+	m, unit := s.at(addressOf(name)), component.Name(more).Unit()
+	switch verb {
+	case "off":
+		m.off = true
+	case "on":
+		m.noSSH = false
+		s.boot(m)
+	case "cut-ssh":
+		m.noSSH = true
+	case "reinstall":
+		m.reinstall()
+	case "lose-data":
+		m.loseData()
+	case "move":
+		s.move(addressOf(name), addressOf(more))
+	case "stop":
+		m.stop(component.Name(more))
+	case "mask":
+		m.disk.Units[unit] = facts.Unit{Masked: true}
+	case "unmask":
+		m.disk.Units[unit] = facts.Unit{}
+	case "edit":
+		m.disk.Files[more] = "edited"
+	case "foreign":
+		m.disk.Foreign = more
+	case "mark":
+		m.disk.Marker = &facts.Marker{ClusterID: "other", ClusterName: more, Name: name}
+	case "reboot":
+		s.requestReboot(name)
+	case "delete-node":
+		delete(s.nodes, name)
+	case "cordon":
+		node := s.nodes[name]
+		node.Cordoned = true
+		s.nodes[name] = node
+	case "label":
+		node := s.nodes[name]
+		node.Meta.Labels = maps.Clone(node.Meta.Labels)
+		node.Meta.Labels[more] = "theirs"
+		s.nodes[name] = node
+	default:
+		return errors.New("no such command")
+	}
+	return nil
+}
+
+// show tells what is true in the world.
+func (s *scenario) show() {
+	var members, nodes, marked []string
+	for _, e := range s.members {
+		members = append(members, e.name+map[bool]string{true: "(learner)"}[e.learner])
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
+		nodes = append(nodes, name+map[bool]string{true: "(cordoned)"}[s.nodes[name].Cordoned])
+	}
+	for _, address := range slices.Sorted(maps.Keys(s.machines)) {
+		if marker := s.machines[address].disk.Marker; marker != nil {
+			marked = append(marked, marker.Name)
+		}
+	}
+	if !s.state.Cluster.Phase.Exists() {
+		members, nodes = nil, nil
+	}
+	s.log(strings.Join(slices.Concat([]string{string(s.state.Cluster.Phase) + "; members:"}, members, []string{"| Nodes:"}, nodes, []string{"| markers:"}, marked), " "))
+}
