@@ -225,7 +225,8 @@ func (c *cluster) found(s *step.Step, token string) {
 
 func (c *cluster) addEtcd(s *step.Step, m *machine) error {
 	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
-		c.found(s, c.state.Cluster.ID)
+		c.id = c.state.Cluster.ID
+		c.found(s, c.id)
 	}
 	e := c.memberFor(s.Machine.Entry)
 	if e == nil {
@@ -303,6 +304,9 @@ func (c *cluster) configure(s *step.Step, m *machine) error {
 		}
 		e.peer = s.Machine.Entry.InternalAddress
 	}
+	if slices.ContainsFunc(s.Components, func(name component.Name) bool { return name.Unit() != "" && !m.runs(name) }) {
+		return errors.New("it cannot bind its address")
+	}
 	if slices.Contains(s.Components, component.APIServer) && !c.servesAPI(m) {
 		if served {
 			*m = before
@@ -343,7 +347,7 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 	if s.Role != "" {
 		delete(m.joined, s.Role)
 	}
-	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && slices.Contains(s.Components, component.Etcd) {
+	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && slices.Contains(s.Components, component.Etcd) {
 		return breach("it wipes a member that has not left etcd")
 	}
 	if !s.Absent {

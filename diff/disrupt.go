@@ -103,7 +103,7 @@ func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func
 		}
 		all := obstacles(h)
 		if counts && len(down) >= limit {
-			all = append(all, waiting("%d workers are down, and rollout.maxUnavailable is %d", len(down), limit))
+			all = append(all, waiting("rollout.maxUnavailable is %d, with %s down already", limit, count(len(down), "worker")))
 		}
 		if p.blocked(h, work(h), all...) {
 			continue
@@ -230,6 +230,17 @@ func (p *planner) releaseIdle() {
 		}
 		if !p.blocked(h, "uncordon", h.onHold(), h.outOfReach(), h.masked(), notReady, p.failed(h, state.WorkRepair)) {
 			p.release(h, state.WorkRepair)
+			p.await(h.last)
+		}
+	}
+}
+
+// resumeRollout finishes the hosts that an earlier pass left halfway, before another is begun.
+func (p *planner) resumeRollout() {
+	p.releaseIdle()
+	for _, h := range p.hosts {
+		if slices.Contains(h.record.Owes, spec.PostUpgrade) {
+			p.runOwedHooks(h)
 			p.await(h.last)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
@@ -18,16 +19,18 @@ func (p *planner) removeDeadMembers() {
 	for _, h := range p.plane {
 		member, listed := p.member(h)
 		status, reason := h.record.Roles[spec.RoleEtcd], ""
+		var mask obstacle
 		switch {
 		case status == "" || !listed || !p.etcd.Quorum:
 		case h.wants(spec.RoleEtcd):
 			if p.lostData(h) {
-				reason = "the host has lost its etcd data, so its member leaves and joins afresh"
+				// Whoever masked a unit may have moved the data for a while.
+				reason, mask = "the host has lost its etcd data, so its member leaves and joins afresh", h.masked()
 			}
 		case !member.Healthy && (h.successor == nil || h.successor.presence != away):
 			reason = "the commit removes this member, and it is down, which would block additions"
 		}
-		if reason == "" || p.blocked(h, "remove etcd", h.onHold(), p.outOfScope(spec.RoleEtcd), p.keptAfterFailure(h),
+		if reason == "" || p.blocked(h, "remove etcd", h.onHold(), mask, p.outOfScope(spec.RoleEtcd), p.keptAfterFailure(h),
 			p.failed(h, state.WorkRemove), p.canRemoveMember(h), p.clusterFailed(state.WorkSnapshot)) {
 			continue
 		}
@@ -39,7 +42,7 @@ func (p *planner) removeDeadMembers() {
 func (p *planner) removeMember(h *host, reason string, work state.Work) {
 	p.snapshotFirst()
 	s := p.removal(h, spec.RoleEtcd, reason)
-	s.Components, s.Work, s.Removal = component.OfRole(spec.RoleEtcd), work, step.Removal{}
+	s.Reason, s.Components, s.Work, s.Removal = reason, component.OfRole(spec.RoleEtcd), work, step.Removal{}
 	if !h.wants(spec.RoleEtcd) {
 		p.announceLeave(h, s)
 	}
@@ -73,7 +76,7 @@ func (p *planner) canStopMember(h *host) obstacle {
 
 func (p *planner) quorumHazard(h *host, verb string, err error) obstacle {
 	if err != nil {
-		p.hazards.quorum = append(p.hazards.quorum, fmt.Sprintf("cannot %s the member on %s: %v", verb, h.name(), err))
+		p.hazards.quorum = append(p.hazards.quorum, guard.Hazard{Verb: verb, Host: h.name(), Cause: err.Error()})
 	}
 	return waitingOn(err)
 }

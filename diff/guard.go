@@ -74,7 +74,7 @@ func (p *planner) describeChange() guard.Change {
 	}
 	// These can never be done, so they are refused even while something else holds them.
 	if h := p.irreplaceable(spec.RoleEtcd); h != nil {
-		change.QuorumHazards = append(change.QuorumHazards, "cannot remove the member on "+h.name()+": "+quorum.ErrOnlyMember.Error())
+		change.QuorumHazards = append(change.QuorumHazards, guard.Hazard{Verb: "remove", Host: h.name(), Cause: quorum.ErrOnlyMember.Error()})
 	}
 	if h := p.irreplaceable(spec.RoleControlPlane); h != nil {
 		change.LastAPIServers = append(change.LastAPIServers, h.name())

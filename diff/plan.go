@@ -118,7 +118,7 @@ func (p *planner) change() {
 	p.removeDeadMembers()
 	p.revive()
 	p.payDebts()
-	p.releaseIdle()
+	p.resumeRollout()
 	p.rollBackJoins()
 	p.takeSnapshots()
 	p.upgradeControlPlane()

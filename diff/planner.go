@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
@@ -55,7 +56,10 @@ type task struct {
 	work state.Work
 }
 
-type hazards struct{ quorum, api []string }
+type hazards struct {
+	quorum []guard.Hazard
+	api    []string
+}
 
 func newPlanner(in Input) *planner {
 	current := *in.State

@@ -15,6 +15,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
 )
 
 var update = flag.Bool("update", false, "rewrite the output in the scenario files")
@@ -167,6 +168,9 @@ func (s *scenario) reconcile(verb string, words []string) error {
 		plan, err = s.pass(in)
 		clear(s.endings)
 	}
+	if verb == "settle" {
+		s.output = nil
+	}
 	if errors.Is(err, errKilled) {
 		return nil
 	} else if err != nil {
@@ -178,14 +182,12 @@ func (s *scenario) reconcile(verb string, words []string) error {
 	remarks := slices.DeleteFunc(outcome(plan), func(line string) bool { return verb != "plan" && strings.HasPrefix(line, "WARNING") })
 	if verb != "plan" {
 		for _, host := range plan.Hosts {
-			if host.Result != "ready" && len(plan.Refusals) == 0 && plan.Problem == "" && s.state.Cluster.Phase.Exists() || host.Result == "owed" {
+			if host.Result != state.HostReady && len(plan.Refusals) == 0 && plan.Problem == "" && s.state.Cluster.Phase.Exists() || host.Result == state.HostOwed {
 				remarks = append(remarks, fmt.Sprintf("RESULT %s is %s", host.Name, host.Result))
 			}
 		}
 	}
-	if verb == "settle" {
-		s.output = nil
-	} else if len(s.output) == 0 {
+	if verb != "settle" && len(s.output) == 0 {
 		s.log("no steps")
 	}
 	s.output = append(s.output, remarks...)

@@ -17,6 +17,8 @@ type world struct {
 	machines map[string]*machine
 	members  []*member
 	lastID   uint64
+	// id is the cluster whose keys the API servers trust.
+	id string
 	// founding tells the present etcd cluster from every other.
 	founding string
 	nodes    map[string]facts.Node
@@ -169,7 +171,7 @@ func (w *world) apiUp() bool {
 
 // reports says whether the machine's kubelet gets through to an API server.
 func (w *world) reports(m *machine) bool {
-	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil &&
+	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil && m.disk.Marker.ClusterID == w.id &&
 		slices.ContainsFunc(m.api, func(s component.Server) bool { return w.servesAPI(w.at(s.Address.String())) })
 }
 
@@ -221,6 +223,9 @@ func (w *world) observeEtcd() facts.Etcd {
 	led := false
 	for _, e := range w.members {
 		seen := facts.Member{ID: e.id, Name: e.name, PeerURL: facts.PeerURL(e.peer), Learner: e.learner, Healthy: w.alive(e) && (etcd.Quorum || e.learner)}
+		if w.alive(e) {
+			seen.Version = spec.DefaultEtcdVersion()
+		}
 		if !seen.Healthy {
 			seen.Problem = "it does not answer"
 		}

@@ -13,6 +13,8 @@ import (
 // ErrOnlyMember is why the last voter cannot be removed.
 var ErrOnlyMember = errors.New("it is etcd's only member")
 
+const tooFew = "only %d of %d members would be healthy, which is no quorum (%s)"
+
 // Of is how many of so many voters make a quorum.
 func Of(voters int) int { return voters/2 + 1 }
 
@@ -48,7 +50,17 @@ func Present(etcd facts.Etcd) error {
 	case len(etcd.Members) == 0:
 		return fmt.Errorf("etcd has no quorum (%s)", etcd.Problem)
 	}
-	return fmt.Errorf("etcd has no quorum (%s)", count(etcd, 0).absent())
+	// Without quorum no member is healthy. Those that told their version are at least running.
+	var silent []string
+	for _, member := range etcd.Members {
+		if !member.Learner && member.Version.IsZero() {
+			silent = append(silent, member.Label())
+		}
+	}
+	if len(silent) == 0 {
+		return errors.New("etcd has no quorum (its members run, but do not agree on a leader)")
+	}
+	return fmt.Errorf("etcd has no quorum (%s)", tally{down: silent}.absent())
 }
 
 // CanAdd checks the addition of a member at a peer URL, or its promotion.
@@ -76,7 +88,7 @@ func CanRemove(etcd facts.Etcd, id uint64) error {
 	case rest.voters == 0:
 		return ErrOnlyMember
 	case rest.healthy < Of(rest.voters):
-		return fmt.Errorf("etcd would have %d healthy members of %d, which is no quorum (%s)", rest.healthy, rest.voters, rest.absent())
+		return fmt.Errorf(tooFew, rest.healthy, rest.voters, rest.absent())
 	}
 	return nil
 }
@@ -94,7 +106,7 @@ func CanRestart(etcd facts.Etcd, id uint64) error {
 	if Outage(etcd) || rest.healthy >= Of(all.voters) {
 		return nil
 	}
-	return fmt.Errorf("etcd would have %d healthy members of %d, which is no quorum (%s)", rest.healthy, all.voters, rest.absent())
+	return fmt.Errorf(tooFew, rest.healthy, all.voters, rest.absent())
 }
 
 // Outage reports whether etcd is too small to stay up through a restart.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,16 +29,31 @@ func etcdReplaced(c Change) []Objection {
 	return askApproval("etcd-replaced", current, seen+"Keep one of them, or approve, and the members are moved one at a time.", list(current))
 }
 
+// Hazard is something that cannot be done to a host's member, and why.
+type Hazard struct{ Verb, Host, Cause string }
+
+// describe gives each cause once, with all that it stands in the way of.
+func describe(hazards []Hazard) string {
+	work := map[string][]string{}
+	for _, hazard := range hazards {
+		work[hazard.Cause] = append(work[hazard.Cause], hazard.Verb+" "+hazard.Host)
+	}
+	var parts []string
+	for _, cause := range slices.Sorted(maps.Keys(work)) {
+		parts = append(parts, "cannot "+strings.Join(slices.Compact(slices.Sorted(slices.Values(work[cause]))), " or ")+": "+cause)
+	}
+	return strings.Join(parts, "; and ")
+}
+
 func etcdQuorum(c Change) []Objection {
 	if len(c.QuorumHazards) == 0 || c.Restoring {
 		return nil
 	}
-	hazards := slices.Compact(slices.Sorted(slices.Values(c.QuorumHazards)))
 	advice := "Bring back the members that are down, or remove those first; a sole member needs a second, under a name of its own, before it can go."
 	if !c.Quorum {
 		advice = "Bring back the members that are down; if they are lost, run `keelson snapshot restore`."
 	}
-	return refuse("etcd-quorum", nil, "Keelson %s. Without quorum etcd takes no writes and the API stops. %s", strings.Join(hazards, "; and "), advice)
+	return refuse("etcd-quorum", nil, "The commit changes etcd's members, and Keelson %s. Without quorum etcd takes no writes and the API stops. %s", describe(c.QuorumHazards), advice)
 }
 
 func lastControlPlane(c Change) []Objection {

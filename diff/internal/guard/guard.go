@@ -26,7 +26,7 @@ type Change struct {
 	Stale                 bool
 	Restoring, RepairOnly bool
 	// QuorumHazards are the steps that the planner could not take without risking quorum.
-	QuorumHazards []string
+	QuorumHazards []Hazard
 	// LastAPIServers are the hosts whose removal would leave no working API server.
 	LastAPIServers []string
 	Pruned         []state.Object
