@@ -1,0 +1,155 @@
+package step_test
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+type roles = map[spec.Role]state.RoleStatus
+
+var (
+	now     = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	machine = component.Machine{Entry: spec.Host{Name: "a", Address: "198.51.100.1"}}
+	layout  = &component.Layout{Spec: &spec.Cluster{}}
+)
+
+const (
+	etcd   = spec.RoleEtcd
+	plane  = spec.RoleControlPlane
+	worker = spec.RoleWorker
+)
+
+func with(phase state.Phase, held roles) *state.State {
+	current := &state.State{Cluster: state.Cluster{ID: "c", Phase: phase}, Hosts: map[string]state.Host{}}
+	if held != nil {
+		current.Hosts["a"] = state.Host{Entry: machine.Entry, Roles: held, Claimed: true, Node: true}
+	}
+	return current
+}
+
+// apply also checks that making the change left the state alone: plans share its records.
+func apply(t *testing.T, current *state.State, change func() state.Change) {
+	t.Helper()
+	before, _ := json.Marshal(current)
+	made := change()
+	if after, _ := json.Marshal(current); string(before) != string(after) {
+		t.Errorf("the state was edited in place:\n%s\n%s", before, after)
+	}
+	current.Apply(made)
+}
+
+func run(t *testing.T, current *state.State, s step.Step, succeeds bool) {
+	t.Helper()
+	s.Host, s.Machine, s.Layout = "a", machine, layout
+	apply(t, current, func() state.Change { return s.Begin(current) })
+	apply(t, current, func() state.Change {
+		if succeeds {
+			return s.Done(current, now)
+		}
+		return s.Fail(current, "it broke", now)
+	})
+}
+
+func TestRolesMoveThroughTheirLife(t *testing.T) {
+	prepare := step.Step{Action: step.Prepare, Roles: []spec.Role{etcd}, Work: state.WorkJoin}
+	add := step.Step{Action: step.Add, Role: etcd, Work: state.WorkJoin}
+	remove := step.Step{Action: step.Remove, Role: etcd, Work: state.WorkRemove}
+	for name, c := range map[string]struct {
+		phase        state.Phase
+		step         step.Step
+		before       roles
+		done, failed roles
+	}{
+		"a founder is claimed": {state.Creating, prepare, nil, roles{etcd: state.Founding}, roles{etcd: state.Aborted}},
+		"a joiner is claimed":  {state.Running, prepare, nil, roles{etcd: state.Joining}, roles{etcd: state.Aborted}},
+		"a failed join spares the other roles": {
+			state.Running, add, roles{etcd: state.Joining, plane: state.Leaving, worker: state.Active},
+			roles{etcd: state.Up, plane: state.Leaving, worker: state.Active}, roles{etcd: state.Aborted, plane: state.Leaving, worker: state.Active},
+		},
+		"a removal": {
+			state.Running, remove, roles{etcd: state.Active, worker: state.Active},
+			roles{worker: state.Active}, roles{etcd: state.Leaving, worker: state.Active},
+		},
+		"a rollback stays one": {state.Running, remove, roles{etcd: state.Aborted}, roles{}, roles{etcd: state.Aborted}},
+	} {
+		for succeeds, want := range map[bool]roles{true: c.done, false: c.failed} {
+			current := with(c.phase, c.before)
+			run(t, current, c.step, succeeds)
+			if difference := cmp.Diff(want, current.Hosts["a"].Roles); difference != "" {
+				t.Errorf("%s, success %t: %s", name, succeeds, difference)
+			}
+		}
+	}
+}
+
+func TestOnlyAVerifiedControlPlaneEndsACreation(t *testing.T) {
+	for role, want := range map[spec.Role]state.Phase{worker: state.Creating, etcd: state.Creating, plane: state.Running} {
+		current := with(state.Creating, roles{role: state.Up})
+		run(t, current, step.Step{Action: step.Verify, Roles: []spec.Role{role}}, true)
+		if current.Cluster.Phase != want || current.Hosts["a"].Roles[role] != state.Active {
+			t.Errorf("%s: %+v", role, current)
+		}
+	}
+}
+
+func TestARolledBackHostKeepsOnlyItsBackOff(t *testing.T) {
+	current := with(state.Running, roles{worker: state.Up})
+	run(t, current, step.Step{Action: step.Verify, Work: state.WorkJoin}, false)
+	run(t, current, step.Step{Action: step.Remove, Role: worker, Removal: step.Removal{Final: true}}, true)
+	if host := current.Hosts["a"]; host.Claimed || len(host.Roles) > 0 || !host.Failures[state.WorkJoin].RetryAt.After(now) {
+		t.Errorf("%+v", host)
+	}
+}
+
+func TestACleanUpIsOwedUntilItIsDone(t *testing.T) {
+	current := with(state.Running, roles{worker: state.Active})
+	run(t, current, step.Step{Action: step.Remove, Role: worker, Removal: step.Removal{Final: true, Owed: true}}, true)
+	if len(current.Hosts) > 0 || len(current.Cluster.Owed) != 1 {
+		t.Fatalf("%+v", current)
+	}
+	// Another machine has taken the name.
+	current.Hosts["a"] = state.Host{Claimed: true}
+	debt := current.Cluster.Owed[0]
+	clean := step.Step{Action: step.Clean, Work: state.WorkRemove, Removal: step.Removal{Final: true, Debt: &debt}}
+	run(t, current, clean, false)
+	if current.Cluster.Owed[0].Failures[state.WorkRemove].Attempts != 1 {
+		t.Errorf("%+v", current.Cluster.Owed)
+	}
+	run(t, current, clean, true)
+	if host := current.Hosts["a"]; len(current.Cluster.Owed) > 0 || !host.Claimed || len(host.Failures) > 0 {
+		t.Errorf("%+v", current)
+	}
+}
+
+func TestHooksAreOwedFromTheStartOfAStep(t *testing.T) {
+	current := with(state.Running, roles{worker: state.Active})
+	for range 2 {
+		run(t, current, step.Step{Action: step.Upgrade, Owes: spec.PostUpgrade, Work: state.WorkRollout}, false)
+	}
+	if difference := cmp.Diff([]spec.Event{spec.PostUpgrade}, current.Hosts["a"].Owes); difference != "" {
+		t.Error(difference)
+	}
+	run(t, current, step.Step{Action: step.Hook, Post: []spec.Event{spec.PostUpgrade}}, true)
+	if owes := current.Hosts["a"].Owes; len(owes) > 0 {
+		t.Errorf("it still owes %v", owes)
+	}
+}
+
+func TestObjectsAreListedBeforeTheyAreApplied(t *testing.T) {
+	old, fresh := state.ObjectID{Kind: "ConfigMap", Name: "old"}, state.ObjectID{Kind: "ConfigMap", Name: "new"}
+	current := with(state.Running, nil)
+	current.Objects = []state.Object{{ObjectID: old, Digest: "1"}}
+	run(t, current, step.Step{Action: step.Addons, Work: state.WorkAddons, Apply: []addon.Object{{ObjectID: fresh, Digest: "2"}}}, false)
+	if difference := cmp.Diff([]state.Object{{ObjectID: old, Digest: "1"}, {ObjectID: fresh}}, current.Objects); difference != "" {
+		t.Error(difference)
+	}
+}
