@@ -59,8 +59,26 @@ func (p *planner) servers(role spec.Role) []component.Server {
 	}
 	if !settled || !works {
 		staying = running
+		p.addLastResort(staying, role)
 	}
 	return slices.SortedFunc(maps.Values(staying), func(a, b component.Server) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// addLastResort adds the holders that work although their join failed, where no other server does.
+func (p *planner) addLastResort(servers map[string]component.Server, role spec.Role) {
+	var working []*host
+	for _, h := range p.plane {
+		serves := h.record.Roles[role].Serves()
+		switch {
+		case slices.Contains(h.joins, role), serves && p.works(h, role):
+			return
+		case h.holdsRole(role) && p.works(h, role):
+			working = append(working, h)
+		}
+	}
+	for _, h := range working {
+		servers[h.name()] = component.Server{Name: h.name(), Address: h.entry.InternalAddress}
+	}
 }
 
 func (p *planner) works(h *host, role spec.Role) bool {

@@ -117,6 +117,7 @@ func (p *planner) compute() *Plan {
 func (p *planner) change() {
 	p.removeDeadMembers()
 	p.revive()
+	p.removeDeadMembers() // in case quorum has only now come back
 	p.payDebts()
 	p.resumeRollout()
 	p.rollBackJoins()

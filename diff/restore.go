@@ -55,7 +55,11 @@ func (p *planner) cannotRestore(members []*host) string {
 		}
 	}
 	for _, h := range members {
-		for _, o := range []obstacle{h.onHold(), h.cannotBeClaimed(), h.masked()} {
+		obstacles := []obstacle{h.onHold(), h.cannotBeClaimed(), h.masked()}
+		if h.presence == occupied && h.problem != "" {
+			obstacles = append(obstacles, h.outOfReach())
+		}
+		for _, o := range obstacles {
 			if o.kind != "" {
 				problems = append(problems, h.name()+": "+o.reason)
 			}

@@ -130,8 +130,10 @@ func (p *planner) payDebts() {
 		node, registered := p.nodes[name]
 		// Its Node is its own only while no host has taken the name.
 		ghost := registered && debt.ClusterID == p.state.Cluster.ID && !p.state.Hosts[name].Claimed && p.state.Cluster.Phase == state.Running
+		// A Node that it left must go with it, unless the API itself may be waiting for this machine.
 		var noAPI obstacle
-		if debt.ClusterID == p.state.Cluster.ID && p.state.Cluster.Phase == state.Running {
+		if debt.ClusterID == p.state.Cluster.ID && p.state.Cluster.Phase == state.Running &&
+			(tenant == nil || tenant.name() != name && p.state.Cluster.Restore == nil) {
 			noAPI = p.nodesUnknown()
 		}
 		answers := p.in.Seen.Hosts[facts.EndpointOf(entry)].Access == facts.Reachable

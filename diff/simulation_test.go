@@ -95,6 +95,10 @@ func (h *history) meddle() {
 	for range oneOf(h, 0, 0, 1, 1, 2) {
 		h.fault()
 	}
+	if victim := oneOf(h, h.file.hosts...); slices.Contains(victim.roles, "etcd") && h.chance(25) {
+		h.note("off %s", victim.address)
+		h.at(victim.address).off = true
+	}
 	switch roll := h.random.IntN(100); {
 	case roll < 70:
 		h.edit()
@@ -104,6 +108,13 @@ func (h *history) meddle() {
 		name := oneOf(h, h.file.hosts...).name
 		h.note("reboot %s", name)
 		h.requestReboot(name)
+	case h.state.Cluster.Phase != state.Running || h.state.Cluster.Restore != nil:
+	case roll < 85:
+		h.note("restore")
+		h.requestRestore()
+	case roll < 87:
+		h.note("rotate")
+		h.keys, _ = h.keys.Rotate("request", nil, h.now) // Leaves alone need no new key, so it cannot fail.
 	}
 	h.now = h.now.Add(oneOf(h, 0, time.Hour, time.Hour))
 }
@@ -158,9 +169,7 @@ func (h *history) converge() error {
 			h.note("restore")
 			h.requestRestore()
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.state.Accepted.Digest == h.target.Digest:
-			next := h.file.clone()
-			next.put(h.newEntry(strings.Fields(stacked)))
-			h.commit(next)
+			h.mendAccepted(plan.Refusals[0].Guard)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commitUnheld(h.files[h.state.Accepted.Digest])
 		}
@@ -169,6 +178,20 @@ func (h *history) converge() error {
 		}
 	}
 	return fmt.Errorf("it does not converge: %w", problem)
+}
+
+// mendAccepted follows the advice of a guard that has turned against the accepted commit.
+func (h *history) mendAccepted(guard string) {
+	next := h.file.clone()
+	if guard != "host-renamed" {
+		next.put(h.newEntry(strings.Fields(stacked)))
+	}
+	for i, e := range next.hosts {
+		if marker := h.at(e.address).disk.Marker; marker != nil && guard == "host-renamed" {
+			next.hosts[i].name = marker.Name
+		}
+	}
+	h.commit(next)
 }
 
 func (h *history) commitUnheld(f file) {
