@@ -26,9 +26,11 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 	if err := e.useKeys(keys); err != nil {
 		return facts.Observation{}, err
 	}
-	question := machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages}
+	question := machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles())}
 	if current.Cluster.Phase.Exists() && current.Accepted != nil {
-		question.DataDirs = current.Accepted.Spec.DataDirs
+		// Repairs go by the accepted commit when the newest is refused.
+		accepted := current.Accepted.Spec
+		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
 	}
 	seen := facts.Observation{Hosts: e.probe(ctx, entriesOf(cluster, current), question), APIProblem: "there is no cluster"}
 	if current.Cluster.Phase == state.Running {

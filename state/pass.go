@@ -20,6 +20,8 @@ type Pass struct {
 	Warnings []string     `json:"warnings,omitempty"`
 	Steps    []StepResult `json:"steps,omitempty"`
 	Hosts    []HostResult `json:"hosts,omitempty"`
+	// Held is the work that was due and was not done.
+	Held []HeldWork `json:"held,omitempty"`
 	// Requests are the IDs of the requests that this pass finished or gave up.
 	Requests []string `json:"requests,omitempty"`
 }
@@ -43,6 +45,14 @@ type Refusal struct {
 	Guard      string `json:"guard"`
 	Message    string `json:"message"`
 	Approvable bool   `json:"approvable"`
+}
+
+// HeldWork is work that waits, and why.
+type HeldWork struct {
+	Host   string `json:"host,omitempty"`
+	Work   string `json:"work"`
+	Reason string `json:"reason"`
+	Kind   string `json:"kind"`
 }
 
 // StepResult is how a step ended.

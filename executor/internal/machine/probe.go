@@ -21,7 +21,7 @@ const probeTimeout = time.Minute
 // Question is what a probe needs to know of the cluster.
 type Question struct {
 	DataDirs spec.DataDirs
-	Packages spec.Packages
+	Packages []spec.Package
 }
 
 // Probe learns the machine's facts in one round trip, and changes nothing there.
@@ -64,7 +64,7 @@ func probeScript(question Question) *script {
 			units = append(units, unit)
 		}
 	}
-	for _, wanted := range question.Packages.For(spec.Roles()) {
+	for _, wanted := range question.Packages {
 		packages = append(packages, wanted.Debian, wanted.RHEL)
 	}
 	s := &script{}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"filippo.io/age/agessh"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"keelson.dev/keelson/reconcile"
+)
+
+// flags are those that every command takes, so that one set of them can stand in a script or a unit.
+type flags struct {
+	options                reconcile.Options
+	output                 string
+	yes                    bool
+	recipients, identities []string
+}
+
+func (f *flags) declare(set *pflag.FlagSet) {
+	o := &f.options
+	set.StringVar(&o.Repo, "repo", "", "the repository, a `URL or path` (default: the current folder, for commands that need one)")
+	set.StringVar(&o.Ref, "ref", "", "the branch, tag or commit to follow (default: the repository's HEAD)")
+	set.StringVar(&o.Path, "path", "cluster.yaml", "the cluster file within the repository")
+	set.StringVar(&o.State, "state", "", "the state `folder` (default: keelson in $XDG_STATE_HOME or ~/.local/state)")
+	set.StringArrayVar(&o.SSH.KeyFiles, "ssh-key", nil, "a private key `file`; may be repeated")
+	set.StringVar(&o.SSH.KnownHosts, "known-hosts", "", "the `file` of trusted host keys (default: ~/.ssh/known_hosts)")
+	set.BoolVar(&o.SSH.AcceptNewHostKeys, "accept-new-host-keys", false, "record the key of a host that has no entry yet")
+	set.StringVar(&o.Artifacts, "artifacts", "", "a `folder or URL` with binaries, images and packages (default: the upstream release sites)")
+	set.StringVar(&o.Git.CAFile, "git-ca-file", "", "a `file` of CAs to trust for the repository, beside the system's")
+	set.StringVar(&o.Git.AllowedSigners, "allowed-signers", "", "accept only commits signed by an SSH key in this `file`")
+	set.StringVar(&o.Git.GPGKeyring, "gpg-keyring", "", "accept only commits signed by an OpenPGP key in this `file`")
+	set.StringArrayVar(&o.Approve, "approve", nil, "approve the plan with this `ID`")
+	set.BoolVar(&o.AllowLocalHooks, "allow-local-hooks", false, "let hooks with where: local run beside Keelson")
+	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups and the keys in snapshots; may be repeated")
+	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens them; may be repeated")
+	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
+	set.StringVarP(&f.output, "output", "o", "text", "text or json")
+}
+
+// complete takes each flag that was not given from its variable.
+func (f *flags) complete(set *pflag.FlagSet) (err error) {
+	set.VisitAll(func(flag *pflag.Flag) {
+		name := "KEELSON_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		if flag.Changed || value == "" || flag.Name == "help" {
+			return
+		}
+		values := []string{value}
+		if flag.Value.Type() == "stringArray" {
+			values = strings.Split(value, ",")
+		}
+		for _, value := range values {
+			if failed := set.Set(flag.Name, value); failed != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, failed))
+			}
+		}
+	})
+	if f.output != "text" && f.output != "json" {
+		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q", f.output))
+	}
+	return err
+}
+
+func (f *flags) json() bool { return f.output == "json" }
+
+// needRepo is for commands that cannot work from the state alone.
+func (f *flags) needRepo() {
+	if f.options.Repo == "" {
+		f.options.Repo = "."
+	}
+}
+
+// open makes the reconciler. The caller closes it.
+func (a *app) open() (*reconcile.Reconciler, error) {
+	options := a.flags.options
+	// Secrets have no flags, which would show them to everyone on the machine.
+	options.Git.Username, options.Git.Token = os.Getenv("KEELSON_GIT_USERNAME"), os.Getenv("KEELSON_GIT_TOKEN")
+	options.SSH.Passphrase, options.SSH.SudoPassword = os.Getenv("KEELSON_SSH_PASSPHRASE"), os.Getenv("KEELSON_SUDO_PASSWORD")
+	var err error
+	if options.State == "" {
+		if options.State, err = defaultStateDir(); err != nil {
+			return nil, err
+		}
+	}
+	if options.AgeRecipients, err = a.flags.ageRecipients(); err != nil {
+		return nil, err
+	}
+	if options.AgeIdentities, err = a.flags.ageIdentities(); err != nil {
+		return nil, err
+	}
+	opened, err := reconcile.New(options)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return opened, nil
+}
+
+// with runs a command's work on the reconciler.
+func (a *app) with(work func(*reconcile.Reconciler) error) error {
+	opened, err := a.open()
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	return work(opened)
+}
+
+// defaultStateDir is outside any checkout, where keys could be committed by mistake.
+func defaultStateDir() (string, error) {
+	if base := os.Getenv("XDG_STATE_HOME"); base != "" {
+		return filepath.Join(base, "keelson"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", usagef("there is no home folder to keep the state in; name a folder with --state")
+	}
+	return filepath.Join(home, ".local", "state", "keelson"), nil
+}
+
+func (f *flags) ageRecipients() (recipients []age.Recipient, err error) {
+	for _, text := range f.recipients {
+		parsed, err := age.ParseRecipients(strings.NewReader(text))
+		if strings.HasPrefix(text, "ssh-") {
+			parsed = make([]age.Recipient, 1)
+			parsed[0], err = agessh.ParseRecipient(text)
+		}
+		if err != nil {
+			// The text is not quoted: it may be a private key, given by mistake.
+			return nil, usagef("--age-recipient takes a public key, such as age1… or ssh-ed25519 …; `age-keygen` makes one")
+		}
+		recipients = append(recipients, parsed...)
+	}
+	return recipients, nil
+}
+
+func (f *flags) ageIdentities() (identities []age.Identity, err error) {
+	for _, file := range f.identities {
+		if strings.HasPrefix(file, "AGE-SECRET-KEY-") {
+			return nil, usagef("--age-identity takes the path of a key file, not the key")
+		}
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, usagef("--age-identity: %w", err)
+		}
+		parsed, err := age.ParseIdentities(strings.NewReader(strings.TrimPrefix(string(data), "\ufeff")))
+		if err != nil {
+			parsed = make([]age.Identity, 1)
+			parsed[0], err = agessh.ParseIdentity(data)
+		}
+		if err != nil {
+			return nil, usagef("--age-identity: %s holds neither an age key nor an SSH key without a passphrase", file)
+		}
+		identities = append(identities, parsed...)
+	}
+	return identities, nil
+}
+
+// terminal returns the stream as a file if a person is at its other end.
+func terminal[Stream any](stream Stream) (*os.File, bool) {
+	file, isFile := any(stream).(*os.File)
+	return file, isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// confirm has a person type the answer, unless --yes has spoken for them.
+func (a *app) confirm(question, answer string) error {
+	if a.flags.yes {
+		return nil
+	}
+	if _, asked := terminal(a.in); !asked {
+		return fmt.Errorf("%w: %s There is no terminal to ask at; give --yes", errDeclined, question)
+	}
+	fmt.Fprintf(a.errOut, "%s\nType %q to go on: ", question, answer)
+	typed, err := bufio.NewReader(a.in).ReadString('\n')
+	if err != nil && !errors.Is(err, io.EOF) || strings.TrimSpace(typed) != answer {
+		return fmt.Errorf("%w; nothing was changed", errDeclined)
+	}
+	return nil
+}
+
+func positive(name string, value time.Duration) error {
+	if value <= 0 {
+		return usagef("--%s must be longer than zero", name)
+	}
+	return nil
+}

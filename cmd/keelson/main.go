@@ -1,0 +1,123 @@
+// Command keelson keeps a Kubernetes cluster on your own machines equal to one
+// file in git. This package turns flags into calls, and results into text, JSON and exit codes.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/state"
+)
+
+// exitCode is how a command ends. As an error, it means that all there is to say has been printed.
+type exitCode int
+
+const (
+	exitDone exitCode = iota
+	exitFailed
+	exitUsage
+	exitRefused
+	exitPartial
+	exitChanges
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errDeclined means that a person was asked, or could not be, and has not agreed.
+var errDeclined = errors.New("not confirmed")
+
+// app is what every command shares.
+type app struct {
+	in          io.Reader
+	out, errOut io.Writer
+	flags       flags
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once, which any pass survives.
+	context.AfterFunc(ctx, stop)
+	a := &app{in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
+	return int(a.execute(ctx, os.Args[1:]))
+}
+
+func (a *app) execute(ctx context.Context, args []string) exitCode {
+	root := group("keelson", "Keep a Kubernetes cluster on your own machines equal to one file in git",
+		a.reconcileCommand(), a.planCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(), a.stateCommand(),
+		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand(),
+		a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand(), a.versionCommand())
+	root.Long = root.Short + ".\n\nEvery flag is also a variable: --ssh-key is KEELSON_SSH_KEY."
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(args)
+	root.SetIn(a.in)
+	root.SetOut(a.out)
+	root.SetErr(a.errOut)
+	a.flags.declare(root.PersistentFlags())
+	began := false
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := a.flags.complete(command.Flags())
+		began = err == nil
+		return err
+	}
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !began {
+		err = usageError{err}
+	}
+	return a.report(command, err)
+}
+
+// group is a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	parent.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return command.Help()
+		}
+		if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+			return usagef("there is no command %q; did you mean %q?", args[0], near[0])
+		}
+		return usagef("there is no command %q", args[0])
+	}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+func (a *app) report(command *cobra.Command, err error) exitCode {
+	var (
+		code    exitCode
+		invalid *bundle.InvalidError
+		locked  *state.LockedError
+	)
+	switch {
+	case err == nil || errors.As(err, &code):
+		return code
+	case errors.As(err, &usageError{}):
+		fmt.Fprintf(a.errOut, "keelson: %v\nSee `%s --help`.\n", err, command.CommandPath())
+		return exitUsage
+	case errors.As(err, &invalid):
+		fmt.Fprintln(a.errOut, err)
+		return exitUsage
+	}
+	fmt.Fprintln(a.errOut, "keelson:", err)
+	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, git.ErrSignature) {
+		return exitRefused
+	}
+	return exitFailed
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/quote"
+	"keelson.dev/keelson/state"
+)
+
+const redrawInterval = 200 * time.Millisecond
+
+// progress shows passes on standard error: log lines for a pipe, and for a
+// terminal also a line for each host at work, which is redrawn in place.
+type progress struct {
+	app *app
+	out io.Writer
+	// size is nil unless out is a terminal.
+	size func() (columns, rows int)
+	done chan struct{}
+
+	mu      sync.Mutex
+	running map[string]activity
+	drawn   int
+}
+
+type activity struct {
+	what, detail string
+	since        time.Time
+}
+
+// watchProgress makes the reconciler report to standard error.
+func (a *app) watchProgress() *progress {
+	p := &progress{app: a, out: a.errOut, running: map[string]activity{}, done: make(chan struct{})}
+	if file, live := terminal(a.errOut); live && os.Getenv("TERM") != "dumb" {
+		p.size = func() (int, int) {
+			columns, rows, _ := term.GetSize(int(file.Fd()))
+			return cmp.Or(columns, 80), cmp.Or(rows, 24)
+		}
+		go p.animate()
+	}
+	a.flags.options.Observer = p
+	return p
+}
+
+func (p *progress) close() { close(p.done) }
+
+func (p *progress) animate() {
+	ticker := time.NewTicker(redrawInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.done:
+			return
+		case <-ticker.C:
+			p.update("", func() {})
+		}
+	}
+}
+
+// update edits what is running, and prints a line above it.
+func (p *progress) update(line string, edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+	var text strings.Builder
+	if p.drawn > 0 {
+		fmt.Fprintf(&text, "\x1b[%dA\x1b[J", p.drawn)
+	}
+	if line != "" {
+		layout := time.RFC3339
+		if p.size != nil {
+			layout = time.TimeOnly
+		}
+		fmt.Fprintln(&text, time.Now().Format(layout), printable(line))
+	}
+	if p.size != nil {
+		lines := p.board()
+		p.drawn = len(lines)
+		text.WriteString(strings.Join(append(lines, ""), "\n"))
+	}
+	fmt.Fprint(p.out, text.String())
+}
+
+// board fits the screen, since lines that wrap or scroll could not be redrawn.
+func (p *progress) board() (lines []string) {
+	columns, rows := p.size()
+	names := slices.Sorted(maps.Keys(p.running))
+	shown, width := names[:min(len(names), max(1, rows-3))], 0
+	for _, name := range shown {
+		width = max(width, len(name))
+	}
+	for _, name := range shown {
+		work := p.running[name]
+		line := []rune(printable(fmt.Sprintf("  %-*s  %3.0fs  %s  %s", width, name, time.Since(work.since).Seconds(), work.what, firstLine(work.detail))))
+		lines = append(lines, string(line[:min(len(line), columns-1)]))
+	}
+	if more := len(names) - len(shown); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	return lines
+}
+
+// Plan implements reconcile.Observer.
+func (p *progress) Plan(plan *diff.Plan) {
+	p.update(fmt.Sprintf("plan %s%s: %s", plan.ID, atCommit(plan.Commit), count(len(viewOf(plan).Steps), "step")), func() {})
+}
+
+// Step implements reconcile.Observer.
+func (p *progress) Step(result state.StepResult, detail string) {
+	what := strings.TrimSpace(result.Action + " " + string(result.Role))
+	owner := cmp.Or(result.Host, "("+result.Action+")")
+	line := cmp.Or(result.Host, "cluster") + ": " + what
+	if result.Status != state.StepRunning {
+		line += fmt.Sprintf(": %s in %.1fs", result.Status, result.Seconds)
+		if result.Error != "" {
+			line += ": " + firstLine(result.Error)
+		}
+		p.update(line, func() { delete(p.running, owner) })
+		return
+	}
+	if line += ": " + firstLine(cmp.Or(detail, result.Reason)); p.size != nil {
+		line = ""
+	}
+	p.update(line, func() { p.running[owner] = activity{what, detail, result.Started} })
+}
+
+// Pass implements reconcile.Observer.
+func (p *progress) Pass(pass state.Pass) {
+	p.update("", func() { clear(p.running) })
+	// The reason for a failure is a log line too, for those who keep only standard error.
+	if _, atTerminal := terminal(p.app.out); !atTerminal || p.app.flags.json() {
+		for _, refusal := range pass.Refusals {
+			p.update(fmt.Sprintf("refused (%s): %s", refusal.Guard, refusal.Message), func() {})
+		}
+		p.update(pass.Error, func() {})
+	}
+	err := show(p.app, pass, func(page *page) {
+		page.pass(pass)
+		if pass.Created {
+			page.linef("\nThe cluster is up. To use it:\n  %s > admin.conf\n  kubectl --kubeconfig admin.conf get nodes", p.kubeconfigCommand())
+		}
+	})
+	if err != nil {
+		p.update("cannot print the result: "+err.Error(), func() {})
+	}
+}
+
+func (p *progress) kubeconfigCommand() string {
+	if dir := p.app.flags.options.State; dir != "" {
+		return "keelson kubeconfig --state " + quote.Shell(dir)
+	}
+	return "keelson kubeconfig"
+}

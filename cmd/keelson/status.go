@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/state"
+)
+
+// status is where the cluster stands, by the state and the last pass.
+type status struct {
+	Name      string          `json:"name"`
+	ClusterID string          `json:"clusterID"`
+	Phase     state.Phase     `json:"phase"`
+	Accepted  string          `json:"accepted"`
+	Completed string          `json:"completed"`
+	Paused    *state.Pause    `json:"paused"`
+	Restoring string          `json:"restoring,omitempty"`
+	Holder    *state.Holder   `json:"holder"`
+	Requests  []state.Request `json:"requests"`
+	LastPass  *state.Pass     `json:"lastPass"`
+}
+
+func readStatus(store *state.Store) (status, error) {
+	last, lastErr := store.LastPass()
+	requests, requestsErr := store.Requests()
+	holder, holderErr := store.Holder()
+	current, err := store.Read()
+	if errors.Is(err, state.ErrNoState) && (last != nil || holder != nil || len(requests) > 0) {
+		current, err = &state.State{}, nil
+	}
+	if err := errors.Join(err, lastErr, requestsErr, holderErr); err != nil {
+		return status{}, err
+	}
+	cluster := current.Cluster
+	s := status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: append([]state.Request{}, requests...)}
+	if current.Accepted != nil {
+		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit
+	}
+	if current.Completed != nil {
+		s.Completed = current.Completed.Commit
+	}
+	if cluster.Restore != nil {
+		s.Restoring = cluster.Restore.Snapshot
+	}
+	// No pass can act before it has read these, so they hold already.
+	for _, request := range requests {
+		switch request.Kind {
+		case state.RequestPause:
+			s.Paused = &state.Pause{Since: request.Time, Reason: request.Reason}
+		case state.RequestResume:
+			s.Paused = nil
+		default:
+		}
+	}
+	return s, nil
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Show where the cluster stands, as of the last pass", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.with(func(r *reconcile.Reconciler) error {
+				s, err := readStatus(r.Store())
+				if err != nil {
+					return err
+				}
+				return show(a, s, func(page *page) { page.status(s) })
+			})
+		},
+	}
+}
+
+func (p *page) status(s status) {
+	rows := [][]string{{"Cluster:", "none yet"}}
+	if s.Phase != "" {
+		rows[0][1] = fmt.Sprintf("%s (%s), %s", s.Name, s.ClusterID, s.Phase)
+		commit := fmt.Sprintf("%.12s", s.Accepted)
+		if s.Completed != s.Accepted && s.Phase.Exists() {
+			commit += fmt.Sprintf(", not finished; the last that was is %.12s", cmp.Or(s.Completed, "none"))
+		}
+		rows = append(rows, []string{"Commit:", commit})
+	}
+	keelson := "not running"
+	if h := s.Holder; h != nil {
+		keelson = fmt.Sprintf("%s, process %d on %s, since %s", map[bool]string{true: "looping", false: "in a pass"}[h.Loop], h.PID, h.Host, stamp(h.Since))
+	}
+	rows = append(rows, []string{"Keelson:", keelson})
+	if s.Paused != nil {
+		rows = append(rows, []string{"Paused:", strings.TrimSpace("since " + stamp(s.Paused.Since) + " " + s.Paused.Reason)})
+	}
+	if s.Restoring != "" {
+		rows = append(rows, []string{"Restoring:", s.Restoring})
+	}
+	for _, request := range s.Requests {
+		rows = append(rows, []string{"Requested:", strings.TrimSpace(fmt.Sprintf("%s %s%s%s", request.Kind, request.Plan, request.Snapshot, strings.Join(request.Hosts, " ")))})
+	}
+	if s.LastPass != nil {
+		rows = append(rows, []string{"Last pass:", stamp(s.LastPass.Finished)})
+	}
+	p.table("", rows)
+	if s.LastPass != nil {
+		p.pass(*s.LastPass)
+	}
+}
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	var ttl time.Duration
+	var server string
+	command := &cobra.Command{
+		Use: "kubeconfig", Short: "Print an administrator's kubeconfig", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if server != "" && !strings.Contains(server, "://") {
+				server = "https://" + server
+			}
+			if parsed, err := url.Parse(server); server != "" && (err != nil || parsed.Scheme != "https" || parsed.Host == "") {
+				return usagef("--server is https://HOST:PORT, not %q", server)
+			}
+			if err := positive("ttl", ttl); err != nil {
+				return err
+			}
+			return a.with(func(r *reconcile.Reconciler) error {
+				config, err := r.Kubeconfig(ttl, server)
+				if err == nil && a.flags.json() {
+					config, err = yaml.YAMLToJSON(config)
+				}
+				if err == nil {
+					_, err = a.out.Write(config)
+				}
+				return err
+			})
+		},
+	}
+	command.Flags().DurationVar(&ttl, "ttl", 30*24*time.Hour, "how long the credentials last; only a new CA can revoke them")
+	command.Flags().StringVar(&server, "server", "", "the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
+	return command
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			about := struct {
+				Version     string `json:"version"`
+				Go          string `json:"go"`
+				Platform    string `json:"platform"`
+				StateFormat int    `json:"stateFormat"`
+			}{"unknown", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, state.FormatVersion}
+			if build, known := debug.ReadBuildInfo(); known {
+				about.Version = build.Main.Version
+			}
+			return show(a, about, func(page *page) { page.linef("keelson %s, %s, %s", about.Version, about.Go, about.Platform) })
+		},
+	}
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/state"
+)
+
+var planID = regexp.MustCompile(`^[0-9a-f]{12}$`)
+
+// steer records a request that the next pass reads, whoever runs it.
+func (a *app) steer(request state.Request, done string, check func(*state.State) error) error {
+	return a.with(func(r *reconcile.Reconciler) error {
+		// A pause that went to a mistyped folder would be believed, and stop nothing.
+		if _, err := readStatus(r.Store()); errors.Is(err, state.ErrNoState) {
+			return err
+		}
+		if current, err := r.Store().Read(); check != nil {
+			if err == nil {
+				err = check(current)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		request, err := r.Store().Submit(request)
+		if err != nil {
+			return err
+		}
+		return show(a, request, func(page *page) { page.linef("%s", done) })
+	})
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "approve ID", Short: "Let the next pass carry out a plan that a guard refused", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if !planID.MatchString(args[0]) {
+				return usagef("%q is not the ID of a plan; `keelson plan` and `keelson status` print it", args[0])
+			}
+			return a.steer(state.Request{Kind: state.RequestApprove, Plan: args[0]}, "Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
+		},
+	}
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	var reason string
+	command := &cobra.Command{
+		Use: "pause", Short: "Stop all changes and repairs, until resume", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.steer(state.Request{Kind: state.RequestPause, Reason: reason}, "Paused. Steps that are running finish, and no more start.", nil)
+		},
+	}
+	command.Flags().StringVar(&reason, "reason", "", "why, for whoever finds the cluster paused")
+	return command
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "resume", Short: "Lift a pause", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.steer(state.Request{Kind: state.RequestResume}, "Resumed.", nil)
+		},
+	}
+}
+
+func (a *app) retryCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "retry", Short: "Try failed work again now", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.steer(state.Request{Kind: state.RequestRetry}, "The next pass tries all failed work again.", nil)
+		},
+	}
+}
+
+func lowered(names []string) []string {
+	return strings.Fields(strings.ToLower(strings.Join(names, " ")))
+}
+
+func (a *app) forgetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return", Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			names := lowered(args)
+			return a.steer(state.Request{Kind: state.RequestForget, Hosts: names}, "The next pass forgets them.", func(current *state.State) error {
+				for _, name := range names {
+					if !slices.ContainsFunc(current.Cluster.Owed, func(debt state.Debt) bool { return debt.Host.Name == name }) {
+						return fmt.Errorf("no clean-up is owed to %s; only a commit removes a host", name)
+					}
+				}
+				return nil
+			})
+		},
+	}
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	var expected string
+	command := &cobra.Command{
+		Use: "trust HOST", Short: "Show a host's SSH fingerprint, and record its key", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			a.flags.needRepo()
+			trusted := struct {
+				Host        string `json:"host"`
+				Fingerprint string `json:"fingerprint"`
+			}{Host: strings.ToLower(args[0])}
+			return a.with(func(r *reconcile.Reconciler) error {
+				err := r.Trust(command.Context(), trusted.Host, func(address, fingerprint string) error {
+					trusted.Fingerprint = fingerprint
+					switch expected {
+					case "":
+						return a.confirm(fmt.Sprintf("The machine at %s has the key %s. Compare it with `ssh-keygen -lf` on its console.", address, fingerprint), "yes")
+					case fingerprint:
+						return nil
+					}
+					return fmt.Errorf("%w: the machine at %s has the key %s, not %s", errDeclined, address, fingerprint, expected)
+				})
+				if err != nil {
+					return err
+				}
+				return show(a, trusted, func(page *page) { page.linef("%s is trusted with the key %s.", trusted.Host, trusted.Fingerprint) })
+			})
+		},
+	}
+	command.Flags().StringVar(&expected, "fingerprint", "", "record the key without asking if it has this `SHA256:…` fingerprint")
+	return command
+}

@@ -1,0 +1,67 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/state"
+)
+
+// followInterval is how often a command looks whether the loop has done its work.
+const followInterval = 250 * time.Millisecond
+
+// Ask records a request for work and follows it to its end. It runs the pass itself when no loop is running.
+func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass, error) {
+	holder, err := r.store.Holder()
+	if err == nil && holder != nil && !holder.Loop {
+		err = &state.LockedError{Holder: *holder}
+	}
+	if err == nil && holder == nil {
+		_, err = r.executor()
+	}
+	if err == nil {
+		request, err = r.store.Submit(request)
+	}
+	if err != nil {
+		return state.Pass{}, err
+	}
+	ticker := time.NewTicker(followInterval)
+	defer ticker.Stop()
+	var looked time.Time
+	for {
+		if record, found := r.passFor(request.ID, &looked); found {
+			return record, nil
+		}
+		// A loop that has died leaves the work to this process.
+		if holder, err := r.store.Holder(); err != nil || holder == nil {
+			record, err := r.once(ctx, requested{retry: true, onlySnapshots: request.Kind == state.RequestSnapshot})
+			if locked := (*state.LockedError)(nil); !errors.As(err, &locked) {
+				return record, err
+			}
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return state.Pass{}, errors.New("stopped waiting; the request stands, and `keelson status` shows how it ends")
+		}
+	}
+}
+
+// passFor finds the pass that ended a request. It reads the history only when there has been a pass since it last looked.
+func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
+	last, _ := r.store.LastPass()
+	if last == nil || last.Finished.Equal(*looked) {
+		return state.Pass{}, false
+	}
+	*looked = last.Finished
+	// Passes that cannot be read are not the one that was just written.
+	history, _ := r.store.History()
+	for _, record := range slices.Backward(history) {
+		if slices.Contains(record.Requests, id) && record.Outcome != state.Interrupted {
+			return record, true
+		}
+	}
+	return state.Pass{}, false
+}

@@ -1,0 +1,206 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func isLocal(hook spec.Hook) bool { return hook.Where == spec.Local }
+
+func hasResult(hosts []state.HostResult, results ...state.Result) bool {
+	return slices.ContainsFunc(hosts, func(host state.HostResult) bool { return slices.Contains(results, host.Result) })
+}
+
+// noteSteps keeps what ran. A step that was skipped is planned again, or shows as held.
+func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
+	shown := slices.DeleteFunc(slices.Clone(plan.Steps), func(s *step.Step) bool { return s.Action == step.Gate })
+	for i, result := range results {
+		if result.Started.IsZero() {
+			continue
+		}
+		p.runs[runKey(result.Action, result.Host, result.Reason)]++
+		p.record.Steps = append(p.record.Steps, result)
+		s := shown[i]
+		if s.Action == step.Snapshot && (result.Status == state.StepDone || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil) {
+			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == s.Snapshot })
+		}
+		if s.Final && result.Status == state.StepDone {
+			p.gone = append(p.gone, s.Machine.Entry)
+		}
+		for _, hook := range result.Hooks {
+			if hook.Error != "" && result.Status == state.StepDone {
+				p.warn("%s: the %s hook %q: %s", result.Host, hook.Event, hook.Name, hook.Error)
+			}
+		}
+	}
+}
+
+func (p *pass) warn(format string, args ...any) {
+	p.record.Warnings = append(p.record.Warnings, fmt.Sprintf(format, args...))
+}
+
+// conclude fills in how the pass ended.
+func (p *pass) conclude(err error) {
+	record, current := &p.record, p.writer.Snapshot()
+	record.Finished = time.Now().UTC()
+	if p.last != nil {
+		record.Commit = cmp.Or(record.Commit, p.last.Commit)
+		record.Warnings = slices.Concat(p.last.Warnings, record.Warnings)
+		record.Hosts = p.table(current)
+		for _, hold := range p.last.Held {
+			record.Held = append(record.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
+		}
+	}
+	err = errors.Join(append([]error{p.trouble, err}, p.asked.declined...)...)
+	refuse := func(guard, message string) {
+		record.Refusals, err = append(record.Refusals, state.Refusal{Guard: guard, Message: message}), nil
+	}
+	switch pause := current.Cluster.Paused; {
+	case p.stopped() && pause == nil:
+		record.Outcome, record.Error = state.Interrupted, "the pass was stopped at a safe point, and the next one goes on from there"
+		return
+	case errors.Is(err, state.ErrDamaged):
+		refuse("state-missing", err.Error())
+	case errors.Is(err, git.ErrSignature):
+		refuse("signature", err.Error())
+	case errors.Is(err, errPaused), err == nil && pause != nil && !p.asked.destroy && !p.savedSnapshot():
+		refuse("paused", fmt.Sprintf("The cluster has been paused since %s (%s), so nothing is changed or repaired. Run `keelson resume`.",
+			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given")))
+	}
+	switch invalid := (*bundle.InvalidError)(nil); {
+	case errors.As(err, &invalid):
+		record.Outcome, record.Error = state.Invalid, err.Error()
+	case err != nil:
+		record.Outcome, record.Error = state.Failed, err.Error()
+	case len(record.Refusals) > 0:
+		record.Outcome = state.Refused
+	default:
+		record.Outcome, record.Error = p.judge(current.Cluster)
+	}
+}
+
+// savedSnapshot reports whether saving snapshots is all that the pass was asked for.
+func (p *pass) savedSnapshot() bool {
+	return slices.ContainsFunc(p.asked.pending, func(request state.Request) bool { return request.Kind == state.RequestSnapshot }) &&
+		(p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil)
+}
+
+// judge rates a pass that ran to its end.
+func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
+	if p.savedSnapshot() {
+		return p.judgeSnapshots()
+	}
+	var unfinished []string
+	for _, held := range p.record.Held {
+		if kind := diff.HoldKind(held.Kind); kind == diff.Failed || kind == diff.Waiting {
+			unfinished = append(unfinished, strings.TrimSpace(held.Work+" "+held.Host)+": "+held.Reason)
+		}
+	}
+	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostWaiting)
+	switch {
+	case p.asked.destroy && !cluster.Phase.Exists() && len(cluster.Owed) > 0:
+		return state.Partial, ""
+	case p.asked.destroy && !cluster.Phase.Exists(), cluster.Phase == state.Destroyed:
+		return state.Applied, ""
+	case p.last == nil:
+		return state.Failed, "there is no cluster and no commit; name a repository with --repo"
+	case cluster.Phase != state.Running:
+		return state.Failed, fmt.Sprintf("the cluster is still %s, and cannot go on:\n%s", cmp.Or(cluster.Phase, "to be created"), strings.Join(unfinished, "\n"))
+	case !p.seen.Etcd.Quorum:
+		return state.Failed, "etcd has no quorum; bring its members back, or run `keelson snapshot restore`"
+	case p.seen.Nodes == nil:
+		return state.Failed, "the Kubernetes API does not answer: " + p.seen.APIProblem
+	case ailing:
+		return state.Partial, ""
+	case len(p.record.Steps) > 0:
+		return state.Applied, ""
+	}
+	return state.Unchanged, ""
+}
+
+func (p *pass) judgeSnapshots() (state.Outcome, string) {
+	for _, result := range p.record.Steps {
+		if result.Error != "" {
+			return state.Failed, result.Error
+		}
+	}
+	for _, held := range p.record.Held {
+		if slices.Contains(p.asked.snapshots, strings.TrimPrefix(held.Work, "snapshot ")) {
+			return state.Failed, held.Work + ": " + held.Reason
+		}
+	}
+	if len(p.asked.snapshots) > 0 {
+		return state.Failed, "no snapshot can be taken while the cluster is being restored"
+	}
+	p.record.Held = nil
+	return state.Applied, ""
+}
+
+// table adds to how hosts stand what the pass did to them.
+func (p *pass) table(current *state.State) []state.HostResult {
+	did, failures := map[string]state.Result{}, map[string]string{}
+	for _, result := range p.record.Steps {
+		switch {
+		case result.Status == state.StepFailed && failures[result.Host] == "":
+			failures[result.Host] = result.Error
+		case result.Status != state.StepDone:
+		case result.Action == string(step.Verify):
+			did[result.Host] = state.HostJoined
+		case did[result.Host] == "":
+			did[result.Host] = state.HostChanged
+		}
+	}
+	var table []state.HostResult
+	listed := map[string]bool{}
+	for _, host := range p.last.Hosts {
+		switch {
+		case host.Result == state.HostReady && did[host.Name] != "":
+			host.Result = did[host.Name]
+		case current.Cluster.Phase.Exists() || host.Result == state.HostOwed:
+		case p.asked.destroy || current.Cluster.Phase == state.Destroyed:
+			continue
+		case failures[host.Name] != "":
+			host.Result, host.Cause = state.HostFailed, failures[host.Name]
+		}
+		table, listed[host.Name] = append(table, host), true
+	}
+	for _, entry := range p.gone {
+		if !listed[entry.Name] {
+			table, listed[entry.Name] = append(table, state.HostResult{Name: entry.Name, Address: entry.Address, Roles: entry.Roles, Result: state.HostRemoved}), true
+		}
+	}
+	slices.SortStableFunc(table, func(a, b state.HostResult) int { return strings.Compare(a.Name, b.Name) })
+	return table
+}
+
+// repeats reports whether a pass has nothing to say that the one before did not.
+func repeats(pass state.Pass, before *state.Pass) bool {
+	if before == nil || len(pass.Steps)+len(pass.Requests) > 0 {
+		return false
+	}
+	if pass.Outcome == state.Unchanged && before.Outcome == state.Applied {
+		return pass.Commit == before.Commit
+	}
+	standing := func(of state.Pass) (results []state.Result) {
+		for _, host := range of.Hosts {
+			if host.Cause != "" {
+				results = append(results, state.Result(host.Name)+host.Result)
+			}
+		}
+		return results
+	}
+	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && pass.Error == before.Error &&
+		slices.Equal(pass.Refusals, before.Refusals) && reflect.DeepEqual(standing(pass), standing(*before))
+}

@@ -1,0 +1,220 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const (
+	// maxRuns is how often one step may run in a pass before it is clear that its work does not stick.
+	maxRuns = 4
+	// settleLimit is how long services that are not healthy yet are given, and settleInterval how often they are asked.
+	settleLimit    = 45 * time.Second
+	settleInterval = 500 * time.Millisecond
+)
+
+// pass is one pass while it runs.
+type pass struct {
+	*Reconciler
+	writer *state.Writer
+	hands  *executor.Executor
+	// stop is closed when no more steps may start.
+	stop <-chan struct{}
+	// stopOnPause starts to watch for a pause that arrives during the pass.
+	stopOnPause func()
+	// patient is set when a person or a CI job waits for the result.
+	patient bool
+	record  state.Pass
+
+	// target is the followed commit. Where it is nil, trouble may say why.
+	target  *bundle.Bundle
+	trouble error
+	asked   requested
+	keys    *pki.Keys
+
+	// seen and last are the latest observation and the plan that was made of it.
+	seen facts.Observation
+	last *diff.Plan
+	// runs counts how often each step has run, and gone lists the hosts that were cleaned.
+	runs     map[string]int
+	gone     []spec.Host
+	settleBy time.Time
+}
+
+// run is the whole of a pass. Each plan assumes that its steps succeed, so the
+// pass looks and plans again until nothing is left; the last look is what the result rests on.
+func (p *pass) run(ctx context.Context) error {
+	if _, err := p.writer.Load(); err != nil && !errors.Is(err, state.ErrNoState) {
+		return err
+	}
+	if err := p.takeRequests(); err != nil {
+		return err
+	}
+	p.stopOnPause()
+	p.fetch(ctx)
+	for again := true; again && !p.stopped(); {
+		current, goal, err := p.goal()
+		if goal == nil || err != nil {
+			return err
+		}
+		if p.seen, err = p.hands.Observe(ctx, goal.Spec, current, p.keys); err != nil {
+			return err
+		}
+		plan, goal, err := p.gate(ctx, current, goal)
+		if plan == nil || err != nil {
+			return err
+		}
+		if again, err = p.execute(ctx, plan, goal); err != nil {
+			return err
+		}
+		again = again || p.settling(ctx)
+	}
+	p.copySnapshots(ctx)
+	return nil
+}
+
+func (p *pass) stopped() bool {
+	select {
+	case <-p.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+// fetch reads the followed commit. Without one, repair and renewal go on from the accepted commit.
+func (p *pass) fetch(ctx context.Context) {
+	if p.source == nil || p.asked.destroy {
+		return
+	}
+	p.target, p.record.Commit, p.trouble = p.head(ctx)
+	if p.trouble == nil {
+		p.trouble = p.usable(p.target.Spec)
+	}
+	if p.trouble != nil {
+		p.target = nil
+	}
+}
+
+// goal reads the state and its keys afresh, and picks the commit to work towards, if there is any.
+func (p *pass) goal() (current *state.State, goal *bundle.Bundle, err error) {
+	current = p.writer.Snapshot()
+	// The keys of a cluster that is about to be created stay the same through the pass.
+	if p.keys == nil || current.Cluster.Phase.Exists() || p.keys.ClusterID == current.Cluster.ID {
+		if p.keys, err = p.Reconciler.keys(current); err != nil {
+			return nil, nil, err
+		}
+	}
+	if p.target != nil && current.Cluster.Phase != state.Destroying && current.Cluster.Paused == nil {
+		return current, p.target, nil
+	}
+	goal, err = p.accepted(current)
+	return current, goal, err
+}
+
+// execute records the plan's intent and runs its steps. It reports whether there may be more to do.
+func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle) (bool, error) {
+	if plan.Problem != "" {
+		return false, errors.New(plan.Problem)
+	}
+	before := p.writer.Snapshot()
+	if err := p.accept(before, plan.Intent, goal); err != nil {
+		return false, err
+	}
+	if len(plan.Steps) == 0 {
+		return plan.Intent.Cluster != nil && plan.Intent.Cluster.Phase != before.Cluster.Phase, nil
+	}
+	if err := p.countRuns(plan.Steps); err != nil {
+		return false, err
+	}
+	snapshots, err := p.snapshots(goal.Spec)
+	if err != nil {
+		return false, err
+	}
+	p.options.Observer.Plan(plan)
+	results, err := p.hands.Run(ctx, executor.Job{
+		Steps: plan.Steps, Target: goal, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.options.Observer.Step,
+	})
+	p.noteSteps(plan, results)
+	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
+	p.settleBy = time.Time{}
+	return true, err
+}
+
+// accept puts keys and intent on disk, before any host is touched.
+func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bundle) error {
+	p.asked.retry = false
+	if intent.IsZero() {
+		return nil
+	}
+	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !before.Cluster.Phase.Exists() {
+		if err := p.writer.PutSecret(pki.SecretName(p.keys.ClusterID), p.keys.Encode()); err != nil {
+			return err
+		}
+	}
+	if intent.Accepted != nil {
+		if err := putBundle(p.writer, goal); err != nil {
+			return err
+		}
+	}
+	if err := p.writer.Update("plan "+p.last.ID, func(*state.State) state.Change { return intent }); err != nil {
+		return err
+	}
+	if intent.Cluster != nil && intent.Cluster.Restore != nil {
+		// From here the state carries the restore, and the request must not start it again.
+		if err := p.withdraw(state.RequestRestore); err != nil {
+			return err
+		}
+	}
+	if old := before.Accepted; intent.Accepted != nil && old != nil && old.Digest != goal.Digest {
+		return p.writer.DeleteSecret(bundle.SecretName(old.Digest))
+	}
+	return nil
+}
+
+func putBundle(writer *state.Writer, content *bundle.Bundle) error {
+	data, err := content.Encode()
+	if err != nil {
+		return err
+	}
+	return writer.PutSecret(bundle.SecretName(content.Digest), data)
+}
+
+func (p *pass) countRuns(steps []*step.Step) error {
+	for _, s := range steps {
+		if p.runs[runKey(string(s.Action), s.Host, s.Reason)] >= maxRuns {
+			return fmt.Errorf("%s has run %d times and is still due (%s); something on the host or in the cluster undoes it, so find that, or set hold: true on the host", s, maxRuns, s.Reason)
+		}
+	}
+	return nil
+}
+
+func runKey(action, host, reason string) string { return action + "\n" + host + "\n" + reason }
+
+// settling waits a moment when all that is wrong is a service that may only be starting.
+func (p *pass) settling(ctx context.Context) bool {
+	if !p.patient && len(p.record.Steps) == 0 || p.trouble != nil || len(p.record.Refusals) > 0 || !hasResult(p.last.Hosts, state.HostUnhealthy) {
+		return false
+	}
+	if p.settleBy.IsZero() {
+		p.settleBy = time.Now().Add(settleLimit)
+	}
+	select {
+	case <-time.After(settleInterval):
+		return time.Now().Before(p.settleBy)
+	case <-p.stop:
+	case <-ctx.Done():
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/state"
+)
+
+// PlanOptions say what to compare.
+type PlanOptions struct {
+	// File is a cluster file to take in place of the commit, and From one to take in place of the state.
+	File, From string
+	// Offline contacts no host, and assumes that the state is true. From implies it.
+	Offline bool
+}
+
+// Plan says what a pass would do. It changes nothing, and takes no lock.
+func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan, error) {
+	now := time.Now().UTC()
+	in := diff.Input{Now: now, Began: now, Retry: true, Approved: r.options.Approve, WorkersOnly: r.options.WorkersOnly, KeepFailed: r.options.KeepFailed}
+	var err error
+	if options.File != "" {
+		in.Target, err = loadFile(options.File)
+	} else {
+		in.Target, _, err = r.head(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if options.From != "" {
+		err = assumeFrom(&in, options.From)
+	} else {
+		err = r.fromState(ctx, &in, options.Offline)
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan := diff.Compute(in)
+	if pause := in.State.Cluster.Paused; pause != nil {
+		plan.Warnings = append(plan.Warnings, "the cluster is paused, so no pass changes anything until `keelson resume`")
+	}
+	return plan, nil
+}
+
+func assumeFrom(in *diff.Input, file string) error {
+	before, err := loadFile(file)
+	if err != nil {
+		return err
+	}
+	// A fixed ID gives the same plan ID on every run.
+	if in.Keys, err = pki.New("assumed", in.Now); err != nil {
+		return err
+	}
+	in.State = diff.StateOf(before, in.Keys, in.Now)
+	in.Seen = diff.Assume(in.State, before, in.Target.Spec, in.Keys, in.Now)
+	return nil
+}
+
+// readState gives an empty state where there is none.
+func (r *Reconciler) readState() (*state.State, error) {
+	current, err := r.store.Read()
+	if errors.Is(err, state.ErrNoState) {
+		return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}, nil
+	}
+	return current, err
+}
+
+func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool) (err error) {
+	if in.State, err = r.readState(); err != nil {
+		return err
+	}
+	if in.Stale, err = r.stale(ctx, in.Target, in.State); err != nil {
+		return err
+	}
+	requests, _ := r.store.Requests()
+	for _, request := range requests {
+		if request.Kind == state.RequestApprove {
+			in.Approved = append(slices.Clip(in.Approved), request.Plan)
+		}
+	}
+	if offline {
+		return r.assume(in)
+	}
+	if in.Secrets, err = secretsOf(in.Target.Spec); err != nil {
+		return err
+	}
+	if in.Keys, err = r.keys(in.State); err != nil {
+		return err
+	}
+	hands, err := r.executor()
+	if err == nil {
+		in.Seen, err = hands.Observe(ctx, in.Target.Spec, in.State, in.Keys)
+	}
+	return err
+}
+
+// assume needs no secret: made-up keys serve as well as real ones to compare two files.
+func (r *Reconciler) assume(in *diff.Input) (err error) {
+	current, clusterID := in.State, "assumed"
+	if current.Cluster.Phase.Exists() {
+		clusterID = current.Cluster.ID
+	}
+	if in.Keys, err = pki.New(clusterID, in.Now); err != nil {
+		return err
+	}
+	in.Keys.Generation = max(1, current.Cluster.KeyGeneration)
+	accepted, err := r.accepted(current)
+	if err != nil {
+		// Without the stored copy, the files that the spec names are taken not to have changed.
+		if accepted, err = bundle.New(current.Accepted.Spec, in.Target.Files, nil); err != nil {
+			return err
+		}
+	}
+	in.Seen = diff.Assume(current, accepted, in.Target.Spec, in.Keys, in.Now)
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package reconcile is the loop: triggers, gates and one pass, and the commands
+// that steer it. It joins git, the state, the planner and the executor, and prints nothing.
+package reconcile
+
+import (
+	"cmp"
+	"os"
+	"sync"
+	"time"
+
+	"filippo.io/age"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/artifact"
+	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/state"
+)
+
+// Options say where things are, and what a pass may do.
+type Options struct {
+	// Repo is a path or URL. Without one, passes go by the accepted commit.
+	Repo, Ref string
+	// Path is the cluster file within the repository; the default is cluster.yaml.
+	Path      string
+	Git       GitOptions
+	State     string
+	SSH       SSHOptions
+	Artifacts string
+
+	// Approve lists the IDs of approved plans.
+	Approve                                  []string
+	WorkersOnly, KeepFailed, AllowLocalHooks bool
+	// Interval is the longest time between two passes of the loop; the default is 30 s.
+	Interval time.Duration
+
+	// AgeRecipients can read the keys that new snapshots carry. AgeIdentities open them.
+	AgeRecipients []age.Recipient
+	AgeIdentities []age.Identity
+
+	// Observer may be nil.
+	Observer Observer
+}
+
+// GitOptions say how to reach a remote repository, and whose commits count.
+type GitOptions struct {
+	Username, Token, CAFile    string
+	AllowedSigners, GPGKeyring string
+}
+
+// SSHOptions say how to log in to hosts, and to a repository over SSH.
+type SSHOptions struct {
+	KeyFiles                 []string
+	Passphrase, SudoPassword string
+	KnownHosts               string
+	AcceptNewHostKeys        bool
+}
+
+// Observer follows passes as they run. Step is called concurrently.
+type Observer interface {
+	// Plan is called before a plan's first step.
+	Plan(*diff.Plan)
+	// Step is called when a step starts and ends, and with a detail in between.
+	Step(result state.StepResult, detail string)
+	// Pass is called when a pass of the loop has ended, unless it was like the one before.
+	Pass(state.Pass)
+}
+
+type nobody struct{}
+
+func (nobody) Plan(*diff.Plan)               {}
+func (nobody) Step(state.StepResult, string) {}
+func (nobody) Pass(state.Pass)               {}
+
+// Reconciler keeps one cluster. Its methods must not overlap.
+type Reconciler struct {
+	options Options
+	store   *state.Store
+	// source is nil without a repository.
+	source *git.Source
+	// executor is made on first use, so that offline work needs no key.
+	executor func() (*executor.Executor, error)
+	close    func()
+	cache    commitCache
+}
+
+// New checks the options, and contacts nothing.
+func New(options Options) (*Reconciler, error) {
+	options.Path, options.Interval = cmp.Or(options.Path, "cluster.yaml"), cmp.Or(options.Interval, 30*time.Second)
+	if options.Observer == nil {
+		options.Observer = nobody{}
+	}
+	store, err := state.Open(state.Options{Location: options.State})
+	if err != nil {
+		return nil, err
+	}
+	r := &Reconciler{options: options, store: store, close: func() {}}
+	login, remote := options.SSH, options.Git
+	if options.Repo != "" {
+		r.source, err = git.Open(git.Options{
+			Repo: options.Repo, Ref: options.Ref, Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
+			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts,
+			AllowedSigners: remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
+		})
+	}
+	r.executor = sync.OnceValues(func() (*executor.Executor, error) {
+		made, err := executor.New(executor.Options{
+			Artifacts: artifact.Options{Source: options.Artifacts},
+			SSH: ssh.Options{
+				KeyFiles: login.KeyFiles, Passphrase: login.Passphrase, SudoPassword: login.SudoPassword,
+				KnownHostsFile: login.KnownHosts, AcceptNewHostKeys: login.AcceptNewHostKeys, AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+			},
+		})
+		if err == nil {
+			r.close = made.Close
+		}
+		return made, err
+	})
+	return r, err
+}
+
+// Store is the state, for reading and for requests.
+func (r *Reconciler) Store() *state.Store { return r.store }
+
+// Close ends every connection.
+func (r *Reconciler) Close() { r.close() }
