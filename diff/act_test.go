@@ -304,8 +304,10 @@ func (c *cluster) configure(s *step.Step, m *machine) error {
 		}
 		e.peer = s.Machine.Entry.InternalAddress
 	}
-	if slices.ContainsFunc(s.Components, func(name component.Name) bool { return name.Unit() != "" && !m.runs(name) }) {
-		return errors.New("it cannot bind its address")
+	if slices.ContainsFunc(s.Components, func(name component.Name) bool {
+		return name.Unit() != "" && !m.runs(name) || name == component.Etcd && c.memberOn(m) == nil
+	}) {
+		return errors.New("it does not stay up")
 	}
 	if slices.Contains(s.Components, component.APIServer) && !c.servesAPI(m) {
 		if served {

@@ -80,7 +80,8 @@ func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func
 	for _, h := range p.hosts {
 		if h.active(spec.RoleWorker) {
 			workers++
-			if p.unavailable(h) {
+			// One that is leaving may be waiting for this very work.
+			if p.unavailable(h) && (h.wants(spec.RoleWorker) || h.successor != nil) {
 				down[h] = true
 			}
 		}

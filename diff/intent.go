@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
@@ -92,6 +93,10 @@ func (p *planner) refreshRecord(h *host) {
 	}
 	record := h.record
 	record.Entry, record.Versions = h.entry, h.versions
+	if _, registered := p.nodes[h.name()]; registered && h.installed(component.Kubelet) {
+		// Its Node was deleted while it was away, and its kubelet has registered again.
+		record.Node = true
+	}
 	if h.presence == ours && record.RebootFrom != "" && record.RebootFrom != h.seen.BootID || h.presence == blank {
 		record.Reboot, record.RebootFrom = false, ""
 	}

@@ -21,8 +21,15 @@ func (p *planner) relayout() {
 	p.setLayout(routes)
 }
 
-// repoint is relayout for when only the servers can have changed.
-func (p *planner) repoint() { p.setLayout(p.layout.Routes) }
+// repoint is relayout for when only the servers can have changed. A layout
+// renders what all hosts share only once, so one that is still right is kept.
+func (p *planner) repoint() {
+	old := p.layout
+	p.setLayout(old.Routes)
+	if next := p.layout; next.Spec == old.Spec && slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) {
+		p.layout = old
+	}
+}
 
 func (p *planner) setLayout(routes map[netip.Prefix]netip.Addr) {
 	next := &component.Layout{

@@ -15,8 +15,20 @@ func (p *planner) replaceMachines() {
 	if len(leavers) == 0 {
 		return
 	}
-	p.inTurns(leavers, func(h *host) string { return "make way for " + h.successor.name() + " at " + h.successor.entry.Address }, p.cannotMakeWay, p.replaceBatch)
-	p.configure()
+	// Every Node's routes follow each batch, so a plan with all batches would grow with the square of the hosts.
+	const batchesInAPlan = 8
+	batches := 0
+	p.inTurns(leavers, func(h *host) string {
+		return "make way for " + h.successor.name() + " at " + h.successor.entry.Address
+	}, func(h *host) []obstacle {
+		if batches >= batchesInAPlan {
+			return []obstacle{waiting("its turn comes later in the same pass")}
+		}
+		return p.cannotMakeWay(h)
+	}, func(batch []*host) {
+		batches++
+		p.replaceBatch(batch)
+	})
 }
 
 func (p *planner) cannotMakeWay(h *host) []obstacle {
@@ -62,12 +74,12 @@ func (p *planner) replaceBatch(leavers []*host) {
 		p.await(successors[0].last)
 	}
 	p.join(successors)
+	var last []*step.Step
 	for _, next := range successors {
-		p.await(next.last)
+		last = append(last, next.last)
 	}
+	p.await(last...)
 	// The old routes carry the pods' traffic until the drain is over.
 	p.joined = p.chain
-	if plane {
-		p.configure()
-	}
+	p.configure()
 }
