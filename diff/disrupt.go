@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -40,11 +39,6 @@ func (p *planner) acts(h *host) (acts []act) {
 	return acts
 }
 
-// midReimage reports whether the host has left etcd on its way to a new image, and so should not join yet.
-func (p *planner) midReimage(h *host) bool {
-	return slices.Contains(p.acts(h), reimage) && p.nodes[h.name()].OurCordon && p.stopped == "" && h.presence == ours
-}
-
 // disrupt takes hosts down the disruption path: those of the control plane one
 // at a time, then workers in batches. Hosts that are already drained or down go first.
 func (p *planner) disrupt() {
@@ -52,8 +46,8 @@ func (p *planner) disrupt() {
 	if len(hosts) == 0 {
 		return
 	}
-	behind := p.planeBehind()
-	p.inTurns(hosts, func(h *host) string { return describe(p.acts(h)) }, func(h *host) []obstacle { return p.cannotDisrupt(h, behind) }, p.disruptBatch)
+	behind, unproven := p.planeBehind(), p.imageUnproven()
+	p.inTurns(hosts, func(h *host) string { return describe(p.acts(h)) }, func(h *host) []obstacle { return p.cannotDisrupt(h, behind, unproven) }, p.disruptBatch)
 }
 
 func describe(acts []act) string {
@@ -122,7 +116,7 @@ func (p *planner) unavailable(h *host) bool {
 	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin))
 }
 
-func (p *planner) cannotDisrupt(h *host, behind obstacle) []obstacle {
+func (p *planner) cannotDisrupt(h *host, behind, unproven obstacle) []obstacle {
 	obstacles := append(p.cannotRoll(h), p.nodesUnknown())
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
@@ -137,6 +131,9 @@ func (p *planner) cannotDisrupt(h *host, behind obstacle) []obstacle {
 		case reboot:
 			obstacles = append(obstacles, p.canStopMember(h))
 		case reimage:
+			if !p.midReimage(h) {
+				obstacles = append(obstacles, unproven)
+			}
 			obstacles = append(obstacles, p.cannotReimage(h)...)
 		case resetPolicy:
 		}
@@ -253,31 +250,4 @@ func (p *planner) finishHosts() {
 	for _, h := range p.hosts {
 		p.runOwedHooks(h)
 	}
-}
-
-func (p *planner) cannotReimage(h *host) []obstacle {
-	obstacles := []obstacle{p.clusterFailed(state.WorkFetch), p.clusterFailed(state.WorkSnapshot)}
-	if h.holdsRole(spec.RoleEtcd) {
-		obstacles = append(obstacles, p.canRemoveMember(h))
-		for _, member := range p.etcd.Members {
-			if own, _ := p.member(h); !member.Healthy && member.ID != own.ID {
-				obstacles = append(obstacles, waiting("it could not join etcd again while %s is down", member.Label()))
-			}
-		}
-	}
-	return obstacles
-}
-
-func (p *planner) reimage(h *host) {
-	if h.holdsRole(spec.RoleEtcd) {
-		p.await(h.last)
-		p.removeMember(h, "its data goes with the old image", state.WorkRollout)
-	}
-	p.emit(h, &step.Step{
-		Action: step.Reimage, Reason: fmt.Sprintf("image %q → %q", h.image, h.entry.Image), Work: state.WorkRollout,
-		Roles: h.wanted, Pre: []spec.Event{spec.Reimage}, BootID: h.seen.BootID,
-	}, p.chain)
-	h.forget(component.All()...)
-	clear(h.editable().Binaries)
-	h.presence = blank
 }

@@ -20,7 +20,7 @@ func goingDown(roles []spec.Role) []spec.Role {
 // remove takes off the roles that the commit no longer gives: workers
 // together, then the control plane and etcd, one host at a time.
 func (p *planner) remove() {
-	unverified := p.unverifiedRoles()
+	unverified := p.unverifiedRoles(func(*host) bool { return true })
 	leavers := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool {
 		roles := h.unwanted()
 		return len(roles) == 0 || h.successor != nil ||
@@ -60,12 +60,12 @@ func removalReason(h *host) string {
 	return "the commit takes this role from it"
 }
 
-// unverifiedRoles names, for each role, a host that has yet to join with it.
-func (p *planner) unverifiedRoles() map[spec.Role]string {
+// unverifiedRoles names, for each role, a host that counts and has yet to join with it.
+func (p *planner) unverifiedRoles(counts func(*host) bool) map[spec.Role]string {
 	unverified := map[spec.Role]string{}
 	for _, h := range p.hosts {
 		for _, role := range h.wanted {
-			if !h.active(role) && unverified[role] == "" {
+			if !h.active(role) && unverified[role] == "" && counts(h) {
 				unverified[role] = h.name()
 			}
 		}

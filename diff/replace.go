@@ -17,27 +17,27 @@ func (p *planner) replaceMachines() {
 	}
 	// Every Node's routes follow each batch, so a plan with all batches would grow with the square of the hosts.
 	const batchesInAPlan = 8
-	batches := 0
+	batches, missing := 0, p.unverifiedRoles(func(h *host) bool { return h.predecessor == nil })
 	p.inTurns(leavers, func(h *host) string {
 		return "make way for " + h.successor.name() + " at " + h.successor.entry.Address
 	}, func(h *host) []obstacle {
 		if batches >= batchesInAPlan {
 			return []obstacle{waiting("its turn comes later in the same pass")}
 		}
-		return p.cannotMakeWay(h)
+		return p.cannotMakeWay(h, missing)
 	}, func(batch []*host) {
 		batches++
 		p.replaceBatch(batch)
 	})
 }
 
-func (p *planner) cannotMakeWay(h *host) []obstacle {
+func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string) []obstacle {
 	next := h.successor
 	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch)}
 	// One replacement that failed is enough to doubt the rest.
-	for _, other := range p.plane {
-		if inPlane(next.wanted) && p.failedIn(other, state.WorkJoin) {
-			obstacles = append(obstacles, waiting("%s failed to join", other.name()))
+	for _, role := range h.activeRoles() {
+		if name := missing[role]; name != "" {
+			obstacles = append(obstacles, waiting("%s has not joined as %s yet", name, role))
 		}
 	}
 	if slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" }) {
@@ -50,6 +50,14 @@ func (p *planner) cannotMakeWay(h *host) []obstacle {
 	return obstacles
 }
 
+// wayOut lists the removals that clear a host. One without a role still needs cleaning.
+func (h *host) wayOut() []spec.Role {
+	if roles := h.record.Held(); len(roles) > 0 {
+		return goingDown(roles)
+	}
+	return []spec.Role{""}
+}
+
 func (p *planner) replaceBatch(leavers []*host) {
 	var successors []*host
 	plane := false
@@ -59,12 +67,8 @@ func (p *planner) replaceBatch(leavers []*host) {
 			reason = "its machine is now named " + next.name()
 		}
 		plane = plane || inPlane(h.record.Held()) || inPlane(next.wanted)
-		roles := goingDown(h.record.Held())
-		if len(roles) == 0 {
-			roles = []spec.Role{""}
-		}
 		var last *step.Step
-		for _, role := range roles {
+		for _, role := range h.wayOut() {
 			last = p.takeOff(h, role, reason, true)
 		}
 		next.vacated(last)

@@ -76,7 +76,7 @@ func (p *planner) prepareToRestore(members []*host, version spec.Version) {
 	var joiners []*joiner
 	for _, h := range members {
 		if old := h.predecessor; old != nil {
-			for _, role := range goingDown(old.record.Held()) {
+			for _, role := range old.wayOut() {
 				s := p.removal(old, role, "its name or machine goes to a restored member")
 				s.Teardown, s.Work = true, state.WorkRestore
 				h.vacated(p.emitRemoval(old, s, nil))
