@@ -37,6 +37,9 @@ type task struct {
 
 // perform runs the step's action between its hooks.
 func (t *task) perform(ctx context.Context) error {
+	if t.Action == step.Gate {
+		return nil
+	}
 	if t.Machine.Entry.Name != "" {
 		clusterID, dataDirs := t.Layout.ClusterID, t.Layout.Spec.DataDirs
 		if t.Debt != nil {
@@ -68,7 +71,7 @@ func (t *task) perform(ctx context.Context) error {
 
 func (t *task) act(ctx context.Context) error {
 	switch t.Action {
-	case step.Gate, step.Hook:
+	case step.Hook:
 		return nil
 	case step.Fetch:
 		return t.fetch(ctx)

@@ -156,22 +156,26 @@ func (r *Reconciler) Certificates(ctx context.Context) ([]Certificate, error) {
 }
 
 // Trust fetches a host's key, and records it if confirm accepts its fingerprint.
-// The host is looked up in the followed commit, and then in the state.
+// The host is looked up by name or address in the followed commit, and then in the state.
 func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(address, fingerprint string) error) error {
-	var entry spec.Host
+	var entries []spec.Host
 	target, _, trouble := r.head(ctx)
 	if trouble == nil {
-		entry, _ = target.Spec.Host(name)
+		entries = slices.Clone(target.Spec.Hosts)
 	}
-	if current, err := r.readState(); entry.Name == "" && err == nil {
-		entry = current.Hosts[name].Entry
-		if i := slices.IndexFunc(current.Cluster.Owed, func(debt state.Debt) bool { return debt.Host.Name == name }); i >= 0 && entry.Name == "" {
-			entry = current.Cluster.Owed[i].Host
+	if current, err := r.readState(); err == nil {
+		for _, record := range current.Hosts {
+			entries = append(entries, record.Entry)
+		}
+		for _, debt := range current.Cluster.Owed {
+			entries = append(entries, debt.Host)
 		}
 	}
-	if entry.Name == "" {
-		return errors.Join(fmt.Errorf("neither the commit nor the state has a host named %s", name), trouble)
+	i := slices.IndexFunc(entries, func(entry spec.Host) bool { return entry.Name == name || entry.Address == name })
+	if i < 0 {
+		return errors.Join(fmt.Errorf("neither the commit nor the state has a host with the name or address %s", name), trouble)
 	}
+	entry := entries[i]
 	hands, err := r.executor()
 	if err != nil {
 		return err

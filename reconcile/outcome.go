@@ -103,9 +103,13 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 		return p.judgeSnapshots()
 	}
 	var unfinished []string
+	said := map[string]bool{}
 	for _, held := range p.record.Held {
 		if kind := diff.HoldKind(held.Kind); kind == diff.Failed || kind == diff.Waiting {
-			unfinished = append(unfinished, strings.TrimSpace(held.Work+" "+held.Host)+": "+held.Reason)
+			if !said[held.Reason] {
+				unfinished = append(unfinished, strings.TrimSpace(held.Work+" "+held.Host)+": "+held.Reason)
+			}
+			said[held.Reason] = true
 		}
 	}
 	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostWaiting)

@@ -41,7 +41,8 @@ make_dir() {
 # stage PATH MODE notes a file, and gives it a place beside the one that it will replace.
 stage() {
   make_dir "${1%/*}"
-  staged=$staged$1$newline
+  # Components that change together may share a file.
+  case $newline$staged in *"$newline$1$newline"*) ;; *) staged=$staged$1$newline ;; esac
   rm -f -- "$1.keelson-new"
   (umask 077; : >"$1.keelson-new")
   chmod "$2" "$1.keelson-new"
