@@ -349,7 +349,7 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 	if s.Role != "" {
 		delete(m.joined, s.Role)
 	}
-	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && slices.Contains(s.Components, component.Etcd) {
+	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(s.Components, component.Etcd) {
 		return breach("it wipes a member that has not left etcd")
 	}
 	if !s.Absent {

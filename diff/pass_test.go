@@ -102,7 +102,7 @@ func (c *cluster) pass(flags diff.Input) (*diff.Plan, error) {
 		last := c.compute(in)
 		plan := last
 		if len(last.Refusals) > 0 {
-			if !c.state.Cluster.Phase.Exists() {
+			if c.state.Cluster.Phase != state.Running {
 				return last, nil
 			}
 			in.Target, in.RepairOnly = c.commits[c.state.Accepted.Digest], true
@@ -110,8 +110,12 @@ func (c *cluster) pass(flags diff.Input) (*diff.Plan, error) {
 				return last, nil
 			}
 		}
+		if plan.Problem != "" {
+			return last, nil
+		}
+		phase := c.state.Cluster.Phase
 		c.state.Apply(plan.Intent)
-		if len(plan.Steps) == 0 || plan.Problem != "" {
+		if len(plan.Steps) == 0 && (c.state.Cluster.Phase == phase || c.state.Cluster.Paused != nil) {
 			return last, nil
 		}
 		c.planned, c.stale, flags.Retry, flags.Snapshots = in.Target, false, false, nil

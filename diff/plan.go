@@ -103,10 +103,6 @@ func (p *planner) compute() *Plan {
 		p.change()
 	default:
 		p.payDebts()
-		if p.in.State.Cluster.Phase == state.RollingBack {
-			// The pass goes on: its next plan creates the cluster anew, or says why not.
-			p.emit(nil, &step.Step{Action: step.Gate})
-		}
 	}
 	p.guard()
 	p.conclude()

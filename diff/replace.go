@@ -85,5 +85,12 @@ func (p *planner) replaceBatch(leavers []*host) {
 	p.await(last...)
 	// The old routes carry the pods' traffic until the drain is over.
 	p.joined = p.chain
+	first := len(p.plan.Steps)
 	p.configure()
+	// Each batch gives a host the same step. Without this, it would look like a repair that does not hold.
+	for _, s := range p.plan.Steps[first:] {
+		if s.Action == step.Configure {
+			s.Reason += " (" + successors[0].name() + " was replaced)"
+		}
+	}
 }

@@ -156,7 +156,7 @@ func (h *history) converge() error {
 			h.boot(m)
 		}
 	}
-	h.commitUnheld(h.file)
+	h.commit(h.unheld(h.file))
 	var problem error
 	for range 5 {
 		h.now = h.now.Add(time.Hour)
@@ -168,10 +168,10 @@ func (h *history) converge() error {
 		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
 			h.note("restore")
 			h.requestRestore()
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.state.Accepted.Digest == h.target.Digest:
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String():
 			h.mendAccepted(plan.Refusals[0].Guard)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
-			h.commitUnheld(h.files[h.state.Accepted.Digest])
+			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
 		}
 		if problem = h.differences(plan); problem == nil {
 			return nil
@@ -182,6 +182,10 @@ func (h *history) converge() error {
 
 // mendAccepted follows the advice of a guard that has turned against the accepted commit.
 func (h *history) mendAccepted(guard string) {
+	if guard == "etcd-replaced" && !h.quorate() {
+		h.requestRestore()
+		return
+	}
 	next := h.file.clone()
 	if guard != "host-renamed" {
 		next.put(h.newEntry(strings.Fields(stacked)))
@@ -194,14 +198,12 @@ func (h *history) mendAccepted(guard string) {
 	h.commit(next)
 }
 
-func (h *history) commitUnheld(f file) {
+func (h *history) unheld(f file) file {
 	next := h.followMoves(f)
 	for i, e := range next.hosts {
 		next.hosts[i].more = strings.TrimPrefix(e.more, "hold: true")
 	}
-	if next.String() != h.file.String() {
-		h.commit(next)
-	}
+	return next
 }
 
 // etcdIsLost reports whether too few voters still have their data.
