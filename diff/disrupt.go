@@ -203,14 +203,14 @@ func (p *planner) drain(h *host, reason string, work state.Work, after *step.Ste
 }
 
 // release verifies a host, and lets pods back onto it.
-func (p *planner) release(h *host, work state.Work) *step.Step {
+func (p *planner) release(h *host, work state.Work) {
 	s := &step.Step{Action: step.Release, Reason: "check its services, and lift Keelson's cordon", Work: work, Components: p.components(h)}
 	if node, exists := p.nodes[h.name()]; exists {
 		node.OurCordon, node.Ready = false, true
 		p.nodes[h.name()] = node
 	}
 	h.drained = false
-	return p.emit(h, s)
+	p.emit(h, s)
 }
 
 // releaseIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.

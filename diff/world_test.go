@@ -103,8 +103,11 @@ func (w *world) boot(m *machine) {
 		unit.Running = unit.Enabled && !unit.Masked
 		m.disk.Units[name] = unit
 	}
-	if w.reports(m) {
-		w.nodes[m.disk.Marker.Name] = w.nodes[m.disk.Marker.Name]
+	if !w.reports(m) {
+		return
+	}
+	if _, registered := w.nodes[m.disk.Marker.Name]; !registered {
+		w.nodes[m.disk.Marker.Name] = facts.Node{}
 	}
 }
 
