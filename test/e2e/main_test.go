@@ -109,7 +109,7 @@ find /etc -type f -exec md5sum {} + | sort -k 2
 systemctl list-units --plain --no-legend --state=active,activating,failed --type=service,slice,timer | awk '{ print $1 }' | grep -v '^dbus\.'
 ps -e -o comm= | grep -E 'kube|etcd|haproxy|containerd|pause|coredns|busybox|routes|^ip$' | sort || true
 awk '{ print $5 }' /proc/self/mountinfo | grep -v '^/run/credentials' | sort
-ip -o link | awk '{ print $2 }'
+ls /sys/class/net
 ip route
 { iptables-save; ip6tables-save; } | grep -E '^(-A|:.* - )' || true`)
 }
