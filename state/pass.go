@@ -105,6 +105,7 @@ const (
 	HostReady       Result = "ready"
 	HostJoined      Result = "joined"
 	HostChanged     Result = "changed"
+	HostStaged      Result = "staged"
 	HostRemoved     Result = "removed"
 	HostOwed        Result = "clean-up owed"
 	HostHeld        Result = "held"
