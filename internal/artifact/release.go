@@ -1,19 +1,6 @@
 package artifact
 
-import (
-	"fmt"
-
-	"keelson.dev/keelson/spec"
-)
-
-// ContainerdVersion is what a host gets when it has no containerd that fits. 2.3 is a long-term release.
-func ContainerdVersion() spec.Version { return spec.Version{Major: 2, Minor: 3, Patch: 8} }
-
-// RuncVersion is from the series that ContainerdVersion is tested with.
-func RuncVersion() spec.Version { return spec.Version{Major: 1, Minor: 5, Patch: 4} }
-
-// CNIPluginsVersion is the one that ContainerdVersion is built against.
-func CNIPluginsVersion() spec.Version { return spec.Version{Major: 1, Minor: 9, Patch: 1} }
+import "fmt"
 
 // release is how a project publishes a binary.
 type release struct {

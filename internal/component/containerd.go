@@ -16,7 +16,8 @@ import (
 const containerdConfigPath = "/etc/containerd/config.toml"
 
 // The releases for hosts that have none that fits. containerd 2.3 is a
-// long-term release, and the others are those that it is tested with.
+// long-term release. runc is from the series that it is tested with, and the
+// CNI plugins are those that it is built against.
 var (
 	containerdRelease = spec.Version{Major: 2, Minor: 3, Patch: 8}
 	runcRelease       = spec.Version{Major: 1, Minor: 5, Patch: 4}
