@@ -11,7 +11,7 @@ var (
 	ErrNoState = errors.New("no state")
 	// ErrDamaged means that there was a state, and that it cannot be trusted.
 	ErrDamaged = errors.New("the state is damaged")
-	// ErrNewerFormat means that a later release wrote the state or the backup.
+	// ErrNewerFormat means that a later release wrote a part of the state, or the backup.
 	ErrNewerFormat = errors.New("written by a newer Keelson")
 )
 

@@ -44,6 +44,9 @@ func (i image) decode(locate func(string) string) (stored, error) {
 		return stored{}, err
 	}
 	size, err := state.fold(i.journal)
+	if errors.Is(err, ErrNewerFormat) {
+		return stored{}, fmt.Errorf("%s: %w", locate(journalFile), err)
+	}
 	if err != nil {
 		return stored{}, damaged(locate(journalFile), err)
 	}
@@ -72,10 +75,22 @@ func decodeState(file string, data []byte) (*State, error) {
 	return &state, nil
 }
 
-func formatOf(data []byte) (int, error) {
-	var head struct {
-		FormatVersion int `json:"formatVersion"`
+// header starts each journal entry, pass and request, because each can be
+// written beside a state file of another release.
+type header struct {
+	FormatVersion int `json:"formatVersion"`
+}
+
+// refuseNewer leaves what has no version to be judged by its decoder.
+func refuseNewer(what string, data []byte) error {
+	if version, _ := formatOf(data); version > FormatVersion {
+		return newerFormat(what, version, FormatVersion)
 	}
+	return nil
+}
+
+func formatOf(data []byte) (int, error) {
+	var head header
 	if err := json.Unmarshal(data, &head); err != nil {
 		return 0, err
 	}
@@ -130,6 +145,9 @@ func (s *State) advance(entry Entry) {
 }
 
 func decodeEntry(line []byte) (Entry, error) {
+	if err := refuseNewer("it", line); err != nil {
+		return Entry{}, err
+	}
 	var entry Entry
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return Entry{}, err
@@ -146,7 +164,10 @@ func encodeEntry(entry Entry) ([]byte, error) {
 	if objects := entry.Change.Objects; objects != nil && *objects == nil {
 		entry.Change.Objects = &[]Object{}
 	}
-	line, err := json.Marshal(entry)
+	line, err := json.Marshal(struct {
+		header
+		Entry
+	}{header{FormatVersion}, entry})
 	if err == nil {
 		_, err = decodeEntry(line)
 	}

@@ -59,6 +59,9 @@ func readRecord[T Pass | Request](from backend, name string) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseNewer(from.locate(name), data); err != nil {
+		return nil, err
+	}
 	var record T
 	if err := json.Unmarshal(data, &record); err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w; delete it, the state does not depend on it", from.locate(name), err)
@@ -96,7 +99,10 @@ func (w *Writer) Note(pass Pass) error {
 }
 
 func (w *Writer) putPass(pass Pass, put func(data []byte) error) error {
-	data, err := json.Marshal(pass)
+	data, err := json.Marshal(struct {
+		header
+		Pass
+	}{header{FormatVersion}, pass})
 	if err != nil {
 		return fmt.Errorf("encode the pass: %w", err)
 	}

@@ -38,7 +38,10 @@ func (s *Store) Submit(request Request) (Request, error) {
 		}
 	}
 	request.ID = position.Format(requestTime) + "-" + strings.ToLower(rand.Text()[:8])
-	data, err := json.Marshal(request)
+	data, err := json.Marshal(struct {
+		header
+		Request
+	}{header{FormatVersion}, request})
 	if err != nil {
 		return Request{}, fmt.Errorf("encode the request: %w", err)
 	}
