@@ -16,6 +16,7 @@ import (
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 const (
@@ -121,14 +122,19 @@ func (b *Bundle) join() error {
 // Encode gives the bundle's stored form, which may hold the data of Secrets.
 func (b *Bundle) Encode() ([]byte, error) { return json.Marshal(b) }
 
-// Decode reads what Encode wrote.
+// Decode reads what Encode wrote. What a later release wrote fails with state.ErrNewerFormat.
 func Decode(data []byte) (*Bundle, error) {
-	var b Bundle
-	err := json.Unmarshal(data, &b)
-	if b.FormatVersion > formatVersion {
-		return nil, fmt.Errorf("it has format %d and this release reads up to %d; use a newer Keelson", b.FormatVersion, formatVersion)
+	// The version is read alone first: a newer format may change any other field.
+	var head struct {
+		FormatVersion int `json:"formatVersion"`
 	}
-	if err != nil || b.Spec == nil || b.Spec.Network.KubeProxy == nil {
+	if json.Unmarshal(data, &head) == nil && head.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("it was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
+			state.ErrNewerFormat, head.FormatVersion, formatVersion)
+	}
+	var b Bundle
+	// The decoder's own error could quote a Secret.
+	if json.Unmarshal(data, &b) != nil || b.Spec == nil || b.Spec.Network.KubeProxy == nil {
 		return nil, errors.New("it is damaged")
 	}
 	return &b, b.join()

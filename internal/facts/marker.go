@@ -37,13 +37,17 @@ func Claim(clusterID, name string) string {
 // ErrNewerMarker is returned for a host that a newer Keelson has written to.
 var ErrNewerMarker = errors.New("a newer Keelson manages this host; use that release")
 
+func newerFormat(file string, found int) error {
+	return fmt.Errorf("%s has format %d, and this release reads up to %d: %w", file, found, MarkerFormat, ErrNewerMarker)
+}
+
 // ParseMarker reads a marker file.
 func ParseMarker(data []byte) (*Marker, error) {
 	var header struct {
 		FormatVersion int `json:"formatVersion"`
 	}
 	if json.Unmarshal(data, &header) == nil && header.FormatVersion > MarkerFormat {
-		return nil, fmt.Errorf("its marker has format %d: %w", header.FormatVersion, ErrNewerMarker)
+		return nil, newerFormat("its marker", header.FormatVersion)
 	}
 	var marker Marker
 	if err := json.Unmarshal(data, &marker); err != nil || marker.ClusterID == "" || marker.Name == "" {

@@ -42,12 +42,15 @@ type probeReader struct {
 	// stamp and unitName are the records that the coming lines belong to.
 	stamp, unitName string
 	markerErr       error
+	newerStamp      error
 }
 
 func (r *probeReader) finish() (Host, error) {
 	switch {
 	case errors.Is(r.markerErr, ErrNewerMarker):
 		return Host{}, r.markerErr
+	case r.newerStamp != nil:
+		return Host{}, r.newerStamp
 	case r.host.Marker != nil:
 		r.host.Foreign = ""
 	case r.markerErr != nil:
@@ -141,6 +144,11 @@ func (r *probeReader) software(kind, rest string) {
 	case "stamp":
 		r.stamp = rest
 		host.Stamps[rest] = Stamp{}
+	case "format":
+		// A stamp without this line has format 1.
+		if format, _ := strconv.Atoi(rest); format > MarkerFormat {
+			r.newerStamp = newerFormat("its stamp of "+r.stamp, format)
+		}
 	case "digest":
 		stamp.Digest = rest
 		host.Stamps[r.stamp] = stamp

@@ -79,12 +79,16 @@ func New(clusterID string, now time.Time) (*Keys, error) {
 	return keys, nil
 }
 
+// ErrNewerFormat tells keys of a later release from damaged ones.
+var ErrNewerFormat = errors.New("written by a newer Keelson")
+
 // Parse reads what Encode wrote.
 func Parse(data []byte) (*Keys, error) {
 	var keys Keys
 	err := json.Unmarshal(data, &keys)
 	if keys.FormatVersion > FormatVersion {
-		return nil, fmt.Errorf("the keys have format %d and this release reads up to %d; use a newer Keelson", keys.FormatVersion, FormatVersion)
+		return nil, fmt.Errorf("the keys were %w: they have format %d, and this release reads up to %d; use a newer Keelson",
+			ErrNewerFormat, keys.FormatVersion, FormatVersion)
 	}
 	// The decoder's own error could quote a secret.
 	if err != nil || keys.ClusterID == "" || len(keys.Rings) == 0 {
