@@ -1,25 +1,12 @@
 package executor
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"keelson.dev/keelson/state"
 )
-
-// inventoryNote names the ConfigMap that lists the add-ons' objects, for a recovery of the state.
-const inventoryNote = "keelson-inventory"
-
-type inventory struct {
-	FormatVersion int            `json:"formatVersion"`
-	Objects       []state.Object `json:"objects"`
-}
-
-const inventoryFormat = 1
 
 // applyAddons goes on past an object that is refused, and prunes nothing unless all were applied.
 func (t *task) applyAddons(ctx context.Context) error {
@@ -50,29 +37,5 @@ func (t *task) applyAddons(ctx context.Context) error {
 			return err
 		}
 	}
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(packer).Encode(inventory{inventoryFormat, t.Inventory}), packer.Close()); err != nil {
-		return err
-	}
-	return within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.PutNote(ctx, inventoryNote, packed.Bytes()) })
-}
-
-func (e *Executor) readInventory(ctx context.Context) ([]state.Object, error) {
-	packed, err := e.kube.Note(ctx, inventoryNote)
-	if err != nil || packed == nil {
-		return nil, err
-	}
-	var stored inventory
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		err = json.NewDecoder(unpacked).Decode(&stored)
-	}
-	if stored.FormatVersion > inventoryFormat {
-		err = errors.New("a newer Keelson wrote it; use that release")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read ConfigMap kube-system/%s: %w", inventoryNote, err)
-	}
-	return stored.Objects, nil
+	return t.writeInventory(ctx, t.Inventory)
 }
