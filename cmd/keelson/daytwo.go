@@ -47,7 +47,7 @@ func (a *app) confirmFor(current *state.State, question string) error {
 
 func (a *app) destroyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "destroy", Short: "Take the cluster off all of its hosts", Args: cobra.NoArgs,
+		Use: "destroy", Short: "Take the cluster off all of its hosts", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.ask(command.Context(), state.Request{Kind: state.RequestDestroy}, func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
 				if current.Accepted == nil {
@@ -86,7 +86,7 @@ func (a *app) rebootCommand() *cobra.Command {
 
 func (a *app) certsCommand() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "Show when the CAs and the hosts' certificates expire", Args: cobra.NoArgs,
+		Use: "list", Short: "Show when the CAs and the hosts' certificates expire", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				all, err := r.Certificates(command.Context())
@@ -100,7 +100,7 @@ func (a *app) certsCommand() *cobra.Command {
 	}
 	var ca, serviceAccount, encryption bool
 	rotate := &cobra.Command{
-		Use: "rotate", Short: "Renew every leaf certificate now, or replace keys in stages", Args: cobra.NoArgs,
+		Use: "rotate", Short: "Renew every leaf certificate now, or replace keys in stages", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.ask(command.Context(), state.Request{Kind: state.RequestRotate}, func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
 				var losses []string
@@ -140,7 +140,7 @@ func showList[Item any](a *app, items []Item, rows [][]string, trouble error) er
 
 func (a *app) snapshotCommand() *cobra.Command {
 	save := &cobra.Command{
-		Use: "save [NAME]", Short: "Save etcd's data beside the state", Args: cobra.MaximumNArgs(1),
+		Use: "save [NAME]", Short: "Save etcd's data beside the state", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			name := append(args, "manual-"+time.Now().UTC().Format("20060102T150405Z"))[0]
 			if err := snapshot.CheckName(name); err != nil {
@@ -157,7 +157,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		},
 	}
 	list := &cobra.Command{
-		Use: "list", Short: "List the snapshots beside the state, in the bucket and on the etcd hosts", Args: cobra.NoArgs,
+		Use: "list", Short: "List the snapshots beside the state, in the bucket and on the etcd hosts", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				all, err := r.Snapshots(command.Context())
@@ -173,7 +173,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		},
 	}
 	restore := &cobra.Command{
-		Use: "restore NAME", Short: "Replace etcd's data with a snapshot, on the etcd hosts of the cluster file", Args: cobra.ExactArgs(1),
+		Use: "restore NAME", Short: "Replace etcd's data with a snapshot, on the etcd hosts of the cluster file", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := snapshot.CheckName(args[0]); err != nil {
 				return usageError{err}

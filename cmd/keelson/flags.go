@@ -30,7 +30,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	o := &f.options
 	set.StringVar(&o.Repo, "repo", "", "the repository, a `URL or path` (default: the current folder, for commands that need one)")
 	set.StringVar(&o.Ref, "ref", "", "the branch, tag or commit to follow (default: the repository's HEAD)")
-	set.StringVar(&o.Path, "path", "cluster.yaml", "the cluster file within the repository")
+	set.StringVar(&o.Path, "path", "cluster.yaml", "the cluster `file`, from the top of the repository")
 	set.StringVar(&o.State, "state", "", "the state `folder` (default: keelson in $XDG_STATE_HOME or ~/.local/state)")
 	set.StringArrayVar(&o.SSH.KeyFiles, "ssh-key", nil, "a private key `file`; may be repeated")
 	set.StringVar(&o.SSH.KnownHosts, "known-hosts", "", "the `file` of trusted host keys (default: ~/.ssh/known_hosts)")
@@ -42,9 +42,9 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&o.Approve, "approve", nil, "approve the plan with this `ID`")
 	set.BoolVar(&o.AllowLocalHooks, "allow-local-hooks", false, "let hooks with where: local run beside Keelson")
 	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups and the keys in snapshots; may be repeated")
-	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens them; may be repeated")
+	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens backups and the keys in snapshots; may be repeated")
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
-	set.StringVarP(&f.output, "output", "o", "text", "text or json")
+	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
 }
 
 // complete takes each flag that was not given from its variable.
@@ -52,7 +52,7 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 	set.VisitAll(func(flag *pflag.Flag) {
 		name := "KEELSON_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(name)
-		if flag.Changed || value == "" || flag.Name == "help" {
+		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
 		values := []string{value}
@@ -60,13 +60,21 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 			values = strings.Split(value, ",")
 		}
 		for _, value := range values {
-			if failed := set.Set(flag.Name, value); failed != nil {
+			if failed := set.Set(flag.Name, strings.TrimSpace(value)); failed != nil && flag.Value.Type() == "bool" {
+				err = errors.Join(err, fmt.Errorf("%s is true or false, not %q", name, value))
+			} else if failed != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, failed))
 			}
 		}
 	})
 	if f.output != "text" && f.output != "json" {
 		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q", f.output))
+	}
+	for _, id := range f.options.Approve {
+		// A script may pass a variable that is empty.
+		if id != "" {
+			err = errors.Join(err, checkPlanID(id))
+		}
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -59,17 +60,11 @@ func run() int {
 }
 
 func (a *app) execute(ctx context.Context, args []string) exitCode {
-	root := group("keelson", "Keep a Kubernetes cluster on your own machines equal to one file in git",
-		a.reconcileCommand(), a.planCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(), a.stateCommand(),
-		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand(),
-		a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand(), a.versionCommand())
-	root.Long = root.Short + ".\n\nEvery flag is also a variable: --ssh-key is KEELSON_SSH_KEY."
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
-	a.flags.declare(root.PersistentFlags())
 	began := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := a.flags.complete(command.Flags())
@@ -81,6 +76,46 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 		err = usageError{err}
 	}
 	return a.report(command, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("keelson", "Keep a Kubernetes cluster on your own machines equal to one file in git", a.versionCommand())
+	heading := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.reconcileCommand())
+	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
+	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand())
+	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand())
+	root.Long = root.Short + `.
+
+Every flag is also a variable: --ssh-key is KEELSON_SSH_KEY.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or an invalid cluster file, 3 refused,
+4 some hosts failed, 5 there are changes (plan --exit-code).`
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Version = thisBuild().String()
+	root.SetVersionTemplate("{{.Version}}\n")
+	a.flags.declare(root.PersistentFlags())
+	return root
+}
+
+// takes limits the number of a command's arguments. Its error shows what they are.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		usage := strings.TrimSuffix(command.UseLine(), " [flags]")
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; the command is `%s`", usage)
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; the command is `%s`", args[most], usage)
+		}
+		return nil
+	}
 }
 
 // group is a command that only holds others.
@@ -112,10 +147,10 @@ func (a *app) report(command *cobra.Command, err error) exitCode {
 		fmt.Fprintf(a.errOut, "keelson: %v\nSee `%s --help`.\n", err, command.CommandPath())
 		return exitUsage
 	case errors.As(err, &invalid):
-		fmt.Fprintln(a.errOut, err)
+		fmt.Fprintln(a.errOut, printable(err.Error()))
 		return exitUsage
 	}
-	fmt.Fprintln(a.errOut, "keelson:", err)
+	fmt.Fprintln(a.errOut, "keelson:", printable(err.Error()))
 	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, git.ErrSignature) {
 		return exitRefused
 	}

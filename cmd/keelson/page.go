@@ -118,9 +118,13 @@ func (p *page) refusals(planID string, refusals []state.Refusal) {
 	for _, refusal := range refusals {
 		p.linef("\nRefused (%s):\n%s", refusal.Guard, indented(refusal.Message))
 	}
-	if len(refusals) > 0 && !slices.ContainsFunc(refusals, func(refusal state.Refusal) bool { return !refusal.Approvable }) {
+	if approvable(refusals) {
 		p.linef("\nTo go ahead, run `keelson approve %s`, or give --approve %[1]s.", planID)
 	}
+}
+
+func approvable(refusals []state.Refusal) bool {
+	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(refusal state.Refusal) bool { return !refusal.Approvable })
 }
 
 func (p *page) hosts(hosts []state.HostResult) {
@@ -161,6 +165,9 @@ func summary(pass state.Pass) string {
 	words := map[state.Outcome]string{
 		state.Unchanged: "Nothing to do", state.Applied: "Applied", state.Partial: "Partly done", state.Refused: "Refused",
 		state.Invalid: "Invalid cluster file", state.Failed: "Failed", state.Interrupted: "Interrupted",
+	}
+	if len(pass.Steps) == 0 {
+		return words[pass.Outcome] + atCommit(pass.Commit) + "."
 	}
 	took := pass.Finished.Sub(pass.Started).Round(100 * time.Millisecond)
 	return fmt.Sprintf("%s%s: %s in %s.", words[pass.Outcome], atCommit(pass.Commit), count(len(pass.Steps), "step"), took)

@@ -25,6 +25,10 @@ type planView struct {
 	Held     []state.HeldWork `json:"held,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 	Error    string           `json:"error,omitempty"`
+	// supposed is set for a plan against another file, in place of the state.
+	supposed bool
+	// unseen counts the hosts that did not answer.
+	unseen int
 }
 
 type stepView struct {
@@ -54,6 +58,9 @@ func viewOf(plan *diff.Plan) planView {
 		view.Held = append(view.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
 	}
 	for _, host := range plan.Hosts {
+		if host.Result == state.HostUnreachable {
+			view.unseen++
+		}
 		said := slices.ContainsFunc(view.Held, func(held state.HeldWork) bool { return held.Reason == host.Cause })
 		if !said && (host.Result == state.HostUnreachable || host.Result == state.HostFailed) && plan.Problem == "" && len(plan.Refusals) == 0 {
 			view.Warnings = append(view.Warnings, host.Name+": "+host.Cause)
@@ -66,8 +73,13 @@ func (a *app) planCommand() *cobra.Command {
 	var options reconcile.PlanOptions
 	var exitCodes bool
 	command := &cobra.Command{
-		Use: "plan", Short: "Show what a pass would do, and change nothing", Args: cobra.NoArgs,
+		Use: "plan", Short: "Show what a pass would do, and change nothing", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
+			for _, name := range []string{options.File, options.From} {
+				if err := checkFile(name); name != "" && err != nil {
+					return err
+				}
+			}
 			if options.File == "" {
 				a.flags.needRepo()
 			}
@@ -81,7 +93,9 @@ func (a *app) planCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.showPlan(viewOf(plan), exitCodes)
+				view := viewOf(plan)
+				view.supposed = options.From != ""
+				return a.showPlan(view, exitCodes)
 			})
 		},
 	}
@@ -117,17 +131,11 @@ func (p *page) plan(view planView) {
 	if view.ID != "" {
 		p.linef("Plan %s%s", view.ID, atCommit(view.Commit))
 	}
-	var rows [][]string
 	counts := map[string]int{}
 	for _, s := range view.Steps {
-		sign, reason := signOf(s.Action), s.Reason
-		if len(s.Hooks) > 0 {
-			reason += "; hooks: " + strings.Join(s.Hooks, ", ")
-		}
-		counts[sign]++
-		rows = append(rows, []string{sign + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), s.Host, reason})
+		counts[signOf(s.Action)]++
 	}
-	p.section("", rows)
+	p.section("", stepRows(view.Steps))
 	p.held(view.Held, nil)
 	p.warnings(view.Warnings)
 	p.refusals(view.ID, view.Refusals)
@@ -135,13 +143,48 @@ func (p *page) plan(view planView) {
 	case view.Error != "":
 		p.linef("\nCannot go on: %s", view.Error)
 	case len(view.Refusals) > 0:
-	case len(rows) > 0:
-		p.linef("\n%s: %d to add, %d to change, %d to remove.", count(len(rows), "step"), counts["+"], counts["~"], counts["-"])
+		if view.supposed && approvable(view.Refusals) {
+			p.linef("That ID holds only with --from: a plan against the state has another.")
+		}
+	case len(view.Steps) > 0:
+		p.linef("\n%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
 	case len(view.Held) > 0:
 		p.linef("\nNothing can be done now.")
+	case view.unseen > 0:
+		p.linef("\nNothing to do, as far as can be seen: %s did not answer.", count(view.unseen, "host"))
 	default:
 		p.linef("\nNothing to do.")
 	}
+}
+
+// stepRows gives one row to a routine step that many hosts take in turn, which would bury the change itself.
+func stepRows(steps []stepView) (rows [][]string) {
+	const fewest, named = 3, 6
+	for len(steps) > 0 {
+		s, hosts := steps[0], []string{}
+		for _, next := range steps {
+			if next.Action != s.Action || next.Role != s.Role || next.Reason != s.Reason || len(next.Hooks) > 0 {
+				break
+			}
+			hosts = append(hosts, next.Host)
+		}
+		where, reason := s.Host, s.Reason
+		if len(hosts) < fewest || s.Action != step.Configure && s.Action != step.Stage {
+			hosts = []string{s.Host}
+		} else {
+			names := strings.Join(hosts[:min(len(hosts), named)], ", ")
+			if len(hosts) > named {
+				names += ", …"
+			}
+			where, reason = count(len(hosts), "host"), reason+" ("+names+")"
+		}
+		if len(s.Hooks) > 0 {
+			reason += "; hooks: " + strings.Join(s.Hooks, ", ")
+		}
+		rows = append(rows, []string{signOf(s.Action) + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), where, reason})
+		steps = steps[len(hosts):]
+	}
+	return rows
 }
 
 func signOf(action step.Action) string {
@@ -154,31 +197,5 @@ func signOf(action step.Action) string {
 		return "~"
 	default:
 		return " "
-	}
-}
-
-func (a *app) validateCommand() *cobra.Command {
-	type verdict struct {
-		Valid    bool        `json:"valid"`
-		Errors   spec.Errors `json:"errors"`
-		Warnings []string    `json:"warnings"`
-	}
-	return &cobra.Command{
-		Use: "validate FILE", Short: "Check a cluster file, with no network", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			cluster, err := reconcile.Validate(args[0])
-			if err != nil && !a.flags.json() {
-				return err
-			}
-			if err != nil {
-				problems := spec.Errors{{File: args[0], Message: err.Error()}}
-				errors.As(err, &problems)
-				return errors.Join(show(a, verdict{Errors: problems, Warnings: []string{}}, nil), exitUsage)
-			}
-			return show(a, verdict{Valid: true, Errors: spec.Errors{}, Warnings: append([]string{}, cluster.Warnings()...)}, func(page *page) {
-				page.linef("%s is valid: cluster %s, %s.", args[0], cluster.Name, count(len(cluster.Hosts), "host"))
-				page.warnings(cluster.Warnings())
-			})
-		},
 	}
 }

@@ -27,6 +27,7 @@ type progress struct {
 	out io.Writer
 	// size is nil unless out is a terminal.
 	size func() (columns, rows int)
+	now  func() time.Time
 	done chan struct{}
 
 	mu      sync.Mutex
@@ -41,7 +42,7 @@ type activity struct {
 
 // watchProgress makes the reconciler report to standard error.
 func (a *app) watchProgress() *progress {
-	p := &progress{app: a, out: a.errOut, running: map[string]activity{}, done: make(chan struct{})}
+	p := &progress{app: a, out: a.errOut, now: time.Now, running: map[string]activity{}, done: make(chan struct{})}
 	if file, live := terminal(a.errOut); live && os.Getenv("TERM") != "dumb" {
 		p.size = func() (int, int) {
 			columns, rows, _ := term.GetSize(int(file.Fd()))
@@ -53,7 +54,10 @@ func (a *app) watchProgress() *progress {
 	return p
 }
 
-func (p *progress) close() { close(p.done) }
+func (p *progress) close() {
+	close(p.done)
+	p.update("", func() { clear(p.running) })
+}
 
 func (p *progress) animate() {
 	ticker := time.NewTicker(redrawInterval)
@@ -82,7 +86,7 @@ func (p *progress) update(line string, edit func()) {
 		if p.size != nil {
 			layout = time.TimeOnly
 		}
-		fmt.Fprintln(&text, time.Now().Format(layout), printable(line))
+		fmt.Fprintln(&text, p.now().Format(layout), printable(line))
 	}
 	if p.size != nil {
 		lines := p.board()
@@ -102,7 +106,8 @@ func (p *progress) board() (lines []string) {
 	}
 	for _, name := range shown {
 		work := p.running[name]
-		line := []rune(printable(fmt.Sprintf("  %-*s  %3.0fs  %s  %s", width, name, time.Since(work.since).Seconds(), work.what, firstLine(work.detail))))
+		text := fmt.Sprintf("  %-*s  %3.0fs  %s  %s", width, name, p.now().Sub(work.since).Seconds(), work.what, firstLine(work.detail))
+		line := []rune(printable(strings.TrimRight(strings.ReplaceAll(text, "\t", " "), " ")))
 		lines = append(lines, string(line[:min(len(line), columns-1)]))
 	}
 	if more := len(names) - len(shown); more > 0 {
@@ -139,7 +144,7 @@ func (p *progress) Step(result state.StepResult, detail string) {
 func (p *progress) Pass(pass state.Pass) {
 	p.update("", func() { clear(p.running) })
 	// The reason for a failure is a log line too, for those who keep only standard error.
-	if _, atTerminal := terminal(p.app.out); !atTerminal || p.app.flags.json() {
+	if !sameFile(p.app.out, p.out) || p.app.flags.json() {
 		for _, refusal := range pass.Refusals {
 			p.update(fmt.Sprintf("refused (%s): %s", refusal.Guard, refusal.Message), func() {})
 		}
@@ -154,6 +159,18 @@ func (p *progress) Pass(pass state.Pass) {
 	if err != nil {
 		p.update("cannot print the result: "+err.Error(), func() {})
 	}
+}
+
+// sameFile reports whether both streams lead to one terminal, pipe or log.
+func sameFile(a, b io.Writer) bool {
+	var infos [2]os.FileInfo
+	for i, stream := range []io.Writer{a, b} {
+		if file, isFile := stream.(*os.File); isFile {
+			// Without the information, the streams count as different.
+			infos[i], _ = file.Stat()
+		}
+	}
+	return os.SameFile(infos[0], infos[1])
 }
 
 func (p *progress) kubeconfigCommand() string {

@@ -13,7 +13,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 	var once bool
 	options := &a.flags.options
 	command := &cobra.Command{
-		Use: "reconcile", Short: "Watch the repository and apply it, until stopped", Args: cobra.NoArgs,
+		Use: "reconcile", Short: "Watch the repository and apply it, until stopped", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := positive("interval", options.Interval); err != nil {
 				return err

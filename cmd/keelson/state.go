@@ -24,7 +24,7 @@ func (a *app) stateCommand() *cobra.Command {
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show [HOST]", Short: "Print the state, or one host's record", Args: cobra.MaximumNArgs(1),
+		Use: "show [HOST]", Short: "Print the state, or one host's record", Args: takes(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				current, err := r.Store().Read()
@@ -115,7 +115,7 @@ func (p *page) failures(failures state.Failures) {
 func (a *app) historyCommand() *cobra.Command {
 	var steps bool
 	command := &cobra.Command{
-		Use: "history", Short: "List past passes, oldest first", Args: cobra.NoArgs,
+		Use: "history", Short: "List past passes, oldest first", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				passes, err := r.Store().History()
@@ -164,7 +164,7 @@ func (p *page) history(passes []state.Pass, steps bool) {
 
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup [FILE]", Short: "Write the state and its secrets to one age-encrypted file, or to standard output", Args: cobra.MaximumNArgs(1),
+		Use: "backup [FILE]", Short: "Write the state and its secrets to one age-encrypted file, or to standard output", Args: takes(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			recipients, err := a.flags.ageRecipients()
 			toFile := len(args) == 1 && args[0] != "-"
@@ -181,11 +181,17 @@ func (a *app) backupCommand() *cobra.Command {
 				if err := r.Store().Backup(&backup, recipients...); err != nil {
 					return err
 				}
-				if toFile {
-					return renameio.WriteFile(args[0], backup.Bytes(), 0o600)
+				if !toFile {
+					_, err := backup.WriteTo(a.out)
+					return err
 				}
-				_, err := backup.WriteTo(a.out)
-				return err
+				if err := renameio.WriteFile(args[0], backup.Bytes(), 0o600); err != nil {
+					return fmt.Errorf("cannot write the backup to %s: %w", args[0], err)
+				}
+				saved := struct {
+					File string `json:"file"`
+				}{args[0]}
+				return show(a, saved, func(page *page) { page.linef("Saved the state and its keys to %s, encrypted.", saved.File) })
 			})
 		},
 	}
@@ -193,7 +199,7 @@ func (a *app) backupCommand() *cobra.Command {
 
 func (a *app) recoverCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "recover [FILE]", Short: "Restore a backup, or without one, rebuild the state from the hosts", Args: cobra.MaximumNArgs(1),
+		Use: "recover [FILE]", Short: "Restore a backup, or without one, rebuild the state from the hosts", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				a.flags.needRepo()

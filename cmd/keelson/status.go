@@ -2,11 +2,10 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -39,7 +38,7 @@ func readStatus(store *state.Store) (status, error) {
 	if errors.Is(err, state.ErrNoState) && (last != nil || holder != nil || len(requests) > 0) {
 		current, err = &state.State{}, nil
 	}
-	if err := errors.Join(err, lastErr, requestsErr, holderErr); err != nil {
+	if err := cmp.Or(err, lastErr, requestsErr, holderErr); err != nil {
 		return status{}, err
 	}
 	cluster := current.Cluster
@@ -68,7 +67,7 @@ func readStatus(store *state.Store) (status, error) {
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "status", Short: "Show where the cluster stands, as of the last pass", Args: cobra.NoArgs,
+		Use: "status", Short: "Show where the cluster stands, as of the last pass", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				s, err := readStatus(r.Store())
@@ -97,7 +96,7 @@ func (p *page) status(s status) {
 	}
 	rows = append(rows, []string{"Keelson:", keelson})
 	if s.Paused != nil {
-		rows = append(rows, []string{"Paused:", strings.TrimSpace("since " + stamp(s.Paused.Since) + " " + s.Paused.Reason)})
+		rows = append(rows, []string{"Paused:", fmt.Sprintf("since %s (%s)", stamp(s.Paused.Since), cmp.Or(s.Paused.Reason, "no reason was given"))})
 	}
 	if s.Restoring != "" {
 		rows = append(rows, []string{"Restoring:", s.Restoring})
@@ -118,7 +117,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	var ttl time.Duration
 	var server string
 	command := &cobra.Command{
-		Use: "kubeconfig", Short: "Print an administrator's kubeconfig", Args: cobra.NoArgs,
+		Use: "kubeconfig", Short: "Print an administrator's kubeconfig", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if server != "" && !strings.Contains(server, "://") {
 				server = "https://" + server
@@ -132,7 +131,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			return a.with(func(r *reconcile.Reconciler) error {
 				config, err := r.Kubeconfig(ttl, server)
 				if err == nil && a.flags.json() {
-					config, err = yaml.YAMLToJSON(config)
+					if config, err = yaml.YAMLToJSON(config); err == nil {
+						return show(a, json.RawMessage(config), nil)
+					}
 				}
 				if err == nil {
 					_, err = a.out.Write(config)
@@ -144,22 +145,4 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	command.Flags().DurationVar(&ttl, "ttl", 30*24*time.Hour, "how long the credentials last; only a new CA can revoke them")
 	command.Flags().StringVar(&server, "server", "", "the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
 	return command
-}
-
-func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			about := struct {
-				Version     string `json:"version"`
-				Go          string `json:"go"`
-				Platform    string `json:"platform"`
-				StateFormat int    `json:"stateFormat"`
-			}{"unknown", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, state.FormatVersion}
-			if build, known := debug.ReadBuildInfo(); known {
-				about.Version = build.Main.Version
-			}
-			return show(a, about, func(page *page) { page.linef("keelson %s, %s, %s", about.Version, about.Go, about.Platform) })
-		},
-	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +15,13 @@ import (
 )
 
 var planID = regexp.MustCompile(`^[0-9a-f]{12}$`)
+
+func checkPlanID(id string) error {
+	if !planID.MatchString(id) {
+		return usagef("%q is not the ID of a plan; `keelson plan` and `keelson status` print it", id)
+	}
+	return nil
+}
 
 // steer records a request that the next pass reads, whoever runs it.
 func (a *app) steer(request state.Request, done string, check func(*state.State) error) error {
@@ -40,10 +48,10 @@ func (a *app) steer(request state.Request, done string, check func(*state.State)
 
 func (a *app) approveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "approve ID", Short: "Let the next pass carry out a plan that a guard refused", Args: cobra.ExactArgs(1),
+		Use: "approve ID", Short: "Let the next pass carry out a plan that a guard refused", Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if !planID.MatchString(args[0]) {
-				return usagef("%q is not the ID of a plan; `keelson plan` and `keelson status` print it", args[0])
+			if err := checkPlanID(args[0]); err != nil {
+				return err
 			}
 			return a.steer(state.Request{Kind: state.RequestApprove, Plan: args[0]}, "Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
 		},
@@ -53,7 +61,7 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) pauseCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{
-		Use: "pause", Short: "Stop all changes and repairs, until resume", Args: cobra.NoArgs,
+		Use: "pause", Short: "Stop all changes and repairs, until resume", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.steer(state.Request{Kind: state.RequestPause, Reason: reason}, "Paused. Steps that are running finish, and no more start.", nil)
 		},
@@ -64,7 +72,7 @@ func (a *app) pauseCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "resume", Short: "Lift a pause", Args: cobra.NoArgs,
+		Use: "resume", Short: "Lift a pause", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.steer(state.Request{Kind: state.RequestResume}, "Resumed.", nil)
 		},
@@ -73,7 +81,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) retryCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "retry", Short: "Try failed work again now", Args: cobra.NoArgs,
+		Use: "retry", Short: "Try failed work again now", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.steer(state.Request{Kind: state.RequestRetry}, "The next pass tries all failed work again.", nil)
 		},
@@ -86,7 +94,7 @@ func lowered(names []string) []string {
 
 func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return", Args: cobra.MinimumNArgs(1),
+		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return", Args: takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, args []string) error {
 			names := lowered(args)
 			return a.steer(state.Request{Kind: state.RequestForget, Hosts: names}, "The next pass forgets them.", func(current *state.State) error {
@@ -104,7 +112,7 @@ func (a *app) forgetCommand() *cobra.Command {
 func (a *app) trustCommand() *cobra.Command {
 	var expected string
 	command := &cobra.Command{
-		Use: "trust HOST", Short: "Show a host's SSH fingerprint, and record its key", Args: cobra.ExactArgs(1),
+		Use: "trust HOST", Short: "Show a host's SSH fingerprint, and record its key", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			a.flags.needRepo()
 			trusted := struct {
