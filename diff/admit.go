@@ -18,7 +18,7 @@ func (p *planner) lacks(h *host) []spec.Role {
 			return false
 		}
 		if role == spec.RoleEtcd && h.presence == ours {
-			if _, listed := p.member(h); !h.seen.EtcdData || !listed && p.etcd.Quorum {
+			if member, listed := p.member(h); !h.seen.EtcdData || member.Learner || !listed && p.etcd.Quorum {
 				return true
 			}
 		}

@@ -21,8 +21,9 @@ type Journal interface {
 
 // Job is a plan's steps, with what they need.
 type Job struct {
-	Steps     []*step.Step
-	Target    *bundle.Bundle
+	Steps  []*step.Step
+	Target *bundle.Bundle
+	// Journal may be nil for steps that only stage.
 	Journal   Journal
 	Snapshots *snapshot.Store
 	// Stop, once closed, lets the running steps end and starts no more.
@@ -118,7 +119,7 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 
 // record writes to the journal, and reports whether that worked.
 func (t *task) record(what string, edit func(*state.State) state.Change) bool {
-	if t.Action == step.Gate && t.Work == "" {
+	if t.Journal == nil || t.Action == step.Gate && t.Work == "" {
 		return true
 	}
 	err := t.Journal.Update(what+": "+t.String(), edit)

@@ -16,7 +16,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
@@ -42,16 +44,9 @@ func (r *Reconciler) running() (*state.State, *pki.Keys, error) {
 
 // look observes the cluster by its accepted commit.
 func (r *Reconciler) look(ctx context.Context, current *state.State) (*executor.Executor, facts.Observation, error) {
-	keys, err := r.keys(current)
-	if err != nil {
-		return nil, facts.Observation{}, err
-	}
-	hands, err := r.executor()
-	if err != nil {
-		return nil, facts.Observation{}, err
-	}
-	seen, err := hands.Observe(ctx, current.Accepted.Spec, current, keys)
-	return hands, seen, err
+	in := diff.Input{Target: &bundle.Bundle{Spec: current.Accepted.Spec}, State: current}
+	hands, err := r.observe(ctx, &in)
+	return hands, in.Seen, err
 }
 
 // Kubeconfig issues an administrator's credentials. An empty server means the cluster's own endpoint.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
@@ -90,14 +91,19 @@ func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool
 	if in.Secrets, err = secretsOf(in.Target.Spec); err != nil {
 		return err
 	}
+	_, err = r.observe(ctx, in)
+	return err
+}
+
+// observe adds the keys and the observation to an input that has its target and state.
+func (r *Reconciler) observe(ctx context.Context, in *diff.Input) (hands *executor.Executor, err error) {
 	if in.Keys, err = r.keys(in.State); err != nil {
-		return err
+		return nil, err
 	}
-	hands, err := r.executor()
-	if err == nil {
+	if hands, err = r.executor(); err == nil {
 		in.Seen, err = hands.Observe(ctx, in.Target.Spec, in.State, in.Keys)
 	}
-	return err
+	return hands, err
 }
 
 // assume needs no secret: made-up keys serve as well as real ones to compare two files.

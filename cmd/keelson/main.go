@@ -87,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.reconcileCommand())
+	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
 	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand())
 	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand())

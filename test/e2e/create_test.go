@@ -57,7 +57,7 @@ func TestFromCommitToCluster(t *testing.T) {
 		c.On("w-1", "touch /run/before")
 		equal(t, "the outcome", c.Once(0).Outcome, state.Unchanged)
 		head, hosts, _ := strings.Cut(c.File(), "hosts:\n")
-		lines := strings.Split(strings.TrimSpace("."+hosts)[1:], "\n")
+		lines := strings.Split(strings.TrimSpace("." + hosts)[1:], "\n")
 		slices.Reverse(lines)
 		c.CommitText("reorder the hosts", head+"hosts:\n"+strings.Join(lines, "\n"))
 		c.Settled()

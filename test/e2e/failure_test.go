@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"filippo.io/age"
-
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/test/internal/drive"
 	"keelson.dev/keelson/test/internal/lab"
@@ -139,11 +137,9 @@ spec: {group: lab.test, scope: Namespaced, names: {plural: widgets, kind: Widget
 
 func lostState(t *testing.T, c *drive.Cluster, hosts []string) {
 	running := invocations(c, services, hosts...)
-	identity, err := age.GenerateX25519Identity()
-	c.Must(err)
-	backup, key := filepath.Join(t.TempDir(), "backup.age"), filepath.Join(t.TempDir(), "key")
-	c.Must(os.WriteFile(key, []byte(identity.String()), 0o600))
-	c.Start("state", "backup", backup, "--age-recipient", identity.Recipient().String()).Exits(0)
+	recipient, key := ageKey(c)
+	backup := filepath.Join(t.TempDir(), "backup.age")
+	c.Start("state", "backup", backup, "--age-recipient", recipient).Exits(0)
 
 	c.Must(os.Truncate(filepath.Join(c.State, "state.json"), 0))
 	refusedBy(t, c.Once(3), "state-missing")

@@ -5,18 +5,33 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/snapshot/seaweedtest"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/test/internal/drive"
 	"keelson.dev/keelson/test/internal/lab"
 )
 
-func TestMain(m *testing.M) { os.Exit(lab.Main(m.Run)) }
+func TestMain(m *testing.M) {
+	// The lab has no way out, so what needs the network comes first.
+	_, built := drive.Program()
+	_, installed := seaweedtest.Install(context.Background())
+	if err := errors.Join(built, installed); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(lab.Main(m.Run))
+}
 
 // chapter runs one part of a story, and ends the story if it fails: later parts build on it.
 func chapter(t *testing.T, c *drive.Cluster, name string, run func(t *testing.T)) {
@@ -172,4 +187,19 @@ func available(c *drive.Cluster, app string, replicas int) {
 func reaches(c *drive.Cluster, from, to string) {
 	c.Helper()
 	c.Shows("hello from "+to, "exec", "deploy/"+from, "--", "timeout", "3", "wget", "-q", "-O-", "http://"+to+".default.svc.cluster.local")
+}
+
+// secret reads the key "word" of a Secret.
+func secret(c *drive.Cluster, name string) string {
+	c.Helper()
+	return c.Kubectl("get", "secret", name, "-o", "go-template={{base64decode .data.word}}")
+}
+
+// ageKey gives a recipient, and the file with its identity.
+func ageKey(c *drive.Cluster) (recipient, file string) {
+	identity, err := age.GenerateX25519Identity()
+	c.Must(err)
+	file = filepath.Join(c.TempDir(), "key")
+	c.Must(os.WriteFile(file, []byte(identity.String()), 0o600))
+	return identity.Recipient().String(), file
 }

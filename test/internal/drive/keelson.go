@@ -51,8 +51,11 @@ func (c *Cluster) Start(args ...string) *Process {
 	return c.StartToKill(nil, args...)
 }
 
-// StartToKill is Start, with SIGKILL as soon as when accepts the log so far.
-func (c *Cluster) StartToKill(when func(log string) bool, args ...string) *Process {
+// Moment is asked about each line of a log, and may order a kill after a delay.
+type Moment func(line string) (after time.Duration, kill bool)
+
+// StartToKill is Start, with SIGKILL at the first moment that when picks.
+func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 	c.Helper()
 	program, err := Program()
 	c.Must(err)
@@ -65,10 +68,18 @@ func (c *Cluster) StartToKill(when func(log string) bool, args ...string) *Proce
 	p.stderr.mu.Lock()
 	defer p.stderr.mu.Unlock()
 	if when != nil {
+		read, doomed := 0, false
 		p.stderr.watch = func(log string) {
-			if when(log) {
-				// It may have ended by itself.
-				_ = p.command.Process.Kill()
+			for line := range strings.Lines(log[read:]) {
+				if doomed || !strings.HasSuffix(line, "\n") {
+					return
+				}
+				read += len(line)
+				var after time.Duration
+				if after, doomed = when(strings.TrimSpace(line)); doomed {
+					// It may have ended by itself.
+					time.AfterFunc(after, func() { _ = p.command.Process.Kill() })
+				}
 			}
 		}
 	}

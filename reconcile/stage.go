@@ -1,0 +1,44 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/state"
+)
+
+// Stage puts the followed commit's packages, binaries and images on its hosts.
+// It claims none of them, takes no lock, and leaves the state as it is.
+func (r *Reconciler) Stage(ctx context.Context) (record state.Pass, err error) {
+	record.Started = time.Now().UTC()
+	var in diff.Input
+	if in.Target, record.Commit, err = r.head(ctx); err != nil {
+		return record, err
+	}
+	if in.State, err = r.readState(); err != nil {
+		return record, err
+	}
+	hands, err := r.observe(ctx, &in)
+	if err != nil {
+		return record, err
+	}
+	plan := diff.Staging(in)
+	record.Steps, err = hands.Run(ctx, executor.Job{Steps: plan.Steps, Target: in.Target, Progress: r.options.Observer.Step})
+	record.Hosts, record.Outcome, record.Finished = plan.Hosts, state.Applied, time.Now().UTC()
+	for _, result := range record.Steps {
+		if result.Status != state.StepDone {
+			host := &record.Hosts[slices.IndexFunc(record.Hosts, func(host state.HostResult) bool { return host.Name == result.Host })]
+			host.Result, host.Cause = state.HostFailed, result.Error
+		}
+	}
+	if hasResult(record.Hosts, state.HostFailed, state.HostUnreachable) {
+		record.Outcome = state.Partial
+		if !hasResult(record.Hosts, state.HostStaged) {
+			record.Outcome, record.Error = state.Failed, "no host could be staged"
+		}
+	}
+	return record, err
+}

@@ -1,0 +1,143 @@
+//go:build lab && long
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/test/internal/drive"
+	"keelson.dev/keelson/test/internal/lab"
+)
+
+func TestLongCertificates(t *testing.T) {
+	planes, all := []string{"a", "b"}, []string{"a", "b", "c", "w"}
+	c := drive.New(t, all...)
+	c.Put(drive.Plane, planes...)
+	c.Put("etcd", "c")
+	c.Put(drive.Worker, "w")
+	c.More = "certificates: {lifetime: 3m}"
+	c.Apply("create the cluster")
+	c.Whole()
+	leaves := func() (first, last time.Time) {
+		for _, one := range drive.Decode[[]reconcile.Certificate](c.Start("certs", "list", "-o", "json").Exits(0)) {
+			if one.Host != "" && (first.IsZero() || one.Expires.Before(first)) {
+				first = one.Expires
+			}
+			if one.Host != "" && one.Expires.After(last) {
+				last = one.Expires
+			}
+		}
+		return first, last
+	}
+
+	chapter(t, c, "expired leaves come back in one pass", func(t *testing.T) {
+		_, last := leaves()
+		c.Each((*lab.Host).PowerOff, all...)
+		time.Sleep(time.Until(last) + time.Second)
+		c.Each((*lab.Host).PowerOn, all...)
+		if _, err := c.TryKubectl("", "get", "nodes"); err == nil {
+			t.Fatal("the API answers with expired certificates")
+		}
+		c.Once(0)
+		c.Must(c.NodesAre(all...))
+		c.More = ""
+		c.Apply("give leaves their usual life")
+	})
+
+	chapter(t, c, "renewal restarts only what uses a leaf", func(t *testing.T) {
+		running := invocations(c, "containerd keelson-proxy keelson-routes", all...)
+		asked := time.Now()
+		c.Start("certs", "rotate").Exits(0)
+		if first, _ := leaves(); first.Before(asked.Add(8760 * time.Hour).Add(-time.Second)) {
+			t.Fatalf("a leaf still ends at %s", first)
+		}
+		equal(t, "what else runs", invocations(c, "containerd keelson-proxy keelson-routes", all...), running)
+		c.Whole()
+	})
+
+	c.Create(web("client", 1, ""))
+	available(c, "client", 1)
+	c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+	c.Start("snapshot", "save", "old-keys").Exits(0)
+
+	chapter(t, c, "the CAs are replaced with the API up", func(t *testing.T) {
+		old := c.Kubeconfig()
+		gap := watchAPI(c, "w")
+		c.Start("certs", "rotate", "--ca").Exits(3, "--yes")
+		c.Start("certs", "rotate", "--ca", "--yes").Exits(0)
+		if longest := gap(); longest > 15 {
+			t.Fatalf("the API was away for %d s", longest)
+		}
+		c.Whole()
+		rejected(c, old)
+		podReachesAPI(c, "w")
+	})
+
+	chapter(t, c, "the other keys are replaced", func(t *testing.T) {
+		token := c.Kubectl("create", "token", "default")
+		key := func() string {
+			return c.Etcdctl("a", "get --print-value-only /registry/secrets/default/word | head -n 1 | cut -d : -f 5")
+		}
+		before := key()
+		c.Start("certs", "rotate", "--service-account-key", "--encryption-key", "--yes").Exits(0)
+		c.Whole()
+		equal(t, "the Secret has its old key", key() == before, false)
+		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the answer to an old token", c.On("w", "curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer "+token+"' https://127.0.0.1:6445/api"), "401")
+		podReachesAPI(c, "w")
+	})
+
+	chapter(t, c, "a snapshot from before can still be read", func(t *testing.T) {
+		c.Kubectl("delete", "secret", "word")
+		c.Start("snapshot", "restore", "old-keys", "--yes").Exits(0)
+		c.Whole()
+		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		podReachesAPI(c, "w")
+	})
+}
+
+// rejected shows an old kubeconfig's certificate to the API, under the present trust.
+func rejected(c *drive.Cluster, kubeconfig string) {
+	c.Helper()
+	old, err := clientcmd.Load([]byte(kubeconfig))
+	c.Must(err)
+	present, err := clientcmd.Load([]byte(c.Kubeconfig()))
+	c.Must(err)
+	old.Clusters = present.Clusters
+	path := c.TempDir() + "/old.conf"
+	c.Must(clientcmd.WriteToFile(*old, path))
+	if _, err := c.TryKubectl("", "--kubeconfig", path, "get", "nodes"); err == nil || !strings.Contains(err.Error(), "You must be logged in") {
+		c.Fatalf("the old kubeconfig is not rejected: %v", err)
+	}
+}
+
+// podReachesAPI calls the API's Service from the network of the Deployment "client", with the token and CA that its pod sees.
+// The pod's image has no client that checks certificates, so the host's curl stands in.
+func podReachesAPI(c *drive.Cluster, node string) {
+	c.Helper()
+	c.Eventually("a pod reaches the API", func() error {
+		answer, err := c.Machines[node].Run(c.Context(), `pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
+			nsenter -n -t $pod curl -sS --cacert $account/ca.crt -H "Authorization: Bearer $(cat $account/token)" https://10.96.0.1/api`)
+		return errors.Join(err, has(answer, "APIVersions"))
+	})
+}
+
+// watchAPI asks through a Node's proxy whether an API server is ready. Its result gives the longest gap in seconds.
+func watchAPI(c *drive.Cluster, node string) func() int {
+	c.On(node, `systemd-run -q --unit watch sh -c 'while sleep 0.5; do curl -skf -m 2 -o /dev/null https://127.0.0.1:6445/readyz && date +%s >>/run/answers; done'
+		date +%s >>/run/answers`)
+	return func() (longest int) {
+		_, err := fmt.Sscan(c.On(node, `systemctl stop watch; date +%s >>/run/answers
+			awk 'NR > 1 && $1 - last > gap { gap = $1 - last } { last = $1 } END { print gap + 0 }' /run/answers`), &longest)
+		c.Must(err)
+		c.Logf("the longest gap in service was %d s", longest)
+		return longest
+	}
+}

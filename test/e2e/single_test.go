@@ -1,0 +1,76 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"keelson.dev/keelson/test/internal/drive"
+)
+
+// TestSingleHost has every role on one host, and the settings that the other stories leave at their defaults.
+func TestSingleHost(t *testing.T) {
+	c := drive.New(t, "solo")
+	c.Put(drive.All+", loadbalancer", "solo")
+	c.Env = []string{"KEELSON_ARTIFACTS=" + artifactsWithPackage(c, "lab-tool")}
+	note := filepath.Join(t.TempDir(), "note")
+	c.Write("addons/network.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: network-plugin}}")
+	c.More = `api: {endpoint: ` + c.Machines["solo"].Address.String() + `}
+network: {plugin: none, dns: none, kubeProxy: false}
+dataDirs: {etcd: /srv/etcd, kubelet: /srv/kubelet}
+packages: {worker: [lab-tool]}
+addons: [addons/network.yaml]
+hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST $KEELSON_SSH_KEY" >` + note + `'}]`
+	c.Commit("create the cluster")
+
+	chapter(t, c, "staging claims nothing", func(t *testing.T) {
+		c.Start("stage").Exits(0, "staged")
+		equal(t, "the marker and the kubelet", c.On("solo", "ls /etc/keelson 2>/dev/null; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
+		equal(t, "the package", c.On("solo", "cat /usr/share/lab-tool"), "installed")
+	})
+
+	chapter(t, c, "create", func(t *testing.T) {
+		c.Start("reconcile", "--once").Exits(2, "--allow-local-hooks")
+		c.Env = append(c.Env, "KEELSON_ALLOW_LOCAL_HOOKS=true")
+		equal(t, "it uploaded again", has(c.Start("reconcile", "--once").Exits(0).Log(), "uploading") == nil, false)
+		written, err := os.ReadFile(note)
+		c.Must(err)
+		equal(t, "what the local hook saw", string(written), "solo \n")
+		contains(t, c.Kubeconfig(), ":8443")
+		contains(t, c.Kubectl("get", "node", "solo", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`), "NetworkPluginNotReady")
+		c.Kubectl("get", "configmap", "network-plugin")
+		c.On("solo", "test -d /srv/etcd/member -a -d /srv/kubelet/pods -a ! -e /var/lib/etcd; ! systemctl is-active -q kube-proxy")
+		c.Settled()
+	})
+
+	chapter(t, c, "a snapshot brings a Secret back", func(t *testing.T) {
+		c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+		c.Start("snapshot", "save", "good").Exits(0)
+		c.Kubectl("delete", "secret", "word")
+		c.Start("snapshot", "restore", "good", "--yes").Exits(0)
+		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		c.Settled()
+	})
+}
+
+// artifactsWithPackage is the lab's artifact folder with a Debian package in it.
+func artifactsWithPackage(c *drive.Cluster, name string) string {
+	artifacts, tree := c.TempDir(), c.TempDir()
+	for _, folder := range []string{"etcd", "images", "kubernetes"} {
+		c.Must(os.Symlink(filepath.Join(c.Lab.Artifacts(), folder), filepath.Join(artifacts, folder)))
+	}
+	packages := filepath.Join(artifacts, "packages", "debian", "linux-amd64")
+	for _, folder := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
+		c.Must(os.MkdirAll(folder, 0o755))
+	}
+	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n"
+	c.Must(os.WriteFile(filepath.Join(tree, "DEBIAN", "control"), []byte(control), 0o644))
+	c.Must(os.WriteFile(filepath.Join(tree, "usr", "share", name), []byte("installed\n"), 0o644))
+	if output, err := exec.CommandContext(c.Context(), "dpkg-deb", "--build", tree, packages).CombinedOutput(); err != nil {
+		c.Fatalf("build a package: %v\n%s", err, output)
+	}
+	return artifacts
+}
