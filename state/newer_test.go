@@ -1,0 +1,80 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+)
+
+// newer gives fields of every record another shape, and puts its version last.
+func newer(version int) string {
+	return fmt.Sprintf(`{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":%d}`+"\n", version)
+}
+
+func wantNewer(t *testing.T, err error, file string, known int) {
+	t.Helper()
+	wantError(t, err, ErrNewerFormat, file, fmt.Sprintf("it has format %d, and this release reads up to %d; use a newer Keelson", known+1, known))
+	if errors.Is(err, ErrDamaged) {
+		t.Errorf("it is called damaged: %v", err)
+	}
+}
+
+func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
+	for _, name := range []string{stateFile, journalFile} {
+		s, content := v1Site(t), newer(FormatVersion+1)
+		if name == journalFile {
+			content = s.file(name) + content
+		}
+		s.setFile(name, content)
+		_, err := s.Read()
+		w := s.writer()
+		for _, err := range []error{err, addHost(w, "z"), w.Checkpoint(), w.Record(Pass{}), w.PutSecret("key", nil)} {
+			wantNewer(t, err, name, FormatVersion)
+		}
+		same(t, content, s.file(name))
+	}
+}
+
+func TestNewerRecordsAreRefusedAndHideNoOther(t *testing.T) {
+	s := v1Site(t)
+	request := requestFile(s.submit(RequestPause).ID)
+	for _, name := range []string{historyFile(99), lastPassFile, request} {
+		s.setFile(name, newer(FormatVersion+1))
+	}
+	history, err := s.History()
+	wantNewer(t, err, historyFile(99), FormatVersion)
+	same(t, v1History(), history)
+	_, err = s.LastPass()
+	wantNewer(t, err, lastPassFile, FormatVersion)
+	requests, err := s.Requests()
+	wantNewer(t, err, request, FormatVersion)
+	same(t, len(v1Requests()), len(requests))
+}
+
+func TestNewerBackupIsRefused(t *testing.T) {
+	identity := newIdentity(t)
+	var file bytes.Buffer
+	encrypted, err := age.Encrypt(&file, identity.Recipient())
+	must(t, err)
+	_, err = encrypted.Write([]byte(newer(backupFormat + 1)))
+	must(t, errors.Join(err, encrypted.Close()))
+	_, err = ReadBackup(&file, identity)
+	wantNewer(t, err, "the backup", backupFormat)
+}
+
+// Without it, an older release could not tell that it must keep off.
+func TestEveryRecordStartsWithItsVersion(t *testing.T) {
+	s := newSite(t)
+	w := s.writer()
+	addHosts(t, w, "a")
+	must(t, w.Record(Pass{}))
+	for _, name := range []string{journalFile, historyFile(1), lastPassFile, requestFile(s.submit(RequestRetry).ID)} {
+		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, FormatVersion)) {
+			t.Errorf("%s holds %s", name, content)
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package state
+
+import (
+	"bytes"
+	"net/netip"
+	"os"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"keelson.dev/keelson/spec"
+)
+
+// The values in this file are what testdata/v1 was written from. They follow the types; the files never change.
+
+const v1Digest = "92cd819e8af70fe1767f6d6f2c3296e2"
+
+var v1Time = time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)
+
+func same[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func v1File(t *testing.T, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path.Join("testdata/v1", name))
+	must(t, err)
+	return data
+}
+
+func v1Site(t *testing.T) *site {
+	s := newSite(t)
+	must(t, os.CopyFS(s.dir, os.DirFS("testdata/v1/folder")))
+	return s
+}
+
+// v1Checkpoint is state.json alone. It sets every field, though no real state would at once.
+func v1Checkpoint(t *testing.T) *State {
+	cluster, err := spec.Parse("cluster.yaml", v1File(t, "cluster.yaml"))
+	must(t, err)
+	cp, lb, web := cluster.Hosts[0], cluster.Hosts[1], cluster.Hosts[2]
+	failure := Failure{Cause: "it broke", Attempts: 2, RetryAt: v1Time}
+	return &State{
+		FormatVersion: FormatVersion, Sequence: 1,
+		Cluster: Cluster{
+			ID: "c0ffee", Phase: Running, Generation: 7, KeyGeneration: 3,
+			Paused:   &Pause{Since: v1Time, Reason: "power work"},
+			Approval: &Approval{Plan: "plan-1", Target: v1Digest, Guards: map[string][]string{"etcd-replaced": {"cp-0"}}},
+			Founders: map[string]netip.Addr{"cp-1": cp.InternalAddress},
+			Owed: []Debt{{
+				ClusterID: "decaf", Host: spec.Host{Name: "old-1", Address: "198.51.100.9", Roles: []spec.Role{spec.RoleWorker}},
+				DataDirs: cluster.DataDirs, Since: v1Time, Failures: Failures{WorkRemove: failure},
+			}},
+			Restore: &Restore{Snapshot: "before-upgrade", Token: "token-2"}, Restored: "token-1",
+			Failures: Failures{WorkCreate: failure, WorkFetch: failure, WorkAddons: failure, WorkSnapshot: failure, WorkRestore: failure, WorkRotate: failure},
+		},
+		Accepted:  &Revision{Commit: "bbbb", Digest: v1Digest, Spec: cluster},
+		Completed: &Completion{Commit: "aaaa", Digest: "1111", Time: v1Time, Roles: map[string][]spec.Role{"cp-1": cp.Roles}},
+		Hosts: map[string]Host{
+			"cp-1": {
+				Entry: cp, Roles: map[spec.Role]RoleStatus{spec.RoleEtcd: Active, spec.RoleControlPlane: Up, spec.RoleWorker: Leaving},
+				PodCIDR: netip.MustParsePrefix("10.32.0.0/24"), Image: "debian-12", Claimed: true, Node: true,
+				Versions: Versions{
+					Etcd: spec.Version{Major: 3, Minor: 5, Patch: 16}, ControlPlane: spec.Version{Major: 1, Minor: 34, Patch: 3}, Node: spec.Version{Major: 1, Minor: 33, Patch: 1},
+				},
+				Owes: []spec.Event{spec.PostUpgrade}, Reboot: true, RebootFrom: "6f1c",
+				Failures: Failures{WorkJoin: failure, WorkRepair: failure, WorkRollout: failure, WorkHooks: failure},
+			},
+			"lb-1":  {Entry: lb, Roles: map[spec.Role]RoleStatus{spec.RoleLoadBalancer: Founding}},
+			"web-1": {Entry: web, Roles: map[spec.Role]RoleStatus{spec.RoleWorker: Joining}},
+			"web-2": {Entry: spec.Host{Name: "web-2"}, Roles: map[spec.Role]RoleStatus{spec.RoleWorker: Aborted}},
+		},
+		Objects: []Object{{ObjectID: ObjectID{Group: "apps", Kind: "DaemonSet", Namespace: "network", Name: "agent"}, Addon: "network", Digest: "2222", Fields: "3333", Keep: true}},
+	}
+}
+
+// v1State is the checkpoint with the journal, which makes every kind of change.
+func v1State(t *testing.T) *State {
+	state := v1Checkpoint(t)
+	state.Sequence, state.Cluster.Generation, state.Accepted.Commit, state.Objects = 5, 8, "cccc", []Object{}
+	state.Completed = &Completion{Commit: "cccc", Digest: v1Digest, Time: v1Time.Add(time.Hour), Roles: map[string][]spec.Role{"web-1": {spec.RoleWorker}}}
+	state.Hosts["web-1"] = state.Hosts["web-1"].With(spec.RoleWorker, Active)
+	delete(state.Hosts, "web-2")
+	return state
+}
+
+func v1History() []Pass {
+	step := func(status StepStatus) StepResult { return StepResult{Action: "verify", Status: status} }
+	full := Pass{
+		Started: v1Time, Finished: v1Time.Add(time.Minute), Commit: "aaaa", Plan: "plan-1", Outcome: Partial, Error: "web-2 failed", Created: true,
+		Refusals: []Refusal{{Guard: "etcd-replaced", Message: "No member stays.", Approvable: true}},
+		Warnings: []string{"one etcd member"},
+		Steps: []StepResult{{
+			Action: "add", Host: "web-2", Role: spec.RoleWorker, Reason: "it is new", Status: StepFailed, Error: "it broke", Started: v1Time, Seconds: 1.5,
+			Hooks: []HookResult{{Name: "register", Event: spec.PostJoin, Error: "it ended with status 1", Output: "one\ntwo"}},
+		}, step(StepRunning), step(StepDone), step(StepSkipped)},
+		Hosts:    []HostResult{{Name: "web-2", Address: "198.51.100.22", Roles: []spec.Role{spec.RoleWorker}, Version: "1.34.3", Result: HostFailed, Cause: "it broke"}},
+		Held:     []HeldWork{{Host: "web-2", Work: "join", Reason: "it backs off", Kind: "failed"}},
+		Requests: []string{"20260102T030405.000000006Z-abcdefgh"},
+	}
+	for _, result := range []Result{HostReady, HostJoined, HostChanged, HostStaged, HostRemoved, HostOwed, HostHeld, HostWaiting, HostUnhealthy, HostUnreachable} {
+		full.Hosts = append(full.Hosts, HostResult{Result: result})
+	}
+	return []Pass{full, {Outcome: Applied}, {Outcome: Refused}, {Outcome: Invalid}, {Outcome: Failed}, {Outcome: Interrupted}}
+}
+
+func v1LastPass() *Pass {
+	return &Pass{Started: v1Time, Finished: v1Time.Add(time.Second), Commit: "cccc", Outcome: Unchanged}
+}
+
+// v1Requests lacks the IDs and times, which the inbox chose.
+func v1Requests() []Request {
+	return []Request{
+		{Kind: RequestApprove, Plan: "plan-1"},
+		{Kind: RequestPause, Reason: "power work"},
+		{Kind: RequestResume},
+		{Kind: RequestRetry},
+		{Kind: RequestForget, Hosts: []string{"old-1"}},
+		{Kind: RequestReboot, ClusterID: "c0ffee", Hosts: []string{"cp-1", "web-1"}},
+		{Kind: RequestRotate, ClusterID: "c0ffee", Keys: []KeyKind{KeyCA, KeyServiceAccount, KeyEncryption}},
+		{Kind: RequestSnapshot, ClusterID: "c0ffee", Snapshot: "nightly"},
+		{Kind: RequestRestore, ClusterID: "c0ffee", Snapshot: "before-upgrade"},
+		{Kind: RequestDestroy, ClusterID: "c0ffee"},
+	}
+}
+
+func v1Secrets(t *testing.T) map[string][]byte {
+	secrets := map[string][]byte{}
+	for _, name := range []string{"keys-c0ffee.json", "commit-" + v1Digest + ".json"} {
+		secrets[name] = v1File(t, "folder/secrets/"+name)
+	}
+	return secrets
+}
+
+func TestFormat1State(t *testing.T) {
+	s := v1Site(t)
+	same(t, v1State(t), s.state())
+	secrets, err := s.secrets()
+	must(t, err)
+	same(t, v1Secrets(t), secrets)
+
+	must(t, os.Remove(s.path(journalFile)))
+	same(t, v1Checkpoint(t), s.state())
+}
+
+func TestFormat1StateCanBeWrittenOn(t *testing.T) {
+	s, want := v1Site(t), v1State(t)
+	want.Sequence, want.Hosts["z"] = want.Sequence+1, worker("z")
+	w := s.writer()
+	addHosts(t, w, "z")
+	must(t, w.Checkpoint())
+	same(t, want, s.state())
+}
+
+func TestFormat1Passes(t *testing.T) {
+	s := v1Site(t)
+	history, err := s.History()
+	must(t, err)
+	same(t, v1History(), history)
+	last, err := s.LastPass()
+	must(t, err)
+	same(t, v1LastPass(), last)
+}
+
+func TestFormat1Requests(t *testing.T) {
+	requests, err := v1Site(t).Requests()
+	must(t, err)
+	for i, request := range requests {
+		if !strings.HasPrefix(request.ID, request.Time.Format(requestTime)+"-") {
+			t.Errorf("the request %s has the time %s", request.ID, request.Time)
+		}
+		requests[i].ID, requests[i].Time = "", time.Time{}
+	}
+	same(t, v1Requests(), requests)
+}
+
+func TestFormat1Backup(t *testing.T) {
+	identities, err := age.ParseIdentities(bytes.NewReader(v1File(t, "identity.txt")))
+	must(t, err)
+	backup, err := ReadBackup(bytes.NewReader(v1File(t, "backup.age")), identities...)
+	must(t, err)
+	same(t, &Backup{State: v1State(t), Secrets: v1Secrets(t), History: v1History()}, backup)
+}
