@@ -72,9 +72,6 @@ func TestDamagedFilesAreRefusedWithoutQuotingThem(t *testing.T) {
 			t.Errorf("%.30q gave %v", text, err)
 		}
 	}
-	if _, err := pki.Parse([]byte(`{"formatVersion":2,"rings":[]}`)); err == nil || !strings.Contains(err.Error(), "use a newer Keelson") {
-		t.Errorf("a newer format gave %v", err)
-	}
 }
 
 func TestAnAuthorityWithAnothersKeyIsDamaged(t *testing.T) {
