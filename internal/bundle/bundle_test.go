@@ -1,0 +1,171 @@
+package bundle_test
+
+import (
+	"errors"
+	"io/fs"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/spec"
+)
+
+const clusterFile = `apiVersion: keelson.dev/v1
+kind: Cluster
+name: prod
+kubernetes: {version: 1.34.3}
+hooks: [{name: greet, when: post-join, script: ../greet.sh}]
+components: {kubelet: {files: [{path: /etc/a, source: files/a}]}}
+addons: [app.yaml]
+hosts: [{name: a, address: 198.51.100.1, roles: [etcd, controlplane, worker]}]
+`
+
+const secret = "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {password: hush}}\n"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func same[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+type edits = map[string]string
+
+// tree is a sound commit with these files replaced, or without those that are given as empty.
+func tree(changed edits) fstest.MapFS {
+	files := fstest.MapFS{}
+	for _, layer := range []edits{{"prod/cluster.yaml": clusterFile, "greet.sh": "echo hello\n", "prod/files/a": "a", "prod/app.yaml": secret}, changed} {
+		for name, content := range layer {
+			if files[name] = (&fstest.MapFile{Data: []byte(content)}); content == "" {
+				delete(files, name)
+			}
+		}
+	}
+	return files
+}
+
+func load(files fs.FS) (*bundle.Bundle, error) {
+	return bundle.Load(files, "prod/cluster.yaml", "LABEL")
+}
+
+func rewritten(old, replacement string) edits {
+	return edits{"prod/cluster.yaml": strings.Replace(clusterFile, old, replacement, 1)}
+}
+
+func wantInvalid(t *testing.T, err error, words ...string) {
+	t.Helper()
+	if !errors.As(err, new(*bundle.InvalidError)) {
+		t.Fatalf("got %v, want an InvalidError", err)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q lacks %q", err, word)
+		}
+	}
+}
+
+func TestLoadReadsWhatTheFileNamesFromItsFolder(t *testing.T) {
+	loaded := must(load(tree(edits{"prod/files/unnamed": "b", "files/a": "another"})))
+	same(t, "prod", loaded.Spec.Name)
+	same(t, map[string][]byte{"../greet.sh": []byte("echo hello\n"), "files/a": []byte("a")}, loaded.Files)
+	same(t, 1, len(loaded.Addons))
+	same(t, "Secret default/app", loaded.Addons[0].String())
+	same(t, slices.Concat(must(addon.Builtin(loaded.Spec)), loaded.Addons), loaded.Objects)
+}
+
+func TestFaultsOfTheContentAreInvalid(t *testing.T) {
+	for name, c := range map[string]struct {
+		edits edits
+		words []string
+	}{
+		"no cluster file":       {edits{"prod/cluster.yaml": ""}, []string{"LABEL does not exist", "--path"}},
+		"a folder in its place": {edits{"prod/cluster.yaml": "", "prod/cluster.yaml/a": "a"}, []string{"read LABEL"}},
+		"an unknown key":        {rewritten("hooks", "hocks"), []string{"LABEL", "hocks"}},
+		"a file above the top":  {rewritten("../greet.sh", "../../greet.sh"), []string{"LABEL names ../../greet.sh"}},
+		"every missing file at once": {
+			edits{"greet.sh": "", "prod/files/a": "", "prod/app.yaml": ""},
+			[]string{"LABEL names ../greet.sh", "LABEL names files/a", "app.yaml"},
+		},
+		"an object of Keelson's own": {
+			edits{"prod/app.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}"},
+			[]string{"ConfigMap kube-system/coredns", "keep one"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			loaded, err := load(tree(c.edits))
+			wantInvalid(t, err, c.words...)
+			same(t, nil, loaded)
+		})
+	}
+}
+
+func TestTheParsersErrorsKeepTheirPlaces(t *testing.T) {
+	_, err := load(tree(rewritten("1.34.3", "latest")))
+	var problems spec.Errors
+	if !errors.As(err, &problems) || problems[0].File != "LABEL" || problems[0].Line != 4 {
+		t.Errorf("got %#v", problems)
+	}
+}
+
+func TestAHugeFileIsRefused(t *testing.T) {
+	files := tree(nil)
+	files["prod/files/a"].Data = make([]byte, 64<<20+1)
+	_, err := load(files)
+	wantInvalid(t, err, "files/a", "larger than 64 MiB")
+}
+
+func TestTheDigestFollowsMeaning(t *testing.T) {
+	digest := must(load(tree(nil))).Digest
+	for name, c := range map[string]struct {
+		edits edits
+		same  bool
+	}{
+		"a comment":             {rewritten("name: prod", "name: prod # ours"), true},
+		"a default spelled out": {rewritten("name: prod", "name: prod\nnetwork: {plugin: routed}"), true},
+		"the order of roles":    {rewritten("etcd, controlplane", "controlplane, etcd"), true},
+		"a file nobody names":   {edits{"README.md": "hello"}, true},
+		"a manifest's layout":   {edits{"prod/app.yaml": "kind: Secret\napiVersion: v1\nstringData:\n  password: hush\nmetadata:\n  name: app\n"}, true},
+		"a version":             {rewritten("1.34.3", "1.34.4"), false},
+		"a component's file":    {edits{"prod/files/a": "b"}, false},
+		"a hook's script":       {edits{"greet.sh": "echo bye\n"}, false},
+		"two files swapped":     {edits{"greet.sh": "a", "prod/files/a": "echo hello\n"}, false},
+		"a manifest's value":    {edits{"prod/app.yaml": strings.Replace(secret, "hush", "other", 1)}, false},
+	} {
+		if got := must(load(tree(c.edits))).Digest; (got == digest) != c.same {
+			t.Errorf("%s: the digest went from %s to %s", name, digest, got)
+		}
+	}
+}
+
+func TestABundleSurvivesItsStoredForm(t *testing.T) {
+	loaded := must(load(tree(nil)))
+	loaded.Commit = "abcd"
+	stored := must(loaded.Encode())
+	same(t, loaded, must(bundle.Decode(stored)))
+	if strings.Contains(string(stored), "Corefile") {
+		t.Error("the release's own objects were stored with the commit")
+	}
+}
+
+func TestDamageIsRefusedWithoutQuotingIt(t *testing.T) {
+	whole := string(must(must(load(tree(nil))).Encode()))
+	for _, text := range []string{"", "null", "{}", `{"formatVersion":1,"spec":{}}`, whole[:len(whole)-1], strings.Replace(whole, "1.34.3", "hush", 1)} {
+		if _, err := bundle.Decode([]byte(text)); err == nil || err.Error() != "it is damaged" {
+			t.Errorf("%.30q gave %v", text, err)
+		}
+	}
+}

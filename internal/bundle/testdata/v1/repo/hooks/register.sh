@@ -1,0 +1,1 @@
+echo "$KEELSON_HOST"
