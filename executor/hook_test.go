@@ -1,0 +1,82 @@
+package executor
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func TestConceal(t *testing.T) {
+	secrets := map[string]string{"token": "hush\n", "key": "first line\r\n\n  second line\n", "digit": "1", "empty": ""}
+	task := &task{Step: &step.Step{Layout: &component.Layout{Secrets: secrets}}}
+	for text, want := range map[string]string{
+		"hush, and hush again":        "***, and *** again",
+		"cannot parse 'second line'":  "cannot parse '***'",
+		"> first line\n> second line": "> ***\n> ***",
+		"it ended with status 1":      "it ended with status 1",
+	} {
+		same(t, want, task.conceal(text))
+	}
+}
+
+func TestTail(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                   "",
+		" short\n":           "short",
+		"0123456789abc":      "3456789abc",
+		"ü123456789":         "123456789",
+		"a\tb\r\nc":          "a\tb\nc",
+		"\x1b[1ma\x00\u009b": "[1ma",
+		"a\xffb":             "ab",
+	} {
+		same(t, want, tail(text, 10))
+	}
+}
+
+// runHooked runs a step whose hooks are local.
+func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
+	for i := range hooks {
+		hooks[i].When, hooks[i].Where, hooks[i].Timeout.Duration = spec.PostJoin, spec.Local, time.Minute
+	}
+	s := passing("web-1")
+	s.Post, s.Roles, s.Machine.Entry.Address = []spec.Event{spec.PostJoin}, []spec.Role{spec.RoleEtcd, spec.RoleWorker}, "198.51.100.21"
+	s.Layout = &component.Layout{
+		Spec: &spec.Cluster{Name: "prod", Hooks: hooks}, Files: map[string][]byte{"hook.sh": []byte("echo from a file")},
+		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
+	}
+	return must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Target: &bundle.Bundle{Commit: "abcd"}, Journal: &memoryJournal{}}))[0]
+}
+
+func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {
+	t.Setenv("KEELSON_SECRET_B", "unasked")
+	result := runHooked(t, spec.Hook{
+		Name: "show", Run: `env | grep ^KEELSON_ | LC_ALL=C sort; echo "$SITE $TOKEN ${#TOKEN}"`,
+		Env: map[string]spec.Value{"SITE": {Text: "$HOME; b"}, "TOKEN": {FromEnv: "KEELSON_SECRET_A"}},
+	})
+	same(t, []string{
+		"KEELSON_ADDRESS=198.51.100.21", "KEELSON_CLUSTER=prod", "KEELSON_COMMIT=abcd", "KEELSON_EVENT=post-join",
+		"KEELSON_HOST=web-1", "KEELSON_ROLES=etcd,worker", "$HOME; b *** 4",
+	}, strings.Split(result.Hooks[0].Output, "\n"))
+}
+
+func TestOnlyAHookThatMustNotFailEndsItsStep(t *testing.T) {
+	result := runHooked(t,
+		spec.Hook{Name: "warns", Run: "false; echo unreached", OnFailure: spec.Warn},
+		spec.Hook{Name: "passes", Script: "hook.sh", OnFailure: spec.Fail},
+		spec.Hook{Name: "fails", Run: "echo hush is wrong; exit 3", OnFailure: spec.Fail},
+		spec.Hook{Name: "unreached", Run: "true"},
+	)
+	same(t, state.StepFailed, result.Status)
+	same(t, "the post-join hook \"fails\" failed: it ended with status 3. Its output ends:\n*** is wrong", result.Error)
+	same(t, []state.HookResult{
+		{Name: "warns", Event: spec.PostJoin, Error: "it ended with status 1"},
+		{Name: "passes", Event: spec.PostJoin, Output: "from a file"},
+		{Name: "fails", Event: spec.PostJoin, Error: "it ended with status 3", Output: "*** is wrong"},
+	}, result.Hooks)
+}
