@@ -1,0 +1,174 @@
+package reconcile
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const salvagedFile = `apiVersion: keelson.dev/v1
+kind: Cluster
+name: prod
+kubernetes: {version: 1.34.3}
+api: {endpoint: k8s.example.com}
+hosts:
+  - {name: cp-1, address: 198.51.100.11, roles: [etcd, controlplane]}
+  - {name: cp-2, address: 198.51.100.12, roles: [etcd, controlplane]}
+  - {name: lb-1, address: 198.51.100.10, roles: [loadbalancer]}
+  - {name: web-1, address: web-1.example.com, roles: [worker]}
+`
+
+type statusByRole = map[spec.Role]state.RoleStatus
+
+// Both are older than the file's, as the hosts and not the file must be believed.
+var (
+	runningEtcd       = spec.Version{Major: 3, Minor: 5, Patch: 16}
+	runningKubernetes = spec.Version{Major: 1, Minor: 33, Patch: 1}
+)
+
+// salvaged gives a commit, and what its hosts hold when all is well.
+func salvaged() (*bundle.Bundle, *executor.Remains) {
+	cluster := must(spec.Parse("cluster.yaml", []byte(salvagedFile)))
+	remains := &executor.Remains{Keys: must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
+	remains.Keys.Generation = 4
+	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: remains.Keys, Restored: "token"}
+	for i, entry := range cluster.Hosts {
+		machine := component.Machine{Entry: entry, Roles: entry.Roles, Image: "debian-13"}
+		if entry.Name == "web-1" {
+			machine.Entry.InternalAddress = netip.MustParseAddr("198.51.100.21")
+		}
+		if spec.IsNode(entry.Roles) {
+			machine.PodCIDR = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, byte(i), 0}), spec.NodePrefixBits)
+			remains.Nodes[entry.Name] = facts.Node{
+				Address: machine.Entry.InternalAddress, PodCIDR: machine.PodCIDR, Version: runningKubernetes, Meta: component.NodeMeta(entry, entry.Roles),
+			}
+		}
+		have := facts.NewHost()
+		have.Marker = must(facts.ParseMarker(must(layout.Render(component.Identity, machine)).Files[0].Content))
+		for _, name := range component.Names(cluster, entry.Roles) {
+			versions := map[component.Name]spec.Version{component.Etcd: runningEtcd, component.APIServer: runningKubernetes, component.Kubelet: runningKubernetes}
+			have.Stamps[string(name)] = facts.Stamp{Version: versions[name]}
+		}
+		remains.Hosts[entry.Name] = have
+	}
+	return &bundle.Bundle{Commit: "abcd", Digest: "1111", Spec: cluster}, remains
+}
+
+// rebuiltWith wants one warning for each of the words.
+func rebuiltWith(t *testing.T, target *bundle.Bundle, remains *executor.Remains, words ...string) *state.State {
+	t.Helper()
+	rebuilt, warnings, err := rebuild(target, remains, noon)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.EqualFunc(warnings, words, strings.Contains) {
+		t.Errorf("the warnings are %q, want %q", warnings, words)
+	}
+	// The store refuses a state that it would read as damaged.
+	same(t, nil, newPass(t).writer.Replace(rebuilt, nil))
+	return rebuilt
+}
+
+func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
+	target, remains := salvaged()
+	remains.Objects = []state.Object{{ObjectID: state.ObjectID{Kind: "Namespace", Name: "app"}, Addon: "app"}}
+	entries := slices.Clone(target.Spec.Hosts)
+	entries[3].InternalAddress = netip.MustParseAddr("198.51.100.21")
+	plane := func(entry spec.Host, pods string) state.Host {
+		return state.Host{
+			Entry: entry, Roles: statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Active}, Claimed: true, Node: true, Image: "debian-13",
+			PodCIDR: netip.MustParsePrefix(pods), Versions: state.Versions{Etcd: runningEtcd, ControlPlane: runningKubernetes, Node: runningKubernetes},
+		}
+	}
+	same(t, &state.State{
+		FormatVersion: state.FormatVersion, Objects: remains.Objects,
+		Cluster:  state.Cluster{ID: "c0ffee", Phase: state.Running, Generation: 1, KeyGeneration: 4, Restored: "token"},
+		Accepted: &state.Revision{Commit: "abcd", Digest: "1111", Spec: target.Spec},
+		Completed: &state.Completion{Commit: "abcd", Digest: "1111", Time: noon, Roles: map[string][]spec.Role{
+			"cp-1": entries[0].Roles, "cp-2": entries[1].Roles, "lb-1": entries[2].Roles, "web-1": entries[3].Roles,
+		}},
+		Hosts: map[string]state.Host{
+			"cp-1": plane(entries[0], "10.244.0.0/24"),
+			"cp-2": plane(entries[1], "10.244.1.0/24"),
+			"lb-1": {Entry: entries[2], Roles: statusByRole{spec.RoleLoadBalancer: state.Active}, Claimed: true, Image: "debian-13"},
+			"web-1": {
+				Entry: entries[3], Roles: statusByRole{spec.RoleWorker: state.Active}, Claimed: true, Node: true, Image: "debian-13",
+				PodCIDR: netip.MustParsePrefix("10.244.3.0/24"), Versions: state.Versions{Node: runningKubernetes},
+			},
+		},
+	}, rebuiltWith(t, target, remains))
+}
+
+func TestRebuildLeavesAHalfDoneJoinToBeFinished(t *testing.T) {
+	target, remains := salvaged()
+	for host, missing := range map[string]component.Name{"cp-2": component.APIServer, "lb-1": component.LoadBalancer, "web-1": component.Kubelet} {
+		delete(remains.Hosts[host].Stamps, string(missing))
+	}
+	hosts := rebuiltWith(t, target, remains).Hosts
+	same(t, statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Joining}, hosts["cp-2"].Roles)
+	same(t, statusByRole{spec.RoleLoadBalancer: state.Joining}, hosts["lb-1"].Roles)
+	same(t, statusByRole{spec.RoleWorker: state.Joining}, hosts["web-1"].Roles)
+}
+
+func TestRebuildTakesAHostThatIsDownFromItsNode(t *testing.T) {
+	target, remains := salvaged()
+	want := rebuiltWith(t, target, remains).Hosts["cp-2"]
+	remains.Hosts["cp-2"], want.Image = facts.Host{Problem: "no route"}, ""
+	same(t, want, rebuiltWith(t, target, remains, "cp-2 has shown no marker").Hosts["cp-2"])
+}
+
+func TestRebuildBelievesTheHostsRolesAndNotTheFiles(t *testing.T) {
+	target, remains := salvaged()
+	target.Spec.Hosts[0].Roles, target.Spec.Hosts[1].Roles = []spec.Role{spec.RoleWorker}, []spec.Role{spec.RoleWorker}
+	remains.Hosts["cp-2"] = facts.Host{Problem: "no route"}
+	rebuilt := rebuiltWith(t, target, remains, "cp-2 has shown no marker")
+	for _, name := range []string{"cp-1", "cp-2"} {
+		same(t, []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}, rebuilt.Completed.Roles[name])
+	}
+}
+
+func TestRebuildSaysWhatItLeavesOut(t *testing.T) {
+	target, remains := salvaged()
+	// web-1 is a clean machine that has yet to join.
+	remains.Hosts["lb-1"], remains.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
+	remains.Nodes, remains.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
+	rebuilt := rebuiltWith(t, target, remains, "lb-1 is left out (no route)", "the Node stray is not in the file", "prunes none: it timed out")
+	same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
+}
+
+func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
+	const other = "not those that cp-1 was set up with"
+	for name, c := range map[string]struct {
+		edit  func(*spec.Cluster)
+		words string
+	}{
+		"a host's name":      {func(c *spec.Cluster) { c.Hosts[0].Name = "first" }, "the machine at 198.51.100.11 is cp-1, and the file calls it first"},
+		"the cluster's name": {func(c *spec.Cluster) { c.Name = "test" }, other},
+		"the pod range":      {func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
+		"the Service range":  {func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
+		"the domain":         {func(c *spec.Cluster) { c.Network.DNSDomain = "other.local" }, other},
+		"the plugin":         {func(c *spec.Cluster) { c.Network.Plugin = spec.PluginNone }, other},
+		"a data folder":      {func(c *spec.Cluster) { c.DataDirs.Etcd = "/data/etcd" }, other},
+		"what may change":    {func(c *spec.Cluster) { c.Network.KubeProxy, c.Network.DNS = new(false), spec.DNSNone }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			target, remains := salvaged()
+			first := remains.Hosts["cp-1"]
+			c.edit(target.Spec)
+			remains.Hosts[target.Spec.Hosts[0].Name] = first
+			rebuilt, _, err := rebuild(target, remains, noon)
+			wantError(t, err, c.words)
+			same(t, err == nil, rebuilt != nil)
+		})
+	}
+}

@@ -1,0 +1,78 @@
+package reconcile
+
+import (
+	"testing"
+
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func savedWith(keys *pki.Keys) snapshot.Snapshot {
+	return snapshot.Snapshot{Info: snapshot.Info{Name: "nightly", ClusterID: keys.ClusterID, ClusterName: "prod", Etcd: runningEtcd, KeyIDs: keys.CurrentIDs()}}
+}
+
+func withOneMember() *state.State {
+	return &state.State{Cluster: state.Cluster{ID: "c0ffee", Phase: state.Running}, Hosts: map[string]state.Host{
+		"cp-1":  {Roles: statusByRole{spec.RoleEtcd: state.Active}, Versions: state.Versions{Etcd: runningEtcd}},
+		"web-1": {Roles: statusByRole{spec.RoleWorker: state.Active}},
+	}}
+}
+
+func TestASnapshotStaysReadableThroughARotation(t *testing.T) {
+	keys := must(pki.New("c0ffee", noon))
+	saved := savedWith(keys)
+	keys = must(keys.Rotate("request", pki.Purposes(), noon))
+	for range 3 {
+		same(t, keys, must((&pass{keys: keys}).keysFor(saved, withOneMember())))
+		keys = keys.Advance()
+	}
+}
+
+func TestKeysForARunningCluster(t *testing.T) {
+	keys := must(pki.New("c0ffee", noon))
+	later := must(keys.Rotate("request", []pki.Purpose{pki.Encryption}, noon)).Advance()
+	for name, c := range map[string]struct {
+		edit  func(*snapshot.Snapshot)
+		words string
+	}{
+		"another cluster's":    {func(s *snapshot.Snapshot) { s.ClusterID = "decaf" }, "it is of another cluster (prod, decaf)"},
+		"newer than the keys":  {func(s *snapshot.Snapshot) { s.KeyIDs = later.CurrentIDs() }, "a key that the state does not have"},
+		"from a newer etcd":    {func(s *snapshot.Snapshot) { s.Etcd.Minor++ }, "it is from etcd 3.6.16, which 3.5.16 on cp-1 cannot read"},
+		"from a newer patch":   {func(s *snapshot.Snapshot) { s.Etcd.Patch++ }, ""},
+		"from an older etcd":   {func(s *snapshot.Snapshot) { s.Etcd.Minor-- }, ""},
+		"with keys of its own": {func(s *snapshot.Snapshot) { s.Keys = later.Encode() }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			saved := savedWith(keys)
+			c.edit(&saved)
+			got, err := (&pass{keys: keys}).keysFor(saved, withOneMember())
+			wantError(t, err, c.words)
+			same(t, err == nil, got == keys)
+		})
+	}
+}
+
+func TestABareSnapshotIsTakenOnTrustWithAWarning(t *testing.T) {
+	p := &pass{keys: must(pki.New("c0ffee", noon))}
+	same(t, p.keys, must(p.keysFor(snapshot.Snapshot{Info: snapshot.Info{Name: "bare"}}, withOneMember())))
+	same(t, []string{"bare has no description, so Keelson could not check that it is this cluster's"}, p.record.Warnings)
+}
+
+func TestWithoutAClusterKeysComeFromTheStateOrElseTheSnapshot(t *testing.T) {
+	p, keys := newPass(t), must(pki.New("c0ffee", noon))
+	p.keys = must(pki.New("fresh", noon))
+	saved := savedWith(keys)
+	for _, carried := range [][]byte{nil, []byte("rubbish"), keys.Encode(pki.Encryption)} {
+		saved.Keys = carried
+		_, err := p.keysFor(saved, &state.State{})
+		wantError(t, err, "give --age-identity")
+	}
+	saved.Keys = keys.Encode()
+	same(t, keys, must(p.keysFor(saved, &state.State{})))
+
+	stored := must(keys.Rotate("request", nil, noon))
+	same(t, nil, p.writer.PutSecret(pki.SecretName("c0ffee"), stored.Encode()))
+	same(t, stored, must(p.keysFor(saved, &state.State{})))
+}
