@@ -28,7 +28,7 @@ func TestConceal(t *testing.T) {
 func TestTail(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                   "",
-		" short\n":           "short",
+		"\nshort\n":          "short",
 		"0123456789abc":      "3456789abc",
 		"ü123456789":         "123456789",
 		"a\tb\r\nc":          "a\tb\nc",

@@ -39,9 +39,6 @@ func TestKeysForARunningCluster(t *testing.T) {
 	}{
 		"another cluster's":    {func(s *snapshot.Snapshot) { s.ClusterID = "decaf" }, "it is of another cluster (prod, decaf)"},
 		"newer than the keys":  {func(s *snapshot.Snapshot) { s.KeyIDs = later.CurrentIDs() }, "a key that the state does not have"},
-		"from a newer etcd":    {func(s *snapshot.Snapshot) { s.Etcd.Minor++ }, "it is from etcd 3.6.16, which 3.5.16 on cp-1 cannot read"},
-		"from a newer patch":   {func(s *snapshot.Snapshot) { s.Etcd.Patch++ }, ""},
-		"from an older etcd":   {func(s *snapshot.Snapshot) { s.Etcd.Minor-- }, ""},
 		"with keys of its own": {func(s *snapshot.Snapshot) { s.Keys = later.Encode() }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -11,13 +11,11 @@ import (
 )
 
 // newer gives fields of every record another shape, and puts its version last.
-func newer(version int) string {
-	return fmt.Sprintf(`{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":%d}`+"\n", version)
-}
+const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":2}` + "\n"
 
-func wantNewer(t *testing.T, err error, file string, known int) {
+func wantNewer(t *testing.T, err error, file string) {
 	t.Helper()
-	wantError(t, err, ErrNewerFormat, file, fmt.Sprintf("it has format %d, and this release reads up to %d; use a newer Keelson", known+1, known))
+	wantError(t, err, ErrNewerFormat, file, "it has format 2, and this release reads up to 1; use a newer Keelson")
 	if errors.Is(err, ErrDamaged) {
 		t.Errorf("it is called damaged: %v", err)
 	}
@@ -25,7 +23,7 @@ func wantNewer(t *testing.T, err error, file string, known int) {
 
 func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
 	for _, name := range []string{stateFile, journalFile} {
-		s, content := v1Site(t), newer(FormatVersion+1)
+		s, content := v1Site(t), newer
 		if name == journalFile {
 			content = s.file(name) + content
 		}
@@ -33,7 +31,7 @@ func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
 		_, err := s.Read()
 		w := s.writer()
 		for _, err := range []error{err, addHost(w, "z"), w.Checkpoint(), w.Record(Pass{}), w.PutSecret("key", nil)} {
-			wantNewer(t, err, name, FormatVersion)
+			wantNewer(t, err, name)
 		}
 		same(t, content, s.file(name))
 	}
@@ -43,15 +41,15 @@ func TestNewerRecordsAreRefusedAndHideNoOther(t *testing.T) {
 	s := v1Site(t)
 	request := requestFile(s.submit(RequestPause).ID)
 	for _, name := range []string{historyFile(99), lastPassFile, request} {
-		s.setFile(name, newer(FormatVersion+1))
+		s.setFile(name, newer)
 	}
 	history, err := s.History()
-	wantNewer(t, err, historyFile(99), FormatVersion)
+	wantNewer(t, err, historyFile(99))
 	same(t, v1History(), history)
 	_, err = s.LastPass()
-	wantNewer(t, err, lastPassFile, FormatVersion)
+	wantNewer(t, err, lastPassFile)
 	requests, err := s.Requests()
-	wantNewer(t, err, request, FormatVersion)
+	wantNewer(t, err, request)
 	same(t, len(v1Requests()), len(requests))
 }
 
@@ -60,10 +58,10 @@ func TestNewerBackupIsRefused(t *testing.T) {
 	var file bytes.Buffer
 	encrypted, err := age.Encrypt(&file, identity.Recipient())
 	must(t, err)
-	_, err = encrypted.Write([]byte(newer(backupFormat + 1)))
+	_, err = encrypted.Write([]byte(newer))
 	must(t, errors.Join(err, encrypted.Close()))
 	_, err = ReadBackup(&file, identity)
-	wantNewer(t, err, "the backup", backupFormat)
+	wantNewer(t, err, "the backup")
 }
 
 // Without it, an older release could not tell that it must keep off.

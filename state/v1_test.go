@@ -42,7 +42,7 @@ func v1Site(t *testing.T) *site {
 	return s
 }
 
-// v1Checkpoint is state.json alone. It sets every field, though no real state would at once.
+// v1Checkpoint is state.json alone. It sets fields that no real state would have at once.
 func v1Checkpoint(t *testing.T) *State {
 	cluster, err := spec.Parse("cluster.yaml", v1File(t, "cluster.yaml"))
 	must(t, err)
