@@ -37,6 +37,10 @@ func (c *cluster) act(s *step.Step) error {
 		return unless(c.quorate(), errNoQuorum)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
 		return c.callAPI(s)
+	case step.Clean:
+		if s.Machine.Entry.Name == "" {
+			return c.callAPI(s)
+		}
 	}
 	m := c.at(s.Machine.Entry.Address)
 	if err := c.mayTouch(s, m); err != nil {
@@ -101,6 +105,7 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 		for _, name := range s.Components {
 			m.stop(name)
 		}
+	case step.Unpack:
 	case step.Restore:
 		c.found(s, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
@@ -127,6 +132,11 @@ func (c *cluster) callAPI(s *step.Step) error {
 	case !exists:
 	case s.Action == step.Label:
 		c.label(s)
+	case s.Action == step.Clean:
+		if c.state.Hosts[s.Host].Claimed {
+			return breach("the Node of a host is pruned")
+		}
+		delete(c.nodes, s.Host)
 	default:
 		node.OurCordon, node.Cordoned = node.OurCordon || !node.Cordoned, true
 		c.nodes[s.Host] = node

@@ -29,6 +29,10 @@ func (p *planner) conclude() {
 		p.plan.Warnings = append(p.plan.Warnings, p.etcdWarnings()...)
 	}
 	if running && len(p.plan.Steps) == 0 && p.plan.Problem == "" {
+		if cluster := p.state.Cluster; p.nodes != nil && len(p.revenants()) == 0 {
+			cluster.PruneNodes = false
+			p.recordCluster(cluster)
+		}
 		p.editFailures(func(t task, _ *state.Failure) bool { return p.due[t] })
 		if len(p.plan.Held) == 0 && p.nodes != nil {
 			p.complete()

@@ -46,8 +46,30 @@ func (p *planner) disrupt() {
 	if len(hosts) == 0 {
 		return
 	}
-	behind, unproven := p.planeBehind(), p.imageUnproven()
-	p.inTurns(hosts, func(h *host) string { return describe(p.acts(h)) }, func(h *host) []obstacle { return p.cannotDisrupt(h, behind, unproven) }, p.disruptBatch)
+	behind, stranded, unproven := p.planeBehind(), p.stranded(hosts), p.imageUnproven()
+	p.inTurns(hosts, func(h *host) string { return describe(p.acts(h)) }, func(h *host) []obstacle { return p.cannotDisrupt(h, behind, stranded, unproven) }, p.disruptBatch)
+}
+
+// stranded is an obstacle to taking more hosts down while one has not come back from its reboot or reimage.
+func (p *planner) stranded(hosts []*host) obstacle {
+	for _, h := range hosts {
+		_, failed := h.record.Failures[state.WorkRollout]
+		acts := p.acts(h)
+		if h.presence == away && (failed || p.nodes[h.name()].OurCordon) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage)) {
+			return waiting("%s has not come back; bring it back, or take it out of the file", h.name())
+		}
+	}
+	return obstacle{}
+}
+
+// canStopAPI is an obstacle when the host has the only one of several API servers that works.
+func (p *planner) canStopAPI(h *host) obstacle {
+	others := slices.DeleteFunc(slices.Clone(p.plane), func(other *host) bool { return other == h || !other.wants(spec.RoleControlPlane) })
+	works := func(other *host) bool { return other.active(spec.RoleControlPlane) && p.servesAPI(other) }
+	if works(h) && len(others) > 0 && !slices.ContainsFunc(others, works) {
+		return waiting("no other API server works")
+	}
+	return obstacle{}
 }
 
 func describe(acts []act) string {
@@ -116,7 +138,7 @@ func (p *planner) unavailable(h *host) bool {
 	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin))
 }
 
-func (p *planner) cannotDisrupt(h *host, behind, unproven obstacle) []obstacle {
+func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []obstacle {
 	obstacles := append(p.cannotRoll(h), p.nodesUnknown())
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
@@ -129,10 +151,10 @@ func (p *planner) cannotDisrupt(h *host, behind, unproven obstacle) []obstacle {
 		case upgradeNode:
 			obstacles = append(obstacles, behind, p.clusterFailed(state.WorkFetch))
 		case reboot:
-			obstacles = append(obstacles, p.canStopMember(h))
+			obstacles = append(obstacles, stranded, p.canStopMember(h), p.canStopAPI(h))
 		case reimage:
 			if !p.midReimage(h) {
-				obstacles = append(obstacles, unproven)
+				obstacles = append(obstacles, stranded, unproven, p.canStopAPI(h))
 			}
 			obstacles = append(obstacles, p.cannotReimage(h)...)
 		case resetPolicy:

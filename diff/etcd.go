@@ -135,6 +135,9 @@ func (p *planner) etcdWarnings() (warnings []string) {
 		if member, listed := p.in.Seen.Etcd.Member(h.name(), h.entry.InternalAddress); listed && h.recorded.Claimed {
 			known[member.ID] = true
 		}
+		if h.installed(component.Snapshots) && h.found.Units[component.SnapshotService].Failed {
+			warnings = append(warnings, fmt.Sprintf("the last scheduled snapshot on %s failed; `journalctl -u %s` there says why", h.name(), component.SnapshotService))
+		}
 	}
 	for _, member := range p.in.Seen.Etcd.Members {
 		if !known[member.ID] {

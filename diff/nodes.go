@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"slices"
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
@@ -8,6 +9,31 @@ import (
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
+
+// revenants lists Keelson's Nodes that a restore has brought back without their hosts.
+func (p *planner) revenants() (names []string) {
+	if !p.in.State.Cluster.PruneNodes {
+		return nil
+	}
+	for name, node := range p.nodes {
+		if _, wanted := p.spec.Host(name); !wanted && !p.in.State.Hosts[name].Claimed && len(node.Managed.Labels) > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (p *planner) pruneNodes() {
+	for _, name := range p.revenants() {
+		if !p.blocked(nil, "delete the Node "+name, p.clusterFailed(state.WorkRepair)) {
+			p.emit(nil, &step.Step{
+				Action: step.Clean, Host: name, Absent: true, Work: state.WorkRepair, Removal: step.Removal{Unregister: true},
+				Reason: "the restore has brought back its Node, and it is no longer a host",
+			}, p.chain)
+		}
+	}
+}
 
 // labelNodes brings back deleted Nodes, and gives each what its entry says.
 func (p *planner) labelNodes() {
@@ -42,8 +68,11 @@ func (p *planner) labelNodes() {
 
 // rotateKeys moves a rotation on once every host has what the present stage gave it.
 func (p *planner) rotateKeys() {
+	reason := "every host has this stage of the rotation, so the next can begin"
 	if len(p.in.Keys.Rotating()) == 0 {
-		return
+		if reason = "no host has the old keys any more, so the rotation can end"; p.state.Cluster.Rotation == nil {
+			return
+		}
 	}
 	obstacles := []obstacle{p.outOfScope(spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown()}
 	for _, h := range p.hosts {
@@ -52,6 +81,6 @@ func (p *planner) rotateKeys() {
 		}
 	}
 	if !p.blocked(nil, "rotate keys", obstacles...) && len(p.plan.Steps) == 0 {
-		p.emit(nil, &step.Step{Action: step.Rotate, Reason: "every host has this stage of the rotation, so the next can begin", Work: state.WorkRotate})
+		p.emit(nil, &step.Step{Action: step.Rotate, Reason: reason, Work: state.WorkRotate})
 	}
 }

@@ -126,6 +126,7 @@ func (p *planner) change() {
 	p.remove() // workers, control plane, etcd, load balancers
 
 	p.disrupt()
+	p.pruneNodes()
 	p.labelNodes()
 	p.applyAddons()
 	p.finishHosts()

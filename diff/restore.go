@@ -23,13 +23,19 @@ func (p *planner) restore() {
 	snapshot := p.state.Cluster.Restore.Snapshot
 	version := firstVersion(p.oldest(spec.RoleEtcd, func(*host) bool { return true }), p.spec.Etcd.Version, spec.DefaultEtcdVersion())
 	p.prepareToRestore(members, version)
-	p.stopForRestore()
 
 	founders := map[string]netip.Addr{}
 	for _, h := range members {
 		founders[h.name()] = h.entry.InternalAddress
 	}
-	var restored, started []*step.Step
+	var unpacked, restored, started []*step.Step
+	for _, h := range members {
+		unpacked = append(unpacked, p.emit(h, &step.Step{
+			Action: step.Unpack, Role: spec.RoleEtcd, Reason: "unpack " + snapshot + " beside its data", Work: state.WorkRestore, Snapshot: snapshot, Founders: founders,
+		}, p.chain))
+	}
+	p.await(unpacked...)
+	p.stopForRestore()
 	for _, h := range members {
 		restored = append(restored, p.emit(h, &step.Step{
 			Action: step.Restore, Role: spec.RoleEtcd, Reason: "move its data aside, and put " + snapshot + " in its place",

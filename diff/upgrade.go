@@ -24,7 +24,19 @@ func (p *planner) outdated(h *host, role spec.Role) bool {
 	if role == spec.RoleWorker {
 		stays = spec.IsNode(h.wanted) && h.isNode()
 	}
-	return stays && h.presence != blank && !p.target(role).IsZero() && h.version(role) != p.target(role)
+	return stays && h.presence != blank && !p.target(role).IsZero() && h.trailing(role, p.target(role)) != p.target(role)
+}
+
+// trailing is a role's version on the host, or that of a controller which an upgrade has left short of the target.
+func (h *host) trailing(role spec.Role, target spec.Version) spec.Version {
+	if role == spec.RoleControlPlane && h.version(role) == target {
+		for _, name := range component.OfRole(role) {
+			if version := h.seen.Stamps[string(name)].Version; !version.IsZero() && version != target {
+				return version
+			}
+		}
+	}
+	return h.version(role)
 }
 
 func (h *host) setVersion(role spec.Role, version spec.Version) {
@@ -114,7 +126,7 @@ func (p *planner) announceUpgrade(h *host, after *step.Step) {
 }
 
 func (p *planner) upgrade(h *host, role spec.Role, after *step.Step) *step.Step {
-	s := &step.Step{Action: step.Upgrade, Role: role, Work: state.WorkRollout, Reason: fmt.Sprintf("%s → %s", h.version(role), p.target(role))}
+	s := &step.Step{Action: step.Upgrade, Role: role, Work: state.WorkRollout, Reason: fmt.Sprintf("%s → %s", h.trailing(role, p.target(role)), p.target(role))}
 	switch role {
 	case spec.RoleEtcd:
 		s.Reason, s.StopsMember = s.Reason+p.outage(h), true

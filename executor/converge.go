@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -14,8 +15,14 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// crashCheckInterval is how often a unit that is being waited for is asked whether it keeps crashing.
-const crashCheckInterval = time.Second
+const (
+	// crashCheckInterval is how often a unit that is being waited for is asked whether it keeps crashing.
+	crashCheckInterval = time.Second
+	// crashLimit is how often it may be restarted meanwhile.
+	crashLimit = 3
+)
+
+var errCrashing = errors.New("it keeps crashing")
 
 // converge makes components on the host equal to what is rendered for them,
 // and healthy. adjust, if set, may edit each change before it is applied.
@@ -79,7 +86,7 @@ func (t *task) apply(ctx context.Context, changes []machine.Change) error {
 	if err == nil {
 		err = t.host.Commit(ctx, changes, t.Layout.Keys, time.Now())
 	}
-	if err != nil && !t.stopping(ctx) && (t.Action == step.Configure || t.Action == step.Upgrade) {
+	if err != nil && ctx.Err() == nil && (t.Action == step.Configure || t.Action == step.Upgrade) {
 		err = t.rollBack(ctx, changes, err)
 	}
 	return err
@@ -92,8 +99,14 @@ func (t *task) rollBack(ctx context.Context, changes []machine.Change, cause err
 		if !change.Changed || !change.Restart {
 			continue
 		}
+		old := t.host.Facts().Stamps[string(change.Name)]
+		// A new minor release of etcd that has run may have raised the cluster's version, and then the old one cannot start.
+		if change.Name == component.Etcd && change.Version.Minor != old.Version.Minor && t.host.RequireRunning(ctx, []string{change.Name.Unit()}) == nil &&
+			!errors.Is(cause, errCrashing) {
+			continue
+		}
 		done, err := t.host.RollBack(ctx, change.Name)
-		if old := t.host.Facts().Stamps[string(change.Name)]; done && err == nil {
+		if done && err == nil {
 			restored = append(restored, change.Name)
 			err = t.awaitHealth(ctx, change.Name, old.Health)
 		}
@@ -151,7 +164,8 @@ func (t *task) awaitHealth(ctx context.Context, name component.Name, health fact
 
 // awaitUnit waits for a check to pass, and gives up early on a unit that keeps crashing.
 func (t *task) awaitUnit(ctx context.Context, name component.Name, check func(context.Context) error) error {
-	asked, announced := time.Now(), false
+	// systemd's count may include restarts from before this change.
+	asked, announced, before := time.Now(), false, math.MaxInt
 	err := waitFor(ctx, startLimit, pollInterval, func(ctx context.Context) error {
 		err := check(ctx)
 		if err == nil || time.Since(asked) < crashCheckInterval {
@@ -161,8 +175,10 @@ func (t *task) awaitUnit(ctx context.Context, name component.Name, check func(co
 			t.report("waiting for " + string(name))
 			announced = true
 		}
-		if t.host.Crashing(ctx, name.Unit()) {
-			return final{errors.New("it keeps crashing")}
+		if restarts, failed := t.host.Restarts(ctx, name.Unit()); failed == nil {
+			if before = min(before, restarts); restarts-before >= crashLimit {
+				return final{errCrashing}
+			}
 		}
 		return err
 	})

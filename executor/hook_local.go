@@ -41,7 +41,7 @@ func runLocally(ctx context.Context, text string, env []string, timeout time.Dur
 	command := exec.CommandContext(limited, interpreter, args...)
 	// Keelson's own variables hold passwords and the commit's secrets.
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "KEELSON_") })
-	command.Env, command.Stdout, command.Stderr = append(inherited, env...), output, output
+	command.Env, command.Stdout, command.Stderr = slices.Concat(inherited, env), output, output
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	err = command.Run()

@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 )
 
@@ -81,6 +82,12 @@ func (t *task) awaitNode(ctx context.Context, what string, condition func(facts.
 func (t *task) verify(ctx context.Context) error {
 	if err := t.awaitAll(ctx); err != nil || !slices.Contains(t.Components, component.Kubelet) {
 		return err
+	}
+	// The last probe of a host that has booted may have come before its units were up.
+	if t.Action == step.Release {
+		if err := t.reprobe(ctx); err != nil {
+			return err
+		}
 	}
 	t.report("waiting for the Node")
 	bootID := t.host.Facts().BootID

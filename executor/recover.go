@@ -94,6 +94,9 @@ func (e *Executor) salvageKeys(ctx context.Context, cluster *spec.Cluster, clust
 			// One host's unreadable copy is made up for by another's, or found missing below.
 			data, _ := e.machineAt(entry).ReadFile(ctx, path)
 			part, err := pki.Parse(data)
+			if errors.Is(err, pki.ErrNewerFormat) {
+				return nil, fmt.Errorf("on %s, %w", entry.Name, err)
+			}
 			if err != nil || part.ClusterID != clusterID {
 				continue
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/state"
 )
 
 // rollLimit is how long pods may take to be replaced, within their budgets.
@@ -15,15 +16,30 @@ func (t *task) rotate(ctx context.Context) error {
 	ctx, cancel := t.untilStopped(ctx)
 	defer cancel()
 	keys := t.Layout.Keys
+	if len(keys.Rotating()) == 0 {
+		if err := within(ctx, apiLimit, t.kube.ResetAggregatedTrust); err != nil {
+			return err
+		}
+		return t.recordRotation(nil)
+	}
 	authority := keys.Rings[pki.KubernetesCA]
 	if authority.Stage() == pki.Introducing {
 		if err := within(ctx, startLimit, func(ctx context.Context) error { return t.kube.WaitRootCA(ctx, authority.Bundle()) }); err != nil {
 			return err
 		}
 	}
+	// A later attempt must not replace the pods that this one has replaced.
+	var rotation *state.Rotation
+	t.Journal.View(func(current *state.State) { rotation = current.Cluster.Rotation })
+	if rotation == nil || rotation.Generation != keys.Generation {
+		rotation = &state.Rotation{Generation: keys.Generation, Since: time.Now().UTC()}
+		if err := t.recordRotation(rotation); err != nil {
+			return err
+		}
+	}
 	// A pod reads the CA when it starts, and may hold on to its first token.
 	if authority.Stage() == pki.Introducing || keys.Rings[pki.ServiceAccount].Stage() == pki.Switching {
-		if err := within(ctx, rollLimit, func(ctx context.Context) error { return t.kube.RollPods(ctx, time.Now(), t.report) }); err != nil {
+		if err := within(ctx, rollLimit, func(ctx context.Context) error { return t.kube.RollPods(ctx, rotation.Since, t.report) }); err != nil {
 			return err
 		}
 	}
@@ -34,4 +50,12 @@ func (t *task) rotate(ctx context.Context) error {
 		}
 	}
 	return t.Journal.PutSecret(pki.SecretName(keys.ClusterID), keys.Advance().Encode())
+}
+
+func (t *task) recordRotation(rotation *state.Rotation) error {
+	return t.Journal.Update("rotation", func(current *state.State) state.Change {
+		cluster := current.Cluster
+		cluster.Rotation = rotation
+		return state.Change{Cluster: &cluster}
+	})
 }

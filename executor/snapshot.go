@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -22,7 +23,9 @@ import (
 const (
 	// automaticPrefix starts the names of the snapshots that are taken before a change.
 	automaticPrefix = "before-change-"
-	automaticKept   = 10
+	// retryPrefix is for changes that have failed before, so that their retries do not push the first snapshot out.
+	retryPrefix   = "before-retry-"
+	automaticKept = 10
 )
 
 // describeSnapshot says what a restore must know of a snapshot that is taken now.
@@ -45,12 +48,16 @@ func describeSnapshot(name string, current *state.State, keys *pki.Keys) snapsho
 }
 
 func (t *task) takeSnapshot(ctx context.Context) error {
-	name, automatic := t.Snapshot, t.Snapshot == ""
-	if automatic {
-		name = automaticPrefix + time.Now().UTC().Format("20060102T150405.000Z")
-	}
+	prefix, automatic := automaticPrefix, t.Snapshot == ""
 	var info snapshot.Info
-	t.Journal.View(func(current *state.State) { info = describeSnapshot(name, current, t.Layout.Keys) })
+	t.Journal.View(func(current *state.State) {
+		for _, record := range current.Hosts {
+			if record.Failures[state.WorkJoin].Attempts+record.Failures[state.WorkRemove].Attempts+record.Failures[state.WorkRollout].Attempts > 0 {
+				prefix = retryPrefix
+			}
+		}
+		info = describeSnapshot(cmp.Or(t.Snapshot, prefix+time.Now().UTC().Format("20060102T150405.000Z")), current, t.Layout.Keys)
+	})
 	_, err := t.Snapshots.Save(ctx, info, t.Layout.Keys.Encode(), func(to io.Writer) error { return t.etcd.Snapshot(ctx, t.etcdEndpoints(), to) })
 	switch {
 	case errors.Is(err, snapshot.ErrExists):
@@ -60,13 +67,18 @@ func (t *task) takeSnapshot(ctx context.Context) error {
 		return err
 	}
 	// The snapshot is safe here, so trouble with its copy or with older ones must not hold up the change.
-	if err = errors.Join(err, t.Snapshots.Prune(ctx, automaticPrefix, automaticKept)); err != nil {
+	if err = errors.Join(err, t.Snapshots.Prune(ctx, prefix, automaticKept)); err != nil {
 		t.report(err.Error())
 	}
 	return nil
 }
 
-func (t *task) restore(ctx context.Context) error {
+func (t *task) restoring() (restore state.Restore) {
+	t.Journal.View(func(current *state.State) { restore = *current.Cluster.Restore })
+	return restore
+}
+
+func (t *task) unpack(ctx context.Context) error {
 	saved, err := t.Snapshots.Fetch(ctx, t.Snapshot)
 	if err != nil {
 		return err
@@ -79,10 +91,8 @@ func (t *task) restore(ctx context.Context) error {
 	if err := t.putBinaries(ctx, []component.Binary{tool}); err != nil {
 		return err
 	}
-	var token string
-	t.Journal.View(func(current *state.State) { token = current.Cluster.Restore.Token })
-	return t.host.RestoreEtcd(ctx, token, file, tool,
-		"--name", t.Host, "--initial-cluster", initialCluster(t.Founders), "--initial-advertise-peer-urls", facts.PeerURL(t.address()))
+	return t.host.UnpackEtcd(ctx, t.restoring(), initialCluster(t.Founders), file, tool,
+		"--name", t.Host, "--initial-advertise-peer-urls", facts.PeerURL(t.address()))
 }
 
 func describeFile(path string) (artifact.File, error) {

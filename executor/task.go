@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,8 +108,10 @@ func (t *task) act(ctx context.Context) error {
 		return t.takeSnapshot(ctx)
 	case step.Stop:
 		return t.host.Stop(ctx, t.Components)
+	case step.Unpack:
+		return t.unpack(ctx)
 	case step.Restore:
-		return t.restore(ctx)
+		return t.host.RestoreEtcd(ctx, t.restoring().Token)
 	case step.Rotate:
 		return t.rotate(ctx)
 	}
@@ -132,13 +135,19 @@ func (t *task) reprobe(ctx context.Context) error {
 
 // conceal keeps the commit's secrets out of text that hosts and hooks produce.
 func (t *task) conceal(text string) string {
+	var lines []string
 	for _, secret := range t.Layout.Secrets {
 		for line := range strings.Lines(secret) {
 			// Hiding every "1" would hide the message and show the secret.
 			if line = strings.TrimSpace(line); len(line) >= 4 {
-				text = strings.ReplaceAll(text, line, "***")
+				lines = append(lines, line)
 			}
 		}
+	}
+	// One secret may hold another.
+	slices.SortFunc(lines, func(a, b string) int { return len(b) - len(a) })
+	for _, line := range lines {
+		text = strings.ReplaceAll(text, line, "***")
 	}
 	return text
 }

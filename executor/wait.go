@@ -17,6 +17,7 @@ func (f final) Unwrap() error { return f.error }
 
 // waitFor asks until the condition holds, and reports the last answer when the time is up.
 func waitFor(ctx context.Context, limit, interval time.Duration, condition func(context.Context) error) error {
+	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	ticker := time.NewTicker(interval)
@@ -32,7 +33,7 @@ func waitFor(ctx context.Context, limit, interval time.Duration, condition func(
 		}
 		select {
 		case <-limited.Done():
-			return fmt.Errorf("gave up after %s: %w", limit, last)
+			return fmt.Errorf("gave up after %s: %w", min(limit, time.Since(began).Round(time.Millisecond)), last)
 		case <-ticker.C:
 		}
 	}

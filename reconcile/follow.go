@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/state"
@@ -14,6 +15,10 @@ const followInterval = 250 * time.Millisecond
 
 // Ask records a request for work and follows it to its end. It runs the pass itself when no loop is running.
 func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass, error) {
+	if request.Kind == state.RequestRestore {
+		// A restore has a plan of its own, which only the pass that takes the request sees.
+		request.Plan = strings.Join(r.options.Approve, " ")
+	}
 	holder, err := r.store.Holder()
 	if err == nil && holder != nil && !holder.Loop {
 		err = &state.LockedError{Holder: *holder}

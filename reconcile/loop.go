@@ -126,6 +126,9 @@ func untilNextPass(current *state.State, interval time.Duration, now time.Time) 
 		}
 	}
 	consider(current.Cluster.Failures)
+	for _, debt := range current.Cluster.Owed {
+		consider(debt.Failures)
+	}
 	for _, host := range current.Hosts {
 		consider(host.Failures)
 	}

@@ -191,7 +191,8 @@ func (p *pass) table(current *state.State) []state.HostResult {
 
 // repeats reports whether a pass has nothing to say that the one before did not.
 func repeats(pass state.Pass, before *state.Pass) bool {
-	if before == nil || len(pass.Steps)+len(pass.Requests) > 0 {
+	isNew := func(warning string) bool { return !slices.Contains(before.Warnings, warning) }
+	if before == nil || len(pass.Steps)+len(pass.Requests) > 0 || slices.ContainsFunc(pass.Warnings, isNew) {
 		return false
 	}
 	if pass.Outcome == state.Unchanged && before.Outcome == state.Applied {

@@ -204,7 +204,8 @@ func runKey(action, host, reason string) string { return action + "\n" + host + 
 
 // settling waits a moment when all that is wrong is a service that may only be starting.
 func (p *pass) settling(ctx context.Context) bool {
-	if !p.patient && len(p.record.Steps) == 0 || p.trouble != nil || len(p.record.Refusals) > 0 || !hasResult(p.last.Hosts, state.HostUnhealthy) {
+	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil
+	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy) {
 		return false
 	}
 	if p.settleBy.IsZero() {

@@ -89,6 +89,7 @@ func (p *pass) take(request state.Request, current *state.State) error {
 		p.asked.snapshots, p.asked.pending = append(p.asked.snapshots, request.Snapshot), append(p.asked.pending, request)
 	case state.RequestRestore:
 		p.asked.restore, p.asked.pending = request.Snapshot, append(p.asked.pending, request)
+		p.asked.approved = append(p.asked.approved, strings.Fields(request.Plan)...)
 	case state.RequestRetry:
 	case state.RequestPause:
 		cluster.Paused, change.Cluster = &state.Pause{Since: request.Time, Reason: request.Reason}, &cluster

@@ -1,11 +1,13 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/pki"
@@ -26,6 +28,9 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, erro
 	}
 	saved, err := p.fetchSnapshot(ctx, name, in)
 	if err == nil {
+		err = readable(saved.Info, in.State, in.Target.Spec)
+	}
+	if err == nil {
 		p.keys, err = p.keysFor(saved, in.State)
 	}
 	if err != nil {
@@ -36,13 +41,20 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, erro
 		restoring.Cluster.ID, restoring.Cluster.Phase = p.keys.ClusterID, state.Running
 		restoring.Accepted = &state.Revision{Spec: in.Target.Spec}
 	}
-	restoring.Cluster.Restore = &state.Restore{Snapshot: name, Token: randomID()}
+	restoring.Cluster.Restore = &state.Restore{Snapshot: name, Token: randomID(), Bump: revisionBump(in.Now.Sub(saved.Time))}
 	in.State, in.Keys = &restoring, p.keys
 	p.last = diff.Compute(in)
 	if p.last.Intent.Cluster == nil {
 		p.last.Intent.Cluster = &restoring.Cluster
 	}
 	return p.last, p.mayRunHooks(p.last)
+}
+
+// revisionBump is more than etcd can have written since a snapshot. It grows
+// with the snapshot's age, so that it also outruns the bumps of earlier restores.
+func revisionBump(age time.Duration) int64 {
+	const writesPerSecond = 100_000
+	return int64((max(age, 0) + time.Minute).Seconds()) * writesPerSecond
 }
 
 // fetchSnapshot also looks among the scheduled snapshots on the hosts.
@@ -75,6 +87,9 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 				err = keys.Check()
 			}
 		}
+		if errors.Is(err, pki.ErrNewerFormat) {
+			return nil, err
+		}
 		if err != nil {
 			return nil, errors.New("its keys are not in the state; give --age-identity if it carries them, or run `keelson state recover` first")
 		}
@@ -90,12 +105,27 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 	if !slices.ContainsFunc(slices.Concat(ring.Trusted(), ring.Retired), func(key pki.Key) bool { return slices.Contains(saved.KeyIDs, key.ID) }) {
 		return nil, errors.New("its Secrets are encrypted with a key that the state does not have; recover a newer state, or choose an older snapshot")
 	}
+	return keys, nil
+}
+
+// readable refuses a snapshot from a newer minor release than one that will run on it.
+func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) error {
+	etcd, members := cmp.Or(cluster.Etcd.Version, spec.DefaultEtcdVersion()), false
 	for name, record := range current.Hosts {
-		if running := record.Versions.Etcd; record.Roles[spec.RoleEtcd].Serves() && running.Minor < saved.Etcd.Minor {
-			return nil, fmt.Errorf("it is from etcd %s, which %s on %s cannot read", saved.Etcd, running, name)
+		if !record.Roles[spec.RoleEtcd].Serves() {
+			continue
+		}
+		if members = true; record.Versions.Etcd.Minor < saved.Etcd.Minor {
+			return fmt.Errorf("it is from etcd %s, which %s on %s cannot read", saved.Etcd, record.Versions.Etcd, name)
 		}
 	}
-	return keys, nil
+	switch {
+	case !members && etcd.Minor < saved.Etcd.Minor:
+		return fmt.Errorf("it is from etcd %s, which %s cannot read; set etcd.version to %[1]s", saved.Etcd, etcd)
+	case cluster.Kubernetes.Version.Minor < saved.Kubernetes.Minor:
+		return fmt.Errorf("it is from Kubernetes %s, which %s may not read; set kubernetes.version to %[1]s", saved.Kubernetes, cluster.Kubernetes.Version)
+	}
+	return nil
 }
 
 // copySnapshots brings the newest scheduled snapshot from the hosts to the bucket, if there is one.

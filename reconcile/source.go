@@ -94,6 +94,9 @@ func Validate(file string) (*spec.Cluster, error) {
 
 // lostError means that a part of the state is gone, so that no host may be touched.
 func lostError(what string, cause error) error {
+	if errors.Is(cause, pki.ErrNewerFormat) || errors.Is(cause, state.ErrNewerFormat) {
+		return fmt.Errorf("%s cannot be read: %w", what, cause)
+	}
 	return fmt.Errorf("%w: %s cannot be read: %w; run `keelson state recover` to restore a backup or rebuild it from the hosts", state.ErrDamaged, what, cause)
 }
 

@@ -8,7 +8,7 @@ type Request struct {
 	ID   string      `json:"id"`
 	Time time.Time   `json:"time"`
 	Kind RequestKind `json:"kind"`
-	// Plan is the plan to approve.
+	// Plan is the plan to approve. A restore may bring several, with spaces between them.
 	Plan string `json:"plan,omitempty"`
 	// Reason says why the cluster is paused.
 	Reason string `json:"reason,omitempty"`

@@ -65,6 +65,10 @@ type Cluster struct {
 	Restore *Restore `json:"restore,omitempty"`
 	// Restored is the token of the last restore.
 	Restored string `json:"restored,omitempty"`
+	// PruneNodes is set after a restore, until the Nodes that it brought back without their hosts are deleted.
+	PruneNodes bool `json:"pruneNodes,omitempty"`
+	// Rotation is set from the first stage of a rotation of keys until it is over.
+	Rotation *Rotation `json:"rotation,omitempty"`
 	// Failures holds back work that belongs to no host.
 	Failures Failures `json:"failures,omitempty"`
 }
@@ -103,6 +107,14 @@ type Restore struct {
 	Snapshot string `json:"snapshot"`
 	// Token tells this restore's etcd cluster from every earlier one.
 	Token string `json:"token"`
+	// Bump is added to the snapshot's revision, and must be the same on every member.
+	Bump int64 `json:"bump,omitempty"`
+}
+
+// Rotation says since when new pods get a generation of keys.
+type Rotation struct {
+	Generation int       `json:"generation"`
+	Since      time.Time `json:"since"`
 }
 
 // Revision is a cluster file as one commit had it.

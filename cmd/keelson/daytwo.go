@@ -178,6 +178,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 			if err := snapshot.CheckName(args[0]); err != nil {
 				return usageError{err}
 			}
+			a.flags.needRepo()
 			return a.ask(command.Context(), state.Request{Kind: state.RequestRestore, Snapshot: args[0]}, func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
 				return a.confirmFor(current, "This stops the API, and undoes every change in the cluster since "+args[0]+" was taken.")
 			})

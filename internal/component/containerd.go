@@ -19,8 +19,8 @@ const containerdConfigPath = "/etc/containerd/config.toml"
 // long-term release. runc is from the series that it is tested with, and the
 // CNI plugins are those that it is built against.
 var (
-	containerdRelease = spec.Version{Major: 2, Minor: 3, Patch: 8}
-	runcRelease       = spec.Version{Major: 1, Minor: 5, Patch: 4}
+	containerdRelease = spec.Version{Major: 2, Minor: 3, Patch: 7}
+	runcRelease       = spec.Version{Major: 1, Minor: 5, Patch: 3}
 	cniRelease        = spec.Version{Major: 1, Minor: 9, Patch: 1}
 )
 

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -167,6 +168,9 @@ func Forget(host *facts.Host, name Name) {
 	delete(host.Stamps, string(name))
 	delete(host.Units, name.Unit())
 	delete(host.Unhealthy, string(name))
+	maps.DeleteFunc(host.Binaries, func(binary string, _ bool) bool {
+		return strings.HasPrefix(binary, BinaryDir+"/kubernetes/") && path.Base(binary) == string(name) || name == Etcd && strings.HasPrefix(binary, BinaryDir+"/etcd/")
+	})
 	switch name {
 	case Etcd:
 		host.EtcdData = false

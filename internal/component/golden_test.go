@@ -61,7 +61,7 @@ func mask(text string) string {
 func describe(components []component.Component) string {
 	var text strings.Builder
 	for _, c := range components {
-		fmt.Fprintf(&text, "======== %s\nunit %q, reloads %t, health %+v\n", c.Name, c.Name.Unit(), c.Reloads, c.Health)
+		fmt.Fprintf(&text, "======== %s\nunit %q, reloads %t, health %q\n", c.Name, c.Name.Unit(), c.Reloads, c.Health)
 		for _, binary := range c.Binaries {
 			fmt.Fprintln(&text, "binary", binary.Path())
 		}

@@ -52,7 +52,7 @@ func TestSnapshotsArePrunedOnlyAfterAVerifiedOne(t *testing.T) {
 		same(t, nil, os.WriteFile(dir+"/source", []byte(snapshot), 0o600))
 		const bin = component.BinaryDir + "/etcd/v3.5.16/"
 		_, ok = sandboxed(t, w.file(component.Snapshots, "etcd-snapshot"), "",
-			component.SnapshotDir, dir, bin+"etcdctl", "sh etcdctl", bin+"etcdutl", "true", "$(date -u +%Y%m%dT%H%M%SZ)", "2003")
+			component.SnapshotDir(w.ClusterID), dir, bin+"etcdctl", "sh etcdctl", bin+"etcdutl", "true", "$(date -u +%Y%m%dT%H%M%SZ)", "2003")
 		for _, name := range must(filepath.Glob(dir + "/*.*")) {
 			names = append(names, filepath.Base(name))
 		}

@@ -1,10 +1,11 @@
 package component
 
-// Files of snapshots on an etcd host.
-const (
-	// SnapshotDir is not Keelson's work folder, because snapshots outlive the host's membership.
-	SnapshotDir = "/var/lib/etcd-snapshots"
-)
+// SnapshotService is the unit that the timer starts.
+const SnapshotService = "keelson-snapshots.service"
+
+// SnapshotDir is outside Keelson's work folder, because snapshots outlive the host's
+// membership. So it is named for the cluster: a later one must not take them for its own.
+func SnapshotDir(clusterID string) string { return "/var/lib/etcd-snapshots/" + clusterID }
 
 func (l *Layout) snapshots(machine Machine) Component {
 	settings := l.Spec.Etcd.Snapshots
@@ -12,12 +13,12 @@ func (l *Layout) snapshots(machine Machine) Component {
 		Dir, Host, Etcdctl, Tool string
 		Keep                     int
 	}{
-		SnapshotDir, machine.Entry.Name, Binary{"etcd", machine.EtcdVersion, "etcdctl"}.Path(),
+		SnapshotDir(l.ClusterID), machine.Entry.Name, Binary{"etcd", machine.EtcdVersion, "etcdctl"}.Path(),
 		EtcdTool(machine.EtcdVersion).Path(), settings.Keep,
 	}))
 	return Component{Files: []File{
 		script.passive(),
-		publicFile(UnitDir+"/keelson-snapshots.service", render("snapshots.service", script.Path)),
+		publicFile(UnitDir+"/"+SnapshotService, render("snapshots.service", script.Path)),
 		publicFile(UnitDir+"/"+Snapshots.Unit(), render("snapshots.timer", settings.Schedule)),
 	}}
 }

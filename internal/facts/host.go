@@ -149,7 +149,7 @@ type Health struct {
 func (h Health) String() string { return fmt.Sprintf("%d %t %s", h.Port, h.TLS, h.Path) }
 
 // Unit is a systemd unit.
-type Unit struct{ Running, Enabled, Masked bool }
+type Unit struct{ Running, Enabled, Masked, Failed bool }
 
 // Certificate is the meaning of a leaf certificate.
 type Certificate struct {

@@ -176,7 +176,7 @@ func (r *probeReader) unit(kind, rest string) {
 	unit := r.host.Units[r.unitName]
 	switch property {
 	case "ActiveState":
-		unit.Running = value == "active" || value == "reloading"
+		unit.Running, unit.Failed = value == "active" || value == "reloading", value == "failed"
 	case "UnitFileState":
 		unit.Enabled = value == "enabled"
 		unit.Masked = strings.HasPrefix(value, "masked")

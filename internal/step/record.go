@@ -76,7 +76,7 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	case s.Action == Addons:
 		return state.Change{Objects: &s.Inventory}
 	case s.Concludes:
-		cluster.Restored, cluster.Restore = cluster.Restore.Token, nil
+		cluster.Restored, cluster.Restore, cluster.PruneNodes = cluster.Restore.Token, nil, true
 		return state.Change{Cluster: &cluster}
 	case s.Debt != nil:
 		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), s.Debt.Same)

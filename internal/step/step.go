@@ -48,7 +48,8 @@ const (
 	// Cordon keeps pods off a Node whose host was removed.
 	Cordon   Action = "cordon"
 	Snapshot Action = "snapshot"
-	// Stop and Restore replace etcd's data with a snapshot.
+	// Unpack, Stop and Restore replace etcd's data with a snapshot. What can fail is done while etcd still runs.
+	Unpack  Action = "unpack"
 	Stop    Action = "stop"
 	Restore Action = "restore"
 	// Rotate moves the rotation of keys on by one stage.

@@ -82,6 +82,8 @@ func versionSkew(c Change) (objections []Objection) {
 			note(h, "%s", problem)
 		} else if safe := (spec.Version{Major: 3, Minor: 5, Patch: 26}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
 			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first", running.Etcd, etcd, safe)
+		} else if safe := (spec.Version{Major: 3, Minor: 6, Patch: 11}); etcd.Minor == 7 && running.Etcd.Compare(safe) < 0 {
+			note(h, "etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first", running.Etcd, etcd, safe)
 		}
 	}
 	for _, problem := range order {

@@ -98,6 +98,26 @@ func (c *Client) WaitRootCA(ctx context.Context, bundle []byte) error {
 	})
 }
 
+// ResetAggregatedTrust has the API servers publish afresh the CAs that
+// aggregated servers trust. By themselves they only ever add to that list.
+func (c *Client) ResetAggregatedTrust(ctx context.Context) error {
+	const name = "extension-apiserver-authentication"
+	configMaps := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	err := retry(ctx, "delete ConfigMap "+name, func(ctx context.Context) error {
+		return ignoreMissing(configMaps.Delete(ctx, name, metav1.DeleteOptions{}))
+	})
+	if err != nil {
+		return err
+	}
+	return retry(ctx, "wait for ConfigMap "+name, func(ctx context.Context) error {
+		_, err := configMaps.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return notYet("no API server has written it again")
+		}
+		return err
+	})
+}
+
 // certificates is the set of a bundle's certificates, in DER.
 func certificates(bundle []byte) []string {
 	var found []string
@@ -126,9 +146,17 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 				old[pod.UID] = hasToken(pod) && pod.Status.StartTime != nil && pod.Status.StartTime.Time.Before(before)
 			}
 		}
-		pods := slices.DeleteFunc(listed.Items, func(pod corev1.Pod) bool {
-			return !old[pod.UID] || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		})
+		var pods []corev1.Pod
+		starting := map[types.UID]bool{}
+		for _, pod := range listed.Items {
+			switch owner := metav1.GetControllerOf(&pod); {
+			case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+			case old[pod.UID]:
+				pods = append(pods, pod)
+			case owner != nil && !isReady(pod):
+				starting[owner.UID] = true
+			}
+		}
 		if len(pods) == 0 {
 			return nil
 		}
@@ -143,6 +171,8 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 				why = "would not be recreated, so delete it or let it finish"
 			case busy:
 				continue
+			case isReady(pod) && starting[metav1.GetControllerOf(&pod).UID]:
+				why = "stays until the new pods of its controller are ready"
 			default:
 				obstacle, err := c.evict(ctx, pod)
 				if err != nil {
@@ -157,6 +187,10 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 		report(text)
 		return notYet(text)
 	})
+}
+
+func isReady(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 func hasToken(pod corev1.Pod) bool {

@@ -20,8 +20,6 @@ import (
 const (
 	loopback     = "127.0.0.1"
 	checkTimeout = 5 * time.Second
-	// crashLimit is how often a unit may have been restarted before Keelson stops waiting for it.
-	crashLimit = 3
 )
 
 // Check asks a component on the machine's loopback address whether it is healthy.
@@ -100,13 +98,15 @@ func (m *Machine) Serves(ctx context.Context, port int, certificate []byte) erro
 	return fmt.Errorf("port %d: %w", port, err)
 }
 
-// Crashing reports whether systemd has had to restart a unit again and again.
-func (m *Machine) Crashing(ctx context.Context, unit string) bool {
+// Restarts is how often systemd has had to restart a unit.
+func (m *Machine) Restarts(ctx context.Context, unit string) (int, error) {
 	s := &script{}
 	s.call("systemctl show --value -p NRestarts", unit)
 	output, err := m.run(ctx, s, nil)
-	restarts, _ := strconv.Atoi(strings.TrimSpace(output))
-	return err == nil && restarts >= crashLimit
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(output))
 }
 
 // Journal returns the end of a unit's journal, or why it cannot.

@@ -58,7 +58,7 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 }
 
 func probeScript(question Question) *script {
-	var units, packages []string
+	units, packages := []string{component.SnapshotService}, []string{}
 	for _, name := range component.All() {
 		if unit := name.Unit(); unit != "" {
 			units = append(units, unit)

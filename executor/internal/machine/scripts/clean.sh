@@ -30,12 +30,13 @@ remove_pods() {
   systemctl is-active -q containerd.service || systemctl start containerd.service 2>/dev/null || true
   containers=$($ctr -n k8s.io containers list -q 2>/dev/null || true)
   namespaces=$(for id in $containers; do $ctr -n k8s.io containers info "$id" 2>/dev/null || true; done | grep -o '/netns/cni-[0-9a-f-]*' | sort -u)
-  # The CRI plugin deletes ended tasks too, so single calls may fail; what counts is that none is left.
+  # The CRI plugin deletes ended tasks too, so single calls may fail or hang; what counts is that none is left.
   for attempt in 1 2 3 4 5 6; do
     [ -n "$containers" ] || break
     [ $attempt != 6 ] || die "containerd does not let go of these containers: $containers"
-    $ctr -n k8s.io tasks delete --force $containers >/dev/null 2>&1 || true
-    $ctr -n k8s.io containers delete $containers >/dev/null 2>&1 || true
+    for id in $containers; do timeout 5 $ctr -n k8s.io tasks kill --all --signal KILL "$id" >/dev/null 2>&1 || true; done
+    timeout $((attempt * 3)) $ctr -n k8s.io tasks delete --force $containers >/dev/null 2>&1 || true
+    timeout 60 $ctr -n k8s.io containers delete $containers >/dev/null 2>&1 || true
     containers=$($ctr -n k8s.io containers list -q)
   done
   for id in $($ctr -n k8s.io sandboxes list 2>/dev/null | awk 'NR > 1 { print $1 }'); do

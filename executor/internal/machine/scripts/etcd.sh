@@ -14,26 +14,40 @@ set_etcd_aside() {
   sync -- "$etcd_dir"
 }
 
-restored() { [ "$(cat "$etcd_dir/member/keelson-restored" 2>/dev/null)" = "$1" ]; }
+scratch=$etcd_dir/keelson-restore
 
-# restore_etcd TOKEN SHA256 TOOL FLAG... reads the snapshot from standard input.
-restore_etcd() {
-  token=$1 sum=$2 tool=$3
-  shift 3
-  scratch=$etcd_dir/keelson-restore
+# holds FOLDER TOKEN reports whether a member in the folder comes from this restore.
+holds() { [ "$(cat "$1/member/keelson-restored" 2>/dev/null)" = "$2" ]; }
+
+# unpacked TOKEN MEMBERS
+unpacked() { holds "$etcd_dir" "$1" || { holds "$scratch" "$1" && [ "$(cat "$scratch/members")" = "$2" ]; }; }
+
+# unpack_etcd TOKEN MEMBERS SHA256 BUMP TOOL FLAG... reads the snapshot from standard input.
+unpack_etcd() {
+  token=$1 members=$2 sum=$3 bump=$4 tool=$5
+  shift 5
   make_etcd_dir
   rm -rf -- "$scratch"
   receive "$scratch.db" 600 "$sum"
   # Clients that watched the old cluster must never see a revision that they have seen before.
-  if "$tool" snapshot restore --help 2>&1 | grep -q -e --bump-revision; then set -- "$@" --bump-revision 1000000000 --mark-compacted; fi
-  "$tool" snapshot restore "$scratch.db.keelson-new" --data-dir "$scratch" --initial-cluster-token "$token" "$@" >&2 || {
+  if "$tool" snapshot restore --help 2>&1 | grep -q -e --bump-revision; then set -- "$@" --bump-revision "$bump" --mark-compacted; fi
+  "$tool" snapshot restore "$scratch.db.keelson-new" --data-dir "$scratch" --initial-cluster-token "$token" --initial-cluster "$members" "$@" >&2 || {
     rm -rf -- "$scratch"
     die "etcd's own tool could not restore the snapshot"
   }
+  printf '%s' "$members" >"$scratch/members"
+  sync -f -- "$scratch"
   printf '%s' "$token" >"$scratch/member/keelson-restored"
   sync -f -- "$scratch"
-  set_etcd_aside
-  mv -T -- "$scratch/member" "$etcd_dir/member"
-  sync -- "$etcd_dir"
+}
+
+# restore_etcd TOKEN puts what was unpacked in place.
+restore_etcd() {
+  if ! holds "$etcd_dir" "$1"; then
+    holds "$scratch" "$1" || die "the unpacked snapshot is gone from $scratch"
+    set_etcd_aside
+    mv -T -- "$scratch/member" "$etcd_dir/member"
+    sync -- "$etcd_dir"
+  fi
   rm -rf -- "$scratch"
 }

@@ -20,7 +20,8 @@ note_service() {
 keep_previous() {
   grep -qs '^digest ' "$stamps/$1" || return 0
   mkdir -p $work/previous
-  { sed -n '/\.key$/d; s/^file //p' "$stamps/$1"; echo "$stamps/$1"; } | tar -cPf "$work/previous/$1.new" --ignore-failed-read --verbatim-files-from -T - 2>/dev/null ||
+  leaf_keys=$(sed -n 's/^cert \(.*\)\.crt$/\1.key/p' "$stamps/$1")
+  { sed -n 's/^file //p' "$stamps/$1" | grep -vxF -e "$leaf_keys" || true; echo "$stamps/$1"; } | tar -cPf "$work/previous/$1.new" --ignore-failed-read --verbatim-files-from -T - 2>/dev/null ||
     die "cannot save the present files of $1; is the disk full?"
   mv -f "$work/previous/$1.new" "$work/previous/$1"
 }
