@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -81,6 +82,12 @@ func (s *scenario) befall(verb, name, more string) error {
 		m.disk.Marker = &facts.Marker{ClusterID: "other", ClusterName: more, Name: name}
 	case "reboot":
 		s.requestReboot(name)
+	case "fall-back":
+		stamp := m.disk.Stamps[more]
+		stamp.Version.Minor, stamp.Digest = stamp.Version.Minor-1, "earlier"
+		m.disk.Stamps[more] = stamp
+	case "old-node":
+		s.nodes[name] = facts.Node{Silent: true, Managed: component.NodeMeta(spec.Host{}, []spec.Role{spec.RoleWorker}).Keys()}
 	case "delete-node":
 		delete(s.nodes, name)
 	case "cordon":

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -163,6 +164,10 @@ func (s *stage) resource(dir, relative string) error {
 	}
 	// Our parser's errors name the file, and quote none of it.
 	_, err = parseFile(name, text)
+	if len(bytes.TrimSpace(text)) == 0 {
+		// A file that was emptied by mistake would have its objects pruned.
+		return fmt.Errorf("%s is empty; add a manifest, or take it out of the kustomization", name)
+	}
 	return err
 }
 

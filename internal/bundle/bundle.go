@@ -3,6 +3,7 @@
 package bundle
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -73,11 +74,30 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
 		}
 	}
+	for _, hook := range cluster.Hooks {
+		if fault := scriptFault(files[hook.Script]); fault != "" {
+			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
+		}
+	}
 	objects, err := addon.Load(tree, dir, cluster.Addons)
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return nil, err
 	}
 	return New(cluster, files, objects)
+}
+
+// scriptFault says why a script could not run on a host.
+func scriptFault(script []byte) string {
+	first, _, _ := bytes.Cut(script, []byte("\n"))
+	switch {
+	case bytes.IndexByte(script, 0) >= 0:
+		return "is not plain text; save it as UTF-8"
+	case bytes.HasPrefix(script, []byte("\ufeff")):
+		return "starts with a byte-order mark; save it without one"
+	case bytes.HasSuffix(first, []byte("\r")):
+		return "has Windows line ends (CRLF); save it with LF"
+	}
+	return ""
 }
 
 func read(tree fs.FS, name string) ([]byte, error) {

@@ -169,3 +169,17 @@ func TestDamageIsRefusedWithoutQuotingIt(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesThatWereSavedWrongly(t *testing.T) {
+	kustomized := strings.Replace(clusterFile, "[app.yaml]", "[app]", 1)
+	for want, changed := range map[string]edits{
+		"CRLF":            {"greet.sh": "#!/bin/sh\r\necho hello\r\n"},
+		"byte-order mark": {"greet.sh": "\ufeffecho hello\n"},
+		"not plain text":  {"greet.sh": "e\x00c\x00"},
+		"a.yaml is empty": {"prod/cluster.yaml": kustomized, "prod/app/kustomization.yaml": "resources: [a.yaml, b.yaml]", "prod/app/a.yaml": "\n", "prod/app/b.yaml": secret},
+	} {
+		if _, err := bundle.Load(tree(changed), "prod/cluster.yaml", "cluster.yaml"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}

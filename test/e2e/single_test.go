@@ -28,7 +28,7 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 
 	chapter(t, c, "staging claims nothing", func(t *testing.T) {
 		c.Start("stage").Exits(0, "staged")
-		equal(t, "the marker and the kubelet", c.On("solo", "ls /etc/keelson 2>/dev/null; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
+		equal(t, "the marker and the kubelet", c.On("solo", "ls /etc/keelson 2>/dev/null || true; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
 		equal(t, "the package", c.On("solo", "cat /usr/share/lab-tool"), "installed")
 	})
 
