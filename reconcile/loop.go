@@ -40,7 +40,7 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
-	working, abort := context.WithCancel(context.WithoutCancel(ctx))
+	working, abort := whileHeld(context.WithoutCancel(ctx), p.writer)
 	defer abort()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
 	p.stop = stopping.Done()
