@@ -94,6 +94,7 @@ func (p *planner) result(h *host) state.HostResult {
 		{state.HostFailed, cmp.Or(hold(Failed), h.problem)},
 		{state.HostHeld, hold(Suspended)},
 		{state.HostUnhealthy, p.ailment(h)},
+		{state.HostHeld, hold(Deferred)},
 		{state.HostWaiting, hold(Waiting)},
 		{state.HostHeld, hold(LeftOut)},
 		{state.HostWaiting, only(!h.recorded.Claimed, "it has not joined")},

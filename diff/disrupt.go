@@ -139,7 +139,7 @@ func (p *planner) unavailable(h *host) bool {
 }
 
 func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []obstacle {
-	obstacles := append(p.cannotRoll(h), p.nodesUnknown())
+	obstacles := append(p.cannotRoll(h), p.nodesUnknown(), p.outsideWindow(h))
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
 	}

@@ -60,7 +60,7 @@ func (p *planner) planID(objections []guard.Objection) string {
 func (p *planner) describeChange() guard.Change {
 	before := p.in.State
 	change := guard.Change{
-		State: before, Target: p.in.Target.Spec, Commit: p.in.Target.Commit, KeyGeneration: p.in.Keys.Generation,
+		State: before, Target: p.in.Target.Spec, Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, KeyGeneration: p.in.Keys.Generation,
 		Quorum: p.in.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: p.in.RepairOnly,
 		Stale:  p.in.Stale && before.Accepted != nil && before.Accepted.Digest != p.in.Target.Digest,
 		Pruned: p.pruned(),

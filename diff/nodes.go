@@ -74,7 +74,7 @@ func (p *planner) rotateKeys() {
 			return
 		}
 	}
-	obstacles := []obstacle{p.outOfScope(spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown()}
+	obstacles := []obstacle{p.outOfScope(spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown(), p.outsideWindow(nil)}
 	for _, h := range p.hosts {
 		if h.record.Claimed && (h.presence != ours || len(h.holds) > 0) {
 			obstacles = append(obstacles, waiting("%s does not have the new keys yet", h.name()))

@@ -56,6 +56,8 @@ type Plan struct {
 	// Held is work that is due and is not in the plan.
 	Held     []Hold
 	Warnings []string
+	// WakeAt is when work that is deferred can be done, if any is.
+	WakeAt time.Time
 	// Intent must be on disk before the first step.
 	Intent state.Change
 	// Hosts says how each host stands before the plan.
@@ -81,6 +83,8 @@ const (
 	Failed HoldKind = "failed"
 	// Suspended work is on a host that a person holds, or on a masked unit.
 	Suspended HoldKind = "suspended"
+	// Deferred work waits for a maintenance window.
+	Deferred HoldKind = "deferred"
 	// LeftOut work is outside the scope of the pass.
 	LeftOut HoldKind = "left-out"
 )
@@ -90,6 +94,7 @@ func Compute(in Input) *Plan { return newPlanner(in).compute() }
 
 func (p *planner) compute() *Plan {
 	p.survey()
+	p.findWindow()
 	p.intend()
 	switch cluster := p.state.Cluster; {
 	case p.plan.Problem != "":
@@ -104,6 +109,7 @@ func (p *planner) compute() *Plan {
 	default:
 		p.payDebts()
 	}
+	p.keepToWindow()
 	p.guard()
 	p.conclude()
 	return p.plan

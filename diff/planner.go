@@ -32,6 +32,7 @@ type planner struct {
 	// hosts are the wanted hosts, then those that leave. plane are those with any role but worker.
 	hosts, plane []*host
 	layout       *component.Layout
+	window       window
 
 	// chain is what the next change to the cluster as a whole must wait for.
 	chain *step.Step

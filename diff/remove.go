@@ -85,7 +85,7 @@ func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
 	if slices.Contains(roles, spec.RoleControlPlane) && obstacles[1].kind == "" {
 		obstacles = append(obstacles, p.lastAPIServer(h))
 	}
-	return obstacles
+	return append(obstacles, p.outsideWindow(h))
 }
 
 // stillNeeded keeps a host whole until what replaces it has joined, and all others point there.

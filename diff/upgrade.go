@@ -83,7 +83,7 @@ func (p *planner) upgradeControlPlane() {
 			if !p.etcd.Quorum {
 				obstacles = append(obstacles, waiting("etcd has no quorum"))
 			}
-			if role == spec.RoleEtcd && p.lostData(h) || p.blocked(h, "upgrade "+string(role), obstacles...) {
+			if role == spec.RoleEtcd && p.lostData(h) || p.blocked(h, "upgrade "+string(role), append(obstacles, p.outsideWindow(h))...) {
 				continue
 			}
 			p.snapshotFirst()

@@ -92,7 +92,7 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	}
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
-	if r.stopping(ctx) || !t.record("begin", s.Begin) {
+	if r.stopping(ctx) || !s.NotAfter.IsZero() && time.Now().After(s.NotAfter) || !t.record("begin", s.Begin) {
 		return t.result
 	}
 	t.result.Status, t.result.Started = state.StepRunning, time.Now()

@@ -190,3 +190,15 @@ func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
 		})
 	}
 }
+
+func TestNoStepBeginsAfterItsWindowHasClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first := passing("first")
+		second := passing("second", first)
+		first.NotAfter, second.NotAfter = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
+		results := must(new(Executor).Run(t.Context(), Job{
+			Steps: []*step.Step{first, second}, Journal: &memoryJournal{}, Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
+		}))
+		same(t, []string{"first done", "second skipped"}, statuses(results))
+	})
+}

@@ -117,7 +117,7 @@ func (t *task) installPackages(ctx context.Context) error {
 	t.report("installing " + names)
 	files, err := t.artifacts.Packages(ctx, string(have.System.Family), have.System.Arch)
 	if err == nil {
-		err = t.host.InstallPackages(ctx, missing, files)
+		err = t.host.InstallPackages(ctx, missing, files, t.Layout.ProxyVariables())
 	}
 	if err == nil {
 		err = t.reprobe(ctx)

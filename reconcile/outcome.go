@@ -88,6 +88,11 @@ func (p *pass) conclude(err error) {
 		record.Outcome = state.Refused
 	default:
 		record.Outcome, record.Error = p.judge(current.Cluster)
+		i := slices.IndexFunc(record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Deferred) })
+		if i >= 0 && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
+			record.Outcome = state.Refused
+			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+". To have it done now, commit a wider window.")
+		}
 	}
 }
 

@@ -21,6 +21,13 @@ func (c *Cluster) canonicalize() {
 		})
 		*list.packages = slices.Compact(*list.packages)
 	}
+	if c.Approval == ApproveNever {
+		c.Approval = ""
+	}
+	for i := range c.Registries {
+		c.Registries[i].CA = cleanPath(c.Registries[i].CA)
+	}
+	slices.SortFunc(c.Registries, func(a, b Registry) int { return cmp.Compare(a.Name, b.Name) })
 	for i := range c.Hooks {
 		hook := &c.Hooks[i]
 		hook.Roles = canonicalRoles(hook.Roles)

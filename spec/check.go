@@ -44,6 +44,13 @@ func (r *report) checkCluster(c *Cluster) {
 	if c.Certificates.Lifetime.Duration < time.Minute {
 		r.add("certificates.lifetime", "certificates would expire before they could be renewed", "use 1m or more")
 	}
+	if c.Maintenance != nil {
+		r.checkMaintenance("maintenance", *c.Maintenance)
+	}
+	if c.Proxy != nil {
+		r.checkProxy("proxy", *c.Proxy)
+	}
+	r.checkRegistries(c.Registries)
 	r.checkSSH("ssh", c.SSH)
 	r.checkLine("image", c.Image)
 	r.checkImage("images.pause", c.Images.Pause)

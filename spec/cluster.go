@@ -33,6 +33,10 @@ type Cluster struct {
 	Drain        Drain        `json:"drain,omitzero"`
 	Rollout      Rollout      `json:"rollout,omitzero"`
 	Guards       Guards       `json:"guards,omitzero"`
+	Approval     Approval     `json:"approval,omitempty"`
+	Maintenance  *Maintenance `json:"maintenance,omitempty"`
+	Proxy        *Proxy       `json:"proxy,omitempty"`
+	Registries   []Registry   `json:"registries,omitempty"`
 	// Image names the hosts' operating system image. A change reimages them.
 	Image    string   `json:"image,omitempty"`
 	Packages Packages `json:"packages,omitzero"`

@@ -36,6 +36,9 @@ func (c *Cluster) fillDefaults(given func(keyPath) bool) {
 			snapshots.Keep = 8
 		}
 	}
+	for i := range c.Registries {
+		c.Registries[i].Name = strings.ToLower(c.Registries[i].Name)
+	}
 	for i := range c.Hooks {
 		c.Hooks[i].fillDefaults()
 	}

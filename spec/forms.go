@@ -24,6 +24,8 @@ func (NetworkPlugin) choices() []string { return names(PluginRouted, PluginNone)
 func (DNSProvider) choices() []string   { return names(DNSCoreDNS, DNSNone) }
 func (HookPlace) choices() []string     { return names(OnHost, Local) }
 func (FailurePolicy) choices() []string { return names(Fail, Warn) }
+func (Approval) choices() []string      { return names(ApproveNever, ApproveDestructive, ApproveAlways) }
+func (Day) choices() []string           { return names(days()...) }
 func (ComponentName) choices() []string { return names(componentNames()...) }
 
 func (Event) choices() []string {
@@ -43,6 +45,8 @@ func howToWrite(t reflect.Type) string {
 		return "write all three numbers, as in 1.34.3"
 	case reflect.TypeFor[Duration]():
 		return "write a number with the unit s, m or h, as in 90s or 1h30m"
+	case reflect.TypeFor[TimeOfDay]():
+		return "write hours and minutes, as in 02:00 or 22:30"
 	case reflect.TypeFor[Share]():
 		return "write a count such as 2, or a percentage such as 25%"
 	case reflect.TypeFor[netip.Addr]():

@@ -56,7 +56,7 @@ func overlayFiles(base, over []File) []File {
 	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
 }
 
-// Files lists the hook scripts and the sources of component files, sorted and
+// Files lists the hook scripts, the sources of component files and the CAs of registries, sorted and
 // relative to the cluster file's folder. Add-ons are not among them.
 func (c *Cluster) Files() []string {
 	var paths []string
@@ -65,6 +65,9 @@ func (c *Cluster) Files() []string {
 	}
 	for _, file := range c.componentFiles() {
 		paths = append(paths, file.Source)
+	}
+	for _, registry := range c.Registries {
+		paths = append(paths, registry.CA)
 	}
 	return sortedSet(paths)
 }
@@ -79,6 +82,12 @@ func (c *Cluster) SecretNames() []string {
 	}
 	for _, file := range c.componentFiles() {
 		variables = append(variables, file.FromEnv)
+	}
+	for _, registry := range c.Registries {
+		variables = append(variables, registry.Password.FromEnv)
+	}
+	if c.Proxy != nil {
+		variables = append(variables, c.Proxy.HTTP.FromEnv, c.Proxy.HTTPS.FromEnv)
 	}
 	if snapshots := c.Etcd.Snapshots; snapshots != nil && snapshots.S3 != nil {
 		variables = append(variables, snapshots.S3.AccessKey.FromEnv, snapshots.S3.SecretKey.FromEnv)

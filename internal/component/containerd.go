@@ -68,12 +68,16 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 	for _, plugin := range CNIPlugins() {
 		component.Copies = append(component.Copies, Copy{From: pluginDir + "/" + plugin, To: CNIDir + "/" + plugin})
 	}
+	proxyFile := ""
+	if l.Spec.Proxy != nil {
+		component.Files, proxyFile = append(component.Files, l.proxyFile()), proxyEnvPath
+	}
 	dropIn := render("containerd.conf", struct {
-		Path       string
-		Restricted bool
-	}{strings.Join(searchPath, ":"), system.Restricted})
+		Path, ProxyFile string
+		Restricted      bool
+	}{strings.Join(searchPath, ":"), proxyFile, system.Restricted})
 	config, err := l.containerdConfig(system)
-	component.Files = append(component.Files, publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn), config)
+	component.Files = slices.Concat(component.Files, []File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn)}, config)
 	return component, err
 }
 
@@ -86,12 +90,18 @@ type setting struct {
 	value  any
 }
 
+// The CRI's table in version 2, which version 3 splits in two.
+const (
+	criV2      = "plugins/io.containerd.grpc.v1.cri/"
+	criRuntime = "plugins/io.containerd.cri.v1.runtime/"
+	criImages  = "plugins/io.containerd.cri.v1.images/"
+)
+
 func (l *Layout) containerdSettings(system facts.System) []setting {
-	const v2, runtime, images = "plugins/io.containerd.grpc.v1.cri/", "plugins/io.containerd.cri.v1.runtime/", "plugins/io.containerd.cri.v1.images/"
-	both := func(key string, value any) setting { return setting{v2 + key, runtime + key, value} }
+	both := func(key string, value any) setting { return setting{criV2 + key, criRuntime + key, value} }
 	settings := []setting{
-		{v2 + "sandbox_image", images + "pinned_images/sandbox", l.Spec.Images.Pause},
-		{v2 + "cni/bin_dir", "", CNIDir},
+		{criV2 + "sandbox_image", criImages + "pinned_images/sandbox", l.Spec.Images.Pause},
+		{criV2 + "cni/bin_dir", "", CNIDir},
 		both("cni/conf_dir", "/etc/cni/net.d"),
 		both("containerd/runtimes/runc/runtime_type", "io.containerd.runc.v2"),
 		both("containerd/runtimes/runc/options/SystemdCgroup", true),
@@ -113,10 +123,11 @@ func (l *Layout) containerdSettings(system facts.System) []setting {
 
 // containerdConfig is the host's file with Keelson's settings in it. Others'
 // settings, such as a GPU runtime, stay; a file that needs no change keeps every byte.
-func (l *Layout) containerdConfig(system facts.System) (File, error) {
+// The registries' files follow it.
+func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	config := table{}
 	if err := toml.Unmarshal([]byte(system.ContainerdConfig), &config); err != nil {
-		return File{}, fmt.Errorf("%s is not TOML (%w); mend or delete it", containerdConfigPath, err)
+		return nil, fmt.Errorf("%s is not TOML (%w); mend or delete it", containerdConfigPath, err)
 	}
 	changed := false
 	version, _ := config["version"].(int64)
@@ -130,10 +141,27 @@ func (l *Layout) containerdConfig(system facts.System) (File, error) {
 	}
 	if version < 2 {
 		if err := lengthenPluginNames(config); err != nil {
-			return File{}, err
+			return nil, err
 		}
 	}
+	registryKey := criV2 + "registry"
+	if version >= 3 {
+		registryKey = criImages + "registry"
+	}
+	registry := config
+	for name := range strings.SplitSeq(registryKey, "/") {
+		registry, _ = registry[name].(table)
+	}
+	ours, dir, note, err := l.registrySettings(registry)
+	if err != nil {
+		return nil, err
+	}
+	content := []byte(system.ContainerdConfig)
+	changed = dropLogins(registry, content, note) || changed
 	settings := l.containerdSettings(system)
+	for _, key := range slices.Sorted(maps.Keys(ours)) {
+		settings = append(settings, setting{criV2 + "registry/" + key, criImages + "registry/" + key, ours[key]})
+	}
 	for _, setting := range settings {
 		key := setting.v2
 		if version >= 3 {
@@ -143,14 +171,13 @@ func (l *Layout) containerdConfig(system facts.System) (File, error) {
 			changed = true
 		}
 	}
-	content := []byte(system.ContainerdConfig)
-	var err error
 	if changed {
 		content, err = toml.Marshal(config)
+		content = append([]byte(note), content...)
 	}
 	file := secretFile(containerdConfigPath, content)
 	file.Ours = fmt.Sprint(settings)
-	return file, err
+	return append([]File{file}, l.registryFiles(dir)...), err
 }
 
 // lengthenPluginNames carries the CRI's settings over from version 1 of the

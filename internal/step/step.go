@@ -5,6 +5,7 @@ package step
 import (
 	"net/netip"
 	"strings"
+	"time"
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/component"
@@ -67,6 +68,8 @@ type Step struct {
 	Needs []*Step
 	// Work is what backs off when the step fails.
 	Work state.Work
+	// NotAfter, if set, is when the maintenance window closes. From then on the step is skipped.
+	NotAfter time.Time
 
 	Layout *component.Layout
 	// Machine has the roles that the host holds after the step.

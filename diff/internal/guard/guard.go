@@ -14,9 +14,9 @@ import (
 
 // Change is a commit beside the cluster that it would change.
 type Change struct {
-	State  *state.State
-	Target *spec.Cluster
-	Commit string
+	State          *state.State
+	Target         *spec.Cluster
+	Commit, Digest string
 	// Hosts are the wanted hosts and those that leave. A name that moves to another machine stands twice.
 	Hosts         []Host
 	KeyGeneration int
@@ -68,9 +68,9 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
-			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune)
+			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, approval)
 	default:
-		guards = append(guards, stateMissing, foreignHost)
+		guards = append(guards, stateMissing, foreignHost, approval)
 	}
 	var objections []Objection
 	for _, guard := range guards {

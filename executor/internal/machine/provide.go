@@ -95,13 +95,16 @@ func (h Host) ImportImages(ctx context.Context, files []artifact.File) error {
 }
 
 // InstallPackages takes them from the files where it can, and otherwise from the host's package manager.
-func (h Host) InstallPackages(ctx context.Context, names []string, files []artifact.File) error {
+func (h Host) InstallPackages(ctx context.Context, names []string, files []artifact.File, env []string) error {
 	for _, file := range files {
 		if err := h.upload(ctx, file, component.WorkDir+"/packages/"+file.SHA256+path.Ext(file.Name)); err != nil {
 			return err
 		}
 	}
 	s := h.begin(claimedOrBlank, "install")
+	if len(env) > 0 {
+		s.call("export", env...)
+	}
 	s.call("install_packages", names...)
 	return h.do(ctx, s)
 }

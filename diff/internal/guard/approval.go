@@ -1,0 +1,48 @@
+package guard
+
+import (
+	"slices"
+
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// approval goes by the stricter of the commit's policy and the accepted one's, or a commit could excuse itself.
+func approval(c Change) (objections []Objection) {
+	policies, accepted := []spec.Approval{c.Target.Approval}, c.State.Accepted
+	if accepted != nil {
+		policies = append(policies, accepted.Spec.Approval)
+	}
+	losses := destroyed(c)
+	switch {
+	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Digest != c.Digest):
+		// The subjects keep the approval good where only destructive is left to ask for it.
+		objections = askApproval("approval", append(losses, "commit"), "With approval: always, every change waits for a person. Read the plan, and approve.")
+	case !slices.Contains(policies, spec.ApproveDestructive):
+	case len(losses) > 0:
+		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", list(losses))
+	case c.Target.Approval != spec.ApproveDestructive && c.Target.Approval != spec.ApproveAlways:
+		objections = askApproval("approval", []string{"policy"}, "The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")
+	}
+	for i := range objections {
+		objections[i].LiftedByRestore = true
+	}
+	return objections
+}
+
+func destroyed(c Change) (losses []string) {
+	for _, h := range c.Hosts {
+		for _, role := range h.Record.Held() {
+			if h.Record.Roles[role] == state.Active && !h.wants(role) {
+				losses = append(losses, "remove "+string(role)+" on "+h.Entry.Name)
+			}
+		}
+		if h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image {
+			losses = append(losses, "reimage "+h.Entry.Name)
+		}
+	}
+	for _, object := range c.Pruned {
+		losses = append(losses, "delete "+object.String())
+	}
+	return losses
+}

@@ -1,0 +1,58 @@
+package diff
+
+import (
+	"time"
+
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// window is the maintenance window that is open, or the next. Both times are zero where none applies.
+type window struct{ opens, closes time.Time }
+
+func (p *planner) findWindow() {
+	// After a restore, everything that watches the API must restart at once.
+	if cluster := p.in.State.Cluster; p.spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil && !cluster.PruneNodes {
+		p.window.opens, p.window.closes = p.spec.Maintenance.Next(p.in.Now)
+	}
+}
+
+// outsideWindow is an obstacle to disturbing a host that works, or with no host, the cluster.
+func (p *planner) outsideWindow(h *host) obstacle {
+	if !p.window.opens.After(p.in.Now) || h != nil && p.inFlight(h) {
+		return obstacle{}
+	}
+	return obstacle{Deferred, "the next maintenance window opens on " + p.window.opens.Format("Mon 2006-01-02 at 15:04 MST")}
+}
+
+// inFlight reports whether the host is down already, or halfway through a change.
+func (p *planner) inFlight(h *host) bool {
+	for _, stamp := range h.found.Stamps {
+		if stamp.Digest == "" {
+			return true
+		}
+	}
+	for _, status := range h.record.Roles {
+		if status == state.Leaving || status == state.Aborted {
+			return true
+		}
+	}
+	return p.nodes != nil && p.unavailable(h) || p.dead(h)
+}
+
+// keepToWindow keeps a long plan from running on past the window's end. The plan after it finishes the hosts in flight.
+func (p *planner) keepToWindow() {
+	if p.window.opens.After(p.in.Now) {
+		for _, hold := range p.plan.Held {
+			if hold.Kind == Deferred {
+				p.plan.WakeAt = p.window.opens
+			}
+		}
+		return
+	}
+	for _, s := range p.plan.Steps {
+		if s.Work == state.WorkRollout && s.Action != step.Release || s.Work == state.WorkRemove || s.Work == state.WorkRotate {
+			s.NotAfter = p.window.closes
+		}
+	}
+}

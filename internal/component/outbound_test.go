@@ -1,0 +1,55 @@
+package component_test
+
+import (
+	"strings"
+	"testing"
+
+	"keelson.dev/keelson/internal/component"
+)
+
+const registries = `
+registries:
+  - {name: docker.io, mirrors: ["https://mirror.example.com:5000/v2/hub"]}
+  - {name: "mirror.example.com:5000", ca: audit.yaml, username: "it's \"me\"", password: {fromEnv: KEELSON_SECRET_A}}
+`
+
+func TestRegistries(t *testing.T) {
+	const registry = "plugins/" + criV2 + "/registry/"
+	w := newWorld(registries)
+	w.machine.System.ContainerdConfig = "version = 2\n[plugins.'" + criV2 + "'.registry]\nconfig_path = '/etc/theirs:/etc/other'\n" +
+		"[plugins.'" + criV2 + "'.registry.configs.'theirs.example.com'.auth]\nusername = 'them'\n"
+	config := string(w.file(component.Containerd, "config.toml").Content)
+	same[any](t, `it's "me"`, lookup(t, config, registry+"configs/mirror.example.com:5000/auth/username"))
+	same(t, `# Written by Keelson, which puts back any edit.
+server = "https://registry-1.docker.io"
+
+[host."https://mirror.example.com:5000/v2/hub"]
+capabilities = ["pull", "resolve"]
+ca = "/etc/theirs/mirror.example.com:5000/keelson-ca.crt"
+override_path = true
+`, string(w.file(component.Containerd, "/etc/theirs/docker.io/hosts.toml").Content))
+
+	again := newWorld(registries)
+	again.machine.System.ContainerdConfig = config
+	same(t, config, string(again.file(component.Containerd, "config.toml").Content))
+	same(t, w.render(component.Containerd).Digest(), again.render(component.Containerd).Digest())
+
+	dropped := merged(config)
+	same(t, false, strings.Contains(dropped, "mirror.example.com"))
+	same[any](t, "them", lookup(t, dropped, registry+"configs/theirs.example.com/auth/username"))
+}
+
+func TestAProxysPasswordStaysOutOfPublicFiles(t *testing.T) {
+	w := newWorld("\nproxy: {https: {fromEnv: KEELSON_SECRET_PROXY}, noProxy: [.example.com]}\n")
+	w.Secrets = map[string]string{"KEELSON_SECRET_PROXY": `http://me:pa"$s@proxy.example.com`}
+	contents := ""
+	for _, file := range w.render(component.Containerd).Files {
+		if strings.Contains(string(file.Content), "proxy.example.com") {
+			same(t, 0o600, int(file.Mode))
+			contents += string(file.Content)
+		}
+	}
+	const exempt = `="localhost,127.0.0.1,10.244.0.0/16,10.96.0.0/12,.svc,.cluster.local,.example.com"` + "\n"
+	const url = `="http://me:pa\"\$s@proxy.example.com"` + "\n"
+	same(t, "https_proxy"+url+"HTTPS_PROXY"+url+"no_proxy"+exempt+"NO_PROXY"+exempt, contents)
+}

@@ -1,0 +1,95 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"time"
+	_ "time/tzdata" // for machines and images that have no zone files
+)
+
+// Approval says which commits wait for a person, beyond those that a guard stops.
+type Approval string
+
+// The policies, from the loosest. An empty one is ApproveNever.
+const (
+	ApproveNever       Approval = "never"
+	ApproveDestructive Approval = "destructive"
+	ApproveAlways      Approval = "always"
+)
+
+// Maintenance limits when running hosts may be disturbed.
+type Maintenance struct {
+	// TimeZone is an IANA name; empty means UTC.
+	TimeZone string   `json:"timeZone,omitempty"`
+	Windows  []Window `json:"windows"`
+}
+
+// Window opens at a time of day, on these days or on all.
+type Window struct {
+	Days     []Day     `json:"days,omitempty"`
+	Start    TimeOfDay `json:"start"`
+	Duration Duration  `json:"duration"`
+}
+
+// Day is a day of the week, from mon to sun.
+type Day string
+
+func days() []Day { return []Day{"sun", "mon", "tue", "wed", "thu", "fri", "sat"} }
+
+// TimeOfDay is a wall-clock time such as 02:30.
+type TimeOfDay struct{ Hour, Minute int }
+
+// MarshalText implements encoding.TextMarshaler.
+func (t TimeOfDay) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%02d:%02d", t.Hour, t.Minute), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *TimeOfDay) UnmarshalText(text []byte) error {
+	parsed, err := time.Parse("15:04", string(text))
+	if err != nil {
+		return fmt.Errorf("%q is not a time of day", text)
+	}
+	*t = TimeOfDay{parsed.Hour(), parsed.Minute()}
+	return nil
+}
+
+const week = 7 * 24 * time.Hour
+
+// Next gives the window that is open now and ends last, or else the next to open.
+func (m *Maintenance) Next(now time.Time) (opens, closes time.Time) {
+	zone, err := time.LoadLocation(m.TimeZone)
+	if err != nil {
+		// Parse has checked the name.
+		zone = time.UTC
+	}
+	year, month, today := now.In(zone).Date()
+	for _, window := range m.Windows {
+		for day := today - 8; day <= today+8; day++ {
+			// Noon is on its own day even where the clocks change at midnight.
+			weekday := days()[time.Date(year, month, day, 12, 0, 0, 0, zone).Weekday()]
+			start := time.Date(year, month, day, window.Start.Hour, window.Start.Minute, 0, 0, zone)
+			end := start.Add(window.Duration.Duration)
+			switch {
+			case len(window.Days) > 0 && !slices.Contains(window.Days, weekday), !end.After(now):
+			case opens.IsZero(), opens.After(now) && start.Before(opens), !start.After(now) && end.After(closes):
+				opens, closes = start, end
+			}
+		}
+	}
+	return opens, closes
+}
+
+func (r *report) checkMaintenance(at keyPath, m Maintenance) {
+	if _, err := time.LoadLocation(m.TimeZone); err != nil || m.TimeZone == "Local" {
+		r.add(at.key("timeZone"), quote(m.TimeZone)+" is not a time zone", "write an IANA name such as Europe/Berlin, or UTC")
+	}
+	if len(m.Windows) == 0 {
+		r.add(at.key("windows"), "no window would ever open", `add one such as {days: [sat], start: "02:00", duration: 4h}, or delete maintenance`)
+	}
+	for i, window := range m.Windows {
+		if window.Duration.Duration > week {
+			r.add(at.key("windows").index(i).key("duration"), "a window is longer than a week", "use 168h or less")
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package spec
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// Proxy is how containerd and package managers leave a closed network.
+type Proxy struct {
+	// HTTP and HTTPS are URLs. One that holds a password must come from the environment.
+	HTTP  Value `json:"http,omitzero"`
+	HTTPS Value `json:"https,omitzero"`
+	// NoProxy lists names, domains and ranges that are reached directly, beside the cluster's own.
+	NoProxy []string `json:"noProxy,omitempty"`
+}
+
+// Registry says how containerd reaches one image registry.
+type Registry struct {
+	// Name is HOST[:PORT], as image references or mirrors have it.
+	Name string `json:"name"`
+	// Mirrors are URLs that are tried first, in order. One that needs a CA or a login has an entry of its own.
+	Mirrors []string `json:"mirrors,omitempty"`
+	// CA is a PEM file of the same commit.
+	CA       string `json:"ca,omitempty"`
+	Username string `json:"username,omitempty"`
+	Password Secret `json:"password,omitzero"`
+}
+
+var (
+	urlPath      = regexp.MustCompile(`^[-\w./]*$`)
+	proxyPattern = regexp.MustCompile(`^[-\w.*:]+$`)
+)
+
+// checkURL does not show the text, which may hold a password.
+func (r *report) checkURL(at keyPath, text, example, credentials string) {
+	switch parsed, err := url.Parse(text); {
+	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || !isHostName(strings.ToLower(parsed.Hostname())) ||
+		!urlPath.MatchString(parsed.Path) || strings.ContainsAny(text, "?#"):
+		r.add(at, "this is not a plain http or https URL", "write one such as "+example)
+	case parsed.User != nil:
+		r.add(at, "the URL holds credentials", credentials)
+	}
+}
+
+func (r *report) checkProxy(at keyPath, proxy Proxy) {
+	if proxy.HTTP == (Value{}) && proxy.HTTPS == (Value{}) {
+		r.add(at, "neither http nor https is set", "add one of them, or delete proxy")
+	}
+	check := func(at keyPath, value Value) {
+		if value.FromEnv != "" {
+			r.checkSecretName(at.key("fromEnv"), value.FromEnv)
+		} else if value.Text != "" {
+			r.checkURL(at, value.Text, "http://proxy.example.com:3128", "put the whole URL in a variable, and write {fromEnv: "+SecretPrefix+"PROXY}")
+		}
+	}
+	check(at.key("http"), proxy.HTTP)
+	check(at.key("https"), proxy.HTTPS)
+	for i, exempt := range proxy.NoProxy {
+		if _, err := netip.ParsePrefix(exempt); err != nil && !proxyPattern.MatchString(exempt) {
+			r.add(at.key("noProxy").index(i), quote(exempt)+" is not a name, a domain or a range", "give one an item, such as .example.com or 198.51.100.0/24")
+		}
+	}
+}
+
+func (r *report) checkRegistries(registries []Registry) {
+	taken := firstUses{}
+	for i, registry := range registries {
+		at := keyPath("registries").index(i)
+		if parsed, err := url.Parse("https://" + registry.Name); err != nil || parsed.Host != registry.Name || !isHostName(parsed.Hostname()) {
+			r.add(at.key("name"), "this is not the name of a registry", "write HOST or HOST:PORT, such as docker.io")
+		} else {
+			taken.claim(r, at.key("name"), registry.Name, "the registry "+quote(registry.Name), "merge the two entries")
+		}
+		mirrors := firstUses{}
+		for j, mirror := range registry.Mirrors {
+			r.checkURL(at.key("mirrors").index(j), mirror, "https://mirror.example.com", "give the mirror an entry of its own, with username and password")
+			mirrors.claim(r, at.key("mirrors").index(j), mirror, "this mirror", "keep one of the two")
+		}
+		r.checkRepositoryFile(at.key("ca"), registry.CA)
+		r.checkLine(at.key("username"), registry.Username)
+		if (registry.Username == "") == r.given(at.key("password")) {
+			r.add(at, "only one of username and password is set", "set both, or neither")
+		}
+		if r.given(at.key("password")) {
+			r.checkSecretName(at.key("password").key("fromEnv"), registry.Password.FromEnv)
+		}
+	}
+}
