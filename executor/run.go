@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
@@ -23,6 +24,8 @@ type Journal interface {
 type Job struct {
 	Steps  []*step.Step
 	Target *bundle.Bundle
+	// Keys may be nil when they are those of the last observation. A restore can bring others.
+	Keys *pki.Keys
 	// Journal may be nil for steps that only stage.
 	Journal   Journal
 	Snapshots *snapshot.Store
@@ -51,6 +54,11 @@ type outcome struct {
 // Run runs the steps as a graph, on the machines of the last observation. The
 // error is only for what ends the whole job; a step's failure is in its result.
 func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error) {
+	if job.Keys != nil {
+		if err := e.useKeys(job.Keys); err != nil {
+			return nil, err
+		}
+	}
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
 	r := &runner{Executor: e, Job: job, slots: make(chan struct{}, parallelHosts), halt: halt, results: map[*step.Step]*outcome{}}

@@ -144,7 +144,7 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	}
 	p.options.Observer.Plan(plan)
 	results, err := p.hands.Run(ctx, executor.Job{
-		Steps: plan.Steps, Target: goal, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.options.Observer.Step,
+		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.options.Observer.Step,
 	})
 	p.noteSteps(plan, results)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
