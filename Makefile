@@ -7,7 +7,7 @@ LINT ?= $(LINT_PREFIX)/bin/golangci-lint
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build test test-unit test-lab test-long chaos lint lab demo bench
+.PHONY: build test test-unit test-lab test-long chaos lint lab demo bench soak
 
 build:
 	go build -trimpath -o bin/keelson ./cmd/keelson
@@ -43,4 +43,7 @@ demo:
 
 bench: lab
 	go test -run '^$$' -bench . -benchmem ./diff
-	go test -tags lab -run '^$$' -bench . -benchtime 1x -count 5 -timeout 30m ./test/e2e
+	go test -tags lab -run '^$$' -bench Create -benchtime 1x -count 5 -timeout 30m ./test/e2e
+
+soak: lab
+	go test -tags lab,long -run '^$$' -bench Idle -benchtime 1x -timeout 60m ./test/e2e

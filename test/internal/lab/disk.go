@@ -44,7 +44,7 @@ func (h *Host) writeIdentity() (err error) {
 		"machine-id":  hex.EncodeToString(machineID),
 		"hostname":    h.Name,
 		"hosts":       "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 " + h.Name,
-		"resolv.conf": "nameserver " + gateway, // nothing listens there, so look-ups fail at once
+		"resolv.conf": "nameserver " + Gateway, // nothing listens there, so look-ups fail at once
 	} {
 		path := h.path("root/etc", name)
 		// mmdebstrap copies some of these from the machine, perhaps as links.

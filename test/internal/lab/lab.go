@@ -53,6 +53,9 @@ func (l *Lab) Kubectl() string { return filepath.Join(l.cache.clients(), "kubect
 // Kubeadm is the path of kubeadm.
 func (l *Lab) Kubeadm() string { return filepath.Join(l.cache.clients(), "kubeadm") }
 
+// Registry is the path of an image registry's program, which runs on a host.
+func (l *Lab) Registry() string { return filepath.Join(l.cache.servers(), "docker-registry") }
+
 var hostname = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,62}$`)
 
 // Start boots blank hosts in parallel, and returns them in the order of their

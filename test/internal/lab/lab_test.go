@@ -258,7 +258,7 @@ func TestReaddressLastsAcrossAPowerCycle(t *testing.T) {
 // The routes are read, not tried: no test sends a packet to an outside address.
 func TestNoRouteOut(t *testing.T) {
 	_, hosts := start(t, "a")
-	if route := run(t, hosts[0], "ip route show default"); route != "default via "+gateway+" dev eth0" {
+	if route := run(t, hosts[0], "ip route show default"); route != "default via "+Gateway+" dev eth0" {
 		t.Errorf("the host's default route is %q", route)
 	}
 	for _, family := range []string{"-4", "-6"} {

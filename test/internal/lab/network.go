@@ -12,8 +12,10 @@ import (
 )
 
 // The segment is 10.77.0.0/16, clear of the usual pod and Service ranges.
+// Gateway is the address at which hosts reach the program that runs the lab.
+const Gateway = "10.77.0.1"
+
 const (
-	gateway     = "10.77.0.1"
 	segmentBits = "16"
 	bridge      = "lab0"
 )
@@ -49,7 +51,7 @@ func (c cache) claimSlot() (slot, error) {
 func createSegment(ctx context.Context) error {
 	orders := "link set lo up\n" +
 		"link add " + bridge + " address " + slot(1).mac() + " type bridge\n" +
-		"address add " + gateway + "/" + segmentBits + " dev " + bridge + "\n" +
+		"address add " + Gateway + "/" + segmentBits + " dev " + bridge + "\n" +
 		"link set " + bridge + " up\n"
 	if err := feed(ctx, orders, "ip", "-batch", "-"); err != nil {
 		return fmt.Errorf("make the lab's bridge: %w", err)
@@ -87,7 +89,7 @@ func (h *Host) configureAddress(ctx context.Context) error {
 	orders := "address flush dev eth0 scope global\n" +
 		"address add " + h.Address.String() + "/" + segmentBits + " dev eth0\n" +
 		"link set eth0 up\n" +
-		"route replace default via " + gateway + "\n"
+		"route replace default via " + Gateway + "\n"
 	if err := feed(ctx, orders, "nsenter", "--net="+h.path("netns"), "ip", "-batch", "-"); err != nil {
 		return err
 	}

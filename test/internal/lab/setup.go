@@ -67,8 +67,8 @@ func (c cache) fill(ctx context.Context) error {
 	debian := &debian{scratch: c.scratch(), ready: tools}
 	conda := &conda{scratch: c.scratch()}
 
-	// Debian is asked once a release, for its etcd and for busybox.
-	trixie := debian.unpackOnce(ctx, hostSuite, append(etcdPackages(EtcdVersion), "busybox-static")...)
+	// Debian is asked once a release, for its etcd and for other programs.
+	trixie := debian.unpackOnce(ctx, hostSuite, append(etcdPackages(EtcdVersion), "busybox-static", "docker-registry")...)
 	bookworm := debian.unpackOnce(ctx, "bookworm", etcdPackages(OldEtcdVersion)...)
 	current := conda.kubernetesOnce(ctx, KubernetesVersion)
 	old := conda.kubernetesOnce(ctx, OldKubernetesVersion)
@@ -81,6 +81,7 @@ func (c cache) fill(ctx context.Context) error {
 	pieces := map[string]func(dir string) error{
 		c.rootFS():  func(dir string) error { return debian.buildRootFS(ctx, dir) },
 		c.clients(): current.linker("kubectl", "kubeadm"),
+		c.servers(): trixie.linker("docker-registry"),
 
 		release("kubernetes", KubernetesVersion):    current.linker(servers...),
 		release("kubernetes", OldKubernetesVersion): old.linker(servers...),
