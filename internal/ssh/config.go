@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,7 @@ const (
 	// The library reads included files itself, and gives up on a Match that it
 	// does not know. Under this name it hands the directive to us instead.
 	includeKeyword = "keelsoninclude"
+	byteOrderMark  = "\ufeff"
 )
 
 var (
@@ -47,9 +49,7 @@ func openConfig(path, home string) (configFile, error) {
 	} else if home != "" {
 		path = filepath.Join(home, ".ssh", "config")
 	}
-	config := configFile{path: path, home: home}
-	_, err := config.lookup("")
-	return config, err
+	return configFile{path: path, home: home}, nil
 }
 
 func (c configFile) lookup(alias string) (settings, error) {
@@ -71,7 +71,7 @@ func (c configFile) collect(path, alias string, found settings, depth int) error
 	if err != nil {
 		return fmt.Errorf("read the SSH config: %w", err)
 	}
-	text = includeLine.ReplaceAllLiteral(text, []byte(includeKeyword+" "))
+	text = includeLine.ReplaceAllLiteral(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte(includeKeyword+" "))
 	parsed, err := ssh_config.DecodeBytes(matchLine.ReplaceAllFunc(text, matchAsHost))
 	if err != nil {
 		return fmt.Errorf("SSH config %s: %w", path, err)

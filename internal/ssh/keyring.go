@@ -16,8 +16,8 @@ import (
 // keyring reads identity files. It reads them again for each login, so that
 // renewed keys and certificates are used, but decrypts each version only once.
 type keyring struct {
-	named, defaults         []string
-	passphrase, agentSocket string
+	named, defaults []string
+	passphrase      string
 
 	mu     sync.Mutex
 	parsed map[string]identity
@@ -32,8 +32,8 @@ type identity struct {
 	err error
 }
 
-func newKeyring(options Options, home string) (*keyring, error) {
-	k := &keyring{passphrase: options.Passphrase, agentSocket: options.AgentSocket, parsed: map[string]identity{}}
+func newKeyring(options Options, home string, hasAgent bool) (*keyring, error) {
+	k := &keyring{passphrase: options.Passphrase, parsed: map[string]identity{}}
 	if home != "" {
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
 			k.defaults = append(k.defaults, filepath.Join(home, ".ssh", name))
@@ -41,7 +41,7 @@ func newKeyring(options Options, home string) (*keyring, error) {
 	}
 	for _, file := range options.KeyFiles {
 		file = expandHome(file, home)
-		if id := k.read(file); id.err != nil && (id.public == nil || k.agentSocket == "") {
+		if id := k.read(file); id.err != nil && (id.public == nil || !hasAgent) {
 			return nil, id.err
 		}
 		k.named = append(k.named, file)
@@ -69,6 +69,7 @@ func (k *keyring) read(file string) identity {
 }
 
 func (k *keyring) parse(file string, text []byte) identity {
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 	signer, err := ssh.ParsePrivateKey(text)
 	if err == nil {
 		return identity{public: signer.PublicKey(), signer: signer}
@@ -83,7 +84,7 @@ func (k *keyring) parse(file string, text []byte) identity {
 		return identity{public: public, err: fmt.Errorf("SSH key %s: %w; name a private key in OpenSSH or PEM format", file, err)}
 	}
 
-	id := identity{public: locked.PublicKey, err: fmt.Errorf("SSH key %s is encrypted; give its passphrase, or add it to the agent", file)}
+	id := identity{public: locked.PublicKey, err: fmt.Errorf("SSH key %s is encrypted; set KEELSON_SSH_PASSPHRASE, or add it to the agent", file)}
 	if id.public == nil {
 		id.public, _ = readPublicKey(file + ".pub")
 	}
@@ -94,7 +95,7 @@ func (k *keyring) parse(file string, text []byte) identity {
 	case err == nil:
 		return identity{public: signer.PublicKey(), signer: signer}
 	case errors.Is(err, x509.IncorrectPasswordError):
-		id.err = fmt.Errorf("SSH key %s: the passphrase is wrong; correct it, or add the key to the agent", file)
+		id.err = fmt.Errorf("SSH key %s: the passphrase is wrong; correct KEELSON_SSH_PASSPHRASE, or add the key to the agent", file)
 	default:
 		id.err = fmt.Errorf("SSH key %s: %w; add it to the agent instead", file, err)
 	}

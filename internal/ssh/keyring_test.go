@@ -128,3 +128,36 @@ func TestUserCertificates(t *testing.T) {
 		f.ok(f.try(h))
 	}
 }
+
+func TestIdentityAgent(t *testing.T) {
+	f := newFixture(t)
+	s := f.serve(&server{})
+	f.startAgent(0, f.key)
+	socket := f.options.AgentSocket
+	f.options.KeyFiles = nil
+	f.write("config", "IdentityAgent none\n")
+	f.fails(f.try(f.host(s)), ErrLogin, "no key to offer")
+
+	f.options = Options{KeyFiles: []string{f.write("pick.pub", string(ssh.MarshalAuthorizedKey(f.public)))}}
+	t.Setenv("VAULT_AGENT", socket)
+	f.ok(os.Symlink(socket, f.path("an agent")))
+	for _, value := range []string{socket, "$VAULT_AGENT", "${VAULT_AGENT}", `"~/.ssh/an agent"`} {
+		f.write("config", "Host *\n  IdentityAgent "+value+"\n")
+		f.ok(f.try(f.host(s)))
+	}
+}
+
+func TestFilesSavedOnWindows(t *testing.T) {
+	f := newFixture(t)
+	s := f.serve(&server{})
+	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	f.write("key", byteOrderMark+crlf(encodeKey(f.key)))
+	f.write("known_hosts", crlf(f.read("known_hosts")))
+	f.write("config", byteOrderMark+crlf("User deploy\nHost web\n  HostName 127.0.0.1\n"))
+	target := s.target()
+	target.Address, target.SSH.User = "web", ""
+	route, err := f.pool().route(target)
+	f.ok(err)
+	equal(f, "route", route[0].String(), "deploy@"+s.address)
+	f.ok(f.try(f.host(s)))
+}

@@ -56,7 +56,7 @@ func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 // would choose without looking. The others follow, so that a host with none of
 // the known types is reported as changed, with a fingerprint.
 func (k *knownHosts) algorithms(h hop) ([]string, error) {
-	db, err := k.load(h.knownHostsFiles)
+	db, err := k.load(h.trustedFiles())
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (k *knownHosts) verify(ctx context.Context, h hop, key ssh.PublicKey) error
 
 // check says why key is not trusted for h, and whether that is for want of any entry.
 func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
-	db, err := k.load(h.knownHostsFiles)
+	db, err := k.load(h.trustedFiles())
 	if err != nil {
 		return false, err
 	}
@@ -120,6 +120,10 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 
 	presented := fmt.Sprintf("%s presents the %s key %s", h.address(), plainKey(key).Type(), ssh.FingerprintSHA256(plainKey(key)))
 	remedy := fmt.Sprintf("run `keelson trust %s` or add the key to %s", h.alias, h.knownHostsFiles[0])
+	if h.bastion {
+		// `keelson trust` knows only the cluster's hosts.
+		remedy = fmt.Sprintf("make `%s %s` the bastion's line in %s", knownhosts.Normalize(h.knownAs()), HostKey{plainKey(key)}, h.knownHostsFiles[0])
+	}
 	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {
 		return false, fmt.Errorf("%w: %s, which %s:%d revokes; give the host a new key", ErrHostKey, presented, revoked.Revoked.Filename, revoked.Revoked.Line)
 	}

@@ -154,3 +154,32 @@ func TestParseHostKey(t *testing.T) {
 	_, err := ParseHostKey("ssh-ed25519 nonsense")
 	f.fails(err, nil, "not an SSH public key")
 }
+
+func TestTheSystemsKnownHostsAreReadAndNeverWritten(t *testing.T) {
+	f := newFixture(t)
+	s := f.stranger(&server{})
+	f.write("config", "GlobalKnownHostsFile "+f.write("system", knownLine(s.address, s.hostKeys[0])))
+	f.ok(f.try(f.host(s)))
+
+	f.options.KnownHostsFile = f.path("only")
+	f.fails(f.try(f.host(s)), ErrHostKey, "unknown")
+
+	f.options.KnownHostsFile, f.options.AcceptNewHostKeys = "", true
+	old := knownLine(s.address, newSigner())
+	f.write("system", old)
+	h := f.host(s)
+	f.fails(f.try(h), ErrHostKey, "changed", "system:1")
+	f.ok(h.pool.Trust(s.target(), HostKey{s.hostKeys[0].PublicKey()}))
+	f.ok(f.try(h))
+	equal(f, "the system's file", f.read("system"), old)
+}
+
+func TestAnUnknownBastionsErrorHasItsLine(t *testing.T) {
+	f := newFixture(t)
+	s, gate := f.serve(&server{}), f.stranger(&server{})
+	h := f.pool().Host(behind(s, gate.address))
+	line := knownLine(gate.address, gate.hostKeys[0])
+	f.fails(f.try(h), ErrHostKey, "`"+strings.TrimSpace(line)+"`")
+	f.write("known_hosts", f.read("known_hosts")+line)
+	f.ok(f.try(h))
+}

@@ -57,11 +57,11 @@ func (o *offer) signers(ctx context.Context) []ssh.Signer {
 }
 
 func (o *offer) agentSigners(ctx context.Context) []ssh.Signer {
-	if o.keys.agentSocket == "" {
+	if o.hop.agentSocket == "" {
 		return nil
 	}
 	o.close()
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", o.keys.agentSocket)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", o.hop.agentSocket)
 	var signers []ssh.Signer
 	if err == nil {
 		o.agentConn = conn

@@ -29,11 +29,11 @@ type Options struct {
 	KeyFiles []string
 	// Passphrase opens encrypted keys. SudoPassword is sent only when sudo asks.
 	Passphrase, SudoPassword string
-	// KnownHostsFile defaults to UserKnownHostsFile, then to ~/.ssh/known_hosts.
+	// KnownHostsFile defaults to UserKnownHostsFile, then to ~/.ssh/known_hosts, with the system's file beside either.
 	KnownHostsFile string
 	// ConfigFile defaults to ~/.ssh/config.
 	ConfigFile string
-	// AgentSocket is the value of SSH_AUTH_SOCK. Empty means no agent.
+	// AgentSocket is the value of SSH_AUTH_SOCK. IdentityAgent in the config file wins over it.
 	AgentSocket string
 	// AcceptNewHostKeys records the key of a host that has no entry yet.
 	AcceptNewHostKeys bool
@@ -64,13 +64,21 @@ type Pool struct {
 // NewPool reads the named keys and the config file, and contacts nothing.
 func NewPool(options Options) (*Pool, error) {
 	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, defaultConnectTimeout)
+	// sudo reads one line, and the rest would be taken for the script.
+	if strings.Contains(options.SudoPassword, "\n") {
+		return nil, errors.New("the sudo password has more than one line; correct KEELSON_SUDO_PASSWORD")
+	}
 	// A service or a container may have no home folder, and then has no defaults.
 	home, _ := os.UserHomeDir()
 	config, err := openConfig(options.ConfigFile, home)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := newKeyring(options, home)
+	everyHost, err := config.lookup("")
+	if err != nil {
+		return nil, err
+	}
+	keys, err := newKeyring(options, home, agentSocket(everyHost, options.AgentSocket) != "")
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,15 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-const maxJumps = 8
+const (
+	maxJumps         = 8
+	systemKnownHosts = "/etc/ssh/ssh_known_hosts"
+)
 
 // hop is one SSH server, with all that the config file says about it.
 type hop struct {
@@ -22,8 +26,13 @@ type hop struct {
 	identityFiles    []string
 	certificateFiles []string
 	identitiesOnly   bool
-	knownHostsFiles  []string
+	agentSocket      string
+	// knownHostsFiles are the user's, and systemHostsFiles are only ever read.
+	knownHostsFiles, systemHostsFiles []string
+	bastion                           bool
 }
+
+func (h hop) trustedFiles() []string { return slices.Concat(h.knownHostsFiles, h.systemHostsFiles) }
 
 func (h hop) address() string { return net.JoinHostPort(h.host, h.port) }
 
@@ -93,6 +102,7 @@ func (p *Pool) routeTo(end endpoint, jumps string, depth int) ([]hop, error) {
 		if err != nil {
 			return nil, err
 		}
+		hops[len(hops)-1].bastion = true
 		route = append(route, hops...)
 	}
 	return append(route, last), nil
@@ -153,8 +163,12 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	h.identityFiles = paths(config["identityfile"])
 	h.certificateFiles = paths(config["certificatefile"])
 	h.knownHostsFiles = paths(words(config.first("userknownhostsfile")))
+	h.systemHostsFiles = paths(words(cmp.Or(config.first("globalknownhostsfile"), systemKnownHosts)))
+	if h.agentSocket = agentSocket(config, p.options.AgentSocket); h.agentSocket != p.options.AgentSocket {
+		h.agentSocket = expandHome(tokens.Replace(h.agentSocket), home)
+	}
 	if p.options.KnownHostsFile != "" {
-		h.knownHostsFiles = []string{expandHome(p.options.KnownHostsFile, home)}
+		h.knownHostsFiles, h.systemHostsFiles = []string{expandHome(p.options.KnownHostsFile, home)}, nil
 	}
 	if len(h.knownHostsFiles) == 0 {
 		if home == "" {
@@ -163,6 +177,18 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 		h.knownHostsFiles = []string{filepath.Join(home, ".ssh", "known_hosts")}
 	}
 	return h, config, nil
+}
+
+// agentSocket applies IdentityAgent, by which password managers and hardware tokens are set up.
+func agentSocket(config settings, usual string) string {
+	switch value := config.first("identityagent"); value {
+	case "", "SSH_AUTH_SOCK":
+		return usual
+	case "none":
+		return ""
+	default:
+		return os.ExpandEnv(value)
+	}
 }
 
 func localUser() string {

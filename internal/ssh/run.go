@@ -235,7 +235,7 @@ func (r *run) sudoError() error {
 	case strings.Contains(said, "must have a tty"):
 		remedy = fmt.Sprintf("sudoers sets requiretty, and Keelson uses no terminal: add `Defaults:%s !requiretty`", h.user)
 	case strings.Contains(said, "password is required"), strings.Contains(said, "authentication is required"):
-		remedy = fmt.Sprintf("give the sudo password, or add `%s ALL=(ALL) NOPASSWD: ALL` to sudoers", h.user)
+		remedy = fmt.Sprintf("set KEELSON_SUDO_PASSWORD, or add `%s ALL=(ALL) NOPASSWD: ALL` to sudoers", h.user)
 	case strings.Contains(said, "incorrect password"):
 		r.conn.holdSudo()
 		return wrongPassword(h)
@@ -244,7 +244,7 @@ func (r *run) sudoError() error {
 }
 
 func wrongPassword(h hop) error {
-	return fmt.Errorf("%w: sudo refused the password of %s; correct the sudo password", ErrSudo, h)
+	return fmt.Errorf("%w: sudo refused the password of %s; correct KEELSON_SUDO_PASSWORD", ErrSudo, h)
 }
 
 func (c *connection) holdSudo() {

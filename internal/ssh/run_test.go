@@ -197,3 +197,8 @@ func TestFrameHoldsForAnySplit(t *testing.T) {
 		}
 	}
 }
+
+func TestSudoPasswordOfTwoLines(t *testing.T) {
+	_, err := NewPool(Options{SudoPassword: "open\nsesame"})
+	newFixture(t).fails(err, nil, "more than one line")
+}
