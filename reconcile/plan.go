@@ -3,6 +3,10 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,12 +21,17 @@ import (
 type PlanOptions struct {
 	// File is a cluster file to take in place of the commit, and From one to take in place of the state.
 	File, From string
-	// Offline contacts no host, and assumes that the state is true. From implies it.
+	// Base is a revision whose cluster file to take in place of the state. It cannot be set with From.
+	Base string
+	// Offline contacts no host, and assumes that the state is true. From and Base imply it.
 	Offline bool
 }
 
 // Plan says what a pass would do. It changes nothing, and takes no lock.
 func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan, error) {
+	if options.Base != "" && options.From != "" {
+		return nil, errors.New("a plan starts from either a base or a file, not both")
+	}
 	now := time.Now().UTC()
 	in := diff.Input{Now: now, Began: now, Retry: true, Approved: r.options.Approve, WorkersOnly: r.options.WorkersOnly, KeepFailed: r.options.KeepFailed}
 	var err error
@@ -34,15 +43,20 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 	if err != nil {
 		return nil, err
 	}
-	if options.From != "" {
+	var warnings []string
+	switch {
+	case options.Base != "":
+		warnings, err = r.assumeBase(ctx, &in, options.Base)
+	case options.From != "":
 		err = assumeFrom(&in, options.From)
-	} else {
+	default:
 		err = r.fromState(ctx, &in, options.Offline)
 	}
 	if err != nil {
 		return nil, err
 	}
 	plan := diff.Compute(in)
+	plan.Warnings = append(plan.Warnings, warnings...)
 	if pause := in.State.Cluster.Paused; pause != nil {
 		plan.Warnings = append(plan.Warnings, "the cluster is paused, so no pass changes anything until `keelson resume`")
 	}
@@ -54,20 +68,65 @@ func assumeFrom(in *diff.Input, file string) error {
 	if err != nil {
 		return err
 	}
+	return assumeApplied(in, before)
+}
+
+// assumeBase checks no signature: the base is only compared with, and never applied.
+func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision string) (warnings []string, err error) {
+	if r.source == nil {
+		return nil, errors.New("there is no repository to read the base from; name one with --repo")
+	}
+	name := path.Clean(filepath.ToSlash(r.options.Path))
+	if !fs.ValidPath(name) {
+		return nil, &bundle.InvalidError{Err: fmt.Errorf("--path %s is not inside the repository; give it from the repository's top", r.options.Path)}
+	}
+	base, err := r.source.Resolve(ctx, revision)
+	if err != nil {
+		return nil, fmt.Errorf("find the base: %w", err)
+	}
+	if _, err := fs.Lstat(base.FS(), name); errors.Is(err, fs.ErrNotExist) {
+		warning := fmt.Sprintf("the base has no %s, so this plan creates a cluster; if one exists, check --base and --path", name)
+		return []string{warning}, assumeApplied(in, nil)
+	}
+	before, err := bundle.Load(base.FS(), name, revision+":"+name)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nThe new cluster file is valid, but that of the base (commit %.12s) is not; give --base the last commit that was applied", err, base.Hash)
+	}
+	if head := in.Target.Commit; head != "" && head != base.Hash && in.Target.Digest != before.Digest {
+		follows, err := r.source.IsAncestor(ctx, base.Hash, head)
+		if err != nil {
+			return nil, err
+		}
+		if !follows {
+			warnings = append(warnings, "the base is not in this commit's known history, so the plan may undo changes that a merge would keep; rebase, or give --base the merge base")
+		}
+	}
+	return warnings, assumeApplied(in, before)
+}
+
+// assumeApplied makes up the cluster that before would have created; without one, there is none yet.
+func assumeApplied(in *diff.Input, before *bundle.Bundle) (err error) {
 	// A fixed ID gives the same plan ID on every run.
 	if in.Keys, err = pki.New("assumed", in.Now); err != nil {
 		return err
 	}
-	in.State = diff.StateOf(before, in.Keys, in.Now)
+	in.State = emptyState()
+	if before != nil {
+		in.State = diff.StateOf(before, in.Keys, in.Now)
+	}
 	in.Seen = diff.Assume(in.State, before, in.Target.Spec, in.Keys, in.Now)
 	return nil
+}
+
+func emptyState() *state.State {
+	return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
 }
 
 // readState gives an empty state where there is none.
 func (r *Reconciler) readState() (*state.State, error) {
 	current, err := r.store.Read()
 	if errors.Is(err, state.ErrNoState) {
-		return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}, nil
+		return emptyState(), nil
 	}
 	return current, err
 }

@@ -44,7 +44,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups and the keys in snapshots; may be repeated")
 	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens backups and the keys in snapshots; may be repeated")
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
-	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json")
+	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, and for plan, markdown")
 }
 
 // complete takes each flag that was not given from its variable.
@@ -67,9 +67,10 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 			}
 		}
 	})
-	if f.output != "text" && f.output != "json" {
-		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q", f.output))
+	if f.output != "text" && !f.json() && !f.markdown() {
+		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q; `keelson plan` also writes markdown", f.output))
 	}
+	err = errors.Join(err, f.completeSSH())
 	for _, id := range f.options.Approve {
 		// A script may pass a variable that is empty.
 		if id != "" {
@@ -79,7 +80,38 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 	return err
 }
 
+// completeSSH readies the files that logins to hosts and to the repository share.
+func (f *flags) completeSSH() error {
+	login := &f.options.SSH
+	for i, file := range login.KeyFiles {
+		// CI variables often hold the key itself, which an error about a missing file would print.
+		if strings.Contains(file, "PRIVATE KEY") || strings.Contains(file, "\n") {
+			return errors.New("--ssh-key takes the path of a key file, not the key")
+		}
+		login.KeyFiles[i] = fromHome(file)
+	}
+	login.KnownHosts = fromHome(login.KnownHosts)
+	return nil
+}
+
+// fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline.
+func fromHome(path string) string {
+	rest, below := strings.CutPrefix(path, "~/")
+	if home, err := os.UserHomeDir(); below && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}
+
+// typedSecret reads a variable without the line end that `echo` or an editor left in it.
+func typedSecret(name string) string { return strings.TrimRight(os.Getenv(name), "\r\n") }
+
 func (f *flags) json() bool { return f.output == "json" }
+
+func (f *flags) markdown() bool { return f.output == "markdown" }
+
+// needNoState is for comparisons, which run where the state and its keys may be named but are not to be had.
+func (f *flags) needNoState() { f.options.State, f.recipients, f.identities = os.DevNull, nil, nil }
 
 // needRepo is for commands that cannot work from the state alone.
 func (f *flags) needRepo() {
@@ -93,7 +125,7 @@ func (a *app) open() (*reconcile.Reconciler, error) {
 	options := a.flags.options
 	// Secrets have no flags, which would show them to everyone on the machine.
 	options.Git.Username, options.Git.Token = os.Getenv("KEELSON_GIT_USERNAME"), os.Getenv("KEELSON_GIT_TOKEN")
-	options.SSH.Passphrase, options.SSH.SudoPassword = os.Getenv("KEELSON_SSH_PASSPHRASE"), os.Getenv("KEELSON_SUDO_PASSWORD")
+	options.SSH.Passphrase, options.SSH.SudoPassword = typedSecret("KEELSON_SSH_PASSPHRASE"), typedSecret("KEELSON_SUDO_PASSWORD")
 	var err error
 	if options.State == "" {
 		if options.State, err = defaultStateDir(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	_ "time/tzdata" // A container or a small host may have no time zones of its own.
 
 	"github.com/spf13/cobra"
 
@@ -68,6 +69,9 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 	began := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := a.flags.complete(command.Flags())
+		if a.flags.markdown() && command.Annotations[writesMarkdown] == "" {
+			err = errors.Join(err, fmt.Errorf("only `keelson plan` writes markdown; give `%s` --output text or json", command.CommandPath()))
+		}
 		began = err == nil
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/reconcile"
@@ -25,8 +27,8 @@ type planView struct {
 	Held     []state.HeldWork `json:"held,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 	Error    string           `json:"error,omitempty"`
-	// supposed is set for a plan against another file, in place of the state.
-	supposed bool
+	// file is the cluster file that was planned. against is the revision or file that stood in for the state, if any.
+	file, against string
 	// unseen counts the hosts that did not answer.
 	unseen int
 }
@@ -74,14 +76,26 @@ func (a *app) planCommand() *cobra.Command {
 	var exitCodes bool
 	command := &cobra.Command{
 		Use: "plan", Short: "Show what a pass would do, and change nothing", Args: takes(0, 0),
+		Annotations: map[string]string{writesMarkdown: "yes"},
 		RunE: func(command *cobra.Command, _ []string) error {
+			if options.Base != "" && options.From != "" {
+				return usagef("--base and --from both say what to compare with; give one of them")
+			}
+			// A script whose variable is empty would otherwise plan against the state and the hosts.
+			if command.Flags().Changed("base") && options.Base == "" {
+				return usagef("--base is empty; name a branch, a tag or a commit")
+			}
 			for _, name := range []string{options.File, options.From} {
 				if err := checkFile(name); name != "" && err != nil {
 					return err
 				}
 			}
-			if options.File == "" {
+			if options.File == "" || options.Base != "" {
 				a.flags.needRepo()
+			}
+			file, against := cmp.Or(options.File, a.flags.options.Path), cmp.Or(options.Base, options.From)
+			if against != "" {
+				a.flags.needNoState()
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
 				plan, err := r.Plan(command.Context(), options)
@@ -90,11 +104,15 @@ func (a *app) planCommand() *cobra.Command {
 						plan, err = &diff.Plan{Refusals: []state.Refusal{{Guard: guard, Message: err.Error()}}}, nil
 					}
 				}
+				if _, invalid := errors.AsType[*bundle.InvalidError](err); invalid && a.flags.markdown() {
+					// Otherwise the comment on an earlier push would stand.
+					return errors.Join(err, a.showMarkdown(planView{Error: err.Error(), file: file, against: against}))
+				}
 				if err != nil {
 					return err
 				}
 				view := viewOf(plan)
-				view.supposed = options.From != ""
+				view.file, view.against = file, against
 				return a.showPlan(view, exitCodes)
 			})
 		},
@@ -102,6 +120,7 @@ func (a *app) planCommand() *cobra.Command {
 	set := command.Flags()
 	set.BoolVar(&options.Offline, "offline", false, "contact no host, and assume that the state is true")
 	set.StringVar(&options.From, "from", "", "compare with this cluster `file` in place of the state; implies --offline")
+	set.StringVar(&options.Base, "base", "", "compare with the cluster file at this `revision` in place of the state; implies --offline")
 	set.StringVar(&options.File, "file", "", "plan this uncommitted `file` in place of the commit")
 	set.BoolVar(&exitCodes, "exit-code", false, "exit with 5 when there are changes")
 	set.BoolVar(&a.flags.options.WorkersOnly, "workers-only", false, "plan no change to an etcd or control-plane component")
@@ -109,7 +128,12 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (a *app) showPlan(view planView, exitCodes bool) error {
-	err := show(a, view, func(page *page) { page.plan(view) })
+	var err error
+	if a.flags.markdown() {
+		err = a.showMarkdown(view)
+	} else {
+		err = show(a, view, func(page *page) { page.plan(view) })
+	}
 	switch {
 	case err != nil:
 		return err
@@ -131,10 +155,6 @@ func (p *page) plan(view planView) {
 	if view.ID != "" {
 		p.linef("Plan %s%s", view.ID, atCommit(view.Commit))
 	}
-	counts := map[string]int{}
-	for _, s := range view.Steps {
-		counts[signOf(s.Action)]++
-	}
 	p.section("", stepRows(view.Steps))
 	p.held(view.Held, nil)
 	p.warnings(view.Warnings)
@@ -143,18 +163,29 @@ func (p *page) plan(view planView) {
 	case view.Error != "":
 		p.linef("\nCannot go on: %s", view.Error)
 	case len(view.Refusals) > 0:
-		if view.supposed && approvable(view.Refusals) {
-			p.linef("That ID holds only with --from: a plan against the state has another.")
+		if view.against != "" && approvable(view.Refusals) {
+			p.linef("That ID holds only with --from or --base: a plan against the state has another.")
 		}
-	case len(view.Steps) > 0:
-		p.linef("\n%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
-	case len(view.Held) > 0:
-		p.linef("\nNothing can be done now.")
-	case view.unseen > 0:
-		p.linef("\nNothing to do, as far as can be seen: %s did not answer.", count(view.unseen, "host"))
 	default:
-		p.linef("\nNothing to do.")
+		p.linef("\n%s", view.tally())
 	}
+}
+
+// tally sums up the work in one sentence, which holds no text of the user's.
+func (view planView) tally() string {
+	counts := map[string]int{}
+	for _, s := range view.Steps {
+		counts[signOf(s.Action)]++
+	}
+	switch {
+	case len(view.Steps) > 0:
+		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
+	case len(view.Held) > 0:
+		return "Nothing can be done now."
+	case view.unseen > 0:
+		return fmt.Sprintf("Nothing to do, as far as can be seen: %s did not answer.", count(view.unseen, "host"))
+	}
+	return "Nothing to do."
 }
 
 // stepRows gives one row to a routine step that many hosts take in turn, which would bury the change itself.
