@@ -82,7 +82,7 @@ func TestLongUpgrades(t *testing.T) {
 	chapter(t, c, "a component change restarts that component alone", func(t *testing.T) {
 		const rest = "etcd kube-controller-manager kube-scheduler kubelet kube-proxy containerd"
 		running := invocations(c, rest, all...)
-		c.Write("audit.yaml", "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, resources: [{resources: [nodes]}]}]}")
+		c.Write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, resources: [{resources: [nodes]}]}]\n")
 		c.Components = "kube-apiserver: {extraArgs: {" + audit + "}, " + files + "}"
 		inOrder(t, c.Apply("audit"), "configure controlplane cp-1", "configure controlplane cp-2", "configure controlplane cp-3")
 		contains(t, c.On("cp-3", "head -n 1 /run/audit.log"), "audit.k8s.io/v1")
