@@ -21,30 +21,40 @@ import (
 // defaultUsername is what GitHub asks for beside a token; GitLab and Gitea take any name.
 const defaultUsername = "x-access-token"
 
-// overHTTP also returns the forms in which a server could repeat the credentials.
-func overHTTP(address *url.URL, options Options) (func(context.Context) (session, error), []string, error) {
+func overHTTP(address *url.URL, options Options) (endpoint, error) {
 	roots, err := trustedCAs(options.CAFile)
 	if err != nil {
-		return nil, nil, err
+		return endpoint{}, err
 	}
 	auth, secrets := basicAuth(address.User, options)
 	bare := *address
 	bare.User = nil
 	bare.Path, bare.RawPath = strings.TrimSuffix(bare.Path, "/"), ""
-	endpoint, err := transport.NewEndpoint(bare.String())
+	parsed, err := transport.NewEndpoint(bare.String())
 	if err != nil {
-		return nil, nil, err
+		return endpoint{}, err
 	}
 	// go-git pastes the path into a URL as it is.
-	endpoint.Path = bare.EscapedPath()
-	return func(context.Context) (session, error) {
-		// A connection kept from the last poll may have died unnoticed, so each session has its own.
+	parsed.Path = bare.EscapedPath()
+	// A connection kept from the last poll may have died unnoticed, so each session has its own.
+	fresh := func() (transport.Transport, *http.Transport) {
 		connections := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
-		// go-git rewrites the endpoint when it is redirected.
-		target := *endpoint
-		opened, err := githttp.NewClient(&http.Client{Transport: connections}).NewUploadPackSession(&target, auth)
-		return httpSession{opened, connections}, err
-	}, secrets, nil
+		return githttp.NewClient(&http.Client{Transport: connections}), connections
+	}
+	// go-git rewrites the address when it is redirected, so each gets a copy.
+	return endpoint{
+		secrets: secrets,
+		connect: func(context.Context) (session, error) {
+			client, connections := fresh()
+			opened, err := client.NewUploadPackSession(new(*parsed), auth)
+			return httpSession{opened, connections}, err
+		},
+		connectToPush: func(context.Context) (pushSession, error) {
+			client, connections := fresh()
+			opened, err := client.NewReceivePackSession(new(*parsed), auth)
+			return httpPushSession{opened, connections}, err
+		},
+	}, nil
 }
 
 type httpSession struct {
@@ -55,6 +65,16 @@ type httpSession struct {
 func (s httpSession) Close() error {
 	defer s.connections.CloseIdleConnections()
 	return s.UploadPackSession.Close()
+}
+
+type httpPushSession struct {
+	transport.ReceivePackSession
+	connections *http.Transport
+}
+
+func (s httpPushSession) Close() error {
+	defer s.connections.CloseIdleConnections()
+	return s.ReceivePackSession.Close()
 }
 
 func basicAuth(inURL *url.Userinfo, options Options) (transport.AuthMethod, []string) {

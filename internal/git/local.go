@@ -22,7 +22,17 @@ type local struct{ path string }
 // HEAD and common the rest; elsewhere they are the same.
 type layout struct{ own, common string }
 
-func newLocal(path string, keys trust) (repository, error) {
+var errNoRepository = errors.New("it is not a git repository")
+
+func newLocal(repo string, keys trust) (repository, error) {
+	found, err := localAt(repo)
+	if err != nil {
+		return nil, err
+	}
+	return found, keys.checkOutside(found.path)
+}
+
+func localAt(path string) (local, error) {
 	if match := fileURL.FindStringSubmatch(path); match != nil {
 		path = match[1]
 		if unescaped, err := url.PathUnescape(path); err == nil {
@@ -31,10 +41,7 @@ func newLocal(path string, keys trust) (repository, error) {
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
-		return nil, fmt.Errorf("find the repository: %w", err)
-	}
-	if err := keys.checkOutside(path); err != nil {
-		return nil, err
+		return local{}, fmt.Errorf("find the repository: %w", err)
 	}
 	return local{path}, nil
 }
@@ -83,7 +90,7 @@ func (l local) layout() (layout, error) {
 	}
 	for _, needed := range []string{filepath.Join(dirs.own, "HEAD"), filepath.Join(dirs.common, "objects")} {
 		if _, err := os.Stat(needed); errors.Is(err, os.ErrNotExist) {
-			return layout{}, errors.New("it is not a git repository; --repo must name the top folder of a checkout, or a bare repository")
+			return layout{}, fmt.Errorf("%w; --repo must name the top folder of a checkout, or a bare repository", errNoRepository)
 		} else if err != nil {
 			return layout{}, err
 		}
@@ -103,16 +110,20 @@ func relativeTo(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// checkFormat refuses only the extensions that change how refs and objects are
-// read. go-git's own check also refuses harmless ones, such as sparse checkouts use.
-func (l layout) checkFormat() error {
+func (l layout) settings() *config.Config {
 	settings := config.New()
 	if file, err := os.Open(filepath.Join(l.common, "config")); err == nil {
 		defer file.Close()
-		// git accepts more than this parser does, and nothing else in the file matters.
+		// git accepts more than this parser does, and what Keelson needs stands at the top.
 		_ = config.NewDecoder(file).Decode(settings)
 	}
-	extensions := settings.Section("extensions")
+	return settings
+}
+
+// checkFormat refuses only the extensions that change how refs and objects are
+// read. go-git's own check also refuses harmless ones, such as sparse checkouts use.
+func (l layout) checkFormat() error {
+	extensions := l.settings().Section("extensions")
 	if format := extensions.Option("objectformat"); format != "" && format != "sha1" {
 		return fmt.Errorf("its objects are named by %s; Keelson reads only SHA-1 repositories", format)
 	}

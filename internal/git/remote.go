@@ -23,12 +23,20 @@ const (
 	fetchTimeout = 10 * time.Minute
 )
 
+// endpoint is a server's repository, and the credentials for it.
+type endpoint struct {
+	name string
+	// connect starts a talk that reads, and connectToPush one that writes.
+	connect       func(context.Context) (session, error)
+	connectToPush func(context.Context) (pushSession, error)
+	// secrets are the forms in which a server could repeat the credentials.
+	secrets []string
+}
+
 // remote is a repository that is read through a cache.
 type remote struct {
-	name    string
-	connect func(context.Context) (session, error)
-	secrets []string
-	cache   *packCache
+	endpoint
+	cache *packCache
 
 	listTimeout, fetchTimeout time.Duration
 }
@@ -40,24 +48,37 @@ type session interface {
 	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
 }
 
-func newRemote(options Options) (repository, error) {
+// pushSession is one talk with git-receive-pack: its refs, and then at most one push.
+type pushSession interface {
+	io.Closer
+	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
+	ReceivePack(context.Context, *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error)
+}
+
+func newEndpoint(options Options) (found endpoint, err error) {
 	address, name, err := parseRemote(options.Repo)
 	if err != nil {
-		return nil, err
+		return endpoint{}, err
 	}
-	r := &remote{name: name, listTimeout: listTimeout, fetchTimeout: fetchTimeout}
 	switch address.Scheme {
 	case "http", "https":
-		r.connect, r.secrets, err = overHTTP(address, options)
+		found, err = overHTTP(address, options)
 	case "ssh", "git+ssh", "ssh+git":
-		r.connect, err = overSSH(address, options)
+		found, err = overSSH(address, options)
 	default:
 		err = fmt.Errorf("%s:// repositories are not supported; use https://, ssh:// or a path", address.Scheme)
 	}
+	found.name = name
+	return found, err
+}
+
+func newRemote(options Options) (repository, error) {
+	server, err := newEndpoint(options)
 	if err != nil {
 		return nil, err
 	}
-	if r.cache, err = newPackCache(options.CacheDir, name); err != nil {
+	r := &remote{endpoint: server, listTimeout: listTimeout, fetchTimeout: fetchTimeout}
+	if r.cache, err = newPackCache(options.CacheDir, r.name); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -89,11 +110,13 @@ func parseRemote(text string) (*url.URL, string, error) {
 	return address, shown.String(), nil
 }
 
-func (r *remote) String() string { return r.name }
+func (e endpoint) String() string { return e.name }
 
 func (r *remote) objects() (*objects, error) { return &objects{dir: r.cache.dir}, nil }
 
-func (r *remote) watch(context.Context) (<-chan struct{}, error) { return make(chan struct{}), nil }
+func (r *remote) watch(context.Context, string) (<-chan struct{}, error) {
+	return make(chan struct{}), nil
+}
 
 func (r *remote) resolve(ctx context.Context, wanted revision) (*Commit, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.listTimeout+r.fetchTimeout)
@@ -247,16 +270,21 @@ func (r *remote) download(ctx context.Context, from session, request *packp.Uplo
 		return err
 	}
 	defer response.Close()
-	var pack io.Reader = response
-	if request.Capabilities.Supports(capability.Sideband64k) {
-		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
-	} else if request.Capabilities.Supports(capability.Sideband) {
-		pack = sideband.NewDemuxer(sideband.Sideband, response)
-	}
+	pack := packOf(request, response)
 	if onto == nil {
 		return r.cache.rebuild(pack, tips)
 	}
 	return storePack(r.cache.dir, pack, tips, *onto)
+}
+
+func packOf(request *packp.UploadPackRequest, response io.Reader) io.Reader {
+	switch {
+	case request.Capabilities.Supports(capability.Sideband64k):
+		return sideband.NewDemuxer(sideband.Sideband64k, response)
+	case request.Capabilities.Supports(capability.Sideband):
+		return sideband.NewDemuxer(sideband.Sideband, response)
+	}
+	return response
 }
 
 // explain adds what to do next. An ended context is the true cause of whatever it broke.

@@ -1,6 +1,6 @@
-// Package git reads commits from a local or remote repository. It never runs
-// the git program, never writes to the repository, and never looks at a
-// working tree. No credential leaves it in an error.
+// Package git reads commits from a local or remote repository, and keeps files
+// on refs of Keelson's own. It never runs the git program, and never looks at
+// a working tree. Only a Ledger writes. No credential leaves it in an error.
 package git
 
 import (
@@ -29,6 +29,8 @@ type Options struct {
 	Repo string
 	// Ref is the revision that Head follows; by default, the repository's HEAD.
 	Ref string
+	// Unwatched is a branch whose moves Watch does not report.
+	Unwatched string
 	// CacheDir holds a folder for each remote; by default, keelson/git in the user's cache.
 	CacheDir string
 
@@ -46,6 +48,7 @@ type Options struct {
 // Source is a repository. It is safe for concurrent use.
 type Source struct {
 	ref        string
+	unwatched  string
 	repository repository
 	trust      trust
 }
@@ -56,7 +59,7 @@ type repository interface {
 	resolve(ctx context.Context, wanted revision) (*Commit, error)
 	// objects gives what is at hand, without the network.
 	objects() (*objects, error)
-	watch(ctx context.Context) (<-chan struct{}, error)
+	watch(ctx context.Context, unwatched string) (<-chan struct{}, error)
 }
 
 // Commit is one commit, and the way to its files.
@@ -83,12 +86,17 @@ var (
 	fileURL = regexp.MustCompile(`^(?i)file://(?:localhost)?(/.*)$`)
 )
 
+func isRemote(repo string) bool {
+	return !fileURL.MatchString(repo) && (urlForm.MatchString(repo) || scpForm.MatchString(repo))
+}
+
 // Open checks the options, and uses no network. A repository that is not there
 // is reported by Head, so that other work can go on without it.
 func Open(options Options) (*Source, error) {
 	source := &Source{
-		ref:   cmp.Or(options.Ref, "HEAD"),
-		trust: trust{allowedSigners: options.AllowedSigners, gpgKeyring: options.GPGKeyring},
+		ref:       cmp.Or(options.Ref, "HEAD"),
+		unwatched: options.Unwatched,
+		trust:     trust{allowedSigners: options.AllowedSigners, gpgKeyring: options.GPGKeyring},
 	}
 	if _, err := parseRevision(source.ref); err != nil {
 		return nil, err
@@ -97,7 +105,7 @@ func Open(options Options) (*Source, error) {
 	switch repo := options.Repo; {
 	case repo == "":
 		err = errors.New("no repository is given; name a path or a URL with --repo")
-	case !fileURL.MatchString(repo) && (urlForm.MatchString(repo) || scpForm.MatchString(repo)):
+	case isRemote(repo):
 		source.repository, err = newRemote(options)
 	default:
 		source.repository, err = newLocal(repo, source.trust)
@@ -154,5 +162,5 @@ func (s *Source) IsAncestor(ctx context.Context, ancestor, descendant string) (b
 // ctx ends. Hints are coalesced and can be missed, so polling must go on. The
 // channel is never closed, and never fires for a remote.
 func (s *Source) Watch(ctx context.Context) (<-chan struct{}, error) {
-	return s.repository.watch(ctx)
+	return s.repository.watch(ctx, s.unwatched)
 }

@@ -16,41 +16,46 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// sshSession runs git-upload-pack over a connection of its own. go-git's SSH
+// sshSession runs one of git's services over a connection of its own. go-git's SSH
 // transport cannot be stopped during a handshake, and takes its settings from globals.
 type sshSession struct {
 	client *ssh.Client
 	stdin  io.WriteCloser
 	stdout io.Reader
 	stderr io.Reader
-	asked  bool
+
+	pushing, asked bool
 }
 
-func overSSH(address *url.URL, options Options) (func(context.Context) (session, error), error) {
+func overSSH(address *url.URL, options Options) (endpoint, error) {
 	login, err := newSSHLogin(address, options)
 	if err != nil {
-		return nil, err
+		return endpoint{}, err
 	}
 	path := address.Path
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
 	}
 	if path == "" || path[0] == '-' {
-		return nil, errors.New("the repository's URL has no usable path; write it as ssh://USER@HOST/PATH")
+		return endpoint{}, errors.New("the repository's URL has no usable path; write it as ssh://USER@HOST/PATH")
 	}
 	// This is git's own quoting, the only one that git-shell takes.
-	command := "git-upload-pack '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(path) + "'"
-	return func(ctx context.Context) (session, error) {
+	quoted := " '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(path) + "'"
+	run := func(ctx context.Context, program string) (*sshSession, error) {
 		client, err := login.dial(ctx)
 		if err != nil {
 			return nil, err
 		}
-		started := &sshSession{client: client}
-		if err := started.start(command); err != nil {
+		started := &sshSession{client: client, pushing: program == transport.ReceivePackServiceName}
+		if err := started.start(program + quoted); err != nil {
 			client.Close()
-			return nil, fmt.Errorf("start git-upload-pack: %w", err)
+			return nil, fmt.Errorf("start %s: %w", program, err)
 		}
 		return started, nil
+	}
+	return endpoint{
+		connect:       func(ctx context.Context) (session, error) { return run(ctx, transport.UploadPackServiceName) },
+		connectToPush: func(ctx context.Context) (pushSession, error) { return run(ctx, transport.ReceivePackServiceName) },
 	}, nil
 }
 
@@ -93,12 +98,16 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	advertised := packp.NewAdvRefs()
 	err := advertised.Decode(s.stdout)
 	switch {
-	case errors.Is(err, packp.ErrEmptyAdvRefs), err == nil && advertised.IsEmpty():
+	case errors.Is(err, packp.ErrEmptyAdvRefs), err == nil && advertised.IsEmpty() && !s.pushing:
 		return nil, transport.ErrEmptyRemoteRepository
 	case errors.Is(err, packp.ErrEmptyInput):
 		complaint, _ := io.ReadAll(io.LimitReader(s.stderr, 1024))
-		return nil, fmt.Errorf("the server sent no refs and said %q; check the path, and that the key may read the repository",
-			bytes.TrimSpace(complaint))
+		right := "read"
+		if s.pushing {
+			right = "write to"
+		}
+		return nil, fmt.Errorf("the server sent no refs and said %q; check the path, and that the key may %s the repository",
+			bytes.TrimSpace(complaint), right)
 	case err != nil:
 		return nil, fmt.Errorf("list refs: %w", err)
 	}
@@ -119,6 +128,20 @@ func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequ
 	}
 	response := packp.NewUploadPackResponse(request)
 	return response, response.Decode(io.NopCloser(s.stdout))
+}
+
+func (s *sshSession) ReceivePack(_ context.Context, request *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error) {
+	s.asked = true
+	if err := request.Encode(s.stdin); err != nil {
+		return nil, err
+	}
+	// A server that has already answered and gone cannot be told that this is all.
+	_ = s.stdin.Close()
+	report := packp.NewReportStatus()
+	if err := report.Decode(s.stdout); err != nil {
+		return nil, err
+	}
+	return report, report.Error()
 }
 
 func (s *sshSession) Close() error {

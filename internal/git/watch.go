@@ -21,14 +21,15 @@ type refWatcher struct {
 	repository local
 	watcher    *fsnotify.Watcher
 	dirs       layout
+	unwatched  string
 }
 
-func (l local) watch(ctx context.Context) (<-chan struct{}, error) {
+func (l local) watch(ctx context.Context, unwatched string) (<-chan struct{}, error) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return nil, fmt.Errorf("watch %s: %w", l, err)
 	}
-	refs := &refWatcher{repository: l, watcher: watcher}
+	refs := &refWatcher{repository: l, watcher: watcher, unwatched: unwatched}
 	refs.addFolders()
 	hints := make(chan struct{}, 1)
 	go func() {
@@ -67,7 +68,10 @@ func (w *refWatcher) await(ctx context.Context, rewatch <-chan time.Time) bool {
 }
 
 func (w *refWatcher) isRef(path string) bool {
-	if strings.HasSuffix(path, ".lock") {
+	// Keelson's own writes must not wake it.
+	own := strings.HasPrefix(path+"/", filepath.Join(w.dirs.common, OwnRefs)+"/") ||
+		w.unwatched != "" && path == filepath.Join(w.dirs.common, "refs", "heads", w.unwatched)
+	if own || strings.HasSuffix(path, ".lock") {
 		return false
 	}
 	return path == filepath.Join(w.dirs.own, "HEAD") || path == filepath.Join(w.dirs.common, "packed-refs") ||
