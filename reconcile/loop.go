@@ -20,6 +20,11 @@ func (r *Reconciler) Once(ctx context.Context) (state.Pass, error) {
 }
 
 func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, error) {
+	return r.locked(ctx, &pass{asked: asked})
+}
+
+// locked runs a pass under a lock of its own.
+func (r *Reconciler) locked(ctx context.Context, p *pass) (state.Pass, error) {
 	if _, err := r.executor(); err != nil {
 		return state.Pass{}, err
 	}
@@ -28,7 +33,8 @@ func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, err
 		return state.Pass{}, err
 	}
 	defer writer.Close()
-	record, _ := r.onePass(ctx, &pass{writer: writer, asked: asked, patient: true})
+	p.writer, p.patient, p.bucket = writer, true, &openBucket{}
+	record, _ := r.onePass(ctx, p)
 	return record, nil
 }
 
@@ -44,11 +50,12 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	defer abort()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
 	p.stop = stopping.Done()
-	p.stopOnPause = func() { go r.awaitPause(stopping, stop) }
+	var watching sync.WaitGroup
+	p.stopOnPause = func() { watching.Go(func() { p.awaitPause(stopping, stop) }) }
 
+	p.before, _ = r.store.LastPass()
 	p.conclude(p.run(working))
-	before, _ := r.store.LastPass()
-	keep, news := p.writer.Note, !repeats(p.record, before)
+	keep, news := p.writer.Note, !repeats(p.record, p.before)
 	if news {
 		keep = p.writer.Record
 	}
@@ -59,20 +66,33 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged || p.record.Outcome == state.Partial) {
 		p.record.Outcome, p.record.Error, news = state.Failed, err.Error(), true
 	}
+	if p.notifier != nil {
+		p.notifier.tell(ctx, p, news)
+	}
+	stop()
+	watching.Wait()
 	return p.record, news
 }
 
 // awaitPause stops a pass when a pause arrives in the inbox.
-func (r *Reconciler) awaitPause(ctx context.Context, stop func()) {
-	// Without the watch, the pause takes hold at the next pass.
-	hints, _ := r.store.WatchInbox(ctx)
-	for {
-		requests, _ := r.store.Requests()
+func (p *pass) awaitPause(ctx context.Context, stop func()) {
+	look := func() {
+		requests, _ := p.store.Requests()
 		if slices.ContainsFunc(requests, func(request state.Request) bool { return request.Kind == state.RequestPause }) {
 			stop()
 		}
+	}
+	hints := p.inbox
+	if hints == nil {
+		// Without the watch, the pause takes hold at the next pass.
+		hints, _ = p.store.WatchInbox(ctx)
+		look()
+	}
+	for {
 		select {
 		case <-hints:
+			p.mail = true
+			look()
 		case <-ctx.Done():
 			return
 		}
@@ -81,6 +101,16 @@ func (r *Reconciler) awaitPause(ctx context.Context, stop func()) {
 
 // Loop runs passes until ctx ends, and then stops at a safe point.
 func (r *Reconciler) Loop(ctx context.Context) error {
+	service, err := r.Service(ServiceOptions{})
+	if err != nil {
+		return err
+	}
+	return service.Loop(ctx)
+}
+
+// Loop is the Reconciler's Loop, with the endpoints and notifications.
+func (s *Service) Loop(ctx context.Context) error {
+	r := s.reconciler
 	hands, err := r.executor()
 	if err != nil {
 		return err
@@ -90,6 +120,11 @@ func (r *Reconciler) Loop(ctx context.Context) error {
 		return err
 	}
 	defer writer.Close()
+	stop, err := s.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	// Watches only hasten what polling does anyway, so the loop can do without them.
 	var commits <-chan struct{}
 	if r.source != nil {
@@ -99,21 +134,62 @@ func (r *Reconciler) Loop(ctx context.Context) error {
 	ghosts := &ghostWatch{hints: make(chan struct{}, 1)}
 	defer ghosts.end()
 
-	for first := true; ctx.Err() == nil; first = false {
-		if record, news := r.onePass(ctx, &pass{writer: writer}); news || first {
-			r.options.Observer.Pass(record)
-		}
+	bucket := &openBucket{}
+	for ctx.Err() == nil {
+		p := &pass{writer: writer, inbox: inbox, bucket: bucket, notifier: s.notifier}
+		s.turn(ctx, p)
 		current := writer.Snapshot()
-		ghosts.follow(ctx, hands.WatchNodes, current)
+		if ghosts.follow(ctx, hands.WatchNodes, current); p.mail {
+			continue
+		}
+		now := time.Now()
 		select {
 		case <-ctx.Done():
 		case <-commits:
+		case <-s.calls:
 		case <-inbox:
 		case <-ghosts.hints:
-		case <-time.After(untilNextPass(current, r.options.Interval, time.Now())):
+		case <-time.After(p.untilWake(untilNextPass(current, r.options.Interval, now), now)):
 		}
 	}
 	return nil
+}
+
+// turn runs one of the loop's passes, and shows it.
+func (s *Service) turn(ctx context.Context, p *pass) {
+	if s.metrics != nil {
+		s.metrics.Begin(time.Now())
+	}
+	if record, news := s.reconciler.onePass(ctx, p); news || !s.ready.Load() {
+		p.options.Observer.Pass(record)
+	}
+	if s.metrics != nil {
+		reading := s.vitals.read(ctx, p)
+		if s.notifier != nil {
+			reading.Unsent = len(s.notifier.ledger.Unsent)
+		}
+		if p.forcePush != "" {
+			s.metrics.CountForcePush()
+		}
+		s.metrics.End(reading)
+	}
+	s.ready.Store(true)
+}
+
+// hint never blocks: hints that wait are as good as one.
+func hint(hints chan<- struct{}) {
+	select {
+	case hints <- struct{}{}:
+	default:
+	}
+}
+
+// untilWake cuts a wait short at the moment for which the last plan has put work off, even one that the pass has outlasted.
+func (p *pass) untilWake(wait time.Duration, now time.Time) time.Duration {
+	if p.last == nil || !p.last.WakeAt.After(p.record.Started) {
+		return wait
+	}
+	return min(wait, max(0, p.last.WakeAt.Sub(now)))
 }
 
 // untilNextPass is the interval, or less when a back-off ends before that.
@@ -133,48 +209,4 @@ func untilNextPass(current *state.State, interval time.Duration, now time.Time) 
 		consider(host.Failures)
 	}
 	return interval
-}
-
-// ghostWatch wakes the loop when a Node registers under the name of a host that is owed a clean-up.
-type ghostWatch struct {
-	hints  chan struct{}
-	cancel context.CancelFunc
-
-	mu    sync.Mutex
-	names []string
-}
-
-func (g *ghostWatch) follow(ctx context.Context, watch func(context.Context, func(string)), current *state.State) {
-	var names []string
-	for _, debt := range current.Cluster.Owed {
-		names = append(names, debt.Host.Name)
-	}
-	g.mu.Lock()
-	g.names = names
-	g.mu.Unlock()
-	switch {
-	case len(names) == 0 || current.Cluster.Phase != state.Running:
-		g.end()
-	case g.cancel == nil:
-		ctx, g.cancel = context.WithCancel(ctx)
-		go watch(ctx, g.registered)
-	}
-}
-
-func (g *ghostWatch) registered(name string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if slices.Contains(g.names, name) {
-		select {
-		case g.hints <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (g *ghostWatch) end() {
-	if g.cancel != nil {
-		g.cancel()
-		g.cancel = nil
-	}
 }

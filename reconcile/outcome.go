@@ -211,6 +211,6 @@ func repeats(pass state.Pass, before *state.Pass) bool {
 		}
 		return results
 	}
-	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && pass.Error == before.Error &&
+	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && gist(pass) == gist(*before) &&
 		slices.Equal(pass.Refusals, before.Refusals) && reflect.DeepEqual(standing(pass), standing(*before))
 }

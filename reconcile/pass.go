@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -33,9 +34,20 @@ type pass struct {
 	stop <-chan struct{}
 	// stopOnPause starts to watch for a pause that arrives during the pass.
 	stopOnPause func()
+	// inbox is the loop's watch, if there is one, and mail is set when the pass has taken a hint from it.
+	inbox <-chan struct{}
+	mail  bool
+	// bucket outlives a pass of the loop. So does notifier, which may be nil.
+	bucket   *openBucket
+	notifier *notifier
 	// patient is set when a person or a CI job waits for the result.
 	patient bool
 	record  state.Pass
+	// before is the pass before this one, if there was any.
+	before *state.Pass
+
+	// fetched is the hash that the followed ref names, and forcePush the warning if it came there by one.
+	fetched, forcePush string
 
 	// target is the followed commit. Where it is nil, trouble may say why.
 	target  *bundle.Bundle
@@ -50,6 +62,9 @@ type pass struct {
 	runs     map[string]int
 	gone     []spec.Host
 	settleBy time.Time
+	// onHosts are the scheduled snapshots, once listedHosts is set.
+	onHosts     []snapshot.Info
+	listedHosts bool
 }
 
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
@@ -90,20 +105,6 @@ func (p *pass) stopped() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// fetch reads the followed commit. Without one, repair and renewal go on from the accepted commit.
-func (p *pass) fetch(ctx context.Context) {
-	if p.source == nil || p.asked.destroy {
-		return
-	}
-	p.target, p.record.Commit, p.trouble = p.head(ctx)
-	if p.trouble == nil {
-		p.trouble = p.usable(p.target.Spec)
-	}
-	if p.trouble != nil {
-		p.target = nil
 	}
 }
 

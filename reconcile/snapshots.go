@@ -128,18 +128,39 @@ func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) 
 	return nil
 }
 
+// openBucket keeps a store from pass to pass. Each new one would leave its idle connections to the bucket behind.
+type openBucket struct {
+	settings spec.S3
+	store    *snapshot.Store
+}
+
+func (b *openBucket) open(r *Reconciler, cluster *spec.Cluster) (_ *snapshot.Store, err error) {
+	if settings := *bucketOf(cluster); b.store == nil || b.settings != settings {
+		b.settings = settings
+		b.store, err = r.snapshots(cluster)
+	}
+	return b.store, err
+}
+
+// hostSnapshots lists the scheduled snapshots, and keeps the list for the metrics.
+func (p *pass) hostSnapshots(ctx context.Context) (_ []snapshot.Info, err error) {
+	p.onHosts, err = p.hands.HostSnapshots(ctx)
+	p.listedHosts = true
+	return p.onHosts, err
+}
+
 // copySnapshots brings the newest scheduled snapshot from the hosts to the bucket, if there is one.
 func (p *pass) copySnapshots(ctx context.Context) {
 	current := p.writer.Snapshot()
 	if current.Cluster.Phase != state.Running || p.stopped() || bucketOf(current.Accepted.Spec) == nil {
 		return
 	}
-	store, err := p.snapshots(current.Accepted.Spec)
+	store, err := p.bucket.open(p.Reconciler, current.Accepted.Spec)
 	if err != nil {
 		p.warn("%v", err)
 		return
 	}
-	onHosts, err := p.hands.HostSnapshots(ctx)
+	onHosts, err := p.hostSnapshots(ctx)
 	if len(onHosts) > 0 {
 		newest := slices.MaxFunc(onHosts, func(a, b snapshot.Info) int { return strings.Compare(a.Name, b.Name) })
 		if failed := p.hands.CollectSnapshot(ctx, newest, store, current, p.keys); failed == nil {

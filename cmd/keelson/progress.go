@@ -150,15 +150,19 @@ func (p *progress) Pass(pass state.Pass) {
 		}
 		p.update(pass.Error, func() {})
 	}
-	err := show(p.app, pass, func(page *page) {
-		page.pass(pass)
-		if pass.Created {
-			page.linef("\nThe cluster is up. To use it:\n  %s > admin.conf\n  kubectl --kubeconfig admin.conf get nodes", p.kubeconfigCommand())
-		}
-	})
-	if err != nil {
+	if err := p.app.showPass(pass); err != nil {
 		p.update("cannot print the result: "+err.Error(), func() {})
 	}
+}
+
+// showPass prints the result of a pass.
+func (a *app) showPass(pass state.Pass) error {
+	return show(a, pass, func(page *page) {
+		page.pass(pass)
+		if pass.Created {
+			page.linef("\nThe cluster is up. To use it:\n  %s > admin.conf\n  kubectl --kubeconfig admin.conf get nodes", a.kubeconfigHint())
+		}
+	})
 }
 
 // sameFile reports whether both streams lead to one terminal, pipe or log.
@@ -173,8 +177,8 @@ func sameFile(a, b io.Writer) bool {
 	return os.SameFile(infos[0], infos[1])
 }
 
-func (p *progress) kubeconfigCommand() string {
-	if dir := p.app.flags.options.State; dir != "" {
+func (a *app) kubeconfigHint() string {
+	if dir := a.flags.options.State; dir != "" {
 		return "keelson kubeconfig --state " + quote.Shell(dir)
 	}
 	return "keelson kubeconfig"

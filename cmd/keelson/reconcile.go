@@ -1,6 +1,11 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,30 +14,115 @@ import (
 	"keelson.dev/keelson/state"
 )
 
+// serviceFlags are those of a run that nobody watches.
+type serviceFlags struct {
+	once                          bool
+	listen, notify, logFormat     string
+	webhookSecretFile, notifyFile string
+}
+
 func (a *app) reconcileCommand() *cobra.Command {
-	var once bool
+	var f serviceFlags
 	options := &a.flags.options
 	command := &cobra.Command{
 		Use: "reconcile", Short: "Watch the repository and apply it, until stopped", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := positive("interval", options.Interval); err != nil {
-				return err
+			switch f.logFormat {
+			case "text":
+				progress := a.watchProgress()
+				defer progress.close()
+				return a.reconcile(command.Context(), f, slog.New(plainLog{progress: progress}))
+			case "json":
+				return a.reconcileWithJSONLog(command, f)
 			}
-			a.flags.needRepo()
-			if once {
-				return a.follow(func(r *reconcile.Reconciler) (state.Pass, error) { return r.Once(command.Context()) })
-			}
-			progress := a.watchProgress()
-			defer progress.close()
-			return a.with(func(r *reconcile.Reconciler) error { return r.Loop(command.Context()) })
+			return usagef("--log-format is text or json, not %q", f.logFormat)
 		},
 	}
 	set := command.Flags()
-	set.BoolVar(&once, "once", false, "run one pass to its end, and exit")
+	set.BoolVar(&f.once, "once", false, "run one pass to its end, and exit")
 	set.DurationVar(&options.Interval, "interval", 30*time.Second, "the longest time between two passes")
 	set.BoolVar(&options.WorkersOnly, "workers-only", false, "change no etcd or control-plane component")
 	set.BoolVar(&options.KeepFailed, "keep-failed", false, "leave hosts that failed to join as they are, for debugging")
+	set.StringVar(&f.listen, "listen", "", "serve health checks, metrics, the status and the webhook at this `HOST:PORT`")
+	set.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "a `file` with the secret of /webhook (or set KEELSON_WEBHOOK_SECRET)")
+	set.StringVar(&f.notify, "notify", "", "post failures, refusals and completions to this Slack `URL`; KEELSON_NOTIFY keeps it off the command line")
+	set.StringVar(&f.notifyFile, "notify-file", "", "a `file` with the URL of --notify")
+	set.StringVar(&f.logFormat, "log-format", "text", "the `format` of the log: text or json")
 	return command
+}
+
+func (a *app) reconcile(ctx context.Context, f serviceFlags, log *slog.Logger) error {
+	options, err := f.options()
+	if err = errors.Join(err, positive("interval", a.flags.options.Interval)); err != nil {
+		return err
+	}
+	options.Log = log
+	a.flags.needRepo()
+	return a.with(func(r *reconcile.Reconciler) error {
+		service, err := r.Service(options)
+		if err != nil {
+			return usageError{err}
+		}
+		if !f.once {
+			return service.Loop(ctx)
+		}
+		pass, err := service.Once(ctx)
+		if err != nil {
+			return err
+		}
+		a.flags.options.Observer.Pass(pass)
+		return exitOf(pass.Outcome)
+	})
+}
+
+// reconcileWithJSONLog also logs the error that it ends with, so that standard error holds nothing but JSON.
+func (a *app) reconcileWithJSONLog(command *cobra.Command, f serviceFlags) error {
+	log := jsonLog{Logger: slog.New(slog.NewJSONHandler(a.errOut, nil))}
+	if a.flags.json() || f.once && !sameFile(a.out, a.errOut) {
+		log.result = a.showPass
+	}
+	a.flags.options.Observer = log
+	var said strings.Builder
+	code := (&app{errOut: &said}).report(command, a.reconcile(command.Context(), f, log.Logger))
+	if said.Len() > 0 {
+		log.Error("exit", "code", int(code), "error", strings.TrimSpace(strings.TrimPrefix(said.String(), "keelson: ")))
+	}
+	return code
+}
+
+func (f serviceFlags) options() (options reconcile.ServiceOptions, err error) {
+	if options.Notify, err = secretOf(f.notify, "--notify", f.notifyFile, "--notify-file"); err != nil {
+		return options, err
+	}
+	if f.once {
+		// The variables may be meant for the loop, in an environment that both share.
+		if f.listen != "" && f.listen != strings.TrimSpace(os.Getenv("KEELSON_LISTEN")) {
+			err = usagef("--listen is for the loop; leave it out, or leave out --once")
+		}
+		return options, err
+	}
+	options.Listen = f.listen
+	options.WebhookSecret, err = secretOf(os.Getenv("KEELSON_WEBHOOK_SECRET"), "KEELSON_WEBHOOK_SECRET", f.webhookSecretFile, "--webhook-secret-file")
+	return options, err
+}
+
+// secretOf takes a secret that is given either as it is, or in a file.
+func secretOf(value, valueName, file, fileFlag string) (string, error) {
+	if file == "" {
+		return value, nil
+	}
+	if value != "" {
+		return "", usagef("give %s or %s, not both", valueName, fileFlag)
+	}
+	data, err := os.ReadFile(file)
+	if failure, failed := errors.AsType[*os.PathError](err); failed {
+		// The path is not quoted: it may be the secret, given by mistake.
+		return "", usagef("%s takes the path of a file that can be read: %w", fileFlag, failure.Err)
+	}
+	if value = strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")); value == "" {
+		return "", usagef("the file of %s is empty", fileFlag)
+	}
+	return value, nil
 }
 
 // follow shows a pass as it runs, prints its result, and ends with its exit code.

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -16,54 +15,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// status is where the cluster stands, by the state and the last pass.
-type status struct {
-	Name      string          `json:"name"`
-	ClusterID string          `json:"clusterID"`
-	Phase     state.Phase     `json:"phase"`
-	Accepted  string          `json:"accepted"`
-	Completed string          `json:"completed"`
-	Paused    *state.Pause    `json:"paused"`
-	Restoring string          `json:"restoring,omitempty"`
-	Holder    *state.Holder   `json:"holder"`
-	Requests  []state.Request `json:"requests"`
-	LastPass  *state.Pass     `json:"lastPass"`
-}
-
-func readStatus(store *state.Store) (status, error) {
-	last, lastErr := store.LastPass()
-	requests, requestsErr := store.Requests()
-	holder, holderErr := store.Holder()
-	current, err := store.Read()
-	if errors.Is(err, state.ErrNoState) && (last != nil || holder != nil || len(requests) > 0) {
-		current, err = &state.State{}, nil
-	}
-	if err := cmp.Or(err, lastErr, requestsErr, holderErr); err != nil {
-		return status{}, err
-	}
-	cluster := current.Cluster
-	s := status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: append([]state.Request{}, requests...)}
-	if current.Accepted != nil {
-		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit
-	}
-	if current.Completed != nil {
-		s.Completed = current.Completed.Commit
-	}
-	if cluster.Restore != nil {
-		s.Restoring = cluster.Restore.Snapshot
-	}
-	// No pass can act before it has read these, so they hold already.
-	for _, request := range requests {
-		switch request.Kind {
-		case state.RequestPause:
-			s.Paused = &state.Pause{Since: request.Time, Reason: request.Reason}
-		case state.RequestResume:
-			s.Paused = nil
-		default:
-		}
-	}
-	return s, nil
-}
+func readStatus(store *state.Store) (reconcile.Status, error) { return reconcile.ReadStatus(store) }
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
@@ -80,7 +32,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
-func (p *page) status(s status) {
+func (p *page) status(s reconcile.Status) {
 	rows := [][]string{{"Cluster:", "none yet"}}
 	if s.Phase != "" {
 		rows[0][1] = fmt.Sprintf("%s (%s), %s", s.Name, s.ClusterID, s.Phase)

@@ -1,0 +1,98 @@
+// Package metrics shows the loop to Prometheus. A scrape reads only what the last pass left here:
+// it must not reach a host, the repository or the state.
+package metrics
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"keelson.dev/keelson/state"
+)
+
+// Reading is how things stand after a pass. Its maps must not change once it is shown.
+type Reading struct {
+	Pass state.Pass
+	// Head is the commit that the followed ref names, and Applied the last whose work was all done.
+	Head, Applied string
+	// Outage is set when the repository could not be read.
+	Outage bool
+	// Certificates has the first expiry among each host's leaves, and Authorities that of each CA.
+	Certificates, Authorities map[string]time.Time
+	// Running is set when there is a cluster to take snapshots of, and Scheduled when its hosts take them.
+	Running, Scheduled bool
+	// Snapshot is the time of the newest.
+	Snapshot time.Time
+	// Unsent counts the notifications that wait.
+	Unsent int
+}
+
+// Metrics is safe for concurrent use.
+type Metrics struct {
+	registry  *prometheus.Registry
+	passes    prometheus.Counter
+	rewrites  prometheus.Counter
+	durations prometheus.Histogram
+	webhooks  *prometheus.CounterVec
+
+	mu                   sync.Mutex
+	last                 *Reading
+	lastSuccess, started time.Time
+}
+
+// New returns metrics with a registry of their own. lastSuccess is what an earlier process achieved, or zero.
+func New(lastSuccess time.Time) *Metrics {
+	m := &Metrics{
+		registry: prometheus.NewRegistry(), lastSuccess: lastSuccess,
+		passes:   prometheus.NewCounter(prometheus.CounterOpts{Name: "keelson_passes_total", Help: "Passes that have ended."}),
+		rewrites: prometheus.NewCounter(prometheus.CounterOpts{Name: "keelson_force_pushes_total", Help: "Moves of the followed ref to a commit that does not descend from the last."}),
+		webhooks: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "keelson_webhook_requests_total", Help: "Calls of the webhook, by the status of the answer."}, []string{"code"}),
+		durations: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "keelson_pass_duration_seconds", Help: "How long passes took.", Buckets: prometheus.ExponentialBuckets(0.0625, 4, 9),
+		}),
+	}
+	m.registry.MustRegister(m.passes, m.rewrites, m.webhooks, m.durations, gauges{m},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Handler serves scrapes.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// CountWebhook counts the answers of the webhook's handler.
+func (m *Metrics) CountWebhook(webhook http.Handler) http.Handler {
+	return promhttp.InstrumentHandlerCounter(m.webhooks, webhook)
+}
+
+// CountForcePush counts one.
+func (m *Metrics) CountForcePush() { m.rewrites.Inc() }
+
+// Begin notes that a pass has started.
+func (m *Metrics) Begin(now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.started = now
+}
+
+// End shows what a pass has found.
+func (m *Metrics) End(reading Reading) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.last, m.started = &reading, time.Time{}
+	if Succeeded(reading.Pass) {
+		m.lastSuccess = reading.Pass.Finished
+	}
+	m.durations.Observe(reading.Pass.Finished.Sub(reading.Pass.Started).Seconds())
+	m.passes.Inc()
+}
+
+// Succeeded reports whether a pass left nothing wrong.
+func Succeeded(pass state.Pass) bool {
+	return pass.Outcome == state.Applied || pass.Outcome == state.Unchanged
+}

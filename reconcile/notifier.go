@@ -1,0 +1,86 @@
+package reconcile
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"time"
+
+	"keelson.dev/keelson/reconcile/internal/notify"
+)
+
+const (
+	// ledgerName is among the secrets, which every back end keeps and which are no part of a plan.
+	ledgerName = "notifications.json"
+	// notifyTimeout is all that a receiver can hold up the loop, or its end.
+	notifyTimeout = 8 * time.Second
+	// notifyBackOff is how long a receiver that has failed is left alone.
+	notifyBackOff = 20 * time.Second
+)
+
+// notifier keeps the ledger in the state, so that a restart neither repeats a message nor loses one.
+type notifier struct {
+	receiver *notify.Receiver
+	log      *slog.Logger
+
+	ledger notify.Ledger
+	// stored is the ledger as the state has it, and nil before the first pass.
+	stored  []byte
+	retryAt time.Time
+	// failure is the last that was logged.
+	failure string
+}
+
+// tell posts what is new in a pass, and what could not be posted before. It must run under the lock.
+func (n *notifier) tell(ctx context.Context, p *pass, news bool) {
+	if n.stored == nil {
+		// Without a ledger, nothing has been told.
+		data, _ := p.store.Secret(ledgerName)
+		n.ledger = notify.Decode(data)
+		n.stored = n.ledger.Encode()
+	}
+	unsent := n.ledger.Unsent
+	n.ledger.Add(p.report())
+	if !n.save(p) && !news {
+		// A damaged state takes no ledger, so its history must say what an earlier process has told.
+		n.ledger.Unsent = unsent
+	}
+	if len(n.ledger.Unsent) == 0 || time.Now().Before(n.retryAt) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), notifyTimeout)
+	defer cancel()
+	err := n.receiver.Deliver(ctx, &n.ledger)
+	n.save(p)
+	if err == nil {
+		n.failure = ""
+		return
+	}
+	if n.retryAt = time.Now().Add(notifyBackOff); err.Error() != n.failure {
+		n.failure = err.Error()
+		n.log.Warn("cannot notify: " + n.failure)
+	}
+}
+
+// save reports whether the state has the ledger. A state that cannot be written is the pass's to report.
+func (n *notifier) save(p *pass) bool {
+	data := n.ledger.Encode()
+	if !bytes.Equal(data, n.stored) && p.writer.PutSecret(ledgerName, data) != nil {
+		return false
+	}
+	n.stored = data
+	return true
+}
+
+func (p *pass) report() notify.Report {
+	report := notify.Report{Pass: p.record, Outage: inOutage(p.record)}
+	if accepted := p.writer.Snapshot().Accepted; accepted != nil {
+		report.Cluster = accepted.Spec.Name
+	} else if p.target != nil {
+		report.Cluster = p.target.Spec.Name
+	}
+	if p.forcePush != "" {
+		report.Notices = []string{"Warning: " + p.forcePush}
+	}
+	return report
+}

@@ -1,0 +1,73 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"sync/atomic"
+
+	"keelson.dev/keelson/reconcile/internal/metrics"
+	"keelson.dev/keelson/reconcile/internal/notify"
+	"keelson.dev/keelson/state"
+)
+
+// ServiceOptions say how passes that nobody watches are woken, and whom they tell.
+type ServiceOptions struct {
+	// Listen is the HOST:PORT of the loop's HTTP endpoints. Without one, there are none.
+	Listen string
+	// WebhookSecret adds the webhook to them.
+	WebhookSecret string
+	// Notify is a URL that takes Slack's JSON. It is a secret.
+	Notify string
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Service is a Reconciler that runs unattended. Its methods must not overlap with each other, or with the Reconciler's.
+type Service struct {
+	reconciler *Reconciler
+	options    ServiceOptions
+	// notifier is nil without a URL, and metrics until the loop listens.
+	notifier *notifier
+	metrics  *metrics.Metrics
+	vitals   vitals
+	status   statusCache
+	// ready is set once a pass has ended.
+	ready atomic.Bool
+	// calls holds a hint that the webhook was called.
+	calls chan struct{}
+}
+
+// Service checks the options, and contacts nothing.
+func (r *Reconciler) Service(options ServiceOptions) (*Service, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	if options.Listen != "" {
+		if _, port, err := net.SplitHostPort(options.Listen); err != nil || port == "" {
+			return nil, fmt.Errorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:9090 or :9090", options.Listen)
+		}
+	}
+	// Secrets that come from files often end in a newline.
+	options.WebhookSecret = strings.TrimSpace(options.WebhookSecret)
+	if options.WebhookSecret != "" && options.Listen == "" {
+		return nil, errors.New("there is a webhook secret, but no address to take calls at; give --listen")
+	}
+	s := &Service{reconciler: r, options: options, calls: make(chan struct{}, 1)}
+	if options.Notify != "" {
+		receiver, err := notify.NewReceiver(options.Notify)
+		if err != nil {
+			return nil, err
+		}
+		s.notifier = &notifier{receiver: receiver, log: options.Log}
+	}
+	return s, nil
+}
+
+// Once is the Reconciler's Once, with notifications. It does not listen.
+func (s *Service) Once(ctx context.Context) (state.Pass, error) {
+	return s.reconciler.locked(ctx, &pass{asked: requested{retry: true}, notifier: s.notifier})
+}

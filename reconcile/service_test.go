@@ -1,0 +1,211 @@
+package reconcile
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// seed writes the state of a cluster that was created from a new commit.
+func (s *site) seed() string {
+	commit := s.commit(siteFile)
+	created, keys := must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), must(pki.New("seeded", time.Now()))
+	created.Commit = commit
+	writer := must(must(New(s.options)).store.Lock(state.LockOptions{}))
+	defer writer.Close()
+	same(s.T, nil, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
+		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): must(created.Encode()),
+	}))
+	same(s.T, nil, writer.Record(state.Pass{Finished: time.Unix(1000, 0), Outcome: state.Applied, Commit: commit}))
+	return commit
+}
+
+func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
+	s := newSite(t)
+	commit := s.seed()
+	// The server fails in other words each time, and only when it is let.
+	var tries atomic.Int64
+	let := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		<-let
+		http.Error(w, "it is\ndown", 500+int(tries.Add(1)))
+	}))
+	t.Cleanup(server.Close)
+	s.options.Repo = server.URL + "/infra.git"
+	l := s.loop()
+	answers := func(code int, method, path, token string) string {
+		t.Helper()
+		got, body := l.call(method, path, token)
+		same(t, code, got)
+		return body
+	}
+	answers(200, "GET", "/healthz", "")
+	answers(503, "GET", "/readyz", "")
+	close(let)
+	l.eventually("ready", func() bool { code, _ := l.call("GET", "/readyz", ""); return code == 200 })
+
+	answers(401, "POST", "/webhook", "wrong")
+	answers(405, "GET", "/webhook", "hush")
+	answers(405, "POST", "/api/v1/status", "hush")
+	answers(202, "POST", "/webhook", "hush")
+	l.awaitPasses(2)
+	var status Status
+	same(t, nil, json.Unmarshal([]byte(answers(200, "GET", "/api/v1/status", "")), &status))
+	same(t, "prod "+commit+" failed", fmt.Sprint(status.Name, " ", status.Completed, " ", status.LastPass.Outcome))
+	for series, want := range map[string]float64{
+		`keelson_applied_commit_info{commit="` + commit + `"}`: 1, `keelson_webhook_requests_total{code="401"}`: 1,
+		"keelson_repository_up": 0, "keelson_failed_hosts": 1, "keelson_last_success_timestamp_seconds": 1000, "keelson_snapshot_timestamp_seconds": 0,
+	} {
+		if got := l.metric(series); got != want {
+			t.Errorf("%s is %v, want %v", series, got, want)
+		}
+	}
+	same(t, true, l.metric(`keelson_ca_expiry_timestamp_seconds{ca="`+string(pki.EtcdCA)+`"}`) > float64(time.Now().Unix()))
+	l.stop()
+	same(t, 1, len(drain(s, &s.passes)))
+	s.posted(`^Keelson prod: failed at commit \w{12}\nrepository [^\n]*501[^\n]*\ncp-1, unreachable`)
+
+	s.loop().awaitPasses(1)
+	s.posted()
+}
+
+func TestRunsTellOfAForcePushAndABadSignatureOnce(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	s.options.Git.AllowedSigners = filepath.Join(t.TempDir(), "signers")
+	s.write(s.options.Git.AllowedSigners, "ops@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n")
+	forced := func() bool { return strings.Contains(strings.Join(s.once().Warnings, ""), "force push") }
+	first := s.commit(siteFile + "\n")
+	same(t, false, forced())
+	same(t, false, forced())
+	s.posted(`refused at commit ` + first[:12] + `\nRefused \(signature\)`)
+
+	// Neither an outage nor a chat that is down loses the warning, or doubles it.
+	repo := s.options.Repo
+	second := s.commit(siteFile+"\n\n", "--amend")
+	s.options.Repo = filepath.Join(repo, "gone")
+	same(t, false, forced())
+	s.posted(`not a git repository`)
+	s.options.Repo = repo
+	s.chatDown.Store(true)
+	same(t, true, forced())
+	s.posted()
+	logged := strings.Join(drain(s, &s.logs), "")
+	same(t, true, strings.Contains(logged, "cannot notify: the receiver answers 503") && !strings.Contains(logged, "hush"))
+	s.chatDown.Store(false)
+	same(t, false, forced())
+	same(t, false, forced())
+	s.posted(`Refused \(signature\).*from ` + first[:12] + ` to ` + second[:12] + `.*force push$`)
+
+	s.commit(siteFile + "\n\n\n")
+	s.options.Repo = t.TempDir()
+	s.git("clone", "-q", "--depth", "1", "file://"+repo, ".")
+	same(t, false, forced())
+}
+
+func TestADamagedStateIsToldOnce(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	s.write(filepath.Join(s.options.State, "state.json"), "{")
+	same(t, state.Refused, s.once().Outcome)
+	s.once()
+	s.posted(`Refused \(state-missing\)`)
+}
+
+func TestARequestDuringAPassIsNotLeftForTheNextPoll(t *testing.T) {
+	s := newSite(t)
+	asked, let := make(chan struct{}, 1), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hint(asked)
+		<-let
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	t.Cleanup(server.Close)
+	s.options.Repo = server.URL
+	s.loop()
+	<-asked
+	store := must(New(s.options)).store
+	must(store.Submit(state.Request{Kind: state.RequestPause}))
+	close(let)
+	s.eventually("the pause is taken", func() bool {
+		current, err := store.Read()
+		return err == nil && current.Cluster.Paused != nil
+	})
+}
+
+func TestTheLoopWakesForWorkThatWasPutOff(t *testing.T) {
+	p := &pass{record: state.Pass{Started: noon.Add(-time.Minute)}}
+	same(t, time.Hour, p.untilWake(time.Hour, noon))
+	for wakeAt, want := range map[time.Time]time.Duration{
+		{}: time.Hour, noon.Add(time.Minute): time.Minute, noon.Add(2 * time.Hour): time.Hour,
+		// One that came during the pass is due; an older one must not make the loop spin.
+		noon.Add(-time.Second): 0, noon.Add(-time.Hour): time.Hour,
+	} {
+		p.last = &diff.Plan{WakeAt: wakeAt}
+		same(t, want, p.untilWake(time.Hour, noon))
+	}
+}
+
+func TestVitalsOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {
+	p := newPass(t)
+	entry := spec.Host{Name: "a", Address: "a.test"}
+	current := &state.State{
+		Cluster: state.Cluster{ID: "id"}, Hosts: map[string]state.Host{"a": {Entry: entry}},
+		Accepted: &state.Revision{Spec: &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{}}}},
+	}
+	p.seen.Hosts = map[facts.Endpoint]facts.Host{facts.EndpointOf(entry): {
+		Marker:       &facts.Marker{ClusterID: "id", Name: "a"},
+		Certificates: map[string]facts.Certificate{"late": {NotAfter: noon.Add(time.Hour)}, "early": {NotAfter: noon}},
+	}}
+	p.listedHosts, p.onHosts = true, []snapshot.Info{{Time: noon, Places: []string{"a"}}, {Time: noon.Add(-time.Hour), Places: []string{"a"}}}
+	var v vitals
+	check := func(expiries map[string]time.Time, snapshot time.Time) {
+		t.Helper()
+		v.readCertificates(p, current)
+		same(t, expiries, v.certificates)
+		same(t, snapshot, v.readSnapshots(t.Context(), p, current))
+	}
+	check(map[string]time.Time{"a": noon}, noon)
+
+	// An idle pass asks no host: this one has no executor to ask with.
+	p.listedHosts, p.onHosts = false, nil
+	check(map[string]time.Time{"a": noon}, noon)
+
+	p.listedHosts, p.seen.Hosts = true, nil
+	check(map[string]time.Time{"a": noon}, noon)
+
+	current.Hosts = nil
+	check(map[string]time.Time{}, time.Time{})
+}
+
+func TestTheBucketIsOpenedAgainOnlyWhenItChanges(t *testing.T) {
+	p, bucket := newPass(t), &openBucket{}
+	open := func(name string) *snapshot.Store {
+		s3 := &spec.S3{Endpoint: "http://127.0.0.1:1", Bucket: name}
+		return must(bucket.open(p.Reconciler, &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}}}))
+	}
+	first := open("one")
+	same(t, true, first == open("one"))
+	same(t, false, first == open("two"))
+}
+
+func TestTheServedStatusHasNoOutputOfHooks(t *testing.T) {
+	p := newPass(t)
+	same(t, nil, p.writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
+	same(t, []state.HookResult{{Name: "register"}}, must(new(statusCache).read(p.store)).LastPass.Steps[0].Hooks)
+}

@@ -1,0 +1,58 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+
+	"keelson.dev/keelson/state"
+)
+
+// Status is where the cluster stands, by the state and the last pass.
+type Status struct {
+	Name      string          `json:"name"`
+	ClusterID string          `json:"clusterID"`
+	Phase     state.Phase     `json:"phase"`
+	Accepted  string          `json:"accepted"`
+	Completed string          `json:"completed"`
+	Paused    *state.Pause    `json:"paused"`
+	Restoring string          `json:"restoring,omitempty"`
+	Holder    *state.Holder   `json:"holder"`
+	Requests  []state.Request `json:"requests"`
+	LastPass  *state.Pass     `json:"lastPass"`
+}
+
+// ReadStatus needs no lock, and contacts no host.
+func ReadStatus(store *state.Store) (Status, error) {
+	last, lastErr := store.LastPass()
+	requests, requestsErr := store.Requests()
+	holder, holderErr := store.Holder()
+	current, err := store.Read()
+	if errors.Is(err, state.ErrNoState) && (last != nil || holder != nil || len(requests) > 0) {
+		current, err = &state.State{}, nil
+	}
+	if err := cmp.Or(err, lastErr, requestsErr, holderErr); err != nil {
+		return Status{}, err
+	}
+	cluster := current.Cluster
+	s := Status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: append([]state.Request{}, requests...)}
+	if current.Accepted != nil {
+		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit
+	}
+	if current.Completed != nil {
+		s.Completed = current.Completed.Commit
+	}
+	if cluster.Restore != nil {
+		s.Restoring = cluster.Restore.Snapshot
+	}
+	// No pass can act before it has read these, so they hold already.
+	for _, request := range requests {
+		switch request.Kind {
+		case state.RequestPause:
+			s.Paused = &state.Pause{Since: request.Time, Reason: request.Reason}
+		case state.RequestResume:
+			s.Paused = nil
+		default:
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,131 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/reconcile/internal/metrics"
+	"keelson.dev/keelson/state"
+)
+
+const (
+	// Snapshots are looked for this often, since asking the etcd hosts costs each a round trip.
+	snapshotSurveyInterval = 5 * time.Minute
+	snapshotSurveyTimeout  = 30 * time.Second
+)
+
+// vitals is what passes have seen of certificates and snapshots. What was last
+// seen of a host stands while it cannot be reached, which is when its certificates run out.
+type vitals struct {
+	clusterID                 string
+	certificates, authorities map[string]time.Time
+	// snapshots has the time of the newest on each host, and saved that of the newest beside the state.
+	snapshots map[string]time.Time
+	saved     time.Time
+	surveyed  time.Time
+}
+
+// read brings the vitals up to date with a pass that has ended.
+func (v *vitals) read(ctx context.Context, p *pass) metrics.Reading {
+	current := p.writer.Snapshot()
+	reading := metrics.Reading{Pass: p.record, Head: p.fetched, Outage: inOutage(p.record)}
+	if !current.Cluster.Phase.Exists() || current.Accepted == nil {
+		return reading
+	}
+	if v.clusterID != current.Cluster.ID {
+		*v = vitals{clusterID: current.Cluster.ID}
+	}
+	if current.Completed != nil {
+		reading.Applied = current.Completed.Commit
+	}
+	v.readCertificates(p, current)
+	reading.Certificates, reading.Authorities = v.certificates, v.authorities
+	if reading.Running = current.Cluster.Phase == state.Running; reading.Running {
+		reading.Scheduled = current.Accepted.Spec.Etcd.Snapshots != nil
+		reading.Snapshot = v.readSnapshots(ctx, p, current)
+	}
+	return reading
+}
+
+// reached returns what the pass saw of one of the cluster's hosts.
+func (p *pass) reached(current *state.State, name string) (facts.Host, bool) {
+	have := p.seen.Hosts[facts.EndpointOf(current.Hosts[name].Entry)]
+	return have, have.Is(current.Cluster.ID, name)
+}
+
+func (v *vitals) readCertificates(p *pass, current *state.State) {
+	expiries := map[string]time.Time{}
+	for name := range current.Hosts {
+		have, reached := p.reached(current, name)
+		if known, was := v.certificates[name]; was && !reached {
+			expiries[name] = known
+		}
+		for _, leaf := range have.Certificates {
+			if first, found := expiries[name]; reached && (!found || leaf.NotAfter.Before(first)) {
+				expiries[name] = leaf.NotAfter
+			}
+		}
+	}
+	v.certificates = expiries
+	if p.keys == nil || p.keys.ClusterID != current.Cluster.ID {
+		return
+	}
+	v.authorities = map[string]time.Time{}
+	for _, purpose := range pki.Authorities() {
+		if expires, err := p.keys.Expiry(purpose); err == nil {
+			v.authorities[string(purpose)] = expires
+		}
+	}
+}
+
+// readSnapshots returns the time of the newest. One that cannot be listed counts as missing, so that its alert fires.
+func (v *vitals) readSnapshots(ctx context.Context, p *pass, current *state.State) time.Time {
+	ctx, cancel := context.WithTimeout(ctx, snapshotSurveyTimeout)
+	defer cancel()
+	// Any step may have taken a snapshot.
+	if len(p.record.Steps) > 0 || time.Since(v.surveyed) >= snapshotSurveyInterval {
+		v.surveyed, v.saved = time.Now(), time.Time{}
+		if store, err := p.snapshots(nil); err == nil {
+			saved, _ := store.List(ctx)
+			for _, info := range saved {
+				if info.ClusterID == current.Cluster.ID {
+					v.saved = later(v.saved, info.Time)
+				}
+			}
+		}
+		if !p.listedHosts && p.seen.Hosts != nil && current.Accepted.Spec.Etcd.Snapshots != nil {
+			_, _ = p.hostSnapshots(ctx)
+		}
+	}
+	if p.listedHosts {
+		v.noteHostSnapshots(p, current, p.onHosts)
+	}
+	newest := v.saved
+	for _, taken := range v.snapshots {
+		newest = later(newest, taken)
+	}
+	return newest
+}
+
+func (v *vitals) noteHostSnapshots(p *pass, current *state.State, listed []snapshot.Info) {
+	newest := map[string]time.Time{}
+	for name := range current.Hosts {
+		if _, reached := p.reached(current, name); !reached {
+			newest[name] = v.snapshots[name]
+		}
+	}
+	for _, info := range listed {
+		newest[info.Places[0]] = later(newest[info.Places[0]], info.Time)
+	}
+	v.snapshots = newest
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
