@@ -61,7 +61,8 @@ func (k *knownHosts) algorithms(h hop) ([]string, error) {
 		return nil, err
 	}
 	var certificates, plain []string
-	for _, key := range db.HostKeys(h.knownAs()) {
+	authorities := slices.DeleteFunc(db.HostKeys(h.knownWithoutPort()), func(key knownhosts.PublicKey) bool { return !key.Cert })
+	for _, key := range append(db.HostKeys(h.knownAs()), authorities...) {
 		switch {
 		case key.Cert:
 			// An authority of one type may sign keys of any.
@@ -110,6 +111,9 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 	}
 	lookup := func(key ssh.PublicKey) error { return db.HostKeyCallback()(h.knownAs(), &net.TCPAddr{}, key) }
 	certificateErr := lookup(key)
+	if _, certified := key.(*ssh.Certificate); certified && certificateErr != nil && db.HostKeyCallback()(h.knownWithoutPort(), &net.TCPAddr{}, key) == nil {
+		certificateErr = nil
+	}
 	if certificateErr == nil {
 		return false, nil
 	}

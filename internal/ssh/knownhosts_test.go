@@ -92,6 +92,14 @@ func TestHostCertificates(t *testing.T) {
 		return s
 	}
 	f.ok(f.try(f.host(certified(authority, "127.0.0.1"))))
+	anyPort := certified(authority, "127.0.0.1")
+	f.write("known_hosts", "@cert-authority 127.0.0.*"+keyText(authority))
+	f.ok(f.try(f.host(anyPort)))
+	equal(f, "lines", strings.Count(f.read("known_hosts"), "\n"), 1)
+	for _, revoked := range []ssh.Signer{authority, anyPort.hostKeys[0]} {
+		f.write("known_hosts", "@cert-authority 127.0.0.*"+keyText(authority)+"@revoked *"+keyText(revoked))
+		f.fails(f.try(f.host(anyPort)), ErrHostKey)
+	}
 	f.fails(f.try(f.host(certified(authority, "other.example.com"))), ErrHostKey, "certificate")
 	s := certified(newSigner(), "127.0.0.1")
 	h := f.host(s)

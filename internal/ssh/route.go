@@ -46,6 +46,11 @@ func (h hop) knownAs() string {
 	return strings.ToLower(h.address())
 }
 
+// knownWithoutPort finds authorities: as for OpenSSH, one for *.example.com holds on every port.
+func (h hop) knownWithoutPort() string {
+	return net.JoinHostPort(strings.ToLower(cmp.Or(h.hostKeyAlias, h.host)), "22")
+}
+
 // endpoint is a server before the config file is applied.
 type endpoint struct {
 	alias, port, user string
