@@ -1,0 +1,84 @@
+//go:build lab
+
+package shipping
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// githubStep returns the script of a step.
+func githubStep(t *testing.T, job, name string) string {
+	type step struct{ Name, Run string }
+	var workflow struct {
+		Jobs map[string]struct{ Steps []step }
+	}
+	must(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/github.yml")), &workflow))
+	steps := workflow.Jobs[job].Steps
+	i := slices.IndexFunc(steps, func(s step) bool { return s.Name == name })
+	if i < 0 {
+		t.Fatalf("the job %s has no step %s", job, name)
+	}
+	return steps[i].Run
+}
+
+// gitlabJob returns the scripts of a job.
+func gitlabJob(t *testing.T, name string) string {
+	var pipeline map[string]struct {
+		Before []string `yaml:"before_script"`
+		Script []string
+	}
+	must(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/gitlab.yml")), &pipeline))
+	lines := slices.Concat(pipeline[name].Before, pipeline[name].Script)
+	if len(lines) == 0 {
+		t.Fatalf("%s has no script", name)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestThePipelinesPassTheirLinters(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("workflow.yml", shipped(t, "examples/ci/github.yml"))
+	u.write("gitlab.sh", gitlabJob(t, "default")+gitlabJob(t, "plan")+gitlabJob(t, "apply"))
+	u.run("actionlint -shellcheck shellcheck workflow.yml; shellcheck --shell=bash gitlab.sh")
+}
+
+func TestThePlanJobsBlockOnlyWhatCannotBeApplied(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	notes := make(chan string, 10)
+	gitlab := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		notes <- fmt.Sprintln(r.Method, r.URL.Path, r.Header.Get("Private-Token"), r.FormValue("body"))
+	}))
+	defer gitlab.Close()
+	u.env = append(u.env, "RUNNER_TEMP="+u.home, "GITHUB_STEP_SUMMARY="+u.path("summary"),
+		"CI_MERGE_REQUEST_DIFF_BASE_SHA="+strings.TrimSpace(u.run("git -C infra rev-parse main")),
+		"CI_API_V4_URL="+gitlab.URL, "CI_MERGE_REQUEST_PROJECT_ID=7", "CI_MERGE_REQUEST_IID=9", "COMMENT_TOKEN=token")
+	for _, change := range []struct {
+		edit, verdict string
+		status        int
+	}{
+		{"/w-3/d", "1 to remove.**", 0},
+		{"/w-[23]/d", "**Needs approval.**", 0},
+		{"s/1.34.3/1.32.0/", "**Refused.**", 3},
+		{"s/hosts/hots/", "**Cannot go on.**", 2},
+	} {
+		u.run(": > summary; cd infra; git checkout -q --detach main; sed -i '" + change.edit + "' cluster.yaml; git commit -qam Change")
+		u.exits(change.status, "cd infra\n"+githubStep(t, "plan", "Plan"))
+		comment := u.run("cat summary", change.verdict)
+		u.exits(change.status, "cd infra\n"+gitlabJob(t, "plan"), change.verdict)
+		if len(notes) != 1 {
+			t.Fatalf("%d notes were posted for\n%s", len(notes), comment)
+		}
+		if note := <-notes; !strings.HasPrefix(note, "POST /projects/7/merge_requests/9/notes token <!--") || !strings.Contains(note, change.verdict) {
+			t.Errorf("GitLab got %s", note)
+		}
+	}
+}
