@@ -11,7 +11,8 @@ import (
 )
 
 // followInterval is how often a command looks whether the loop has done its work.
-const followInterval = 250 * time.Millisecond
+// A git server is asked less often than a folder.
+const followInterval, followBranchInterval = 250 * time.Millisecond, 2 * time.Second
 
 // Ask records a request for work and follows it to its end. It runs the pass itself when no loop is running.
 func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass, error) {
@@ -24,7 +25,10 @@ func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass
 		err = &state.LockedError{Holder: *holder}
 	}
 	if err == nil && holder == nil {
-		_, err = r.executor()
+		// A request that this process cannot act on would be left for a later pass to find.
+		if _, err = r.executor(); err == nil {
+			err = r.store.CheckKey()
+		}
 	}
 	if err == nil {
 		request, err = r.store.Submit(request)
@@ -34,13 +38,16 @@ func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass
 	}
 	ticker := time.NewTicker(followInterval)
 	defer ticker.Stop()
+	if r.store.Branch() != "" {
+		ticker.Reset(followBranchInterval)
+	}
 	var looked time.Time
 	for {
 		if record, found := r.passFor(request.ID, &looked); found {
 			return record, nil
 		}
-		// A loop that has died leaves the work to this process.
-		if holder, err := r.store.Holder(); err != nil || holder == nil {
+		// A loop that has died leaves the work to this process. An outage says nothing about the loop.
+		if holder, err := r.store.Holder(); holder == nil && !errors.Is(err, state.ErrUnreachable) {
 			record, err := r.once(ctx, requested{retry: true, onlySnapshots: request.Kind == state.RequestSnapshot})
 			if locked := (*state.LockedError)(nil); !errors.As(err, &locked) {
 				return record, err
@@ -60,9 +67,11 @@ func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
 	if last == nil || last.Finished.Equal(*looked) {
 		return state.Pass{}, false
 	}
-	*looked = last.Finished
 	// Passes that cannot be read are not the one that was just written.
-	history, _ := r.store.History()
+	history, err := r.store.History()
+	if !errors.Is(err, state.ErrUnreachable) {
+		*looked = last.Finished
+	}
 	for _, record := range slices.Backward(history) {
 		if slices.Contains(record.Requests, id) && record.Outcome != state.Interrupted {
 			return record, true

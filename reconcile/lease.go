@@ -7,6 +7,7 @@ import (
 )
 
 // whileHeld gives a context that ends when the writer can no longer be sure of its lock.
-func whileHeld(ctx context.Context, _ *state.Writer) (context.Context, context.CancelFunc) {
-	return context.WithCancel(ctx)
+// A loop takes a lease that it has lost again here; until it can, its passes fail and say why.
+func whileHeld(ctx context.Context, writer *state.Writer) (context.Context, context.CancelFunc) {
+	return writer.WhileHeld(ctx)
 }

@@ -23,8 +23,9 @@ type Options struct {
 	// Repo is a path or URL. Without one, passes go by the accepted commit.
 	Repo, Ref string
 	// Path is the cluster file within the repository; the default is cluster.yaml.
-	Path      string
-	Git       GitOptions
+	Path string
+	Git  GitOptions
+	// State is a folder, or git+URL#BRANCH.
 	State     string
 	SSH       SSHOptions
 	Artifacts string
@@ -35,7 +36,8 @@ type Options struct {
 	// Interval is the longest time between two passes of the loop; the default is 30 s.
 	Interval time.Duration
 
-	// AgeRecipients can read the keys that new snapshots carry. AgeIdentities open them.
+	// AgeRecipients can read the keys that new snapshots carry, and become readers
+	// of a state that is encrypted. AgeIdentities open both.
 	AgeRecipients []age.Recipient
 	AgeIdentities []age.Identity
 
@@ -91,7 +93,7 @@ func New(options Options) (*Reconciler, error) {
 	if options.Observer == nil {
 		options.Observer = nobody{}
 	}
-	store, err := state.Open(state.Options{Location: options.State})
+	store, err := options.openState(options.State)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +101,8 @@ func New(options Options) (*Reconciler, error) {
 	login, remote := options.SSH, options.Git
 	if options.Repo != "" {
 		r.source, err = git.Open(git.Options{
-			Repo: options.Repo, Ref: options.Ref, Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
+			Repo: options.Repo, Ref: options.Ref, Unwatched: store.Branch(),
+			Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
 			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts,
 			AllowedSigners: remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
 		})
@@ -118,6 +121,17 @@ func New(options Options) (*Reconciler, error) {
 		return made, err
 	})
 	return r, err
+}
+
+// openState reaches a state in git with the credentials of the followed repository.
+func (o Options) openState(location string) (*state.Store, error) {
+	return state.Open(state.Options{
+		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients,
+		Git: state.GitOptions{
+			Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
+			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts,
+		},
+	})
 }
 
 // Store is the state, for reading and for requests.

@@ -31,17 +31,12 @@ func (r *Reconciler) RecoverBackup(file io.Reader) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{})
+	writer, err := r.store.Lock(state.LockOptions{Recover: true})
 	if err != nil {
 		return Recovery{}, err
 	}
 	defer writer.Close()
-	err = writer.Replace(backup.State, backup.Secrets)
-	for _, record := range backup.History {
-		if err == nil {
-			err = writer.Record(record)
-		}
-	}
+	err = writer.Restore(backup)
 	return Recovery{ClusterID: backup.State.Cluster.ID, Hosts: slices.Sorted(maps.Keys(backup.State.Hosts))}, err
 }
 
@@ -55,7 +50,7 @@ func (r *Reconciler) RecoverFromHosts(ctx context.Context) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{})
+	writer, err := r.store.Lock(state.LockOptions{Recover: true})
 	if err != nil {
 		return Recovery{}, err
 	}

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,8 +96,11 @@ func Validate(file string) (*spec.Cluster, error) {
 
 // lostError means that a part of the state is gone, so that no host may be touched.
 func lostError(what string, cause error) error {
-	if errors.Is(cause, pki.ErrNewerFormat) || errors.Is(cause, state.ErrNewerFormat) {
-		return fmt.Errorf("%s cannot be read: %w", what, cause)
+	// These say that nothing is gone, or name their own remedy.
+	for _, kind := range []error{pki.ErrNewerFormat, state.ErrNewerFormat, state.ErrNoKey, state.ErrUnreachable, state.ErrDamaged} {
+		if errors.Is(cause, kind) {
+			return fmt.Errorf("%s cannot be read: %w", what, cause)
+		}
 	}
 	return fmt.Errorf("%w: %s cannot be read: %w; run `keelson state recover` to restore a backup or rebuild it from the hosts", state.ErrDamaged, what, cause)
 }
@@ -175,11 +180,28 @@ func (r *Reconciler) usable(cluster *spec.Cluster) error {
 
 // snapshots opens the store beside the state. cluster may be nil.
 func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
-	options := snapshot.Options{Dir: filepath.Join(r.options.State, "snapshots"), Recipients: r.options.AgeRecipients, Identities: r.options.AgeIdentities}
+	dir, err := snapshotDir(r.store)
+	if err != nil {
+		return nil, err
+	}
+	options := snapshot.Options{Dir: dir, Recipients: r.options.AgeRecipients, Identities: r.options.AgeIdentities}
 	if s3 := bucketOf(cluster); s3 != nil {
 		options.S3, options.AccessKey, options.SecretKey = s3, os.Getenv(s3.AccessKey.FromEnv), os.Getenv(s3.SecretKey.FromEnv)
 	}
 	return snapshot.Open(options)
+}
+
+// snapshotDir is in the user's cache for a state in git, which cannot take files of that size.
+func snapshotDir(store *state.Store) (string, error) {
+	if store.Branch() == "" {
+		return filepath.Join(store.String(), "snapshots"), nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("find a folder for snapshots: %w; set XDG_CACHE_HOME", err)
+	}
+	digest := sha256.Sum256([]byte(store.String()))
+	return filepath.Join(cache, "keelson", "snapshots", hex.EncodeToString(digest[:12])), nil
 }
 
 func bucketOf(cluster *spec.Cluster) *spec.S3 {

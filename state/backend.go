@@ -1,6 +1,9 @@
 package state
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // The names under which a back end keeps things.
 const (
@@ -12,9 +15,16 @@ const (
 	inboxDir     = "inbox"
 )
 
+// replaced is what a replacement of the state sets aside.
+var replaced = []string{stateFile, journalFile, secretsDir, historyDir, lastPassFile}
+
 // backend keeps named files, and knows nothing of their content. Names are
 // separated by slashes. Every write is atomic, and durable when it returns.
 type backend interface {
+	// String gives the location, without credentials.
+	fmt.Stringer
+	// refresh brings what read and list give up to date. The inbox's list always is.
+	refresh() error
 	// locate gives the place of a file, for messages.
 	locate(name string) string
 	// image reads the state file and the journal so that they belong together.
@@ -36,17 +46,26 @@ type backend interface {
 // lease is the right to write. Its writes fail once that right is lost. It is
 // not safe for concurrent use.
 type lease interface {
-	// renew takes the lock again if it was lost, and settles what a writer
-	// that was killed left unfinished.
+	// renew prepares for a fresh read, and settles what a writer that was killed
+	// left unfinished. It takes a lost lock again, if that cannot run out.
 	renew() error
-	put(name string, data []byte) error
-	// remove succeeds when the file is already gone.
-	remove(name string) error
+	// tenure takes a lock that has run out again, and ends before it next does.
+	tenure() context.Context
+	// apply makes the edits in their order, or all at once.
+	apply(edits ...edit) error
+	// note keeps a last pass that is not worth a place in a lasting history.
+	note(pass []byte) error
 	// appendJournal replaces all that follows the journal's first offset bytes.
 	appendJournal(offset int64, lines []byte) error
 	// replace sets everything but the inbox aside, and installs these files.
 	replace(files map[string][]byte) error
 	release() error
+}
+
+// edit is a file's new content. With none, it removes the file if it is there.
+type edit struct {
+	name string
+	data []byte
 }
 
 // image is the stored form of a state.

@@ -13,6 +13,14 @@ var (
 	ErrDamaged = errors.New("the state is damaged")
 	// ErrNewerFormat means that a later release wrote a part of the state, or the backup.
 	ErrNewerFormat = errors.New("written by a newer Keelson")
+	// ErrNoKey means that the secrets are encrypted, and that no identity was given that opens them.
+	ErrNoKey = errors.New("the state's secrets are encrypted")
+	// ErrUnreachable means that the state's repository could not be read, which says nothing about the state.
+	ErrUnreachable = errors.New("the state cannot be reached")
+	// ErrLeaseLost means that a writer's lock has run out, or has gone to another.
+	ErrLeaseLost = errors.New("the lease on the state was lost")
+	// ErrMoved means that the state is now kept somewhere else.
+	ErrMoved = errors.New("the state has been moved")
 )
 
 // Holder is the process that has the lock.
@@ -22,6 +30,8 @@ type Holder struct {
 	Since time.Time `json:"since"`
 	// Loop is set when the holder keeps running, and so will act on the inbox.
 	Loop bool `json:"loop"`
+	// Until is when the lock runs out unless it is renewed. It is zero for a lock that ends with its process.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // LockedError means that another process has the lock. Its Holder is zero when
@@ -33,10 +43,14 @@ func (e *LockedError) Error() string {
 	if h := e.Holder; h.PID != 0 {
 		who += fmt.Sprintf(" (process %d on %s, since %s)", h.PID, h.Host, h.Since.Format(time.RFC3339))
 	}
+	advice := "; wait for it to end, or stop it"
 	if e.Holder.Loop {
-		return "the state is locked by " + who + ", which runs as a loop; leave the work to it, or stop it"
+		advice = ", which runs as a loop; leave the work to it, or stop it"
 	}
-	return "the state is locked by " + who + "; wait for it to end, or stop it"
+	if until := e.Holder.Until; !until.IsZero() {
+		advice += ". If it was killed, its lease runs out at " + until.Format(time.RFC3339)
+	}
+	return "the state is locked by " + who + advice
 }
 
 func damaged(file string, cause error) error {

@@ -16,6 +16,10 @@ type folder struct {
 	disk disk
 }
 
+func (f *folder) String() string { return f.dir }
+
+func (f *folder) refresh() error { return nil }
+
 func (f *folder) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
 
 func (f *folder) image() (image, error) {

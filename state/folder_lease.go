@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,6 +68,24 @@ func (l *folderLease) write(name string, change func(path string) error) error {
 	path := l.folder.locate(name)
 	return writeFailure(path, change(path))
 }
+
+func (l *folderLease) tenure() context.Context { return context.Background() }
+
+func (l *folderLease) apply(edits ...edit) (err error) {
+	for _, edit := range edits {
+		if edit.data == nil {
+			err = l.remove(edit.name)
+		} else {
+			err = l.put(edit.name, edit.data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *folderLease) note(pass []byte) error { return l.put(lastPassFile, pass) }
 
 func (l *folderLease) put(name string, data []byte) error {
 	return l.write(name, func(path string) error {

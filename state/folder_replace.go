@@ -63,7 +63,7 @@ func (f *folder) finishReplacement() error {
 
 func (f *folder) setAside() error {
 	aside := f.locate(asidePrefix + time.Now().UTC().Format("20060102T150405.000000Z"))
-	for _, name := range []string{stateFile, journalFile, secretsDir, historyDir, lastPassFile} {
+	for _, name := range replaced {
 		if !exists(f.locate(name)) {
 			continue
 		}

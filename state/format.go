@@ -65,14 +65,20 @@ func decodeState(file string, data []byte) (*State, error) {
 	if version > FormatVersion {
 		return nil, newerFormat(file, version, FormatVersion)
 	}
-	var state State
-	if err := json.Unmarshal(data, &state); err != nil {
+	var found struct {
+		State
+		forwarding
+	}
+	if err := json.Unmarshal(data, &found); err != nil {
 		return nil, damaged(file, err)
 	}
-	if err := state.check(); err != nil {
+	if found.MovedTo != "" {
+		return nil, fmt.Errorf("%w to %s, as %s says; give that as --state", ErrMoved, found.MovedTo, file)
+	}
+	if err := found.check(); err != nil {
 		return nil, damaged(file, err)
 	}
-	return &state, nil
+	return &found.State, nil
 }
 
 // header starts each journal entry, pass and request, because each can be

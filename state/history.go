@@ -19,6 +19,9 @@ func historyFile(number uint64) string {
 // History returns the recorded passes, oldest first. When some cannot be read,
 // it returns the others together with an error.
 func (s *Store) History() ([]Pass, error) {
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
 	numbers, err := s.historyNumbers()
 	if err != nil {
 		return nil, err
@@ -36,7 +39,12 @@ func (s *Store) History() ([]Pass, error) {
 }
 
 // LastPass returns the newest pass, idle or not, or nil when there has been none.
-func (s *Store) LastPass() (*Pass, error) { return readRecord[Pass](s.backend, lastPassFile) }
+func (s *Store) LastPass() (*Pass, error) {
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
+	return readRecord[Pass](s.backend, lastPassFile)
+}
 
 func (s *Store) historyNumbers() ([]uint64, error) {
 	names, err := s.backend.list(historyDir)
@@ -71,45 +79,63 @@ func readRecord[T Pass | Request](from backend, name string) (*T, error) {
 
 // Record adds a pass to the history, which keeps the newest 200, and makes it
 // the last pass. It works on a missing or damaged state too.
-func (w *Writer) Record(pass Pass) error {
-	return w.putPass(pass, func(data []byte) error {
+func (w *Writer) Record(pass Pass) error { return w.record([]Pass{pass}) }
+
+func (w *Writer) record(passes []Pass) error {
+	if len(passes) == 0 {
+		return nil
+	}
+	return w.unlessNewer(func() error {
 		numbers, err := w.store.historyNumbers()
 		if err != nil {
 			return err
 		}
-		next := uint64(1)
-		if len(numbers) > 0 {
-			next += numbers[len(numbers)-1]
-		}
-		if err := w.lease.put(historyFile(next), data); err != nil {
-			return err
-		}
-		for _, number := range numbers[:max(0, len(numbers)+1-historyLimit)] {
-			if err := w.lease.remove(historyFile(number)); err != nil {
+		var edits []edit
+		var data []byte
+		for _, pass := range passes {
+			next := uint64(1)
+			if len(numbers) > 0 {
+				next += numbers[len(numbers)-1]
+			}
+			if data, err = encodePass(pass); err != nil {
 				return err
 			}
+			numbers, edits = append(numbers, next), append(edits, edit{historyFile(next), data})
 		}
-		return w.lease.put(lastPassFile, data)
+		for _, number := range numbers[:max(0, len(numbers)-historyLimit)] {
+			edits = append(edits, edit{name: historyFile(number)})
+		}
+		return w.lease.apply(append(edits, edit{lastPassFile, data})...)
 	})
 }
 
-// Note makes a pass the last pass, and leaves the history alone.
+// Note makes a pass the last pass, and leaves the history alone. On a git
+// branch it makes no commit, so only this Store sees it.
 func (w *Writer) Note(pass Pass) error {
-	return w.putPass(pass, func(data []byte) error { return w.lease.put(lastPassFile, data) })
+	data, err := encodePass(pass)
+	if err != nil {
+		return err
+	}
+	return w.unlessNewer(func() error { return w.lease.note(data) })
 }
 
-func (w *Writer) putPass(pass Pass, put func(data []byte) error) error {
+func encodePass(pass Pass) ([]byte, error) {
 	data, err := json.Marshal(struct {
 		header
 		Pass
 	}{header{FormatVersion}, pass})
 	if err != nil {
-		return fmt.Errorf("encode the pass: %w", err)
+		return nil, fmt.Errorf("encode the pass: %w", err)
 	}
+	return append(data, '\n'), nil
+}
+
+// unlessNewer is exclusively for writes that do not depend on the loaded state.
+func (w *Writer) unlessNewer(write func() error) error {
 	return w.exclusively(func() error {
-		if err := w.refusal(); errors.Is(err, ErrNewerFormat) {
+		if err := w.refusal(); errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrMoved) {
 			return err
 		}
-		return put(append(data, '\n'))
+		return write()
 	})
 }

@@ -24,6 +24,10 @@ func (s *Store) Submit(request Request) (Request, error) {
 	if request.Kind == "" {
 		return Request{}, errors.New("the request has no kind")
 	}
+	// A pause that was left at the old place would be believed, and stop nothing.
+	if _, err := s.Read(); errors.Is(err, ErrMoved) {
+		return Request{}, err
+	}
 	ids, err := s.requestIDs()
 	if err != nil {
 		return Request{}, err

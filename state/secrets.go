@@ -22,10 +22,25 @@ func (s *Store) Secret(name string) ([]byte, error) {
 	if err := checkSecretName(name); err != nil {
 		return nil, err
 	}
-	return s.backend.read(path.Join(secretsDir, name))
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
+	return s.secret(name)
+}
+
+func (s *Store) secret(name string) ([]byte, error) {
+	file := path.Join(secretsDir, name)
+	data, err := s.backend.read(file)
+	if err != nil {
+		return nil, err
+	}
+	return s.unseal(file, data)
 }
 
 func (s *Store) secrets() (map[string][]byte, error) {
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
 	names, err := s.backend.list(secretsDir)
 	if err != nil {
 		return nil, err
@@ -35,7 +50,7 @@ func (s *Store) secrets() (map[string][]byte, error) {
 		if !secretName.MatchString(name) {
 			continue
 		}
-		data, err := s.Secret(name)
+		data, err := s.secret(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -47,17 +62,25 @@ func (s *Store) secrets() (map[string][]byte, error) {
 	return secrets, nil
 }
 
-// PutSecret stores a secret, readable by its owner alone, and returns when it
-// is on disk. The name is a plain file name.
+// PutSecret stores a secret, readable by its owner alone and encrypted if the
+// state is, and returns when it is on disk. The name is a plain file name.
 func (w *Writer) PutSecret(name string, data []byte) error {
 	if err := checkSecretName(name); err != nil {
 		return err
 	}
 	return w.whileUsable(func() error {
-		if err := w.create(); err != nil {
+		ring, made, err := w.store.keyringToWrite()
+		if err != nil {
 			return err
 		}
-		return w.lease.put(path.Join(secretsDir, name), data)
+		sealed, err := ring.seal(data)
+		if err == nil {
+			err = w.create()
+		}
+		if err != nil {
+			return err
+		}
+		return w.lease.apply(append(made, edit{path.Join(secretsDir, name), sealed})...)
 	})
 }
 
@@ -66,5 +89,5 @@ func (w *Writer) DeleteSecret(name string) error {
 	if err := checkSecretName(name); err != nil {
 		return err
 	}
-	return w.whileUsable(func() error { return w.lease.remove(path.Join(secretsDir, name)) })
+	return w.whileUsable(func() error { return w.lease.apply(edit{name: path.Join(secretsDir, name)}) })
 }

@@ -6,36 +6,75 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"filippo.io/age"
 )
 
-// Options say where a state is kept.
+// Options say where a state is kept, and who may read its secrets.
 type Options struct {
-	// Location is a local folder. It need not exist yet.
+	// Location is a local folder, or git+URL#BRANCH. Neither the folder nor the branch need exist yet.
 	Location string
+	Git      GitOptions
+
+	// Identities open encrypted secrets. They never cause a folder to be encrypted.
+	Identities []age.Identity
+	// Recipients become readers of encrypted secrets when a Writer loads the state.
+	Recipients []age.Recipient
+}
+
+// GitOptions say how to reach the repository of a git+ location.
+type GitOptions struct {
+	Username, Token, CAFile    string
+	SSHKeyFiles                []string
+	Passphrase, KnownHostsFile string
 }
 
 // Store is a place that holds a state. Reading it needs no lock, writes
 // nothing, and is safe beside a running Writer.
-type Store struct{ backend backend }
+type Store struct {
+	backend    backend
+	identities []age.Identity
+	recipients []age.Recipient
+}
 
-// Open returns the store at a location. It creates nothing.
+// Open returns the store at a location. It creates nothing, and uses no network.
 func Open(options Options) (*Store, error) {
-	if options.Location == "" {
+	store := &Store{identities: options.Identities, recipients: options.Recipients}
+	// Errors do not quote the location: a URL may hold a password.
+	switch location := options.Location; {
+	case location == "":
 		return nil, errors.New("the state has no location; name a folder with --state")
+	case strings.HasPrefix(location, branchScheme):
+		opened, err := openBranch(location, options.Git)
+		if err != nil {
+			return nil, err
+		}
+		store.backend = opened
+	case strings.Contains(location, "://") || strings.HasPrefix(location, "git@"):
+		return nil, errors.New("the state's location is a URL; name a local folder with --state, or a branch as git+URL#BRANCH")
+	default:
+		dir, err := filepath.Abs(location)
+		if err != nil {
+			return nil, fmt.Errorf("find the state folder %s: %w", location, err)
+		}
+		store.backend = &folder{dir: dir, disk: osDisk{}}
 	}
-	// The location is not quoted: a URL may hold a password.
-	if strings.Contains(options.Location, "://") || strings.HasPrefix(options.Location, "git+") {
-		return nil, errors.New("the state's location is a URL; name a local folder with --state")
+	return store, nil
+}
+
+// String gives the location in full, without credentials.
+func (s *Store) String() string { return s.backend.String() }
+
+// Branch names the git branch that holds the state. It is empty for a folder.
+func (s *Store) Branch() string {
+	if kept, ok := s.backend.(*branch); ok {
+		return kept.name
 	}
-	dir, err := filepath.Abs(options.Location)
-	if err != nil {
-		return nil, fmt.Errorf("find the state folder %s: %w", options.Location, err)
-	}
-	return &Store{backend: &folder{dir: dir, disk: osDisk{}}}, nil
+	return ""
 }
 
 // Read returns the state, with its journal folded in. It fails with ErrNoState,
-// ErrDamaged or ErrNewerFormat.
+// ErrDamaged, ErrNewerFormat, ErrMoved or ErrUnreachable.
 func (s *Store) Read() (*State, error) {
 	found, err := s.load()
 	return found.state, err

@@ -1,11 +1,11 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"sync"
 	"time"
 )
@@ -14,6 +14,8 @@ import (
 type LockOptions struct {
 	// Loop tells them that the holder keeps running, and acts on the inbox.
 	Loop bool
+	// Recover is for a writer that will Replace the state, and so needs no key to the old one.
+	Recover bool
 }
 
 // Writer is the one process that may change a state. It is safe for concurrent use.
@@ -47,8 +49,12 @@ var errClosed = fmt.Errorf("the state's writer: %w", fs.ErrClosed)
 
 // Lock makes the caller the only writer until Close or the end of its process.
 // It does not wait: when another has the lock, it fails with a *LockedError.
-// A missing or damaged state can be locked; Load reports it.
+// A missing or damaged state can be locked; Load reports it. One that has been
+// moved cannot, nor one whose secrets no identity opens.
 func (s *Store) Lock(options LockOptions) (*Writer, error) {
+	if err := s.checkKey(options.Recover); err != nil {
+		return nil, err
+	}
 	host, err := os.Hostname()
 	if err != nil {
 		host = "an unnamed host"
@@ -58,13 +64,35 @@ func (s *Store) Lock(options LockOptions) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{store: s, lease: lease, pending: &batch{}}
-	// The error is kept in the writer, for the first call that it concerns.
-	_ = w.reload()
+	// Other errors are kept in the writer, for the first call that they concern.
+	if err := w.reload(); errors.Is(err, ErrMoved) && !options.Recover {
+		return nil, errors.Join(err, w.Close())
+	}
 	return w, nil
+}
+
+// WhileHeld returns a context that ends, with ErrLeaseLost as its cause, while
+// there is still time to stop before another writer can take over. If the lock
+// has been lost already, it tries to take it again; Load must then come next.
+func (w *Writer) WhileHeld(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := func() bool { return false }
+	if err := w.exclusively(func() error {
+		tenure := w.lease.tenure()
+		stop = context.AfterFunc(tenure, func() { cancel(context.Cause(tenure)) })
+		return context.Cause(tenure)
+	}); err != nil {
+		cancel(err)
+	}
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 // Load reads the state afresh, and makes a writer usable again after a failed
 // write. With ErrNoState it also returns the empty state that the writer now holds.
+// It lets the store's recipients read the secrets, if those are encrypted.
 func (w *Writer) Load() (*State, error) {
 	w.writing.Lock()
 	defer w.writing.Unlock()
@@ -73,6 +101,9 @@ func (w *Writer) Load() (*State, error) {
 	}
 	w.flush()
 	err := w.reload()
+	if err == nil {
+		err = w.admitReaders()
+	}
 	if err != nil && !errors.Is(err, ErrNoState) {
 		return nil, err
 	}
@@ -198,12 +229,13 @@ func (w *Writer) create() error {
 	return err
 }
 
-func (w *Writer) putState(state *State) error {
+// putState writes the state file, and then makes the other edits.
+func (w *Writer) putState(state *State, then ...edit) error {
 	data, err := encodeState(state)
 	if err != nil {
 		return err
 	}
-	return w.lease.put(stateFile, data)
+	return w.lease.apply(append([]edit{{stateFile, data}}, then...)...)
 }
 
 // exclusively runs write when no other write is under way.
@@ -239,48 +271,15 @@ func (w *Writer) Checkpoint() error {
 		if w.journalSize == 0 {
 			return nil
 		}
-		if err := w.putState(w.Snapshot()); err != nil {
-			return err
-		}
 		// A journal that outlives this is harmless: readers skip what is folded in.
-		w.journalSize = 0
-		return w.lease.remove(journalFile)
-	})
-}
-
-// Replace installs a recovered state with its secrets, whatever stood there.
-// The old state, secrets and history are set aside, and the inbox stays. A kill
-// leaves either all of the old or all of the new.
-func (w *Writer) Replace(state *State, secrets map[string][]byte) error {
-	if state == nil {
-		return errors.New("there is no state to install")
-	}
-	state = state.clone()
-	state.FormatVersion = FormatVersion
-	data, err := encodeState(state)
-	if err != nil {
+		err := w.putState(w.Snapshot(), edit{name: journalFile})
+		if err == nil {
+			w.journalSize = 0
+		} else if found, failed := w.store.load(); failed == nil {
+			// The state file may have been written all the same.
+			w.journalSize = found.journalSize
+		}
 		return err
-	}
-	if _, err := decodeState("the recovered state", data); err != nil {
-		return err
-	}
-	files := map[string][]byte{stateFile: data}
-	for name, secret := range secrets {
-		if err := checkSecretName(name); err != nil {
-			return err
-		}
-		files[path.Join(secretsDir, name)] = secret
-	}
-	return w.exclusively(func() error {
-		if err := w.lease.renew(); err != nil {
-			return err
-		}
-		// Even a failure may have come after the point of no return.
-		replaceErr, loadErr := w.lease.replace(files), w.reload()
-		if replaceErr != nil {
-			return replaceErr
-		}
-		return loadErr
 	})
 }
 

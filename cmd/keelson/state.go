@@ -19,7 +19,8 @@ import (
 )
 
 func (a *app) stateCommand() *cobra.Command {
-	return group("state", "Inspect, save and recover the state", a.showCommand(), a.historyCommand(), a.backupCommand(), a.recoverCommand())
+	return group("state", "Inspect, save, recover and move the state",
+		a.showCommand(), a.historyCommand(), a.backupCommand(), a.recoverCommand(), a.moveCommand(), a.encryptCommand())
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -240,4 +241,47 @@ func (a *app) recoverFile(r *reconcile.Reconciler, name string) (reconcile.Recov
 	}
 	defer file.Close()
 	return r.RecoverBackup(file)
+}
+
+func (a *app) moveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "move LOCATION", Short: "Move the state to another folder, or to git+URL#BRANCH", Args: takes(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.with(func(r *reconcile.Reconciler) error {
+				target, err := r.OpenState(args[0])
+				if err != nil {
+					return usageError{err}
+				}
+				moved, err := r.MoveState(target)
+				if err != nil {
+					return err
+				}
+				return show(a, moved, func(page *page) {
+					page.linef("Moved the state to %s. Give that as --state from now on.", moved.To)
+					page.warnings(moved.Warnings)
+				})
+			})
+		},
+	}
+}
+
+func (a *app) encryptCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "encrypt", Short: "Encrypt the state's secrets, for --age-identity and --age-recipient alone", Args: takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			if len(a.flags.identities) == 0 {
+				return usagef("give --age-identity, the key that will open the secrets; `age-keygen` makes one")
+			}
+			return a.with(func(r *reconcile.Reconciler) error {
+				done, err := r.EncryptState()
+				if err != nil {
+					return err
+				}
+				return show(a, done, func(page *page) {
+					page.linef("The secrets in %s are encrypted for:\n%s", r.Store(), indented(strings.Join(done.Readers, "\n")))
+					page.warnings(done.Warnings)
+				})
+			})
+		},
+	}
 }
