@@ -73,6 +73,8 @@ func (p *planner) sortDrifts(h *host) hostDrifts {
 				sorted.plane = append(sorted.plane, drift)
 			}
 		case drift.Name == component.Kubelet && p.staleCheckpoints(h):
+		case drift.Name == component.KubeProxy && !p.api:
+			p.blocked(h, "configure kube-proxy", waiting("no API server answers"))
 		case spec.IsNode(h.wanted) || !drift.Changed:
 			sorted.agents = append(sorted.agents, drift)
 		}

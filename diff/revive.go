@@ -21,6 +21,10 @@ func (p *planner) revive() {
 			continue
 		}
 		names := slices.DeleteFunc(without(p.components(h), component.Etcd), func(name component.Name) bool { return !h.down(name) })
+		if p.nodes == nil {
+			// It is healthy only once it has read from the API, so it follows the control plane.
+			names = without(names, component.KubeProxy)
+		}
 		plane := only(names, component.OfRole(spec.RoleControlPlane)...)
 		revived = append(revived, p.reviveComponents(h, without(names, plane...), nil))
 		if len(plane) > 0 && !p.blocked(h, "start the control plane", waitingOn(quorum.Present(p.etcd))) {
