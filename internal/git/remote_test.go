@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -222,7 +221,7 @@ func TestTokenAndPrivateCA(t *testing.T) {
 		}
 		return refuse
 	})
-	ca := r.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
+	ca := s.caFile()
 	with := func(user string) string { return strings.Replace(s.address(), "//", "//"+user+"@", 1) }
 	for _, options := range []Options{{Repo: s.address(), Token: "right\n"}, {Repo: with("me:right")}, {Repo: with("right")}} {
 		wantError(t, headError(t, open(t, options)), nil, "server's CA")

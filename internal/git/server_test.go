@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/cgi"
@@ -63,4 +64,9 @@ func (s *server) wantTransfers(clones, fetches int32) {
 	if gotClones, gotFetches := s.clones.Load(), s.fetches.Load(); gotClones != clones || gotFetches != fetches {
 		s.repo.t.Errorf("got %d clones and %d fetches, want %d and %d", gotClones, gotFetches, clones, fetches)
 	}
+}
+
+func (s *server) caFile() string {
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
+	return repo{s.repo.t, s.repo.t.TempDir()}.write("ca.pem", string(certificate))
 }

@@ -1,0 +1,190 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func eachTransport(t *testing.T, test func(*testing.T, *repository)) {
+	for name, create := range map[string]func(*testing.T) *repository{"local": newRepository, "http": servedRepository} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, create(t))
+		})
+	}
+}
+
+func TestBranchKeepsAState(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *repository) {
+		_, err := r.site().Read()
+		wantError(t, err, ErrNoState, r.location())
+		w := r.site().writer()
+		must(t, w.PutSecret("key", []byte("swordfish")))
+		addHosts(t, w, "a", "b")
+		r.site().wantHosts("a b")
+		must(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
+
+		// A gc packs the refs and the objects.
+		r.git("gc", "-q")
+		w = r.site().writer()
+		addHosts(t, w, "c")
+		must(t, errors.Join(w.PutSecret("empty", nil), w.DeleteSecret("absent")))
+		r.site().wantSecret("key", "swordfish")
+		r.site().wantSecret("empty", "")
+
+		keyless := siteAt(t, r.location())
+		keyless.wantHosts("a b c")
+		history, err := keyless.History()
+		must(t, err)
+		same(t, []Pass{{Outcome: Applied}}, history)
+		_, err = keyless.Secret("key")
+		wantError(t, err, ErrNoKey, "--age-identity")
+		wantError(t, keyless.lockError(), ErrNoKey)
+		wantError(t, siteAt(t, r.location(), newIdentity(t)).lockError(), ErrNoKey, "not for the key")
+
+		r.git("fsck", "--strict")
+		if objects := r.git("cat-file", "--batch-all-objects", "--batch"); strings.Contains(objects, "swordfish") || strings.Contains(objects, "AGE-SECRET-KEY") {
+			t.Error("an object holds a plain secret")
+		}
+		same(t, "refs/heads/ops/state\n"+leaseRef, r.git("for-each-ref", "--format=%(refname)"))
+	})
+}
+
+func TestIdlePassMakesNoCommit(t *testing.T) {
+	r := newRepository(t)
+	w := r.site().writer()
+	addHosts(t, w, "a")
+	must(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
+	same(t, "4", r.commits())
+
+	s := r.site()
+	w = s.writer()
+	_, err := w.Load()
+	must(t, errors.Join(err, w.Update("", func(*State) Change { return Change{} }), w.Note(Pass{Outcome: Unchanged}), w.Checkpoint()))
+	for reader, want := range map[*site]Outcome{s: Unchanged, r.site(): Applied} {
+		last, err := reader.LastPass()
+		must(t, err)
+		same(t, want, last.Outcome)
+	}
+	same(t, "4", r.commits())
+
+	must(t, w.Record(Pass{Outcome: Failed}))
+	last, err := s.LastPass()
+	must(t, err)
+	same(t, Failed, last.Outcome)
+}
+
+func TestUpdatesShareAPush(t *testing.T) {
+	t.Parallel()
+	r := servedRepository(t)
+	w := r.site().writer()
+	addHosts(t, w, "first")
+	var updates errgroup.Group
+	var queued sync.WaitGroup
+	queued.Add(20)
+	r.nextPush(func(response http.ResponseWriter, request *http.Request, git http.Handler) {
+		for i := range 20 {
+			updates.Go(func() error {
+				return w.Update("add", func(*State) Change {
+					defer queued.Done()
+					return Change{Hosts: map[string]*Host{fmt.Sprint(i): new(worker(fmt.Sprint(i)))}}
+				})
+			})
+		}
+		queued.Wait()
+		git.ServeHTTP(response, request)
+	})
+	addHosts(t, w, "second")
+	must(t, updates.Wait())
+	same(t, 22, len(r.site().state().Hosts))
+	same(t, "4", r.commits())
+}
+
+func TestRequestsNeedNeitherLeaseNorKey(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *repository) {
+		holder := r.site()
+		w := holder.writer()
+		addHosts(t, w, "a")
+		var all errgroup.Group
+		for range 3 {
+			s := siteAt(t, r.location())
+			all.Go(func() error {
+				_, err := s.Submit(Request{Kind: RequestPause})
+				return err
+			})
+		}
+		addHosts(t, w, "b")
+		must(t, all.Wait())
+		requests, err := holder.Requests()
+		must(t, err)
+		same(t, 3, len(requests))
+		for _, request := range append(requests, requests[0]) {
+			must(t, holder.Withdraw(request.ID))
+		}
+		r.site().wantRequests()
+		same(t, "3", r.commits())
+		r.git("fsck", "--strict")
+	})
+}
+
+func TestOtherBranchesAreLeftAlone(t *testing.T) {
+	r := newRepository(t)
+	r.put("refs/heads/ops/state", "testdata/v1/folder/history", "Not a state")
+	before, s := r.git("for-each-ref"), r.site()
+	_, readErr := s.Read()
+	_, submitErr := s.Submit(Request{Kind: RequestPause})
+	_, recoverErr := s.Lock(LockOptions{Recover: true})
+	for _, err := range []error{readErr, submitErr, recoverErr, s.lockError()} {
+		wantError(t, err, nil, "is not a state")
+	}
+	same(t, before, r.git("for-each-ref"))
+}
+
+func TestBranchThatMovedUnderAWriter(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t)
+	w := r.site().writer()
+	addHosts(t, w, "a", "b")
+	r.git("update-ref", "refs/heads/ops/state", "ops/state~1")
+	wantError(t, addHost(w, "c"), nil, "refs/heads/ops/state has moved")
+	_, err := w.Load()
+	must(t, err)
+	addHosts(t, w, "d")
+	r.site().wantHosts("a d")
+}
+
+func TestProtectedBranch(t *testing.T) {
+	t.Parallel()
+	r := servedRepository(t)
+	w := r.site().writer()
+	hook := filepath.Join(r.dir, "hooks", "update")
+	must(t, errors.Join(os.Mkdir(filepath.Dir(hook), 0o700), os.WriteFile(hook, []byte("#!/bin/sh\ntest $1 != refs/heads/ops/state\n"), 0o700)))
+	wantError(t, addHost(w, "a"), nil, "hook declined", "protection rule")
+}
+
+func TestBranchLocations(t *testing.T) {
+	for location, want := range map[string]string{
+		"git+https://ci:hush@git.example.com/infra.git#state": "git+https://git.example.com/infra.git#state",
+		"git+ssh://git@git.example.com:2222/infra#ops/state":  "git+ssh://git@git.example.com:2222/infra#ops/state",
+		"git+git@git.example.com:infra.git#state":             "git+git@git.example.com:infra.git#state",
+		"git+file:///srv/infra.git#state":                     "git+/srv/infra.git#state",
+	} {
+		same(t, want, siteAt(t, location).String())
+	}
+	for _, location := range []string{
+		"git+https://ci:hush@git.example.com/infra.git", "git+https://ci:a#hush@git.example.com/infra.git#state", "git+#state", "git+/srv/infra#",
+		"git+/srv/infra#a..b", "git+/srv/infra#HEAD", "git+/srv/infra#refs/heads/state", "git+git://git.example.com/infra#state", "git@git.example.com:infra#state",
+	} {
+		if _, err := Open(Options{Location: location}); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: got %v", location, err)
+		}
+	}
+}
