@@ -160,9 +160,12 @@ func (s *Service) turn(ctx context.Context, p *pass) {
 	if s.metrics != nil {
 		s.metrics.Begin(time.Now())
 	}
-	if record, news := s.reconciler.onePass(ctx, p); news || !s.ready.Load() {
+	// While the state cannot be written, every pass is news to it, but not to the log.
+	record, news := s.reconciler.onePass(ctx, p)
+	if s.previous == nil || news && !repeats(record, s.previous) {
 		p.options.Observer.Pass(record)
 	}
+	s.previous = &record
 	if s.metrics != nil {
 		reading := s.vitals.read(ctx, p)
 		if s.notifier != nil {

@@ -35,6 +35,8 @@ type Service struct {
 	metrics  *metrics.Metrics
 	vitals   vitals
 	status   statusCache
+	// previous is the loop's last pass, whether or not the state took it.
+	previous *state.Pass
 	// ready is set once a pass has ended.
 	ready atomic.Bool
 	// calls holds a hint that the webhook was called.

@@ -7,10 +7,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"filippo.io/age"
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
@@ -208,4 +211,32 @@ func TestTheServedStatusHasNoOutputOfHooks(t *testing.T) {
 	p := newPass(t)
 	same(t, nil, p.writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
 	same(t, []state.HookResult{{Name: "register"}}, must(new(statusCache).read(p.store)).LastPass.Steps[0].Hooks)
+}
+
+func TestAStateThatTakesNoRecordIsToldOnce(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	s.write(filepath.Join(s.options.State, "state.json"), `{"formatVersion": 99}`)
+	s.options.Interval = time.Millisecond
+	l := s.loop()
+	l.awaitPasses(5)
+	l.stop()
+	// The pass that was stopped may be one more.
+	same(t, 1, len(slices.DeleteFunc(drain(s, &s.passes), func(pass state.Pass) bool { return pass.Outcome == state.Interrupted })))
+	s.posted(`newer Keelson`)
+}
+
+func TestRunnersWithoutADiskTellOnceAndThenWriteNothing(t *testing.T) {
+	s := newSite(t)
+	bare := t.TempDir()
+	s.git("init", "-q", "--bare", bare)
+	s.options.State, s.options.AgeIdentities = "git+file://"+bare+"#state", []age.Identity{must(age.GenerateX25519Identity())}
+	s.seed()
+	s.once()
+	s.posted(`cp-1, unreachable`)
+	tip := s.git("-C", bare, "rev-parse", "state")
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	s.once()
+	s.posted()
+	same(t, tip, s.git("-C", bare, "rev-parse", "state"))
 }
