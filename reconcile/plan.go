@@ -92,6 +92,11 @@ func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision st
 	if err != nil {
 		return nil, fmt.Errorf("%w\nThe new cluster file is valid, but that of the base (commit %.12s) is not; give --base the last commit that was applied", err, base.Hash)
 	}
+	// A reviewer must see every step, whenever the plan is made.
+	if maintenance := in.Target.Spec.Maintenance; maintenance != nil {
+		in.Now, _ = maintenance.Next(in.Now)
+		in.Began = in.Now
+	}
 	if head := in.Target.Commit; head != "" && head != base.Hash && in.Target.Digest != before.Digest {
 		follows, err := r.source.IsAncestor(ctx, base.Hash, head)
 		if err != nil {

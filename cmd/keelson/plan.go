@@ -148,7 +148,7 @@ func (a *app) showPlan(view planView, exitCodes bool) error {
 }
 
 func stillDue(held state.HeldWork) bool {
-	return held.Kind == string(diff.Waiting) || held.Kind == string(diff.Failed)
+	return slices.Contains([]diff.HoldKind{diff.Waiting, diff.Failed, diff.Deferred}, diff.HoldKind(held.Kind))
 }
 
 func (p *page) plan(view planView) {

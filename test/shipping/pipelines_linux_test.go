@@ -4,12 +4,15 @@ package shipping
 
 import (
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/cgi"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -80,5 +83,40 @@ func TestThePlanJobsBlockOnlyWhatCannotBeApplied(t *testing.T) {
 		if note := <-notes; !strings.HasPrefix(note, "POST /projects/7/merge_requests/9/notes token <!--") || !strings.Contains(note, change.verdict) {
 			t.Errorf("GitLab got %s", note)
 		}
+	}
+}
+
+// The hosts hang up, so each job ends at the guard that a first pass meets, having taken the lock and kept a record.
+func TestTheApplyJobsKeepTheirStateInTheRepository(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"github": `export SSH_KEY=$(cat key) AGE_IDENTITY=$(cat identity) KNOWN_HOSTS=$(cat known)` + "\n" + githubStep(t, "apply", "Apply"),
+		"gitlab": `export SSH_KEY=key AGE_IDENTITY=identity KNOWN_HOSTS=known` + "\n" + gitlabJob(t, "apply"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			backend := &cgi.Handler{
+				Path: strings.TrimSpace(u.run("command -v git")), Args: []string{"http-backend"},
+				Env: []string{"GIT_PROJECT_ROOT=" + u.home, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "REMOTE_USER=ci"},
+			}
+			forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if _, token, _ := r.BasicAuth(); token != "token" {
+					w.WriteHeader(http.StatusUnauthorized)
+					return
+				}
+				backend.ServeHTTP(w, r)
+			}))
+			defer forge.Close()
+			// What answers there is no SSH server.
+			u.write(".ssh/config", fmt.Sprintf("HostName 127.0.0.1\nPort %d\nUser ops\n", forge.Listener.Addr().(*net.TCPAddr).Port))
+			identity, err := age.GenerateX25519Identity()
+			must(t, err)
+			u.write("identity", identity.String())
+			u.run(`git clone -q --bare infra ops/infra.git; ssh-keygen -q -t ed25519 -N '' -f key; echo "web $(cat key.pub)" > known`)
+			u.env = append(u.env, "KEELSON_GIT_TOKEN=token", "KEELSON_ARTIFACTS="+u.home, "RUNNER_TEMP="+t.TempDir(),
+				"GITHUB_SERVER_URL="+forge.URL, "GITHUB_REPOSITORY=ops/infra", "CI_PROJECT_URL="+forge.URL+"/ops/infra", "CI_DEFAULT_BRANCH=main")
+			u.exits(3, script, "Refused (state-missing)")
+			u.run("git -C ops/infra.git for-each-ref", "keelson-state")
+		})
 	}
 }
