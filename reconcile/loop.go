@@ -54,7 +54,11 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	p.stopOnPause = func() { watching.Go(func() { p.awaitPause(stopping, stop) }) }
 
 	p.before, _ = r.store.LastPass()
-	p.conclude(p.run(working))
+	failure := p.run(working)
+	if cause := context.Cause(working); errors.Is(cause, state.ErrLeaseLost) {
+		failure = cause
+	}
+	p.conclude(failure)
 	keep, news := p.writer.Note, !repeats(p.record, p.before)
 	if news {
 		keep = p.writer.Record

@@ -212,5 +212,10 @@ func repeats(pass state.Pass, before *state.Pass) bool {
 		return results
 	}
 	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && gist(pass) == gist(*before) &&
-		slices.Equal(pass.Refusals, before.Refusals) && reflect.DeepEqual(standing(pass), standing(*before))
+		slices.EqualFunc(pass.Refusals, before.Refusals, sameRefusal) && reflect.DeepEqual(standing(pass), standing(*before))
+}
+
+func sameRefusal(a, b state.Refusal) bool {
+	a.Message, b.Message = localPort.ReplaceAllString(a.Message, "->"), localPort.ReplaceAllString(b.Message, "->")
+	return a == b
 }

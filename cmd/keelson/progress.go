@@ -178,8 +178,12 @@ func sameFile(a, b io.Writer) bool {
 }
 
 func (a *app) kubeconfigHint() string {
-	if dir := a.flags.options.State; dir != "" {
-		return "keelson kubeconfig --state " + quote.Shell(dir)
+	switch location := a.flags.options.State; {
+	case strings.HasPrefix(location, "git+"):
+		// The URL may hold a password.
+		return "keelson kubeconfig --state git+URL#BRANCH --age-identity FILE"
+	case location != "":
+		return "keelson kubeconfig --state " + quote.Shell(location)
 	}
 	return "keelson kubeconfig"
 }
