@@ -165,6 +165,9 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 
 // Forget edits facts to what the probe would find once the component is removed.
 func Forget(host *facts.Host, name Name) {
+	for _, file := range host.Stamps[string(name)].Paths {
+		delete(host.Certificates, file)
+	}
 	delete(host.Stamps, string(name))
 	delete(host.Units, name.Unit())
 	delete(host.Unhealthy, string(name))
@@ -178,5 +181,6 @@ func Forget(host *facts.Host, name Name) {
 		host.Marker = nil
 	case Containerd:
 		clear(host.Images)
+		clear(host.Copies)
 	}
 }

@@ -205,3 +205,15 @@ func TestAForgottenComponentAloneIsInstalledAgain(t *testing.T) {
 		same(t, string(name)+": not installed", drifts[0].Reason())
 	}
 }
+
+func TestAForgottenComponentIsInstalledWhole(t *testing.T) {
+	w := newWorld("")
+	for _, name := range []component.Name{component.Etcd, component.APIServer, component.Kubelet} {
+		host := w.installed()
+		component.Forget(&host, name)
+		drift := w.compare(name, host)
+		same(t, drift.Binaries, drift.Missing)
+		same(t, len(drift.Leaves), len(drift.Renew))
+		same(t, len(drift.Files), len(drift.Stale))
+	}
+}
