@@ -71,8 +71,8 @@ func handshakeError(h hop, err error) error {
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return fmt.Errorf("%w: %s: %w; allow current algorithms in its sshd_config", ErrLogin, h.address(), err)
 	}
-	return fmt.Errorf("%w: %s ended the handshake (%s); check that sshd listens there and the host has finished booting",
-		ErrUnreachable, h.address(), strings.TrimPrefix(err.Error(), "ssh: handshake failed: "))
+	return fmt.Errorf("%w: %s ended the handshake (%s); %s",
+		ErrUnreachable, h.address(), strings.TrimPrefix(err.Error(), "ssh: handshake failed: "), h.remedies().noHandshake)
 }
 
 // reach opens a stream to the last hop of route and calls handshake on it,

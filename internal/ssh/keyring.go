@@ -32,7 +32,7 @@ type identity struct {
 	err error
 }
 
-func newKeyring(options Options, home string, hasAgent bool) (*keyring, error) {
+func newKeyring(options Options, home string, allowLocked bool) (*keyring, error) {
 	k := &keyring{passphrase: options.Passphrase, parsed: map[string]identity{}}
 	if home != "" {
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
@@ -41,7 +41,7 @@ func newKeyring(options Options, home string, hasAgent bool) (*keyring, error) {
 	}
 	for _, file := range options.KeyFiles {
 		file = expandHome(file, home)
-		if id := k.read(file); id.err != nil && (id.public == nil || !hasAgent) {
+		if id := k.read(file); id.err != nil && (id.public == nil || !allowLocked) {
 			return nil, id.err
 		}
 		k.named = append(k.named, file)

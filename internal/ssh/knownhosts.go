@@ -123,11 +123,7 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 	}
 
 	presented := fmt.Sprintf("%s presents the %s key %s", h.address(), plainKey(key).Type(), ssh.FingerprintSHA256(plainKey(key)))
-	remedy := fmt.Sprintf("run `keelson trust %s` or add the key to %s", h.alias, h.knownHostsFiles[0])
-	if h.bastion {
-		// `keelson trust` knows only the cluster's hosts.
-		remedy = fmt.Sprintf("make `%s %s` the bastion's line in %s", knownhosts.Normalize(h.knownAs()), HostKey{plainKey(key)}, h.knownHostsFiles[0])
-	}
+	remedy := h.trustRemedy(HostKey{plainKey(key)})
 	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {
 		return false, fmt.Errorf("%w: %s, which %s:%d revokes; give the host a new key", ErrHostKey, presented, revoked.Revoked.Filename, revoked.Revoked.Line)
 	}

@@ -187,7 +187,7 @@ func TestAnUnknownBastionsErrorHasItsLine(t *testing.T) {
 	s, gate := f.serve(&server{}), f.stranger(&server{})
 	h := f.pool().Host(behind(s, gate.address))
 	line := knownLine(gate.address, gate.hostKeys[0])
-	f.fails(f.try(h), ErrHostKey, "`"+strings.TrimSpace(line)+"`")
+	f.fails(f.try(h), ErrHostKey, "`"+strings.TrimSpace(line)+"`", "`keelson trust "+gate.address+"`")
 	f.write("known_hosts", f.read("known_hosts")+line)
 	f.ok(f.try(h))
 }

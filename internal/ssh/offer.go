@@ -119,16 +119,21 @@ func (o *offer) add(signer ssh.Signer, source string, certificateFiles []string)
 // refused explains a login that failed with cause.
 func (o *offer) refused(cause error) error {
 	detail := printable(strings.TrimPrefix(cause.Error(), "ssh: handshake failed: "))
+	remedy := o.hop.remedies()
 	var text string
 	switch sources := strings.Join(o.sources, ", "); {
 	case !o.asked:
-		text = fmt.Sprintf("the server takes no keys (%s); set PubkeyAuthentication yes in its sshd_config", detail)
+		text = fmt.Sprintf("the server takes no keys (%s); %s", detail, remedy.noKeys)
 	case len(o.offered) == 0:
 		text = "there is no key to offer; name one with --ssh-key, or add one to the agent"
 	case strings.Contains(detail, "unable to authenticate"):
-		text = fmt.Sprintf("no key was accepted (tried %s); check ssh.user and that user's authorized_keys, or name a key with --ssh-key", sources)
+		text = fmt.Sprintf("no key was accepted (tried %s); %s", sources, remedy.wrongKey)
 	default:
-		text = fmt.Sprintf("%s (tried %s); check ssh.user, and name the right key with --ssh-key", detail, sources)
+		text = fmt.Sprintf("%s (tried %s); %s", detail, sources, remedy.cutOff)
 	}
-	return fmt.Errorf("%w: %s: %s", ErrLogin, o.hop, strings.Join(append([]string{text}, o.problems...), "; also, "))
+	where := o.hop.String()
+	if o.hop.forGit {
+		where = o.hop.address() + " refused the login as " + o.hop.user
+	}
+	return fmt.Errorf("%w: %s: %s", ErrLogin, where, strings.Join(append([]string{text}, o.problems...), "; also, "))
 }

@@ -1,5 +1,6 @@
 // Package ssh runs scripts as root on hosts and opens tunnels from them, over
-// one reused connection a host, with host keys always checked.
+// one reused connection a host, with host keys always checked. It also logs in
+// to git servers.
 //
 // It knows nothing of Kubernetes. It never runs a script twice, and never puts
 // a script or a password on a command line, in a file or in an error.
@@ -54,6 +55,8 @@ type Pool struct {
 	keys      *keyring
 	known     *knownHosts
 	keepalive time.Duration
+	// forGit is set on the way to a git server, which no cluster file describes.
+	forGit bool
 
 	mu       sync.Mutex
 	closed   bool
@@ -63,7 +66,6 @@ type Pool struct {
 
 // NewPool reads the named keys and the config file, and contacts nothing.
 func NewPool(options Options) (*Pool, error) {
-	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, defaultConnectTimeout)
 	// sudo reads one line, and the rest would be taken for the script.
 	if strings.Contains(options.SudoPassword, "\n") {
 		return nil, errors.New("the sudo password has more than one line; correct KEELSON_SUDO_PASSWORD")
@@ -82,15 +84,20 @@ func NewPool(options Options) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newPool(options, config, keys, &knownHosts{acceptNew: options.AcceptNewHostKeys}), nil
+}
+
+func newPool(options Options, config configFile, keys *keyring, known *knownHosts) *Pool {
+	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, defaultConnectTimeout)
 	return &Pool{
 		options:   options,
 		config:    config,
 		keys:      keys,
-		known:     &knownHosts{acceptNew: options.AcceptNewHostKeys},
+		known:     known,
 		keepalive: keepaliveInterval,
 		hosts:     map[Target]*link{},
 		bastions:  map[string]*link{},
-	}, nil
+	}
 }
 
 // Host returns a handle that connects on first use.

@@ -19,17 +19,17 @@ const (
 
 // hop is one SSH server, with all that the config file says about it.
 type hop struct {
-	// alias is the name as the user wrote it.
-	alias            string
-	host, port, user string
-	hostKeyAlias     string
-	identityFiles    []string
-	certificateFiles []string
-	identitiesOnly   bool
-	agentSocket      string
+	// alias and writtenPort are as the user wrote them.
+	alias, writtenPort string
+	host, port, user   string
+	hostKeyAlias       string
+	identityFiles      []string
+	certificateFiles   []string
+	identitiesOnly     bool
+	agentSocket        string
 	// knownHostsFiles are the user's, and systemHostsFiles are only ever read.
 	knownHostsFiles, systemHostsFiles []string
-	bastion                           bool
+	bastion, forGit                   bool
 }
 
 func (h hop) trustedFiles() []string { return slices.Concat(h.knownHostsFiles, h.systemHostsFiles) }
@@ -81,7 +81,7 @@ func (p *Pool) routeTo(end endpoint, jumps string, depth int) ([]hop, error) {
 		jumps, fallbackUser = config.first("proxyjump"), ""
 	}
 	if command := config.first("proxycommand"); jumps == "" && command != "" && command != "none" {
-		return nil, fmt.Errorf("%s sets ProxyCommand for %s, which Keelson does not run; use ProxyJump or ssh.bastion", p.config.path, end.alias)
+		return nil, fmt.Errorf("%s sets ProxyCommand for %s, which Keelson does not run; %s", p.config.path, end.alias, last.remedies().proxyCommand)
 	}
 	if jumps == "" || jumps == "none" {
 		return []hop{last}, nil
@@ -138,6 +138,8 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	local := localUser()
 	h := hop{
 		alias:          end.alias,
+		writtenPort:    end.port,
+		forGit:         p.forGit,
 		host:           cmp.Or(strings.NewReplacer("%%", "%", "%h", end.alias).Replace(config.first("hostname")), end.alias),
 		port:           cmp.Or(end.port, config.first("port"), "22"),
 		user:           cmp.Or(end.user, config.first("user"), end.fallbackUser, local),
@@ -150,6 +152,9 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	// These would be patterns or new fields in known_hosts.
 	if h.host == "" || strings.ContainsAny(h.host+h.hostKeyAlias, " \t\r\n,*?!|#@") {
 		return hop{}, nil, fmt.Errorf("%q is not a host name or an IP address", h.host)
+	}
+	if p.forGit {
+		h.user = cmp.Or(h.user, "git")
 	}
 	if h.user == "" {
 		return hop{}, nil, fmt.Errorf("no SSH user is known for %s; set ssh.user in the cluster file", h.alias)
