@@ -103,7 +103,7 @@ func New(options Options) (*Reconciler, error) {
 		r.source, err = git.Open(git.Options{
 			Repo: options.Repo, Ref: options.Ref, Unwatched: store.Branch(),
 			Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
-			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts,
+			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts, AcceptNewHostKeys: login.AcceptNewHostKeys,
 			AllowedSigners: remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
 		})
 	}
@@ -129,7 +129,7 @@ func (o Options) openState(location string) (*state.Store, error) {
 		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients,
 		Git: state.GitOptions{
 			Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
-			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts,
+			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts, AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,
 		},
 	})
 }

@@ -47,7 +47,7 @@ func openBranch(location string, access GitOptions) (*branch, error) {
 	}
 	ledger, err := git.OpenLedger(git.Options{
 		Repo: repo, Username: access.Username, Token: access.Token, CAFile: access.CAFile,
-		SSHKeyFiles: access.SSHKeyFiles, Passphrase: access.Passphrase, KnownHostsFile: access.KnownHostsFile,
+		SSHKeyFiles: access.SSHKeyFiles, Passphrase: access.Passphrase, KnownHostsFile: access.KnownHostsFile, AcceptNewHostKeys: access.AcceptNewHostKeys,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the state's repository: %w", err)

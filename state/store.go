@@ -27,6 +27,8 @@ type GitOptions struct {
 	Username, Token, CAFile    string
 	SSHKeyFiles                []string
 	Passphrase, KnownHostsFile string
+	// AcceptNewHostKeys records the key of a server that has no entry yet.
+	AcceptNewHostKeys bool
 }
 
 // Store is a place that holds a state. Reading it needs no lock, writes

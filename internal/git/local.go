@@ -53,6 +53,14 @@ func (l local) objects() (*objects, error) {
 	return &objects{dir: dirs.common}, err
 }
 
+func (l local) shallow() bool {
+	dirs, err := l.layout()
+	if err == nil {
+		_, err = os.Stat(filepath.Join(dirs.common, "shallow"))
+	}
+	return err == nil
+}
+
 func (l local) resolve(ctx context.Context, wanted revision) (*Commit, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

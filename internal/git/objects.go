@@ -163,6 +163,10 @@ func (o *objects) blob(hash plumbing.Hash) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return contentOf(encoded)
+}
+
+func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
 	reader, err := encoded.Reader()
 	if err != nil {
 		return nil, err

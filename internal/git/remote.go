@@ -114,6 +114,9 @@ func (e endpoint) String() string { return e.name }
 
 func (r *remote) objects() (*objects, error) { return &objects{dir: r.cache.dir}, nil }
 
+// The cache is always fetched with its history.
+func (r *remote) shallow() bool { return false }
+
 func (r *remote) watch(context.Context, string) (<-chan struct{}, error) {
 	return make(chan struct{}), nil
 }

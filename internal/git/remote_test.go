@@ -148,7 +148,7 @@ func TestOutageKeepsWhatWasFetched(t *testing.T) {
 		s.intercept(outage)
 		err := headError(t, source)
 		wantError(t, err, nil, words, s.address())
-		if len(err.Error()) > 1000 || errors.Is(err, ErrUnknownRevision) {
+		if _, typed := errors.AsType[*UnreadableError](err); !typed || len(err.Error()) > 1000 || errors.Is(err, ErrUnknownRevision) {
 			t.Errorf("got %v", err)
 		}
 		commit, err := source.Resolve(t.Context(), known)

@@ -74,6 +74,23 @@ func TestHistory(t *testing.T) {
 	wantError(t, err, ErrUnknownRevision, "--unshallow")
 }
 
+func TestIsShallow(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.commit("one")
+	r.commit("two")
+	clone, linked := r.clone("--no-local", "--depth=1"), t.TempDir()
+	clone.git("worktree", "add", "--detach", linked)
+	for location, want := range map[string]bool{
+		r.dir: false, r.path("absent"): false, serve(r).address(): false,
+		clone.dir: true, linked: true, r.clone("--bare", "--no-local", "--depth=1").dir: true,
+	} {
+		if got := open(t, Options{Repo: location}).IsShallow(); got != want {
+			t.Errorf("%s: got %t", location, got)
+		}
+	}
+}
+
 func TestSubjectIsOnePrintableLine(t *testing.T) {
 	if got := subject("\nAdd\r\nweb-1\x1b[2J\r\n\r\nbody"); got != "Add web-1 [2J" {
 		t.Errorf("got %q", got)

@@ -23,6 +23,20 @@ var (
 	ErrSignature       = errors.New("not signed by a trusted key")
 )
 
+// UnreadableError means that a Source gave no commit: the repository is down,
+// turns us away, or lacks the revision. Its text is one line.
+type UnreadableError struct {
+	// Repository has no credentials in it.
+	Repository string
+	Err        error
+}
+
+func (e *UnreadableError) Error() string {
+	return printable(fmt.Sprintf("repository %s: %v", e.Repository, e.Err))
+}
+
+func (e *UnreadableError) Unwrap() error { return e.Err }
+
 // Options say where a repository is, how to reach it, and whose commits count.
 type Options struct {
 	// Repo is a path, a file:// URL or a remote URL.
@@ -40,6 +54,8 @@ type Options struct {
 	// SSHKeyFiles are offered before the agent's keys. Passphrase opens encrypted ones.
 	SSHKeyFiles                []string
 	Passphrase, KnownHostsFile string
+	// AcceptNewHostKeys records the key of a server that has no entry yet.
+	AcceptNewHostKeys bool
 
 	// AllowedSigners and GPGKeyring are the files that Verify checks against.
 	AllowedSigners, GPGKeyring string
@@ -59,6 +75,7 @@ type repository interface {
 	resolve(ctx context.Context, wanted revision) (*Commit, error)
 	// objects gives what is at hand, without the network.
 	objects() (*objects, error)
+	shallow() bool
 	watch(ctx context.Context, unwatched string) (<-chan struct{}, error)
 }
 
@@ -135,7 +152,7 @@ func (s *Source) Resolve(ctx context.Context, revision string) (*Commit, error) 
 	}
 	commit, err := s.repository.resolve(ctx, wanted)
 	if err != nil {
-		return nil, fmt.Errorf("repository %s: %w", s, err)
+		return nil, &UnreadableError{Repository: s.String(), Err: err}
 	}
 	return commit, nil
 }
@@ -157,6 +174,10 @@ func (s *Source) IsAncestor(ctx context.Context, ancestor, descendant string) (b
 	}
 	return found, nil
 }
+
+// IsShallow reports whether the repository is a clone that lacks part of its
+// history, as on CI runners, so that a no from IsAncestor proves nothing.
+func (s *Source) IsShallow() bool { return s.repository.shallow() }
 
 // Watch sends a hint whenever a ref of a local repository may have moved, until
 // ctx ends. Hints are coalesced and can be missed, so polling must go on. The

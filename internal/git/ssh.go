@@ -6,20 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"golang.org/x/crypto/ssh"
+	xssh "golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/ssh"
 )
 
 // sshSession runs one of git's services over a connection of its own. go-git's SSH
 // transport cannot be stopped during a handshake, and takes its settings from globals.
 type sshSession struct {
-	client *ssh.Client
+	client *xssh.Client
 	stdin  io.WriteCloser
 	stdout io.Reader
 	stderr io.Reader
@@ -28,7 +30,7 @@ type sshSession struct {
 }
 
 func overSSH(address *url.URL, options Options) (endpoint, error) {
-	login, err := newSSHLogin(address, options)
+	server, err := sshServer(address, options)
 	if err != nil {
 		return endpoint{}, err
 	}
@@ -42,14 +44,14 @@ func overSSH(address *url.URL, options Options) (endpoint, error) {
 	// This is git's own quoting, the only one that git-shell takes.
 	quoted := " '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(path) + "'"
 	run := func(ctx context.Context, program string) (*sshSession, error) {
-		client, err := login.dial(ctx)
+		client, err := server.Login(ctx)
 		if err != nil {
 			return nil, err
 		}
 		started := &sshSession{client: client, pushing: program == transport.ReceivePackServiceName}
 		if err := started.start(program + quoted); err != nil {
 			client.Close()
-			return nil, fmt.Errorf("start %s: %w", program, err)
+			return nil, fmt.Errorf("start %s on %s: %w", program, server, err)
 		}
 		return started, nil
 	}
@@ -59,22 +61,11 @@ func overSSH(address *url.URL, options Options) (endpoint, error) {
 	}, nil
 }
 
-// dial returns a connection that is closed when ctx ends.
-func (l *sshLogin) dial(ctx context.Context) (*ssh.Client, error) {
-	config, err := l.config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", l.address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; check the URL, and that the server can be reached", err)
-	}
-	context.AfterFunc(ctx, func() { conn.Close() })
-	client, channels, requests, err := ssh.NewClientConn(conn, l.address, config)
-	if err != nil {
-		return nil, l.explain(err)
-	}
-	return ssh.NewClient(client, channels, requests), nil
+func sshServer(address *url.URL, options Options) (*ssh.GitServer, error) {
+	return ssh.NewGitServer(ssh.Options{
+		KeyFiles: options.SSHKeyFiles, Passphrase: options.Passphrase, AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+		KnownHostsFile: options.KnownHostsFile, AcceptNewHostKeys: options.AcceptNewHostKeys,
+	}, address.User.Username(), address.Hostname(), address.Port())
 }
 
 func (s *sshSession) start(command string) error {
@@ -148,6 +139,8 @@ func (s *sshSession) Close() error {
 	if !s.asked {
 		// Without this goodbye, the server logs an error at every poll.
 		_, _ = s.stdin.Write(pktline.FlushPkt)
+		// A tunnel takes this only once it has passed the goodbye on to the bastion.
+		_ = s.stdin.Close()
 	}
 	return s.client.Close()
 }

@@ -3,10 +3,12 @@ package git
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/skeema/knownhosts"
@@ -17,12 +19,14 @@ import (
 func newKey(t *testing.T, kind string) (file string, signer ssh.Signer) {
 	dir := repo{t, t.TempDir()}
 	dir.run("", "ssh-keygen", "-t", kind, "-N", "", "-f", "key")
-	signers, err := readKey(dir.path("key"), "")
+	text, err := os.ReadFile(dir.path("key"))
 	must(t, err)
-	return dir.path("key"), signers[0]
+	signer, err = ssh.ParsePrivateKey(text)
+	must(t, err)
+	return dir.path("key"), signer
 }
 
-// serveSSH runs commands in git-shell for the user git with one key.
+// serveSSH runs commands in git-shell for the user git with one key, and can be a bastion.
 func serveSSH(t *testing.T, user ssh.PublicKey, hostKeys ...ssh.Signer) string {
 	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		if meta.User() != "git" || !bytes.Equal(key.Marshal(), user.Marshal()) {
@@ -45,12 +49,36 @@ func serveSSH(t *testing.T, user ssh.PublicKey, hostKeys ...ssh.Signer) string {
 			if _, channels, requests, err := ssh.NewServerConn(conn, config); err == nil {
 				go ssh.DiscardRequests(requests)
 				for channel := range channels {
-					go runGitShell(t, channel)
+					if channel.ChannelType() == "session" {
+						go runGitShell(t, channel)
+					} else {
+						go forward(t, channel)
+					}
 				}
 			}
 		}
 	}()
 	return listener.Addr().String()
+}
+
+func forward(t *testing.T, opening ssh.NewChannel) {
+	var to struct {
+		Host string
+		Port uint32
+		Rest []byte `ssh:"rest"`
+	}
+	_ = ssh.Unmarshal(opening.ExtraData(), &to)
+	far, err := new(net.Dialer).DialContext(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", to.Port))
+	if err != nil {
+		_ = opening.Reject(ssh.ConnectionFailed, err.Error())
+		return
+	}
+	defer far.Close()
+	if channel, requests, err := opening.Accept(); err == nil {
+		go ssh.DiscardRequests(requests)
+		go func() { _, _ = io.Copy(channel, far) }()
+		_, _ = io.Copy(far, channel)
+	}
 }
 
 func runGitShell(t *testing.T, opening ssh.NewChannel) {
@@ -124,10 +152,55 @@ func TestShortFormAndSSHConfig(t *testing.T) {
 	} {
 		address, _, err := parseRemote(text)
 		must(t, err)
-		login, err := newSSHLogin(address, Options{})
+		server, err := sshServer(address, Options{})
 		must(t, err)
-		if got := login.user + " " + login.address + " " + address.Path; got != want {
+		if got := strings.Replace(server.String(), "@", " ", 1) + " " + address.Path; got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
+}
+
+func TestNewHostKeysAreAcceptedOnlyOnce(t *testing.T) {
+	r := newRepo(t)
+	r.commit("one")
+	keyFile, key := newKey(t, "ed25519")
+	_, hostKey := newKey(t, "rsa")
+	address := serveSSH(t, key.PublicKey(), hostKey)
+	home := repo{t, t.TempDir()}
+	source := open(t, Options{Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: home.path("hosts"), AcceptNewHostKeys: true})
+	wantHead(t, source, "one")
+	line := knownhosts.Line([]string{address}, hostKey.PublicKey())
+	wantFile(t, os.DirFS(home.dir), "hosts", line+"\n")
+
+	home.write("hosts", knownhosts.Line([]string{address}, key.PublicKey()))
+	wantError(t, headError(t, source), nil, "has changed", "`"+line+"`")
+}
+
+func TestAKeyInPlaceOfItsFileIsNotQuoted(t *testing.T) {
+	_, err := Open(Options{Repo: "git@git.example.com:infra", SSHKeyFiles: []string{"-----BEGIN OPENSSH PRIVATE KEY----- swordfish"}})
+	wantError(t, err, nil, "in place of")
+	if strings.Contains(err.Error(), "swordfish") {
+		t.Errorf("the key shows: %v", err)
+	}
+}
+
+// The servers take one connection at a time, so one that was left open would block the next.
+func TestThroughABastion(t *testing.T) {
+	r, home := newRepo(t), repo{t, t.TempDir()}
+	t.Setenv("HOME", home.dir)
+	keyFile, key := newKey(t, "ed25519")
+	_, hostKey := newKey(t, "ed25519")
+	gate, address := serveSSH(t, key.PublicKey(), hostKey), serveSSH(t, key.PublicKey(), hostKey)
+	home.write(".ssh/config", "Host 127.0.0.1\n  ProxyJump git@"+gate+"\n  IdentityFile "+keyFile+"\n")
+	options := Options{Repo: "ssh://git@" + address + r.dir}
+	wantError(t, headError(t, open(t, options)), nil, "bastion", knownhosts.Normalize(gate))
+	options.AcceptNewHostKeys = true
+	source := open(t, options)
+	for _, text := range []string{"one", "two"} {
+		r.commit(text)
+		wantHead(t, source, text)
+		wantHead(t, source, text)
+	}
+	bare := newRepo(t, "--bare")
+	testLedger(t, bare, Options{Repo: "ssh://git@" + address + bare.dir})
 }

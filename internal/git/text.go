@@ -1,8 +1,11 @@
 package git
 
 import (
+	"errors"
 	"strings"
 	"unicode"
+
+	"keelson.dev/keelson/internal/ssh"
 )
 
 // printable puts text that others wrote on one line, with nothing in it that a
@@ -29,7 +32,8 @@ func redact(err error, secrets []string) error {
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}
 	}
-	if text = printable(text); len(text) > limit {
+	// The remedy for a host key is its line for known_hosts, which is of use only in whole.
+	if text = printable(text); len(text) > limit && !errors.Is(err, ssh.ErrHostKey) {
 		// The remedy stands at the end.
 		text = strings.ToValidUTF8(text[:limit/2]+" … "+text[len(text)-limit/2:], "")
 	}

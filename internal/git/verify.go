@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,12 +63,7 @@ func signedPart(commit *Commit) ([]byte, error) {
 	if err := commit.object.EncodeWithoutSignature(encoded); err != nil {
 		return nil, err
 	}
-	reader, err := encoded.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	return io.ReadAll(reader)
+	return contentOf(encoded)
 }
 
 func verifyPGP(keyring openpgp.EntityList, payload []byte, signature string) error {

@@ -3,7 +3,6 @@ package git
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -189,11 +188,6 @@ func (load loader) file(hash plumbing.Hash) (versionFile, error) {
 	if err != nil {
 		return versionFile{}, err
 	}
-	reader, err := encoded.Reader()
-	if err != nil {
-		return versionFile{}, err
-	}
-	defer reader.Close()
-	data, err := io.ReadAll(reader)
+	data, err := contentOf(encoded)
 	return versionFile{hash, data}, err
 }
