@@ -2,13 +2,13 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/state"
 )
 
@@ -18,9 +18,8 @@ func (p *pass) fetch(ctx context.Context) {
 		return
 	}
 	p.target, p.fetched, p.trouble = p.head(ctx)
-	if p.record.Commit = p.fetched; p.fetched == "" {
-		p.trouble = outageError{p.trouble}
-	} else {
+	_, p.record.Outage = errors.AsType[*git.UnreadableError](p.trouble)
+	if p.record.Commit = p.fetched; p.fetched != "" {
 		p.noteForcePush(ctx)
 	}
 	if p.trouble == nil {
@@ -31,31 +30,25 @@ func (p *pass) fetch(ctx context.Context) {
 	}
 }
 
-// outageError is a repository that cannot be read. It is one line, the first of its pass's error.
-type outageError struct{ error }
-
-func (e outageError) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
-
-func (e outageError) Unwrap() error { return e.error }
-
-var outageLine = regexp.MustCompile(`\Arepository .*`)
-
-// inOutage goes by the text, which is all that a stored pass has.
-func inOutage(pass state.Pass) bool {
-	return pass.Outcome == state.Failed && outageLine.MatchString(pass.Error)
-}
+// inOutage reports whether a pass failed for want of the repository, which the first line of its error then tells of.
+func inOutage(pass state.Pass) bool { return pass.Outage && pass.Outcome == state.Failed }
 
 var localPort = regexp.MustCompile(`:\d+->`)
 
 // gist is a pass's error without what differs from one try to the next: how git is down, and our end of a connection.
 func gist(pass state.Pass) string {
-	return localPort.ReplaceAllString(outageLine.ReplaceAllString(pass.Error, "repository"), "->")
+	text := pass.Error
+	if inOutage(pass) {
+		_, rest, _ := strings.Cut(text, "\n")
+		text = "outage\n" + rest
+	}
+	return localPort.ReplaceAllString(text, "->")
 }
 
 // noteForcePush warns when the followed ref has left the history that the last pass saw.
 func (p *pass) noteForcePush(ctx context.Context) {
 	last := p.lastHead()
-	if last == "" || last == p.fetched || p.shallow() {
+	if last == "" || last == p.fetched || p.source.IsShallow() {
 		return
 	}
 	if descends, err := p.source.IsAncestor(ctx, last, p.fetched); err == nil && !descends {
@@ -67,7 +60,7 @@ func (p *pass) noteForcePush(ctx context.Context) {
 
 // lastHead is the commit of the last pass that could read the repository, in this process or an earlier one.
 func (p *pass) lastHead() string {
-	saw := func(pass state.Pass) bool { return pass.Commit != "" && !inOutage(pass) }
+	saw := func(pass state.Pass) bool { return pass.Commit != "" && !pass.Outage }
 	if p.before == nil {
 		return ""
 	}
@@ -82,13 +75,4 @@ func (p *pass) lastHead() string {
 		}
 	}
 	return ""
-}
-
-// shallow reports whether the repository is a clone that lacks the history to tell a force push by, as on CI runners.
-func (p *pass) shallow() bool {
-	top := p.source.String()
-	return filepath.IsAbs(top) && slices.ContainsFunc([]string{".git/shallow", "shallow"}, func(name string) bool {
-		_, err := os.Stat(filepath.Join(top, name))
-		return err == nil
-	})
 }

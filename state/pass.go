@@ -20,6 +20,8 @@ type Pass struct {
 	Warnings []string     `json:"warnings,omitempty"`
 	Steps    []StepResult `json:"steps,omitempty"`
 	Hosts    []HostResult `json:"hosts,omitempty"`
+	// Outage is set when the repository gave no commit. Commit is then the accepted one.
+	Outage bool `json:"outage,omitempty"`
 	// Held is the work that was due and was not done.
 	Held []HeldWork `json:"held,omitempty"`
 	// Requests are the IDs of the requests that this pass finished or gave up.
