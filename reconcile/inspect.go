@@ -22,6 +22,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -150,7 +151,7 @@ func (r *Reconciler) Certificates(ctx context.Context) ([]Certificate, error) {
 	return all, err
 }
 
-// Trust fetches a host's key, and records it if confirm accepts its fingerprint.
+// Trust fetches the key of a host or of a host's bastion, and records it if confirm accepts its fingerprint.
 // The host is looked up by name or address in the followed commit, and then in the state.
 func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(address, fingerprint string) error) error {
 	var entries []spec.Host
@@ -159,18 +160,17 @@ func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(addres
 		entries = slices.Clone(target.Spec.Hosts)
 	}
 	if current, err := r.readState(); err == nil {
-		for _, record := range current.Hosts {
-			entries = append(entries, record.Entry)
+		for _, host := range slices.Sorted(maps.Keys(current.Hosts)) {
+			entries = append(entries, current.Hosts[host].Entry)
 		}
 		for _, debt := range current.Cluster.Owed {
 			entries = append(entries, debt.Host)
 		}
 	}
-	i := slices.IndexFunc(entries, func(entry spec.Host) bool { return entry.Name == name || entry.Address == name })
-	if i < 0 {
-		return errors.Join(fmt.Errorf("neither the commit nor the state has a host with the name or address %s", name), trouble)
+	entry, err := r.hostOrBastion(entries, name)
+	if err != nil {
+		return errors.Join(err, trouble)
 	}
-	entry := entries[i]
 	hands, err := r.executor()
 	if err != nil {
 		return err
@@ -183,4 +183,26 @@ func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(addres
 		return err
 	}
 	return hands.TrustHostKey(entry, key)
+}
+
+// hostOrBastion gives a bastion as an entry that SSH reaches the way that the hosts behind it do.
+func (r *Reconciler) hostOrBastion(entries []spec.Host, name string) (spec.Host, error) {
+	var targets []ssh.Target
+	for _, entry := range entries {
+		if entry.Name == name || entry.Address == name {
+			return entry, nil
+		}
+		targets = append(targets, ssh.Target{Address: entry.Address, SSH: entry.SSH})
+	}
+	// This pool only reads the SSH config, so it needs no keys.
+	routes, err := ssh.NewPool(ssh.Options{KnownHostsFile: r.options.SSH.KnownHosts})
+	if err != nil {
+		return spec.Host{}, err
+	}
+	defer routes.Close()
+	bastion, err := routes.Bastion(targets, name)
+	if errors.Is(err, ssh.ErrNoBastion) {
+		err = fmt.Errorf("neither the commit nor the state has a host with the name or address %s, and %w", name, err)
+	}
+	return spec.Host{Name: name, Address: bastion.Address, SSH: bastion.SSH}, err
 }

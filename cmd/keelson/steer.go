@@ -112,7 +112,7 @@ func (a *app) forgetCommand() *cobra.Command {
 func (a *app) trustCommand() *cobra.Command {
 	var expected string
 	command := &cobra.Command{
-		Use: "trust HOST", Short: "Show a host's SSH fingerprint, and record its key", Args: takes(1, 1),
+		Use: "trust HOST", Short: "Show the SSH fingerprint of a host or bastion, and record its key", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			a.flags.needRepo()
 			trusted := struct {
