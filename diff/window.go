@@ -1,9 +1,11 @@
 package diff
 
 import (
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -37,7 +39,7 @@ func (p *planner) inFlight(h *host) bool {
 			return true
 		}
 	}
-	return p.nodes != nil && p.unavailable(h) || p.dead(h)
+	return slices.Contains(h.recorded.Owes, spec.PostUpgrade) || p.nodes != nil && p.unavailable(h) || p.dead(h)
 }
 
 // keepToWindow keeps a long plan from running on past the window's end. The plan after it finishes the hosts in flight.

@@ -19,8 +19,15 @@ const (
 	// keptOutput is how much of the end of a hook's output the history keeps.
 	keptOutput = 4096
 	// hookGrace is how long past its timeout a hook's session may take to end.
-	hookGrace = time.Minute
+	hookGrace     = time.Minute
+	outputFollows = ". Its output ends:\n"
 )
+
+// WithoutHookOutput cuts an error's text where it begins to quote a hook, which may print a secret.
+func WithoutHookOutput(text string) string {
+	text, _, _ = strings.Cut(text, outputFollows)
+	return text
+}
 
 func (t *task) runHooks(ctx context.Context, events []spec.Event) error {
 	changedHost := false
@@ -65,7 +72,7 @@ func (t *task) runHook(ctx context.Context, hook spec.Hook) error {
 		result.Error = t.conceal(err.Error())
 		err = fmt.Errorf("the %s hook %q failed: %w", hook.When, hook.Name, err)
 		if result.Output != "" {
-			err = fmt.Errorf("%w. Its output ends:\n%s", err, lastLines(result.Output, 10))
+			err = fmt.Errorf("%w%s%s", err, outputFollows, lastLines(result.Output, 10))
 		}
 	}
 	t.result.Hooks = append(t.result.Hooks, result)

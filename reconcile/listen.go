@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/reconcile/internal/metrics"
 	"keelson.dev/keelson/reconcile/internal/webhook"
 	"keelson.dev/keelson/state"
@@ -100,10 +101,21 @@ func (c *statusCache) read(store *state.Store) (Status, error) {
 	c.expires = time.Now().Add(time.Second)
 	if last := c.status.LastPass; last != nil {
 		// A hook may print a secret that it was given.
-		for _, step := range last.Steps {
+		texts := []*string{&last.Error}
+		for i, step := range last.Steps {
+			texts = append(texts, &last.Steps[i].Error)
 			for i := range step.Hooks {
 				step.Hooks[i].Output = ""
 			}
+		}
+		for i := range last.Hosts {
+			texts = append(texts, &last.Hosts[i].Cause)
+		}
+		for i := range last.Held {
+			texts = append(texts, &last.Held[i].Reason)
+		}
+		for _, text := range texts {
+			*text = executor.WithoutHookOutput(*text)
 		}
 	}
 	return c.status, c.err

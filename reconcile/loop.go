@@ -63,7 +63,11 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	if news {
 		keep = p.writer.Record
 	}
-	err := errors.Join(keep(p.record), p.closeRequests())
+	// A request stands until what became of it is on record.
+	err := keep(p.record)
+	if err == nil {
+		err = p.closeRequests()
+	}
 	if p.last != nil && err == nil {
 		err = p.writer.Checkpoint()
 	}

@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"time"
 
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/reconcile/internal/notify"
+	"keelson.dev/keelson/state"
 )
 
 const (
@@ -62,6 +64,17 @@ func (n *notifier) tell(ctx context.Context, p *pass, news bool) {
 	}
 }
 
+// tellUnbegun posts why no pass could begin. Without the state there is no ledger, so every run posts it.
+func (n *notifier) tellUnbegun(ctx context.Context, cause error) {
+	ledger := notify.Decode(nil)
+	ledger.Add(notify.Report{Pass: state.Pass{Outcome: state.Failed, Error: cause.Error()}})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), notifyTimeout)
+	defer cancel()
+	if err := n.receiver.Deliver(ctx, &ledger); err != nil {
+		n.log.Warn("cannot notify: " + err.Error())
+	}
+}
+
 // save reports whether the state has the ledger. A state that cannot be written is the pass's to report.
 func (n *notifier) save(p *pass) bool {
 	data := n.ledger.Encode()
@@ -74,6 +87,7 @@ func (n *notifier) save(p *pass) bool {
 
 func (p *pass) report() notify.Report {
 	report := notify.Report{Pass: p.record, Outage: inOutage(p.record)}
+	report.Error = executor.WithoutHookOutput(report.Error)
 	if accepted := p.writer.Snapshot().Accepted; accepted != nil {
 		report.Cluster = accepted.Spec.Name
 	} else if p.target != nil {

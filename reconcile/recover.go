@@ -31,13 +31,21 @@ func (r *Reconciler) RecoverBackup(file io.Reader) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{Recover: true})
+	writer, err := r.lockToRecover()
 	if err != nil {
 		return Recovery{}, err
 	}
 	defer writer.Close()
 	err = writer.Restore(backup)
 	return Recovery{ClusterID: backup.State.Cluster.ID, Hosts: slices.Sorted(maps.Keys(backup.State.Hosts))}, err
+}
+
+// lockToRecover refuses a place from which the state has moved: two states would drive one cluster.
+func (r *Reconciler) lockToRecover() (*state.Writer, error) {
+	if _, err := r.store.Read(); errors.Is(err, state.ErrMoved) {
+		return nil, err
+	}
+	return r.store.Lock(state.LockOptions{Recover: true})
 }
 
 // RecoverFromHosts rebuilds the state and its keys from the hosts of the followed commit, and changes none of them.
@@ -50,7 +58,7 @@ func (r *Reconciler) RecoverFromHosts(ctx context.Context) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{Recover: true})
+	writer, err := r.lockToRecover()
 	if err != nil {
 		return Recovery{}, err
 	}
@@ -104,6 +112,9 @@ func rebuild(target *bundle.Bundle, remains *executor.Remains, now time.Time) (r
 		if _, listed := target.Spec.Host(name); !listed {
 			warnings = append(warnings, fmt.Sprintf("the Node %s is not in the file, so Keelson will never remove it; to have it removed, recover with a commit that lists it (--ref)", name))
 		}
+	}
+	if target.Spec.Approval != "" {
+		warnings = append(warnings, "this commit now counts as approved; if it was still waiting, recover with the one that was last applied (--ref)")
 	}
 	if remains.APIProblem != "" {
 		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+remains.APIProblem)

@@ -71,5 +71,9 @@ func (r *Reconciler) Service(options ServiceOptions) (*Service, error) {
 
 // Once is the Reconciler's Once, with notifications. It does not listen.
 func (s *Service) Once(ctx context.Context) (state.Pass, error) {
-	return s.reconciler.locked(ctx, &pass{asked: requested{retry: true}, notifier: s.notifier})
+	record, err := s.reconciler.locked(ctx, &pass{asked: requested{retry: true}, notifier: s.notifier})
+	if err != nil && s.notifier != nil && !errors.As(err, new(*state.LockedError)) {
+		s.notifier.tellUnbegun(ctx, err)
+	}
+	return record, err
 }

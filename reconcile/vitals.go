@@ -26,11 +26,17 @@ type vitals struct {
 	snapshots map[string]time.Time
 	saved     time.Time
 	surveyed  time.Time
+	last      *state.State
 }
 
 // read brings the vitals up to date with a pass that has ended.
 func (v *vitals) read(ctx context.Context, p *pass) metrics.Reading {
 	current := p.writer.Snapshot()
+	// A state that cannot be read is empty, and that is just when certificates run out.
+	if current.Accepted == nil && v.last != nil && !metrics.Succeeded(p.record) {
+		current = v.last
+	}
+	defer func() { v.last = current }()
 	reading := metrics.Reading{Pass: p.record, Head: p.fetched, Outage: inOutage(p.record)}
 	if !current.Cluster.Phase.Exists() || current.Accepted == nil {
 		return reading

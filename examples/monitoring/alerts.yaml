@@ -29,7 +29,7 @@ groups:
         annotations:
           summary: The repository cannot be read, so new commits are not applied.
       - alert: KeelsonRefused
-        expr: keelson_refused == 1
+        expr: keelson_refused{guard!="maintenance-window"} == 1
         for: 30m
         labels: {severity: warning}
         annotations:

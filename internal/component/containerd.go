@@ -159,6 +159,10 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	content := []byte(system.ContainerdConfig)
 	changed = dropLogins(registry, content, note) || changed
 	settings := l.containerdSettings(system)
+	if strings.Contains(ours["config_path"], ":") {
+		// From 2.1, the other way of pulling takes a list of folders for one name.
+		settings = append(settings, setting{"", criImages + "use_local_image_pull", true})
+	}
 	for _, key := range slices.Sorted(maps.Keys(ours)) {
 		settings = append(settings, setting{criV2 + "registry/" + key, criImages + "registry/" + key, ours[key]})
 	}

@@ -22,6 +22,8 @@ type Drift struct {
 	// Changed is set when the inputs are not those that it last ran well with.
 	// Drift without it is damage, or the passing of time.
 	Changed bool
+	// CanWait is set when all that differs is the names or the life of certificates that still serve.
+	CanWait bool
 	// Running is set when the unit is up.
 	Running bool
 	Reasons []string
@@ -64,7 +66,7 @@ func Compare(want Component, have facts.Host, keys *pki.Keys, now time.Time) Dri
 }
 
 func (d *Drift) note(restart bool, reason string) {
-	d.Restart = d.Restart || restart
+	d.Restart, d.CanWait = d.Restart || restart, d.CanWait && !restart
 	d.Reasons = append(d.Reasons, reason)
 }
 
@@ -90,6 +92,11 @@ func (d *Drift) compareFiles(have facts.Host, stamp facts.Stamp) {
 			d.note(true, file.Path+" is missing")
 		}
 	}
+	for _, file := range stamp.Paths {
+		if !d.Changed && !d.Owns(file) {
+			d.note(false, file+" is no longer needed")
+		}
+	}
 	for _, copied := range d.Copies {
 		if !have.Copies[copied.To] {
 			d.note(false, copied.To+" is missing")
@@ -109,8 +116,12 @@ func (d *Drift) compareLeaves(have facts.Host, keys *pki.Keys, now time.Time) {
 		case reason == "":
 			continue
 		}
+		serves := present && certificate.KeySum == have.Files[leaf.KeyPath()] && certificate.Issuer == keys.Rings[leaf.Authority].Current.ID &&
+			certificate.Epoch == keys.LeafEpoch && now.Before(pki.RenewalTime(certificate))
+		canWait := serves && (d.CanWait || !d.Restart)
 		d.Renew = append(d.Renew, leaf)
 		d.note(true, path.Base(leaf.CertificatePath())+" "+reason)
+		d.CanWait = canWait
 	}
 }
 

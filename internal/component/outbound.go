@@ -89,8 +89,15 @@ func (l *Layout) registrySettings(own table) (settings map[string]string, dir, n
 	if len(l.Spec.Registries) == 0 {
 		return nil, "", "", nil
 	}
-	if mirrors, _ := own["mirrors"].(table); len(mirrors) > 0 {
-		return nil, "", "", fmt.Errorf("%s has registry.mirrors, which containerd refuses beside the files that `registries` needs; move them into the cluster file", containerdConfigPath)
+	mirrors, _ := own["mirrors"].(table)
+	configs, _ := own["configs"].(table)
+	clash := len(mirrors) > 0
+	for _, config := range configs {
+		settings, _ := config.(table)
+		clash = clash || settings["tls"] != nil
+	}
+	if clash {
+		return nil, "", "", fmt.Errorf("%s has registry.mirrors or registry.configs.*.tls, which containerd refuses beside the files that `registries` needs; move them into the cluster file", containerdConfigPath)
 	}
 	paths, _ := own["config_path"].(string)
 	paths = cmp.Or(paths, registryDir)

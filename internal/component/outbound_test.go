@@ -53,3 +53,21 @@ func TestAProxysPasswordStaysOutOfPublicFiles(t *testing.T) {
 	const url = `="http://me:pa\"\$s@proxy.example.com"` + "\n"
 	same(t, "https_proxy"+url+"HTTPS_PROXY"+url+"no_proxy"+exempt+"NO_PROXY"+exempt, contents)
 }
+
+func TestARegistryThatLeavesTheFileIsNoticed(t *testing.T) {
+	host := newWorld("\nregistries: [{name: a.example.com}, {name: b.example.com}]").installed()
+	after := newWorld("\nregistries: [{name: a.example.com}]")
+	drift := after.compare(component.Containerd, host)
+	same(t, []string{"/etc/containerd/certs.d/b.example.com/hosts.toml is no longer needed"}, drift.Reasons)
+	same(t, false, drift.Restart)
+}
+
+func TestRegistriesAreNotSetBesideWhatContainerdRefuses(t *testing.T) {
+	for _, old := range []string{"mirrors.'a.example.com'", "configs.'a.example.com'.tls"} {
+		w := newWorld(registries)
+		w.machine.System.ContainerdConfig = "version = 2\n[plugins.'" + criV2 + "'.registry." + old + "]\n"
+		if _, err := w.Render(component.Containerd, w.machine); err == nil {
+			t.Errorf("%s is accepted", old)
+		}
+	}
+}

@@ -96,6 +96,11 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	case Remove, Clean:
 		return s.removed(host, cluster, now)
 	case Hook, Gate:
+		if slices.Contains(s.Pre, spec.PreUpgrade) {
+			// From here the host is in flight.
+			host.Owes = append(slices.Clone(host.Owes), spec.PostUpgrade)
+			break
+		}
 		if len(s.Post) == 0 {
 			return state.Change{}
 		}

@@ -13,7 +13,8 @@ func approval(c Change) (objections []Objection) {
 	if accepted != nil {
 		policies = append(policies, accepted.Spec.Approval)
 	}
-	losses := destroyed(c)
+	losses, living := destroyed(c)
+	loosens := c.Target.Approval != spec.ApproveDestructive && c.Target.Approval != spec.ApproveAlways
 	switch {
 	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Digest != c.Digest):
 		// The subjects keep the approval good where only destructive is left to ask for it.
@@ -21,28 +22,28 @@ func approval(c Change) (objections []Objection) {
 	case !slices.Contains(policies, spec.ApproveDestructive):
 	case len(losses) > 0:
 		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", list(losses))
-	case c.Target.Approval != spec.ApproveDestructive && c.Target.Approval != spec.ApproveAlways:
+		objections[0].LiftedByRestore = !living && !loosens
+	case loosens:
 		objections = askApproval("approval", []string{"policy"}, "The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")
-	}
-	for i := range objections {
-		objections[i].LiftedByRestore = true
 	}
 	return objections
 }
 
-func destroyed(c Change) (losses []string) {
+// destroyed also reports whether more is lost than etcd's members and hosts that are gone, which a restore replaces.
+func destroyed(c Change) (losses []string, living bool) {
 	for _, h := range c.Hosts {
 		for _, role := range h.Record.Held() {
 			if h.Record.Roles[role] == state.Active && !h.wants(role) {
 				losses = append(losses, "remove "+string(role)+" on "+h.Entry.Name)
+				living = living || role != spec.RoleEtcd && !h.Silent && !h.Blank
 			}
 		}
 		if h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image {
-			losses = append(losses, "reimage "+h.Entry.Name)
+			losses, living = append(losses, "reimage "+h.Entry.Name), true
 		}
 	}
 	for _, object := range c.Pruned {
 		losses = append(losses, "delete "+object.String())
 	}
-	return losses
+	return losses, living || len(c.Pruned) > 0
 }
