@@ -96,15 +96,17 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	case Remove, Clean:
 		return s.removed(host, cluster, now)
 	case Hook, Gate:
-		if slices.Contains(s.Pre, spec.PreUpgrade) {
-			// From here the host is in flight.
-			host.Owes = append(slices.Clone(host.Owes), spec.PostUpgrade)
-			break
-		}
-		if len(s.Post) == 0 {
+		// What is owed afterwards also says that the hooks before have run.
+		switch owes := slices.Clone(host.Owes); {
+		case slices.Contains(s.Pre, spec.PreUpgrade):
+			host.Owes = append(owes, spec.PostUpgrade)
+		case slices.Contains(s.Pre, spec.PreDestroy):
+			host.Owes = append(owes, spec.PostDestroy)
+		case len(s.Post) == 0:
 			return state.Change{}
+		default:
+			host.Owes = slices.DeleteFunc(owes, func(event spec.Event) bool { return slices.Contains(s.Post, event) })
 		}
-		host.Owes = slices.DeleteFunc(slices.Clone(host.Owes), func(event spec.Event) bool { return slices.Contains(s.Post, event) })
 	default:
 		return state.Change{}
 	}

@@ -33,8 +33,9 @@ remove_pods() {
   # The CRI plugin deletes ended tasks too, so single calls may fail or hang; what counts is that none is left.
   for attempt in 1 2 3 4 5 6; do
     [ -n "$containers" ] || break
-    [ $attempt != 6 ] || die "containerd does not let go of these containers: $containers"
-    for id in $containers; do timeout 5 $ctr -n k8s.io tasks kill --all --signal KILL "$id" >/dev/null 2>&1 || true; done
+    [ $attempt != 6 ] || die "containerd does not let go of these containers:$newline$($ctr -n k8s.io tasks list)$newline$(journal containerd.service)"
+    # --force finds processes by their cgroup, and can miss them; this goes to the first, which takes the rest with it.
+    for id in $containers; do timeout 5 $ctr -n k8s.io tasks kill --signal KILL "$id" >/dev/null 2>&1 || true; done
     timeout $((attempt * 3)) $ctr -n k8s.io tasks delete --force $containers >/dev/null 2>&1 || true
     timeout 60 $ctr -n k8s.io containers delete $containers >/dev/null 2>&1 || true
     containers=$($ctr -n k8s.io containers list -q)
