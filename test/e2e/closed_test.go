@@ -55,12 +55,12 @@ registries:
 	chapter(t, c, "create through a bastion", func(t *testing.T) {
 		c.Apply("create the cluster")
 		c.Settled()
-		c.Kubeconfig()
-		if _, err := c.TryKubectl("", "--request-timeout", "1s", "get", "--raw", "/version"); err == nil {
+		direct := net.Dialer{Timeout: time.Second}
+		if _, err := direct.DialContext(t.Context(), "tcp", c.Machines["a"].Address.String()+":22"); err == nil {
 			t.Fatal("there is a direct way to the hosts")
 		}
 		equal(t, "the package", c.On("w", "cat /usr/share/lab-tool"), "installed")
-		c.On("a", "iptables -D INPUT -s "+lab.Gateway+" -p tcp --syn -j DROP")
+		c.On("lb-0", "iptables -D INPUT -s "+lab.Gateway+" -p tcp --syn -j DROP")
 		c.Whole()
 	})
 

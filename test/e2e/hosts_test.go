@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && long
 
 package e2e
 
@@ -11,7 +11,7 @@ import (
 	"keelson.dev/keelson/test/internal/lab"
 )
 
-func TestHostChanges(t *testing.T) {
+func TestLongHostChanges(t *testing.T) {
 	c := drive.New(t, "a", "b", "c", "w", "spare")
 	c.Put(drive.All, "a")
 	c.Put("etcd", "b", "c")
