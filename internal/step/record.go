@@ -97,15 +97,15 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 		return s.removed(host, cluster, now)
 	case Hook, Gate:
 		// What is owed afterwards also says that the hooks before have run.
-		switch owes := slices.Clone(host.Owes); {
+		switch host.Owes = slices.Clone(host.Owes); {
 		case slices.Contains(s.Pre, spec.PreUpgrade):
-			host.Owes = append(owes, spec.PostUpgrade)
+			host.Owes = append(host.Owes, spec.PostUpgrade)
 		case slices.Contains(s.Pre, spec.PreDestroy):
-			host.Owes = append(owes, spec.PostDestroy)
+			host.Owes = append(host.Owes, spec.PostDestroy)
 		case len(s.Post) == 0:
 			return state.Change{}
 		default:
-			host.Owes = slices.DeleteFunc(owes, func(event spec.Event) bool { return slices.Contains(s.Post, event) })
+			host.Owes = slices.DeleteFunc(host.Owes, func(event spec.Event) bool { return slices.Contains(s.Post, event) })
 		}
 	default:
 		return state.Change{}

@@ -89,7 +89,7 @@ func TestLongCertificates(t *testing.T) {
 		c.Start("certs", "rotate", "--service-account-key", "--encryption-key", "--yes").Exits(0)
 		c.Whole()
 		equal(t, "the Secret has its old key", key() == before, false)
-		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the Secret", secret(c), "swordfish")
 		equal(t, "the answer to an old token", c.On("w", "curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer "+token+"' https://127.0.0.1:6445/api"), "401")
 		podReachesAPI(c, "w")
 	})
@@ -98,7 +98,7 @@ func TestLongCertificates(t *testing.T) {
 		c.Kubectl("delete", "secret", "word")
 		c.Start("snapshot", "restore", "old-keys", "--yes").Exits(0)
 		c.Whole()
-		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the Secret", secret(c), "swordfish")
 		podReachesAPI(c, "w")
 	})
 }

@@ -45,7 +45,7 @@ func TestChaosInMaintenance(t *testing.T) {
 		c.Helper()
 		despiteKills(c, atEveryBoundary(random), args...)
 		c.Whole()
-		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the Secret", secret(c), "swordfish")
 	}
 
 	chapter(t, c, "an upgrade", func(t *testing.T) {
@@ -64,7 +64,7 @@ func TestChaosInMaintenance(t *testing.T) {
 		survive("certs", "rotate", "--ca", "--service-account-key", "--encryption-key", "--yes")
 		rejected(c, old)
 	})
-	chapter(t, c, "a restore", func(t *testing.T) {
+	chapter(t, c, "a restore", func(*testing.T) {
 		c.Start("snapshot", "save", "good").Exits(0)
 		c.Kubectl("delete", "secret", "word")
 		survive("snapshot", "restore", "good", "--yes")

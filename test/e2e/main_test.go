@@ -189,10 +189,10 @@ func reaches(c *drive.Cluster, from, to string) {
 	c.Shows("hello from "+to, "exec", "deploy/"+from, "--", "timeout", "3", "wget", "-q", "-O-", "http://"+to+".default.svc.cluster.local")
 }
 
-// secret reads the key "word" of a Secret.
-func secret(c *drive.Cluster, name string) string {
+// secret reads the key "word" of the Secret "word".
+func secret(c *drive.Cluster) string {
 	c.Helper()
-	return c.Kubectl("get", "secret", name, "-o", "go-template={{base64decode .data.word}}")
+	return c.Kubectl("get", "secret", "word", "-o", "go-template={{base64decode .data.word}}")
 }
 
 // ageKey gives a recipient, and the file with its identity.

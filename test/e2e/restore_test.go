@@ -36,7 +36,7 @@ func TestLongSnapshots(t *testing.T) {
 	back := func(t *testing.T) {
 		t.Helper()
 		c.Whole()
-		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the Secret", secret(c), "swordfish")
 		c.Shows("hello from kept", "logs", "deploy/kept")
 	}
 

@@ -51,7 +51,7 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 		c.Start("snapshot", "save", "good").Exits(0)
 		c.Kubectl("delete", "secret", "word")
 		c.Start("snapshot", "restore", "good", "--yes").Exits(0)
-		equal(t, "the Secret", secret(c, "word"), "swordfish")
+		equal(t, "the Secret", secret(c), "swordfish")
 		c.Settled()
 	})
 }

@@ -11,10 +11,10 @@ import (
 	"strconv"
 )
 
-// The segment is 10.77.0.0/16, clear of the usual pod and Service ranges.
 // Gateway is the address at which hosts reach the program that runs the lab.
 const Gateway = "10.77.0.1"
 
+// The segment is 10.77.0.0/16, clear of the usual pod and Service ranges.
 const (
 	segmentBits = "16"
 	bridge      = "lab0"
