@@ -75,9 +75,9 @@ func TestFolder(t *testing.T) {
 		"app/e/unlisted.yaml":        configMap("unlisted"),
 		"app/README.md":              "not: [yaml",
 		"app/.hidden/ignored.yaml":   configMap("ignored"),
-		"shared/through-a-link.yaml": configMap("linked"),
+		"common/through-a-link.yaml": configMap("linked"),
 	}.tree()
-	tree["app/link"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../shared")}
+	tree["app/link"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../common")}
 	wantIDs(t, mustLoad(t, tree, "app/"),
 		"ConfigMap default/a", "ConfigMap default/b", "ConfigMap default/d", "ConfigMap default/built-e", "ConfigMap default/linked")
 }
