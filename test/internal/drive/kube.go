@@ -81,7 +81,7 @@ func (c *Cluster) NodesAre(names ...string) error {
 // Etcdctl runs etcdctl on a member's host.
 func (c *Cluster) Etcdctl(on, args string) string {
 	c.Helper()
-	return c.On(on, "cd /etc/kubernetes/pki/etcd; /opt/keelson/bin/etcd/*/etcdctl --cacert ca.crt --cert server.crt --key server.key --endpoints https://127.0.0.1:2379 "+args)
+	return c.On(on, "cd /etc/kubernetes/pki/etcd; $(ls /opt/keelson/bin/etcd/*/etcdctl | tail -n 1) --cacert ca.crt --cert server.crt --key server.key --endpoints https://127.0.0.1:2379 "+args)
 }
 
 // Whole ends the test unless Nodes and etcd's members are those of the file, with no learner or cordon, and nothing is due.
