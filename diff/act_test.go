@@ -92,6 +92,9 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 	case step.Verify, step.Release:
 		return c.verify(s, m)
 	case step.Reboot:
+		if s.Absent {
+			return unless(m.reachable(), errors.New("the host has not come back"))
+		}
 		if err := c.interrupt(s, m); err != nil {
 			return err
 		}

@@ -259,6 +259,9 @@ func (p *planner) releaseIdle() {
 func (p *planner) resumeRollout() {
 	p.releaseIdle()
 	for _, h := range p.hosts {
+		if h.presence == away && h.record.RebootFrom != "" && h.wanted != nil && !h.entry.Hold {
+			p.emit(h, &step.Step{Action: step.Reboot, Reason: "wait for the reboot that an earlier pass began", Work: state.WorkRollout, BootID: h.record.RebootFrom})
+		}
 		if slices.Contains(h.record.Owes, spec.PostUpgrade) {
 			p.runOwedHooks(h)
 			p.await(h.last)

@@ -63,15 +63,14 @@ func (t *task) release(ctx context.Context) error {
 }
 
 func (t *task) reboot(ctx context.Context) error {
-	member, err := t.spareMember(ctx)
-	if err == nil {
-		err = t.stepDown(ctx, member)
-	}
-	if err == nil {
-		err = t.host.Reboot(ctx)
-	}
-	if err != nil {
-		return err
+	// A host that is absent is on its way already.
+	if !t.Absent {
+		if err := t.standDown(ctx); err != nil {
+			return err
+		}
+		if err := t.host.Reboot(ctx); err != nil {
+			return err
+		}
 	}
 	return t.awaitBoot(ctx, rebootLimit, func(facts.Host) error { return nil })
 }

@@ -196,12 +196,17 @@ func (t *task) spareMember(ctx context.Context) (member facts.Member, err error)
 	return member, err
 }
 
-func (t *task) restartMember(ctx context.Context) error {
+// standDown readies etcd for a stop of the host's member.
+func (t *task) standDown(ctx context.Context) error {
 	member, err := t.spareMember(ctx)
-	if err == nil {
-		err = t.stepDown(ctx, member)
-	}
 	if err != nil {
+		return err
+	}
+	return t.stepDown(ctx, member)
+}
+
+func (t *task) restartMember(ctx context.Context) error {
+	if err := t.standDown(ctx); err != nil {
 		return err
 	}
 	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -73,7 +74,20 @@ func TestChaosInMaintenance(t *testing.T) {
 		c.On("c", "touch /old-disk")
 		c.Hosts["c"] = drive.Entry{Roles: "etcd", More: "image: second"}
 		c.Commit("reimage a member")
-		survive("reconcile", "--once")
+		// A kill during the hook loses the host key that it prints, so a person must trust the new one.
+		when := atEveryBoundary(random)
+		c.Eventually("the reimage ends", func() error {
+			p := c.StartToKill(when, "reconcile", "--once")
+			if code := p.Wait(); code != 0 {
+				c.Logf("exit %d\n%s", code, p.Log())
+				if code != -1 {
+					c.Start("trust", "c", "--yes").Wait()
+				}
+				return errors.New(p.Output())
+			}
+			return nil
+		})
+		c.Whole()
 		equal(t, "a trace of the old disk", c.On("c", "ls /old-disk 2>/dev/null || true"), "")
 		delete(blank, "c")
 	})
