@@ -52,6 +52,9 @@ func (c *cluster) act(s *step.Step) error {
 	case step.Hook:
 		return nil
 	}
+	if s.Absent && s.Action == step.Reboot {
+		return unless(m.reachable(), errors.New("the host has not come back"))
+	}
 	if s.Absent {
 		return breach("it needs a machine that it must not touch")
 	}
@@ -92,9 +95,6 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 	case step.Verify, step.Release:
 		return c.verify(s, m)
 	case step.Reboot:
-		if s.Absent {
-			return unless(m.reachable(), errors.New("the host has not come back"))
-		}
 		if err := c.interrupt(s, m); err != nil {
 			return err
 		}
