@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 LINT_VERSION := 2.12.2
 LINT_PREFIX := $(CACHE)/keelson-lint-$(LINT_VERSION)
-LINT ?= $(LINT_PREFIX)/bin/golangci-lint
+GOLANGCI_LINT ?= $(LINT_PREFIX)/bin/golangci-lint
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
@@ -28,9 +28,9 @@ test-long: lab
 chaos: lab
 	go test -tags lab,long -count 1 -timeout 180m -v -run '^TestChaos' ./test/e2e
 
-lint: $(LINT)
+lint: $(GOLANGCI_LINT)
 	go vet -tags lab,long ./...
-	$(LINT) run
+	$(GOLANGCI_LINT) run
 
 $(LINT_PREFIX)/bin/golangci-lint:
 	micromamba create -q -y -p $(LINT_PREFIX) -c conda-forge golangci-lint=$(LINT_VERSION)
