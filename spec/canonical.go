@@ -21,6 +21,7 @@ func (c *Cluster) canonicalize() {
 		})
 		*list.packages = slices.Compact(*list.packages)
 	}
+	c.Storage.Ceph.canonicalize()
 	if c.Approval == ApproveNever {
 		c.Approval = ""
 	}

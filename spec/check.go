@@ -47,6 +47,7 @@ func (r *report) checkCluster(c *Cluster) {
 	if c.Maintenance != nil {
 		r.checkMaintenance("maintenance", *c.Maintenance)
 	}
+	r.checkCeph("storage.ceph", c.Storage.Ceph)
 	if c.Proxy != nil {
 		r.checkProxy("proxy", *c.Proxy)
 	}

@@ -32,6 +32,7 @@ type Cluster struct {
 	Certificates Certificates `json:"certificates,omitzero"`
 	Drain        Drain        `json:"drain,omitzero"`
 	Rollout      Rollout      `json:"rollout,omitzero"`
+	Storage      Storage      `json:"storage,omitzero"`
 	Guards       Guards       `json:"guards,omitzero"`
 	Approval     Approval     `json:"approval,omitempty"`
 	Maintenance  *Maintenance `json:"maintenance,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // A container or a small host may have no time zones of its own.
@@ -91,6 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
+	heading("Get started:", slices.Concat(a.initCommands(), a.importCommands(), a.checkCommands(), a.schemaCommands(), a.manCommands())...)
 	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
 	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand())
