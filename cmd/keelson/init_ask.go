@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// interview asks a person at a terminal.
+type interview struct {
+	in  *bufio.Reader
+	out io.Writer
+}
+
+var errNothingWritten = fmt.Errorf("%w; nothing was written", errDeclined)
+
+// newInterview is nil where nobody could answer.
+func (a *app) newInterview() *interview {
+	if _, present := terminal(a.in); !present {
+		return nil
+	}
+	return &interview{bufio.NewReader(a.in), a.errOut}
+}
+
+// line ends at Ctrl-C too, which the program catches and a read does not notice.
+func (v *interview) line(ctx context.Context) (string, error) {
+	typed := make(chan string, 1)
+	go func() {
+		defer close(typed)
+		if text, err := v.in.ReadString('\n'); err == nil {
+			typed <- text
+		}
+	}()
+	select {
+	case text, whole := <-typed:
+		if whole {
+			return strings.TrimSpace(text), nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(v.out)
+	return "", errNothingWritten
+}
+
+// ask repeats a question until take accepts the answer. An empty answer stands for the usual one.
+func (v *interview) ask(ctx context.Context, question, usual string, take func(answer string) error) error {
+	if usual != "" {
+		question += " [" + usual + "]"
+	}
+	for {
+		fmt.Fprintf(v.out, "%s: ", question)
+		answer, err := v.line(ctx)
+		if err != nil {
+			return err
+		}
+		if err = take(cmp.Or(answer, usual)); err == nil {
+			return nil
+		}
+		fmt.Fprintln(v.out, printable(indented(err.Error())))
+	}
+}
+
+func (v *interview) agree(ctx context.Context, question string) error {
+	var refusal error
+	err := v.ask(ctx, question, "no", func(answer string) error {
+		switch strings.ToLower(answer) {
+		case "y", "yes":
+		case "n", "no":
+			refusal = errNothingWritten
+		default:
+			return errors.New("answer yes or no")
+		}
+		return nil
+	})
+	return cmp.Or(err, refusal)
+}
+
+// complete asks for the hosts, and for each setting that has no flag.
+func (v *interview) complete(ctx context.Context, file *draft, given func(flag string) bool) error {
+	fmt.Fprintln(v.out, "Enter takes the answer in brackets. Nothing is written before the last question.")
+	for _, setting := range []struct {
+		flag, key, question string
+		value               *string
+	}{
+		{"name", "name", "Name of the cluster", &file.Name},
+		{"kubernetes-version", "kubernetes", "Kubernetes version", &file.Version},
+		{"user", "ssh", "SSH user with sudo (Enter leaves it to ~/.ssh/config)", &file.User},
+	} {
+		if given(setting.flag) {
+			continue
+		}
+		if err := v.askText(ctx, file, setting.question, setting.key, setting.value); err != nil {
+			return err
+		}
+	}
+	err := v.ask(ctx, "Addresses of the hosts, with spaces between them", "", func(answer string) error {
+		words := strings.Fields(strings.ReplaceAll(answer, ", ", " "))
+		if len(words) == 0 {
+			return errors.New("a cluster needs a host; give a name or an IPv4 address, such as 198.51.100.11")
+		}
+		if err := file.setHosts(words); err != nil {
+			return err
+		}
+		return file.faults("hosts[")
+	})
+	if err != nil {
+		return err
+	}
+	return v.askHosts(ctx, file)
+}
+
+func (v *interview) askText(ctx context.Context, file *draft, question, key string, value *string) error {
+	return v.ask(ctx, question, *value, func(answer string) error {
+		*value = answer
+		return file.faults(key)
+	})
+}
+
+func (v *interview) askHosts(ctx context.Context, file *draft) error {
+	for i := range file.Hosts {
+		if host := &file.Hosts[i]; !host.nameGiven {
+			if err := v.askText(ctx, file, "Name of "+host.Address, "hosts[", &host.Name); err != nil {
+				return err
+			}
+		}
+	}
+	for again := false; ; again = true {
+		for i := range file.Hosts {
+			host := &file.Hosts[i]
+			if host.rolesGiven && !again {
+				continue
+			}
+			err := v.ask(ctx, "Roles of "+host.Name, roleList(host.Roles), func(answer string) (err error) {
+				host.Roles, err = readRoles(answer)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		// Only all the answers together can lack a role.
+		lacking := file.faults("hosts")
+		if lacking == nil {
+			return nil
+		}
+		fmt.Fprintln(v.out, indented(lacking.Error()))
+	}
+}
