@@ -43,6 +43,7 @@ func (c cache) path(parts ...string) string {
 func (c cache) artifacts() string { return c.path("artifacts") }
 func (c cache) clients() string   { return c.path("clients", "v"+KubernetesVersion) }
 func (c cache) servers() string   { return c.path("servers") }
+func (c cache) ceph() string      { return c.path("ceph") }
 func (c cache) scratch() string   { return c.path("lab-scratch") }
 
 // rootFS is named after its recipe, so that a changed recipe is built anew.

@@ -112,6 +112,12 @@ func (d *debian) unpackOnce(ctx context.Context, suite string, packages ...strin
 	})
 }
 
+// unpackCeph unpacks Ceph with all that it depends on, for internal/cephtest.
+// An install would add users and services to the machine.
+func (d *debian) unpackCeph(ctx context.Context, dir string) error {
+	return d.bootstrap(ctx, "bookworm", dir, "--variant=extract", "--include=ceph-mon,ceph-mgr,ceph-osd,ceph-common")
+}
+
 // etcdPackages pins the release but not Debian's revision of it.
 func etcdPackages(version string) []string {
 	return []string{"etcd-server=" + version + "-*", "etcd-client=" + version + "-*"}

@@ -82,6 +82,7 @@ func (c cache) fill(ctx context.Context) error {
 		c.rootFS():  func(dir string) error { return debian.buildRootFS(ctx, dir) },
 		c.clients(): current.linker("kubectl", "kubeadm"),
 		c.servers(): trixie.linker("docker-registry"),
+		c.ceph():    func(dir string) error { return debian.unpackCeph(ctx, dir) },
 
 		release("kubernetes", KubernetesVersion):    current.linker(servers...),
 		release("kubernetes", OldKubernetesVersion): old.linker(servers...),
