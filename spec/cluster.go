@@ -1,12 +1,12 @@
 // Package spec is the cluster file: its types, parsing, defaults and
 // validation. It does no I/O and imports nothing else of Keelson.
+//
+// The first paragraph of a field's comment describes its key to users, and may
+// end in a line that starts with "Default:". `go test ./spec -update` makes
+// cluster.schema.json and the tables of docs/cluster-file.md from those.
 package spec
 
-import (
-	"encoding/json"
-	"net/netip"
-	"slices"
-)
+import "net/netip"
 
 // The header of every cluster file.
 const (
@@ -18,83 +18,126 @@ const (
 // sorted by name and roles in the order of Roles, so that two files with the
 // same meaning give equal values.
 type Cluster struct {
-	APIVersion   string       `json:"apiVersion"`
-	Kind         string       `json:"kind"`
-	Name         string       `json:"name"`
-	Kubernetes   Kubernetes   `json:"kubernetes"`
-	Etcd         Etcd         `json:"etcd,omitzero"`
-	SSH          SSH          `json:"ssh,omitzero"`
-	API          API          `json:"api,omitzero"`
-	Network      Network      `json:"network,omitzero"`
-	Images       Images       `json:"images,omitzero"`
-	Components   Components   `json:"components,omitempty"`
-	DataDirs     DataDirs     `json:"dataDirs,omitzero"`
+	// Always `keelson.dev/v1`.
+	APIVersion string `json:"apiVersion"`
+	// Always `Cluster`.
+	Kind string `json:"kind"`
+	// The cluster's name: up to 63 letters, digits and dashes. Fixed at creation.
+	Name string `json:"name"`
+	// The Kubernetes release.
+	Kubernetes Kubernetes `json:"kubernetes"`
+	// The etcd release and its scheduled snapshots.
+	Etcd Etcd `json:"etcd,omitzero"`
+	// How to log in to the hosts.
+	SSH SSH `json:"ssh,omitzero"`
+	// How clients outside the cluster reach the API servers.
+	API API `json:"api,omitzero"`
+	// The pod and Service network.
+	Network Network `json:"network,omitzero"`
+	// The container images that Keelson itself runs.
+	Images Images `json:"images,omitzero"`
+	// Flags, configuration and files for Kubernetes' components and etcd.
+	Components Components `json:"components,omitempty"`
+	// Where data stands on the hosts. Fixed at creation.
+	DataDirs DataDirs `json:"dataDirs,omitzero"`
+	// The cluster's certificates.
 	Certificates Certificates `json:"certificates,omitzero"`
-	Drain        Drain        `json:"drain,omitzero"`
-	Rollout      Rollout      `json:"rollout,omitzero"`
-	Storage      Storage      `json:"storage,omitzero"`
-	Guards       Guards       `json:"guards,omitzero"`
-	Approval     Approval     `json:"approval,omitempty"`
-	Maintenance  *Maintenance `json:"maintenance,omitempty"`
-	Proxy        *Proxy       `json:"proxy,omitempty"`
-	Registries   []Registry   `json:"registries,omitempty"`
-	// Image names the hosts' operating system image. A change reimages them.
-	Image    string   `json:"image,omitempty"`
+	// How Nodes are emptied.
+	Drain Drain `json:"drain,omitzero"`
+	// The pace of changes to workers.
+	Rollout Rollout `json:"rollout,omitzero"`
+	// Care for the data that pods keep on the hosts.
+	Storage Storage `json:"storage,omitzero"`
+	// The checks that refuse a commit.
+	Guards Guards `json:"guards,omitzero"`
+	// Which commits wait for a person even when no other guard objects.
+	// Default: `never`
+	Approval Approval `json:"approval,omitempty"`
+	// Makes work that disturbs a running host wait for a window.
+	Maintenance *Maintenance `json:"maintenance,omitempty"`
+	// How containerd and the package manager leave a closed network.
+	Proxy *Proxy `json:"proxy,omitempty"`
+	// Mirrors, CAs and logins for image registries.
+	Registries []Registry `json:"registries,omitempty"`
+	// Any one-line name for the hosts' system image. A change reimages them with the `reimage` hook.
+	Image string `json:"image,omitempty"`
+	// System packages to install, by role.
 	Packages Packages `json:"packages,omitzero"`
-	Hooks    []Hook   `json:"hooks,omitempty"`
-	Addons   []Addon  `json:"addons,omitempty"`
-	Hosts    []Host   `json:"hosts"`
+	// Your own scripts, run around events in the file's order.
+	Hooks []Hook `json:"hooks,omitempty"`
+	// Kubernetes objects from the repository.
+	Addons []Addon `json:"addons,omitempty"`
+	// The machines, in any order.
+	Hosts []Host `json:"hosts"`
 }
 
 // Kubernetes selects the Kubernetes release.
 type Kubernetes struct {
+	// 1.30.0 or later, with all three numbers. A change upgrades the cluster.
 	Version Version `json:"version"`
 }
 
 // Etcd selects the etcd release and its scheduled snapshots.
 type Etcd struct {
-	// Version stays zero when the file is silent: a new cluster then gets
-	// DefaultEtcdVersion, and a running one keeps what it has.
-	Version   Version    `json:"version,omitzero"`
+	// 3.4.0 or later. Without this key, a running cluster keeps its version.
+	// Default: 3.5.36 at creation
+	//
+	// It stays zero when the file is silent: a new cluster then gets DefaultEtcdVersion.
+	Version Version `json:"version,omitzero"`
+	// Saves snapshots on a timer. Write `{}` for the defaults.
 	Snapshots *Snapshots `json:"snapshots,omitempty"`
 }
 
 // Snapshots schedules snapshots on the etcd hosts.
 type Snapshots struct {
-	// Schedule is a systemd calendar expression.
+	// A systemd calendar expression, in quotes if it starts with `*`. Cron lines are refused.
+	// Default: `*-*-* 00/6:00:00`
 	Schedule string `json:"schedule,omitempty"`
-	// Keep is how many scheduled snapshots each place holds.
+	// How many scheduled snapshots each place holds.
+	// Default: `8`
 	Keep int `json:"keep,omitempty"`
-	S3   *S3 `json:"s3,omitempty"`
+	// Copies each snapshot to S3.
+	S3 *S3 `json:"s3,omitempty"`
 }
 
 // S3 is a bucket that gets a copy of every snapshot.
 type S3 struct {
-	// Endpoint is an http or https URL.
-	Endpoint  string `json:"endpoint"`
-	Bucket    string `json:"bucket"`
-	Prefix    string `json:"prefix,omitempty"`
-	Region    string `json:"region,omitempty"`
+	// An http or https URL, with no path or credentials.
+	Endpoint string `json:"endpoint"`
+	// The bucket that gets a copy of each snapshot.
+	Bucket string `json:"bucket"`
+	// What the objects' names start with, such as `clusters/prod`.
+	Prefix string `json:"prefix,omitempty"`
+	// The bucket's region, such as `eu-west-1`.
+	Region string `json:"region,omitempty"`
+	// The access key's ID.
 	AccessKey Secret `json:"accessKey"`
+	// The secret access key.
 	SecretKey Secret `json:"secretKey"`
 }
 
 // SSH says how to log in. What is left empty comes from ~/.ssh/config, and
 // then from SSH's own defaults.
 type SSH struct {
+	// A user with sudo.
+	// Default: from `~/.ssh/config`, else your own
 	User string `json:"user,omitempty"`
-	Port int    `json:"port,omitempty"`
-	// Bastion is [user@]host[:port], or several with commas, as in ProxyJump.
+	// The SSH server's port.
+	// Default: from `~/.ssh/config`, else 22
+	Port int `json:"port,omitempty"`
+	// `[USER@]HOST[:PORT]`, or several with commas and no spaces, as in ProxyJump.
+	// Default: from `~/.ssh/config`
 	Bastion string `json:"bastion,omitempty"`
 }
 
 // API says how clients outside the cluster reach the API servers.
 type API struct {
-	// Endpoint is the name or address of a balancer.
+	// The name or address of a `loadbalancer` host, or of a balancer of your own.
 	Endpoint string `json:"endpoint,omitempty"`
-	// Port is the balancer's port.
+	// The balancer's port.
+	// Default: 6443; 8443 if a `loadbalancer` host also has `controlplane`
 	Port int `json:"port,omitempty"`
-	// ExtraNames are more names and addresses for the API servers' certificates.
+	// More names, wildcards and addresses for the API servers' certificates.
 	ExtraNames []string `json:"extraNames,omitempty"`
 }
 
@@ -108,13 +151,27 @@ const (
 
 // Network is the pod and Service network.
 type Network struct {
-	PodCIDR     netip.Prefix  `json:"podCIDR,omitzero"`
-	ServiceCIDR netip.Prefix  `json:"serviceCIDR,omitzero"`
-	DNSDomain   string        `json:"dnsDomain,omitempty"`
-	Plugin      NetworkPlugin `json:"plugin,omitempty"`
-	// KubeProxy is never nil after Parse.
-	KubeProxy *bool       `json:"kubeProxy,omitempty"`
-	DNS       DNSProvider `json:"dns,omitempty"`
+	// The pods' addresses. Each Node gets a /24, so the default holds 256 Nodes. Fixed at creation.
+	// Default: `10.244.0.0/16`
+	PodCIDR netip.Prefix `json:"podCIDR,omitzero"`
+	// The Services' addresses, from /12 to /28. Cluster DNS has the tenth address. Fixed at creation.
+	// Default: `10.96.0.0/12`
+	ServiceCIDR netip.Prefix `json:"serviceCIDR,omitzero"`
+	// The domain of the Services' names. Fixed at creation.
+	// Default: `cluster.local`
+	DNSDomain string `json:"dnsDomain,omitempty"`
+	// `routed` is a bridge and one route for each Node, for hosts on one network segment. With `none`, bring a plugin as an
+	// add-on. Fixed at creation.
+	// Default: `routed`
+	Plugin NetworkPlugin `json:"plugin,omitempty"`
+	// Set `false` where the plugin replaces kube-proxy.
+	// Default: `true`
+	//
+	// It is never nil after Parse.
+	KubeProxy *bool `json:"kubeProxy,omitempty"`
+	// What answers cluster DNS.
+	// Default: `coredns`
+	DNS DNSProvider `json:"dns,omitempty"`
 }
 
 // NodePrefixBits is the size of each Node's pod range.
@@ -140,45 +197,12 @@ const (
 
 // Images names the container images that Keelson itself runs.
 type Images struct {
-	Pause   string `json:"pause,omitempty"`
+	// The sandbox image.
+	// Default: `registry.k8s.io/pause:3.10.1`
+	Pause string `json:"pause,omitempty"`
+	// The CoreDNS image.
+	// Default: `registry.k8s.io/coredns/coredns:v1.12.1`
 	CoreDNS string `json:"coredns,omitempty"`
-}
-
-// ComponentName names a piece of a host's software.
-type ComponentName string
-
-// The components that the file can adjust.
-const (
-	ComponentEtcd              ComponentName = "etcd"
-	ComponentAPIServer         ComponentName = "kube-apiserver"
-	ComponentControllerManager ComponentName = "kube-controller-manager"
-	ComponentScheduler         ComponentName = "kube-scheduler"
-	ComponentKubelet           ComponentName = "kubelet"
-	ComponentKubeProxy         ComponentName = "kube-proxy"
-)
-
-// Components adjusts components by name.
-type Components map[ComponentName]Component
-
-// Component adjusts one component.
-type Component struct {
-	// ExtraArgs are flags without their dashes. They replace Keelson's own of the same name.
-	ExtraArgs map[string]ArgValues `json:"extraArgs,omitempty"`
-	// Config is merged into the configuration file of the kubelet, kube-proxy or kube-scheduler.
-	Config map[string]json.RawMessage `json:"config,omitempty"`
-	Files  []File                     `json:"files,omitempty"`
-}
-
-// ArgValues is a scalar or a list in the file; the flag is given once for each.
-type ArgValues []string
-
-// File is put on the hosts that run a component, which restarts when it changes.
-type File struct {
-	// Path is the absolute path on the host.
-	Path string `json:"path"`
-	// Source is a file of the same commit. Exactly one of Source and FromEnv is set.
-	Source  string `json:"source,omitempty"`
-	FromEnv string `json:"fromEnv,omitempty"`
 }
 
 // SecretPrefix starts the name of every variable that a cluster file may read.
@@ -186,72 +210,68 @@ const SecretPrefix = "KEELSON_SECRET_"
 
 // Secret names a variable of Keelson's environment.
 type Secret struct {
+	// A variable in Keelson's environment, whose name starts with `KEELSON_SECRET_`.
 	FromEnv string `json:"fromEnv"`
 }
 
 // DataDirs places data on the hosts. They cannot change after creation.
 type DataDirs struct {
-	Etcd    string `json:"etcd,omitempty"`
+	// etcd's data folder.
+	// Default: `/var/lib/etcd`
+	Etcd string `json:"etcd,omitempty"`
+	// The kubelet's data folder.
+	// Default: `/var/lib/kubelet`
 	Kubelet string `json:"kubelet,omitempty"`
-	// Containerd stays empty when the file is silent, which leaves the host's own setting.
+	// containerd's data folder.
+	// Default: the host's own setting
+	//
+	// It stays empty when the file is silent.
 	Containerd string `json:"containerd,omitempty"`
 }
 
 // Certificates sets the life of leaf certificates.
 type Certificates struct {
+	// The life of leaf certificates, at least `1m`. They are renewed with a third left.
+	// Default: `8760h`
 	Lifetime Duration `json:"lifetime,omitzero"`
 }
 
 // Drain limits how long a Node may take to empty.
 type Drain struct {
+	// How long a Node may take to empty.
+	// Default: `5m`
 	Timeout Duration `json:"timeout,omitzero"`
 }
 
 // Rollout paces changes to workers.
 type Rollout struct {
-	// MaxUnavailable counts workers that are already down too.
+	// How many workers may be down during a rollout, counting those that already are.
+	// Default: `1`
 	MaxUnavailable Share `json:"maxUnavailable,omitzero"`
 }
 
 // Guards tunes the checks that refuse a commit.
 type Guards struct {
-	// MaxRemoval is how many of a role's hosts may lose it without approval.
-	// It stays zero when the file is silent, which means a third.
+	// How many of a role's hosts may lose it without approval.
+	// Default: a third
+	//
+	// It stays zero when the file is silent.
 	MaxRemoval Share `json:"maxRemoval,omitzero"`
-}
-
-// Packages lists operating system packages by role.
-type Packages struct {
-	All          []Package `json:"all,omitempty"`
-	LoadBalancer []Package `json:"loadbalancer,omitempty"`
-	Etcd         []Package `json:"etcd,omitempty"`
-	ControlPlane []Package `json:"controlplane,omitempty"`
-	Worker       []Package `json:"worker,omitempty"`
-}
-
-// Package is a package's name in each family. A bare name in the file sets both.
-type Package struct {
-	Debian string `json:"debian,omitempty"`
-	RHEL   string `json:"rhel,omitempty"`
-}
-
-// For lists the packages of a host with these roles.
-func (p Packages) For(roles []Role) []Package {
-	byRole := map[Role][]Package{
-		RoleLoadBalancer: p.LoadBalancer, RoleEtcd: p.Etcd, RoleControlPlane: p.ControlPlane, RoleWorker: p.Worker,
-	}
-	packages := slices.Clone(p.All)
-	for _, role := range roles {
-		packages = append(packages, byRole[role]...)
-	}
-	return packages
 }
 
 // Addon is a manifest, a folder of manifests or a kustomization of the same commit.
 type Addon struct {
-	// Name is never empty after Parse: it defaults to the last part of Path.
+	// Letters, digits and dashes, unique among add-ons. `keelson` and `coredns` are reserved.
+	// Default: the last part of the path, without its extension
+	//
+	// It is never empty after Parse.
 	Name string `json:"name,omitempty"`
+	// A manifest, a folder of manifests or a kustomization in the repository. URLs are refused.
 	Path string `json:"path"`
-	// Prune is never nil after Parse. When false, objects that leave the commit stay in the cluster.
+	// Deletes objects that leave the commit. Namespaces, custom resource definitions and volume claims need approval first.
+	// With `false`, objects stay.
+	// Default: `true`
+	//
+	// It is never nil after Parse.
 	Prune *bool `json:"prune,omitempty"`
 }

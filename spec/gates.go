@@ -19,16 +19,24 @@ const (
 
 // Maintenance limits when running hosts may be disturbed.
 type Maintenance struct {
-	// TimeZone is an IANA name; empty means UTC.
-	TimeZone string   `json:"timeZone,omitempty"`
-	Windows  []Window `json:"windows"`
+	// An IANA name. Windows follow its summer time.
+	// Default: `UTC`
+	//
+	// It stays empty when the file is silent.
+	TimeZone string `json:"timeZone,omitempty"`
+	// One or more times at which hosts may be disturbed.
+	Windows []Window `json:"windows"`
 }
 
 // Window opens at a time of day, on these days or on all.
 type Window struct {
-	Days     []Day     `json:"days,omitempty"`
-	Start    TimeOfDay `json:"start"`
-	Duration Duration  `json:"duration"`
+	// The days on which it opens.
+	// Default: every day
+	Days []Day `json:"days,omitempty"`
+	// When it opens, in hours and minutes.
+	Start TimeOfDay `json:"start"`
+	// How long it stays open, up to `168h`. A window may run past midnight.
+	Duration Duration `json:"duration"`
 }
 
 // Day is a day of the week, from mon to sun.

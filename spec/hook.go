@@ -4,17 +4,28 @@ import "slices"
 
 // Hook is a script that runs around an event, once for each host that it matches.
 type Hook struct {
+	// One line of up to 128 bytes, unique among hooks.
 	Name string `json:"name"`
-	When Event  `json:"when"`
-	// Roles limits the hook to hosts for which the event concerns one of them.
+	// The event. Join hooks also run at creation, and remove hooks at destroy.
+	When Event `json:"when"`
+	// Runs only where the event concerns one of these roles.
+	// Default: all
 	Roles []Role `json:"roles,omitempty"`
-	// Run is the script's text, and Script a file of the same commit. Exactly one is set.
-	Run       string           `json:"run,omitempty"`
-	Script    string           `json:"script,omitempty"`
-	Where     HookPlace        `json:"where,omitempty"`
-	Timeout   Duration         `json:"timeout,omitzero"`
-	OnFailure FailurePolicy    `json:"onFailure,omitempty"`
-	Env       map[string]Value `json:"env,omitempty"`
+	// The script's text. Set either this or `script`.
+	Run string `json:"run,omitempty"`
+	// The script's path in the repository.
+	Script string `json:"script,omitempty"`
+	// `host` runs it there as root. `local` runs it beside Keelson, and needs `--allow-local-hooks`.
+	// Default: `host`
+	Where HookPlace `json:"where,omitempty"`
+	// How long it may run.
+	// Default: `10m`; `30m` for `reimage`
+	Timeout Duration `json:"timeout,omitzero"`
+	// `fail` fails the step. `warn` goes on.
+	// Default: `warn` for remove and destroy; else `fail`
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+	// Variables, each text or `{fromEnv: NAME}`.
+	Env map[string]Value `json:"env,omitempty"`
 }
 
 // Matches reports whether the hook runs for an event that concerns these roles.

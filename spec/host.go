@@ -7,22 +7,35 @@ import (
 
 // Host is one machine. Parse has merged the cluster's ssh and image into it.
 type Host struct {
-	// Name is the host's identity and its Node's name.
+	// The host's identity and its Node's name: up to 63 letters, digits, dashes and dots.
 	Name string `json:"name"`
-	// Address is where SSH goes: a name or an IP address.
+	// Where SSH goes: a name, an alias from `~/.ssh/config`, or an IPv4 or IPv6 address.
 	Address string `json:"address"`
-	// InternalAddress is the IPv4 address that the cluster uses. Parse sets it
-	// from Address where that is one; for a name it is learnt from the host.
-	InternalAddress netip.Addr        `json:"internalAddress,omitzero"`
-	Roles           []Role            `json:"roles"`
-	SSH             SSH               `json:"ssh,omitzero"`
-	Labels          map[string]string `json:"labels,omitempty"`
-	Annotations     map[string]string `json:"annotations,omitempty"`
-	Taints          []Taint           `json:"taints,omitempty"`
-	// Components are laid over the cluster's.
+	// The IPv4 address that the cluster uses. Learnt from the host when `address` is a name; required when it is IPv6 or
+	// loopback.
+	// Default: the `address`
+	//
+	// Parse sets it where Address is an IPv4 address.
+	InternalAddress netip.Addr `json:"internalAddress,omitzero"`
+	// The host's jobs, in any mix.
+	Roles []Role `json:"roles"`
+	// Overrides the cluster's `ssh`, key by key.
+	// Default: the cluster's
+	SSH SSH `json:"ssh,omitzero"`
+	// Labels to set on the Node. Keys under `keelson.dev/` are reserved.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations to set on the Node. Keys under `keelson.dev/` are reserved.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Taints to set on the Node.
+	Taints []Taint `json:"taints,omitempty"`
+	// Overrides the cluster's `components`, key by key.
+	// Default: the cluster's
 	Components Components `json:"components,omitempty"`
-	Image      string     `json:"image,omitempty"`
-	// Hold keeps Keelson off the host, so that people can work on it.
+	// Overrides the cluster's `image`.
+	// Default: the cluster's
+	Image string `json:"image,omitempty"`
+	// Keeps Keelson off the host, so that you can work on it.
+	// Default: `false`
 	Hold bool `json:"hold,omitempty"`
 }
 
@@ -52,8 +65,11 @@ func IsNode(roles []Role) bool {
 
 // Taint is a Node taint.
 type Taint struct {
-	Key    string      `json:"key"`
-	Value  string      `json:"value,omitempty"`
+	// The key that a toleration must match.
+	Key string `json:"key"`
+	// The value that a toleration may match.
+	Value string `json:"value,omitempty"`
+	// What the taint does to pods that do not tolerate it.
 	Effect TaintEffect `json:"effect"`
 }
 

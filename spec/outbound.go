@@ -9,22 +9,25 @@ import (
 
 // Proxy is how containerd and package managers leave a closed network.
 type Proxy struct {
-	// HTTP and HTTPS are URLs. One that holds a password must come from the environment.
-	HTTP  Value `json:"http,omitzero"`
+	// The proxy for HTTP: a URL, or `{fromEnv: NAME}` for one that holds a password.
+	HTTP Value `json:"http,omitzero"`
+	// The proxy for HTTPS: a URL, or `{fromEnv: NAME}` for one that holds a password.
 	HTTPS Value `json:"https,omitzero"`
-	// NoProxy lists names, domains and ranges that are reached directly, beside the cluster's own.
+	// Names, domains and ranges that are reached directly. Loopback, both CIDRs, `.svc` and the DNS domain always are.
 	NoProxy []string `json:"noProxy,omitempty"`
 }
 
 // Registry says how containerd reaches one image registry.
 type Registry struct {
-	// Name is HOST[:PORT], as image references or mirrors have it.
+	// `HOST` or `HOST:PORT`, as image references have it.
 	Name string `json:"name"`
-	// Mirrors are URLs that are tried first, in order. One that needs a CA or a login has an entry of its own.
+	// URLs that are tried in order before the registry itself. A path that starts with `/v2/` is used as it stands.
 	Mirrors []string `json:"mirrors,omitempty"`
-	// CA is a PEM file of the same commit.
-	CA       string `json:"ca,omitempty"`
+	// A PEM file in the repository, trusted for this registry alone.
+	CA string `json:"ca,omitempty"`
+	// With `password`, a login for every pull on the Node, by any pod.
 	Username string `json:"username,omitempty"`
+	// The login's password. It stands in containerd's file, readable by root alone.
 	Password Secret `json:"password,omitzero"`
 }
 

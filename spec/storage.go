@@ -9,17 +9,24 @@ import (
 
 // Storage says how to care for the data that pods keep on the hosts.
 type Storage struct {
+	// Care for Rook's Ceph, wherever there is a CephCluster.
 	Ceph Ceph `json:"ceph,omitzero"`
 }
 
 // Ceph adjusts the care for Rook's Ceph. Parse fills in no defaults here, so
 // that a file without these keys keeps its digest: use the methods.
 type Ceph struct {
-	Enabled *bool    `json:"enabled,omitempty"`
+	// With `false`, a host that runs Ceph is drained like any other.
+	// Default: `true`
+	Enabled *bool `json:"enabled,omitempty"`
+	// How long one step waits for Ceph to be healthy, or to move data.
+	// Default: `30m`
 	Timeout Duration `json:"timeout,omitzero"`
-	// Tolerate names health checks, such as OSD_DOWN, whose warnings hold up no work.
-	Tolerate []string    `json:"tolerate,omitempty"`
-	Purge    PurgePolicy `json:"purge,omitempty"`
+	// Health checks, such as `RECENT_CRASH`, whose warnings hold up no work. Errors always do.
+	Tolerate []string `json:"tolerate,omitempty"`
+	// Whether the purge of OSDs that do not come back waits for approval.
+	// Default: `approve`
+	Purge PurgePolicy `json:"purge,omitempty"`
 }
 
 // PurgePolicy says whether OSDs that do not come back are purged without asking.
