@@ -9,14 +9,29 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
-	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/reconcile/internal/metrics"
+	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/reconcile/internal/webhook"
 	"keelson.dev/keelson/state"
 )
+
+// listenAddress gives a port that stands alone its host: loopback, unless a token guards the page.
+func listenAddress(given string, guarded bool) (string, error) {
+	if _, err := strconv.ParseUint(given, 10, 16); err == nil {
+		if guarded {
+			return ":" + given, nil
+		}
+		return "127.0.0.1:" + given, nil
+	}
+	if _, port, err := net.SplitHostPort(given); given != "" && (err != nil || port == "") {
+		return "", fmt.Errorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:9090 or :9090, or a port alone", given)
+	}
+	return given, nil
+}
 
 // listen serves the endpoints until stop is called. ctx is the loop's.
 func (s *Service) listen(ctx context.Context) (stop func(), err error) {
@@ -28,7 +43,7 @@ func (s *Service) listen(ctx context.Context) (stop func(), err error) {
 		return nil, fmt.Errorf("%w; give --listen an address of this machine that is free", err)
 	}
 	log := s.options.Log
-	s.metrics = metrics.New(lastSuccess(s.reconciler.store))
+	s.metrics, s.board = metrics.New(lastSuccess(s.reconciler.store)), openBoard(s.reconciler.store)
 	server := &http.Server{
 		Handler: s.routes(ctx), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
@@ -46,7 +61,7 @@ func (s *Service) listen(ctx context.Context) (stop func(), err error) {
 	}, nil
 }
 
-// routes lists every endpoint. None may change the cluster or the state: they ask for no login.
+// routes lists every endpoint. None may change the cluster or the state: most ask for no login.
 func (s *Service) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -62,7 +77,9 @@ func (s *Service) routes(ctx context.Context) http.Handler {
 		}
 	})
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.HandleFunc("GET /api/v1/status", s.serveStatus)
+	// The status says most of what the page does, so the token would be worth little without it.
+	mux.Handle("GET /api/v1/status", page.RequireToken(s.options.PageToken, http.HandlerFunc(s.serveStatus)))
+	s.board.Mount(mux, s.options.PageToken)
 	if secret := s.options.WebhookSecret; secret != "" {
 		mux.Handle("POST /webhook", s.metrics.CountWebhook(webhook.New(secret, func() { hint(s.calls) })))
 	}
@@ -100,23 +117,7 @@ func (c *statusCache) read(store *state.Store) (Status, error) {
 	c.status, c.err = ReadStatus(store)
 	c.expires = time.Now().Add(time.Second)
 	if last := c.status.LastPass; last != nil {
-		// A hook may print a secret that it was given.
-		texts := []*string{&last.Error}
-		for i, step := range last.Steps {
-			texts = append(texts, &last.Steps[i].Error)
-			for i := range step.Hooks {
-				step.Hooks[i].Output = ""
-			}
-		}
-		for i := range last.Hosts {
-			texts = append(texts, &last.Hosts[i].Cause)
-		}
-		for i := range last.Held {
-			texts = append(texts, &last.Held[i].Reason)
-		}
-		for _, text := range texts {
-			*text = executor.WithoutHookOutput(*text)
-		}
+		*last = withoutHookOutput(*last)
 	}
 	return c.status, c.err
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/state"
 )
 
@@ -144,7 +145,7 @@ func (s *Service) Loop(ctx context.Context) error {
 
 	bucket := &openBucket{}
 	for ctx.Err() == nil {
-		p := &pass{writer: writer, inbox: inbox, bucket: bucket, notifier: s.notifier}
+		p := &pass{writer: writer, inbox: inbox, bucket: bucket, notifier: s.notifier, board: s.board}
 		s.turn(ctx, p)
 		current := writer.Snapshot()
 		if ghosts.follow(ctx, hands.WatchNodes, current); p.mail {
@@ -167,15 +168,19 @@ func (s *Service) Loop(ctx context.Context) error {
 func (s *Service) turn(ctx context.Context, p *pass) {
 	if s.metrics != nil {
 		s.metrics.Begin(time.Now())
+		s.board.Begin(time.Now())
 	}
 	// While the state cannot be written, every pass is news to it, but not to the log.
 	record, news := s.reconciler.onePass(ctx, p)
-	if s.previous == nil || news && !repeats(record, s.previous) {
+	news = news && !repeats(record, s.previous)
+	if s.previous == nil || news {
 		p.options.Observer.Pass(record)
 	}
 	s.previous = &record
 	if s.metrics != nil {
+		p.showEnd(s.board, news)
 		reading := s.vitals.read(ctx, p)
+		s.board.SetVitals(page.Vitals{Certificates: reading.Certificates, Authorities: reading.Authorities, Snapshot: reading.Snapshot, Scheduled: reading.Scheduled})
 		if s.notifier != nil {
 			reading.Unsent = len(s.notifier.ledger.Unsent)
 		}

@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -37,9 +38,10 @@ type pass struct {
 	// inbox is the loop's watch, if there is one, and mail is set when the pass has taken a hint from it.
 	inbox <-chan struct{}
 	mail  bool
-	// bucket outlives a pass of the loop. So does notifier, which may be nil.
+	// bucket outlives a pass of the loop. So do notifier and board, which may be nil.
 	bucket   *openBucket
 	notifier *notifier
+	board    *page.Board
 	// patient is set when a person or a CI job waits for the result.
 	patient bool
 	record  state.Pass
@@ -58,6 +60,8 @@ type pass struct {
 	// seen and last are the latest observation and the plan that was made of it.
 	seen facts.Observation
 	last *diff.Plan
+	// proposed is the latest plan that was put before the gate. It is not last when repairs ran in its place.
+	proposed *diff.Plan
 	// runs counts how often each step has run, and gone lists the hosts that were cleaned.
 	runs     map[string]int
 	gone     []spec.Host
@@ -78,14 +82,17 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	p.stopOnPause()
 	p.fetch(ctx)
+	p.show(p.showHead)
 	for again := true; again && !p.stopped(); {
 		current, goal, err := p.goal()
 		if goal == nil || err != nil {
 			return err
 		}
+		p.enter(page.Observe)
 		if p.seen, err = p.hands.Observe(ctx, goal.Spec, current, p.keys); err != nil {
 			return err
 		}
+		p.enter(page.Plan)
 		plan, goal, err := p.gate(ctx, current, goal)
 		if plan == nil || err != nil {
 			return err
@@ -143,9 +150,10 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	if err != nil {
 		return false, err
 	}
+	p.showPlan(plan)
 	p.options.Observer.Plan(plan)
 	results, err := p.hands.Run(ctx, executor.Job{
-		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.options.Observer.Step,
+		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
 	p.noteSteps(plan, results)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running

@@ -5,19 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"strings"
 	"sync/atomic"
 
 	"keelson.dev/keelson/reconcile/internal/metrics"
 	"keelson.dev/keelson/reconcile/internal/notify"
+	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/state"
 )
+
+// shortestToken stands in for a limit on wrong tries, with which anyone could lock the readers out.
+const shortestToken = 16
 
 // ServiceOptions say how passes that nobody watches are woken, and whom they tell.
 type ServiceOptions struct {
 	// Listen is the HOST:PORT of the loop's HTTP endpoints. Without one, there are none.
+	// A port alone is on loopback, or with a PageToken on every address.
 	Listen string
+	// PageToken is asked of all who read the status or its page. Without one, the page is only for this machine.
+	PageToken string
 	// WebhookSecret adds the webhook to them.
 	WebhookSecret string
 	// Notify is a URL that takes Slack's JSON. It is a secret.
@@ -30,9 +36,10 @@ type ServiceOptions struct {
 type Service struct {
 	reconciler *Reconciler
 	options    ServiceOptions
-	// notifier is nil without a URL, and metrics until the loop listens.
+	// notifier is nil without a URL, and metrics and board until the loop listens.
 	notifier *notifier
 	metrics  *metrics.Metrics
+	board    *page.Board
 	vitals   vitals
 	status   statusCache
 	// previous is the loop's last pass, whether or not the state took it.
@@ -48,13 +55,18 @@ func (r *Reconciler) Service(options ServiceOptions) (*Service, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	if options.Listen != "" {
-		if _, port, err := net.SplitHostPort(options.Listen); err != nil || port == "" {
-			return nil, fmt.Errorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:9090 or :9090", options.Listen)
-		}
-	}
 	// Secrets that come from files often end in a newline.
-	options.WebhookSecret = strings.TrimSpace(options.WebhookSecret)
+	options.WebhookSecret, options.PageToken = strings.TrimSpace(options.WebhookSecret), strings.TrimSpace(options.PageToken)
+	var err error
+	if options.Listen, err = listenAddress(options.Listen, options.PageToken != ""); err != nil {
+		return nil, err
+	}
+	if options.PageToken != "" && options.Listen == "" {
+		return nil, errors.New("there is a token for the status page, but no address to serve it at; give --listen")
+	}
+	if options.PageToken != "" && len(options.PageToken) < shortestToken {
+		return nil, fmt.Errorf("the status page's token could be guessed; give it at least %d characters, such as those of `openssl rand -hex 16`", shortestToken)
+	}
 	if options.WebhookSecret != "" && options.Listen == "" {
 		return nil, errors.New("there is a webhook secret, but no address to take calls at; give --listen")
 	}

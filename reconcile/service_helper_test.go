@@ -35,6 +35,8 @@ type site struct {
 	// chatDown makes the chat answer 503.
 	chatDown atomic.Bool
 	chat     string
+	// dials counts the connections to hosts.
+	dials atomic.Int64
 
 	mu          sync.Mutex
 	posts, logs []string
@@ -49,6 +51,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(func() { hosts.Close() })
 	go func() {
 		for conn, err := hosts.Accept(); err == nil; conn, err = hosts.Accept() {
+			s.dials.Add(1)
 			conn.Close()
 		}
 	}()
@@ -151,7 +154,11 @@ type looping struct {
 }
 
 func (s *site) loop() *looping {
-	service, closeAll := s.service(ServiceOptions{Listen: "127.0.0.1:0", WebhookSecret: "hush\n"})
+	return s.loopWith(ServiceOptions{Listen: "127.0.0.1:0", WebhookSecret: "hush\n"})
+}
+
+func (s *site) loopWith(options ServiceOptions) *looping {
+	service, closeAll := s.service(options)
 	ctx, cancel := context.WithCancel(s.Context())
 	var running sync.WaitGroup
 	running.Go(func() { same(s.T, nil, service.Loop(ctx)) })

@@ -25,8 +25,10 @@ import (
 )
 
 // seed writes the state of a cluster that was created from a new commit.
-func (s *site) seed() string {
-	commit := s.commit(siteFile)
+func (s *site) seed() string { return s.seedWith(siteFile) }
+
+func (s *site) seedWith(file string) string {
+	commit := s.commit(file)
 	created, keys := must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), must(pki.New("seeded", time.Now()))
 	created.Commit = commit
 	writer := must(must(New(s.options)).store.Lock(state.LockOptions{}))

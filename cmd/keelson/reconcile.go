@@ -19,6 +19,7 @@ type serviceFlags struct {
 	once                          bool
 	listen, notify, logFormat     string
 	webhookSecretFile, notifyFile string
+	pageTokenFile                 string
 }
 
 func (a *app) reconcileCommand() *cobra.Command {
@@ -43,7 +44,8 @@ func (a *app) reconcileCommand() *cobra.Command {
 	set.DurationVar(&options.Interval, "interval", 30*time.Second, "the longest time between two passes")
 	set.BoolVar(&options.WorkersOnly, "workers-only", false, "change no etcd or control-plane component")
 	set.BoolVar(&options.KeepFailed, "keep-failed", false, "leave hosts that failed to join as they are, for debugging")
-	set.StringVar(&f.listen, "listen", "", "serve health checks, metrics, the status and the webhook at this `HOST:PORT`")
+	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this `[HOST:]PORT`; a port alone is on loopback, unless the page has a token")
+	set.StringVar(&f.pageTokenFile, "page-token-file", "", "a `file` with the token that opens the status page, also to other machines (or set KEELSON_PAGE_TOKEN)")
 	set.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "a `file` with the secret of /webhook (or set KEELSON_WEBHOOK_SECRET)")
 	set.StringVar(&f.notify, "notify", "", "post failures, refusals and completions to this Slack `URL`; KEELSON_NOTIFY keeps it off the command line")
 	set.StringVar(&f.notifyFile, "notify-file", "", "a `file` with the URL of --notify")
@@ -102,6 +104,9 @@ func (f serviceFlags) options() (options reconcile.ServiceOptions, err error) {
 		return options, err
 	}
 	options.Listen = f.listen
+	if options.PageToken, err = secretOf(os.Getenv("KEELSON_PAGE_TOKEN"), "KEELSON_PAGE_TOKEN", f.pageTokenFile, "--page-token-file"); err != nil {
+		return options, err
+	}
 	options.WebhookSecret, err = secretOf(os.Getenv("KEELSON_WEBHOOK_SECRET"), "KEELSON_WEBHOOK_SECRET", f.webhookSecretFile, "--webhook-secret-file")
 	return options, err
 }

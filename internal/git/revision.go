@@ -156,6 +156,6 @@ func (r revision) walk(objects *objects, commit *object.Commit) (*object.Commit,
 
 // subject is the message's first paragraph, on one line.
 func subject(message string) string {
-	paragraph, _, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")), "\n\n")
+	paragraph, _ := splitMessage(message)
 	return printable(paragraph)
 }

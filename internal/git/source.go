@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -67,6 +68,7 @@ type Source struct {
 	unwatched  string
 	repository repository
 	trust      trust
+	lastHead   atomic.Pointer[Description]
 }
 
 // repository is what differs between a local repository and a remote one.
@@ -140,7 +142,13 @@ func Open(options Options) (*Source, error) {
 func (s *Source) String() string { return s.repository.String() }
 
 // Head returns the commit that the followed ref names now.
-func (s *Source) Head(ctx context.Context) (*Commit, error) { return s.Resolve(ctx, s.ref) }
+func (s *Source) Head(ctx context.Context) (*Commit, error) {
+	commit, err := s.Resolve(ctx, s.ref)
+	if err == nil {
+		s.lastHead.Store(commit.describe())
+	}
+	return commit, err
+}
 
 // Resolve returns the commit that a revision names: a branch, a tag, a hash or
 // HEAD, followed by any of ~N, ^N and ^{commit}. A full hash that has been

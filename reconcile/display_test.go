@@ -1,0 +1,119 @@
+package reconcile
+
+import (
+	"html"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"keelson.dev/keelson/state"
+)
+
+const (
+	pageToken = "hush-hush-hush-hush"
+	// guardedFile asks for an approval of every change.
+	guardedFile = `{apiVersion: keelson.dev/v1, kind: Cluster, name: prod, kubernetes: {version: 1.33.4}, approval: always, hosts: [
+  {name: cp-1, address: 198.51.100.11, roles: [etcd, controlplane, worker], labels: {tier: core}}]}`
+)
+
+var markup = regexp.MustCompile(`<[^>]*>`)
+
+// shows waits until the page's text matches a pattern, and returns the match's last group.
+func (l *looping) shows(pattern string) string {
+	l.Helper()
+	wanted := regexp.MustCompile(pattern)
+	var match []string
+	var text string
+	defer func() {
+		if match == nil {
+			l.Log(text)
+		}
+	}()
+	l.eventually("the page shows "+pattern, func() bool {
+		_, body := l.call("GET", "/", "")
+		text = html.UnescapeString(strings.Join(strings.Fields(markup.ReplaceAllString(body, " ")), " "))
+		match = wanted.FindStringSubmatch(text)
+		return match != nil
+	})
+	return match[len(match)-1]
+}
+
+func TestThePageShowsTheLoopAndAsksNobody(t *testing.T) {
+	s := newSite(t)
+	applied := s.seedWith(guardedFile)
+	head := s.commit(strings.Replace(guardedFile, "core", "edge", 1), "-m", "Since <b>now</b>.")
+	l := s.loop()
+	l.awaitPasses(1)
+	plan := l.shows(`Waiting for approval .* keelson approve (\w+) `)
+	same(t, must(must(New(s.options)).store.LastPass()).Plan, plan)
+	l.shows(`Not applied Change Since <b>now</b>\. ` + head[:12] + ` · Ops .* Last applied: ` + applied[:12])
+	l.shows(`etcd-ca \d+ years left`)
+	l.shows(`History Refused ` + head[:12] + ` Change .* Applied ` + applied[:12])
+
+	dials := s.dials.Load()
+	l.shows(`cp-1 198.51.100.11 unreachable .* tier=core`)
+	same(t, dials, s.dials.Load())
+	same(t, nil, os.Rename(s.options.State, filepath.Join(t.TempDir(), "away")))
+	l.shows(`keelson approve ` + plan)
+}
+
+func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
+	s := newSite(t)
+	release := filepath.Join(t.TempDir(), "release")
+	s.options.AllowLocalHooks = true
+	s.seedWith(strings.Replace(siteFile, "hosts:", `hooks: [{name: farewell, when: pre-destroy, where: local, onFailure: fail,
+    run: "until cat `+release+`; do sleep 0.02; done 2>/dev/null; exit 7"}], hosts:`, 1))
+	l, store := s.loop(), must(New(s.options)).store
+	must(store.Submit(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"}))
+	l.shows(`Working .* This pass: 0 of \d+ steps? ended .* hook farewell .* cp-1 198.51.100.11 working`)
+
+	s.write(release+".new", "hush")
+	same(t, nil, os.Rename(release+".new", release))
+	concealed := func(l *looping) {
+		t.Helper()
+		l.shows(`The last pass with work: .* hook "farewell" failed`)
+		for _, path := range []string{"/", "/api/v1/status"} {
+			_, body := l.call("GET", path, "")
+			same(t, false, strings.Contains(body, "hush"))
+		}
+	}
+	concealed(l)
+	l.stop()
+	printed := false
+	for _, pass := range must(store.History()) {
+		printed = printed || len(pass.Steps) > 0 && strings.Contains(pass.Steps[0].Error, "hush")
+	}
+	same(t, true, printed)
+	// A new process reads the pass from the history.
+	concealed(s.loop())
+}
+
+func TestTheTokenGuardsThePageAndTheStatusAlone(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	l := s.loopWith(ServiceOptions{Listen: "127.0.0.1:0", WebhookSecret: "hush", PageToken: pageToken + "\n"})
+	l.eventually("ready", func() bool { code, _ := l.call("GET", "/readyz", ""); return code == http.StatusOK })
+	answers := func() (codes []int) {
+		for _, route := range []string{"GET /", "GET /api/v1/status", "GET /healthz", "GET /metrics", "POST /webhook"} {
+			method, path, _ := strings.Cut(route, " ")
+			code, body := l.call(method, path, "hush")
+			same(t, false, strings.Contains(body, pageToken))
+			codes = append(codes, code)
+		}
+		return codes
+	}
+	same(t, []int{401, 401, 200, 200, 202}, answers())
+	l.url = strings.Replace(l.url, "//", "//anyone:"+pageToken+"@", 1)
+	same(t, []int{200, 200, 200, 200, 202}, answers())
+}
+
+func TestOnlyAPortAloneDependsOnTheToken(t *testing.T) {
+	for given, want := range map[string][2]string{
+		"9090": {"127.0.0.1:9090", ":9090"}, ":9090": {":9090", ":9090"}, "[::1]:9090": {"[::1]:9090", "[::1]:9090"}, "": {},
+	} {
+		same(t, want, [2]string{must(listenAddress(given, false)), must(listenAddress(given, true))})
+	}
+}
