@@ -4,13 +4,28 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 LINT_VERSION := 2.12.2
 LINT_PREFIX := $(CACHE)/keelson-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_PREFIX)/bin/golangci-lint
+NFPM_VERSION := 2.48.0
+NFPM_PREFIX := $(CACHE)/keelson-nfpm-$(NFPM_VERSION)
+NFPM ?= $(NFPM_PREFIX)/nfpm
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+# -trimpath keeps the builder's folders out of a release, but shares no build cache with the tests.
+DIST_FLAGS ?= -trimpath
+FUZZTIME ?= 30s
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build test test-unit test-lab test-long chaos lint lab demo bench soak
+.PHONY: build dist fuzz test test-unit test-lab test-long chaos lint lab demo bench soak
 
 build:
-	go build -trimpath -o bin/keelson ./cmd/keelson
+	go build -o bin/keelson ./cmd/keelson
+
+dist: $(if $(filter linux/%,$(PLATFORMS)),$(NFPM))
+	NFPM='$(NFPM)' VERSION='$(VERSION)' DIST_FLAGS='$(DIST_FLAGS)' packaging/dist.sh '$(DIST)' $(PLATFORMS)
+
+$(NFPM_PREFIX)/nfpm:
+	GOBIN=$(NFPM_PREFIX) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 test: lint test-lab
 
@@ -22,8 +37,17 @@ test-lab: lab
 	go test -tags lab $$(go list -tags lab ./... | grep -v '/test/')
 	go test -tags lab -p 1 -count 1 -timeout 25m ./test/...
 
-test-long: lab
-	go test -tags lab,long -count 1 -timeout 90m -v -run '^TestLong' ./test/e2e
+test-long: lab $(NFPM)
+	go test -tags lab,long -p 1 -count 1 -timeout 90m -v -run '^TestLong' ./test/shipping ./test/e2e
+
+# Go fuzzes one function at a time.
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*testing\.F).*/\1/p' $$file); do \
+			echo "$$name in $${file%/*}"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $${file%/*}; \
+		done; \
+	done
 
 chaos: lab
 	go test -tags lab,long -count 1 -timeout 180m -v -run '^TestChaos' ./test/e2e

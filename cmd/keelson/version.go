@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -9,6 +10,9 @@ import (
 
 	"keelson.dev/keelson/state"
 )
+
+// releaseVersion is set by the linker in `make dist`.
+var releaseVersion string
 
 type build struct {
 	Version     string `json:"version"`
@@ -22,6 +26,7 @@ func thisBuild() build {
 	if info, known := debug.ReadBuildInfo(); known && info.Main.Version != "" {
 		b.Version = info.Main.Version
 	}
+	b.Version = cmp.Or(releaseVersion, b.Version)
 	return b
 }
 

@@ -12,7 +12,7 @@ func TestTheUnitIsValidAndHardened(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run("command -v systemd-analyze || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends systemd; }")
-	u.write("keelson.service", strings.Replace(shipped(t, "examples/systemd/keelson.service"), "/usr/local/bin", built, 1))
+	u.write("keelson.service", strings.Replace(shipped(t, "examples/systemd/keelson.service"), "ExecStart=", "ExecStart="+built+"/", 1))
 	// A misspelt setting is only a warning.
 	if said := u.run("systemd-analyze verify --recursive-errors=no ./keelson.service"); strings.Contains(said, "keelson.service") {
 		t.Error(said)
