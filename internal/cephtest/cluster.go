@@ -102,7 +102,7 @@ func (c *Cluster) found(ctx context.Context, options Options) error {
 		return err
 	}
 	for _, name := range options.Monitors {
-		if err := c.awaitQuorum(ctx, name); err != nil {
+		if err := c.WaitQuorum(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -137,7 +137,7 @@ func (c *Cluster) startManager(ctx context.Context) error {
 	if err := c.start("mgr.x"); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		status, err := c.Status(ctx)
 		if err == nil && !status.Manager.Available {
 			err = errors.New("the manager is not available")

@@ -74,7 +74,7 @@ func (c *Cluster) AddMonitor(ctx context.Context, name string) error {
 	if err := c.start("mon."+name, "--public-addrv", address); err != nil {
 		return err
 	}
-	return c.awaitQuorum(ctx, name)
+	return c.WaitQuorum(ctx, name)
 }
 
 // StartMonitor starts a monitor that was stopped. It does not wait for a quorum, which may need others.
@@ -101,8 +101,9 @@ func (c *Cluster) RemoveMonitor(ctx context.Context, name string) error {
 	return errors.Join(c.writeConfig(), os.RemoveAll(c.path("mon."+name)))
 }
 
-func (c *Cluster) awaitQuorum(ctx context.Context, name string) error {
-	return await(ctx, func(ctx context.Context) error {
+// WaitQuorum waits until a monitor is in the quorum.
+func (c *Cluster) WaitQuorum(ctx context.Context, name string) error {
+	return Await(ctx, func(ctx context.Context) error {
 		status, err := c.Status(ctx)
 		if err == nil && !slices.Contains(status.Quorum, name) {
 			err = fmt.Errorf("mon.%s is not in the quorum %v", name, status.Quorum)

@@ -66,7 +66,7 @@ func (c *Cluster) StartOSD(ctx context.Context, id int) error {
 	if err := c.start(osdName(id), "--crush-location", "root=default host="+host); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		osds, err := c.OSDs(ctx)
 		if err == nil && !osds[id].Up {
 			err = fmt.Errorf("osd.%d is not up", id)
@@ -84,7 +84,7 @@ func (c *Cluster) StopOSD(ctx context.Context, id int) error {
 		return err
 	}
 	// Its farewell is lost during an election, and it may have no peer to report it.
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		osds, err := c.OSDs(ctx)
 		if err == nil && osds[id].Up {
 			_, err = c.Output(ctx, "osd", "down", strconv.Itoa(id), "--definitely-dead", "--connect-timeout=5")

@@ -53,7 +53,7 @@ func (c *Cluster) OSDs(ctx context.Context) (map[int]OSD, error) {
 
 // WaitHealthy waits for HEALTH_OK, with every placement group active and clean.
 func (c *Cluster) WaitHealthy(ctx context.Context) error {
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		status, err := c.Status(ctx)
 		if err != nil {
 			return err
@@ -70,8 +70,8 @@ func (c *Cluster) WaitHealthy(ctx context.Context) error {
 	})
 }
 
-// await calls check until it passes. Its deadline is generous, because the machine may be shared.
-func await(ctx context.Context, check func(context.Context) error) error {
+// Await calls check until it passes. Its deadline is generous, because the machine may be shared.
+func Await(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for {

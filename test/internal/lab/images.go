@@ -137,3 +137,26 @@ func newLayer(files []imageFile) (v1.Layer, error) {
 		return io.NopCloser(bytes.NewReader(archive.Bytes())), nil
 	}, tarball.WithCompressedCaching)
 }
+
+// WriteScriptImage writes the archive of an image that is busybox, with a script as its entrypoint.
+func (l *Lab) WriteScriptImage(path, reference, entrypoint, script string) error {
+	tag, err := name.NewTag(reference)
+	if err != nil {
+		return err
+	}
+	image, err := tarball.ImageFromPath(filepath.Join(l.Artifacts(), "images", platform, "busybox.tar"), nil)
+	if err != nil {
+		return err
+	}
+	layer, err := newLayer([]imageFile{{tar.Header{Name: strings.TrimPrefix(entrypoint, "/"), Mode: 0o755}, []byte(script)}})
+	if err != nil {
+		return err
+	}
+	if image, err = mutate.AppendLayers(image, layer); err != nil {
+		return err
+	}
+	if image, err = mutate.Config(image, v1.Config{Entrypoint: []string{entrypoint}, Env: []string{"PATH=/bin"}}); err != nil {
+		return err
+	}
+	return tarball.WriteToFile(path, tag, image)
+}

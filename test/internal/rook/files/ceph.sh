@@ -1,0 +1,1 @@
+call ceph "$LAB_POD" "$@"
