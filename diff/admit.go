@@ -1,11 +1,11 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -29,9 +29,10 @@ func (p *planner) lacks(h *host) []spec.Role {
 // admit picks the hosts that can join now, and holds the others.
 func (p *planner) admit(hosts []*host) []*joiner {
 	var joiners []*joiner
+	unfit := p.preflight(hosts)
 	for _, h := range hosts {
 		roles := p.lacks(h)
-		if p.blocked(h, "add "+roleList(roles), p.cannotJoin(h, roles)...) {
+		if p.blocked(h, "add "+roleList(roles), append(p.cannotJoin(h, roles), unfit[h])...) {
 			continue
 		}
 		h.joins = roles
@@ -94,11 +95,9 @@ func (h *host) cannotBeClaimed() obstacle {
 
 // unfit says why a machine that answered cannot be a host.
 func (h *host) unfit() string {
-	switch system := h.seen.System; {
-	case !system.Systemd:
-		return "the machine does not run systemd, which Keelson needs"
-	case system.Arch != "amd64" && system.Arch != "arm64":
-		return fmt.Sprintf("the machine is %s, and Keelson supports amd64 and arm64", system.Arch)
+	switch err := preflight.Platform(h.seen.System).Err(); {
+	case err != nil:
+		return err.Error()
 	case h.presence == occupied && slices.Contains(h.seen.Addresses, h.entry.InternalAddress):
 		return ""
 	}

@@ -20,7 +20,7 @@ func (t *task) add(ctx context.Context) error {
 		if err := t.converge(ctx, t.Components, nil); err != nil {
 			return err
 		}
-		return t.checkOpen(ctx, spec.APIServerPort, "Nodes reach the API server", component.Identity)
+		return t.checkOpen(ctx, spec.APIServerPort, component.Identity)
 	case spec.RoleLoadBalancer:
 		return t.converge(ctx, t.Components, nil)
 	default:
@@ -103,7 +103,7 @@ func (t *task) verify(ctx context.Context) error {
 	}
 	for _, leaf := range kubelet.Leaves {
 		if leaf.ServedAt != 0 {
-			err = t.checkOpen(ctx, leaf.ServedAt, "the API servers reach the kubelet for logs and exec", component.APIServer)
+			err = t.checkOpen(ctx, leaf.ServedAt, component.APIServer)
 		}
 	}
 	return err

@@ -67,6 +67,9 @@ func (t *task) claim(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := t.checkPaths(ctx); err != nil {
+		return err
+	}
 	return within(ctx, startLimit, func(ctx context.Context) error { return t.converge(ctx, []component.Name{component.Identity}, nil) })
 }
 

@@ -1,5 +1,65 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"strings"
 
-func (a *app) checkCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"keelson.dev/keelson/internal/preflight"
+	"keelson.dev/keelson/reconcile"
+)
+
+func (a *app) checkCommands() []*cobra.Command {
+	var options reconcile.CheckOptions
+	command := &cobra.Command{
+		Use: "check", Short: "Check that the hosts are fit for the cluster, and change nothing", Args: takes(0, 0),
+		Long: `Check that the hosts are fit for the cluster, and change nothing.
+
+It looks at the login, sudo, the system, cgroups, disks, memory, the clock, ports in use,
+firewalls between the hosts, routes, machine IDs and traces of other installers. It needs no state.
+
+What cannot work is a failure, and the exit code is then 1. What is only unwise is a warning.`,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if options.File == "" {
+				a.flags.needRepo()
+			} else if err := checkFile(options.File); err != nil {
+				return err
+			}
+			a.flags.needNoState()
+			return a.with(func(r *reconcile.Reconciler) error {
+				report, err := r.Check(command.Context(), options)
+				if err != nil {
+					return err
+				}
+				if err := show(a, report, func(page *page) { page.check(report) }); err != nil || report.Count(preflight.Failed) == 0 {
+					return err
+				}
+				if a.flags.options.SSH.AcceptNewHostKeys {
+					fmt.Fprintln(a.errOut, "keelson: check records no host key, even with --accept-new-host-keys")
+				}
+				return exitFailed
+			})
+		},
+	}
+	command.Flags().StringVar(&options.File, "file", "", "check the hosts of this uncommitted `file` in place of the commit's")
+	return []*cobra.Command{command}
+}
+
+func (p *page) check(report *preflight.Report) {
+	rows := [][]string{{"HOST", "RESULT", "CHECK", "FINDING"}}
+	for _, host := range report.Hosts {
+		if len(host.Findings) == 0 {
+			rows = append(rows, []string{host.Name, string(host.Result), "all", host.Machine})
+		}
+		for _, finding := range host.Findings {
+			// What sudo or a shell has said may run over several lines.
+			problem := strings.Join(strings.Fields(finding.Problem), " ")
+			rows = append(rows, []string{host.Name, string(finding.Result), string(finding.Check), problem}, []string{"", "", "", "→ " + finding.Remedy})
+		}
+	}
+	p.table("", rows)
+	failed, warned := report.Count(preflight.Failed), report.Count(preflight.Warning)
+	p.linef("\nChecked %s%s: %d ok, %d with warnings, %d failed.",
+		count(len(report.Hosts), "host"), atCommit(report.Commit), report.Count(preflight.OK), warned, failed)
+}

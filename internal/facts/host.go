@@ -42,8 +42,12 @@ type Host struct {
 	Access Access
 	// Problem says why the machine is not Reachable.
 	Problem string
-	System  System
-	BootID  string
+	// NoRoot is set when the login worked, and sudo did not.
+	NoRoot            bool
+	System            System
+	BootID, MachineID string
+	// Fitness is nil for a machine with a marker, unless the probe was asked for it. It is never edited.
+	Fitness *Fitness
 	// Addresses are the machine's own; the one to use by default is first.
 	Addresses []netip.Addr
 	Marker    *Marker

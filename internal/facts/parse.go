@@ -33,6 +33,9 @@ func Parse(output string) (Host, error) {
 		reader.system(kind, rest)
 		reader.software(kind, rest)
 		reader.unit(kind, rest)
+		if fitness := reader.host.Fitness; fitness != nil {
+			fitness.read(kind, rest)
+		}
 	}
 	return Host{}, errors.New("the probe's output was cut short")
 }
@@ -68,6 +71,10 @@ func (r *probeReader) system(kind, rest string) {
 		system.Family = familyOf(strings.Fields(rest))
 	case "boot":
 		host.BootID = rest
+	case "machine":
+		host.MachineID = rest
+	case "fitness":
+		host.Fitness = &Fitness{Disks: map[string]Disk{}}
 	case "systemd":
 		system.Systemd = true
 	case "container":

@@ -12,6 +12,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
 )
@@ -22,6 +23,8 @@ const probeTimeout = time.Minute
 type Question struct {
 	DataDirs spec.DataDirs
 	Packages []spec.Package
+	// Thorough asks for the fitness of machines that have a marker too.
+	Thorough bool
 }
 
 // Probe learns the machine's facts in one round trip, and changes nothing there.
@@ -29,6 +32,7 @@ type Question struct {
 func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	asked := time.Now()
 	output, err := m.run(ctx, probeScript(question), nil)
 	if errors.Is(err, ssh.ErrLinkLost) {
 		// A connection kept from an earlier pass may have died with a reboot.
@@ -44,12 +48,16 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 		if i := slices.Index(found.Addresses, m.link.RemoteAddr().Unmap()); i > 0 {
 			found.Addresses[0], found.Addresses[i] = found.Addresses[i], found.Addresses[0]
 		}
+		if fitness := found.Fitness; fitness != nil && !fitness.Clock.IsZero() {
+			// The clock was read in whole seconds, at some moment between the question and the answer.
+			fitness.Skew = max(time.Until(fitness.Clock), 0) + min(fitness.Clock.Add(time.Second).Sub(asked), 0)
+		}
 	case errors.Is(err, context.DeadlineExceeded):
 		found = facts.Host{Access: facts.Unreachable, Problem: "it did not report its facts within " + probeTimeout.String()}
 	case errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || ctx.Err() != nil:
 		found = facts.Host{Access: facts.Unreachable, Problem: err.Error()}
 	default:
-		found = facts.Host{Access: facts.Denied, Problem: err.Error()}
+		found = facts.Host{Access: facts.Denied, Problem: err.Error(), NoRoot: errors.Is(err, ssh.ErrSudo)}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -74,7 +82,11 @@ func probeScript(question Question) *script {
 	s.set("plugins", strings.Join(component.CNIPlugins(), " "))
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
 	s.set("packages", strings.TrimSpace(strings.Join(packages, " ")))
-	s.include("probe")
+	s.set("binary_dir", component.BinaryDir)
+	s.set("containerd_dir", preflight.ImageDir(question.DataDirs))
+	s.set("bridge", component.Bridge)
+	s.set("thorough", strconv.FormatBool(question.Thorough))
+	s.include("fitness", "probe")
 	return s
 }
 

@@ -1,5 +1,5 @@
 # Prints the host's facts, one a line, and changes nothing.
-# Reads $etcd_dir, $kubelet_dir, $units, $plugins, $route_protocol and $packages.
+# Reads $etcd_dir, $kubelet_dir, $units, $plugins, $route_protocol, $packages and $thorough.
 work=/var/lib/keelson
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -8,6 +8,7 @@ encoded() { [ ! -f "$2" ] || { printf '%s ' "$1"; base64 -w0 "$2"; echo "${3:-}"
 echo "arch $(uname -m)"
 [ ! -r /etc/os-release ] || (. /etc/os-release; echo "os ${ID:-} ${ID_LIKE:-}")
 read -r boot </proc/sys/kernel/random/boot_id && echo "boot $boot"
+[ ! -s /etc/machine-id ] || { read -r id </etc/machine-id; echo "machine $id"; }
 [ ! -d /run/systemd/system ] || echo systemd
 if [ -e /run/systemd/container ] || systemd-detect-virt -cq 2>/dev/null; then echo container; fi
 while read -r key value; do
@@ -89,4 +90,6 @@ done
   for (i = 1; i <= NF; i++) if ($i ~ /^Id=/) print "systemctl", $i
   for (i = 1; i <= NF; i++) if ($i !~ /^Id=/) print "systemctl", $i
 }'
+# A pass checks only new hosts, so an idle one does not pay for this.
+if [ "$thorough" = true ] || { [ ! -e /etc/keelson/marker.json ] && [ ! -e $work/marker.json ]; }; then fitness; fi
 echo end

@@ -1,0 +1,152 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+
+	// leastSpace is less than a Node's binaries take, and the size of one segment of etcd's log.
+	leastSpace, ampleSpace = 60 * mib, 2 * gib
+	// These leave room for what the kernel keeps of a machine with 2 GiB, or with 1.
+	serverMemory, nodeMemory = 1700 * mib, 850 * mib
+
+	toleratedSkew = 5 * time.Second
+	// backdating is how long before its issue a certificate is valid.
+	backdating = time.Hour
+)
+
+func size(bytes uint64) string {
+	if bytes < gib {
+		return fmt.Sprintf("%d MiB", bytes/mib)
+	}
+	return fmt.Sprintf("%.1f GiB", float64(bytes)/gib)
+}
+
+// Platform finds what rules a machine out for every role.
+func Platform(system facts.System) (found Findings) {
+	if !system.Systemd {
+		found.add(System, Failed, "install a system that has it, such as Debian", "the machine does not run systemd, which Keelson needs")
+	}
+	if system.Arch != "amd64" && system.Arch != "arm64" {
+		found.add(System, Failed, "use another machine, or a 64-bit system", "the machine is %s, and Keelson supports amd64 and arm64", system.Arch)
+	}
+	return found
+}
+
+func (s *Site) tools(h host) (found Findings) {
+	if missing := component.MissingPackages(s.cluster, h.Roles, h.have); len(missing) > 0 && h.have.System.Family == "" {
+		found.add(System, Failed, "install them yourself", "the host lacks %s, and Keelson knows only the package managers of Debian and RHEL", strings.Join(missing, ", "))
+	} else if !h.have.Commands["ip"] {
+		found.add(System, Warning, "install iproute2 and check again", "ports and routes cannot be checked without ss and ip")
+	}
+	return found
+}
+
+// cgroups follows the kubelet, which tests for controllers at its start only under v1.
+func (s *Site) cgroups(h host) (found Findings) {
+	fitness, needed := h.have.Fitness, []string{"cpu", "cpuset", "memory"}
+	if !spec.IsNode(h.Roles) || fitness.CgroupVersion == 0 {
+		return nil
+	}
+	v1 := fitness.CgroupVersion == 1
+	if v1 {
+		needed = append(needed, "cpuacct")
+	}
+	missing := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(fitness.Controllers, name) })
+	if len(missing) > 0 {
+		found.add(Cgroups, failedIf(v1), "turn them on in the kernel's command line, as with cgroup_enable=memory, or delegate them to the container",
+			"cgroup v%d lacks controllers that the kubelet needs: %s", fitness.CgroupVersion, strings.Join(missing, ", "))
+	} else if v1 && s.cluster.Kubernetes.Version.Minor >= 35 {
+		found.add(Cgroups, Warning, "boot with systemd.unified_cgroup_hierarchy=1", "the machine uses cgroup v1, which Kubernetes has deprecated")
+	}
+	return found
+}
+
+// ImageDir is where containerd keeps images, unless the host's own settings say otherwise.
+func ImageDir(dirs spec.DataDirs) string { return cmp.Or(dirs.Containerd, "/var/lib/containerd") }
+
+// disks gives each file system one finding at the most.
+func (s *Site) disks(h host) (found Findings) {
+	dirs, node, kubelet := s.cluster.DataDirs, spec.IsNode(h.Roles), s.cluster.Component(h.Host, spec.ComponentKubelet)
+	evicts := !sets(kubelet, "eviction-hard", "evictionHard")
+	said := map[string]bool{}
+	for _, folder := range []struct {
+		path string
+		// unfilled is set while what must be written there has not been.
+		used, unfilled bool
+		// evictsAt is the kubelet's default threshold, in percent.
+		evictsAt uint64
+	}{
+		{component.BinaryDir, node, len(h.have.Binaries) == 0, 0},
+		{dirs.Etcd, h.Has(spec.RoleEtcd), !h.have.EtcdData, 0},
+		{dirs.Kubelet, node, false, 10},
+		{ImageDir(dirs), node, false, 15},
+	} {
+		disk, known := h.have.Fitness.Disks[folder.path]
+		if !known || !folder.used || said[disk.ID] {
+			continue
+		}
+		const remedy = "free some space, or mount a larger disk there"
+		switch {
+		case folder.unfilled && disk.Free < leastSpace:
+			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", folder.path, size(disk.Free))
+		case evicts && disk.Available < disk.Size/100*folder.evictsAt:
+			found.add(Disk, Warning, remedy, "the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
+				folder.path, size(disk.Available), size(disk.Size), folder.evictsAt)
+		case disk.Available < ampleSpace:
+			found.add(Disk, Warning, remedy, "the disk of %s has only %s free", folder.path, size(disk.Available))
+		default:
+			continue
+		}
+		// A small disk for the binaries must not hide one that etcd cannot start on.
+		said[disk.ID] = disk.Free >= leastSpace || found.Err() != nil
+	}
+	return found
+}
+
+// sets reports whether the cluster file gives a component one of these flags or settings.
+func sets(custom spec.Component, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return custom.ExtraArgs[name] != nil || custom.Config[name] != nil })
+}
+
+func (h host) memory() (found Findings) {
+	switch memory := h.have.Fitness.Memory; {
+	case memory == 0:
+	case h.Has(spec.RoleControlPlane) && memory < serverMemory:
+		found.add(Memory, Warning, "give it 2 GiB or more", "%s of memory is little for a control plane", size(memory))
+	case spec.IsNode(h.Roles) && memory < nodeMemory:
+		found.add(Memory, Warning, "give it 1 GiB or more", "%s of memory is little for a Node", size(memory))
+	}
+	return found
+}
+
+func (s *Site) clock(h host) (found Findings) {
+	const remedy = "set the one that is wrong, as with `timedatectl set-ntp true`"
+	skew, side := h.have.Fitness.Skew, "ahead of"
+	if skew.Abs() <= toleratedSkew || !spec.IsNode(h.Roles) {
+		return nil
+	}
+	if skew < 0 {
+		side = "behind"
+	}
+	problem := fmt.Sprintf("its clock is %s %s that of the machine that runs Keelson", skew.Abs().Round(time.Second), side)
+	// A worker that joins a running cluster has to accept only certificates that are old already.
+	seesNew := h.Has(spec.RoleEtcd) || h.Has(spec.RoleControlPlane) || !s.census().running
+	if skew < -backdating && seesNew || skew > s.cluster.Certificates.Lifetime.Duration {
+		found.add(Clock, Failed, remedy, "%s, so new certificates are not valid there", problem)
+	} else {
+		found.add(Clock, Warning, remedy, "%s", problem)
+	}
+	return found.unless(h.isNew() && len(s.cluster.Packages.For(h.Roles)) > 0, "one of its packages")
+}
