@@ -62,5 +62,11 @@ func (t *task) checkPaths(ctx context.Context) error {
 	site := preflight.NewSite(cluster, t.factsOf)
 	paths := site.Paths(t.Machine.Entry)
 	t.tryPaths(ctx, cluster, paths)
-	return site.Reach(t.Machine.Entry, paths).Err()
+	findings := site.Reach(t.Machine.Entry, paths)
+	for _, finding := range findings {
+		if finding.Result == preflight.Warning {
+			t.report("warning: " + finding.Error())
+		}
+	}
+	return findings.Err()
 }

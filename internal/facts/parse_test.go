@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -122,6 +122,7 @@ func TestEditingACloneLeavesTheOriginal(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(probe, []byte(goodMarker))
+	f.Add(fitnessProbe, []byte(goodMarker))
 	f.Add(output("digest a", "systemctl ActiveState", "sum \\", "route"), []byte(issuedLeaf()))
 	f.Fuzz(func(t *testing.T, text string, file []byte) {
 		// The fuzzer could not find its own way through base64.

@@ -47,7 +47,7 @@ func Platform(system facts.System) (found Findings) {
 func (s *Site) tools(h host) (found Findings) {
 	if missing := component.MissingPackages(s.cluster, h.Roles, h.have); len(missing) > 0 && h.have.System.Family == "" {
 		found.add(System, Failed, "install them yourself", "the host lacks %s, and Keelson knows only the package managers of Debian and RHEL", strings.Join(missing, ", "))
-	} else if !h.have.Commands["ip"] {
+	} else if !h.have.Commands["ip"] && h.isNew() {
 		found.add(System, Warning, "install iproute2 and check again", "ports and routes cannot be checked without ss and ip")
 	}
 	return found
@@ -76,11 +76,11 @@ func (s *Site) cgroups(h host) (found Findings) {
 // ImageDir is where containerd keeps images, unless the host's own settings say otherwise.
 func ImageDir(dirs spec.DataDirs) string { return cmp.Or(dirs.Containerd, "/var/lib/containerd") }
 
-// disks gives each file system one finding at the most.
+// disks warns of each file system once, however many folders are on it.
 func (s *Site) disks(h host) (found Findings) {
 	dirs, node, kubelet := s.cluster.DataDirs, spec.IsNode(h.Roles), s.cluster.Component(h.Host, spec.ComponentKubelet)
 	evicts := !sets(kubelet, "eviction-hard", "evictionHard")
-	said := map[string]bool{}
+	said := map[string]Result{}
 	for _, folder := range []struct {
 		path string
 		// unfilled is set while what must be written there has not been.
@@ -94,13 +94,15 @@ func (s *Site) disks(h host) (found Findings) {
 		{ImageDir(dirs), node, false, 15},
 	} {
 		disk, known := h.have.Fitness.Disks[folder.path]
-		if !known || !folder.used || said[disk.ID] {
+		if !known || !folder.used || said[disk.ID] == Failed {
 			continue
 		}
 		const remedy = "free some space, or mount a larger disk there"
 		switch {
 		case folder.unfilled && disk.Free < leastSpace:
 			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", folder.path, size(disk.Free))
+		case said[disk.ID] == Warning:
+			continue
 		case evicts && disk.Available < disk.Size/100*folder.evictsAt:
 			found.add(Disk, Warning, remedy, "the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
 				folder.path, size(disk.Available), size(disk.Size), folder.evictsAt)
@@ -109,8 +111,7 @@ func (s *Site) disks(h host) (found Findings) {
 		default:
 			continue
 		}
-		// A small disk for the binaries must not hide one that etcd cannot start on.
-		said[disk.ID] = disk.Free >= leastSpace || found.Err() != nil
+		said[disk.ID] = found[len(found)-1].Result
 	}
 	return found
 }
