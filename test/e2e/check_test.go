@@ -114,10 +114,12 @@ func TestCheck(t *testing.T) {
 	})
 
 	chapter(t, c, "the cluster's own ports and routes are no collision", func(t *testing.T) {
+		c.Env = nil
 		c.Drop("busy", "walled")
 		c.Commit("keep the members")
 		contains(t, c.On("cp", "ip route show proto 75"), "10.244.")
 		found, _ := check(c, 0)
 		equal(t, "the findings", found, "clone machine-id warning, cp machine-id warning")
+		c.Start("check").Exits(0, "→ delete /etc/machine-id", "0 ok, 2 with warnings, 0 failed")
 	})
 }
