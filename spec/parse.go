@@ -23,7 +23,7 @@ const (
 func Parse(name string, data []byte) (*Cluster, error) {
 	root, fault := document.Read(data)
 	if fault != nil {
-		return nil, Errors{{File: name, Line: fault.Line, Message: fault.Message, Remedy: fault.Remedy}}
+		return nil, unreadable(name, fault)
 	}
 	r := newReport(name)
 	r.lines[""] = root.Line
@@ -44,11 +44,15 @@ func Parse(name string, data []byte) (*Cluster, error) {
 	return &cluster, nil
 }
 
+func unreadable(name string, fault *document.Fault) Errors {
+	return Errors{{File: name, Line: fault.Line, Message: fault.Message, Remedy: fault.Remedy}}
+}
+
 // checkOutline refuses files in which a list of every problem would be noise.
 func (r *report) checkOutline(root *yaml.Node) bool {
 	const header = "start it with apiVersion: " + APIVersion + " and kind: " + Kind
 	if root.Kind != yaml.MappingNode {
-		r.add("", "a cluster file is a map of keys, and this is "+describe(root), header)
+		r.add("", "a cluster file is a map of keys, and this is "+document.Describe(root), header)
 		return false
 	}
 	for _, entry := range document.Entries(root) {

@@ -23,14 +23,14 @@ func utf16Text(text string, bigEndian bool) string {
 	return string(data)
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	clean := read(t, "testdata/full.yaml")
+func savedForms(t *testing.T, clean string) map[string]string {
+	t.Helper()
 	asJSON, err := yaml.YAMLToJSON([]byte(clean))
 	if err != nil {
 		t.Fatal(err)
 	}
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
-	for name, text := range map[string]string{
+	return map[string]string{
 		"byte-order mark":    "\ufeff" + clean,
 		"UTF-16LE with CRLF": utf16Text("\ufeff"+crlf, false),
 		"UTF-16BE":           utf16Text("\ufeff"+clean, true),
@@ -46,7 +46,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON":               string(asJSON),
 		"JSON from Windows":  utf16Text("\ufeff"+strings.ReplaceAll(string(asJSON), `,"`, ",\r\n\t\""), false),
 		"JSON with escapes":  strings.NewReplacer("/", `\/`, "ü", `\u00fc`).Replace(string(asJSON)),
-	} {
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := read(t, "testdata/full.yaml")
+	for name, text := range savedForms(t, clean) {
 		t.Run(name, func(t *testing.T) { same(t, parse(t, clean), parse(t, text)) })
 	}
 }
@@ -113,7 +118,7 @@ func TestDamageIsNamedByItsCause(t *testing.T) {
 		"terminal colours": {"name: a\n\x1b[0mimage: b\n", 2, "U+001B"},
 		"code fence":       {"```yaml\nname: a\n```\n", 1, "Markdown"},
 		"comment in JSON":  {"// a\n{\n  \"name\": \"a\"\n}", 1, "does not start a comment"},
-		"unknown anchor":   {"name: a\nssh: *login\n", 2, "no anchor &login"},
+		"unknown anchor":   {"name: a\nssh: *login\n", 2, "no anchor of this name"},
 		"open quote":       {"name: a\nimage: \"b\n", 2, "not valid YAML"},
 		"second document":  {"name: a\n---\n---\nname: b\n", 3, "second document"},
 		"repeated in JSON": {"{\"name\": \"a\",\n\"name\": \"b\"}", 2, "repeated from line 1"},

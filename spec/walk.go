@@ -18,6 +18,8 @@ type (
 	jsonObject = map[string]jsonValue
 )
 
+const missingKey = "this key is missing"
+
 // walker reads the node tree beside the Go types. It notes the line of every
 // key, and gives nil for a value that is absent or that it has rejected.
 type walker struct {
@@ -70,13 +72,8 @@ func (w walker) value(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 
 // legible rejects what would be read as something else than its author meant.
 func (w walker) legible(node *yaml.Node, at keyPath) bool {
-	if fault := document.Mistyped(node); fault != nil {
+	if fault := document.Illegible(node); fault != nil {
 		w.reject(at, fault.Message, fault.Remedy)
-		return false
-	}
-	known := []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
-	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(known, node.ShortTag()) {
-		w.reject(at, "YAML tags are not supported", "remove the tag, or put quotes round text that starts with !")
 		return false
 	}
 	return true
@@ -84,20 +81,8 @@ func (w walker) legible(node *yaml.Node, at keyPath) bool {
 
 func (w walker) mismatch(node *yaml.Node, want string, t reflect.Type, at keyPath) jsonValue {
 	// The value is not shown: it may be a secret in the wrong place.
-	w.reject(at, "expected "+want+", found "+describe(node), howToWrite(t))
+	w.reject(at, "expected "+want+", found "+document.Describe(node), howToWrite(t))
 	return nil
-}
-
-func describe(node *yaml.Node) string {
-	switch {
-	case node.Kind == yaml.MappingNode:
-		return "a map"
-	case node.Kind == yaml.SequenceNode:
-		return "a list"
-	case document.IsNull(node):
-		return "nothing"
-	}
-	return "a single value"
 }
 
 // entries lists a map's keys, less those that it rejects.
@@ -109,7 +94,7 @@ func (w walker) entries(node *yaml.Node, at keyPath) []document.Entry {
 			w.addAt(key.Line, at.key(key.Value), fault.Message, fault.Remedy)
 			w.unread[at.key(document.Retyped(key.Value))] = true
 		case key.Kind != yaml.ScalarNode:
-			w.addAt(key.Line, at, "a key is "+describe(key), "use plain keys, and fill in any {{ template }} first")
+			w.addAt(key.Line, at, "a key is "+document.Describe(key), "use plain keys, and fill in any {{ template }} first")
 		case document.IsMerge(key):
 			w.addAt(key.Line, at.key(key.Value), "only maps can be merged", "write <<: *ANCHOR, with the anchor on a map")
 		case len(key.Value) > maxKeyLength:
@@ -158,7 +143,7 @@ func (w walker) object(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 	}
 	for _, name := range known.required {
 		if !w.given(at.key(name)) {
-			w.reject(at.key(name), "this key is missing", howToAdd(at.key(name), known.types[name]))
+			w.reject(at.key(name), missingKey, howToAdd(at.key(name), known.types[name]))
 		}
 	}
 	return object

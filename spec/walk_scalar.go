@@ -46,7 +46,7 @@ func (w walker) scalar(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 		}
 		return number
 	case *bool:
-		truth, ok := parseBool(text)
+		truth, ok := document.ParseBool(text)
 		if !ok {
 			w.reject(at, quote(text)+" is neither true nor false", howToWrite(t))
 			return nil
@@ -64,16 +64,6 @@ func whyUnreadable(target encoding.TextUnmarshaler, text string, err error) stri
 		return quote(text) + " is not an address range"
 	}
 	return strings.Replace(err.Error(), strconv.Quote(text), quote(text), 1)
-}
-
-func parseBool(text string) (truth, ok bool) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on":
-		return true, true
-	case "false", "no", "off":
-		return false, true
-	}
-	return false, false
 }
 
 func (w walker) choice(text string, choices []string, at keyPath) jsonValue {
@@ -112,7 +102,7 @@ func (w walker) untyped(node *yaml.Node, at keyPath) jsonValue {
 		return items
 	}
 	// Kubernetes reads YAML 1.1, in which a bare yes or off is a boolean too.
-	if truth, ok := parseBool(node.Value); ok && node.Style == 0 {
+	if truth, ok := document.ParseBool(node.Value); ok && node.Style == 0 {
 		return truth
 	}
 	switch node.ShortTag() {

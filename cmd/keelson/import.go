@@ -1,5 +1,92 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
+	"os"
 
-func (a *app) importCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/spec"
+)
+
+// importReadLimit is above the importers' own limit, so that they can name that.
+const importReadLimit = 16 << 20
+
+const convertsOnly = "This converts the file, and does not take over a running cluster. To move, create a new cluster\n" +
+	"on clean hosts and bring the workloads across, as docs/migrating.md describes."
+
+type conversion struct {
+	File     string       `json:"file"`
+	Notes    []spec.Error `json:"notes"`
+	Warnings []string     `json:"warnings"`
+}
+
+type converter func(name string, data []byte, options spec.ImportOptions) (*spec.Imported, error)
+
+func (a *app) importCommands() []*cobra.Command {
+	return []*cobra.Command{group("import", "Convert another installer's file to a cluster file",
+		a.importCommand("rke", "RKE's cluster.yml", spec.ImportRKE),
+		a.importCommand("eggo", "eggo's deploy file", spec.ImportEggo),
+	)}
+}
+
+func (a *app) importCommand(name, what string, convert converter) *cobra.Command {
+	var version string
+	command := &cobra.Command{
+		Use: name + " FILE", Short: "Print a cluster file made from " + what, Args: takes(1, 1),
+		Example: "  keelson import " + name + " old.yml --kubernetes-version 1.34.3 > cluster.yaml",
+		RunE: func(_ *cobra.Command, args []string) error {
+			var options spec.ImportOptions
+			if version != "" {
+				if err := options.KubernetesVersion.UnmarshalText([]byte(version)); err != nil {
+					return usagef("--kubernetes-version: %w; write all three numbers, as in 1.34.3", err)
+				}
+			}
+			data, err := readToImport(args[0])
+			if err != nil {
+				return a.reject(args[0], err)
+			}
+			imported, err := convert(args[0], data, options)
+			if err != nil {
+				return a.reject(args[0], &bundle.InvalidError{Err: err})
+			}
+			return a.showImported(imported)
+		},
+	}
+	command.Long = command.Short + ".\n\nWhat is not carried over is listed on standard error. No password or key is printed.\n\n" + convertsOnly
+	command.Flags().StringVar(&version, "kubernetes-version", "", "the Kubernetes `version`, in place of the file's; needed where the file has none")
+	return command
+}
+
+func readToImport(name string) ([]byte, error) {
+	if err := checkFile(name); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, importReadLimit))
+}
+
+func (a *app) showImported(imported *spec.Imported) error {
+	cluster, err := spec.Parse("the converted file", imported.File)
+	if err != nil {
+		return err
+	}
+	result := conversion{string(imported.File), append([]spec.Error{}, imported.Notes...), append([]string{}, cluster.Warnings()...)}
+	if err := show(a, result, func(page *page) { page.text.WriteString(result.File) }); err != nil {
+		return err
+	}
+	var notes page
+	for _, note := range result.Notes {
+		notes.linef("%v", note)
+	}
+	notes.warnings(result.Warnings)
+	notes.linef("\n%s", convertsOnly)
+	_, err = fmt.Fprint(a.errOut, printable(notes.text.String()))
+	return err
+}

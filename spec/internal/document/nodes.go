@@ -1,6 +1,10 @@
 package document
 
-import "go.yaml.in/yaml/v3"
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
 
 // Resolve follows an alias to its anchor.
 func Resolve(node *yaml.Node) *yaml.Node {
@@ -13,6 +17,30 @@ func Resolve(node *yaml.Node) *yaml.Node {
 // IsNull reports whether the node is null, ~ or nothing.
 func IsNull(node *yaml.Node) bool {
 	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+// Describe names a node's shape, and does not show its text.
+func Describe(node *yaml.Node) string {
+	switch {
+	case node.Kind == yaml.MappingNode:
+		return "a map"
+	case node.Kind == yaml.SequenceNode:
+		return "a list"
+	case IsNull(node):
+		return "nothing"
+	}
+	return "a single value"
+}
+
+// ParseBool reads the words that YAML 1.1 takes for true and false, in any case.
+func ParseBool(text string) (truth, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
 }
 
 // Entry is a key of a map with its value, aliases resolved.

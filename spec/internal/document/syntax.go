@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,7 +20,7 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 	tabIndent     = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 	oddIndent     = regexp.MustCompile(`^[^#"']*[` + oddSpaces + `]`)
-	slashComment  = regexp.MustCompile(`^\s*//`)
+	slashComment  = regexp.MustCompile(`^\s*//|^[^#"']*\s//\s`)
 	curlyValue    = regexp.MustCompile(`^[^#]*[` + curlyQuotes + `]`)
 )
 
@@ -49,6 +50,15 @@ func Mistyped(node *yaml.Node) *Fault {
 	return nil
 }
 
+// Illegible names what would have a value read as something else than its author meant.
+func Illegible(node *yaml.Node) *Fault {
+	known := []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
+	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(known, node.ShortTag()) {
+		return &Fault{node.Line, "YAML tags are not supported", "remove the tag, or put quotes round text that starts with !"}
+	}
+	return Mistyped(node)
+}
+
 // syntaxFault looks for the cause behind the library's error. That names the
 // line where the enclosing block starts, so the cause stands there or later.
 func syntaxFault(text []byte, err error) *Fault {
@@ -64,8 +74,9 @@ func syntaxFault(text []byte, err error) *Fault {
 	}
 	if match := unknownAnchor.FindStringSubmatch(problem); match != nil {
 		before, _, _ := bytes.Cut(text, []byte("*"+match[1]))
+		// The name is not shown: it may be a password that starts with *.
 		return &Fault{
-			1 + bytes.Count(before, []byte("\n")), "no anchor &" + match[1] + " stands before this alias",
+			1 + bytes.Count(before, []byte("\n")), "no anchor of this name stands before this alias",
 			"define the anchor higher up, or put quotes round text that starts with *",
 		}
 	}
@@ -84,7 +95,7 @@ func syntaxFault(text []byte, err error) *Fault {
 		case bytes.HasPrefix(content, []byte("```")):
 			return &Fault{number, "a Markdown code fence was copied with the text", "delete the lines of backticks"}
 		case near && slashComment.Match(content):
-			return &Fault{number, "// does not start a comment", "use #, or delete the line"}
+			return &Fault{number, "// does not start a comment", "use #, or delete the comment"}
 		case near && oddIndent.Match(content):
 			return spaceFault(number)
 		case near && curlyValue.Match(content):

@@ -1,0 +1,58 @@
+apiVersion: keelson.dev/v1
+kind: Cluster
+name: shop-eu-prod
+kubernetes:
+  version: 1.32.4
+etcd:
+  version: 3.5.16
+  snapshots:
+    schedule: "*-*-* 00/6:00:00"
+    keep: 20
+    s3:
+      endpoint: "https://s3.example.com"
+      bucket: backups
+      prefix: shop
+      accessKey:
+        fromEnv: KEELSON_SECRET_S3_ACCESS_KEY
+      secretKey:
+        fromEnv: KEELSON_SECRET_S3_SECRET_KEY
+ssh:
+  user: ops
+  bastion: "gate@jump.example.com:2222"
+api:
+  extraNames: [k8s.example.com, 203.0.113.10]
+network:
+  podCIDR: 10.60.0.0/16
+  serviceCIDR: 10.50.0.0/16
+  dnsDomain: shop.local
+  plugin: none  # list a network plugin under addons, or write routed
+components:
+  etcd:
+    extraArgs:
+      election-timeout: "5000"
+  kube-apiserver:
+    extraArgs:
+      api-audiences: [shop, vault]
+      enable-admission-plugins: "NodeRestriction,PodNodeSelector,AlwaysPullImages"
+      oidc-issuer-url: "https://login.example.com/realms/shop"
+      service-account-max-token-expiration: 24h
+      service-node-port-range: 20000-22767
+  kubelet:
+    extraArgs:
+      feature-gates: KubeletServiceAccountTokenForCredentialProviders=true
+      max-pods: "200"
+drain:
+  timeout: 90s
+rollout:
+  maxUnavailable: 25%
+registries:
+  - {name: "registry.example.com:5000", username: puller, password: {fromEnv: KEELSON_SECRET_REGISTRY_1}}
+hosts:
+  - {name: cp-1, address: 203.0.113.11, internalAddress: 198.51.100.11, roles: [etcd, controlplane]}
+  - name: 198.51.100.21
+    address: 198.51.100.21
+    roles: [worker]
+    ssh: {port: 2200}
+    labels: {spot: "no", rack: "010", driver: "1.10", example.com/gpu: ""}
+    taints: [{key: dedicated, value: db, effect: NoSchedule}]
+  - {name: web-2.example.com, address: web-2.example.com, roles: [worker]}
