@@ -33,6 +33,8 @@ func (c *cluster) act(s *step.Step) error {
 	case step.Rotate:
 		c.keys = c.keys.Advance()
 		return nil
+	case step.CephOut, step.CephStop, step.CephPurge, step.CephStart, step.CephWait:
+		return c.actOnCeph(s)
 	case step.Snapshot:
 		return unless(c.quorate(), errNoQuorum)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
@@ -143,6 +145,9 @@ func (c *cluster) callAPI(s *step.Step) error {
 	default:
 		node.OurCordon, node.Cordoned = node.OurCordon || !node.Cordoned, true
 		c.nodes[s.Host] = node
+		if s.Action == step.Drain {
+			return c.evictDaemons(s)
+		}
 	}
 	return nil
 }

@@ -114,7 +114,7 @@ func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func
 		batch = nil
 	}
 	for _, h := range hosts {
-		alone, counts := inPlane(h.allRoles()), h.active(spec.RoleWorker) && !down[h]
+		alone, counts := inPlane(h.allRoles()) || p.storesCeph(h), h.active(spec.RoleWorker) && !down[h]
 		if alone || counts && len(down) >= limit {
 			flush()
 		}
@@ -135,11 +135,11 @@ func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func
 
 func (p *planner) unavailable(h *host) bool {
 	node := p.nodes[h.name()]
-	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin))
+	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin) || len(p.state.Cluster.Storage[h.name()].Parked) > 0)
 }
 
 func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []obstacle {
-	obstacles := append(p.cannotRoll(h), p.nodesUnknown(), p.outsideWindow(h))
+	obstacles := append(p.cannotRoll(h), p.nodesUnknown(), p.storageUnknown(h), p.storageBusy(h), p.outsideWindow(h))
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
 	}
@@ -170,6 +170,7 @@ func (p *planner) disruptBatch(batch []*host) {
 		if slices.Contains(acts, upgradeNode) {
 			p.announceUpgrade(h, p.chain)
 		}
+		p.stopCeph(h, state.WorkRollout, p.chain)
 		if drain := p.drain(h, "its pods must move before Keelson can "+describe(acts), state.WorkRollout, p.chain); drain != nil {
 			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage))
 		}
@@ -185,6 +186,7 @@ func (p *planner) disruptBatch(batch []*host) {
 	for _, h := range batch {
 		if len(p.lacks(h)) == 0 {
 			p.release(h, state.WorkRollout)
+			p.startCeph(h)
 			p.runOwedHooks(h)
 		}
 		last = append(last, h.last)
@@ -213,12 +215,17 @@ func (p *planner) act(h *host, a act) {
 	}
 }
 
-// drain empties a Node, unless there is none or it is dead. With SSH alone gone, it is still drained.
+// drainable reports whether the host has a Node that is not dead. With SSH alone gone, it is still drained.
+func (p *planner) drainable(h *host) bool {
+	_, exists := p.nodes[h.name()]
+	return exists && h.record.Node && !h.drained && !p.dead(h)
+}
+
 func (p *planner) drain(h *host, reason string, work state.Work, after *step.Step) *step.Step {
-	node, exists := p.nodes[h.name()]
-	if !exists || !h.record.Node || h.drained || p.dead(h) {
+	if !p.drainable(h) {
 		return nil
 	}
+	node := p.nodes[h.name()]
 	node.OurCordon, h.drained = node.OurCordon || !node.Cordoned, true
 	p.nodes[h.name()] = node
 	return p.emit(h, &step.Step{Action: step.Drain, Reason: reason, Work: work}, after)

@@ -42,6 +42,20 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		s.addMember(first, netip.MustParseAddr(addressOf("99")))
 	case "delete-objects":
 		clear(s.objects)
+	case "ceph":
+		for name := range strings.FieldsSeq(more) {
+			s.addDaemon(first, s.at(addressOf(first)), name)
+		}
+	case "ceph-error":
+		s.cephError = first == "on"
+	case "volume":
+		s.volumes[first] = append(s.volumes[first], more)
+	case "forget-work":
+		record := s.state.Hosts[first]
+		record.Reboot = false
+		s.state.Cluster.Storage, s.state.Hosts[first] = nil, record
+	case "show-ceph":
+		s.log(s.showCeph())
 	case "show":
 		s.show()
 	default:

@@ -23,7 +23,9 @@ type history struct {
 	files map[string]file
 	moves map[string]string
 	// calm is set while nothing goes wrong.
-	calm   bool
+	calm bool
+	// spared is how many of the first hosts no fault befalls.
+	spared int
 	serial int
 	lines  []string
 }
@@ -164,7 +166,7 @@ func (h *history) followMoves(old file) file {
 // fault does something to a machine that Keelson did not ask for.
 func (h *history) fault() {
 	address := oneOf(h, slices.Sorted(maps.Keys(h.machines))...)
-	if h.moves[address] != "" {
+	if h.moves[address] != "" || slices.ContainsFunc(h.file.hosts[:h.spared], func(e entry) bool { return e.address == address }) {
 		return
 	}
 	m := h.at(address)

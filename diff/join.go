@@ -84,6 +84,7 @@ func (p *planner) prepare(j *joiner) {
 		Components: names, Roles: j.joins, Pre: []spec.Event{spec.PreJoin},
 		Reason: strings.Join(append([]string{"claim the host and stage its binaries"}, p.provisions(j.host, j.machine)...), "; "),
 	}
+	s.Ceph.Wiped = j.presence != ours && len(p.boundOSDs(j.name())) > 0
 	if p.state.Cluster.Phase == state.Creating {
 		s.Pre, s.Owes = []spec.Event{spec.PreCreate, spec.PreJoin}, p.owable(j.joins, spec.PostCreate)
 	}

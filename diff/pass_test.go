@@ -192,6 +192,9 @@ func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
 	case end >= killedBefore:
 		c.log(s.String() + ": KILLED")
 		return false, errKilled
+	case errors.Is(err, errOutdated):
+		c.log(s.String() + ": finds more than was planned for")
+		return false, nil
 	case err != nil:
 		c.log(fmt.Sprintf("%s: FAILED: %v", s, err))
 		if s.Action == step.Drain {

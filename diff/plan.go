@@ -96,6 +96,7 @@ func (p *planner) compute() *Plan {
 	p.survey()
 	p.findWindow()
 	p.intend()
+	p.surveyStorage()
 	switch cluster := p.state.Cluster; {
 	case p.plan.Problem != "":
 	case cluster.Phase == state.Destroying || cluster.Phase == state.RollingBack:
@@ -136,6 +137,7 @@ func (p *planner) change() {
 	p.labelNodes()
 	p.applyAddons()
 	p.finishHosts()
+	p.finishStorage()
 	p.rotateKeys()
 }
 

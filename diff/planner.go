@@ -41,6 +41,12 @@ type planner struct {
 	fetch, snapshot *step.Step
 	addonsPlanned   bool
 
+	// cephChain is what the next storage host must wait for.
+	cephChain *step.Step
+	// doomed lists the OSDs that are to be purged, by host. cephLeft holds the hosts whose daemons the steps so far take away.
+	doomed   map[string][]state.OSD
+	cephLeft map[string]bool
+
 	// behind names, by role, a host that could not be pointed at that role's new holders.
 	behind map[spec.Role]string
 	// stopped names a host whose failure stops every rollout.
@@ -71,6 +77,7 @@ func newPlanner(in Input) *planner {
 		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
 		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
 		behind: map[spec.Role]string{}, due: map[task]bool{}, held: map[Hold]bool{},
+		doomed: map[string][]state.OSD{}, cephLeft: map[string]bool{},
 	}
 	p.etcd.Members = slices.Clone(p.etcd.Members)
 	return p

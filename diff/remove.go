@@ -26,6 +26,8 @@ func (p *planner) remove() {
 		return len(roles) == 0 || h.successor != nil ||
 			p.blocked(h, "remove "+roleList(roles), slices.Concat(p.cannotLeave(h, roles), p.stillNeeded(h, roles, unverified))...)
 	})
+	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones.
+	slices.SortStableFunc(leavers, func(a, b *host) int { return p.cephTurn(a) - p.cephTurn(b) })
 	// The leader goes last, so that leadership moves once.
 	slices.SortStableFunc(leavers, func(a, b *host) int { return p.leads(a) - p.leads(b) })
 	for _, role := range goingDown(spec.Roles()) {
@@ -44,6 +46,16 @@ func (p *planner) remove() {
 	}
 	p.tidy()
 	p.followRoutes()
+}
+
+func (p *planner) cephTurn(h *host) int {
+	switch {
+	case !p.storesCeph(h):
+		return 0
+	case p.dead(h):
+		return 1
+	}
+	return 2
 }
 
 func (p *planner) leads(h *host) int {
@@ -78,6 +90,9 @@ func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
 	obstacles := []obstacle{h.onHold(), p.outOfScope(roles...), p.failed(h, state.WorkRemove)}
 	if h.record.Node {
 		obstacles = append(obstacles, p.nodesUnknown())
+	}
+	if h.shedsPods() {
+		obstacles = append(obstacles, p.storageUnknown(h), p.storageBusy(h))
 	}
 	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].kind == "" {
 		obstacles = append(obstacles, p.canRemoveMember(h), p.clusterFailed(state.WorkSnapshot))
@@ -132,21 +147,29 @@ func (p *planner) mayLose(h *host, role spec.Role) bool {
 	return role != spec.RoleEtcd || !p.blocked(h, "remove etcd", p.canRemoveMember(h))
 }
 
-// takeOff removes a role, after a drain if the host's pods must go.
-func (p *planner) takeOff(h *host, role spec.Role, reason string, hooks bool) *step.Step {
+// takeOff removes a role, after a drain if the host's pods must go. A rollback runs no hooks, and purges no OSD.
+func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool) *step.Step {
 	leaving := append(h.unwanted(), role)
 	staying := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return slices.Contains(leaving, held) })
 	if (role == spec.RoleWorker || !spec.IsNode(staying)) && h.record.Roles[role] != state.Leaving {
-		if drain := p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain); drain != nil && hooks {
-			p.announceLeave(h, drain)
+		drain := func() *step.Step { return p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain) }
+		if !byCommit {
+			if s := drain(); s != nil {
+				s.Ceph.Ignored = true
+			}
+		} else if first := p.vacate(h, drain); first != nil {
+			p.announceLeave(h, first)
 		}
 	}
-	if member, listed := p.member(h); role == spec.RoleEtcd && listed && !member.Learner && hooks {
+	if member, listed := p.member(h); role == spec.RoleEtcd && listed && !member.Learner && byCommit {
 		p.snapshotFirst()
 	}
 	s := p.removal(h, role, reason)
-	if hooks {
+	if byCommit {
 		p.announceLeave(h, s)
+	}
+	if p.cephLeft[h.name()] {
+		p.cephChain = s
 	}
 	return p.emitRemoval(h, s, p.chain)
 }

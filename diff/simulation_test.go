@@ -24,13 +24,17 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the simulation's first history")
 )
 
-func TestSimulation(t *testing.T) {
-	failures := make([]error, *histories)
+func TestSimulation(t *testing.T) { simulate(t, *histories, (*history).live) }
+
+func TestSimulationWithCeph(t *testing.T) { simulate(t, max(1, *histories/5), (*history).liveWithCeph) }
+
+func simulate(t *testing.T, count int, live func(*history) error) {
+	failures := make([]error, count)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range failures {
 		group.Go(func() error {
-			failures[i] = newHistory(*firstSeed + uint64(i)).live()
+			failures[i] = live(newHistory(*firstSeed + uint64(i)))
 			return nil
 		})
 	}
@@ -41,7 +45,7 @@ func TestSimulation(t *testing.T) {
 		}
 		if !t.Failed() {
 			h := newHistory(*firstSeed + uint64(i))
-			_ = h.live()
+			_ = live(h)
 			t.Log(strings.Join(h.lines, "\n"))
 		}
 		t.Errorf("-seed %d -histories 1: %v", *firstSeed+uint64(i), err)

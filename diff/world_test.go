@@ -20,16 +20,19 @@ type world struct {
 	// id is the cluster whose keys the API servers trust.
 	id string
 	// founding tells the present etcd cluster from every other.
-	founding string
-	nodes    map[string]facts.Node
-	objects  map[facts.ObjectKey]string
+	founding  string
+	nodes     map[string]facts.Node
+	objects   map[facts.ObjectKey]string
+	daemons   []*daemon
+	cephError bool
+	volumes   map[string][]string
 }
 
 type machine struct {
-	address    netip.Addr
-	disk       facts.Host
-	off, noSSH bool
-	boots      int
+	address         netip.Addr
+	disk            facts.Host
+	off, noSSH      bool
+	boots, installs int
 	// data is the ID of the member whose data it has.
 	data uint64
 	// bound is the address that each component was set up for. At another, etcd and the kubelet cannot start.
@@ -48,7 +51,7 @@ type member struct {
 }
 
 func newWorld() *world {
-	return &world{machines: map[string]*machine{}, nodes: map[string]facts.Node{}, objects: map[facts.ObjectKey]string{}}
+	return &world{machines: map[string]*machine{}, nodes: map[string]facts.Node{}, objects: map[facts.ObjectKey]string{}, volumes: map[string][]string{}}
 }
 
 // at gives the machine at an address. One that was never mentioned is blank.
@@ -74,6 +77,7 @@ func (m *machine) reinstall() {
 	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &m.disk)
 	m.data, m.bound, m.joined, m.etcd, m.api = 0, map[component.Name]netip.Addr{}, map[spec.Role]bool{}, nil, nil
 	m.boots++
+	m.installs++
 }
 
 func (m *machine) loseData() {
@@ -189,6 +193,7 @@ func (w *world) observe() facts.Observation {
 	}
 	if w.apiUp() {
 		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", maps.Clone(w.objects)
+		seen.Storage = w.observeStorage()
 		for name, node := range w.nodes {
 			if node.Ready, node.Silent = ready[name], !ready[name]; node.Silent {
 				node.Problem = "the kubelet stopped reporting"

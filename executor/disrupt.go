@@ -27,6 +27,9 @@ func (t *task) drain(ctx context.Context) error {
 	if _, err := t.spareMember(ctx); err != nil {
 		return err
 	}
+	if err := t.cephStopped(ctx); err != nil {
+		return err
+	}
 	if err := t.cordon(ctx); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -36,7 +37,7 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 	if current.Cluster.Phase == state.Running {
 		var group sync.WaitGroup
 		group.Go(func() { seen.Etcd = e.etcd.Observe(ctx, e.etcdAddresses(current)) })
-		group.Go(func() { e.observeAPI(ctx, current, &seen) })
+		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
 		group.Wait()
 	}
 	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
@@ -105,7 +106,7 @@ func (e *Executor) etcdAddresses(current *state.State) (addresses []netip.Addr) 
 	return addresses
 }
 
-func (e *Executor) observeAPI(ctx context.Context, current *state.State, seen *facts.Observation) {
+func (e *Executor) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	nodes, err := e.listNodes(ctx)
@@ -113,7 +114,7 @@ func (e *Executor) observeAPI(ctx context.Context, current *state.State, seen *f
 		seen.APIProblem = err.Error()
 		return
 	}
-	seen.Nodes, seen.APIProblem = nodes, ""
+	seen.Nodes, seen.APIProblem, seen.Storage = nodes, "", e.observeStorage(ctx, cluster, current, nodes)
 	ids := make([]state.ObjectID, len(current.Objects))
 	for i, object := range current.Objects {
 		ids[i] = object.ObjectID
@@ -125,6 +126,30 @@ func (e *Executor) observeAPI(ctx context.Context, current *state.State, seen *f
 			seen.Objects[facts.ObjectKey(id)] = digest
 		}
 	}
+}
+
+func (e *Executor) observeStorage(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (storage facts.Storage) {
+	// The accepted commit may be what the plan is made for.
+	var cephErr, volumesErr error
+	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
+		storage.Daemons, cephErr = e.kube.CephDaemons(ctx)
+	}
+	mayGo := map[string]map[string]string{}
+	for name, record := range current.Hosts {
+		entry, _ := cluster.Host(name)
+		if record.Node && (!spec.IsNode(entry.Roles) || entry.Image != "" && entry.Image != record.Image || facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
+			// Its Node may have been deleted by hand.
+			mayGo[name] = map[string]string{"kubernetes.io/hostname": name}
+			maps.Copy(mayGo[name], nodes[name].Meta.Labels)
+		}
+	}
+	if len(mayGo) > 0 {
+		storage.Volumes, volumesErr = e.kube.LocalVolumes(ctx, mayGo)
+	}
+	if err := cmp.Or(cephErr, volumesErr); err != nil {
+		return facts.Storage{Problem: err.Error()}
+	}
+	return storage
 }
 
 // listNodes does not trust a kept connection, whose server may have gone or lost etcd since.

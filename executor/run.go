@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -100,19 +101,21 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	}
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
-	if r.stopping(ctx) || !s.NotAfter.IsZero() && time.Now().After(s.NotAfter) || !t.record("begin", s.Begin) {
+	if r.stopping(ctx) || t.pastWindow() || !t.record("begin", s.Begin) {
 		return t.result
 	}
 	t.result.Status, t.result.Started = state.StepRunning, time.Now()
 	t.report("")
 	err := t.perform(ctx)
 	t.result.Seconds = time.Since(t.result.Started).Seconds()
-	switch {
+	switch news := outdated(""); {
 	case err == nil:
 		t.result.Status = state.StepSkipped
 		if t.record("done", func(current *state.State) state.Change { return s.Done(current, time.Now().UTC()) }) {
 			t.result.Status = state.StepDone
 		}
+	case errors.As(err, &news):
+		t.result.Status, t.result.Error = state.StepSkipped, news.Error()
 	case r.stopping(ctx):
 		// It may have failed only because other steps were not started. The next pass runs it again.
 		t.result.Status, t.result.Error = state.StepSkipped, "interrupted"
@@ -124,6 +127,13 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	t.report("")
 	return t.result
 }
+
+// outdated ends a step that has found what its plan did not know. It is no failure: the next plan takes it into account.
+type outdated string
+
+func (o outdated) Error() string { return string(o) }
+
+func (t *task) pastWindow() bool { return !t.NotAfter.IsZero() && time.Now().After(t.NotAfter) }
 
 // record writes to the journal, and reports whether that worked.
 func (t *task) record(what string, edit func(*state.State) state.Change) bool {

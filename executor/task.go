@@ -34,6 +34,8 @@ type task struct {
 	result state.StepResult
 	// host is unset for a step that belongs to no machine.
 	host machine.Host
+	// cephBegan is what storage.ceph.timeout counts from.
+	cephBegan time.Time
 }
 
 // perform runs the step's action between its hooks.
@@ -57,7 +59,8 @@ func (t *task) perform(ctx context.Context) error {
 	if err := t.runHooks(ctx, t.Pre); err != nil {
 		return err
 	}
-	limit := actionLimit + t.Layout.Spec.Drain.Timeout.Duration
+	t.cephBegan = time.Now()
+	limit := actionLimit + t.Layout.Spec.Drain.Timeout.Duration + 2*t.Layout.Spec.Storage.Ceph.Deadline()
 	if err := within(ctx, limit, t.act); err != nil {
 		return err
 	}
@@ -96,6 +99,16 @@ func (t *task) act(ctx context.Context) error {
 		return t.drain(ctx)
 	case step.Release:
 		return t.release(ctx)
+	case step.CephOut:
+		return t.emptyOSDs(ctx)
+	case step.CephStop:
+		return t.stopCeph(ctx)
+	case step.CephPurge:
+		return t.purgeOSDs(ctx)
+	case step.CephStart:
+		return t.startCeph(ctx)
+	case step.CephWait:
+		return t.awaitCeph(ctx)
 	case step.Reboot:
 		return t.reboot(ctx)
 	case step.Reimage:

@@ -19,7 +19,7 @@ type stored struct {
 }
 
 func emptyState() *State {
-	return &State{FormatVersion: FormatVersion, Hosts: map[string]Host{}}
+	return &State{FormatVersion: firstFormat, Hosts: map[string]Host{}}
 }
 
 // clone copies the state and its map of hosts, and shares the records.
@@ -106,8 +106,18 @@ func formatOf(data []byte) (int, error) {
 	return head.FormatVersion, nil
 }
 
+// format keeps a release that would forget work on Ceph from opening the state until that work is done.
+func (c *Cluster) format() int {
+	if c != nil && len(c.Storage) > 0 {
+		return 2
+	}
+	return firstFormat
+}
+
 func encodeState(state *State) ([]byte, error) {
-	data, err := json.MarshalIndent(state, "", "  ")
+	versioned := *state
+	versioned.FormatVersion = state.Cluster.format()
+	data, err := json.MarshalIndent(versioned, "", "  ")
 	if err != nil {
 		return nil, fmt.Errorf("encode the state: %w", err)
 	}
@@ -147,7 +157,7 @@ func (s *State) fold(journal []byte) (int64, error) {
 
 func (s *State) advance(entry Entry) {
 	s.Apply(entry.Change)
-	s.Sequence = entry.Sequence
+	s.Sequence, s.FormatVersion = entry.Sequence, s.Cluster.format()
 }
 
 func decodeEntry(line []byte) (Entry, error) {
@@ -173,7 +183,7 @@ func encodeEntry(entry Entry) ([]byte, error) {
 	line, err := json.Marshal(struct {
 		header
 		Entry
-	}{header{FormatVersion}, entry})
+	}{header{entry.Change.Cluster.format()}, entry})
 	if err == nil {
 		_, err = decodeEntry(line)
 	}

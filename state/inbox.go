@@ -45,7 +45,7 @@ func (s *Store) Submit(request Request) (Request, error) {
 	data, err := json.Marshal(struct {
 		header
 		Request
-	}{header{FormatVersion}, request})
+	}{header{firstFormat}, request})
 	if err != nil {
 		return Request{}, fmt.Errorf("encode the request: %w", err)
 	}

@@ -11,11 +11,11 @@ import (
 )
 
 // newer gives fields of every record another shape, and puts its version last.
-const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":2}` + "\n"
+const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":3}` + "\n"
 
 func wantNewer(t *testing.T, err error, file string) {
 	t.Helper()
-	wantError(t, err, ErrNewerFormat, file, "it has format 2, and this release reads up to 1; use a newer Keelson")
+	wantError(t, err, ErrNewerFormat, file, "it has format 3, and this release reads up to ", "; use a newer Keelson")
 	if errors.Is(err, ErrDamaged) {
 		t.Errorf("it is called damaged: %v", err)
 	}
@@ -71,7 +71,7 @@ func TestEveryRecordStartsWithItsVersion(t *testing.T) {
 	addHosts(t, w, "a")
 	must(t, w.Record(Pass{}))
 	for _, name := range []string{journalFile, historyFile(1), lastPassFile, requestFile(s.submit(RequestRetry).ID)} {
-		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, FormatVersion)) {
+		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, firstFormat)) {
 			t.Errorf("%s holds %s", name, content)
 		}
 	}

@@ -28,7 +28,7 @@ func (w *Writer) replace(state *State, secrets map[string][]byte, choose func() 
 		return errors.New("there is no state to install")
 	}
 	state = state.clone()
-	state.FormatVersion = FormatVersion
+	state.FormatVersion = state.Cluster.format()
 	data, err := encodeState(state)
 	if err != nil {
 		return err

@@ -12,8 +12,10 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// FormatVersion is the newest format that this release reads, and the one it writes.
-const FormatVersion = 1
+// FormatVersion is the newest format that this release reads. It writes the oldest that holds all there is.
+const FormatVersion = 2
+
+const firstFormat = 1
 
 // State is the content of state.json. It holds no secret. Its records are
 // values: change a copy, and put it back with a Change.
@@ -69,6 +71,8 @@ type Cluster struct {
 	PruneNodes bool `json:"pruneNodes,omitempty"`
 	// Rotation is set from the first stage of a rotation of keys until it is over.
 	Rotation *Rotation `json:"rotation,omitempty"`
+	// Storage is the unfinished work on Ceph, by host.
+	Storage map[string]Storage `json:"storage,omitempty"`
 	// Failures holds back work that belongs to no host.
 	Failures Failures `json:"failures,omitempty"`
 }
@@ -215,6 +219,7 @@ const (
 	WorkSnapshot Work = "snapshot"
 	WorkRestore  Work = "restore"
 	WorkRotate   Work = "rotate"
+	WorkStorage  Work = "storage"
 )
 
 // Failures holds the last failure of each kind of work.

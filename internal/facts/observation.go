@@ -7,6 +7,7 @@ type Observation struct {
 	// Nodes is nil when the API did not answer, and APIProblem then says why.
 	Nodes      map[string]Node
 	APIProblem string
+	Storage    Storage
 	// Objects holds a digest of Keelson's fields in each add-on object that exists, by ObjectKey. It is nil when unknown.
 	Objects map[ObjectKey]string
 	// Images lists the checksums of the image archives that are on offer, by architecture.

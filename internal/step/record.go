@@ -30,7 +30,11 @@ func (s *Step) Begin(current *state.State) state.Change {
 	if s.Owes != "" && !slices.Contains(host.Owes, s.Owes) {
 		host.Owes = append(slices.Clone(host.Owes), s.Owes)
 	}
-	return s.put(host)
+	change := s.put(host)
+	if s.Ceph.Wiped {
+		change.Cluster = StorageEdit(func(work *state.Storage) { work.Wiped = true }).On(current, s.Host).Cluster
+	}
+	return change
 }
 
 func (s *Step) claim(host state.Host, phase state.Phase) state.Host {
@@ -70,6 +74,9 @@ func (s *Step) beginAddons(current *state.State) state.Change {
 
 // Done is the outcome of the step's success.
 func (s *Step) Done(current *state.State, now time.Time) state.Change {
+	if edit := s.storageDone(); edit != nil {
+		return edit.On(current, s.Host)
+	}
 	cluster := current.Cluster
 	host, known := current.Hosts[s.Host]
 	switch {
@@ -155,7 +162,7 @@ func (s *Step) Fail(current *state.State, cause string, now time.Time) state.Cha
 			cluster.Owed[i].Failures = cluster.Owed[i].Failures.With(s.Work, cause, now)
 		}
 		return state.Change{Cluster: &cluster}
-	case !known || s.Work == state.WorkRestore:
+	case !known || s.Work == state.WorkRestore || s.Work == state.WorkStorage:
 		cluster.Failures = cluster.Failures.With(s.Work, cause, now)
 		return state.Change{Cluster: &cluster}
 	}

@@ -42,6 +42,13 @@ const (
 	Release Action = "release"
 	Reboot  Action = "reboot"
 	Reimage Action = "reimage"
+	// CephOut moves the data off a host's OSDs while they run, and CephPurge has Ceph forget them.
+	CephOut   Action = "ceph-out"
+	CephPurge Action = "ceph-purge"
+	// CephStop scales a host's Ceph daemons to zero, CephStart undoes that, and CephWait waits until Ceph is whole again.
+	CephStop  Action = "ceph-stop"
+	CephStart Action = "ceph-start"
+	CephWait  Action = "ceph-wait"
 	// Remove takes one role off a host.
 	Remove Action = "remove"
 	// Clean takes off what no role needs any more.
@@ -94,6 +101,7 @@ type Step struct {
 	// BootID is the boot that a reboot or reimage ends.
 	BootID string
 	Removal
+	Ceph Ceph
 
 	// Binaries are what Fetch gets.
 	Binaries []Binary

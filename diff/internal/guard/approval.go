@@ -38,7 +38,7 @@ func destroyed(c Change) (losses []string, living bool) {
 				living = living || role != spec.RoleEtcd && !h.Silent && !h.Blank
 			}
 		}
-		if h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image {
+		if h.reimaged() {
 			losses, living = append(losses, "reimage "+h.Entry.Name), true
 		}
 	}

@@ -30,6 +30,8 @@ type Change struct {
 	// LastAPIServers are the hosts whose removal would leave no working API server.
 	LastAPIServers []string
 	Pruned         []state.Object
+	// Purged lists the OSDs that Ceph is to forget, by host.
+	Purged map[string][]state.OSD
 }
 
 // Host is what the guards need to know of a host.
@@ -45,9 +47,15 @@ type Host struct {
 	Problem                string
 	// Former is the member whose machine it has under a new name.
 	Former *state.Host
+	// Volumes are the PersistentVolumes that are bound to its disks.
+	Volumes []string
 }
 
 func (h Host) wants(role spec.Role) bool { return slices.Contains(h.Wanted, role) }
+
+func (h Host) reimaged() bool {
+	return h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image
+}
 
 // Objection is one guard's refusal.
 type Objection struct {
@@ -68,7 +76,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
-			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, approval)
+			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
 	default:
 		guards = append(guards, stateMissing, foreignHost, approval)
 	}

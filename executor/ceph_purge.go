@@ -1,0 +1,176 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/executor/internal/ceph"
+	"keelson.dev/keelson/executor/internal/kube"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// emptyOSDs has Ceph move the data off a leaving host's OSDs while they run.
+func (t *task) emptyOSDs(ctx context.Context) error {
+	daemons, err := t.daemonsNow(ctx)
+	if err != nil {
+		return err
+	}
+	for _, osd := range facts.BoundOSDs(daemons) {
+		if !slices.ContainsFunc(t.Ceph.OSDs, osd.SameID) {
+			return outdated(osd.String() + " has come to this host")
+		}
+	}
+	for _, namespace := range namespacesOf(t.Ceph.OSDs, osdNamespace) {
+		if _, err := t.empty(ctx, namespace, ifAllDown(daemons)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// empty marks the step's OSDs in one Ceph out, and waits until they are safe to destroy. It returns those that exist.
+func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemon) (osds []state.OSD, err error) {
+	client, gate, recorded := t.cephIn(namespace), t.newHealthGate(), t.storageWork().Out
+	err = t.waitForCeph(ctx, func(ctx context.Context) error {
+		known, err := client.OSDs(ctx)
+		if err != nil {
+			return err
+		}
+		osds = identify(t.Ceph.OSDs, recorded, namespace, known)
+		if t.Action == step.CephPurge {
+			if err := t.allDown(osds, known); err != nil {
+				return err
+			}
+		}
+		// Data that is on its way already may raise warnings of its own.
+		if slices.ContainsFunc(osds, func(osd state.OSD) bool { return !slices.ContainsFunc(recorded, osd.SameID) }) {
+			_, err = gate.look(ctx, namespace, absent)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w. %s", err, cephRemedy)
+	}
+	if len(osds) == 0 {
+		return nil, nil
+	}
+	if err := t.recordStorage("record", step.MarkingOut(osds)); err != nil {
+		return nil, err
+	}
+	marked := false
+	err = t.waitForCeph(ctx, func(ctx context.Context) error {
+		if !marked {
+			if err := client.MarkOut(ctx, idsOf(osds)); err != nil {
+				return err
+			}
+			marked = true
+		}
+		return client.CanDestroy(ctx, idsOf(osds))
+	})
+	if err != nil {
+		return nil, t.giveUpEmptying(ctx, namespace, osds, err)
+	}
+	return osds, nil
+}
+
+// allDown says which OSD still runs. Rook's Job would pass over it, and end as if all were well.
+func (t *task) allDown(osds []state.OSD, known []ceph.OSD) error {
+	for _, osd := range known {
+		switch {
+		case !osd.Up || !slices.Contains(idsOf(osds), osd.ID):
+		case t.Ceph.ForGood:
+			return fmt.Errorf("osd.%d is still up", osd.ID)
+		default:
+			return final{errors.Join(t.recordStorage("found", step.Losing(nil)), outdated(fmt.Sprintf("osd.%d has come back", osd.ID)))}
+		}
+	}
+	return nil
+}
+
+// giveUpEmptying leaves OSDs out while their data is moving, so that the next attempt need not start again.
+func (t *task) giveUpEmptying(ctx context.Context, namespace string, osds []state.OSD, cause error) error {
+	view := t.lastLook(ctx, namespace)
+	if cause = withHealth(cause, view); view.Moving || view.Health.Status == "" {
+		return fmt.Errorf("%w. The OSDs stay out, and the next attempt goes on from here", cause)
+	}
+	if err := within(ctx, apiLimit, func(ctx context.Context) error { return t.markIn(ctx, osds) }); err != nil {
+		return errors.Join(cause, err)
+	}
+	return errors.Join(
+		fmt.Errorf("%w. No data is moving, so the removal is refused and the OSDs are as they were; give Ceph room on other hosts, or bring back the OSDs that hold the last copies", cause),
+		t.recordStorage("put back", step.MarkedIn(osds)))
+}
+
+// identify finds planned OSDs in one Ceph. One whose ID has passed to a new OSD since it was recorded is gone.
+func identify(planned, recorded []state.OSD, namespace string, known []ceph.OSD) (found []state.OSD) {
+	for _, now := range known {
+		osd := state.OSD{Namespace: namespace, ID: now.ID, UUID: now.UUID, WasOut: !now.In}
+		if i := slices.IndexFunc(recorded, osd.SameID); i >= 0 {
+			osd = recorded[i]
+		}
+		if osd.UUID == now.UUID && slices.ContainsFunc(planned, osd.SameID) {
+			found = append(found, osd)
+		}
+	}
+	return found
+}
+
+func idsOf(osds []state.OSD) (ids []int) {
+	for _, osd := range osds {
+		ids = append(ids, osd.ID)
+	}
+	return ids
+}
+
+// markIn takes back the OSDs that Keelson has marked out.
+func (t *task) markIn(ctx context.Context, recorded []state.OSD) error {
+	return inEach(namespacesOf(recorded, osdNamespace), func(namespace string) error {
+		known, err := t.cephIn(namespace).OSDs(ctx)
+		if err != nil {
+			return err
+		}
+		ours := slices.DeleteFunc(identify(recorded, recorded, namespace, known), func(osd state.OSD) bool { return osd.WasOut })
+		return t.cephIn(namespace).MarkIn(ctx, idsOf(ours))
+	})
+}
+
+func (t *task) purgeOSDs(ctx context.Context) error {
+	for _, namespace := range namespacesOf(t.Ceph.OSDs, osdNamespace) {
+		osds, err := t.empty(ctx, namespace, t.Ceph.Down)
+		if err == nil && len(osds) > 0 {
+			err = t.runRemoval(ctx, namespace, osds)
+		}
+		// A Job that has ended is kept for its log. One that is left waiting could later meet another OSD of the same ID.
+		if !errors.As(err, &final{}) {
+			err = errors.Join(err, within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.DeleteRemoval(ctx, namespace) }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runRemoval believes only Ceph's map: the Job ends well even when it has purged nothing.
+func (t *task) runRemoval(ctx context.Context, namespace string, osds []state.OSD) error {
+	if err := within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.StartRemoval(ctx, namespace, idsOf(osds)) }); err != nil {
+		return err
+	}
+	// The wait for the data may have used up nearly all the time.
+	t.cephBegan = time.Now()
+	return t.waitForCeph(ctx, func(ctx context.Context) error {
+		if ended, err := t.kube.RemovalEnded(ctx, namespace); err != nil || !ended {
+			return errors.Join(err, fmt.Errorf("the Job %s/%s has not ended", namespace, kube.RemovalJob))
+		}
+		known, err := t.cephIn(namespace).OSDs(ctx)
+		if left := identify(osds, osds, namespace, known); len(left) > 0 {
+			return final{fmt.Errorf("the Job has ended, and Ceph still has %s; see `kubectl -n %s logs job/%s`", left[0], namespace, kube.RemovalJob)}
+		}
+		return err
+	})
+}

@@ -1,0 +1,142 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+)
+
+// RemovalJob names the Job that purges OSDs.
+const RemovalJob = "keelson-osd-removal"
+
+const removalTemplate = "ocs-osd-removal"
+
+//go:embed rook_removal.yaml
+var removalManifest []byte
+
+// StartRemoval starts the Job that purges these OSDs, in place of any earlier one.
+func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) error {
+	if err := c.DeleteRemoval(ctx, namespace); err != nil {
+		return err
+	}
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.Itoa(id)
+	}
+	return retry(ctx, "create Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
+		job, err := c.removal(ctx, namespace, strings.Join(texts, ","))
+		if err != nil {
+			return err
+		}
+		job.Name, job.Namespace = RemovalJob, namespace
+		// A second attempt could meet a new OSD that has been given a purged one's ID.
+		job.Spec.BackoffLimit = new(int32(0))
+		// Without this, Rook deletes the OSD's claim too.
+		container := &job.Spec.Template.Spec.Containers[0]
+		container.Args = append(container.Args, "--preserve-pvc", "true")
+		if _, err = c.typed.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager}); apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// removal is the Job from OpenShift Data Foundation's template, or else Rook's own.
+func (c *Client) removal(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
+	templates := schema.GroupVersionResource{Group: "template.openshift.io", Version: "v1", Resource: "templates"}
+	template, err := c.dynamic.Resource(templates).Namespace(namespace).Get(ctx, removalTemplate, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return c.rookRemoval(ctx, namespace, ids)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, err := template.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return jobFromTemplate(text, ids)
+}
+
+func (c *Client) rookRemoval(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
+	pods, err := c.rookPods(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == operatorApp })
+	if i < 0 {
+		return nil, notYet("Rook's operator, whose image it needs, has no pod that is ready")
+	}
+	var job batchv1.Job
+	if err := yaml.UnmarshalStrict(removalManifest, &job); err != nil {
+		return nil, err
+	}
+	operator, pod := pods[i], &job.Spec.Template.Spec
+	if pod.Tolerations = operator.Spec.Tolerations; operator.Namespace == namespace {
+		pod.ImagePullSecrets = operator.Spec.ImagePullSecrets
+	}
+	pod.Containers[0].Image = mainContainer(operator).Image
+	pod.Containers[0].Args = []string{"ceph", "osd", "remove", "--osd-ids", ids, "--force-osd-removal", "false"}
+	return &job, nil
+}
+
+// jobFromTemplate fills in the parameters, as `oc process` does. The template's own default never turns force on.
+func jobFromTemplate(text []byte, ids string) (*batchv1.Job, error) {
+	var template struct {
+		Parameters []struct{ Name, Value string }
+		Objects    []json.RawMessage
+	}
+	if err := json.Unmarshal(text, &template); err != nil || len(template.Objects) != 1 {
+		return nil, fmt.Errorf("the template %s does not hold one object", removalTemplate)
+	}
+	ours := map[string]string{"FAILED_OSD_IDS": ids, "FORCE_OSD_REMOVAL": "false"}
+	object := string(template.Objects[0])
+	if !strings.Contains(object, "${FAILED_OSD_IDS}") {
+		return nil, fmt.Errorf("the template %s does not use the parameter FAILED_OSD_IDS", removalTemplate)
+	}
+	for _, parameter := range template.Parameters {
+		quoted, err := json.Marshal(cmp.Or(ours[parameter.Name], parameter.Value))
+		if err != nil {
+			return nil, err
+		}
+		object = strings.ReplaceAll(object, "${"+parameter.Name+"}", string(quoted[1:len(quoted)-1]))
+	}
+	var job batchv1.Job
+	if err := json.Unmarshal([]byte(object), &job); err != nil || job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
+		return nil, fmt.Errorf("the template %s does not hold a Job", removalTemplate)
+	}
+	return &job, nil
+}
+
+// RemovalEnded reports whether the Job has ended, which says nothing of what it has done. It does not retry.
+func (c *Client) RemovalEnded(ctx context.Context, namespace string) (ended bool, err error) {
+	err = once(ctx, "read Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
+		job, err := c.typed.BatchV1().Jobs(namespace).Get(ctx, RemovalJob, metav1.GetOptions{})
+		ended = apierrors.IsNotFound(err) || err == nil && job.Status.Succeeded+job.Status.Failed > 0
+		return ignoreMissing(err)
+	})
+	return ended, err
+}
+
+// DeleteRemoval deletes the Job, and waits until its pod is gone.
+func (c *Client) DeleteRemoval(ctx context.Context, namespace string) error {
+	return retry(ctx, "delete Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
+		err := c.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+		if err == nil {
+			return notYet("its pod has not ended")
+		}
+		return ignoreMissing(err)
+	})
+}

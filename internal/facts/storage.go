@@ -1,0 +1,72 @@
+package facts
+
+import (
+	"strconv"
+
+	"keelson.dev/keelson/state"
+)
+
+// Storage is what the Kubernetes API shows of the data on Nodes.
+type Storage struct {
+	// Daemons lists Rook's Deployments by Node.
+	Daemons map[string][]Daemon
+	// Volumes names bound local and hostPath PersistentVolumes by Node. Only Nodes that may go are asked about.
+	Volumes map[string][]string
+	// Problem says why these are unknown.
+	Problem string
+}
+
+// DaemonKind is what a Deployment of Rook's runs.
+type DaemonKind string
+
+// The kinds that are bound to a Node.
+const (
+	OSD            DaemonKind = "osd"
+	Monitor        DaemonKind = "mon"
+	CrashCollector DaemonKind = "crashcollector"
+	Exporter       DaemonKind = "exporter"
+)
+
+// Daemon is a Deployment of Rook's.
+type Daemon struct {
+	Namespace, Name, UID string
+	Kind                 DaemonKind
+	// ID is an OSD's number, or a monitor's letter.
+	ID string
+	// Portable is set for an OSD whose volume follows its pod to another Node.
+	Portable bool
+	// Replicas and Fenced are what others have set. Where Parked is set, they are what Keelson found before it scaled it down.
+	Replicas int32
+	Fenced   bool
+	Parked   bool
+	// Pods counts those that have not ended. Ready and Crashing tell how they do.
+	Pods            int
+	Ready, Crashing bool
+}
+
+// Vital reports whether Ceph's data or quorum depends on the daemon.
+func (d Daemon) Vital() bool { return d.Kind == OSD || d.Kind == Monitor }
+
+// OSD names the daemon as the state does, if it is one.
+func (d Daemon) OSD() (osd state.OSD, isOSD bool) {
+	id, err := strconv.Atoi(d.ID)
+	return state.OSD{Namespace: d.Namespace, ID: id}, err == nil && d.Kind == OSD
+}
+
+// String gives Ceph's name for the daemon, such as osd.3 or mon.a.
+func (d Daemon) String() string {
+	if d.Vital() {
+		return string(d.Kind) + "." + d.ID
+	}
+	return d.Name
+}
+
+// BoundOSDs lists those of the daemons whose disks go with their machine.
+func BoundOSDs(daemons []Daemon) (osds []state.OSD) {
+	for _, d := range daemons {
+		if osd, isOSD := d.OSD(); isOSD && !d.Portable {
+			osds = append(osds, osd)
+		}
+	}
+	return osds
+}
