@@ -3,12 +3,15 @@ package reconcile
 import (
 	"html"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/state"
 )
 
@@ -58,6 +61,29 @@ func TestThePageShowsTheLoopAndAsksNobody(t *testing.T) {
 	same(t, dials, s.dials.Load())
 	same(t, nil, os.Rename(s.options.State, filepath.Join(t.TempDir(), "away")))
 	l.shows(`keelson approve ` + plan)
+}
+
+func TestThePageListsTheStepsOfAPlanThatWaits(t *testing.T) {
+	s := newSite(t)
+	s.seedWith(guardedFile)
+	s.commit(strings.Replace(guardedFile, "hosts: [", "hosts: [{name: web-1, address: 198.51.100.21, roles: [worker]},", 1))
+	r := must(New(s.options))
+	p := &pass{Reconciler: r, writer: must(r.store.Lock(state.LockOptions{}))}
+	defer p.writer.Close()
+	must(p.writer.Load())
+	p.fetch(t.Context())
+	current, goal, err := p.goal()
+	same(t, nil, err)
+	p.seen = diff.Assume(current, must(p.accepted(current)), goal.Spec, p.keys, time.Now())
+	_, _, err = p.gate(t.Context(), current, goal)
+	p.conclude(err)
+
+	board, mux := openBoard(r.store), http.NewServeMux()
+	p.showEnd(board, true)
+	board.Mount(mux, "")
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	(&looping{site: s, url: server.URL}).shows(`It would .* add worker web-1 .* keelson approve `)
 }
 
 func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {

@@ -22,7 +22,7 @@ func (p *pass) gate(ctx context.Context, current *state.State, goal *bundle.Bund
 	if p.record.Plan == "" || len(plan.Refusals) > 0 {
 		p.record.Plan = plan.ID
 	}
-	p.record.Refusals = plan.Refusals
+	p.record.Refusals, p.proposed = plan.Refusals, plan
 	if len(plan.Refusals) > 0 {
 		if goal != p.target || current.Cluster.Phase != state.Running {
 			return nil, nil, nil
