@@ -225,7 +225,8 @@ func (v *Value) addField(entry document.Entry) {
 	message := fmt.Sprintf("this key is repeated, and its value on line %d is not carried", first.line)
 	if first.node.Kind == yaml.MappingNode && field.node.Kind == yaml.MappingNode {
 		message = fmt.Sprintf("this key is repeated, and was merged with the one on line %d", first.line)
-		field.earlier = append(first.earlier, first.node)
+		field.earlier = first.earlier
+		field.earlier = append(field.earlier, first.node)
 	}
 	*first = *field
 	first.note(message, "check that the result is what you meant")
