@@ -71,7 +71,7 @@ hosts:
 func TestTheSchemaFailsWrongFiles(t *testing.T) {
 	schema := compiledSchema(t)
 	for text, place := range map[string]string{
-		"netwrok: {}":                                          "netwrok",
+		"networks: {}":                                         "networks",
 		"kind: Pod":                                            "/kind",
 		"name: my_cluster":                                     "/name",
 		"kubernetes: {}":                                       "version",
@@ -93,7 +93,7 @@ func TestTheSchemaFailsWrongFiles(t *testing.T) {
 		"hosts: [{name: a, roles: [etcd, controlplane]}]":      "address",
 		"hosts: [{name: a, address: a, roles: [master]}]":      "/hosts/0/roles/0",
 	} {
-		refuse(t, complete(text))
+		_ = refuse(t, complete(text))
 		if err := schema.Validate(asEditorSees(t, complete(text))); err == nil || !strings.Contains(err.Error(), place) {
 			t.Errorf("%s: want a failure at %s, got %v", text, place, err)
 		}
