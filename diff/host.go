@@ -47,9 +47,9 @@ type host struct {
 	// joins are the roles that the plan is putting on the host.
 	joins []spec.Role
 	// last is its latest step.
-	last                    *step.Step
-	drained, leaveAnnounced bool
-	holds                   []obstacle
+	last                                 *step.Step
+	drained, leaveAnnounced, preflighted bool
+	holds                                []obstacle
 }
 
 func inPlane(roles []spec.Role) bool {

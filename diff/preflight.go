@@ -22,10 +22,11 @@ func (p *planner) preflight(hosts []*host) map[*host]obstacle {
 	for _, h := range hosts {
 		findings := site.Check(h.entry)
 		for _, finding := range findings {
-			if finding.Result == preflight.Warning {
+			if finding.Result == preflight.Warning && !h.preflighted {
 				p.plan.Warnings = append(p.plan.Warnings, h.name()+": "+finding.Error())
 			}
 		}
+		h.preflighted = true
 		if err := findings.Err(); err != nil {
 			unfit[h] = obstacle{Failed, err.Error()}
 			if h.wants(spec.RoleEtcd) || h.wants(spec.RoleControlPlane) {

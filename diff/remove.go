@@ -26,7 +26,7 @@ func (p *planner) remove() {
 		return len(roles) == 0 || h.successor != nil ||
 			p.blocked(h, "remove "+roleList(roles), slices.Concat(p.cannotLeave(h, roles), p.stillNeeded(h, roles, unverified))...)
 	})
-	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones.
+	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones. One that was begun comes next.
 	slices.SortStableFunc(leavers, func(a, b *host) int { return p.cephTurn(a) - p.cephTurn(b) })
 	// The leader goes last, so that leadership moves once.
 	slices.SortStableFunc(leavers, func(a, b *host) int { return p.leads(a) - p.leads(b) })
@@ -54,8 +54,10 @@ func (p *planner) cephTurn(h *host) int {
 		return 0
 	case p.dead(h):
 		return 1
+	case !p.state.Cluster.Storage[h.name()].IsZero():
+		return 2
 	}
-	return 2
+	return 3
 }
 
 func (p *planner) leads(h *host) int {

@@ -18,22 +18,27 @@ func (p *planner) replaceMachines() {
 	// Every Node's routes follow each batch, so a plan with all batches would grow with the square of the hosts.
 	const batchesInAPlan = 8
 	batches, missing := 0, p.unverifiedRoles(func(h *host) bool { return h.predecessor == nil })
+	successors := make([]*host, len(leavers))
+	for i, h := range leavers {
+		successors[i] = h.successor
+	}
+	unfit := p.preflight(successors)
 	p.inTurns(leavers, func(h *host) string {
 		return "make way for " + h.successor.name() + " at " + h.successor.entry.Address
 	}, func(h *host) []obstacle {
 		if batches >= batchesInAPlan {
 			return []obstacle{waiting("its turn comes later in the same pass")}
 		}
-		return p.cannotMakeWay(h, missing)
+		return p.cannotMakeWay(h, missing, unfit[h.successor])
 	}, func(batch []*host) {
 		batches++
 		p.replaceBatch(batch)
 	})
 }
 
-func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string) []obstacle {
+func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string, unfit obstacle) []obstacle {
 	next := h.successor
-	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch)}
+	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), unfit, p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch)}
 	// One replacement that failed is enough to doubt the rest.
 	for _, role := range h.activeRoles() {
 		if name := missing[role]; name != "" {

@@ -165,7 +165,11 @@ func (p *planner) payDebt(debt state.Debt, entry spec.Host, tenant *host, ghost 
 		Action: step.Clean, Host: entry.Name, Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
 		Machine: component.Machine{Entry: entry}, Components: component.All(),
 		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt},
+		Ceph:    step.Ceph{Wiped: p.state.Hosts[entry.Name].Claimed && len(p.boundOSDs(entry.Name)) > 0},
 	})
+	if s.Ceph.Wiped {
+		p.cephChain = s
+	}
 	if ghost {
 		delete(p.nodes, entry.Name)
 	}

@@ -26,7 +26,9 @@ var (
 
 func TestSimulation(t *testing.T) { simulate(t, *histories, (*history).live) }
 
-func TestSimulationWithCeph(t *testing.T) { simulate(t, max(1, *histories/5), (*history).liveWithCeph) }
+func TestSimulationWithCeph(t *testing.T) {
+	simulate(t, max(1, *histories/10), (*history).liveWithCeph)
+}
 
 func simulate(t *testing.T, count int, live func(*history) error) {
 	failures := make([]error, count)

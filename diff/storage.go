@@ -75,7 +75,8 @@ func (p *planner) storageBusy(h *host) obstacle {
 		return obstacle{}
 	}
 	for _, name := range slices.Sorted(maps.Keys(work)) {
-		if name != h.name() {
+		// OSDs that are only out still run, and their host may be waiting for this one.
+		if other := work[name]; name != h.name() && (len(other.Parked)+len(other.Awaited) > 0 || other.Wiped) {
 			return waiting("Ceph has yet to get over the work on %s", name)
 		}
 	}
@@ -129,7 +130,7 @@ func (p *planner) putBack(h *host, name string, how step.Ceph) {
 
 func (p *planner) awaitCeph(h *host) {
 	if work := p.state.Cluster.Storage[h.name()]; p.spec.Storage.Ceph.On() && (len(work.Awaited) > 0 || work.Wiped) {
-		p.cephChain = p.emit(h, &step.Step{Action: step.CephWait, Work: state.WorkStorage, Reason: "wait for its daemons, and for Ceph to be healthy"})
+		p.cephChain = p.emit(h, &step.Step{Action: step.CephWait, Work: state.WorkStorage, Reason: "wait for its daemons, and for Ceph to be healthy"}, p.cephChain)
 	}
 }
 

@@ -57,42 +57,84 @@ func (p *planner) runs(name string, osd state.OSD) bool {
 	})
 }
 
-// finishStorage ends the work on Ceph that no step of this plan goes on with.
+// unfinished is a host whose work on Ceph no step of the plan goes on with.
+type unfinished struct {
+	name string
+	// host is nil when the name is all that is left of it.
+	host   *host
+	leaves bool
+}
+
+// finishStorage ends such work. Ceph is not healthy while any host has an OSD
+// that is lost, so all of those are found, and then purged, before health is waited for.
 func (p *planner) finishStorage() {
+	all := p.unfinishedStorage()
+	all = slices.DeleteFunc(all, func(u unfinished) bool { return !p.restartCeph(u) || u.leaves && u.host != nil })
+	for _, u := range all {
+		if p.mayHaveLostOSDs(u.name) {
+			p.resumeWait(u)
+		}
+	}
+	all = slices.DeleteFunc(all, func(u unfinished) bool { return !p.purgeLost(u) })
+	for _, u := range all {
+		p.resumeWait(u)
+	}
+}
+
+func (p *planner) unfinishedStorage() (all []unfinished) {
 	for _, name := range slices.Sorted(maps.Keys(p.state.Cluster.Storage)) {
-		if p.cephLeft[name] {
-			continue
-		}
-		var h *host
-		if i := slices.IndexFunc(p.hosts, func(other *host) bool { return other.name() == name && other.record.Claimed }); i >= 0 {
-			h = p.hosts[i]
-		}
 		_, wanted := p.spec.Host(name)
-		leaves := h == nil && !wanted || h != nil && h.shedsPods()
-		doomed := p.doomed[name]
-		work, stuck := p.state.Cluster.Storage[name], []obstacle{p.nodesUnknown(), p.clusterFailed(state.WorkStorage)}
-		// OSDs that are still to go stay out, so that the data that has moved need not move again.
-		markIn := len(doomed) == 0
-		if len(work.Parked) > 0 || markIn && len(work.Out) > 0 {
-			if p.blocked(h, "start Ceph's daemons", stuck...) {
-				continue
-			}
-			p.putBack(h, name, step.Ceph{ForGood: leaves, MarkIn: markIn})
+		u := unfinished{name: name, leaves: !wanted}
+		if i := slices.IndexFunc(p.hosts, func(h *host) bool { return h.name() == name && h.record.Claimed }); i >= 0 {
+			u.host, u.leaves = p.hosts[i], p.hosts[i].shedsPods()
 		}
-		if h != nil && leaves {
-			continue
+		if !p.cephLeft[name] {
+			all = append(all, u)
 		}
-		if len(doomed) > 0 {
-			if p.blocked(h, "purge "+osdNames(doomed), append(stuck, p.unapproved())...) {
-				continue
-			}
-			p.purge(h, name, state.WorkStorage, step.Ceph{OSDs: doomed, ForGood: leaves})
-		}
-		if work = p.state.Cluster.Storage[name]; len(work.Awaited) > 0 || work.Wiped {
-			if !p.blocked(h, "wait for Ceph", append(stuck, p.notBack(h))...) {
-				p.awaitCeph(h)
-			}
-		}
+	}
+	return all
+}
+
+func (p *planner) cephBlocked(u unfinished, work string, more ...obstacle) bool {
+	return p.blocked(u.host, work, append([]obstacle{p.nodesUnknown(), p.clusterFailed(state.WorkStorage)}, more...)...)
+}
+
+// restartCeph puts back what is scaled down or out, and reports whether nothing is left so.
+func (p *planner) restartCeph(u unfinished) bool {
+	// OSDs that are still to go stay out, so that the data that has moved need not move again.
+	work, markIn := p.state.Cluster.Storage[u.name], len(p.doomed[u.name]) == 0
+	if len(work.Parked) == 0 && (!markIn || len(work.Out) == 0) {
+		return true
+	}
+	if p.cephBlocked(u, "start Ceph's daemons") {
+		return false
+	}
+	p.putBack(u.host, u.name, step.Ceph{ForGood: u.leaves, MarkIn: markIn})
+	return true
+}
+
+func (p *planner) mayHaveLostOSDs(name string) bool {
+	down := func(osd state.OSD) bool { return !p.runs(name, osd) }
+	return p.state.Cluster.Storage[name].Wiped && len(p.doomed[name]) == 0 && slices.ContainsFunc(p.boundOSDs(name), down)
+}
+
+// purgeLost reports whether the host has no lost OSD left.
+func (p *planner) purgeLost(u unfinished) bool {
+	doomed := p.doomed[u.name]
+	if len(doomed) == 0 {
+		return true
+	}
+	if p.cephBlocked(u, "purge "+osdNames(doomed), p.unapproved()) {
+		return false
+	}
+	p.purge(u.host, u.name, state.WorkStorage, step.Ceph{OSDs: doomed, ForGood: u.leaves})
+	return true
+}
+
+func (p *planner) resumeWait(u unfinished) {
+	work := p.state.Cluster.Storage[u.name]
+	if (len(work.Awaited) > 0 || work.Wiped) && !p.cephBlocked(u, "wait for Ceph", p.notBack(u.host)) {
+		p.awaitCeph(u.host)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -52,8 +53,8 @@ func (p *planner) surveyWanted(entry spec.Host) *host {
 		h = p.newHost(entry, state.Host{})
 	}
 	h.wanted = entry.Roles
-	if h.presence == blank && h.seen.EtcdData && h.wants(spec.RoleEtcd) && !h.record.Claimed {
-		h.presence, h.problem = foreign, "it has etcd data in "+p.spec.DataDirs.Etcd
+	if trace := preflight.Trace(p.spec, entry, h.seen); h.presence == blank && trace != "" && !h.record.Claimed {
+		h.presence, h.problem = foreign, "it has "+trace
 	}
 	h.resolveAddress()
 	return h
@@ -122,7 +123,7 @@ func (h *host) resolveAddress() {
 	if h.presence == away || h.presence == foreign || has(*address) {
 		return
 	}
-	h.problem = fmt.Sprintf("the machine has no address %s, only %v; set internalAddress to the one that the cluster should use", *address, h.seen.Addresses)
+	h.problem = preflight.NoAddress(*address, h.seen).Error()
 	if h.presence == ours {
 		// Services that were pointed at that address could not start.
 		*address = known

@@ -13,6 +13,14 @@ func (s *Step) Begin(current *state.State) state.Change {
 	if s.Action == Addons {
 		return s.beginAddons(current)
 	}
+	change := s.beginOnHost(current)
+	if s.Ceph.Wiped {
+		change.Cluster = StorageEdit(func(work *state.Storage) { work.Wiped = true }).On(current, s.Host).Cluster
+	}
+	return change
+}
+
+func (s *Step) beginOnHost(current *state.State) state.Change {
 	host, known := current.Hosts[s.Host]
 	if s.Debt != nil || !known && s.Action != Prepare {
 		return state.Change{}
@@ -30,11 +38,7 @@ func (s *Step) Begin(current *state.State) state.Change {
 	if s.Owes != "" && !slices.Contains(host.Owes, s.Owes) {
 		host.Owes = append(slices.Clone(host.Owes), s.Owes)
 	}
-	change := s.put(host)
-	if s.Ceph.Wiped {
-		change.Cluster = StorageEdit(func(work *state.Storage) { work.Wiped = true }).On(current, s.Host).Cluster
-	}
-	return change
+	return s.put(host)
 }
 
 func (s *Step) claim(host state.Host, phase state.Phase) state.Host {

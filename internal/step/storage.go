@@ -17,7 +17,7 @@ type Ceph struct {
 	ForGood bool
 	// MarkIn is set when CephStart also takes back the OSDs that were marked out.
 	MarkIn bool
-	// Wiped is set when Prepare claims a blank machine under a name that has OSDs.
+	// Wiped is set when a name that has OSDs may be left without their disks: it passes to a blank machine, or its former one is cleaned.
 	Wiped bool
 	// Ignored is set on the Drain of a rollback, which no step on Ceph precedes.
 	Ignored bool

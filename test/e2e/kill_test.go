@@ -15,7 +15,7 @@ import (
 var seed = flag.Uint64("seed", 1, "picks the moments at which passes are killed")
 
 // stepLine matches a step's line in the log, and gives the step and whether it has ended.
-var stepLine = regexp.MustCompile(`^\S+ ([\w.-]+: [a-z ]+): (done in )?`)
+var stepLine = regexp.MustCompile(`^\S+ ([\w.-]+: [a-z -]+): (done in )?`)
 
 // killer picks the moments of one piece of work, through all the passes that it takes.
 type killer func(random *rand.Rand) drive.Moment
