@@ -54,10 +54,10 @@ func (p *pass) warn(format string, args ...any) {
 // conclude fills in how the pass ended.
 func (p *pass) conclude(err error) {
 	record, current := &p.record, p.writer.Snapshot()
-	record.Finished = time.Now().UTC()
+	record.CriticalPath, record.Finished = p.watch.path(), time.Now().UTC()
 	if p.last != nil {
 		record.Commit = cmp.Or(record.Commit, p.last.Commit)
-		record.Warnings = slices.Concat(p.last.Warnings, record.Warnings)
+		record.Warnings = slices.Concat(p.last.Warnings, p.earlierWarnings(current), record.Warnings)
 		record.Hosts = p.table(current)
 		for _, hold := range p.last.Held {
 			record.Held = append(record.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})

@@ -45,6 +45,7 @@ type pass struct {
 	// patient is set when a person or a CI job waits for the result.
 	patient bool
 	record  state.Pass
+	watch   stopwatch
 	// before is the pass before this one, if there was any.
 	before *state.Pass
 
@@ -66,6 +67,8 @@ type pass struct {
 	runs     map[string]int
 	gone     []spec.Host
 	settleBy time.Time
+	// preflight has the warnings about new machines, which no plan repeats once they are claimed.
+	preflight map[string][]string
 	// onHosts are the scheduled snapshots, once listedHosts is set.
 	onHosts     []snapshot.Info
 	listedHosts bool
@@ -74,6 +77,7 @@ type pass struct {
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
 // pass looks and plans again until nothing is left; the last look is what the result rests on.
 func (p *pass) run(ctx context.Context) error {
+	p.watch.begin(state.StageLoad)
 	if _, err := p.writer.Load(); err != nil && !errors.Is(err, state.ErrNoState) {
 		return err
 	}
@@ -81,9 +85,11 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	p.stopOnPause()
+	p.watch.begin(state.StageFetch)
 	p.fetch(ctx)
 	p.show(p.showHead)
 	for again := true; again && !p.stopped(); {
+		p.watch.begin(state.StageObserve)
 		current, goal, err := p.goal()
 		if goal == nil || err != nil {
 			return err
@@ -92,6 +98,7 @@ func (p *pass) run(ctx context.Context) error {
 		if p.seen, err = p.hands.Observe(ctx, goal.Spec, current, p.keys); err != nil {
 			return err
 		}
+		p.watch.begin(state.StagePlan)
 		p.enter(page.Plan)
 		plan, goal, err := p.gate(ctx, current, goal)
 		if plan == nil || err != nil {
@@ -102,6 +109,7 @@ func (p *pass) run(ctx context.Context) error {
 		}
 		again = again || p.settling(ctx)
 	}
+	p.watch.end()
 	p.copySnapshots(ctx)
 	return nil
 }
@@ -152,10 +160,13 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	}
 	p.showPlan(plan)
 	p.options.Observer.Plan(plan)
+	p.watch.end()
 	results, err := p.hands.Run(ctx, executor.Job{
 		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
+	p.watch.ran(plan.Steps, results)
 	p.noteSteps(plan, results)
+	p.notePreflight(plan)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
 	p.settleBy = time.Time{}
 	return true, err
@@ -167,6 +178,7 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 	if intent.IsZero() {
 		return nil
 	}
+	p.watch.begin(state.StageRecord)
 	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !before.Cluster.Phase.Exists() {
 		if err := p.writer.PutSecret(pki.SecretName(p.keys.ClusterID), p.keys.Encode()); err != nil {
 			return err
@@ -217,6 +229,7 @@ func (p *pass) settling(ctx context.Context) bool {
 	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy) {
 		return false
 	}
+	p.watch.begin(state.StageSettle)
 	if p.settleBy.IsZero() {
 		p.settleBy = time.Now().Add(settleLimit)
 	}

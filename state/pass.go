@@ -26,7 +26,36 @@ type Pass struct {
 	Held []HeldWork `json:"held,omitempty"`
 	// Requests are the IDs of the requests that this pass finished or gave up.
 	Requests []string `json:"requests,omitempty"`
+	// CriticalPath is the chain of work that decided how long the pass took.
+	CriticalPath []Span `json:"criticalPath,omitempty"`
 }
+
+// Span is a stretch of a pass's time.
+type Span struct {
+	Stage Stage `json:"stage"`
+	// Step names the step, in the stage that executes them.
+	Step    string    `json:"step,omitempty"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+}
+
+// End is when the span was over.
+func (s Span) End() time.Time { return s.Started.Add(time.Duration(s.Seconds * float64(time.Second))) }
+
+// Stage is a part of a pass.
+type Stage string
+
+// The stages.
+const (
+	StageLoad    Stage = "load"
+	StageFetch   Stage = "fetch"
+	StageObserve Stage = "observe"
+	StagePlan    Stage = "plan"
+	StageRecord  Stage = "record"
+	StageExecute Stage = "execute"
+	// StageSettle is time given to services that are not healthy yet.
+	StageSettle Stage = "settle"
+)
 
 // Outcome is how a pass ended.
 type Outcome string

@@ -22,7 +22,7 @@ import (
 type flags struct {
 	options                reconcile.Options
 	output                 string
-	yes                    bool
+	yes, timings           bool
 	recipients, identities []string
 }
 
@@ -43,6 +43,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.BoolVar(&o.AllowLocalHooks, "allow-local-hooks", false, "let hooks with where: local run beside Keelson")
 	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups, an encrypted state and the keys in snapshots; may be repeated")
 	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens backups, an encrypted state and the keys in snapshots; may be repeated")
+	set.BoolVar(&f.timings, "timings", false, "print the critical path of each pass on standard error")
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, and for plan, markdown")
 }

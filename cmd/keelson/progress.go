@@ -153,6 +153,9 @@ func (p *progress) Pass(pass state.Pass) {
 	if err := p.app.showPass(pass); err != nil {
 		p.update("cannot print the result: "+err.Error(), func() {})
 	}
+	if p.app.flags.timings {
+		p.timings(pass)
+	}
 }
 
 // showPass prints the result of a pass.

@@ -84,6 +84,9 @@ func (a *app) reconcileWithJSONLog(command *cobra.Command, f serviceFlags) error
 		log.result = a.showPass
 	}
 	a.flags.options.Observer = log
+	if a.flags.timings {
+		a.flags.options.Observer = timedLog{log}
+	}
 	var said strings.Builder
 	code := (&app{errOut: &said}).report(command, a.reconcile(command.Context(), f, log.Logger))
 	if said.Len() > 0 {

@@ -1,0 +1,25 @@
+package reconcile
+
+import (
+	"testing"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func TestAPassKeepsTheWarningsAboutHostsThatJoined(t *testing.T) {
+	p := newPass(t)
+	claimed := func(name string) *state.Host { return &state.Host{Entry: spec.Host{Name: name}, Claimed: true} }
+	p.notePreflight(&diff.Plan{
+		Steps:    []*step.Step{{Action: step.Prepare, Host: "new"}, {Action: step.Prepare, Host: "rolled-back"}, {Action: step.Configure, Host: "old"}},
+		Warnings: []string{"new: little memory", "new: said again", "rolled-back: little disk", "old: passing", "etcd has a learner"},
+	})
+	same(t, nil, p.writer.Update("joined", func(*state.State) state.Change {
+		return state.Change{Hosts: map[string]*state.Host{"new": claimed("new"), "old": claimed("old")}}
+	}))
+	p.last = &diff.Plan{Warnings: []string{"new: said again"}}
+	p.conclude(nil)
+	same(t, []string{"new: said again", "new: little memory"}, p.record.Warnings)
+}
