@@ -21,8 +21,13 @@ func goingDown(roles []spec.Role) []spec.Role {
 // together, then the control plane and etcd, one host at a time.
 func (p *planner) remove() {
 	unverified := p.unverifiedRoles(func(*host) bool { return true })
+	arriving := p.unverifiedRoles(func(h *host) bool { return h.predecessor == nil })
 	leavers := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool {
-		roles := h.unwanted()
+		roles, unverified := h.unwanted(), unverified
+		if p.hasOSDDown(h.name()) {
+			// A storage host cannot make way for its successor until Ceph is rid of these.
+			unverified = arriving
+		}
 		return len(roles) == 0 || h.successor != nil ||
 			p.blocked(h, "remove "+roleList(roles), slices.Concat(p.cannotLeave(h, roles), p.stillNeeded(h, roles, unverified))...)
 	})
@@ -96,6 +101,7 @@ func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
 	if h.shedsPods() {
 		obstacles = append(obstacles, p.storageUnknown(h), p.storageBusy(h))
 	}
+	obstacles = append(obstacles, p.betweenRoles(h))
 	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].kind == "" {
 		obstacles = append(obstacles, p.canRemoveMember(h), p.clusterFailed(state.WorkSnapshot))
 	}
@@ -155,12 +161,17 @@ func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool)
 	staying := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return slices.Contains(leaving, held) })
 	if (role == spec.RoleWorker || !spec.IsNode(staying)) && h.record.Roles[role] != state.Leaving {
 		drain := func() *step.Step { return p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain) }
-		if !byCommit {
+		switch {
+		case byCommit:
+			if first := p.vacate(h, drain); first != nil {
+				p.announceLeave(h, first)
+			}
+		case h.isNode() && p.storesCeph(h):
+			// It stays a Node, and its daemons were there before the join that failed.
+		default:
 			if s := drain(); s != nil {
 				s.Ceph.Ignored = true
 			}
-		} else if first := p.vacate(h, drain); first != nil {
-			p.announceLeave(h, first)
 		}
 	}
 	if member, listed := p.member(h); role == spec.RoleEtcd && listed && !member.Learner && byCommit {

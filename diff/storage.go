@@ -75,10 +75,19 @@ func (p *planner) storageBusy(h *host) obstacle {
 		return obstacle{}
 	}
 	for _, name := range slices.Sorted(maps.Keys(work)) {
-		// OSDs that are only out still run, and their host may be waiting for this one.
-		if other := work[name]; name != h.name() && (len(other.Parked)+len(other.Awaited) > 0 || other.Wiped) {
+		// A host that is to leave may be waiting for this one, and only its removal ends its record.
+		other, leaves := work[name], slices.ContainsFunc(p.hosts, func(o *host) bool { return o.name() == name && o.shedsPods() })
+		if name != h.name() && (len(other.Parked) > 0 || !leaves && (len(other.Awaited) > 0 || other.Wiped)) {
 			return waiting("Ceph has yet to get over the work on %s", name)
 		}
+	}
+	return obstacle{}
+}
+
+// betweenRoles keeps a storage host's old role until its new one has joined: with neither, it would lose its daemons.
+func (p *planner) betweenRoles(h *host) obstacle {
+	if lacks := p.lacks(h); len(lacks) > 0 && p.storesCeph(h) && !h.shedsPods() {
+		return waiting("it stores data, and has not joined as %s yet", roleList(lacks))
 	}
 	return obstacle{}
 }
@@ -159,7 +168,8 @@ func (p *planner) vacate(h *host, drain func() *step.Step) (first *step.Step) {
 }
 
 func (p *planner) purge(h *host, name string, work state.Work, what step.Ceph) *step.Step {
-	what.Down = p.absentDaemons(name)
+	// The guard must see every purge, whatever has led to it.
+	what.Down, p.doomed[name] = p.absentDaemons(name), what.OSDs
 	p.cephChain = p.emitCeph(h, name, &step.Step{
 		Action: step.CephPurge, Work: work, Ceph: what, Reason: "purge " + osdNames(what.OSDs) + " once Ceph says that no data would be lost",
 	}, p.chain, p.cephChain)

@@ -25,6 +25,9 @@ func (p *planner) surveyStorage() {
 		_, wanted := p.spec.Host(name)
 		switch {
 		case !p.spec.Storage.Ceph.On():
+			if len(work.Out) > 0 {
+				p.plan.Warnings = append(p.plan.Warnings, name+": storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
+			}
 			work = state.Storage{Parked: work.Parked}
 		case p.nodes == nil || p.in.Seen.Storage.Problem != "":
 		case !wanted && !p.state.Hosts[name].Claimed:
@@ -114,8 +117,11 @@ func (p *planner) restartCeph(u unfinished) bool {
 }
 
 func (p *planner) mayHaveLostOSDs(name string) bool {
-	down := func(osd state.OSD) bool { return !p.runs(name, osd) }
-	return p.state.Cluster.Storage[name].Wiped && len(p.doomed[name]) == 0 && slices.ContainsFunc(p.boundOSDs(name), down)
+	return p.state.Cluster.Storage[name].Wiped && len(p.doomed[name]) == 0 && p.hasOSDDown(name)
+}
+
+func (p *planner) hasOSDDown(name string) bool {
+	return slices.ContainsFunc(p.boundOSDs(name), func(osd state.OSD) bool { return !p.runs(name, osd) })
 }
 
 // purgeLost reports whether the host has no lost OSD left.

@@ -105,6 +105,12 @@ func (t *task) cephStopped(ctx context.Context) error {
 
 func (t *task) startCeph(ctx context.Context) error {
 	work := t.storageWork()
+	if t.Ceph.MarkIn {
+		// A Job that a killed pass started would go on to purge them.
+		if err := inEach(namespacesOf(work.Out, osdNamespace), func(namespace string) error { return t.cancelRemoval(ctx, namespace) }); err != nil {
+			return err
+		}
+	}
 	for _, deployment := range work.Parked {
 		if err := within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.Unpark(ctx, deployment) }); err != nil {
 			return err

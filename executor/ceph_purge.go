@@ -62,16 +62,14 @@ func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemo
 	if err := t.recordStorage("record", step.MarkingOut(osds)); err != nil {
 		return nil, err
 	}
-	marked := false
-	err = t.waitForCeph(ctx, func(ctx context.Context) error {
-		if !marked {
-			if err := client.MarkOut(ctx, idsOf(osds)); err != nil {
-				return err
-			}
-			marked = true
-		}
-		return client.CanDestroy(ctx, idsOf(osds))
-	})
+	err = t.waitForCeph(ctx, func(ctx context.Context) error { return client.MarkOut(ctx, idsOf(osds)) })
+	if err == nil && t.Action == step.CephPurge && !t.Ceph.ForGood {
+		// The data may have no other place to go than new OSDs on this host's wiped disks.
+		err = within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.RestartOperator(ctx, namespace) })
+	}
+	if err == nil {
+		err = t.waitForCeph(ctx, func(ctx context.Context) error { return client.CanDestroy(ctx, idsOf(osds)) })
+	}
 	if err != nil {
 		return nil, t.giveUpEmptying(ctx, namespace, osds, err)
 	}
@@ -147,13 +145,17 @@ func (t *task) purgeOSDs(ctx context.Context) error {
 		}
 		// A Job that has ended is kept for its log. One that is left waiting could later meet another OSD of the same ID.
 		if !errors.As(err, &final{}) {
-			err = errors.Join(err, within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.DeleteRemoval(ctx, namespace) }))
+			err = errors.Join(err, t.cancelRemoval(ctx, namespace))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *task) cancelRemoval(ctx context.Context, namespace string) error {
+	return within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.DeleteRemoval(ctx, namespace) })
 }
 
 // runRemoval believes only Ceph's map: the Job ends well even when it has purged nothing.

@@ -39,7 +39,7 @@ type Daemon struct {
 	Replicas int32
 	Fenced   bool
 	Parked   bool
-	// Pods counts those that have not ended. Ready and Crashing tell how they do.
+	// Pods counts those that have not gone. Ready and Crashing tell how they do.
 	Pods            int
 	Ready, Crashing bool
 }

@@ -94,6 +94,25 @@ func (c *Client) rookPods(ctx context.Context, namespace string) ([]corev1.Pod, 
 	return pods, nil
 }
 
+func (c *Client) operator(ctx context.Context, namespace string) (corev1.Pod, error) {
+	pods, err := c.rookPods(ctx, namespace)
+	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == operatorApp }); i >= 0 {
+		return pods[i], nil
+	}
+	return corev1.Pod{}, cmp.Or(err, error(notYet("Rook's operator has no pod that is ready")))
+}
+
+// RestartOperator makes Rook look for blank disks again, which it does not do by itself on a Node that it knows.
+func (c *Client) RestartOperator(ctx context.Context, namespace string) error {
+	return retry(ctx, "restart Rook's operator", func(ctx context.Context) error {
+		pod, err := c.operator(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		return ignoreMissing(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))
+	})
+}
+
 func podReady(pod corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue

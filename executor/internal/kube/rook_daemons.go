@@ -67,7 +67,8 @@ func (c *Client) placeDaemons(ctx context.Context, namespace string, byNode map[
 	}
 	podsOf := map[daemonKey][]corev1.Pod{}
 	for _, pod := range pods.Items {
-		if pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+		// One that was evicted long ago stays until it is collected.
+		if ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded; !ended || pod.DeletionTimestamp != nil {
 			podsOf[keyOf(pod.Labels)] = append(podsOf[keyOf(pod.Labels)], pod)
 		}
 	}
@@ -112,10 +113,7 @@ func describeDaemon(deployment appsv1.Deployment, pods []corev1.Pod) (node strin
 			node = cmp.Or(pod.Spec.NodeName, node)
 		}
 		daemon.Ready = daemon.Ready || podReady(pod)
-		daemon.Crashing = daemon.Crashing || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
-			func(status corev1.ContainerStatus) bool {
-				return status.RestartCount >= crashes && status.State.Running == nil && !status.Ready
-			})
+		daemon.Crashing = daemon.Crashing || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), crashLooping)
 	}
 	var note parkedNote
 	if text, parked := deployment.Annotations[parkedAnnotation]; parked {
@@ -125,6 +123,11 @@ func describeDaemon(deployment appsv1.Deployment, pods []corev1.Pod) (node strin
 		daemon.Parked, daemon.Replicas, daemon.Fenced = true, note.Replicas, note.Fenced
 	}
 	return cmp.Or(note.Node, deployment.Labels["node_name"], node, deployment.Spec.Template.Spec.NodeSelector[corev1.LabelHostname]), daemon, nil
+}
+
+// crashLooping does not go by the count alone, which a pod keeps through its host's reinstall.
+func crashLooping(status corev1.ContainerStatus) bool {
+	return status.RestartCount >= crashes && status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
 }
 
 // Park fences a Deployment off from Rook's operator and scales it to zero, in one write.

@@ -6,12 +6,10 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -71,19 +69,15 @@ func (c *Client) removal(ctx context.Context, namespace, ids string) (*batchv1.J
 }
 
 func (c *Client) rookRemoval(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
-	pods, err := c.rookPods(ctx, namespace)
+	operator, err := c.operator(ctx, namespace)
 	if err != nil {
 		return nil, err
-	}
-	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == operatorApp })
-	if i < 0 {
-		return nil, notYet("Rook's operator, whose image it needs, has no pod that is ready")
 	}
 	var job batchv1.Job
 	if err := yaml.UnmarshalStrict(removalManifest, &job); err != nil {
 		return nil, err
 	}
-	operator, pod := pods[i], &job.Spec.Template.Spec
+	pod := &job.Spec.Template.Spec
 	if pod.Tolerations = operator.Spec.Tolerations; operator.Namespace == namespace {
 		pod.ImagePullSecrets = operator.Spec.ImagePullSecrets
 	}
