@@ -95,14 +95,16 @@ func (c *cluster) actOnCeph(s *step.Step) error {
 	}
 	own, work := c.daemonsOn(s.Host), c.state.Cluster.Storage[s.Host]
 	absent := len(work.Parked) > 0 || !slices.ContainsFunc(own, c.up)
-	ownAbsence := func(d *daemon) bool { return d.node == s.Host && absent }
+	excused := func(d *daemon) bool {
+		return d.node == s.Host && absent || slices.ContainsFunc(s.Ceph.Down, func(down facts.Daemon) bool { return down.UID == d.UID })
+	}
 	switch s.Action {
 	case step.CephOut:
-		return c.markOut(s, ownAbsence)
+		return c.markOut(s, excused)
 	case step.CephStop:
-		return c.stopCeph(s, own, ownAbsence)
+		return c.stopCeph(s, own, excused)
 	case step.CephPurge:
-		return c.purge(s)
+		return c.purge(s, excused)
 	case step.CephStart:
 		for _, d := range own {
 			d.Parked = d.Parked && !slices.ContainsFunc(work.Parked, func(p state.Deployment) bool { return p.UID == d.UID })
@@ -158,7 +160,7 @@ func (c *cluster) stopCeph(s *step.Step, own []*daemon, excused func(*daemon) bo
 	return nil
 }
 
-func (c *cluster) purge(s *step.Step) error {
+func (c *cluster) purge(s *step.Step, excused func(*daemon) bool) error {
 	for _, d := range c.daemons {
 		approval := c.state.Cluster.Approval
 		approved := approval != nil && slices.Contains(approval.Guards["osd-purge"], d.node+":rook-ceph/"+d.String())
@@ -170,9 +172,7 @@ func (c *cluster) purge(s *step.Step) error {
 			return breach("it purges " + d.String() + ", which runs")
 		}
 	}
-	err := c.markOut(s, func(d *daemon) bool {
-		return slices.ContainsFunc(s.Ceph.Down, func(down facts.Daemon) bool { return down.UID == d.UID })
-	})
+	err := c.markOut(s, excused)
 	if err == nil {
 		c.daemons = slices.DeleteFunc(c.daemons, func(d *daemon) bool { return d.among(s.Ceph.OSDs) })
 	}

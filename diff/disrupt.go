@@ -170,7 +170,7 @@ func (p *planner) disruptBatch(batch []*host) {
 		if slices.Contains(acts, upgradeNode) {
 			p.announceUpgrade(h, p.chain)
 		}
-		p.stopCeph(h, state.WorkRollout, p.chain)
+		p.stopCeph(h, state.WorkRollout, nil)
 		if drain := p.drain(h, "its pods must move before Keelson can "+describe(acts), state.WorkRollout, p.chain); drain != nil {
 			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage))
 		}

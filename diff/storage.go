@@ -101,14 +101,15 @@ func (p *planner) emitCeph(h *host, name string, s *step.Step, needs ...*step.St
 func (p *planner) carry(name string, edit step.StorageEdit) { p.state.Apply(edit.On(p.state, name)) }
 
 // stopCeph scales a host's daemons to zero, ahead of its drain.
-func (p *planner) stopCeph(h *host, work state.Work, after *step.Step) *step.Step {
+func (p *planner) stopCeph(h *host, work state.Work, down []facts.Daemon) *step.Step {
 	daemons := p.daemons(h.name())
 	if len(daemons) == 0 || !p.drainable(h) {
 		return nil
 	}
 	s := p.emit(h, &step.Step{
-		Action: step.CephStop, Work: work, Reason: "stop " + vitalNames(daemons) + " once Ceph is healthy and can spare them",
-	}, after, p.cephChain)
+		Action: step.CephStop, Work: work, Ceph: step.Ceph{Down: down},
+		Reason: "stop " + vitalNames(daemons) + " once Ceph is healthy and can spare them",
+	}, p.chain, p.cephChain)
 	p.carry(h.name(), step.Parking(daemons))
 	return s
 }
@@ -149,14 +150,19 @@ func (p *planner) vacate(h *host, drain func() *step.Step) (first *step.Step) {
 		return drain()
 	}
 	name, osds := h.name(), p.boundOSDs(h.name())
+	var down []facts.Daemon
+	if p.hasOSDDown(name) {
+		// Ceph will not be healthy until such hosts have gone.
+		down = p.doomedAndDown()
+	}
 	if len(osds) > 0 && !p.dead(h) {
 		first = p.emit(h, &step.Step{
-			Action: step.CephOut, Work: state.WorkRemove, Ceph: step.Ceph{OSDs: osds},
+			Action: step.CephOut, Work: state.WorkRemove, Ceph: step.Ceph{OSDs: osds, Down: down},
 			Reason: "mark " + osdNames(osds) + " out, and wait for Ceph to move the data",
 		}, p.chain, p.cephChain)
 		p.carry(name, step.MarkingOut(osds))
 	}
-	first = cmp.Or(first, p.stopCeph(h, state.WorkRemove, p.chain), drain())
+	first = cmp.Or(first, p.stopCeph(h, state.WorkRemove, down), drain())
 	if len(osds) > 0 {
 		first = cmp.Or(first, p.purge(h, name, state.WorkRemove, step.Ceph{OSDs: osds, ForGood: true}))
 	}
@@ -169,22 +175,19 @@ func (p *planner) vacate(h *host, drain func() *step.Step) (first *step.Step) {
 
 func (p *planner) purge(h *host, name string, work state.Work, what step.Ceph) *step.Step {
 	// The guard must see every purge, whatever has led to it.
-	what.Down, p.doomed[name] = p.absentDaemons(name), what.OSDs
+	what.Down, p.doomed[name] = slices.Concat(p.in.Seen.Storage.Daemons[name], p.doomedAndDown()), what.OSDs
 	p.cephChain = p.emitCeph(h, name, &step.Step{
 		Action: step.CephPurge, Work: work, Ceph: what, Reason: "purge " + osdNames(what.OSDs) + " once Ceph says that no data would be lost",
 	}, p.chain, p.cephChain)
 	return p.cephChain
 }
 
-// absentDaemons lists the daemons of a host, and of all others whose OSDs are to be purged too.
-func (p *planner) absentDaemons(name string) []facts.Daemon {
-	absent := slices.Clone(p.in.Seen.Storage.Daemons[name])
-	for _, other := range slices.Sorted(maps.Keys(p.doomed)) {
-		if other != name {
-			absent = append(absent, p.in.Seen.Storage.Daemons[other]...)
-		}
+// doomedAndDown lists the daemons that do not run on the hosts whose OSDs are to be purged.
+func (p *planner) doomedAndDown() (down []facts.Daemon) {
+	for _, name := range slices.Sorted(maps.Keys(p.doomed)) {
+		down = append(down, p.in.Seen.Storage.Daemons[name]...)
 	}
-	return absent
+	return slices.DeleteFunc(down, func(d facts.Daemon) bool { return d.Ready })
 }
 
 func vitalNames(daemons []facts.Daemon) string {

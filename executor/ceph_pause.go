@@ -56,7 +56,7 @@ func (t *task) awaitSpare(ctx context.Context, resumed bool) (daemons []facts.Da
 			look, absent = t.healthNow, daemons
 		}
 		return inEach(namespacesOf(daemons, daemonNamespace), func(namespace string) error {
-			view, err := look(ctx, namespace, absent)
+			view, err := look(ctx, namespace, slices.Concat(absent, t.Ceph.Down))
 			if err != nil {
 				return err
 			}

@@ -26,7 +26,7 @@ func (t *task) emptyOSDs(ctx context.Context) error {
 		}
 	}
 	for _, namespace := range namespacesOf(t.Ceph.OSDs, osdNamespace) {
-		if _, err := t.empty(ctx, namespace, ifAllDown(daemons)); err != nil {
+		if _, err := t.empty(ctx, namespace, slices.Concat(ifAllDown(daemons), t.Ceph.Down)); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 type Ceph struct {
 	// OSDs are those that CephOut empties, or that CephPurge purges.
 	OSDs []state.OSD
-	// Down are the daemons of hosts that are gone. The warnings that their absence causes hold up nothing.
+	// Down are daemons that are to go, and do not run. The warnings that their absence causes hold up nothing.
 	Down []facts.Daemon
 	// ForGood is set when the host leaves, so that its daemons are not waited for.
 	ForGood bool
