@@ -74,10 +74,13 @@ func (p *planner) storageBusy(h *host) obstacle {
 	if own := work[h.name()]; len(own.Parked) > 0 {
 		return obstacle{}
 	}
+	// Another host's wait for health cannot end while this one has an OSD down that is to go.
+	inTheWay := h.shedsPods() && p.hasOSDDown(h.name())
 	for _, name := range slices.Sorted(maps.Keys(work)) {
-		// A host that is to leave may be waiting for this one, and only its removal ends its record.
+		// Nothing but its removal ends the wait of a host that is to leave.
 		other, leaves := work[name], slices.ContainsFunc(p.hosts, func(o *host) bool { return o.name() == name && o.shedsPods() })
-		if name != h.name() && (len(other.Parked) > 0 || !leaves && (len(other.Awaited) > 0 || other.Wiped)) {
+		awaited := (len(other.Awaited) > 0 || other.Wiped) && !leaves && !inTheWay
+		if name != h.name() && (len(other.Parked) > 0 || awaited) {
 			return waiting("Ceph has yet to get over the work on %s", name)
 		}
 	}
