@@ -81,3 +81,12 @@ func scrape(c *drive.Cluster, address string) (map[string]float64, error) {
 	}
 	return metrics, err
 }
+
+// quiet keeps the passes' logs out of the results, unless -v asks for them.
+type quiet struct{ *testing.B }
+
+func (q quiet) Logf(format string, args ...any) {
+	if testing.Verbose() {
+		q.B.Logf(format, args...)
+	}
+}

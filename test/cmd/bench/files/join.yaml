@@ -1,0 +1,13 @@
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: JoinConfiguration
+discovery:
+  file: {kubeConfigPath: /etc/discovery.yaml}
+  tlsBootstrapToken: "{{.Token}}"
+nodeRegistration:
+  criSocket: unix:///run/containerd/containerd.sock
+  kubeletExtraArgs: [{name: node-ip, value: "{{.Address}}"}]
+{{- if .Plane}}
+controlPlane:
+  certificateKey: "{{.CertificateKey}}"
+  localAPIEndpoint: {advertiseAddress: "{{.Address}}"}
+{{- end}}

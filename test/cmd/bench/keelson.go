@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/test/internal/drive"
+)
+
+type keelsonInstaller struct {
+	*drive.Cluster
+	flags []string
+}
+
+func newKeelson(c *drive.Cluster, addons bool, flags []string) keelsonInstaller {
+	if !addons {
+		c.More = "network: {dns: none, kubeProxy: false}"
+	}
+	return keelsonInstaller{c, flags}
+}
+
+func (k keelsonInstaller) describe(s shape) {
+	clear(k.Hosts)
+	k.Put(drive.Plane, s.planes...)
+	k.Put(drive.Worker, s.workers...)
+}
+
+func (k keelsonInstaller) stage(shapes []shape) {
+	for _, s := range shapes {
+		k.describe(s)
+		k.Commit("stage")
+		k.Start("stage").Exits(0)
+	}
+}
+
+func (k keelsonInstaller) kubeconfig() string { return k.Kubeconfig() }
+
+func (k keelsonInstaller) create() func() {
+	k.describe(created)
+	k.Commit("create the cluster")
+	return k.once
+}
+
+func (k keelsonInstaller) replace() func() {
+	k.describe(replaced)
+	k.Commit("replace " + oldPlane)
+	return k.once
+}
+
+func (k keelsonInstaller) once() {
+	k.Logf("%s", k.Start(append([]string{"reconcile", "--once"}, k.flags...)...).Exits(0).Output())
+}
+
+func (k keelsonInstaller) join() (timed, finish func()) {
+	started := time.Now()
+	loop := k.Start(append([]string{"reconcile"}, k.flags...)...)
+	k.Cleanup(func() {
+		if loop.Wait() != 0 {
+			k.Logf("the loop's log:\n%s", loop.Log())
+		}
+	})
+	k.awaitPass(started)
+	k.describe(joined)
+	k.Write("cluster.yaml", k.File())
+	timed = func() {
+		started = time.Now()
+		k.Git("commit", "-qam", "add "+newWorker)
+	}
+	return timed, func() {
+		k.awaitPass(started)
+		k.Logf("%s", loop.Terminate().Exits(0).Output())
+	}
+}
+
+// awaitPass waits for the loop to end a good pass on the newest commit.
+func (k keelsonInstaller) awaitPass(since time.Time) {
+	commit := k.Git("rev-parse", "HEAD")
+	k.Eventually("wait for the loop", func() error {
+		status := k.Start("status", "-o", "json")
+		status.Wait()
+		last := drive.Decode[struct{ LastPass state.Pass }](status).LastPass
+		if last.Started.Before(since) || last.Commit != commit || (last.Outcome != state.Applied && last.Outcome != state.Unchanged) {
+			return fmt.Errorf("its last pass is %+v", last)
+		}
+		return nil
+	})
+}
+
+func (k keelsonInstaller) check(shape) { k.Whole() }

@@ -1,0 +1,79 @@
+package lab
+
+import (
+	"archive/tar"
+	"context"
+	"os"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// Binary is the path of a server in the artifact folder, such as kubelet or etcdctl, at the lab's present versions.
+func (l *Lab) Binary(name string) string {
+	if name == "etcd" || name == "etcdctl" || name == "etcdutl" {
+		return filepath.Join(l.Artifacts(), "etcd", "v"+EtcdVersion, platform, name)
+	}
+	return filepath.Join(l.Artifacts(), "kubernetes", "v"+KubernetesVersion, platform, name)
+}
+
+// PauseArchive is the path of PauseImage's archive.
+func (l *Lab) PauseArchive() string {
+	return filepath.Join(l.Artifacts(), "images", platform, "pause.tar")
+}
+
+// ControlPlaneArchives returns the paths of images for kubeadm's static pods, under upstream's names and
+// with the artifact folder's binaries. etcd's tag is EtcdVersion. The first call builds them into the cache.
+func (l *Lab) ControlPlaneArchives(ctx context.Context) ([]string, error) {
+	// Set-up clears the scratch folder.
+	lock, err := acquire(ctx, l.cache.path("setup.lock"), "another set-up")
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if err := os.MkdirAll(l.cache.scratch(), 0o755); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(l.cache.scratch())
+
+	var archives []string
+	for _, image := range []struct{ program, tag string }{
+		{"etcd", EtcdVersion},
+		{"kube-apiserver", "v" + KubernetesVersion},
+		{"kube-controller-manager", "v" + KubernetesVersion},
+		{"kube-scheduler", "v" + KubernetesVersion},
+	} {
+		dest := l.cache.path("kubeadm-images", image.program+"-"+image.tag)
+		err := l.cache.publish(dest, func(dir string) error {
+			files, err := l.withLibc(image.program)
+			if err != nil {
+				return err
+			}
+			return writeImage(filepath.Join(dir, "image.tar"), "registry.k8s.io/"+image.program+":"+image.tag, files,
+				v1.Config{Env: []string{"PATH=/usr/local/bin"}})
+		})
+		if err != nil {
+			return nil, err
+		}
+		archives = append(archives, filepath.Join(dest, "image.tar"))
+	}
+	return archives, nil
+}
+
+// withLibc adds the hosts' libc to a program: the lab's builds, unlike upstream's, are not static.
+func (l *Lab) withLibc(program string) ([]imageFile, error) {
+	libraries := filepath.Join(l.cache.rootFS(), "usr/lib/x86_64-linux-gnu")
+	var files []imageFile
+	for _, file := range []struct{ from, to string }{
+		{l.Binary(program), "usr/local/bin/" + program},
+		{filepath.Join(libraries, "ld-linux-x86-64.so.2"), "lib64/ld-linux-x86-64.so.2"},
+		{filepath.Join(libraries, "libc.so.6"), "lib/x86_64-linux-gnu/libc.so.6"},
+	} {
+		data, err := os.ReadFile(file.from)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, imageFile{tar.Header{Name: file.to, Mode: 0o755}, data})
+	}
+	return files, nil
+}
