@@ -102,7 +102,7 @@ func (t *task) healthNow(ctx context.Context, namespace string, absent []facts.D
 	if err != nil {
 		return view, err
 	}
-	return view, view.Health.Fit(t.allowed(view, namespace, absent))
+	return view, view.Fit(t.allowed(view, namespace, absent))
 }
 
 func (t *task) allowed(view ceph.View, namespace string, absent []facts.Daemon) func(string) bool {

@@ -47,6 +47,14 @@ func (h Health) Fit(allowed func(check string) bool) error {
 	return fmt.Errorf("the storage is %s", h)
 }
 
+// Fit is Health.Fit, and also holds work while any data is unavailable.
+func (v View) Fit(allowed func(check string) bool) error {
+	if err := v.Health.Fit(allowed); err != nil || !v.Unavailable || allowed("PG_AVAILABILITY") {
+		return err
+	}
+	return fmt.Errorf("the storage is %s, but some placement groups are not active", v.Health)
+}
+
 // Allows tells which warnings hold up nothing: those that are tolerated or
 // muted, and those that the absence of these daemons, and of no other, explains.
 func (v View) Allows(tolerated []string, absent Daemons) func(check string) bool {

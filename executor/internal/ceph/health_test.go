@@ -26,6 +26,7 @@ func TestWhatHoldsUpWork(t *testing.T) {
 	}{
 		{name: "no warning", view: View{Health: Health{Status: healthOK}}, fit: true},
 		{name: "no report"},
+		{name: "data that is unavailable, with no warning yet", view: View{Health: Health{Status: healthOK}, Unavailable: true}},
 		{name: "a warning with no reason", view: View{Health: warning()}},
 		{name: "a warning", view: View{Health: warning("RECENT_CRASH")}},
 		{name: "a tolerated and a muted one", view: View{Health: warning("RECENT_CRASH", "MUTED")}, tolerated: []string{"RECENT_CRASH"}, fit: true},
@@ -38,7 +39,7 @@ func TestWhatHoldsUpWork(t *testing.T) {
 		{name: "the last copy on the absent host", absent: own, view: View{Health: warning("OSD_DOWN", "PG_AVAILABILITY"), OSDs: ownDown}},
 		{name: "degraded with no host absent", view: View{Health: warning("PG_DEGRADED")}},
 	} {
-		if err := c.view.Health.Fit(c.view.Allows(c.tolerated, c.absent)); (err == nil) != c.fit {
+		if err := c.view.Fit(c.view.Allows(c.tolerated, c.absent)); (err == nil) != c.fit {
 			t.Errorf("%s: got %v, want fit to be %t", c.name, err, c.fit)
 		}
 	}

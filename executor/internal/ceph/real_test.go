@@ -53,7 +53,7 @@ func TestAgainstCeph(t *testing.T) {
 	t.Log("a healthy Ceph can spare one host, and not all")
 	first := Daemons{OSDs: []int{0}, Monitors: []string{"a"}}
 	view := reports()
-	must(errors.Join(view.Health.Fit(view.Allows(nil, Daemons{})), view.AllUp(first), client.CanSpare(ctx, view.Running(first))))
+	must(errors.Join(view.Fit(view.Allows(nil, Daemons{})), view.AllUp(first), client.CanSpare(ctx, view.Running(first))))
 	refused(client.CanSpare(ctx, Daemons{OSDs: []int{0, 1, 2}}), "EBUSY")
 	refused(client.CanSpare(ctx, Daemons{Monitors: []string{"a", "b"}}), "EBUSY")
 	refused(client.CanDestroy(ctx, []int{0}), "still holds data")
@@ -61,13 +61,13 @@ func TestAgainstCeph(t *testing.T) {
 	t.Log("a host's absence excuses its own warnings only")
 	must(errors.Join(cluster.StopOSD(ctx, 0), cluster.StopMonitor(ctx, "a")))
 	view = reports("OSD_DOWN", "MON_DOWN")
-	refused(view.Health.Fit(view.Allows(nil, Daemons{OSDs: []int{1}, Monitors: []string{"a"}})), "OSD_DOWN: 1 osds down")
+	refused(view.Fit(view.Allows(nil, Daemons{OSDs: []int{1}, Monitors: []string{"a"}})), "OSD_DOWN: 1 osds down")
 	refused(view.AllUp(first), "osd.0 is not up")
 	refused(view.AllUp(Daemons{Monitors: []string{"a"}}), "mon.a is out of quorum")
 	refused(client.CanSpare(ctx, Daemons{Monitors: []string{"b"}}), "EBUSY")
 	must(cephtest.Await(ctx, func(ctx context.Context) error {
 		view, err := client.Look(ctx)
-		return errors.Join(err, view.Health.Fit(view.Allows(nil, first)))
+		return errors.Join(err, view.Fit(view.Allows(nil, first)))
 	}))
 	must(errors.Join(cluster.StartMonitor(ctx, "a"), cluster.StartOSD(ctx, 0), cluster.WaitHealthy(ctx)))
 
@@ -92,8 +92,13 @@ func TestAgainstCeph(t *testing.T) {
 	last := []int{2, 3}
 	must(cluster.CreatePool(ctx, "single", 1, 1))
 	must(errors.Join(cluster.StopOSD(ctx, 2), cluster.StopOSD(ctx, 3), client.MarkOut(ctx, last)))
-	view = reports("PG_AVAILABILITY")
-	refused(view.Health.Fit(view.Allows(nil, Daemons{OSDs: last})), "PG_AVAILABILITY")
+	must(cephtest.Await(ctx, func(ctx context.Context) (err error) {
+		if view, err = client.Look(ctx); err == nil && !view.Unavailable {
+			return errors.New("all data is available")
+		}
+		return err
+	}))
+	refused(view.Fit(func(check string) bool { return check != "PG_AVAILABILITY" }), "the storage is")
 	refused(client.CanDestroy(ctx, last), "not safe to destroy")
 	must(errors.Join(client.MarkIn(ctx, last), cluster.StartOSD(ctx, 2), cluster.StartOSD(ctx, 3)))
 	if data, err := cluster.Get(ctx, "data", "word"); string(data) != "swordfish" {

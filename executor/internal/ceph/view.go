@@ -29,6 +29,8 @@ type View struct {
 	Quorum, OutOfQuorum []string
 	// Moving is set while data is on its way to other OSDs.
 	Moving bool
+	// Unavailable is set while some data cannot be read. Ceph's own warning of that comes a minute late.
+	Unavailable bool
 }
 
 type status struct {
@@ -72,6 +74,8 @@ func (run Client) Look(ctx context.Context) (View, error) {
 	}
 	for _, state := range overall.PGMap.States {
 		view.Moving = view.Moving || moving(state.Name)
+		flags := strings.Split(state.Name, "+")
+		view.Unavailable = view.Unavailable || !slices.Contains(flags, "active") || slices.Contains(flags, "stale")
 	}
 	if view.OSDs, err = run.OSDs(ctx); err != nil {
 		return View{}, err
