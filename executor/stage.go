@@ -100,9 +100,12 @@ func (t *task) stage(ctx context.Context, start []component.Name) error {
 	if err == nil {
 		err = t.host.PutImages(ctx, images)
 	}
-	// A host that is staged ahead of time has no runtime of ours yet.
-	if _, runtime := have.Stamps[string(component.Containerd)]; err != nil || !runtime && t.Action == step.Stage {
+	if err != nil {
 		return err
+	}
+	// A host that is staged ahead of time has no runtime of ours yet.
+	if _, runtime := have.Stamps[string(component.Containerd)]; !runtime && t.Action == step.Stage {
+		return t.host.PreloadImages(ctx, images)
 	}
 	return t.host.ImportImages(ctx, images)
 }

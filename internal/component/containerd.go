@@ -32,12 +32,12 @@ func ownContainerd(system facts.System) bool {
 	return system.Containerd.Compare(spec.Version{Major: 1, Minor: 6}) >= 0
 }
 
-// Ctr is the command of containerd's client on a system.
-func Ctr(system facts.System) string {
+// ContainerdProgram is the command for containerd or its client ctr on a system.
+func ContainerdProgram(system facts.System, name string) string {
 	if ownContainerd(system) {
-		return "ctr"
+		return name
 	}
-	return Binary{"containerd", containerdRelease, "ctr"}.Path()
+	return Binary{"containerd", containerdRelease, name}.Path()
 }
 
 func (l *Layout) containerd(machine Machine) (Component, error) {

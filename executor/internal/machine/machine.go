@@ -99,7 +99,7 @@ func (h Host) begin(check string, libraries ...string) *script {
 	s.set("claim", h.claim)
 	s.set("etcd_dir", h.dataDirs.Etcd)
 	s.set("kubelet_dir", h.dataDirs.Kubelet)
-	s.set("ctr", component.Ctr(h.Facts().System))
+	s.set("ctr", component.ContainerdProgram(h.Facts().System, "ctr"))
 	s.set("bridge", component.Bridge)
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
 	s.include("common", "journal")

@@ -69,19 +69,37 @@ func (h Host) PutImages(ctx context.Context, files []artifact.File) error {
 	return nil
 }
 
-// ImportImages hands archives that PutImages has uploaded to containerd.
-func (h Host) ImportImages(ctx context.Context, files []artifact.File) error {
-	var sums []string
+func (h Host) notImported(files []artifact.File) (sums []string) {
 	for _, file := range files {
 		if !h.Facts().Images[file.SHA256] {
 			sums = append(sums, file.SHA256)
 		}
 	}
+	return sums
+}
+
+// PreloadImages does the slow part of ImportImages on a host whose containerd does not run yet.
+func (h Host) PreloadImages(ctx context.Context, files []artifact.File) error {
+	sums := h.notImported(files)
 	if len(sums) == 0 {
 		return nil
 	}
-	s := h.begin(claimed, "install")
-	s.call(`import_images "$ctr"`, sums...)
+	s := h.begin(claimedOrBlank, "images")
+	s.call("preload_images", append([]string{component.ContainerdProgram(h.Facts().System, "containerd"), h.dataDirs.Containerd}, sums...)...)
+	if err := h.do(ctx, s); err != nil {
+		return fmt.Errorf("preload images: %w", err)
+	}
+	return nil
+}
+
+// ImportImages hands archives that PutImages has uploaded to containerd.
+func (h Host) ImportImages(ctx context.Context, files []artifact.File) error {
+	sums := h.notImported(files)
+	if len(sums) == 0 {
+		return nil
+	}
+	s := h.begin(claimed, "images")
+	s.call("import_images", sums...)
 	if err := h.do(ctx, s); err != nil {
 		return fmt.Errorf("import images: %w", err)
 	}

@@ -97,7 +97,7 @@ clean_containerd() {
   images=$(for file in "$work"/images/*; do [ ! -f "$file" ] || { cat "$file"; echo; }; done)
   if [ -n "$images" ]; then $ctr -n k8s.io images delete --sync $images >/dev/null 2>&1 || true; fi
   [ ! -f $work/copies ] || xargs -r -d '\n' rm -f -- <$work/copies
-  rm -rf $work/images $work/archives $work/copies
+  rm -rf $work/images $work/archives $work/preloaded $work/copies
   was=$(cat $work/was-containerd.service 2>/dev/null || true)
   case $was in enabled*) ;; *) systemctl disable -q --no-reload containerd.service 2>/dev/null || true ;; esac
   case $was in *" active") ;; *) systemctl stop containerd.service 2>/dev/null || true ;; esac

@@ -73,23 +73,6 @@ prune_binaries() {
   done
 }
 
-# import_images CTR SUM... pins what it imports, so that the kubelet does not collect what no registry has.
-import_images() {
-  ctr="$1 -n k8s.io"
-  shift
-  for sum; do
-    before=$($ctr images list -q)
-    $ctr images import "$work/archives/$sum" >/dev/null
-    added=$($ctr images list -q | grep -vxF -e "${before:-none}" || true)
-    for image in $added; do
-      case $image in sha256:*) ;; *) $ctr images label "$image" io.cri-containerd.pinned=pinned >/dev/null ;; esac
-    done
-    put "$work/images/$sum" 644 "$added"
-    publish
-    rm -f "$work/archives/$sum"
-  done
-}
-
 # install_packages NAME... takes the files in $work/packages before the package manager's own.
 install_packages() {
   had_haproxy=
