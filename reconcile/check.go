@@ -26,13 +26,7 @@ func (r *Reconciler) Check(ctx context.Context, options CheckOptions) (*prefligh
 		defer other.Close()
 		return other.Check(ctx, options)
 	}
-	var target *bundle.Bundle
-	var err error
-	if options.File != "" {
-		target, err = loadFile(options.File)
-	} else {
-		target, _, err = r.head(ctx)
-	}
+	target, err := r.fileOrHead(ctx, options.File)
 	if err != nil {
 		return nil, err
 	}
@@ -45,4 +39,12 @@ func (r *Reconciler) Check(ctx context.Context, options CheckOptions) (*prefligh
 		return nil, err
 	}
 	return &preflight.Report{Commit: target.Commit, Hosts: verdicts}, nil
+}
+
+func (r *Reconciler) fileOrHead(ctx context.Context, file string) (*bundle.Bundle, error) {
+	if file != "" {
+		return loadFile(file)
+	}
+	target, _, err := r.head(ctx)
+	return target, err
 }

@@ -22,7 +22,6 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -149,60 +148,4 @@ func (r *Reconciler) Certificates(ctx context.Context) ([]Certificate, error) {
 		}
 	}
 	return all, err
-}
-
-// Trust fetches the key of a host or of a host's bastion, and records it if confirm accepts its fingerprint.
-// The host is looked up by name or address in the followed commit, and then in the state.
-func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(address, fingerprint string) error) error {
-	var entries []spec.Host
-	target, _, trouble := r.head(ctx)
-	if trouble == nil {
-		entries = slices.Clone(target.Spec.Hosts)
-	}
-	if current, err := r.readState(); err == nil {
-		for _, host := range slices.Sorted(maps.Keys(current.Hosts)) {
-			entries = append(entries, current.Hosts[host].Entry)
-		}
-		for _, debt := range current.Cluster.Owed {
-			entries = append(entries, debt.Host)
-		}
-	}
-	entry, err := r.hostOrBastion(entries, name)
-	if err != nil {
-		return errors.Join(err, trouble)
-	}
-	hands, err := r.executor()
-	if err != nil {
-		return err
-	}
-	key, err := hands.ScanHostKey(ctx, entry)
-	if err == nil {
-		err = confirm(entry.Address, key.Fingerprint())
-	}
-	if err != nil {
-		return err
-	}
-	return hands.TrustHostKey(entry, key)
-}
-
-// hostOrBastion gives a bastion as an entry that SSH reaches the way that the hosts behind it do.
-func (r *Reconciler) hostOrBastion(entries []spec.Host, name string) (spec.Host, error) {
-	var targets []ssh.Target
-	for _, entry := range entries {
-		if entry.Name == name || entry.Address == name {
-			return entry, nil
-		}
-		targets = append(targets, ssh.Target{Address: entry.Address, SSH: entry.SSH})
-	}
-	// This pool only reads the SSH config, so it needs no keys.
-	routes, err := ssh.NewPool(ssh.Options{KnownHostsFile: r.options.SSH.KnownHosts})
-	if err != nil {
-		return spec.Host{}, err
-	}
-	defer routes.Close()
-	bastion, err := routes.Bastion(targets, name)
-	if errors.Is(err, ssh.ErrNoBastion) {
-		err = fmt.Errorf("neither the commit nor the state has a host with the name or address %s, and %w", name, err)
-	}
-	return spec.Host{Name: name, Address: bastion.Address, SSH: bastion.SSH}, err
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/preflight"
+	"keelson.dev/keelson/internal/quote"
+	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/reconcile"
 )
 
@@ -21,9 +23,7 @@ firewalls between the hosts, routes, machine IDs and traces of other installers.
 
 What cannot work is a failure, and the exit code is then 1. What is only unwise is a warning.`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if options.File == "" {
-				a.flags.needRepo()
-			} else if err := checkFile(options.File); err != nil {
+			if err := a.needFileOrRepo(options.File); err != nil {
 				return err
 			}
 			a.flags.needNoState()
@@ -35,6 +35,9 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 				if err := show(a, report, func(page *page) { page.check(report) }); err != nil || report.Count(preflight.Failed) == 0 {
 					return err
 				}
+				if lacksHostKeys(report) {
+					fmt.Fprintf(a.errOut, "keelson: `%s` shows and records the keys of all new hosts at once\n", trustHint(options.File))
+				}
 				if a.flags.options.SSH.AcceptNewHostKeys {
 					fmt.Fprintln(a.errOut, "keelson: check records no host key, even with --accept-new-host-keys")
 				}
@@ -44,6 +47,33 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 	}
 	command.Flags().StringVar(&options.File, "file", "", "check the hosts of this uncommitted `file` in place of the commit's")
 	return []*cobra.Command{command}
+}
+
+// needFileOrRepo is for commands whose --file stands in for the commit.
+func (a *app) needFileOrRepo(file string) error {
+	if file != "" {
+		return checkFile(file)
+	}
+	a.flags.needRepo()
+	return nil
+}
+
+func lacksHostKeys(report *preflight.Report) bool {
+	for _, host := range report.Hosts {
+		for _, finding := range host.Findings {
+			if strings.Contains(finding.Problem, ssh.ErrHostKey.Error()) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func trustHint(file string) string {
+	if file == "" {
+		return "keelson trust"
+	}
+	return "keelson trust --file " + quote.Shell(file)
 }
 
 func (p *page) check(report *preflight.Report) {

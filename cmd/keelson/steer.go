@@ -108,35 +108,3 @@ func (a *app) forgetCommand() *cobra.Command {
 		},
 	}
 }
-
-func (a *app) trustCommand() *cobra.Command {
-	var expected string
-	command := &cobra.Command{
-		Use: "trust HOST", Short: "Show the SSH fingerprint of a host or bastion, and record its key", Args: takes(1, 1),
-		RunE: func(command *cobra.Command, args []string) error {
-			a.flags.needRepo()
-			trusted := struct {
-				Host        string `json:"host"`
-				Fingerprint string `json:"fingerprint"`
-			}{Host: strings.ToLower(args[0])}
-			return a.with(func(r *reconcile.Reconciler) error {
-				err := r.Trust(command.Context(), trusted.Host, func(address, fingerprint string) error {
-					trusted.Fingerprint = fingerprint
-					switch expected {
-					case "":
-						return a.confirm(fmt.Sprintf("The machine at %s has the key %s. Compare it with `ssh-keygen -lf` on its console.", address, fingerprint), "yes")
-					case fingerprint:
-						return nil
-					}
-					return fmt.Errorf("%w: the machine at %s has the key %s, not %s", errDeclined, address, fingerprint, expected)
-				})
-				if err != nil {
-					return err
-				}
-				return show(a, trusted, func(page *page) { page.linef("%s is trusted with the key %s.", trusted.Host, trusted.Fingerprint) })
-			})
-		},
-	}
-	command.Flags().StringVar(&expected, "fingerprint", "", "record the key without asking if it has this `SHA256:…` fingerprint")
-	return command
-}

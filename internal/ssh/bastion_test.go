@@ -41,6 +41,10 @@ func TestBastionsAreTrustedInTurn(t *testing.T) {
 	for _, gate := range gates {
 		f.fails(f.try(pool.Host(target)), ErrHostKey, "`keelson trust "+gate.address+"`")
 		bastion := must(pool.Bastion([]Target{target}, gate.address))
+		unknown, found, err := pool.FirstUnknown(target)
+		f.ok(err)
+		equal(f, "a hop is unknown", found, true)
+		equal(f, "the first unknown hop", unknown, bastion)
 		f.ok(pool.Trust(bastion, must(pool.Scan(t.Context(), bastion))))
 		equal(f, "logins", gate.logins.Load(), 0)
 	}

@@ -52,6 +52,12 @@ func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 	return k.db, nil
 }
 
+// entriesFor lists h's own keys, and the authorities that may vouch for it.
+func entriesFor(db *knownhosts.HostKeyDB, h hop) []knownhosts.PublicKey {
+	authorities := slices.DeleteFunc(db.HostKeys(h.knownWithoutPort()), func(key knownhosts.PublicKey) bool { return !key.Cert })
+	return append(db.HostKeys(h.knownAs()), authorities...)
+}
+
 // algorithms puts the key types that are known for h first, since the library
 // would choose without looking. The others follow, so that a host with none of
 // the known types is reported as changed, with a fingerprint.
@@ -61,8 +67,7 @@ func (k *knownHosts) algorithms(h hop) ([]string, error) {
 		return nil, err
 	}
 	var certificates, plain []string
-	authorities := slices.DeleteFunc(db.HostKeys(h.knownWithoutPort()), func(key knownhosts.PublicKey) bool { return !key.Cert })
-	for _, key := range append(db.HostKeys(h.knownAs()), authorities...) {
+	for _, key := range entriesFor(db, h) {
 		switch {
 		case key.Cert:
 			// An authority of one type may sign keys of any.

@@ -26,6 +26,28 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
+// FirstUnknown finds the first machine on the way to the target, a bastion or the target itself,
+// for which known_hosts has neither a key nor an authority. It contacts nothing.
+func (p *Pool) FirstUnknown(target Target) (unknown Target, found bool, err error) {
+	route, err := p.route(target)
+	if err != nil {
+		return Target{}, false, err
+	}
+	for i, h := range route {
+		db, err := p.known.load(h.trustedFiles())
+		switch {
+		case err != nil:
+			return Target{}, false, err
+		case len(entriesFor(db, h)) > 0:
+		case i == len(route)-1:
+			return target, true, nil
+		default:
+			return targetAt(route[:i+1]), true, nil
+		}
+	}
+	return Target{}, false, nil
+}
+
 // Trust records key for the target, in place of the target's older entries.
 // Authorities, revocations, patterns and other hosts' entries stay as they are.
 func (p *Pool) Trust(target Target, key HostKey) error {

@@ -1,0 +1,81 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skeema/knownhosts"
+)
+
+func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
+	s, folder := newSite(t), t.TempDir()
+	text := "apiVersion: keelson.dev/v1\nkind: Cluster\nname: prod\nkubernetes: {version: 1.34.3}\nhosts:\n"
+	lines := map[string]string{}
+	for i, name := range []string{"silent", "a", "changed", "b"} {
+		address, key := showKey(t)
+		if name == "silent" {
+			address = hangUp(t)
+		}
+		_, port, _ := net.SplitHostPort(address)
+		text += fmt.Sprintf("- {name: %s, address: 127.0.0.1, internalAddress: 198.51.100.%d, ssh: {port: %s}, roles: [etcd, controlplane]}\n", name, i+1, port)
+		lines[name] = knownhosts.Line([]string{address}, key) + "\n"
+	}
+	old := strings.Fields(lines["changed"])[0] + " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43) + "\n"
+	file, hosts := filepath.Join(folder, "draft.yaml"), filepath.Join(folder, "hosts")
+	wantError(t, errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(hosts, []byte(old), 0o600)), "")
+	s.options.SSH.KnownHosts = hosts
+	r := must(New(s.options))
+	defer r.Close()
+	trust := func(answer error, complaint string, names ...string) (asked []string) {
+		t.Helper()
+		_, err := r.TrustHosts(t.Context(), TrustOptions{File: file, Hosts: names}, func(keys []HostKey) error {
+			for _, key := range keys {
+				asked = append(asked, key.Host)
+			}
+			asked = append(asked, "?")
+			return answer
+		})
+		wantError(t, err, complaint)
+		return asked
+	}
+
+	same(t, "a b ?", strings.Join(trust(errors.New("declined"), "declined"), " "))
+	same(t, old, string(must(os.ReadFile(hosts))))
+
+	same(t, "a b ?", strings.Join(trust(nil, "silent: unreachable"), " "))
+	same(t, old+lines["a"]+lines["b"], string(must(os.ReadFile(hosts))))
+	same(t, 0, len(trust(nil, "silent: unreachable")))
+
+	same(t, "b changed ?", strings.Join(trust(nil, "", "b", "changed"), " "))
+	same(t, lines["a"]+lines["b"]+lines["changed"], string(must(os.ReadFile(hosts))))
+}
+
+func TestTrustBeginsWithANewBastion(t *testing.T) {
+	s := newSite(t)
+	address, key := showKey(t)
+	s.commit(strings.Replace(siteFile, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
+	s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
+	r := must(New(s.options))
+	defer r.Close()
+	trusted, err := r.TrustHosts(t.Context(), TrustOptions{}, func([]HostKey) error { return nil })
+	// Only the second round, for the hosts behind it, logs in there.
+	wantError(t, err, "cp-1: bastion 127.0.0.1: SSH login refused")
+	same(t, 1, len(trusted))
+	same(t, knownhosts.Line([]string{address}, key)+"\n", string(must(os.ReadFile(s.options.SSH.KnownHosts))))
+}
+
+func hangUp(t *testing.T) (address string) {
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	return listener.Addr().String()
+}
