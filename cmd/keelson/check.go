@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 )
 
-func (a *app) checkCommands() []*cobra.Command {
+func (a *app) checkCommand() *cobra.Command {
 	var options reconcile.CheckOptions
 	command := &cobra.Command{
 		Use: "check", Short: "Check that the hosts are fit for the cluster, and change nothing", Args: takes(0, 0),
@@ -46,7 +46,7 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 		},
 	}
 	command.Flags().StringVar(&options.File, "file", "", "check the hosts of this uncommitted `file` in place of the commit's")
-	return []*cobra.Command{command}
+	return command
 }
 
 // needFileOrRepo is for commands whose --file stands in for the commit.

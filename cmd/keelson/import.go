@@ -25,14 +25,14 @@ type conversion struct {
 
 type converter func(name string, data []byte, options spec.ImportOptions) (*spec.Imported, error)
 
-func (a *app) importCommands() []*cobra.Command {
-	return []*cobra.Command{group("import", "Convert another installer's file to a cluster file",
-		a.importCommand("rke", "RKE's cluster.yml", spec.ImportRKE),
-		a.importCommand("eggo", "eggo's deploy file", spec.ImportEggo),
-	)}
+func (a *app) importCommand() *cobra.Command {
+	return group("import", "Convert another installer's file to a cluster file",
+		a.converterCommand("rke", "RKE's cluster.yml", spec.ImportRKE),
+		a.converterCommand("eggo", "eggo's deploy file", spec.ImportEggo),
+	)
 }
 
-func (a *app) importCommand(name, what string, convert converter) *cobra.Command {
+func (a *app) converterCommand(name, what string, convert converter) *cobra.Command {
 	var version string
 	command := &cobra.Command{
 		Use: name + " FILE", Short: "Print a cluster file made from " + what, Args: takes(1, 1),

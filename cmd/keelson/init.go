@@ -35,7 +35,7 @@ type initResult struct {
 	Next     []string    `json:"next"`
 }
 
-func (a *app) initCommands() []*cobra.Command {
+func (a *app) initCommand() *cobra.Command {
 	var file draft
 	command := &cobra.Command{
 		Use: "init [HOST...]", Short: "Write a first cluster file", Long: initHelp, Example: initExamples,
@@ -48,7 +48,7 @@ func (a *app) initCommands() []*cobra.Command {
 	set.StringVar(&file.User, "user", "", "the SSH `user`, who has sudo on the hosts (default: from ~/.ssh/config, else your own)")
 	set.StringVar(&file.Port, "port", "", "the SSH `port` (default: from ~/.ssh/config, else 22)")
 	set.StringVar(&file.Bastion, "bastion", "", "a jump `host`, as [USER@]HOST[:PORT]")
-	return []*cobra.Command{command}
+	return command
 }
 
 func (a *app) writeFirstFile(command *cobra.Command, file draft, args []string) error {
@@ -135,7 +135,7 @@ func nextCommands(path string) (commands []string) {
 	}
 	return append(commands,
 		"git add "+quote.Shell(inside), `git commit -m "Create the cluster"`,
-		"keelson check"+where, "keelson plan"+where, "keelson reconcile --once"+where)
+		"keelson trust"+where, "keelson check"+where, "keelson plan"+where, "keelson reconcile --once"+where)
 }
 
 // checkoutAround finds the top of the git checkout that holds a folder, and otherwise gives the folder.
@@ -163,7 +163,7 @@ func (r initResult) write(page *page) {
 	}
 	page.section("", rows)
 	page.warnings(r.Warnings)
-	page.linef("\nLog in to each host once with ssh, so that its key is known. Then:")
+	page.linef("\nTo create it:")
 	for _, command := range r.Next {
 		page.linef("  %s", command)
 	}

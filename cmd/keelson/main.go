@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // A container or a small host may have no time zones of its own.
@@ -73,7 +72,9 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 		if a.flags.markdown() && command.Annotations[writesMarkdown] == "" {
 			err = errors.Join(err, fmt.Errorf("only `keelson plan` writes markdown; give `%s` --output text or json", command.CommandPath()))
 		}
-		began = err == nil
+		if began = err == nil; began {
+			a.noteUncommitted(command)
+		}
 		return err
 	}
 	command, err := root.ExecuteContextC(ctx)
@@ -92,10 +93,10 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	heading("Get started:", slices.Concat(a.initCommands(), a.importCommands(), a.checkCommands(), a.schemaCommands(), a.manCommands())...)
+	heading("Get started:", a.initCommand(), a.importCommand(), a.trustCommand(), a.checkCommand(), a.schemaCommand(), a.manCommand())
 	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
-	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand(), a.trustCommand())
+	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand())
 	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand())
 	root.Long = root.Short + `.
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-func (a *app) manCommands() []*cobra.Command {
-	return []*cobra.Command{{
+func (a *app) manCommand() *cobra.Command {
+	return &cobra.Command{
 		Use: "man FOLDER", Short: "Write a man page for each command", Args: takes(1, 1),
 		// It is for those who package Keelson.
 		Hidden: true,
@@ -22,7 +22,7 @@ func (a *app) manCommands() []*cobra.Command {
 			helpToMarkdown(root)
 			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "keelson " + thisBuild().Version, Manual: "Keelson"}, args[0])
 		},
-	}}
+	}
 }
 
 // helpToMarkdown keeps indented lines as they stand, and the rest from being read as markup.
