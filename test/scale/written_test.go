@@ -1,0 +1,113 @@
+package scale
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/fsnotify/fsnotify"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/state"
+)
+
+// With the routed network, one more worker is a step on every Node. Bytes in proportion to steps × hosts would make four times as many.
+func TestTwiceTheHostsAtMostDoubleTheBytesOfAddingOne(t *testing.T) {
+	small, large := newCluster(t, 10).addToFolder(), newCluster(t, 20).addToFolder()
+	if small == 0 || large > 2*small {
+		t.Errorf("adding a worker wrote %d bytes with 10 hosts, and %d with 20", small, large)
+	}
+}
+
+// BenchmarkAddWorker reports bytes, of one run: give it -benchtime 1x.
+func BenchmarkAddWorker(b *testing.B) {
+	for _, size := range []int{100, 1000} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			c := newCluster(b, size)
+			b.ReportMetric(float64(c.addToFolder()), "folder-B")
+			b.ReportMetric(float64(c.addToBranch()), "git-B")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func (c *cluster) addWorker() {
+	c.commit(c.size + 1)
+	if steps := len(c.pass(state.Applied).Steps); steps < c.size {
+		c.t.Fatalf("%d steps cannot have given %d Nodes a route", steps, c.size)
+	}
+}
+
+// addToFolder counts each file as often as it was put in place. The journal is gone
+// by the end of a pass, so it is held open from the first plan on.
+func (c *cluster) addToFolder() (written int64) {
+	dir := c.options.State
+	watcher := must(fsnotify.NewBufferedWatcher(1 << 16))
+	defer watcher.Close()
+	for _, below := range []string{".", "secrets", "history"} {
+		if err := watcher.Add(filepath.Join(dir, below)); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+	journal := &journalHolder{path: filepath.Join(dir, "journal.jsonl")}
+	c.options.Observer = journal
+	c.addWorker()
+	c.options.Observer = nil
+	defer journal.Close()
+
+	last := must(os.MkdirTemp(dir, "last"))
+	defer os.Remove(last)
+	for event := <-watcher.Events; event.Name != last; event = <-watcher.Events {
+		info, err := os.Stat(event.Name)
+		if event.Name == journal.path {
+			info, err = journal.Stat()
+		}
+		// What is gone had a temporary name, and is counted under its last.
+		if event.Has(fsnotify.Create) && err == nil {
+			written += info.Size()
+		}
+	}
+	return written
+}
+
+type journalHolder struct {
+	*os.File
+	path string
+}
+
+func (j *journalHolder) Plan(*diff.Plan) {
+	if j.File == nil {
+		j.File = must(os.Open(j.path))
+	}
+}
+
+func (*journalHolder) Step(state.StepResult, string) {}
+func (*journalHolder) Pass(state.Pass)               {}
+
+// addToBranch moves the state to git first, and counts the compressed objects that the repository gains.
+func (c *cluster) addToBranch() int64 {
+	repo, identity := c.t.TempDir(), must(age.GenerateX25519Identity())
+	c.git(repo, "init", "--bare")
+	c.options.AgeIdentities, c.options.AgeRecipients = []age.Identity{identity}, []age.Recipient{identity.Recipient()}
+	r := must(reconcile.New(c.options))
+	defer r.Close()
+	c.options.State = "git+" + repo + "#state"
+	must(r.MoveState(must(r.OpenState(c.options.State))))
+	before := sizeOf(repo)
+	c.addWorker()
+	return sizeOf(repo) - before
+}
+
+func sizeOf(dir string) (size int64) {
+	must(0, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			size += must(entry.Info()).Size()
+		}
+		return err
+	}))
+	return size
+}
