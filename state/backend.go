@@ -56,7 +56,8 @@ type lease interface {
 	// note keeps a last pass that is not worth a place in a lasting history.
 	note(pass []byte) error
 	// appendJournal replaces all that follows the journal's first offset bytes.
-	appendJournal(offset int64, lines []byte) error
+	// Only a branch is given remarks, and keeps them in its commit's message.
+	appendJournal(offset int64, lines []byte, remarks []string) error
 	// replace sets everything but the inbox aside, and installs these files.
 	replace(files map[string][]byte) error
 	release() error

@@ -204,7 +204,7 @@ func (l *branchLease) renew() error {
 }
 
 // commit writes the edits that prepare makes of the branch as this writer knows it.
-func (l *branchLease) commit(subject string, prepare func(base *git.Version) map[string][]byte) error {
+func (l *branchLease) commit(subject string, remarks []string, prepare func(base *git.Version) map[string][]byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.check(); err != nil {
@@ -218,14 +218,18 @@ func (l *branchLease) commit(subject string, prepare func(base *git.Version) map
 		_, exists := l.base.File(name)
 		return data == nil && !exists
 	})
-	if len(edits) == 0 {
+	if len(edits)+len(remarks) == 0 {
 		return nil
 	}
 	if !l.base.Exists() {
 		edits[layoutFile] = fmt.Appendf(nil, "{\"formatVersion\":%d}\n", layoutFormat)
 	}
 	// Forges start no job for a commit that says this.
-	next, err := l.base.Next(subject+" [skip ci]\n", edits)
+	message := subject + " [skip ci]\n"
+	if len(remarks) > 0 {
+		message += "\n" + strings.Join(remarks, "\n") + "\n"
+	}
+	next, err := l.base.Next(message, edits)
 	if err == nil {
 		err = l.advance(next)
 	}
@@ -247,7 +251,7 @@ func (l *branchLease) apply(edits ...edit) error {
 		place, _, _ := strings.Cut(edit.name, "/")
 		places, files[edit.name] = append(places, place), edit.data
 	}
-	return l.commit("Update "+strings.Join(slices.Compact(places), ", "), func(*git.Version) map[string][]byte { return files })
+	return l.commit("Update "+strings.Join(slices.Compact(places), ", "), nil, func(*git.Version) map[string][]byte { return files })
 }
 
 func (l *branchLease) note(pass []byte) error {
@@ -257,8 +261,11 @@ func (l *branchLease) note(pass []byte) error {
 	return l.check()
 }
 
-func (l *branchLease) appendJournal(offset int64, lines []byte) error {
-	return l.commit("Update "+journalFile, func(base *git.Version) map[string][]byte {
+func (l *branchLease) appendJournal(offset int64, lines []byte, remarks []string) error {
+	if len(lines) == 0 {
+		return l.commit("Note progress", remarks, func(*git.Version) map[string][]byte { return map[string][]byte{} })
+	}
+	return l.commit("Update "+journalFile, remarks, func(base *git.Version) map[string][]byte {
 		// The offset comes from this very version, or from writes to it.
 		journal, _ := base.File(journalFile)
 		return map[string][]byte{journalFile: append(journal[:offset], lines...)}
@@ -267,7 +274,7 @@ func (l *branchLease) appendJournal(offset int64, lines []byte) error {
 
 // replace needs no place to set things aside: they stay in the branch's history.
 func (l *branchLease) replace(files map[string][]byte) error {
-	return l.commit("Replace the state", func(base *git.Version) map[string][]byte {
+	return l.commit("Replace the state", nil, func(base *git.Version) map[string][]byte {
 		edits := map[string][]byte{}
 		for _, name := range base.Names() {
 			if place, _, _ := strings.Cut(name, "/"); slices.Contains(replaced, place) {

@@ -82,6 +82,20 @@ func TestIdlePassMakesNoCommit(t *testing.T) {
 	same(t, Failed, last.Outcome)
 }
 
+func TestANoteIsCommittedWithoutStoringTheJournalAgain(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *repository) {
+		w := r.site().writer()
+		addHosts(t, w, "a")
+		files := r.git("rev-parse", "ops/state^{tree}")
+		must(t, w.Update("begin: configure a", func(*State) Change { return Change{} }))
+		same(t, files, r.git("rev-parse", "ops/state^{tree}"))
+		same(t, "Note progress [skip ci]\n\nbegin: configure a", r.git("log", "-1", "--format=%B", "ops/state"))
+		addHosts(t, w, "b")
+		r.site().wantHosts("a b")
+		r.git("fsck", "--strict")
+	})
+}
+
 func TestUpdatesShareAPush(t *testing.T) {
 	t.Parallel()
 	r := servedRepository(t)

@@ -103,7 +103,7 @@ func (l *folderLease) remove(name string) error {
 	return l.write(name, func(path string) error { return removeDurably(l.folder.disk, path) })
 }
 
-func (l *folderLease) appendJournal(offset int64, lines []byte) error {
+func (l *folderLease) appendJournal(offset int64, lines []byte, _ []string) error {
 	f := l.folder
 	return l.write(journalFile, func(path string) error {
 		info, err := os.Stat(path)

@@ -41,6 +41,9 @@ type Writer struct {
 type batch struct {
 	entries []Entry
 	lines   []byte
+	// remarks are notes that change nothing. Git stores a file whole each time, so on
+	// a branch they stay out of the journal, or every step would cost as much as all before it.
+	remarks []string
 	done    bool
 	err     error
 }
@@ -180,6 +183,10 @@ func (w *Writer) enqueue(note string, edit func(*State) Change) (*batch, error) 
 		// The caller may rely on what edit saw, so it still waits for that to be on disk.
 		return w.pending, nil
 	}
+	if change.IsZero() && w.store.Branch() != "" {
+		w.pending.remarks = append(w.pending.remarks, note)
+		return w.pending, nil
+	}
 	entry := Entry{Sequence: w.working.Sequence + 1, Time: time.Now().UTC(), Note: note, Change: change}
 	line, err := encodeEntry(entry)
 	if err != nil {
@@ -199,11 +206,11 @@ func (w *Writer) flush() {
 	w.mu.Unlock()
 
 	current.done = true
-	if len(current.entries) == 0 {
+	if len(current.entries)+len(current.remarks) == 0 {
 		return
 	}
 	if current.err = w.create(); current.err == nil {
-		current.err = w.lease.appendJournal(w.journalSize, current.lines)
+		current.err = w.lease.appendJournal(w.journalSize, current.lines, current.remarks)
 	}
 
 	w.mu.Lock()
