@@ -2,6 +2,7 @@ package component
 
 import (
 	"maps"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -125,22 +126,21 @@ func (d *Drift) compareLeaves(have facts.Host, keys *pki.Keys, now time.Time) {
 	}
 }
 
+// routesMatch is for a host whose file of routes is the wanted one. Of that file, only the host's own range may be missing.
 func routesMatch(want Component, have facts.Host) bool {
-	// Facts that were assumed, not probed, hold no table.
 	if have.Routes == nil {
 		return true
 	}
-	wanted := 0
+	foreign := func(prefix netip.Prefix) bool { return !slices.Contains(have.Addresses, want.Routes[prefix]) }
+	if len(have.Routes.Stray) > 0 || slices.ContainsFunc(have.Routes.Missing, foreign) {
+		return false
+	}
 	for prefix, via := range want.Routes {
-		if slices.Contains(have.Addresses, via) {
-			continue
-		}
-		if have.Routes[prefix] != via {
+		if slices.Contains(have.Addresses, via) && !slices.Contains(have.Routes.Missing, prefix) {
 			return false
 		}
-		wanted++
 	}
-	return len(have.Routes) == wanted
+	return true
 }
 
 // Settle edits facts to what the probe would find once the drift is mended.

@@ -1,7 +1,6 @@
 package component_test
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"testing"
@@ -172,20 +171,19 @@ func TestExpiredLeavesAreRenewedWithoutTouchingFiles(t *testing.T) {
 
 func TestTheLiveRoutesAreCompared(t *testing.T) {
 	w := newWorld("")
+	own, other := []netip.Prefix{w.machine.PodCIDR}, []netip.Prefix{podRange(1)}
 	for name, c := range map[string]struct {
-		edit func(map[netip.Prefix]netip.Addr)
+		live facts.PodRoutes
 		want string
 	}{
-		"whole":   {func(map[netip.Prefix]netip.Addr) {}, ""},
-		"dropped": {func(live map[netip.Prefix]netip.Addr) { clear(live) }, "routes"},
-		"wrong":   {func(live map[netip.Prefix]netip.Addr) { live[podRange(1)] = live[podRange(2)] }, "routes"},
-		"stray":   {func(live map[netip.Prefix]netip.Addr) { live[podRange(9)] = live[podRange(2)] }, "routes"},
+		"whole":     {facts.PodRoutes{Missing: own}, ""},
+		"dropped":   {facts.PodRoutes{Missing: slices.Concat(own, other)}, "routes"},
+		"stray":     {facts.PodRoutes{Missing: own, Stray: []netip.Prefix{podRange(9)}}, "routes"},
+		"to itself": {facts.PodRoutes{}, "routes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			host := w.installed()
-			host.Routes = maps.Clone(w.Routes)
-			delete(host.Routes, w.machine.PodCIDR)
-			c.edit(host.Routes)
+			host.Routes = &c.live
 			same(t, c.want, summary(w.mend(&host)))
 		})
 	}

@@ -66,8 +66,8 @@ type Host struct {
 	Certificates map[string]Certificate
 	// Copies holds the paths of the network plugins that are in place.
 	Copies map[string]bool
-	// Routes is the live table of pod routes.
-	Routes map[netip.Prefix]netip.Addr
+	// Routes is nil in facts that were assumed, not probed. It is never edited.
+	Routes *PodRoutes
 	// EtcdData is set when the data folder holds a member.
 	EtcdData bool
 	// CPUPolicy and MemoryPolicy are those of the kubelet's checkpoints.
@@ -76,13 +76,19 @@ type Host struct {
 	Unhealthy map[string]string
 }
 
+// PodRoutes is how the live routes differ from the file that lists them. A route with the wrong gateway is in both lists.
+type PodRoutes struct {
+	// Missing has the host's own range too, which is in the file and needs no route.
+	Missing, Stray []netip.Prefix
+}
+
 // NewHost is a reachable machine with nothing on it.
 func NewHost() Host {
 	return Host{
 		Access: Reachable, Commands: map[string]bool{}, Packages: map[string]bool{}, Binaries: map[string]bool{},
 		Images: map[string]bool{}, Archives: map[string]bool{}, Stamps: map[string]Stamp{}, Units: map[string]Unit{},
 		Files: map[string]string{}, Certificates: map[string]Certificate{}, Copies: map[string]bool{},
-		Routes: map[netip.Prefix]netip.Addr{}, Unhealthy: map[string]string{},
+		Routes: &PodRoutes{}, Unhealthy: map[string]string{},
 	}
 }
 

@@ -99,11 +99,15 @@ func (r *probeReader) system(kind, rest string) {
 		if address, err := netip.ParseAddr(text); err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
 			host.Addresses = append(host.Addresses, address)
 		}
-	case "route":
+	case "missing-route":
+		if prefix, err := netip.ParsePrefix(rest); err == nil {
+			host.Routes.Missing = append(host.Routes.Missing, prefix)
+		}
+	case "stray-route":
 		to, via, _ := strings.Cut(rest, " ")
 		prefix, prefixErr := netip.ParsePrefix(to)
-		if address, err := netip.ParseAddr(via); err == nil && prefixErr == nil {
-			host.Routes[prefix] = address
+		if _, err := netip.ParseAddr(via); err == nil && prefixErr == nil {
+			host.Routes.Stray = append(host.Routes.Stray, prefix)
 		}
 	case "foreign":
 		host.Foreign = rest

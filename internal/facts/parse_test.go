@@ -45,7 +45,7 @@ func TestEveryKindOfFact(t *testing.T) {
 			Containerd: spec.Version{Major: 2, Patch: 4}, ContainerdConfig: "version = 3\n", Runc: true, CNIDir: "/usr/libexec/cni",
 		},
 		Addresses: []netip.Addr{netip.MustParseAddr("198.51.100.11"), netip.MustParseAddr("203.0.113.5")},
-		Routes:    map[netip.Prefix]netip.Addr{netip.MustParsePrefix("10.244.1.0/24"): netip.MustParseAddr("198.51.100.12")},
+		Routes:    &facts.PodRoutes{Missing: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/24")}, Stray: []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24")}},
 		Commands:  map[string]bool{"haproxy": true},
 		Packages:  map[string]bool{"curl": true},
 		Binaries:  map[string]bool{"/opt/keelson/bin/etcd/v3.5.16/etcd": true},

@@ -139,9 +139,10 @@ func (h *host) probe() []byte {
 	encoded("containerd-config", "/etc/containerd/config.toml", "")
 	encoded("marker", component.MarkerPath, "")
 	encoded("marker", component.SpareMarkerPath, "")
+	ownRoute := " " + h.address.String() + "\n"
 	for line := range strings.Lines(h.read(routeTable)) {
-		if !strings.HasSuffix(line, " "+h.address.String()+"\n") {
-			out.WriteString("route " + line)
+		if prefix, own := strings.CutSuffix(line, ownRoute); own {
+			fmt.Fprintln(out, "missing-route", prefix)
 		}
 	}
 	if h.running[component.Etcd.Unit()] {

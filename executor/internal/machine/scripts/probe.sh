@@ -46,7 +46,13 @@ if has ip; then
     $2 == main { print "address", $4; next }
     { rest = rest "address " $4 "\n" }
     END { printf "%s", rest }'
-  ip -4 route show proto "$route_protocol" | awk '{ print "route", $1, $3 }'
+  # Only where the live routes differ from their file, since each Node has one to every other.
+  ip -4 route show proto "$route_protocol" | awk -v table=/etc/keelson/routes '
+    { live[$1] = $3 }
+    END {
+      while ((getline <table) > 0) if (live[$1] == $2) delete live[$1]; else print "missing-route", $1
+      for (range in live) if (live[range] != "") print "stray-route", range, live[range]
+    }'
 else
   for address in $(hostname -I 2>/dev/null); do echo "address $address"; done
 fi
