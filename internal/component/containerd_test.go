@@ -100,6 +100,6 @@ func TestAHostsContainerdIsUsedFromRelease16(t *testing.T) {
 		system := &w.machine.System
 		system.Containerd, system.Runc, system.CNIDir = spec.Version{Major: 1, Minor: minor}, true, "/usr/lib/cni"
 		same(t, own, len(w.render(component.Containerd).Binaries) == 0)
-		same(t, own, component.Ctr(*system) == "ctr")
+		same(t, own, component.ContainerdProgram(*system, "ctr") == "ctr")
 	}
 }
