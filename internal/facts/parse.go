@@ -26,7 +26,8 @@ var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)
 func Parse(output string) (Host, error) {
 	reader := probeReader{host: NewHost()}
 	for line := range strings.Lines(output) {
-		kind, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		// A fact that was a part of the output would keep all of it in memory, for every host.
+		kind, rest, _ := strings.Cut(strings.Clone(strings.TrimSuffix(line, "\n")), " ")
 		if kind == "end" {
 			return reader.finish()
 		}
@@ -150,7 +151,7 @@ func (r *probeReader) software(kind, rest string) {
 	case "certificate":
 		text, path, _ := strings.Cut(rest, " ")
 		if certificate, err := ParseCertificate(decode(text)); err == nil {
-			host.Certificates[path] = certificate
+			host.Certificates[strings.Clone(path)] = certificate
 		}
 	case "stamp":
 		r.stamp = rest

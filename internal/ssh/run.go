@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -152,12 +153,14 @@ func (r *run) send() {
 	if r.how == sudoWithPassword && !r.answerSudo() {
 		return
 	}
-	if _, err := io.WriteString(r.session, r.script); err != nil {
-		return
+	for piece := range slices.Chunk([]byte(r.script), scriptPiece) {
+		if _, err := r.session.Write(piece); err != nil {
+			return
+		}
 	}
 	if r.stdin != nil {
 		source := &notingReader{Reader: r.stdin}
-		if _, _ = io.Copy(r.session, source); source.err != nil {
+		if _ = pour(r.session, source); source.err != nil {
 			r.fail(fmt.Errorf("read the script's input: %w", source.err))
 			return
 		}
@@ -183,11 +186,11 @@ func (r *run) answerSudo() bool {
 func (r *run) receive() {
 	var streams sync.WaitGroup
 	streams.Go(func() {
-		if _, err := io.Copy(r.stdout, r.session); err != nil {
+		if err := pour(r.stdout, r.session); err != nil {
 			r.fail(fmt.Errorf("write the script's output: %w", err))
 		}
 	})
-	streams.Go(func() { _, _ = io.Copy(r.stderr, r.session.Stderr()) })
+	streams.Go(func() { _ = pour(r.stderr, r.session.Stderr()) })
 	for request := range r.session.requests {
 		switch request.Type {
 		case "exit-status":

@@ -75,13 +75,13 @@ func newTunnel(opened channel, address string) *tunnel {
 	near, far := net.Pipe()
 	go ssh.DiscardRequests(opened.requests)
 	go func() {
-		_, _ = io.Copy(far, opened)
+		_ = pour(far, opened)
 		_ = far.Close()
 	}()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if _, err := io.Copy(opened, far); err != nil {
+		if err := pour(opened, far); err != nil {
 			// Writers must not hang while the reader still collects what has arrived.
 			_, _ = io.Copy(io.Discard, far)
 		}
