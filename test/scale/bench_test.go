@@ -16,9 +16,7 @@ func BenchmarkPass(b *testing.B) {
 	keelson := buildKeelson(b)
 	for _, size := range []int{100, 1000} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			c := newCluster(b, size)
-			measure(b, "Nothing to do", keelson, "reconcile", "--once", "--repo", c.options.Repo, "--state", c.options.State,
-				"--artifacts", c.fleet.Artifacts, "--ssh-key", c.fleet.KeyFile, "--known-hosts", c.fleet.KnownHosts)
+			measure(b, "Nothing to do", newCluster(b, size).command(keelson)...)
 		})
 	}
 }

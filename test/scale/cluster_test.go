@@ -18,7 +18,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-const spare = 2
+const spare = 3
 
 // cluster is one that Keelson has created on a fleet, which has hosts to spare.
 type cluster struct {
@@ -58,6 +58,14 @@ func (c *cluster) git(dir string, args ...string) {
 	command.Dir, command.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1"}
 	if output, err := command.CombinedOutput(); err != nil {
 		c.t.Fatalf("git %q: %v: %s", args, err, output)
+	}
+}
+
+// command is a pass in a process of its own.
+func (c *cluster) command(keelson string) []string {
+	return []string{
+		keelson, "reconcile", "--once", "--repo", c.options.Repo, "--state", c.options.State,
+		"--artifacts", c.fleet.Artifacts, "--ssh-key", c.fleet.KeyFile, "--known-hosts", c.fleet.KnownHosts,
 	}
 }
 

@@ -48,23 +48,36 @@ func buildKeelson(b *testing.B) string {
 	return program
 }
 
-// measure reports the mean CPU time and the highest peak of a command that must succeed, and say want.
-func measure(b *testing.B, want string, args ...string) {
-	var spent time.Duration
-	var highest int64
-	for b.Loop() {
-		var said strings.Builder
-		command := exec.CommandContext(b.Context(), must(os.Executable()), append([]string{meterArgument}, args...)...)
-		command.Stderr = &said
-		figures, err := command.Output()
-		if text := said.String(); err != nil || !strings.Contains(text, want) {
-			b.Fatalf("%q: %v; want %q in:\n%s", args, err, want, text[max(0, len(text)-2000):])
-		}
-		var cpu time.Duration
-		var peak int64
-		must(fmt.Sscan(string(figures), &cpu, &peak))
-		spent, highest = spent+cpu, max(highest, peak)
+// cost is the CPU time of some runs together, and the highest of their peaks of resident memory.
+type cost struct {
+	runs int
+	cpu  time.Duration
+	peak int64
+}
+
+// run adds a command that must succeed, and say want.
+func (c *cost) run(b *testing.B, want string, args ...string) {
+	var said strings.Builder
+	command := exec.CommandContext(b.Context(), must(os.Executable()), append([]string{meterArgument}, args...)...)
+	command.Stderr = &said
+	figures, err := command.Output()
+	if text := said.String(); err != nil || !strings.Contains(text, want) {
+		b.Fatalf("%q: %v; want %q in:\n%s", args, err, want, text[max(0, len(text)-2000):])
 	}
-	b.ReportMetric(spent.Seconds()/float64(b.N), "cpu-s/op")
-	b.ReportMetric(float64(highest)/(1<<20), "peak-MiB")
+	var one cost
+	must(fmt.Sscan(string(figures), &one.cpu, &one.peak))
+	*c = cost{c.runs + 1, c.cpu + one.cpu, max(c.peak, one.peak)}
+}
+
+func (c *cost) report(b *testing.B) {
+	b.ReportMetric(c.cpu.Seconds()/float64(c.runs), "cpu-s/op")
+	b.ReportMetric(float64(c.peak)/(1<<20), "peak-MiB")
+}
+
+func measure(b *testing.B, want string, args ...string) {
+	var spent cost
+	for b.Loop() {
+		spent.run(b, want, args...)
+	}
+	spent.report(b)
 }

@@ -18,16 +18,22 @@ import (
 // With the routed network, one more worker is a step on every Node. Bytes in proportion to steps × hosts would make four times as many.
 func TestTwiceTheHostsAtMostDoubleTheBytesOfAddingOne(t *testing.T) {
 	small, large := newCluster(t, 10).addToFolder(), newCluster(t, 20).addToFolder()
+	t.Logf("adding a worker wrote %d bytes with 10 hosts, and %d with 20", small, large)
 	if small == 0 || large > 2*small {
-		t.Errorf("adding a worker wrote %d bytes with 10 hosts, and %d with 20", small, large)
+		t.Error("the bytes grow faster than the hosts")
 	}
 }
 
-// BenchmarkAddWorker reports bytes, of one run: give it -benchtime 1x.
+// BenchmarkAddWorker adds three in turn: for the cost of the pass, and for the bytes that each kind of state takes. Give it -benchtime 1x.
 func BenchmarkAddWorker(b *testing.B) {
+	keelson := buildKeelson(b)
 	for _, size := range []int{100, 1000} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
 			c := newCluster(b, size)
+			c.commit(size + 1)
+			var spent cost
+			spent.run(b, "joined", c.command(keelson)...)
+			spent.report(b)
 			b.ReportMetric(float64(c.addToFolder()), "folder-B")
 			b.ReportMetric(float64(c.addToBranch()), "git-B")
 			b.ReportMetric(0, "ns/op")
