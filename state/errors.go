@@ -58,7 +58,6 @@ func damaged(file string, cause error) error {
 		ErrDamaged, file, cause)
 }
 
-//nolint:unparam // The formats are all at 1, and will rise apart.
 func newerFormat(file string, found, known int) error {
 	return fmt.Errorf("%s was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
 		file, ErrNewerFormat, found, known)
