@@ -34,7 +34,10 @@ func (k keelsonInstaller) stage(shapes []shape) {
 	}
 }
 
-func (k keelsonInstaller) kubeconfig() string { return k.Kubeconfig() }
+// kubeconfig names a server, since the state has none so early.
+func (k keelsonInstaller) kubeconfig() string {
+	return k.Kubeconfig("--server", "https://"+apiAddress(k.Cluster))
+}
 
 func (k keelsonInstaller) create() func() {
 	k.describe(created)

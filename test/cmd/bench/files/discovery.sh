@@ -3,6 +3,8 @@
 cat <<END
 apiVersion: v1
 kind: Config
+current-context: lab
+contexts: [{name: lab, context: {cluster: lab}}]
 clusters:
   - name: lab
     cluster:
