@@ -163,7 +163,7 @@ func (a *app) showPass(pass state.Pass) error {
 	return show(a, pass, func(page *page) {
 		page.pass(pass)
 		if pass.Created {
-			page.linef("\nThe cluster is up. To use it:\n  %s > admin.conf\n  kubectl --kubeconfig admin.conf get nodes", a.kubeconfigHint())
+			page.linef("\nThe cluster is up. To use it:\n  (umask 077; %s > ~/admin.conf)\n  kubectl --kubeconfig ~/admin.conf get nodes", a.kubeconfigHint())
 		}
 	})
 }

@@ -127,8 +127,8 @@ func TestACreationEndsWithItsHostsAndTheWayIn(t *testing.T) {
 		"Partly done: 2 steps in 12s.",
 		"",
 		"The cluster is up. To use it:",
-		"  keelson kubeconfig --state 'my state' > admin.conf",
-		"  kubectl --kubeconfig admin.conf get nodes")
+		"  (umask 077; keelson kubeconfig --state 'my state' > ~/admin.conf)",
+		"  kubectl --kubeconfig ~/admin.conf get nodes")
 }
 
 func TestAFailureReachesEachStreamOnce(t *testing.T) {
