@@ -16,7 +16,7 @@ FUZZTIME ?= 30s
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build dist fuzz test test-unit test-lab test-long chaos lint lab demo bench soak
+.PHONY: build dist fuzz test test-unit test-lab test-long chaos lint lab demo bench bench-scale soak
 
 build:
 	go build -o bin/keelson ./cmd/keelson
@@ -66,8 +66,10 @@ demo:
 	go run ./test/cmd/demo
 
 bench: lab
-	go test -run '^$$' -bench . -benchmem ./diff
-	go test -tags lab -run '^$$' -bench Create -benchtime 1x -count 5 -timeout 30m ./test/e2e
+	go run ./test/cmd/bench $(BENCH)
+
+bench-scale:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/scale
 
 soak: lab
 	go test -tags lab,long -run '^$$' -bench Idle -benchtime 1x -timeout 60m ./test/e2e
