@@ -3,10 +3,9 @@
 cat <<END
 apiVersion: v1
 kind: Config
-current-context: lab
-contexts: [{name: lab, context: {cluster: lab}}]
 clusters:
-  - name: lab
+  # kubeadm looks for the cluster that has no name.
+  - name: ""
     cluster:
       server: https://{{.Endpoint}}:6443
       certificate-authority-data: $(base64 -w 0 /etc/kubernetes/pki/ca.crt)
