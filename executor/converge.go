@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// crashCheckInterval is how often a unit that is being waited for is asked whether it keeps crashing.
-	crashCheckInterval = time.Second
+	// healthInterval is how often a unit that is starting is asked. Each question costs it a TLS handshake.
+	healthInterval = 200 * time.Millisecond
+	// crashCheckInterval is how often systemd is asked whether it keeps crashing.
+	crashCheckInterval = 3 * time.Second
 	// crashLimit is how often it may be restarted meanwhile.
 	crashLimit = 3
 )
@@ -154,7 +156,7 @@ func (t *task) awaitHealth(ctx context.Context, name component.Name, health fact
 	switch {
 	case name == component.Etcd:
 		return t.awaitUnit(ctx, name, func(ctx context.Context) error {
-			return within(ctx, 3*crashCheckInterval, func(ctx context.Context) error { return t.etcd.WaitHealthy(ctx, t.address()) })
+			return within(ctx, crashCheckInterval, func(ctx context.Context) error { return t.etcd.WaitHealthy(ctx, t.address()) })
 		})
 	case health.Port == 0:
 		return nil
@@ -166,7 +168,7 @@ func (t *task) awaitHealth(ctx context.Context, name component.Name, health fact
 func (t *task) awaitUnit(ctx context.Context, name component.Name, check func(context.Context) error) error {
 	// systemd's count may include restarts from before this change.
 	asked, announced, before := time.Now(), false, math.MaxInt
-	err := waitFor(ctx, startLimit, pollInterval, func(ctx context.Context) error {
+	err := waitFor(ctx, startLimit, healthInterval, func(ctx context.Context) error {
 		err := check(ctx)
 		if err == nil || time.Since(asked) < crashCheckInterval {
 			return err
@@ -199,7 +201,7 @@ func (t *task) awaitAll(ctx context.Context) error {
 			units = append(units, name.Unit())
 		}
 	}
-	return waitFor(ctx, startLimit, crashCheckInterval, func(ctx context.Context) error { return t.host.RequireRunning(ctx, units) })
+	return waitFor(ctx, startLimit, time.Second, func(ctx context.Context) error { return t.host.RequireRunning(ctx, units) })
 }
 
 func (t *task) configure(ctx context.Context) error {

@@ -17,7 +17,7 @@ func (t *task) add(ctx context.Context) error {
 	case spec.RoleEtcd:
 		return t.addMember(ctx)
 	case spec.RoleControlPlane:
-		if err := t.converge(ctx, t.Components, nil); err != nil {
+		if err := t.startControlPlane(ctx); err != nil {
 			return err
 		}
 		return t.checkOpen(ctx, spec.APIServerPort, component.Identity)
@@ -26,6 +26,18 @@ func (t *task) add(ctx context.Context) error {
 	default:
 		return t.register(ctx)
 	}
+}
+
+// startControlPlane lets one API server of a new cluster start alone. Each
+// writes hundreds of default objects where it finds none, and several that race to do so take longer.
+func (t *task) startControlPlane(ctx context.Context) (err error) {
+	if len(t.members(component.APIServer)) == 0 {
+		t.firstAPIServer.Do(func() { err = t.converge(ctx, []component.Name{component.APIServer}, nil) })
+	}
+	if err != nil {
+		return err
+	}
+	return t.converge(ctx, t.Components, nil)
 }
 
 // register starts what makes the host a Node, and gives the Node what its entry says.

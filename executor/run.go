@@ -45,6 +45,8 @@ type runner struct {
 	halt context.CancelCauseFunc
 
 	results map[*step.Step]*outcome
+
+	firstAPIServer sync.Once
 }
 
 type outcome struct {

@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
 )
 
 const stampDir = component.WorkDir + "/components/"
@@ -39,10 +40,14 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	}
 	s, have := h.begin(check, "install", "etcd"), h.Facts()
 	reload := false
-	var enable []string
+	var enable, unknown []string
 	for _, change := range changes {
 		s.stageChange(change, have)
-		reload = reload || change.changesUnit() || change.Name.Unit() != "" && !change.Running
+		if change.precedesKubelet(have) {
+			unknown = append(unknown, change.Name.Unit())
+		} else {
+			reload = reload || change.changesUnit() || change.Name.Unit() != "" && !change.Running
+		}
 		if unit := change.Name.Unit(); unit != "" && !have.Units[unit].Enabled {
 			enable = append(enable, unit)
 		}
@@ -53,6 +58,8 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	}
 	if reload {
 		s.call("systemctl daemon-reload")
+	} else if len(unknown) > 0 {
+		s.call("load_units", unknown...)
 	}
 	for _, change := range changes {
 		s.start(change)
@@ -63,6 +70,14 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 		}
 	}
 	return h.do(ctx, s)
+}
+
+// precedesKubelet reports whether a unit is new to a host that has yet to become a Node.
+// systemd finds such a unit by itself, and the reload that comes with the kubelet does for all of them.
+func (c Change) precedesKubelet(have facts.Host) bool {
+	_, installed := have.Stamps[string(c.Name)]
+	_, isNode := have.Stamps[string(component.Kubelet)]
+	return !installed && !isNode && (c.Name == component.Etcd || slices.Contains(component.OfRole(spec.RoleControlPlane), c.Name))
 }
 
 func (c Change) changesUnit() bool {

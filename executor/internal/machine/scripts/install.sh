@@ -49,6 +49,12 @@ copy_plugin() {
   cat -- "$1" >"$2.keelson-new" || full "$2"
 }
 
+# load_units UNIT... reloads only where systemd has not found Keelson's files by itself, which older releases may not.
+load_units() {
+  found=$(systemctl show -p FragmentPath -- "$@" | grep -c '^FragmentPath=/usr/local/lib/systemd/system/' || true)
+  [ "$found" = $# ] || systemctl daemon-reload
+}
+
 # control VERB UNIT quotes the journal when it fails.
 control() {
   systemctl "$1" "$2" 2>/dev/null || die "$2 did not $1. Its journal ends:$newline$(journal "$2")"
