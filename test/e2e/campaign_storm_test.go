@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ const (
 	// mostPasses is how many passes may be needed once the faults have ended.
 	mostPasses = 4
 	// mostTries is how often a fault may miss, as a cut does that finds no command, before it is left out of the count.
-	mostTries = 5
+	mostTries = 45
 )
 
 // blow is a fault that has struck a host.
@@ -65,11 +66,15 @@ func (s *storm) rage(command []string, faults []fault) {
 		})
 		since = time.Now()
 		s.passUntil(func() bool { return time.Since(since) >= f.delay })
-		for range mostTries {
+		for try := range mostTries {
 			s.passUntil(func() bool { return !s.suffers(f.host) })
 			if s.strike(f) {
 				s.struck[f.kind]++
 				break
+			}
+			if hosts := slices.Sorted(maps.Keys(s.Hosts)); f.kind == linkCut {
+				// Its host may have left, but every pass probes those in the file.
+				f.host = hosts[try%len(hosts)]
 			}
 		}
 	}
