@@ -4,11 +4,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/signal"
-	"runtime"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -49,44 +48,9 @@ func story(t drive.T) {
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	c := &console{ctx: ctx}
-	c.try(func() { story(c) })
-	for _, cleanup := range slices.Backward(c.cleanups) {
-		c.try(cleanup)
+	if err := drive.Run(ctx, log.New(io.Discard, "", 0), story); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		return 1
 	}
-	return c.code
-}
-
-// console stands in for a test.
-type console struct {
-	ctx      context.Context
-	cleanups []func()
-	code     int
-}
-
-// try runs what Fatalf may end.
-func (*console) try(work func()) {
-	var group sync.WaitGroup
-	group.Go(work)
-	group.Wait()
-}
-
-func (*console) Helper()                    {}
-func (*console) Logf(string, ...any)        {}
-func (c *console) Context() context.Context { return c.ctx }
-func (c *console) Cleanup(do func())        { c.cleanups = append(c.cleanups, do) }
-
-func (c *console) Fatalf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "demo: "+format+"\n", args...)
-	c.code = 1
-	runtime.Goexit()
-}
-
-func (c *console) TempDir() string {
-	dir, err := os.MkdirTemp("", "keelson-demo-")
-	if err != nil {
-		c.Fatalf("%v", err)
-	}
-	c.Cleanup(func() { os.RemoveAll(dir) })
-	return dir
+	return 0
 }
