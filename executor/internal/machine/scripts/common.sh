@@ -33,9 +33,9 @@ require_claim_or_blank() { ! marked || require_claim; }
 make_dir() {
   [ ! -d "$1" ] || return 0
   make_dir "$(dirname -- "$1")"
-  [ -d $work ] || mkdir -m 700 $work
-  printf '%s\n' "$1" >>$work/folders
-  mkdir -p -- "$1"
+  [ -d $work ] || mkdir -m 700 $work || full $work
+  printf '%s\n' "$1" >>$work/folders || full $work/folders
+  mkdir -p -- "$1" || full "$1"
 }
 
 # stage PATH MODE notes a file, and gives it a place beside the one that it will replace.

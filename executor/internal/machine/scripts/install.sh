@@ -3,7 +3,7 @@
 # keep_original PATH saves a file of the host's own before it is replaced.
 keep_original() {
   if [ -e "$1" ] && [ ! -e "$work/original$1" ] && ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/*; then
-    mkdir -p -- "$work/original${1%/*}"
+    mkdir -p -- "$work/original${1%/*}" 2>/dev/null || full $work/original
     cp -a -- "$1" "$work/original$1.keelson-new"
     mv -fT -- "$work/original$1.keelson-new" "$work/original$1"
   fi
@@ -19,7 +19,7 @@ note_service() {
 # Certificates are left out: new ones are never what is wrong, and old ones may have expired.
 keep_previous() {
   grep -qs '^digest ' "$stamps/$1" || return 0
-  mkdir -p $work/previous
+  mkdir -p $work/previous 2>/dev/null || full $work/previous
   leaf_keys=$(sed -n 's/^cert \(.*\)\.crt$/\1.key/p' "$stamps/$1")
   { sed -n 's/^file //p' "$stamps/$1" | grep -vxF -e "$leaf_keys" || true; echo "$stamps/$1"; } | tar -cPf "$work/previous/$1.new" --ignore-failed-read --verbatim-files-from -T - 2>/dev/null ||
     die "cannot save the present files of $1; is the disk full?"
