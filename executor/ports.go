@@ -12,11 +12,13 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/ssh"
-	"keelson.dev/keelson/spec"
 )
 
 // firewallLimit is how long a port that listens may look closed from another host.
 const firewallLimit = 10 * time.Second
+
+// closedPort is one at which nothing listens.
+const closedPort = 1
 
 func (t *task) address() netip.Addr { return t.Machine.Entry.InternalAddress }
 
@@ -51,9 +53,9 @@ func try(ctx context.Context, from *machine.Machine, path preflight.Path, limit 
 		}
 		return nil
 	})
-	// A machine that cannot reach itself is no witness.
-	if outcome == preflight.Dropped {
-		if err := reach(ctx, from, netip.MustParseAddr(loopback), spec.LocalProxyPort); err != nil && !errors.Is(err, ssh.ErrRefused) {
+	// A machine that cannot reach itself, or whose SSH server does not say when a port is closed, is no witness.
+	if outcome == preflight.Dropped || outcome == preflight.Rejected {
+		if err := reach(ctx, from, netip.MustParseAddr(loopback), closedPort); err != nil && !errors.Is(err, ssh.ErrRefused) {
 			return preflight.Unknown
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"keelson.dev/keelson/internal/artifact"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 )
@@ -105,9 +106,20 @@ func (t *task) stage(ctx context.Context, start []component.Name) error {
 	}
 	// A host that is staged ahead of time has no runtime of ours yet.
 	if _, runtime := have.Stamps[string(component.Containerd)]; !runtime && t.Action == step.Stage {
-		return t.host.PreloadImages(ctx, images)
+		t.preload(ctx, images)
+		return nil
 	}
 	return t.host.ImportImages(ctx, images)
+}
+
+// preload only saves time: the join imports whatever it finds missing. A hook may yet mount containerd's disk.
+func (t *task) preload(ctx context.Context, images []artifact.File) {
+	if preflight.Hooked(t.Layout.Spec, t.Machine.Roles) {
+		return
+	}
+	if err := t.host.PreloadImages(ctx, images); err != nil {
+		t.report("the images are left for the join to import: " + err.Error())
+	}
 }
 
 func (t *task) installPackages(ctx context.Context) error {

@@ -43,12 +43,12 @@ stage() {
   make_dir "${1%/*}"
   # Components that change together may share a file.
   case $newline$staged in *"$newline$1$newline"*) ;; *) staged=$staged$1$newline ;; esac
-  # A join writes dozens of files, so the usual ones cost no process.
   if [ -e "$1.keelson-new" ] || [ -L "$1.keelson-new" ]; then rm -f -- "$1.keelson-new"; fi
-  [ "$2" = 644 ] || umask 077
+  umask 077
   true >"$1.keelson-new" || full "$1"
   umask 022
-  case $2 in 600 | 644) ;; *) chmod "$2" "$1.keelson-new" ;; esac
+  # Even for mode 600: a folder's default ACL overrides the umask.
+  chmod "$2" "$1.keelson-new"
 }
 
 put() { stage "$1" "$2"; printf '%s' "$3" >"$1.keelson-new" || full "$1"; }

@@ -38,8 +38,10 @@ preload_images() {
   timeout 1800 "$containerd" --config "$run/config.toml" --root "$root" --state "$run/state" --address "$run/socket" </dev/null >"$run/log" 2>&1 &
   daemon=$!
   trap 'kill $daemon 2>/dev/null && wait $daemon || true; rm -rf "$run"; each_staged discard' EXIT
+  tries=0
   until [ -S "$run/socket" ]; do
-    kill -0 $daemon 2>/dev/null || die "containerd did not start. Its log ends:$newline$(tail -n 5 "$run/log")"
+    tries=$((tries + 1))
+    [ $tries -le 300 ] && kill -0 $daemon 2>/dev/null || die "containerd did not start. Its log ends:$newline$(tail -n 5 "$run/log")"
     sleep 0.1
   done
   ctr="$ctr --address $run/socket"
