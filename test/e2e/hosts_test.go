@@ -55,6 +55,12 @@ func TestLongHostChanges(t *testing.T) {
 		routes := c.On("w", "ip route show proto 75")
 		c.On("w", "ip route flush proto 75; ip link set eth0 down; ip link set eth0 up")
 		c.Eventually("the routes return", func() error { return has(c.On("w", "ip route show proto 75"), routes) })
+
+		c.On("w", "systemctl kill -s STOP keelson-routes; ip route flush proto 75")
+		c.Start("plan", "--exit-code").Exits(5, "routes")
+		c.On("w", "systemctl kill -s CONT keelson-routes")
+		c.Eventually("the routes return", func() error { return has(c.On("w", "ip route show proto 75"), routes) })
+		c.Settled()
 	})
 
 	chapter(t, c, "a pause, a hold and a mask suspend repair", func(t *testing.T) {

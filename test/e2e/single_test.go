@@ -29,7 +29,7 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 	chapter(t, c, "staging claims nothing", func(t *testing.T) {
 		c.Start("stage").Exits(0, "staged")
 		equal(t, "the marker and the kubelet", c.On("solo", "ls /etc/keelson 2>/dev/null || true; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
-		equal(t, "containerd's processes, and the archives that it has taken", c.On("solo", "pgrep -c containerd; ls /var/lib/keelson/preloaded | wc -l"), "0\n3")
+		equal(t, "containerd's processes, and the archives that it has taken", c.On("solo", "pgrep -c containerd || true; ls /var/lib/keelson/preloaded | wc -l"), "0\n3")
 		equal(t, "the package", c.On("solo", "cat /usr/share/lab-tool"), "installed")
 	})
 
