@@ -27,7 +27,10 @@ dist: $(if $(filter linux/%,$(PLATFORMS)),$(NFPM))
 $(NFPM_PREFIX)/nfpm:
 	GOBIN=$(NFPM_PREFIX) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
-test: lint test-lab
+# The lab's set-up mostly waits for downloads, so it runs beside the linter.
+test:
+	$(MAKE) lab & $(MAKE) lint; linted=$$?; wait $$! && exit $$linted
+	$(MAKE) test-lab
 
 # Needs neither root nor the lab.
 test-unit:
