@@ -16,7 +16,7 @@ FUZZTIME ?= 30s
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build dist fuzz test test-unit test-lab test-long chaos lint lab demo bench bench-scale soak
+.PHONY: build dist fuzz test test-planner test-unit test-lab test-long chaos lint lab demo bench bench-scale soak
 
 build:
 	go build -o bin/keelson ./cmd/keelson
@@ -27,17 +27,19 @@ dist: $(if $(filter linux/%,$(PLATFORMS)),$(NFPM))
 $(NFPM_PREFIX)/nfpm:
 	GOBIN=$(NFPM_PREFIX) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
-# The lab's set-up mostly waits for downloads, so it runs beside the linter.
+# The lab often waits, and what needs only the processor fills those gaps.
 test:
-	$(MAKE) lab & $(MAKE) lint; linted=$$?; wait $$! && exit $$linted
-	$(MAKE) test-lab
+	nice -n 19 $(MAKE) lint test-planner & $(MAKE) test-lab; tested=$$?; wait $$! && exit $$tested
+
+test-planner:
+	go test -tags lab -timeout 25m ./diff/...
 
 # Needs neither root nor the lab.
 test-unit:
 	go test ./...
 
 test-lab: lab
-	go test -tags lab $$(go list -tags lab ./... | grep -v '/test/')
+	go test -tags lab $$(go list -tags lab ./... | grep -vE '/(test|diff)(/|$$)')
 	go test -tags lab -p 1 -count 1 -timeout 25m ./test/...
 
 test-long: lab $(NFPM)
