@@ -71,6 +71,10 @@ func (c *cluster) eggoInstall(install *source.Value) {
 const maxInstalled = 10_000
 
 func (c *cluster) eggoNames(given *source.Value) (names []string) {
+	if c.installed > maxInstalled {
+		// The file is refused already, and searching the rest for secrets takes long.
+		return nil
+	}
 	for name := range strings.SplitSeq(freeText(given), ",") {
 		if c.installed++; c.installed > maxInstalled {
 			c.root.Refuse(fmt.Sprintf("install lists more than the limit of %d packages and scripts", maxInstalled), "shorten it")
