@@ -65,7 +65,7 @@ func TestLongPackage(t *testing.T) {
 		contains(t, admin(asService+"status"), commit[:12], "solo")
 		equal(t, "restarts", admin("systemctl show keelson -p NRestarts --value"), "0")
 		contains(t, admin("cat /proc/$(systemctl show keelson -p MainPID --value)/status"), "NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t"+strings.Repeat("0", 16))
-		c.Must(os.WriteFile(filepath.Join(filepath.Dir(c.Repo), "admin.conf"), []byte(admin(asService+"kubeconfig")), 0o600))
+		c.UseKubeconfig(admin(asService + "kubeconfig"))
 		c.Must(c.NodesAre("solo"))
 		c.Create(web("web", 1, ""))
 		available(c, "web", 1)

@@ -87,12 +87,12 @@ func newcomer(c *drive.Cluster, home string) []string {
 	settings, err := exec.CommandContext(c.Context(), "go", "env", "GOROOT", "GOMODCACHE", "GOCACHE").Output()
 	c.Must(err)
 	folders := strings.Split(string(settings), "\n")
-	return []string{
-		"HOME=" + home, "TERM=xterm", "PATH=" + strings.Join([]string{filepath.Join(folders[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
-		"GOMODCACHE=" + folders[1], "GOCACHE=" + folders[2], "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
+	return append(drive.BuildVariables(), c.RaceVariable(),
+		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{filepath.Join(folders[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
+		"GOMODCACHE="+folders[1], "GOCACHE="+folders[2],
 		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab", "GIT_COMMITTER_EMAIL=lab@example.com",
-		"KEELSON_SSH_KEY=" + c.Lab.SSHKey(), "KEELSON_ARTIFACTS=" + withDefaultEtcd(c),
-	}
+		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+withDefaultEtcd(c),
+	)
 }
 
 // withDefaultEtcd offers the lab's etcd under the default version, of which the lab has no build.

@@ -62,21 +62,6 @@ type Cluster struct {
 	dir string
 }
 
-// Program builds keelson once, and returns its path.
-var Program = sync.OnceValues(func() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	program := filepath.Join(cache, "keelson-lab", "keelson")
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", program, "keelson.dev/keelson/cmd/keelson")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build keelson: %w\n%s", err, output)
-	}
-	return program, nil
-})
-
 // New starts blank hosts, and an empty repository. They go when t ends.
 func New(t T, machines ...string) *Cluster {
 	t.Helper()
@@ -85,13 +70,14 @@ func New(t T, machines ...string) *Cluster {
 	c.Lab, err = lab.Open()
 	c.Must(err)
 	t.Cleanup(func() { c.Must(c.Lab.Close()) })
-	c.initRepo()
+	c.initFolders()
 	c.Boot(machines...)
 	return c
 }
 
-func (c *Cluster) initRepo() {
+func (c *Cluster) initFolders() {
 	c.dir = c.TempDir()
+	c.watchForRaces()
 	c.Repo, c.State = filepath.Join(c.dir, "repo"), filepath.Join(c.dir, "state")
 	c.Must(os.Mkdir(c.Repo, 0o755))
 	c.Git("init", "-q", "-b", "main")
@@ -100,7 +86,7 @@ func (c *Cluster) initRepo() {
 // Sibling is another cluster, with its own repository and state, beside the same machines.
 func (c *Cluster) Sibling(name string) *Cluster {
 	other := &Cluster{T: c.T, Lab: c.Lab, Machines: c.Machines, Name: name, Kubernetes: c.Kubernetes, Etcd: c.Etcd, Hosts: map[string]Entry{}}
-	other.initRepo()
+	other.initFolders()
 	return other
 }
 

@@ -1,49 +1,14 @@
 package drive
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"keelson.dev/keelson/state"
 )
-
-// Process is a run of the keelson program.
-type Process struct {
-	cluster        *Cluster
-	command        *exec.Cmd
-	stdout, stderr stream
-	ended          chan struct{}
-}
-
-// stream can be read while it is written.
-type stream struct {
-	mu    sync.Mutex
-	text  bytes.Buffer
-	watch func(soFar string)
-}
-
-func (s *stream) Write(data []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.text.Write(data)
-	if s.watch != nil {
-		s.watch(s.text.String())
-	}
-	return len(data), nil
-}
-
-func (s *stream) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
 
 // Start runs keelson in the background, pointed at the cluster by its variables.
 func (c *Cluster) Start(args ...string) *Process {
@@ -60,9 +25,11 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 	program, err := Program()
 	c.Must(err)
 	p := &Process{cluster: c, command: exec.CommandContext(c.Context(), program, args...), ended: make(chan struct{})}
+	// The cache keeps the checksums of artifacts from one test to the next.
 	p.command.Env = slices.Concat(os.Environ(), []string{
-		"HOME=" + c.dir, "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=" + cacheDir(), "KEELSON_REPO=" + c.Repo, "KEELSON_STATE=" + c.State,
+		"HOME=" + c.dir, "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=" + program + "-cache", "KEELSON_REPO=" + c.Repo, "KEELSON_STATE=" + c.State,
 		"KEELSON_SSH_KEY=" + c.Lab.SSHKey(), "KEELSON_KNOWN_HOSTS=" + c.Lab.KnownHosts(), "KEELSON_ARTIFACTS=" + c.Lab.Artifacts(),
+		c.RaceVariable(),
 	}, c.Env)
 	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
 	p.stderr.mu.Lock()
@@ -90,51 +57,6 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 		close(p.ended)
 	}()
 	return p
-}
-
-// Log is what the process has written to standard error so far.
-func (p *Process) Log() string { return p.stderr.String() }
-
-// Output is what it has written to standard output so far.
-func (p *Process) Output() string { return p.stdout.String() }
-
-// Wait returns the exit code, which is -1 after a kill.
-func (p *Process) Wait() int {
-	<-p.ended
-	return p.command.ProcessState.ExitCode()
-}
-
-// Exits waits for the process, and ends the test unless it gives this code and prints these texts.
-func (p *Process) Exits(code int, texts ...string) *Process {
-	c := p.cluster
-	c.Helper()
-	got := p.Wait()
-	c.Logf("keelson %s: exit %d\n%s", strings.Join(p.command.Args[1:], " "), got, p.Log())
-	if got != code {
-		c.Fatalf("keelson ended with %d, want %d\n%s", got, code, p.Output())
-	}
-	for _, text := range texts {
-		if !strings.Contains(p.Output()+p.Log(), text) {
-			c.Fatalf("keelson did not say %q\n%s", text, p.Output())
-		}
-	}
-	return p
-}
-
-// Terminate sends SIGTERM.
-func (p *Process) Terminate() *Process {
-	p.cluster.Helper()
-	p.cluster.Must(p.command.Process.Signal(syscall.SIGTERM))
-	return p
-}
-
-// Decode reads the JSON that a process has printed.
-func Decode[Result any](p *Process) (result Result) {
-	p.cluster.Helper()
-	if err := json.Unmarshal([]byte(p.Output()), &result); err != nil {
-		p.cluster.Fatalf("%v in:\n%s", err, p.Output())
-	}
-	return result
 }
 
 // Once runs one pass, which must end with this code.
@@ -178,10 +100,4 @@ func (c *Cluster) Eventually(what string, check func() error) {
 		}
 		time.Sleep(250 * time.Millisecond)
 	}
-}
-
-// cacheDir keeps the checksums of artifacts from one test to the next.
-func cacheDir() string {
-	program, _ := Program()
-	return program + "-cache"
 }

@@ -17,8 +17,14 @@ func (c *Cluster) Kubeconfig(args ...string) string {
 	if p.Wait() != 0 {
 		c.Fatalf("keelson kubeconfig: %s", p.Log())
 	}
-	c.Must(os.WriteFile(c.kubeconfigPath(), []byte(p.Output()), 0o600))
+	c.UseKubeconfig(p.Output())
 	return p.Output()
+}
+
+// UseKubeconfig makes kubectl use this text from here on.
+func (c *Cluster) UseKubeconfig(text string) {
+	c.Helper()
+	c.Must(os.WriteFile(c.kubeconfigPath(), []byte(text), 0o600))
 }
 
 func (c *Cluster) kubeconfigPath() string { return filepath.Join(c.dir, "admin.conf") }

@@ -1,0 +1,5 @@
+//go:build !race
+
+package drive
+
+const programName, buildFlags, cgoEnabled = "keelson", "-buildvcs=false", "0"
