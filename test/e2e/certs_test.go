@@ -64,7 +64,7 @@ func TestLongCertificates(t *testing.T) {
 
 	c.Create(web("client", 1, ""))
 	available(c, "client", 1)
-	c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+	createSecret(c)
 	c.Start("snapshot", "save", "old-keys").Exits(0)
 
 	chapter(t, c, "the CAs are replaced with the API up", func(t *testing.T) {

@@ -41,7 +41,7 @@ func TestChaosInMaintenance(t *testing.T) {
 	c.Put(drive.Worker, "w")
 	c.Apply("create the cluster")
 	c.Kubeconfig()
-	c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+	createSecret(c)
 	survive := func(args ...string) {
 		c.Helper()
 		despiteKills(c, atEveryBoundary(random), args...)

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -41,7 +40,7 @@ func TestFromCommitToCluster(t *testing.T) {
 	})
 
 	chapter(t, c, "defaults are secure", func(t *testing.T) {
-		c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+		createSecret(c)
 		stored := c.Etcdctl("etcd-1", "get /registry/secrets/default/word | tr -cd '[:print:]'")
 		contains(t, stored, "k8s:enc:secretbox")
 		equal(t, "the Secret is readable in etcd", strings.Contains(stored, "swordfish"), false)
@@ -138,13 +137,6 @@ func TestFromCommitToCluster(t *testing.T) {
 	})
 }
 
-func has(text, part string) error {
-	if !strings.Contains(text, part) {
-		return errors.New("not in:\n" + text)
-	}
-	return nil
-}
-
 func mistakes(t *testing.T, c *drive.Cluster) {
 	known, err := os.ReadFile(c.Lab.KnownHosts())
 	c.Must(err)
@@ -168,15 +160,11 @@ func mistakes(t *testing.T, c *drive.Cluster) {
 	c.Put(drive.Worker, "w-1")
 	c.Commit("log in as ops")
 
-	artifacts := t.TempDir()
-	c.Must(os.Symlink(filepath.Join(c.Lab.Artifacts(), "etcd"), filepath.Join(artifacts, "etcd")))
-	release := filepath.Join("kubernetes", "v"+lab.KubernetesVersion, "linux-amd64")
-	c.Must(os.MkdirAll(filepath.Join(artifacts, release), 0o755))
+	artifacts, binaries := artifactsWithRelease(c, "tampered")
 	var sums string
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"} {
-		c.Must(os.WriteFile(filepath.Join(artifacts, release, name), []byte("tampered"), 0o755))
-		sums += strings.Repeat("0", 64) + "  " + name + "\n"
+	for _, binary := range binaries {
+		sums += strings.Repeat("0", 64) + "  " + filepath.Base(binary) + "\n"
 	}
-	c.Must(os.WriteFile(filepath.Join(artifacts, release, "SHA256SUMS"), []byte(sums), 0o644))
+	c.Must(os.WriteFile(filepath.Join(filepath.Dir(binaries[0]), "SHA256SUMS"), []byte(sums), 0o644))
 	c.Start("reconcile", "--once", "--artifacts", artifacts).Exits(1, "bad checksum")
 }

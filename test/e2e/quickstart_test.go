@@ -16,9 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"keelson.dev/keelson/internal/quote"
-	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/test/internal/drive"
-	"keelson.dev/keelson/test/internal/lab"
 )
 
 const checkout = "../.."
@@ -91,20 +89,8 @@ func newcomer(c *drive.Cluster, home string) []string {
 		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{filepath.Join(folders[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
 		"GOMODCACHE="+folders[1], "GOCACHE="+folders[2],
 		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab", "GIT_COMMITTER_EMAIL=lab@example.com",
-		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+withDefaultEtcd(c),
+		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+artifactsWithDefaultEtcd(c),
 	)
-}
-
-// withDefaultEtcd offers the lab's etcd under the default version, of which the lab has no build.
-func withDefaultEtcd(c *drive.Cluster) string {
-	folder := c.TempDir()
-	c.Must(os.Mkdir(filepath.Join(folder, "etcd"), 0o755))
-	for name, source := range map[string]string{
-		"kubernetes": "kubernetes", "images": "images", "etcd/v" + spec.DefaultEtcdVersion().String(): "etcd/v" + lab.EtcdVersion,
-	} {
-		c.Must(os.Symlink(filepath.Join(c.Lab.Artifacts(), source), filepath.Join(folder, name)))
-	}
-	return folder
 }
 
 const question = `Type "yes" to go on: `

@@ -29,7 +29,7 @@ func TestLongSnapshots(t *testing.T) {
 	c.Whole()
 	c.Create(web("kept", 1, ""))
 	available(c, "kept", 1)
-	c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+	createSecret(c)
 	list := func() []snapshot.Info {
 		return drive.Decode[[]snapshot.Info](c.Start("snapshot", "list", "-o", "json").Exits(0))
 	}

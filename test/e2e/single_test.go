@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -48,30 +47,11 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 	})
 
 	chapter(t, c, "a snapshot brings a Secret back", func(t *testing.T) {
-		c.Kubectl("create", "secret", "generic", "word", "--from-literal=word=swordfish")
+		createSecret(c)
 		c.Start("snapshot", "save", "good").Exits(0)
 		c.Kubectl("delete", "secret", "word")
 		c.Start("snapshot", "restore", "good", "--yes").Exits(0)
 		equal(t, "the Secret", secret(c), "swordfish")
 		c.Settled()
 	})
-}
-
-// artifactsWithPackage is the lab's artifact folder with a Debian package in it.
-func artifactsWithPackage(c *drive.Cluster, name string) string {
-	artifacts, tree := c.TempDir(), c.TempDir()
-	for _, folder := range []string{"etcd", "images", "kubernetes"} {
-		c.Must(os.Symlink(filepath.Join(c.Lab.Artifacts(), folder), filepath.Join(artifacts, folder)))
-	}
-	packages := filepath.Join(artifacts, "packages", "debian", "linux-amd64")
-	for _, folder := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
-		c.Must(os.MkdirAll(folder, 0o755))
-	}
-	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n"
-	c.Must(os.WriteFile(filepath.Join(tree, "DEBIAN", "control"), []byte(control), 0o644))
-	c.Must(os.WriteFile(filepath.Join(tree, "usr", "share", name), []byte("installed\n"), 0o644))
-	if output, err := exec.CommandContext(c.Context(), "dpkg-deb", "--build", tree, packages).CombinedOutput(); err != nil {
-		c.Fatalf("build a package: %v\n%s", err, output)
-	}
-	return artifacts
 }

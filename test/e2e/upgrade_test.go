@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -37,7 +35,8 @@ func TestLongUpgrades(t *testing.T) {
 		others := invocations(c, services, all[1:]...)
 		c.Kubernetes = "1.33.99"
 		c.Commit("upgrade to a broken release")
-		contains(t, row(t, c.Once(4, "--artifacts", brokenRelease(c, c.Kubernetes)), "cp-1").Cause, "this release is broken")
+		artifacts, _ := artifactsWithRelease(c, "#!/bin/sh\necho this release is broken; exit 1\n")
+		contains(t, row(t, c.Once(4, "--artifacts", artifacts), "cp-1").Cause, "this release is broken")
 		equal(t, "what runs on the other hosts", invocations(c, services, all[1:]...), others)
 		c.Kubernetes = lab.OldKubernetesVersion
 		c.Apply("revert")
@@ -134,22 +133,6 @@ func kubeletsAre(t *testing.T, c *drive.Cluster, version string) {
 	t.Helper()
 	versions := strings.Fields(c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"))
 	equal(t, "the kubelets' versions", strings.Join(slices.Compact(versions), " "), "v"+version)
-}
-
-// brokenRelease is an artifact folder with a release whose API server does not start.
-func brokenRelease(c *drive.Cluster, version string) string {
-	artifacts := c.TempDir()
-	c.Must(os.Mkdir(filepath.Join(artifacts, "kubernetes"), 0o755))
-	old := filepath.Join("kubernetes", "v"+lab.OldKubernetesVersion)
-	for _, folder := range []string{"etcd", "images", old} {
-		c.Must(os.Symlink(filepath.Join(c.Lab.Artifacts(), folder), filepath.Join(artifacts, folder)))
-	}
-	release := filepath.Join(artifacts, "kubernetes", "v"+version, "linux-amd64")
-	c.Must(os.MkdirAll(release, 0o755))
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"} {
-		c.Must(os.WriteFile(filepath.Join(release, name), []byte("#!/bin/sh\necho this release is broken; exit 1\n"), 0o755))
-	}
-	return artifacts
 }
 
 // watchBudget samples an app's pods. Its result ends that, and gives the fewest that were ready and not leaving.

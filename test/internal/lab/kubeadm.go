@@ -9,19 +9,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// Binary is the path of a server in the artifact folder, such as kubelet or etcdctl, at the lab's present versions.
-func (l *Lab) Binary(name string) string {
-	if name == "etcd" || name == "etcdctl" || name == "etcdutl" {
-		return filepath.Join(l.Artifacts(), "etcd", "v"+EtcdVersion, platform, name)
-	}
-	return filepath.Join(l.Artifacts(), "kubernetes", "v"+KubernetesVersion, platform, name)
-}
-
-// PauseArchive is the path of PauseImage's archive.
-func (l *Lab) PauseArchive() string {
-	return filepath.Join(l.Artifacts(), "images", platform, "pause.tar")
-}
-
 // ControlPlaneArchives returns the paths of images for kubeadm's static pods, under upstream's names and
 // with the artifact folder's binaries. etcd's tag is EtcdVersion. The first call builds them into the cache.
 func (l *Lab) ControlPlaneArchives(ctx context.Context) ([]string, error) {

@@ -44,9 +44,6 @@ func (l *Lab) SSHKey() string { return l.cache.sshKey() }
 // KnownHosts is the path of the file that lists the trusted hosts by address.
 func (l *Lab) KnownHosts() string { return l.cache.knownHosts() }
 
-// Artifacts is the path of the folder to give to --artifacts.
-func (l *Lab) Artifacts() string { return l.cache.artifacts() }
-
 // Kubectl is the path of kubectl.
 func (l *Lab) Kubectl() string { return filepath.Join(l.cache.clients(), "kubectl") }
 

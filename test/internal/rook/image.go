@@ -4,7 +4,6 @@ package rook
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 
 	"keelson.dev/keelson/test/internal/lab"
@@ -19,12 +18,7 @@ func Artifacts(t T, l *lab.Lab) string {
 	t.Helper()
 	dir := t.TempDir()
 	program, err := script("rook")
-	const images = "images/linux-amd64"
-	err = errors.Join(err,
-		os.Symlink(filepath.Join(l.Artifacts(), "etcd"), filepath.Join(dir, "etcd")),
-		os.Symlink(filepath.Join(l.Artifacts(), "kubernetes"), filepath.Join(dir, "kubernetes")),
-		os.CopyFS(filepath.Join(dir, images), os.DirFS(filepath.Join(l.Artifacts(), images))),
-		l.WriteScriptImage(filepath.Join(dir, images, "rook.tar"), Image, "/bin/rook", program))
+	err = errors.Join(err, l.LinkArtifacts(dir), l.WriteScriptImage(filepath.Join(dir, "images", "linux-amd64", "rook.tar"), Image, "/bin/rook", program))
 	if err != nil {
 		t.Fatalf("build %s: %v", Image, err)
 	}
