@@ -55,9 +55,7 @@ type lease interface {
 	apply(edits ...edit) error
 	// note keeps a last pass that is not worth a place in a lasting history.
 	note(pass []byte) error
-	// appendJournal replaces all that follows the journal's first offset bytes.
-	// Only a branch is given remarks, and keeps them in its commit's message.
-	appendJournal(offset int64, lines []byte, remarks []string) error
+	appendJournal(journalWrite) error
 	// replace sets everything but the inbox aside, and installs these files.
 	replace(files map[string][]byte) error
 	release() error
@@ -67,6 +65,16 @@ type lease interface {
 type edit struct {
 	name string
 	data []byte
+}
+
+// journalWrite puts lines in place of all that follows the journal's first offset bytes.
+type journalWrite struct {
+	offset int64
+	lines  []byte
+	// Only a branch is given the rest. It keeps the remarks in its commit's message,
+	// and stores folded, unless that is nil, as the state file in the same commit.
+	remarks []string
+	folded  []byte
 }
 
 // image is the stored form of a state.

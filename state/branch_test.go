@@ -96,6 +96,29 @@ func TestANoteIsCommittedWithoutStoringTheJournalAgain(t *testing.T) {
 	})
 }
 
+// The first change is as large as the cluster, like the one that accepts a commit.
+func TestALargeEntryIsNotStoredAgainByEveryLaterOne(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t)
+	s := r.site()
+	w := s.writer()
+	all := map[string]*Host{}
+	for i := range 300 {
+		all[fmt.Sprint(i)] = new(worker(fmt.Sprint(i)))
+	}
+	must(t, w.Update("accept", func(*State) Change { return Change{Hosts: all} }))
+	for i := range 20 {
+		addHosts(t, w, fmt.Sprint("new-", i))
+		same(t, encoded(t, w.Snapshot()), encoded(t, s.state()))
+	}
+	whole := encoded(t, r.site().state())
+	same(t, encoded(t, w.Snapshot()), whole)
+	same(t, "22", r.commits())
+	if stored := len(r.git("cat-file", "--batch-all-objects", "--batch")); stored > 3*len(whole) {
+		t.Errorf("the repository holds %d bytes for a state of %d", stored, len(whole))
+	}
+}
+
 func TestUpdatesShareAPush(t *testing.T) {
 	t.Parallel()
 	r := servedRepository(t)

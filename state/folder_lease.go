@@ -103,8 +103,8 @@ func (l *folderLease) remove(name string) error {
 	return l.write(name, func(path string) error { return removeDurably(l.folder.disk, path) })
 }
 
-func (l *folderLease) appendJournal(offset int64, lines []byte, _ []string) error {
-	f := l.folder
+func (l *folderLease) appendJournal(write journalWrite) error {
+	f, offset := l.folder, write.offset
 	return l.write(journalFile, func(path string) error {
 		info, err := os.Stat(path)
 		if offset > 0 && (err != nil || info.Size() < offset) {
@@ -121,7 +121,7 @@ func (l *folderLease) appendJournal(offset int64, lines []byte, _ []string) erro
 		if err := file.Truncate(offset); err != nil {
 			return err
 		}
-		err = writeSynced(f.disk, file, lines, offset)
+		err = writeSynced(f.disk, file, write.lines, offset)
 		if err == nil && offset == 0 {
 			err = syncPath(f.disk, f.dir)
 		}

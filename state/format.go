@@ -14,8 +14,7 @@ import (
 // stored is a state as it was read.
 type stored struct {
 	state *State
-	// journalSize is where the next entry goes; zero when the journal adds nothing.
-	journalSize int64
+	sizes
 }
 
 func emptyState() *State {
@@ -50,7 +49,7 @@ func (i image) decode(locate func(string) string) (stored, error) {
 	if err != nil {
 		return stored{}, damaged(locate(journalFile), err)
 	}
-	return stored{state, size}, nil
+	return stored{state, sizes{stateSize: int64(len(i.state)), journalSize: size}}, nil
 }
 
 func decodeState(file string, data []byte) (*State, error) {

@@ -24,10 +24,10 @@ type Writer struct {
 
 	// writing is held across every write, and is taken before mu. Updates that
 	// arrive meanwhile gather in pending.
-	writing     sync.Mutex
-	lease       lease
-	exists      bool
-	journalSize int64
+	writing turn
+	lease   lease
+	exists  bool
+	sizes
 
 	mu sync.Mutex
 	// durable is what the disk holds; working also has the edits on their way there.
@@ -35,17 +35,6 @@ type Writer struct {
 	pending          *batch
 	// unusable refuses changes until the next Load.
 	unusable error
-}
-
-// batch is the entries that share one write and one sync.
-type batch struct {
-	entries []Entry
-	lines   []byte
-	// remarks are notes that change nothing. Git stores a file whole each time, so on
-	// a branch they stay out of the journal, or every step would cost as much as all before it.
-	remarks []string
-	done    bool
-	err     error
 }
 
 var errClosed = fmt.Errorf("the state's writer: %w", fs.ErrClosed)
@@ -66,7 +55,7 @@ func (s *Store) Lock(options LockOptions) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, lease: lease, pending: &batch{}}
+	w := &Writer{store: s, lease: lease, writing: make(turn, 1), pending: newBatch()}
 	// Other errors are kept in the writer, for the first call that they concern.
 	if err := w.reload(); errors.Is(err, ErrMoved) && !options.Recover {
 		return nil, errors.Join(err, w.Close())
@@ -97,8 +86,8 @@ func (w *Writer) WhileHeld(ctx context.Context) (context.Context, context.Cancel
 // write. With ErrNoState it also returns the empty state that the writer now holds.
 // It lets the store's recipients read the secrets, if those are encrypted.
 func (w *Writer) Load() (*State, error) {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.writing.take()
+	defer w.writing.give()
 	if w.lease == nil {
 		return nil, errClosed
 	}
@@ -124,19 +113,13 @@ func (w *Writer) reload() error {
 	if err != nil {
 		found.state = emptyState()
 	}
-	w.exists, w.journalSize, w.durable = err == nil, found.journalSize, found.state
+	w.exists, w.sizes, w.durable = err == nil, found.sizes, found.state
 	w.dropPending(errors.New("the state was read afresh before the change was written; try again"))
 	w.unusable = err
 	if errors.Is(err, ErrNoState) {
 		w.unusable = nil
 	}
 	return err
-}
-
-// dropPending fails the edits that have not reached the disk. Both mutexes are held.
-func (w *Writer) dropPending(cause error) {
-	w.pending.done, w.pending.err = true, cause
-	w.pending, w.working = &batch{}, w.durable.clone()
 }
 
 // Snapshot returns a copy of the state with its own Hosts map. The records in
@@ -155,100 +138,23 @@ func (w *Writer) View(view func(*State)) {
 	view(w.durable)
 }
 
-// Update records the change that edit returns, and returns when it is on disk.
-// edit sees every earlier change; it must not keep or modify the state, nor
-// call the writer. A zero change with an empty note writes nothing. After a
-// failed write the change is undone, and every Update fails until Load.
-func (w *Writer) Update(note string, edit func(*State) Change) error {
-	batch, err := w.enqueue(note, edit)
-	if err != nil {
-		return err
-	}
-	w.writing.Lock()
-	defer w.writing.Unlock()
-	if !batch.done {
-		w.flush()
-	}
-	return batch.err
-}
-
-func (w *Writer) enqueue(note string, edit func(*State) Change) (*batch, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.unusable != nil {
-		return nil, w.unusable
-	}
-	change := edit(w.working)
-	if change.IsZero() && note == "" {
-		// The caller may rely on what edit saw, so it still waits for that to be on disk.
-		return w.pending, nil
-	}
-	if change.IsZero() && w.store.Branch() != "" {
-		w.pending.remarks = append(w.pending.remarks, note)
-		return w.pending, nil
-	}
-	entry := Entry{Sequence: w.working.Sequence + 1, Time: time.Now().UTC(), Note: note, Change: change}
-	line, err := encodeEntry(entry)
-	if err != nil {
-		return nil, err
-	}
-	w.working.advance(entry)
-	w.pending.entries = append(w.pending.entries, entry)
-	w.pending.lines = append(w.pending.lines, line...)
-	return w.pending, nil
-}
-
-// flush writes the pending batch. The caller holds w.writing.
-func (w *Writer) flush() {
-	w.mu.Lock()
-	current := w.pending
-	w.pending = &batch{}
-	w.mu.Unlock()
-
-	current.done = true
-	if len(current.entries)+len(current.remarks) == 0 {
-		return
-	}
-	if current.err = w.create(); current.err == nil {
-		current.err = w.lease.appendJournal(w.journalSize, current.lines, current.remarks)
-	}
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if current.err != nil {
-		w.unusable = current.err
-		w.dropPending(current.err)
-		return
-	}
-	w.journalSize += int64(len(current.lines))
-	for _, entry := range current.entries {
-		w.durable.advance(entry)
-	}
-}
-
 // create writes the first state file: a journal or a secret without one is damage.
 func (w *Writer) create() error {
 	if w.exists {
 		return nil
 	}
-	err := w.putState(emptyState())
+	data, err := encodeState(emptyState())
+	if err == nil {
+		err = w.lease.apply(edit{stateFile, data})
+	}
 	w.exists = err == nil
 	return err
 }
 
-// putState writes the state file, and then makes the other edits.
-func (w *Writer) putState(state *State, then ...edit) error {
-	data, err := encodeState(state)
-	if err != nil {
-		return err
-	}
-	return w.lease.apply(append([]edit{{stateFile, data}}, then...)...)
-}
-
 // exclusively runs write when no other write is under way.
 func (w *Writer) exclusively(write func() error) error {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.writing.take()
+	defer w.writing.give()
 	if w.lease == nil {
 		return errClosed
 	}
@@ -271,29 +177,10 @@ func (w *Writer) refusal() error {
 	return w.unusable
 }
 
-// Checkpoint folds the journal into the state file. It writes nothing when
-// there is nothing to fold.
-func (w *Writer) Checkpoint() error {
-	return w.whileUsable(func() error {
-		if w.journalSize == 0 {
-			return nil
-		}
-		// A journal that outlives this is harmless: readers skip what is folded in.
-		err := w.putState(w.Snapshot(), edit{name: journalFile})
-		if err == nil {
-			w.journalSize = 0
-		} else if found, failed := w.store.load(); failed == nil {
-			// The state file may have been written all the same.
-			w.journalSize = found.journalSize
-		}
-		return err
-	})
-}
-
 // Close gives up the lock. Closing twice does no harm.
 func (w *Writer) Close() error {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.writing.take()
+	defer w.writing.give()
 	if w.lease == nil {
 		return nil
 	}

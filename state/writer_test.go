@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -161,6 +162,30 @@ func TestWaitingUpdatesShareOneWrite(t *testing.T) {
 	if got := s.state().Cluster.Generation; got != others || writes != 2 {
 		t.Errorf("%d updates counted in %d writes, want %d in 2", got, writes, others)
 	}
+}
+
+func TestAnUpdateThatIsOnDiskWaitsForNoLaterWrite(t *testing.T) {
+	s := newSite(t)
+	w := s.writer()
+	// The test is the update that writes the batch, and then the one that writes the next.
+	w.writing.take()
+	defer w.writing.give()
+	edited, result := make(chan struct{}), make(chan error, 1)
+	go func() {
+		result <- w.Update("add", func(*State) Change {
+			close(edited)
+			return Change{Hosts: map[string]*Host{"a": new(worker("a"))}}
+		})
+	}()
+	<-edited
+	w.flush()
+	select {
+	case err := <-result:
+		must(t, err)
+	case <-time.After(patience):
+		t.Fatal("the update still waits")
+	}
+	s.wantHosts("a")
 }
 
 func TestReaderBesideWriterNeverGoesBack(t *testing.T) {
