@@ -73,7 +73,7 @@ func busyBoard(size int) *page.Board {
 	}
 	board.SetHead(git.Description{Hash: head, Subject: "Add three workers", Body: "The old ones run out of memory at night.", Author: "Ops", Time: now.Add(-time.Minute)})
 	board.Begin(now.Add(-40 * time.Second))
-	board.Enter(page.Execute)
+	board.Enter(state.StageExecute)
 	board.Expect(12)
 	for i, host := range hosts[size-3:] {
 		at := now.Add(-38 * time.Second)

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/preflight"
 )
 
@@ -39,12 +38,4 @@ func (r *Reconciler) Check(ctx context.Context, options CheckOptions) (*prefligh
 		return nil, err
 	}
 	return &preflight.Report{Commit: target.Commit, Hosts: verdicts}, nil
-}
-
-func (r *Reconciler) fileOrHead(ctx context.Context, file string) (*bundle.Bundle, error) {
-	if file != "" {
-		return loadFile(file)
-	}
-	target, _, err := r.head(ctx)
-	return target, err
 }

@@ -15,7 +15,11 @@ func (p *pass) show(post func(*page.Board)) {
 	}
 }
 
-func (p *pass) enter(stage page.Stage) { p.show(func(board *page.Board) { board.Enter(stage) }) }
+// enter begins a stage, for the timings and for the page.
+func (p *pass) enter(stage state.Stage) {
+	p.clock.begin(stage)
+	p.show(func(board *page.Board) { board.Enter(stage) })
+}
 
 func (p *pass) showHead(board *page.Board) {
 	if p.fetched == "" {
@@ -31,7 +35,6 @@ func (p *pass) showPlan(plan *diff.Plan) {
 	p.show(func(board *page.Board) {
 		showCluster(board, p.writer.Snapshot(), p.wanted(), withoutHookOutput(state.Pass{Hosts: p.last.Hosts}).Hosts)
 		board.Expect(len(outline(plan)))
-		board.Enter(page.Execute)
 	})
 }
 

@@ -2,111 +2,11 @@ package reconcile
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"sync"
 	"time"
 
 	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/state"
 )
-
-// stopGrace is how long running steps get to end once Keelson is told to stop.
-// It is below the half minute that service managers commonly allow; any step can be cut off and run again.
-const stopGrace = 20 * time.Second
-
-// Once runs one pass to its end. The error is only for a pass that could not begin, such as a *state.LockedError.
-func (r *Reconciler) Once(ctx context.Context) (state.Pass, error) {
-	return r.once(ctx, requested{retry: true})
-}
-
-func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, error) {
-	return r.locked(ctx, &pass{asked: asked})
-}
-
-// locked runs a pass under a lock of its own.
-func (r *Reconciler) locked(ctx context.Context, p *pass) (state.Pass, error) {
-	if _, err := r.executor(); err != nil {
-		return state.Pass{}, err
-	}
-	writer, err := r.store.Lock(state.LockOptions{})
-	if err != nil {
-		return state.Pass{}, err
-	}
-	defer writer.Close()
-	p.writer, p.patient, p.bucket = writer, true, &openBucket{}
-	record, _ := r.onePass(ctx, p)
-	return record, nil
-}
-
-// onePass runs and records a pass, and reports whether it is news.
-func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
-	p.Reconciler, p.runs, p.record.Started = r, map[string]int{}, time.Now().UTC()
-	// The callers have made sure that it can be had.
-	p.hands, _ = r.executor()
-
-	stopping, stop := context.WithCancel(ctx)
-	defer stop()
-	working, abort := whileHeld(context.WithoutCancel(ctx), p.writer)
-	defer abort()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
-	p.stop = stopping.Done()
-	var watching sync.WaitGroup
-	p.stopOnPause = func() { watching.Go(func() { p.awaitPause(stopping, stop) }) }
-
-	p.before, _ = r.store.LastPass()
-	failure := p.run(working)
-	if cause := context.Cause(working); errors.Is(cause, state.ErrLeaseLost) {
-		failure = cause
-	}
-	p.conclude(failure)
-	keep, news := p.writer.Note, !repeats(p.record, p.before)
-	if news {
-		keep = p.writer.Record
-	}
-	// A request stands until what became of it is on record.
-	err := keep(p.record)
-	if err == nil {
-		err = p.closeRequests()
-	}
-	if p.last != nil && err == nil {
-		err = p.writer.Checkpoint()
-	}
-	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged || p.record.Outcome == state.Partial) {
-		p.record.Outcome, p.record.Error, news = state.Failed, err.Error(), true
-	}
-	if p.notifier != nil {
-		p.notifier.tell(ctx, p, news)
-	}
-	stop()
-	watching.Wait()
-	return p.record, news
-}
-
-// awaitPause stops a pass when a pause arrives in the inbox.
-func (p *pass) awaitPause(ctx context.Context, stop func()) {
-	look := func() {
-		requests, _ := p.store.Requests()
-		if slices.ContainsFunc(requests, func(request state.Request) bool { return request.Kind == state.RequestPause }) {
-			stop()
-		}
-	}
-	hints := p.inbox
-	if hints == nil {
-		// Without the watch, the pause takes hold at the next pass.
-		hints, _ = p.store.WatchInbox(ctx)
-		look()
-	}
-	for {
-		select {
-		case <-hints:
-			p.mail = true
-			look()
-		case <-ctx.Done():
-			return
-		}
-	}
-}
 
 // Loop runs passes until ctx ends, and then stops at a safe point.
 func (r *Reconciler) Loop(ctx context.Context) error {

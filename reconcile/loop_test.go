@@ -1,9 +1,12 @@
 package reconcile
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/state"
 )
 
@@ -21,5 +24,39 @@ func TestTheNextPassComesWhenTheFirstBackOffEnds(t *testing.T) {
 	} {
 		current := &state.State{Cluster: state.Cluster{Failures: retryIn(c.cluster)}, Hosts: map[string]state.Host{"a": {Failures: retryIn(c.host)}, "b": {}}}
 		same(t, c.want, untilNextPass(current, time.Minute, noon))
+	}
+}
+
+func TestARequestDuringAPassIsNotLeftForTheNextPoll(t *testing.T) {
+	s := newSite(t)
+	asked, let := make(chan struct{}, 1), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hint(asked)
+		<-let
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	t.Cleanup(server.Close)
+	s.options.Repo = server.URL
+	s.loop()
+	<-asked
+	store := must(New(s.options)).store
+	must(store.Submit(state.Request{Kind: state.RequestPause}))
+	close(let)
+	s.eventually("the pause is taken", func() bool {
+		current, err := store.Read()
+		return err == nil && current.Cluster.Paused != nil
+	})
+}
+
+func TestTheLoopWakesForWorkThatWasPutOff(t *testing.T) {
+	p := &pass{record: state.Pass{Started: noon.Add(-time.Minute)}}
+	same(t, time.Hour, p.untilWake(time.Hour, noon))
+	for wakeAt, want := range map[time.Time]time.Duration{
+		{}: time.Hour, noon.Add(time.Minute): time.Minute, noon.Add(2 * time.Hour): time.Hour,
+		// One that came during the pass is due; an older one must not make the loop spin.
+		noon.Add(-time.Second): 0, noon.Add(-time.Hour): time.Hour,
+	} {
+		p.last = &diff.Plan{WakeAt: wakeAt}
+		same(t, want, p.untilWake(time.Hour, noon))
 	}
 }

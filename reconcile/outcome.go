@@ -13,11 +13,8 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/step"
-	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
-
-func isLocal(hook spec.Hook) bool { return hook.Where == spec.Local }
 
 func hasResult(hosts []state.HostResult, results ...state.Result) bool {
 	return slices.ContainsFunc(hosts, func(host state.HostResult) bool { return slices.Contains(results, host.Result) })
@@ -54,7 +51,7 @@ func (p *pass) warn(format string, args ...any) {
 // conclude fills in how the pass ended.
 func (p *pass) conclude(err error) {
 	record, current := &p.record, p.writer.Snapshot()
-	record.CriticalPath, record.Finished = p.watch.path(), time.Now().UTC()
+	record.CriticalPath, record.Finished = p.clock.path(), time.Now().UTC()
 	if p.last != nil {
 		record.Commit = cmp.Or(record.Commit, p.last.Commit)
 		record.Warnings = slices.Concat(p.last.Warnings, p.earlierWarnings(current), record.Warnings)

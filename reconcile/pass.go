@@ -18,13 +18,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const (
-	// maxRuns is how often one step may run in a pass before it is clear that its work does not stick.
-	maxRuns = 4
-	// settleLimit is how long services that are not healthy yet are given, and settleInterval how often they are asked.
-	settleLimit    = 45 * time.Second
-	settleInterval = 500 * time.Millisecond
-)
+// maxRuns is how often one step may run in a pass before it is clear that its work does not stick.
+const maxRuns = 4
 
 // pass is one pass while it runs.
 type pass struct {
@@ -45,7 +40,7 @@ type pass struct {
 	// patient is set when a person or a CI job waits for the result.
 	patient bool
 	record  state.Pass
-	watch   stopwatch
+	clock   stopwatch
 	// before is the pass before this one, if there was any.
 	before *state.Pass
 
@@ -77,7 +72,7 @@ type pass struct {
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
 // pass looks and plans again until nothing is left; the last look is what the result rests on.
 func (p *pass) run(ctx context.Context) error {
-	p.watch.begin(state.StageLoad)
+	p.enter(state.StageLoad)
 	if _, err := p.writer.Load(); err != nil && !errors.Is(err, state.ErrNoState) {
 		return err
 	}
@@ -85,21 +80,19 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	p.stopOnPause()
-	p.watch.begin(state.StageFetch)
+	p.enter(state.StageFetch)
 	p.fetch(ctx)
 	p.show(p.showHead)
 	for again := true; again && !p.stopped(); {
-		p.watch.begin(state.StageObserve)
+		p.enter(state.StageObserve)
 		current, goal, err := p.goal()
 		if goal == nil || err != nil {
 			return err
 		}
-		p.enter(page.Observe)
 		if p.seen, err = p.hands.Observe(ctx, goal.Spec, current, p.keys); err != nil {
 			return err
 		}
-		p.watch.begin(state.StagePlan)
-		p.enter(page.Plan)
+		p.enter(state.StagePlan)
 		plan, goal, err := p.gate(ctx, current, goal)
 		if plan == nil || err != nil {
 			return err
@@ -109,7 +102,7 @@ func (p *pass) run(ctx context.Context) error {
 		}
 		again = again || p.settling(ctx)
 	}
-	p.watch.end()
+	p.clock.end()
 	p.copySnapshots(ctx)
 	return nil
 }
@@ -160,11 +153,11 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	}
 	p.showPlan(plan)
 	p.options.Observer.Plan(plan)
-	p.watch.end()
+	p.enter(state.StageExecute)
 	results, err := p.hands.Run(ctx, executor.Job{
 		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
-	p.watch.ran(plan.Steps, results)
+	p.clock.ran(plan.Steps, results)
 	p.noteSteps(plan, results)
 	p.notePreflight(plan)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
@@ -178,7 +171,7 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 	if intent.IsZero() {
 		return nil
 	}
-	p.watch.begin(state.StageRecord)
+	p.enter(state.StageRecord)
 	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !before.Cluster.Phase.Exists() {
 		if err := p.writer.PutSecret(pki.SecretName(p.keys.ClusterID), p.keys.Encode()); err != nil {
 			return err
@@ -222,22 +215,3 @@ func (p *pass) countRuns(steps []*step.Step) error {
 }
 
 func runKey(action, host, reason string) string { return action + "\n" + host + "\n" + reason }
-
-// settling waits a moment when all that is wrong is a service that may only be starting.
-func (p *pass) settling(ctx context.Context) bool {
-	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil
-	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy) {
-		return false
-	}
-	p.watch.begin(state.StageSettle)
-	if p.settleBy.IsZero() {
-		p.settleBy = time.Now().Add(settleLimit)
-	}
-	select {
-	case <-time.After(settleInterval):
-		return time.Now().Before(p.settleBy)
-	case <-p.stop:
-	case <-ctx.Done():
-	}
-	return false
-}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -35,12 +33,7 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 	now := time.Now().UTC()
 	in := diff.Input{Now: now, Began: now, Retry: true, Approved: r.options.Approve, WorkersOnly: r.options.WorkersOnly, KeepFailed: r.options.KeepFailed}
 	var err error
-	if options.File != "" {
-		in.Target, err = loadFile(options.File)
-	} else {
-		in.Target, _, err = r.head(ctx)
-	}
-	if err != nil {
+	if in.Target, err = r.fileOrHead(ctx, options.File); err != nil {
 		return nil, err
 	}
 	var warnings []string
@@ -76,9 +69,9 @@ func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision st
 	if r.source == nil {
 		return nil, errors.New("there is no repository to read the base from; name one with --repo")
 	}
-	name := path.Clean(filepath.ToSlash(r.options.Path))
-	if !fs.ValidPath(name) {
-		return nil, &bundle.InvalidError{Err: fmt.Errorf("--path %s is not inside the repository; give it from the repository's top", r.options.Path)}
+	name, err := r.options.pathInTree()
+	if err != nil {
+		return nil, err
 	}
 	base, err := r.source.Resolve(ctx, revision)
 	if err != nil {
@@ -121,19 +114,6 @@ func assumeApplied(in *diff.Input, before *bundle.Bundle) (err error) {
 	}
 	in.Seen = diff.Assume(in.State, before, in.Target.Spec, in.Keys, in.Now)
 	return nil
-}
-
-func emptyState() *state.State {
-	return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
-}
-
-// readState gives an empty state where there is none.
-func (r *Reconciler) readState() (*state.State, error) {
-	current, err := r.store.Read()
-	if errors.Is(err, state.ErrNoState) {
-		return emptyState(), nil
-	}
-	return current, err
 }
 
 func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool) (err error) {

@@ -21,6 +21,9 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
 )
 
@@ -202,4 +205,20 @@ func (l *looping) metric(series string) float64 {
 func (l *looping) awaitPasses(count float64) {
 	l.Helper()
 	l.eventually(fmt.Sprint(count, " passes"), func() bool { return l.metric("keelson_passes_total") >= count })
+}
+
+// seed writes the state of a cluster that was created from a new commit.
+func (s *site) seed() string { return s.seedWith(siteFile) }
+
+func (s *site) seedWith(file string) string {
+	commit := s.commit(file)
+	created, keys := must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), must(pki.New("seeded", time.Now()))
+	created.Commit = commit
+	writer := must(must(New(s.options)).store.Lock(state.LockOptions{}))
+	defer writer.Close()
+	same(s.T, nil, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
+		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): must(created.Encode()),
+	}))
+	same(s.T, nil, writer.Record(state.Pass{Finished: time.Unix(1000, 0), Outcome: state.Applied, Commit: commit}))
+	return commit
 }

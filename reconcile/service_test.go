@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,30 +14,12 @@ import (
 
 	"filippo.io/age"
 
-	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
-
-// seed writes the state of a cluster that was created from a new commit.
-func (s *site) seed() string { return s.seedWith(siteFile) }
-
-func (s *site) seedWith(file string) string {
-	commit := s.commit(file)
-	created, keys := must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), must(pki.New("seeded", time.Now()))
-	created.Commit = commit
-	writer := must(must(New(s.options)).store.Lock(state.LockOptions{}))
-	defer writer.Close()
-	same(s.T, nil, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
-		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): must(created.Encode()),
-	}))
-	same(s.T, nil, writer.Record(state.Pass{Finished: time.Unix(1000, 0), Outcome: state.Applied, Commit: commit}))
-	return commit
-}
 
 func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
 	s := newSite(t)
@@ -130,40 +111,6 @@ func TestADamagedStateIsToldOnce(t *testing.T) {
 	same(t, state.Refused, s.once().Outcome)
 	s.once()
 	s.posted(`Refused \(state-missing\)`)
-}
-
-func TestARequestDuringAPassIsNotLeftForTheNextPoll(t *testing.T) {
-	s := newSite(t)
-	asked, let := make(chan struct{}, 1), make(chan struct{})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		hint(asked)
-		<-let
-		w.WriteHeader(http.StatusBadGateway)
-	}))
-	t.Cleanup(server.Close)
-	s.options.Repo = server.URL
-	s.loop()
-	<-asked
-	store := must(New(s.options)).store
-	must(store.Submit(state.Request{Kind: state.RequestPause}))
-	close(let)
-	s.eventually("the pause is taken", func() bool {
-		current, err := store.Read()
-		return err == nil && current.Cluster.Paused != nil
-	})
-}
-
-func TestTheLoopWakesForWorkThatWasPutOff(t *testing.T) {
-	p := &pass{record: state.Pass{Started: noon.Add(-time.Minute)}}
-	same(t, time.Hour, p.untilWake(time.Hour, noon))
-	for wakeAt, want := range map[time.Time]time.Duration{
-		{}: time.Hour, noon.Add(time.Minute): time.Minute, noon.Add(2 * time.Hour): time.Hour,
-		// One that came during the pass is due; an older one must not make the loop spin.
-		noon.Add(-time.Second): 0, noon.Add(-time.Hour): time.Hour,
-	} {
-		p.last = &diff.Plan{WakeAt: wakeAt}
-		same(t, want, p.untilWake(time.Hour, noon))
-	}
 }
 
 func TestVitalsOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {

@@ -15,26 +15,26 @@ import (
 func (r *Reconciler) Stage(ctx context.Context) (record state.Pass, err error) {
 	record.Started = time.Now().UTC()
 	var in diff.Input
-	var watch stopwatch
-	watch.begin(state.StageFetch)
+	var clock stopwatch
+	clock.begin(state.StageFetch)
 	if in.Target, record.Commit, err = r.head(ctx); err != nil {
 		return record, err
 	}
-	watch.begin(state.StageLoad)
+	clock.begin(state.StageLoad)
 	if in.State, err = r.readState(); err != nil {
 		return record, err
 	}
-	watch.begin(state.StageObserve)
+	clock.begin(state.StageObserve)
 	hands, err := r.observe(ctx, &in)
 	if err != nil {
 		return record, err
 	}
-	watch.begin(state.StagePlan)
+	clock.begin(state.StagePlan)
 	plan := diff.Staging(in)
-	watch.end()
+	clock.begin(state.StageExecute)
 	record.Steps, err = hands.Run(ctx, executor.Job{Steps: plan.Steps, Target: in.Target, Progress: r.options.Observer.Step})
-	watch.ran(plan.Steps, record.Steps)
-	record.CriticalPath = watch.path()
+	clock.ran(plan.Steps, record.Steps)
+	record.CriticalPath = clock.path()
 	record.Hosts, record.Outcome, record.Finished = plan.Hosts, state.Applied, time.Now().UTC()
 	for _, result := range record.Steps {
 		if result.Status != state.StepDone {

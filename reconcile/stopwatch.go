@@ -15,9 +15,11 @@ type stopwatch struct {
 	running bool
 }
 
-// begin ends the stage before.
+// begin ends the stage before. The spans of the stage that executes are its steps, which ran adds.
 func (w *stopwatch) begin(stage state.Stage) {
-	w.end()
+	if w.end(); stage == state.StageExecute {
+		return
+	}
 	w.spans, w.running = append(w.spans, state.Span{Stage: stage, Started: time.Now().UTC()}), true
 }
 

@@ -39,16 +39,8 @@ type Vitals struct {
 	Scheduled                 bool
 }
 
-// Stage is the part of its work that a pass is at.
-type Stage string
-
-// The stages, in their order.
-const (
-	Fetch   Stage = "fetch"
-	Observe Stage = "observe"
-	Plan    Stage = "plan"
-	Execute Stage = "execute"
-)
+// stages are those that the page names, in their order.
+var stages = []state.Stage{state.StageFetch, state.StageObserve, state.StagePlan, state.StageExecute}
 
 // Board is safe for concurrent use, and its zero value is ready. It keeps what it is given, which must
 // hold no secret and must not be modified afterwards. Readers lock it only to copy it, so none holds up a pass.
@@ -68,7 +60,7 @@ type notes struct {
 	commits map[string]git.Description
 
 	// stage is empty between passes.
-	stage   Stage
+	stage   state.Stage
 	started time.Time
 	steps   []progress
 	planned int
@@ -129,11 +121,15 @@ func (b *Board) SetHead(head git.Description) {
 
 // Begin starts a pass.
 func (b *Board) Begin(now time.Time) {
-	b.edit(func() { b.stage, b.started, b.planned, b.places = Fetch, now, 0, map[stepKey]int{} })
+	b.edit(func() { b.stage, b.started, b.planned, b.places = state.StageFetch, now, 0, map[stepKey]int{} })
 }
 
-// Enter moves the running pass to a stage.
-func (b *Board) Enter(stage Stage) { b.edit(func() { b.stage = stage }) }
+// Enter moves the running pass to a stage. One that the page does not name counts as part of the one before.
+func (b *Board) Enter(stage state.Stage) {
+	if slices.Contains(stages, stage) {
+		b.edit(func() { b.stage = stage })
+	}
+}
 
 // Expect says how many more steps the running pass means to take.
 func (b *Board) Expect(steps int) { b.edit(func() { b.planned = len(b.steps) + steps }) }

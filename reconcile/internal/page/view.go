@@ -29,8 +29,8 @@ type view struct {
 	Commit, Applied *commitView
 
 	// Stage is empty between passes.
-	Stage    Stage
-	Stages   []Stage
+	Stage    state.Stage
+	Stages   []state.Stage
 	Elapsed  string
 	Timeline *timeline
 	Last     *passView
@@ -77,7 +77,7 @@ type expiryView struct {
 
 func (n notes) view(f filter, now time.Time) view {
 	v := view{
-		Cluster: n.cluster, Now: now, Stage: n.stage, Stages: []Stage{Fetch, Observe, Plan, Execute}, Elapsed: exactly(now.Sub(n.started)),
+		Cluster: n.cluster, Now: now, Stage: n.stage, Stages: stages, Elapsed: exactly(now.Sub(n.started)),
 		Hosts: n.hostsView(f, now), Timeline: n.timeline(now), Waiting: n.waiting(),
 		Expiries: n.expiries(now), Snapshot: n.snapshot(now), Scheduled: n.vitals.Scheduled,
 	}

@@ -1,0 +1,127 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// planRestore checks the snapshot and its keys, and plans as if the restore had
+// begun. Only a plan that can run puts the restore in the state, where it suspends all else.
+func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, error) {
+	name := p.asked.restore
+	p.asked.restore = ""
+	if p.trouble != nil {
+		return nil, errors.New("the restore was given up, because the newest commit cannot be read")
+	}
+	saved, err := p.fetchSnapshot(ctx, name, in)
+	if err == nil {
+		err = readable(saved.Info, in.State, in.Target.Spec)
+	}
+	if err == nil {
+		p.keys, err = p.keysFor(saved, in.State)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restore %s: %w; nothing was changed", name, err)
+	}
+	restoring := *in.State
+	if !restoring.Cluster.Phase.Exists() {
+		restoring.Cluster.ID, restoring.Cluster.Phase = p.keys.ClusterID, state.Running
+		restoring.Accepted = &state.Revision{Spec: in.Target.Spec}
+	}
+	restoring.Cluster.Restore = &state.Restore{Snapshot: name, Token: randomID(), Bump: revisionBump(in.Now.Sub(saved.Time))}
+	in.State, in.Keys = &restoring, p.keys
+	p.last = diff.Compute(in)
+	if p.last.Intent.Cluster == nil {
+		p.last.Intent.Cluster = &restoring.Cluster
+	}
+	return p.last, p.mayRunHooks(p.last)
+}
+
+// revisionBump is more than etcd can have written since a snapshot. It grows
+// with the snapshot's age, so that it also outruns the bumps of earlier restores.
+func revisionBump(age time.Duration) int64 {
+	const writesPerSecond = 100_000
+	return int64((max(age, 0) + time.Minute).Seconds()) * writesPerSecond
+}
+
+// fetchSnapshot also looks among the scheduled snapshots on the hosts.
+func (p *pass) fetchSnapshot(ctx context.Context, name string, in diff.Input) (snapshot.Snapshot, error) {
+	store, err := p.snapshots(in.Target.Spec)
+	if err != nil {
+		return snapshot.Snapshot{}, err
+	}
+	saved, err := store.Fetch(ctx, name)
+	if err == nil || !strings.HasPrefix(name, scheduledPrefix) {
+		return saved, err
+	}
+	onHosts, _ := p.hands.HostSnapshots(ctx)
+	i := slices.IndexFunc(onHosts, func(info snapshot.Info) bool { return info.Name == name })
+	if i < 0 {
+		return saved, err
+	}
+	if err := p.hands.CollectSnapshot(ctx, onHosts[i], store, in.State, p.keys); err != nil && !errors.Is(err, snapshot.ErrCopy) {
+		return saved, err
+	}
+	return store.Fetch(ctx, name)
+}
+
+// keysFor finds the keys with which the snapshot's Secrets can be read.
+func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki.Keys, err error) {
+	switch {
+	case !current.Cluster.Phase.Exists():
+		if keys, err = p.storedKeys(saved.ClusterID); err != nil && saved.Keys != nil {
+			if keys, err = pki.Parse(saved.Keys); err == nil {
+				err = keys.Check()
+			}
+		}
+		if errors.Is(err, pki.ErrNewerFormat) {
+			return nil, err
+		}
+		if err != nil {
+			return nil, errors.New("its keys are not in the state; give --age-identity if it carries them, or run `keelson state recover` first")
+		}
+	case saved.ClusterID == "":
+		p.warn("%s has no description, so Keelson could not check that it is this cluster's", saved.Name)
+		return p.keys, nil
+	case saved.ClusterID != current.Cluster.ID:
+		return nil, fmt.Errorf("it is of another cluster (%s, %s); restore it with that cluster's state, or with an empty one", saved.ClusterName, saved.ClusterID)
+	default:
+		keys = p.keys
+	}
+	ring := keys.Rings[pki.Encryption]
+	if !slices.ContainsFunc(slices.Concat(ring.Trusted(), ring.Retired), func(key pki.Key) bool { return slices.Contains(saved.KeyIDs, key.ID) }) {
+		return nil, errors.New("its Secrets are encrypted with a key that the state does not have; recover a newer state, or choose an older snapshot")
+	}
+	return keys, nil
+}
+
+// readable refuses a snapshot from a newer minor release than one that will run on it.
+func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) error {
+	etcd, members := cmp.Or(cluster.Etcd.Version, spec.DefaultEtcdVersion()), false
+	for name, record := range current.Hosts {
+		if !record.Roles[spec.RoleEtcd].Serves() {
+			continue
+		}
+		if members = true; record.Versions.Etcd.Minor < saved.Etcd.Minor {
+			return fmt.Errorf("it is from etcd %s, which %s on %s cannot read", saved.Etcd, record.Versions.Etcd, name)
+		}
+	}
+	switch {
+	case !members && etcd.Minor < saved.Etcd.Minor:
+		return fmt.Errorf("it is from etcd %s, which %s cannot read; set etcd.version to %[1]s", saved.Etcd, etcd)
+	case cluster.Kubernetes.Version.Minor < saved.Kubernetes.Minor:
+		return fmt.Errorf("it is from Kubernetes %s, which %s may not read; set kubernetes.version to %[1]s", saved.Kubernetes, cluster.Kubernetes.Version)
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"keelson.dev/keelson/state"
+)
+
+// settleLimit is how long services that are not healthy yet are given, and settleInterval how often they are asked.
+const settleLimit, settleInterval = 45 * time.Second, 500 * time.Millisecond
+
+// settling waits a moment when all that is wrong is a service that may only be starting.
+func (p *pass) settling(ctx context.Context) bool {
+	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil
+	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy) {
+		return false
+	}
+	p.enter(state.StageSettle)
+	if p.settleBy.IsZero() {
+		p.settleBy = time.Now().Add(settleLimit)
+	}
+	select {
+	case <-time.After(settleInterval):
+		return time.Now().Before(p.settleBy)
+	case <-p.stop:
+	case <-ctx.Done():
+	}
+	return false
+}
