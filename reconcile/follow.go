@@ -72,8 +72,10 @@ func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
 	if !errors.Is(err, state.ErrUnreachable) {
 		*looked = last.Finished
 	}
-	for _, record := range slices.Backward(history) {
-		if slices.Contains(record.Requests, id) && record.Outcome != state.Interrupted {
+	// A pass that was interrupted has put the request in the state, and the next one goes on without naming it.
+	taken := false
+	for _, record := range history {
+		if taken = taken || slices.Contains(record.Requests, id); taken && record.Outcome != state.Interrupted {
 			return record, true
 		}
 	}

@@ -100,7 +100,7 @@ func (p *pass) awaitPause(ctx context.Context, stop func()) {
 	for {
 		select {
 		case <-hints:
-			p.mail = true
+			p.hinted.Store(true)
 			look()
 		case <-ctx.Done():
 			return

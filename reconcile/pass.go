@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"keelson.dev/keelson/diff"
@@ -30,9 +31,9 @@ type pass struct {
 	stop <-chan struct{}
 	// stopOnPause starts to watch for a pause that arrives during the pass.
 	stopOnPause func()
-	// inbox is the loop's watch, if there is one, and mail is set when the pass has taken a hint from it.
-	inbox <-chan struct{}
-	mail  bool
+	// These are the loop's hints, if there is a loop. hinted is set when the pass has taken one, so that another pass is due.
+	inbox, commits, calls <-chan struct{}
+	hinted                atomic.Bool
 	// bucket outlives a pass of the loop. So do notifier and board, which may be nil.
 	bucket   *openBucket
 	notifier *notifier

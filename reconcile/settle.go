@@ -23,8 +23,23 @@ func (p *pass) settling(ctx context.Context) bool {
 	select {
 	case <-time.After(settleInterval):
 		return time.Now().Before(p.settleBy)
+	case <-p.commits:
+	case <-p.calls:
 	case <-p.stop:
+		return false
 	case <-ctx.Done():
+		return false
 	}
-	return false
+	// A new commit does not wait for a service that it may be meant to mend.
+	p.hinted.Store(true)
+	return !p.headHasMoved(ctx) && time.Now().Before(p.settleBy)
+}
+
+// headHasMoved leaves a repository that cannot be read to the next pass.
+func (p *pass) headHasMoved(ctx context.Context) bool {
+	if p.source == nil {
+		return false
+	}
+	head, err := p.source.Head(ctx)
+	return err == nil && head.Hash != p.fetched
 }

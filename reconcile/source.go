@@ -70,6 +70,10 @@ func (r *Reconciler) stale(ctx context.Context, target *bundle.Bundle, current *
 	if r.source == nil || target.Commit == "" || current.Accepted == nil || current.Accepted.Commit == "" || current.Accepted.Digest == target.Digest {
 		return false, nil
 	}
+	// A no means walking the whole history, so the question whose answer is mostly a quick yes comes first.
+	if follows, err := r.source.IsAncestor(ctx, current.Accepted.Commit, target.Commit); follows || err != nil {
+		return false, err
+	}
 	return r.source.IsAncestor(ctx, target.Commit, current.Accepted.Commit)
 }
 

@@ -1,0 +1,33 @@
+package reconcile
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/state"
+)
+
+func TestOnlyANewCommitCutsSettlingShort(t *testing.T) {
+	s := newSite(t)
+	first := s.seed()
+	r := must(New(s.options))
+	writer := must(r.store.Lock(state.LockOptions{}))
+	defer writer.Close()
+	p := &pass{
+		Reconciler: r, writer: writer, fetched: first, record: state.Pass{Steps: []state.StepResult{{}}},
+		last: &diff.Plan{Hosts: []state.HostResult{{Result: state.HostUnhealthy}}},
+	}
+	// In the bubble, the interval passes only when nothing else can happen.
+	synctest.Test(t, func(t *testing.T) {
+		commits := make(chan struct{}, 1)
+		p.commits = commits
+		same(t, true, p.settling(t.Context()))
+		hint(commits)
+		same(t, true, p.settling(t.Context()))
+		s.commit(siteFile + "\n")
+		hint(commits)
+		same(t, false, p.settling(t.Context()))
+		same(t, true, p.hinted.Load())
+	})
+}
