@@ -49,15 +49,6 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 	return command
 }
 
-// needFileOrRepo is for commands whose --file stands in for the commit.
-func (a *app) needFileOrRepo(file string) error {
-	if file != "" {
-		return checkFile(file)
-	}
-	a.flags.needRepo()
-	return nil
-}
-
 func lacksHostKeys(report *preflight.Report) bool {
 	for _, host := range report.Hosts {
 		for _, finding := range host.Findings {

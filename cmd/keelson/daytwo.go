@@ -38,11 +38,11 @@ func (a *app) ask(ctx context.Context, request state.Request, prepare func(*reco
 	})
 }
 
-func (a *app) confirmFor(current *state.State, question string) error {
+func (a *app) confirmFor(ctx context.Context, current *state.State, question string) error {
 	if current.Accepted == nil {
-		return a.confirm(question, "yes")
+		return a.confirm(ctx, question, "yes")
 	}
-	return a.confirm(question, current.Accepted.Spec.Name)
+	return a.confirm(ctx, question, current.Accepted.Spec.Name)
 }
 
 func (a *app) destroyCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func (a *app) destroyCommand() *cobra.Command {
 				if current.Accepted == nil {
 					return errors.New("the state has no cluster to destroy")
 				}
-				return a.confirmFor(current, fmt.Sprintf("This ends every pod of the cluster %s, and cleans its %s.", current.Accepted.Spec.Name, count(len(current.Hosts), "host")))
+				return a.confirmFor(command.Context(), current, fmt.Sprintf("This ends every pod of the cluster %s, and cleans its %s.", current.Accepted.Spec.Name, count(len(current.Hosts), "host")))
 			})
 		},
 	}
@@ -62,7 +62,7 @@ func (a *app) destroyCommand() *cobra.Command {
 func (a *app) rebootCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
-		Use: "reboot HOST... | --all", Short: "Drain, reboot, verify and uncordon hosts, in turns",
+		Use: "reboot HOST... | --all", Short: "Drain, reboot, verify and uncordon hosts, in turns", Args: noEmptyHost,
 		RunE: func(command *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usagef("name hosts, or give --all")
@@ -116,7 +116,7 @@ func (a *app) certsCommand() *cobra.Command {
 				if len(losses) == 0 {
 					return nil
 				}
-				return a.confirmFor(current, "This revokes "+strings.Join(losses, " and ")+", and replaces the pods that use the API.")
+				return a.confirmFor(command.Context(), current, "This revokes "+strings.Join(losses, " and ")+", and replaces the pods that use the API.")
 			})
 		},
 	}
@@ -180,7 +180,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 			}
 			a.flags.needRepo()
 			return a.ask(command.Context(), state.Request{Kind: state.RequestRestore, Snapshot: args[0]}, func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
-				return a.confirmFor(current, "This stops the API, and undoes every change in the cluster since "+args[0]+" was taken.")
+				return a.confirmFor(command.Context(), current, "This stops the API, and undoes every change in the cluster since "+args[0]+" was taken.")
 			})
 		},
 	}

@@ -1,50 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 )
 
-// interview asks a person at a terminal.
-type interview struct {
-	in  *bufio.Reader
-	out io.Writer
-}
-
 var errNothingWritten = fmt.Errorf("%w; nothing was written", errDeclined)
-
-// newInterview is nil where nobody could answer.
-func (a *app) newInterview() *interview {
-	if _, present := terminal(a.in); !present {
-		return nil
-	}
-	return &interview{bufio.NewReader(a.in), a.errOut}
-}
-
-// line ends at Ctrl-C too, which the program catches and a read does not notice.
-func (v *interview) line(ctx context.Context) (string, error) {
-	typed := make(chan string, 1)
-	go func() {
-		defer close(typed)
-		if text, err := v.in.ReadString('\n'); err == nil {
-			typed <- text
-		}
-	}()
-	select {
-	case text, whole := <-typed:
-		if whole {
-			return strings.TrimSpace(text), nil
-		}
-	case <-ctx.Done():
-	}
-	fmt.Fprintln(v.out)
-	return "", errNothingWritten
-}
 
 // ask repeats a question until take accepts the answer. An empty answer stands for the usual one.
 func (v *interview) ask(ctx context.Context, question, usual string, take func(answer string) error) error {
@@ -53,11 +17,12 @@ func (v *interview) ask(ctx context.Context, question, usual string, take func(a
 	}
 	for {
 		fmt.Fprintf(v.out, "%s: ", question)
-		answer, err := v.line(ctx)
-		if err != nil {
-			return err
+		answer, given := v.line(ctx)
+		if !given {
+			return errNothingWritten
 		}
-		if err = take(cmp.Or(answer, usual)); err == nil {
+		err := take(cmp.Or(answer, usual))
+		if err == nil {
 			return nil
 		}
 		fmt.Fprintln(v.out, printable(indented(err.Error())))

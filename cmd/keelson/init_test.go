@@ -1,68 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/creack/pty"
 
 	"keelson.dev/keelson/spec"
 )
 
-// initDialogue is `keelson init` on a real terminal.
-type initDialogue struct {
-	*testing.T
-	command  *exec.Cmd
-	keyboard *os.File
-	screen   *bufio.Reader
-}
-
-func startInit(t *testing.T, dir string, args ...string) *initDialogue {
+func startInit(t *testing.T, dir string, args ...string) *dialogue {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "keelson", append([]string{"init"}, args...)...)
-	command.Dir, command.Env = dir, []string{"HOME=" + dir}
-	keyboard, err := pty.Start(command)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// A question that never comes ends the program, and so the wait for it.
-	deadline := time.AfterFunc(2*time.Minute, func() { _ = command.Process.Kill() })
-	t.Cleanup(func() { deadline.Stop(); keyboard.Close() })
-	return &initDialogue{t, command, keyboard, bufio.NewReader(keyboard)}
-}
-
-func (d *initDialogue) sees(text string) {
-	d.Helper()
-	for shown := ""; !strings.HasSuffix(shown, text); {
-		char, _, err := d.screen.ReadRune()
-		if err != nil {
-			d.Fatalf("want %q, but the terminal shows:\n%s", text, shown)
-		}
-		shown += string(char)
-	}
-}
-
-func (d *initDialogue) answers(question, keys string) {
-	d.Helper()
-	d.sees(question)
-	if _, err := d.keyboard.WriteString(keys); err != nil {
-		d.Fatal(err)
-	}
-}
-
-func (d *initDialogue) ends(code exitCode, text string) {
-	d.Helper()
-	d.sees(text)
-	if err := d.command.Wait(); d.command.ProcessState.ExitCode() != int(code) {
-		d.Fatalf("ended with %v, want %v", err, code)
-	}
+	return startDialogue(t, dir, append([]string{"init"}, args...)...)
 }
 
 func firstFileIn(t *testing.T, dir string) string {

@@ -2,165 +2,19 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/reconcile"
-	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 func (a *app) stateCommand() *cobra.Command {
 	return group("state", "Inspect, save, recover and move the state",
 		a.showCommand(), a.historyCommand(), a.backupCommand(), a.recoverCommand(), a.moveCommand(), a.encryptCommand())
-}
-
-func (a *app) showCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "show [HOST]", Short: "Print the state, or one host's record", Args: takes(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.with(func(r *reconcile.Reconciler) error {
-				current, err := r.Store().Read()
-				if err != nil {
-					return err
-				}
-				if len(args) == 0 {
-					return show(a, current, func(page *page) { page.state(current) })
-				}
-				record, known := current.Hosts[strings.ToLower(args[0])]
-				if !known {
-					return fmt.Errorf("the state has no host named %s; `keelson state show` lists them", args[0])
-				}
-				return show(a, record, func(page *page) { page.record(record) })
-			})
-		},
-	}
-}
-
-// heldRoles names the status of each role that is not simply active.
-func heldRoles(record state.Host) string {
-	var roles []string
-	for _, role := range record.Held() {
-		if status := record.Roles[role]; status != state.Active {
-			role += spec.Role("(" + status + ")")
-		}
-		roles = append(roles, string(role))
-	}
-	return cmp.Or(strings.Join(roles, ","), "none")
-}
-
-// optional prints a zero value as nothing.
-func optional[Value interface {
-	comparable
-	fmt.Stringer
-}](value Value) string {
-	if value == *new(Value) {
-		return ""
-	}
-	return value.String()
-}
-
-func (p *page) state(current *state.State) {
-	cluster := current.Cluster
-	if current.Accepted == nil {
-		p.linef("There is no cluster yet.")
-		return
-	}
-	p.linef("Cluster %s (%s), %s, generation %d%s\n", current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, atCommit(current.Accepted.Commit))
-	rows := [][]string{{"HOST", "ADDRESS", "ROLES", "POD RANGE", "KUBELET", "ETCD"}}
-	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
-		record := current.Hosts[name]
-		rows = append(rows, []string{name, record.Entry.Address, heldRoles(record), optional(record.PodCIDR), optional(record.Versions.Node), optional(record.Versions.Etcd)})
-	}
-	p.table("", rows)
-	var owed [][]string
-	for _, debt := range cluster.Owed {
-		owed = append(owed, []string{debt.Host.Name, debt.Host.Address, "since " + stamp(debt.Since)})
-	}
-	p.section("Clean-up owed:", owed)
-	p.failures(cluster.Failures)
-}
-
-func (p *page) record(record state.Host) {
-	rows := slices.DeleteFunc([][]string{
-		{"Name:", record.Entry.Name}, {"Address:", record.Entry.Address}, {"Internal address:", optional(record.Entry.InternalAddress)},
-		{"Roles:", heldRoles(record)}, {"Pod range:", optional(record.PodCIDR)}, {"Image:", record.Image},
-		{"etcd:", optional(record.Versions.Etcd)}, {"Control plane:", optional(record.Versions.ControlPlane)}, {"Kubelet:", optional(record.Versions.Node)},
-	}, func(row []string) bool { return row[1] == "" })
-	for _, key := range slices.Sorted(maps.Keys(record.Entry.Labels)) {
-		rows = append(rows, []string{"Label:", key + "=" + record.Entry.Labels[key]})
-	}
-	for _, taint := range record.Entry.Taints {
-		rows = append(rows, []string{"Taint:", fmt.Sprintf("%s=%s:%s", taint.Key, taint.Value, taint.Effect)})
-	}
-	p.table("", rows)
-	p.failures(record.Failures)
-}
-
-func (p *page) failures(failures state.Failures) {
-	for _, work := range slices.Sorted(maps.Keys(failures)) {
-		failure := failures[work]
-		p.linef("\nIts %s work has failed %s, and is tried again %s:\n%s", work, count(failure.Attempts, "time"),
-			cmp.Or(stamp(failure.RetryAt), "at the next pass"), indented(failure.Cause))
-	}
-}
-
-func (a *app) historyCommand() *cobra.Command {
-	var steps bool
-	command := &cobra.Command{
-		Use: "history", Short: "List past passes, oldest first", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return a.with(func(r *reconcile.Reconciler) error {
-				passes, err := r.Store().History()
-				if len(passes) == 0 && err == nil {
-					if _, err := r.Store().Read(); err != nil {
-						return err
-					}
-				}
-				return cmp.Or(show(a, append([]state.Pass{}, passes...), func(page *page) { page.history(passes, steps) }), err)
-			})
-		},
-	}
-	command.Flags().BoolVar(&steps, "steps", false, "also list each pass's steps, with the output of their hooks")
-	return command
-}
-
-func (p *page) history(passes []state.Pass, steps bool) {
-	rows := [][]string{{"STARTED", "COMMIT", "OUTCOME", "STEPS", "TOOK", "NOTE"}}
-	for _, pass := range passes {
-		note := pass.Error
-		for _, refusal := range pass.Refusals {
-			note = strings.TrimSpace(note + " " + refusal.Guard)
-		}
-		rows = append(rows, []string{
-			stamp(pass.Started), fmt.Sprintf("%.12s", pass.Commit), string(pass.Outcome), fmt.Sprint(len(pass.Steps)),
-			pass.Finished.Sub(pass.Started).Round(100 * time.Millisecond).String(), note,
-		})
-	}
-	p.table("", rows)
-	for _, pass := range passes {
-		if !steps || len(pass.Steps) == 0 {
-			continue
-		}
-		p.linef("\n%s", stamp(pass.Started))
-		for _, s := range pass.Steps {
-			p.linef("  %s: %s: %s in %.1fs: %s", cmp.Or(s.Host, "cluster"), strings.TrimSpace(s.Action+" "+string(s.Role)), s.Status, s.Seconds, firstLine(cmp.Or(s.Error, s.Reason)))
-			for _, hook := range s.Hooks {
-				p.linef("    %s hook %q: %s", hook.Event, hook.Name, cmp.Or(hook.Error, "done"))
-				if hook.Output != "" {
-					p.linef("%s", indented(indented(indented(hook.Output))))
-				}
-			}
-		}
-	}
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -209,7 +63,7 @@ func (a *app) recoverCommand() *cobra.Command {
 			}
 			return a.with(func(r *reconcile.Reconciler) (err error) {
 				if current, err := r.Store().Read(); err == nil && current.Cluster.Phase.Exists() {
-					if err := a.confirm("The state can be read, and would be set aside.", "yes"); err != nil {
+					if err := a.confirm(command.Context(), "The state can be read, and would be set aside.", "yes"); err != nil {
 						return err
 					}
 				}

@@ -12,17 +12,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"keelson.dev/keelson/reconcile"
-	"keelson.dev/keelson/state"
 )
-
-func readStatus(store *state.Store) (reconcile.Status, error) { return reconcile.ReadStatus(store) }
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show where the cluster stands, as of the last pass", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
-				s, err := readStatus(r.Store())
+				s, err := reconcile.ReadStatus(r.Store())
 				if err != nil {
 					return err
 				}

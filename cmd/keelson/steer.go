@@ -27,10 +27,11 @@ func checkPlanID(id string) error {
 func (a *app) steer(request state.Request, done string, check func(*state.State) error) error {
 	return a.with(func(r *reconcile.Reconciler) error {
 		// A pause that went to a mistyped folder would be believed, and stop nothing.
-		if _, err := readStatus(r.Store()); errors.Is(err, state.ErrNoState) {
+		if _, err := reconcile.ReadStatus(r.Store()); errors.Is(err, state.ErrNoState) {
 			return err
 		}
-		if current, err := r.Store().Read(); check != nil {
+		if check != nil {
+			current, err := r.Store().Read()
 			if err == nil {
 				err = check(current)
 			}
@@ -92,9 +93,18 @@ func lowered(names []string) []string {
 	return strings.Fields(strings.ToLower(strings.Join(names, " ")))
 }
 
+// noEmptyHost keeps a script's unset variable from meaning no host, or every host.
+func noEmptyHost(_ *cobra.Command, args []string) error {
+	if slices.ContainsFunc(args, func(name string) bool { return strings.TrimSpace(name) == "" }) {
+		return errors.New("a HOST is empty")
+	}
+	return nil
+}
+
 func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return", Args: takes(1, math.MaxInt),
+		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return",
+		Args: cobra.MatchAll(takes(1, math.MaxInt), noEmptyHost),
 		RunE: func(_ *cobra.Command, args []string) error {
 			names := lowered(args)
 			return a.steer(state.Request{Kind: state.RequestForget, Hosts: names}, "The next pass forgets them.", func(current *state.State) error {

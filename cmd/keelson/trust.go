@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -18,21 +19,17 @@ func (a *app) trustCommand() *cobra.Command {
 	var options reconcile.TrustOptions
 	var expected string
 	command := &cobra.Command{
-		Use: "trust [HOST...]", Short: "Show the SSH fingerprints of new hosts, and record their keys", Long: trustHelp,
+		Use: "trust [HOST...]", Short: "Show the SSH fingerprints of new hosts, and record their keys", Long: trustHelp, Args: noEmptyHost,
 		RunE: func(command *cobra.Command, args []string) error {
 			options.Hosts = lowered(args)
-			switch {
-			case len(options.Hosts) < len(args):
-				// An unset variable in a script must not come to mean every host.
-				return usagef("a HOST is empty")
-			case expected != "" && len(options.Hosts) != 1:
+			if expected != "" && len(options.Hosts) != 1 {
 				return usagef("--fingerprint is that of one machine; name one HOST")
 			}
 			if err := a.needFileOrRepo(options.File); err != nil {
 				return err
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
-				trusted, err := r.TrustHosts(command.Context(), options, func(keys []reconcile.HostKey) error { return a.confirmKeys(keys, expected) })
+				trusted, err := r.TrustHosts(command.Context(), options, func(keys []reconcile.HostKey) error { return a.confirmKeys(command.Context(), keys, expected) })
 				if err != nil && len(trusted) == 0 {
 					return err
 				}
@@ -49,7 +46,7 @@ func (a *app) trustCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) confirmKeys(keys []reconcile.HostKey, expected string) error {
+func (a *app) confirmKeys(ctx context.Context, keys []reconcile.HostKey, expected string) error {
 	switch expected {
 	case "":
 	case keys[0].Fingerprint:
@@ -63,7 +60,7 @@ func (a *app) confirmKeys(keys []reconcile.HostKey, expected string) error {
 	}
 	var list page
 	list.table("  ", rows)
-	return a.confirm("These keys were presented:\n"+printable(list.text.String())+
+	return a.confirm(ctx, "These keys were presented:\n"+printable(list.text.String())+
 		"To compare, run `for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done` on a machine's console.", "yes")
 }
 
