@@ -169,7 +169,7 @@ func (c *cluster) uncordon(name string) {
 }
 
 func (c *cluster) drift(s *step.Step, m *machine, name component.Name) component.Drift {
-	want, err := s.Layout.Render(name, s.Machine)
+	want, err := c.render(s.Layout, name, s.Machine)
 	if err != nil {
 		panic(err)
 	}

@@ -246,9 +246,12 @@ func (p *planner) release(h *host, work state.Work) {
 func (p *planner) releaseIdle() {
 	for _, h := range p.hosts {
 		node := p.nodes[h.name()]
+		if !node.OurCordon {
+			continue
+		}
 		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
 		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen()
-		if !node.OurCordon || leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
+		if leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
 			continue
 		}
 		var notReady obstacle

@@ -12,12 +12,17 @@ import (
 // drifts compares components with a host, and returns those that differ.
 func (p *planner) drifts(h *host, machine component.Machine, names []component.Name) []component.Drift {
 	var drifts []component.Drift
-	for _, name := range names {
-		want, err := p.layout.Render(name, machine)
-		if p.blocked(h, "configure "+string(name), waitingOn(err)) {
+	for i, name := range names {
+		want, err := p.render(p.layout, name, machine)
+		if err != nil {
+			p.blocked(h, "configure "+string(name), waitingOn(err))
 			continue
 		}
 		if drift := component.Compare(want, h.seen, p.in.Keys, p.in.Now); drift.Any() {
+			if !h.installed(name) {
+				// The rest are missing too, as a rule, and a drift is large.
+				drifts = slices.Grow(drifts, len(names)-i)
+			}
 			drifts = append(drifts, drift)
 		}
 	}

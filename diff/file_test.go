@@ -60,8 +60,12 @@ func (f file) String() string {
 	return text.String()
 }
 
+func (f file) text() []byte {
+	return []byte("apiVersion: keelson.dev/v1\nkind: Cluster\n" + f.String())
+}
+
 func (f file) load() (*bundle.Bundle, error) {
-	tree := fstest.MapFS{"cluster.yaml": {Data: []byte("apiVersion: keelson.dev/v1\nkind: Cluster\n" + f.String())}}
+	tree := fstest.MapFS{"cluster.yaml": {Data: f.text()}}
 	for name, content := range f.beside {
 		tree[name] = &fstest.MapFile{Data: []byte(content)}
 	}

@@ -63,13 +63,13 @@ func (p *planner) describeChange() guard.Change {
 		State: before, Target: p.in.Target.Spec, Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, KeyGeneration: p.in.Keys.Generation,
 		Quorum: p.in.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: p.in.RepairOnly,
 		Stale:  p.in.Stale && before.Accepted != nil && before.Accepted.Digest != p.in.Target.Digest,
-		Pruned: p.pruned(), Purged: p.doomed,
+		Pruned: p.pruned(), Purged: p.doomed, Hosts: make([]guard.Host, 0, len(p.hosts)),
 	}
 	// Work that was accepted while it was safe only waits; it is the commit that asks for it that is refused.
-	if p.changesRole(spec.RoleEtcd) {
+	if len(p.hazards.quorum) > 0 && p.changesRole(spec.RoleEtcd) {
 		change.QuorumHazards = p.hazards.quorum
 	}
-	if p.changesRole(spec.RoleControlPlane) {
+	if len(p.hazards.api) > 0 && p.changesRole(spec.RoleControlPlane) {
 		change.LastAPIServers = p.hazards.api
 	}
 	// These can never be done, so they are refused even while something else holds them.

@@ -28,6 +28,7 @@ type history struct {
 	spared int
 	serial int
 	lines  []string
+	load   func(file) (*bundle.Bundle, error)
 }
 
 const (
@@ -35,10 +36,21 @@ const (
 	everything = "etcd controlplane worker"
 )
 
+// newHistory begins a history that tells its story, and remembers nothing from others.
 func newHistory(seed uint64) *history {
-	h := &history{random: rand.New(rand.NewPCG(seed, 0)), file: newFile(), files: map[string]file{}, moves: map[string]string{}}
-	h.cluster = newCluster(h)
+	h := blankHistory(seed)
 	h.log = func(line string) { h.lines = append(h.lines, "    "+line) }
+	return h.begin()
+}
+
+func blankHistory(seed uint64) *history {
+	h := &history{random: rand.New(rand.NewPCG(seed, 0)), file: newFile(), files: map[string]file{}, moves: map[string]string{}, load: file.load}
+	h.cluster = newCluster(h)
+	return h
+}
+
+// begin makes the first commit.
+func (h *history) begin() *history {
 	for _, roles := range oneOf(h, [][]string{
 		{everything},
 		{stacked, "worker"},
@@ -60,7 +72,9 @@ func oneOf[T any](h *history, options ...T) T { return options[h.random.IntN(len
 func (h *history) chance(percent int) bool { return h.random.IntN(100) < percent }
 
 func (h *history) note(format string, args ...any) {
-	h.lines = append(h.lines, fmt.Sprintf(format, args...))
+	if h.log != nil {
+		h.lines = append(h.lines, fmt.Sprintf(format, args...))
+	}
 }
 
 func (h *history) pick(ready int) int { return h.random.IntN(ready) }
@@ -86,11 +100,14 @@ func (h *history) newEntry(roles []string) entry {
 
 // commit makes the file the target, if it is valid.
 func (h *history) commit(next file) {
-	target, err := next.load()
+	target, err := h.load(next)
 	if err != nil {
 		return
 	}
 	h.file, h.target, h.files[target.Digest] = next, target, next
+	if h.log == nil {
+		return
+	}
 	var hosts []string
 	for _, e := range next.hosts {
 		hosts = append(hosts, fmt.Sprint(e.name, "@", strings.TrimPrefix(e.address, "198.51.100"), e.roles, e.more))

@@ -78,7 +78,9 @@ func (h *host) allRoles() []spec.Role {
 }
 
 // isNode reports whether the host has joined as a Node.
-func (h *host) isNode() bool { return spec.IsNode(h.activeRoles()) }
+func (h *host) isNode() bool {
+	return h.active(spec.RoleWorker) || h.active(spec.RoleControlPlane) || h.active(spec.RoleEtcd)
+}
 
 func (h *host) machine(roles []spec.Role) component.Machine {
 	machine := component.Machine{Entry: h.entry, Roles: roles, Image: h.image, System: h.seen.System}

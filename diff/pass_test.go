@@ -31,6 +31,7 @@ var testKeys = sync.OnceValue(func() *pki.Keys {
 type cluster struct {
 	*world
 	compute func(diff.Input) *diff.Plan
+	render  diff.Render
 	state   *state.State
 	keys    *pki.Keys
 	now     time.Time
@@ -42,6 +43,7 @@ type cluster struct {
 	fate  fate
 	// cut says whether a step ends at a point halfway through.
 	cut func() bool
+	// log is nil where nobody reads it.
 	log func(line string)
 }
 
@@ -68,7 +70,7 @@ var errKilled = errors.New("killed")
 
 func newCluster(f fate) *cluster {
 	return &cluster{
-		world: newWorld(), compute: diff.Compute, keys: testKeys(), now: epoch, fate: f, log: func(string) {},
+		world: newWorld(), compute: diff.Compute, keys: testKeys(), now: epoch, fate: f, render: (*component.Layout).Render,
 		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{},
 	}
 }
@@ -190,13 +192,13 @@ func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
 	}
 	switch {
 	case end >= killedBefore:
-		c.log(s.String() + ": KILLED")
+		c.logf("%s: KILLED", s)
 		return false, errKilled
 	case errors.Is(err, errOutdated):
-		c.log(s.String() + ": finds more than was planned for")
+		c.logf("%s: finds more than was planned for", s)
 		return false, nil
 	case err != nil:
-		c.log(fmt.Sprintf("%s: FAILED: %v", s, err))
+		c.logf("%s: FAILED: %v", s, err)
 		if s.Action == step.Drain {
 			c.uncordon(s.Host)
 		}
@@ -207,11 +209,17 @@ func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
 			c.at(s.Machine.Entry.Address).joined[role] = true
 		}
 	}
-	if s.Action != step.Gate {
+	if s.Action != step.Gate && c.log != nil {
 		c.log(describe(s))
 	}
 	c.state.Apply(s.Done(c.state, c.now))
 	return true, nil
+}
+
+func (c *cluster) logf(format string, args ...any) {
+	if c.log != nil {
+		c.log(fmt.Sprintf(format, args...))
+	}
 }
 
 func (c *cluster) requestReboot(name string) {

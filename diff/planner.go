@@ -22,6 +22,8 @@ type planner struct {
 	// The checks of package quorum are fields, so that a test can break them and see the simulation notice.
 	canAdd                func(facts.Etcd, string) error
 	canRemove, canRestart func(facts.Etcd, uint64) error
+	// render is a field, so that the simulation can remember its results from plan to plan.
+	render func(*component.Layout, component.Name, component.Machine) (component.Component, error)
 
 	state *state.State
 	etcd  facts.Etcd
@@ -73,7 +75,7 @@ func newPlanner(in Input) *planner {
 	current.Hosts = maps.Clone(in.State.Hosts)
 	p := &planner{
 		in: in, spec: in.Target.Spec, state: &current, etcd: in.Seen.Etcd,
-		canAdd: quorum.CanAdd, canRemove: quorum.CanRemove, canRestart: quorum.CanRestart,
+		canAdd: quorum.CanAdd, canRemove: quorum.CanRemove, canRestart: quorum.CanRestart, render: (*component.Layout).Render,
 		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
 		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
 		behind: map[spec.Role]string{}, due: map[task]bool{}, held: map[Hold]bool{},

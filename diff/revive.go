@@ -21,6 +21,9 @@ func (p *planner) revive() {
 			continue
 		}
 		names := slices.DeleteFunc(without(p.components(h), component.Etcd), func(name component.Name) bool { return !h.down(name) })
+		if len(names) == 0 {
+			continue
+		}
 		if p.nodes == nil {
 			// It is healthy only once it has read from the API, so it follows the control plane.
 			names = without(names, component.KubeProxy)

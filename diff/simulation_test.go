@@ -1,27 +1,29 @@
 package diff_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"runtime"
-	"slices"
+	"runtime/debug"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/internal/component"
-	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 var (
-	histories = flag.Int("histories", 2000, "how many histories the simulation runs")
+	histories = flag.Uint64("histories", 2000, "how many histories the simulation runs")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the simulation's first history")
+)
+
+const (
+	// A run tells of its progress after so many histories.
+	progressEvery = 10_000
+	// One seed in so many also checks all that the memo gives it.
+	auditEvery = 500
 )
 
 func TestSimulation(t *testing.T) { simulate(t, *histories, (*history).live) }
@@ -30,31 +32,48 @@ func TestSimulationWithCeph(t *testing.T) {
 	simulate(t, max(1, *histories/10), (*history).liveWithCeph)
 }
 
-func simulate(t *testing.T, count int, live func(*history) error) {
-	failures := make([]error, count)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range failures {
-		group.Go(func() error {
-			failures[i] = live(newHistory(*firstSeed + uint64(i)))
-			return nil
+// simulate reports each failure at once, and the first with its story.
+func simulate(t *testing.T, count uint64, live func(*history) error) {
+	// Nearly all that a history allocates is garbage by its end.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	var taken, finished, failed atomic.Uint64
+	var workers sync.WaitGroup
+	began := time.Now()
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			known := newMemo()
+			for i := taken.Add(1); i <= count; i = taken.Add(1) {
+				seed := *firstSeed + i - 1
+				known.audit = seed%auditEvery == 0
+				if err := survive(known.history(seed), live); err != nil {
+					if failed.Add(1) == 1 {
+						replay := newHistory(seed)
+						_ = survive(replay, live)
+						t.Log(strings.Join(replay.lines, "\n"))
+					}
+					t.Errorf("-seed %d -histories 1: %v", seed, err)
+				}
+				if done := finished.Add(1); done%progressEvery == 0 {
+					t.Logf("%d of %d histories, %d failed, in %s", done, count, failed.Load(), time.Since(began).Round(time.Second))
+				}
+			}
 		})
 	}
-	_ = group.Wait() // Each keeps its own failure.
-	for i, err := range failures {
-		if err == nil {
-			continue
+	workers.Wait()
+}
+
+// survive makes a panic the failure of one history.
+func survive(h *history, live func(*history) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
-		if !t.Failed() {
-			h := newHistory(*firstSeed + uint64(i))
-			_ = live(h)
-			t.Log(strings.Join(h.lines, "\n"))
-		}
-		t.Errorf("-seed %d -histories 1: %v", *firstSeed+uint64(i), err)
-	}
+	}()
+	return live(h)
 }
 
 func TestSimulationFindsABrokenQuorumCheck(t *testing.T) {
+	known := newMemo()
 	for check, want := range map[string]string{
 		"CanAdd":     "it adds a member while one is down",
 		"CanRemove":  "its removal loses quorum",
@@ -62,9 +81,9 @@ func TestSimulationFindsABrokenQuorumCheck(t *testing.T) {
 	} {
 		t.Run(check, func(t *testing.T) {
 			for seed := uint64(1); seed <= 2000; seed++ {
-				h := newHistory(seed)
-				h.compute = diff.Broken(check)
-				if err := h.live(); err != nil && strings.Contains(err.Error(), want) {
+				h := known.history(seed)
+				h.compute = func(in diff.Input) *diff.Plan { return diff.ComputeWith(in, h.render, check) }
+				if err := survive(h, (*history).live); err != nil && strings.Contains(err.Error(), want) {
 					t.Logf("seed %d: %v", seed, err)
 					return
 				}
@@ -72,207 +91,4 @@ func TestSimulationFindsABrokenQuorumCheck(t *testing.T) {
 			t.Errorf("no history ended in %q", want)
 		})
 	}
-}
-
-// live runs the history: a creation, commits and faults, and then calm.
-func (h *history) live() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			stack := make([]byte, 2048)
-			err = fmt.Errorf("panic: %v\n%s", cause, stack[:runtime.Stack(stack, false)])
-		}
-	}()
-	h.calm = h.chance(80)
-	if err := h.passAtRandom(); err != nil {
-		return err
-	}
-	h.calm = false
-	for range 2 + h.random.IntN(3) {
-		h.meddle()
-		if err := h.passAtRandom(); err != nil {
-			return err
-		}
-	}
-	return h.converge()
-}
-
-// meddle is what happens between two passes.
-func (h *history) meddle() {
-	for range oneOf(h, 0, 0, 1, 1, 2) {
-		h.fault()
-	}
-	if victim := oneOf(h, h.file.hosts...); slices.Contains(victim.roles, "etcd") && h.chance(25) {
-		h.note("off %s", victim.address)
-		h.at(victim.address).off = true
-	}
-	switch roll := h.random.IntN(100); {
-	case roll < 70:
-		h.edit()
-	case roll < 74:
-		h.moveMachine()
-	case roll < 82:
-		name := oneOf(h, h.file.hosts...).name
-		h.note("reboot %s", name)
-		h.requestReboot(name)
-	case h.state.Cluster.Phase != state.Running || h.state.Cluster.Restore != nil:
-	case roll < 85:
-		h.note("restore")
-		h.requestRestore()
-	case roll < 87:
-		h.note("rotate")
-		h.keys, _ = h.keys.Rotate("request", nil, h.now) // Leaves alone need no new key, so it cannot fail.
-	}
-	h.now = h.now.Add(oneOf(h, 0, time.Hour, time.Hour))
-}
-
-func (h *history) passAtRandom() error {
-	flags := diff.Input{Target: h.target, Retry: h.chance(20), WorkersOnly: !h.calm && h.chance(5), KeepFailed: h.chance(5)}
-	_, err := h.passAndApprove(flags, h.chance(80))
-	if errors.Is(err, errKilled) {
-		return nil
-	}
-	return err
-}
-
-func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, error) {
-	h.note("pass retry=%t workers-only=%t keep-failed=%t approved=%t", flags.Retry, flags.WorkersOnly, flags.KeepFailed, flags.Approved != nil)
-	plan, err := h.pass(flags)
-	if err != nil {
-		return nil, err
-	}
-	for _, line := range outcome(plan) {
-		h.log(line)
-	}
-	if approve && len(plan.Refusals) > 0 && !slices.ContainsFunc(plan.Refusals, func(r state.Refusal) bool { return !r.Approvable }) {
-		flags.Approved = []string{plan.ID}
-		return h.passAndApprove(flags, false)
-	}
-	return plan, nil
-}
-
-// converge ends the faults, and does only what Keelson's messages ask of a
-// person: it approves, reverts a commit that is refused, gives a sole holder
-// of a role a second, and restores an etcd that is lost.
-func (h *history) converge() error {
-	h.calm = true
-	h.note("the faults stop")
-	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
-		if m := h.at(address); h.moves[address] == "" && !m.reachable() {
-			m.noSSH = false
-			h.boot(m)
-		}
-	}
-	h.commit(h.unheld(h.file))
-	var problem error
-	for range 5 {
-		h.now = h.now.Add(time.Hour)
-		plan, err := h.passAndApprove(diff.Input{Target: h.target}, true)
-		if err != nil {
-			return err
-		}
-		switch {
-		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
-			h.note("restore")
-			h.requestRestore()
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String():
-			h.mendAccepted(plan.Refusals[0].Guard)
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
-			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
-		}
-		if problem = h.differences(plan); problem == nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("it does not converge: %w", problem)
-}
-
-// mendAccepted follows the advice of a guard that has turned against the accepted commit.
-func (h *history) mendAccepted(guard string) {
-	if guard == "etcd-replaced" && !h.quorate() {
-		h.requestRestore()
-		return
-	}
-	next := h.file.clone()
-	if guard != "host-renamed" {
-		next.put(h.newEntry(strings.Fields(stacked)))
-	}
-	for i, e := range next.hosts {
-		if marker := h.at(e.address).disk.Marker; marker != nil && guard == "host-renamed" {
-			next.hosts[i].name = marker.Name
-		}
-	}
-	h.commit(next)
-}
-
-func (h *history) unheld(f file) file {
-	next := h.followMoves(f)
-	for i, e := range next.hosts {
-		next.hosts[i].more = strings.TrimPrefix(e.more, "hold: true")
-	}
-	return next
-}
-
-// etcdIsLost reports whether too few voters still have their data.
-func (w *world) etcdIsLost() bool {
-	intact, voters := 0, 0
-	for _, e := range w.members {
-		if !e.learner {
-			voters++
-			if slices.ContainsFunc(slices.Collect(maps.Values(w.machines)), func(m *machine) bool { return m.data == e.id }) {
-				intact++
-			}
-		}
-	}
-	return 2*intact <= voters
-}
-
-// differences compares the world with the commit, and not with what the planner believes.
-func (h *history) differences(plan *diff.Plan) error {
-	if lines := slices.DeleteFunc(outcome(plan), func(line string) bool { return strings.HasPrefix(line, "WARNING") }); len(lines) > 0 {
-		return errors.New(lines[0])
-	}
-	if done := h.state.Completed; done == nil || done.Digest != h.target.Digest {
-		return errors.New("the commit is not completed")
-	}
-	var members, nodes int
-	for _, host := range h.target.Spec.Hosts {
-		m := h.at(host.Address)
-		e, node := h.memberOn(m), h.nodes[host.Name]
-		names := component.Names(h.target.Spec, host.Roles)
-		switch {
-		case !m.disk.Is(h.state.Cluster.ID, host.Name):
-			return fmt.Errorf("%s has no marker", host.Name)
-		case len(m.disk.Stamps) != len(names):
-			return fmt.Errorf("%s has %v", host.Name, slices.Sorted(maps.Keys(m.disk.Stamps)))
-		case host.Has(spec.RoleEtcd) && (e == nil || e.learner || e.peer != m.address):
-			return fmt.Errorf("%s is no voter", host.Name)
-		case host.Has(spec.RoleControlPlane) && !h.servesAPI(m):
-			return fmt.Errorf("%s serves no API", host.Name)
-		case spec.IsNode(host.Roles) && (!h.reports(m) || node.Cordoned || !node.PodCIDR.IsValid()):
-			return fmt.Errorf("%s is no ready Node", host.Name)
-		case spec.IsNode(host.Roles) && m.disk.Stamps[string(component.Kubelet)].Version != h.target.Spec.Kubernetes.Version:
-			return fmt.Errorf("%s is not upgraded", host.Name)
-		}
-		if e != nil {
-			members++
-		}
-		if spec.IsNode(host.Roles) {
-			nodes++
-		}
-	}
-	if members != len(h.members) || nodes != len(h.nodes) {
-		return fmt.Errorf("there are %d members and the Nodes %v, for %d and %d", len(h.members), slices.Sorted(maps.Keys(h.nodes)), members, nodes)
-	}
-	return h.strayMachine()
-}
-
-// strayMachine finds one that has left and was not cleaned. One that has also moved cannot be found.
-func (h *history) strayMachine() error {
-	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
-		listed := slices.ContainsFunc(h.file.hosts, func(e entry) bool { return e.address == address })
-		if !listed && h.at(address).disk.Marker != nil && !slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
-			return fmt.Errorf("%s was not cleaned", address)
-		}
-	}
-	return nil
 }

@@ -3,12 +3,11 @@
 package component
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"io/fs"
 	"net/netip"
-	"path"
 	"slices"
 
 	"keelson.dev/keelson/internal/facts"
@@ -92,7 +91,7 @@ const (
 	SpareMarkerPath = WorkDir + "/marker.json"
 )
 
-// Component is one piece of a host's software.
+// Component is one piece of a host's software. Only Render makes one, and nothing edits it afterwards.
 type Component struct {
 	Name     Name
 	Version  spec.Version
@@ -108,6 +107,12 @@ type Component struct {
 	Routes map[netip.Prefix]netip.Addr
 	// Restored names the last restore, for components that must start afresh after one.
 	Restored string
+
+	// These follow from the rest. Every comparison needs them, so they are worked out once.
+	digest, unit       string
+	paths, binaryPaths []string
+	// marker is what the files of Identity say.
+	marker *facts.Marker
 }
 
 // Binary is a program of an upstream release.
@@ -119,7 +124,9 @@ type Binary struct {
 
 // Path is where the binary stands on a host. Releases stand side by side, so
 // that one can be staged while another runs.
-func (b Binary) Path() string { return path.Join(BinaryDir, b.Project, "v"+b.Version.String(), b.Name) }
+func (b Binary) Path() string {
+	return BinaryDir + "/" + b.Project + "/v" + b.Version.String() + "/" + b.Name
+}
 
 // File is a file that a component owns.
 type File struct {
@@ -158,13 +165,15 @@ type Leaf struct {
 	Base string
 	// ServedAt is the port that presents it, if one does.
 	ServedAt int
+
+	certificatePath, keyPath string
 }
 
 // CertificatePath is where the certificate stands.
-func (l Leaf) CertificatePath() string { return l.Base + ".crt" }
+func (l Leaf) CertificatePath() string { return l.certificatePath }
 
 // KeyPath is where the key stands.
-func (l Leaf) KeyPath() string { return l.Base + ".key" }
+func (l Leaf) KeyPath() string { return l.keyPath }
 
 // Copy is a file that is copied within the host.
 type Copy struct{ From, To string }
@@ -174,32 +183,30 @@ type Health = facts.Health
 
 // Digest covers the inputs whose change needs a restart. Certificates are
 // compared by meaning, and so are not among them.
-func (c Component) Digest() string {
-	hash := sha256.New()
-	for _, file := range c.Files {
-		switch {
-		case file.Passive:
-		case file.Ours != "":
-			fmt.Fprintln(hash, file.Path, file.Ours)
-		default:
-			fmt.Fprintln(hash, file.Path, file.Sum)
-		}
-	}
-	fmt.Fprintln(hash, c.Restored)
-	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
+func (c Component) Digest() string { return c.digest }
 
-// Paths lists the files that the component owns.
-func (c Component) Paths() []string {
-	paths := make([]string, 0, len(c.Files)+2*len(c.Leaves))
-	for _, file := range c.Files {
-		paths = append(paths, file.Path)
-	}
-	for _, leaf := range c.Leaves {
-		paths = append(paths, leaf.KeyPath(), leaf.CertificatePath())
-	}
-	return paths
-}
+// Paths lists the files that the component owns. The list is shared.
+func (c Component) Paths() []string { return c.paths }
 
 // Owns reports whether path is one of the component's files.
-func (c Component) Owns(path string) bool { return slices.Contains(c.Paths(), path) }
+func (c Component) Owns(path string) bool { return slices.Contains(c.paths, path) }
+
+// seal works out what follows from the component's parts.
+func (c *Component) seal() {
+	c.unit = c.Name.Unit()
+	inputs := make([]byte, 0, 1024)
+	c.paths = make([]string, 0, len(c.Files)+2*len(c.Leaves))
+	for _, file := range c.Files {
+		c.paths = append(c.paths, file.Path)
+		if !file.Passive {
+			inputs = append(inputs, file.Path+" "+cmp.Or(file.Ours, file.Sum)+"\n"...)
+		}
+	}
+	c.digest = Sum(append(inputs, c.Restored+"\n"...))[:32]
+	for _, leaf := range c.Leaves {
+		c.paths = append(c.paths, leaf.keyPath, leaf.certificatePath)
+	}
+	for _, binary := range c.Binaries {
+		c.binaryPaths = append(c.binaryPaths, binary.Path())
+	}
+}

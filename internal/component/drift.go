@@ -39,20 +39,26 @@ func (d Drift) Reason() string { return string(d.Name) + ": " + strings.Join(d.R
 // Compare finds what must be done for a host to have the component.
 func Compare(want Component, have facts.Host, keys *pki.Keys, now time.Time) Drift {
 	stamp, installed := have.Stamps[string(want.Name)]
-	unit := have.Units[want.Name.Unit()]
+	unit := have.Units[want.unit]
 	drift := Drift{Component: want, Changed: stamp.Digest != want.Digest(), Running: unit.Running}
-	drift.compareFiles(have, stamp)
-	drift.compareLeaves(have, keys, now)
+	drift.Missing = want.missing(have.Binaries)
+	if installed {
+		drift.compareFiles(&have, stamp)
+	} else {
+		// No file counts as in place until a stamp lists it.
+		drift.Stale, drift.Restart = slices.Clone(want.Files), true
+	}
+	drift.compareLeaves(&have, keys, now)
 	switch {
 	case !installed:
-		drift.Reasons, drift.Restart = []string{"not installed"}, true
+		drift.Reasons = []string{"not installed"}
 	case drift.Changed && !drift.Restart && stamp.Digest == "":
 		drift.note(true, "its last change was not finished")
 	case drift.Changed && !drift.Restart:
 		drift.note(true, "its inputs changed")
 	}
 	switch {
-	case want.Name.Unit() == "":
+	case want.unit == "":
 		drift.Restart = false
 	case !installed:
 	case !unit.Running:
@@ -71,16 +77,23 @@ func (d *Drift) note(restart bool, reason string) {
 	d.Reasons = append(d.Reasons, reason)
 }
 
-func (d *Drift) compareFiles(have facts.Host, stamp facts.Stamp) {
-	for _, binary := range d.Binaries {
-		if !have.Binaries[binary.Path()] {
-			d.Missing = append(d.Missing, binary)
-			d.note(true, "the program "+binary.Name+" is missing or damaged")
+func (c *Component) missing(intact map[string]bool) (binaries []Binary) {
+	for i, path := range c.binaryPaths {
+		if !intact[path] {
+			binaries = append(binaries, c.Binaries[i])
 		}
 	}
+	return binaries
+}
+
+func (d *Drift) compareFiles(have *facts.Host, stamp facts.Stamp) {
+	for _, binary := range d.Missing {
+		d.note(true, "the program "+binary.Name+" is missing or damaged")
+	}
+	samePaths := slices.Equal(stamp.Paths, d.paths)
 	for _, file := range d.Files {
 		sum, present := have.Files[file.Path]
-		if sum == file.Sum && slices.Contains(stamp.Paths, file.Path) {
+		if sum == file.Sum && (samePaths || slices.Contains(stamp.Paths, file.Path)) {
 			continue
 		}
 		d.Stale = append(d.Stale, file)
@@ -94,7 +107,7 @@ func (d *Drift) compareFiles(have facts.Host, stamp facts.Stamp) {
 		}
 	}
 	for _, file := range stamp.Paths {
-		if !d.Changed && !d.Owns(file) {
+		if !d.Changed && !samePaths && !d.Owns(file) {
 			d.note(false, file+" is no longer needed")
 		}
 	}
@@ -105,19 +118,23 @@ func (d *Drift) compareFiles(have facts.Host, stamp facts.Stamp) {
 	}
 }
 
-func (d *Drift) compareLeaves(have facts.Host, keys *pki.Keys, now time.Time) {
+func (d *Drift) compareLeaves(have *facts.Host, keys *pki.Keys, now time.Time) {
 	for _, leaf := range d.Leaves {
 		certificate, present := have.Certificates[leaf.CertificatePath()]
-		reason := keys.Renewal(leaf.Leaf, certificate, now)
+		paired := present && certificate.KeySum == have.Files[leaf.KeyPath()]
+		var reason string
 		switch {
 		case !present:
 			reason = "is missing or damaged"
-		case certificate.KeySum != have.Files[leaf.KeyPath()]:
+		case !paired:
 			reason = "does not match its key"
-		case reason == "":
+		default:
+			reason = keys.Renewal(leaf.Leaf, certificate, now)
+		}
+		if reason == "" {
 			continue
 		}
-		serves := present && certificate.KeySum == have.Files[leaf.KeyPath()] && certificate.Issuer == keys.Rings[leaf.Authority].Current.ID &&
+		serves := paired && certificate.Issuer == keys.Rings[leaf.Authority].Current.ID &&
 			certificate.Epoch == keys.LeafEpoch && now.Before(pki.RenewalTime(certificate))
 		canWait := serves && (d.CanWait || !d.Restart)
 		d.Renew = append(d.Renew, leaf)
@@ -152,7 +169,7 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 		host.Files[file.Path] = file.Sum
 		switch file.Path {
 		case MarkerPath:
-			host.Marker, _ = facts.ParseMarker(file.Content)
+			host.Marker = d.marker
 		case containerdConfigPath:
 			host.System.ContainerdConfig = string(file.Content)
 		}
@@ -167,8 +184,8 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 	if d.Routes != nil {
 		host.Routes = nil
 	}
-	if unit := d.Name.Unit(); unit != "" {
-		host.Units[unit] = facts.Unit{Running: true, Enabled: true}
+	if d.unit != "" {
+		host.Units[d.unit] = facts.Unit{Running: true, Enabled: true}
 	}
 	host.Stamps[string(d.Name)] = facts.Stamp{Digest: d.Digest(), Version: d.Version, Paths: d.Paths(), Health: d.Health}
 	delete(host.Unhealthy, string(d.Name))

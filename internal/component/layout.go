@@ -57,15 +57,11 @@ type Machine struct {
 
 // Names lists the components of a host with these roles, in the order in which they start.
 func Names(cluster *spec.Cluster, roles []spec.Role) []Name {
-	wanted := []Name{Identity}
-	for _, role := range roles {
-		wanted = append(wanted, OfRole(role)...)
-	}
-	if spec.IsNode(roles) {
-		wanted = slices.Concat(wanted, Runtime(), Agents())
-	}
+	node := spec.IsNode(roles)
 	return slices.DeleteFunc(All(), func(name Name) bool {
-		return !slices.Contains(wanted, name) ||
+		wanted := name == Identity || node && (slices.Contains(Runtime(), name) || slices.Contains(Agents(), name)) ||
+			slices.ContainsFunc(roles, func(role spec.Role) bool { return slices.Contains(OfRole(role), name) })
+		return !wanted ||
 			name == Snapshots && cluster.Etcd.Snapshots == nil ||
 			name == Routes && cluster.Network.Plugin != spec.PluginRouted ||
 			name == KubeProxy && !*cluster.Network.KubeProxy
@@ -113,6 +109,7 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 		}
 		component.Files = append(component.Files, secretFile(file.Path, content))
 	}
+	component.seal()
 	return component, err
 }
 
@@ -131,19 +128,15 @@ func (l *Layout) custom(machine Machine, name Name) spec.Component {
 
 func (l *Layout) identity(machine Machine) Component {
 	network := l.Spec.Network
-	marker := encodeMarker(facts.Marker{
+	marker := &facts.Marker{
 		FormatVersion: facts.MarkerFormat, ClusterID: l.ClusterID, Name: machine.Entry.Name, ClusterName: l.Spec.Name,
-		KeyGeneration: l.Keys.Generation, Roles: machine.Roles, Address: machine.Entry.InternalAddress,
+		KeyGeneration: l.Keys.Generation, Roles: slices.Clone(machine.Roles), Address: machine.Entry.InternalAddress,
 		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
 		Network: spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin},
-	})
-	return Component{Files: []File{publicFile(MarkerPath, marker).passive(), publicFile(SpareMarkerPath, marker).passive()}}
-}
-
-func encodeMarker(value facts.Marker) []byte {
+	}
 	// Nothing in a marker can fail to encode.
-	data, _ := json.Marshal(value)
-	return data
+	text, _ := json.Marshal(marker)
+	return Component{Files: []File{publicFile(MarkerPath, text).passive(), publicFile(SpareMarkerPath, text).passive()}, marker: marker}
 }
 
 func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {
@@ -159,7 +152,8 @@ func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {
 	}
 	slices.Sort(names)
 	leaf.Names = slices.Compact(names)
-	return Leaf{Leaf: leaf, Base: PKIDir + "/" + base}
+	base = PKIDir + "/" + base
+	return Leaf{Leaf: leaf, Base: base, certificatePath: base + ".crt", keyPath: base + ".key"}
 }
 
 func (l Leaf) servedAt(port int) Leaf {

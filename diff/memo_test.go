@@ -1,0 +1,220 @@
+package diff_test
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+)
+
+// memo remembers, for one goroutine's histories, the two pure things that would
+// take most of their time: reading a commit, and rendering a component. It knows
+// what histories vary, so whoever makes them vary more must tell it; an audit notices if not.
+type memo struct {
+	commits    recent[string, *bundle.Bundle]
+	components recent[renderKey, *component.Component]
+	// first lends its built-in add-ons to the other commits.
+	first *bundle.Bundle
+	// layouts holds those of the present history.
+	layouts map[*component.Layout]*layoutKey
+	// audit has everything worked out afresh too, and panics at a difference.
+	audit bool
+}
+
+func newMemo() *memo {
+	return &memo{layouts: map[*component.Layout]*layoutKey{}}
+}
+
+// recent is a map that forgets what has not been used for long, so that memory stays flat.
+type recent[K comparable, V any] struct{ young, old map[K]V }
+
+func (r *recent[K, V]) get(key K, compute func() V) V {
+	const generation = 20_000
+	value, known := r.young[key]
+	if known {
+		return value
+	}
+	if value, known = r.old[key]; !known {
+		value = compute()
+	}
+	if r.young == nil || len(r.young) >= generation {
+		r.young, r.old = map[K]V{}, r.young
+	}
+	r.young[key] = value
+	return value
+}
+
+// history is the same as newHistory's, but quick and silent.
+func (m *memo) history(seed uint64) *history {
+	h := blankHistory(seed)
+	m.serve(h)
+	return h.begin()
+}
+
+func (m *memo) serve(h *history) {
+	clear(m.layouts)
+	h.load, h.render = m.load, m.render
+	h.compute = func(in diff.Input) *diff.Plan { return diff.ComputeWith(in, h.render, "") }
+}
+
+func (m *memo) load(f file) (*bundle.Bundle, error) {
+	loaded := m.commits.get(f.String(), func() *bundle.Bundle { return m.read(f) })
+	if m.audit {
+		if fresh, _ := f.load(); !reflect.DeepEqual(fresh, loaded) {
+			panic("the memo is wrong about the commit\n" + f.String())
+		}
+	}
+	if loaded == nil {
+		return nil, errInvalid
+	}
+	return loaded, nil
+}
+
+var errInvalid = errors.New("the file is invalid")
+
+// read gives nil for a file that is invalid.
+func (m *memo) read(f file) *bundle.Bundle {
+	if m.first == nil {
+		m.first, _ = f.load()
+		return m.first
+	}
+	cluster, err := spec.Parse("cluster.yaml", f.text())
+	if err != nil {
+		return nil
+	}
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(cluster) // The audit would notice.
+	loaded := *m.first
+	loaded.Spec, loaded.Digest = cluster, hex.EncodeToString(hash.Sum(nil)[:16])
+	loaded.Commit = loaded.Digest
+	return &loaded
+}
+
+// renderKey is what a component is made from. What it does not read is left empty.
+type renderKey struct {
+	name component.Name
+	// cluster is what it reads of the layout.
+	cluster, host, text string
+	address             netip.Addr
+	podCIDR             netip.Prefix
+	version             spec.Version
+	roles               [4]spec.Role
+}
+
+// layoutKey holds, by component, what it reads of a layout.
+type layoutKey map[component.Name]string
+
+func (m *memo) render(layout *component.Layout, name component.Name, machine component.Machine) (component.Component, error) {
+	key := renderKey{name: name, cluster: m.readOf(layout, name)}
+	entry := &machine.Entry
+	switch name {
+	case component.Identity:
+		key.host, key.address, key.podCIDR, key.text = entry.Name, entry.InternalAddress, machine.PodCIDR, machine.Image
+		copy(key.roles[:], machine.Roles)
+	case component.Containerd:
+		key.text = machine.System.ContainerdConfig
+	case component.Etcd:
+		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.EtcdVersion
+	case component.APIServer:
+		key.host, key.address, key.version, key.text = entry.Name, entry.InternalAddress, machine.ControlPlaneVersion, entry.Address
+	case component.ControllerManager, component.Scheduler:
+		key.version = machine.ControlPlaneVersion
+	case component.Routes:
+		key.podCIDR = machine.PodCIDR
+	case component.Kubelet:
+		copy(key.roles[:], machine.Roles)
+		fallthrough
+	case component.KubeProxy:
+		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.AgentVersion
+	}
+	afresh := func() *component.Component {
+		rendered, err := layout.Render(name, machine)
+		if err != nil {
+			panic(err)
+		}
+		return &rendered
+	}
+	rendered := m.components.get(key, afresh)
+	if m.audit && !reflect.DeepEqual(rendered, afresh()) {
+		panic(fmt.Sprintf("the memo is wrong about %s on %s", name, entry.Name))
+	}
+	return *rendered, nil
+}
+
+func (m *memo) readOf(layout *component.Layout, name component.Name) string {
+	if name == component.System || name == component.Containerd {
+		return ""
+	}
+	keys := m.layouts[layout]
+	if keys == nil {
+		keys = &layoutKey{}
+		m.layouts[layout] = keys
+	}
+	key, known := (*keys)[name]
+	if !known {
+		key = describeLayout(layout, name)
+		(*keys)[name] = key
+	}
+	return key
+}
+
+func describeLayout(layout *component.Layout, name component.Name) string {
+	text := make([]byte, 0, 256)
+	switch name {
+	case component.Routes:
+		for _, prefix := range slices.SortedFunc(maps.Keys(layout.Routes), netip.Prefix.Compare) {
+			text = append(layout.Routes[prefix].AppendTo(append(prefix.AppendTo(text), ' ')), ' ')
+		}
+		return string(text)
+	case component.Proxy, component.LoadBalancer:
+		for _, server := range layout.APIServers {
+			text = append(server.Address.AppendTo(append(text, server.Name+" "...)), ' ')
+		}
+		return string(text)
+	case component.APIServer:
+		for _, server := range layout.Etcd {
+			text = append(server.Address.AppendTo(text), ' ')
+		}
+		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"...)
+		fallthrough
+	case component.Identity, component.Etcd:
+		text = append(text, layout.ClusterID+" "+layout.Keys.ClusterID+" "+strconv.Itoa(layout.Keys.Generation)+" "...)
+	}
+	if name != component.Etcd {
+		text = append(text, layout.Restored+" "...)
+	}
+	return string(text) + strings.Join(layout.Spec.Components[spec.ComponentName(name)].ExtraArgs["some-flag"], " ")
+}
+
+func TestTheMemoChangesNoHistory(t *testing.T) {
+	known := newMemo()
+	for seed := uint64(1); seed <= 20; seed++ {
+		live := (*history).live
+		if seed%5 == 0 {
+			live = (*history).liveWithCeph
+		}
+		plain, quick := newHistory(seed), newHistory(seed)
+		known.serve(quick)
+		if err := errors.Join(live(plain), live(quick)); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if difference := cmp.Diff(plain.lines, quick.lines); difference != "" {
+			t.Fatalf("seed %d (-afresh +remembered):\n%s", seed, difference)
+		}
+	}
+}
