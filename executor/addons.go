@@ -1,31 +1,21 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
+	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/state"
 )
 
-// applyAddons goes on past an object that is refused, and prunes nothing unless all were applied.
+// applyAddons prunes nothing unless all objects were applied.
 func (t *task) applyAddons(ctx context.Context) error {
-	fields := map[state.ObjectID]string{}
-	var failures []error
-	for _, object := range t.Apply {
-		err := within(ctx, apiLimit, func(ctx context.Context) (err error) {
-			fields[object.ObjectID], err = t.kube.Apply(ctx, object)
-			return err
-		})
-		if err != nil {
-			failures = append(failures, fmt.Errorf("add-on %s: %w", object.Addon, err))
-		}
-		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
-			break
-		}
-	}
-	if len(failures) > 0 {
-		return errors.Join(failures...)
+	fields, err := applyAll(ctx, t.Apply, t.kube.Apply)
+	if err != nil {
+		return err
 	}
 	for i, object := range t.Inventory {
 		if digest, applied := fields[object.ObjectID]; applied {
@@ -38,4 +28,35 @@ func (t *task) applyAddons(ctx context.Context) error {
 		}
 	}
 	return t.writeInventory(ctx, t.Inventory)
+}
+
+// applyAll goes on past an object that is refused, but not past one that has used up its time.
+func applyAll(ctx context.Context, objects []addon.Object, apply func(context.Context, addon.Object) (string, error)) (map[state.ObjectID]string, error) {
+	digests, failures := make([]string, len(objects)), make([]error, len(objects))
+	var group sync.WaitGroup
+	for i, object := range objects {
+		// Keelson's own objects need no order among themselves.
+		if i > 0 && !(object.Builtin() && objects[i-1].Builtin()) {
+			if group.Wait(); errors.Is(failures[i-1], context.DeadlineExceeded) || ctx.Err() != nil {
+				break
+			}
+		}
+		group.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, apiLimit)
+			defer cancel()
+			var err error
+			if digests[i], err = apply(ctx, object); err != nil {
+				failures[i] = fmt.Errorf("add-on %s: %w", object.Addon, err)
+			}
+		})
+	}
+	group.Wait()
+	if err := cmp.Or(errors.Join(failures...), ctx.Err()); err != nil {
+		return nil, err
+	}
+	fields := make(map[state.ObjectID]string, len(objects))
+	for i, object := range objects {
+		fields[object.ObjectID] = digests[i]
+	}
+	return fields, nil
 }

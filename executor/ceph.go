@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -49,72 +48,14 @@ func (t *task) waitForCeph(ctx context.Context, condition func(context.Context) 
 	defer cancel()
 	ctx, expire := context.WithDeadline(ctx, t.cephBegan.Add(timeout))
 	defer expire()
-	told := ""
+	report := t.reportChanges()
 	return waitFor(ctx, timeout, interval, func(ctx context.Context) error {
 		err := condition(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
-			t.report(told)
+		if err != nil && ctx.Err() == nil {
+			report(err.Error())
 		}
 		return err
 	})
-}
-
-// healthGate takes no report of Rook's for fresh until it has seen one replace another, so no two clocks need agree.
-type healthGate struct {
-	*task
-	// first holds the time of the first report that was seen, by namespace.
-	first map[string]time.Time
-}
-
-func (t *task) newHealthGate() healthGate { return healthGate{t, map[string]time.Time{}} }
-
-// look says why work must wait, unless both a fresh report and Ceph itself show no warning but those allowed.
-func (g healthGate) look(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
-	report, err := g.kube.CephReport(ctx, namespace)
-	if err != nil {
-		return ceph.View{}, err
-	}
-	reported := ceph.Health{Status: report.Health, Checks: map[string]ceph.Check{}}
-	for name, detail := range report.Details {
-		reported.Checks[name] = ceph.Check{Message: detail.Message}
-	}
-	if _, seen := g.first[namespace]; !seen {
-		g.first[namespace] = report.LastChecked.Time
-	}
-	if first := g.first[namespace]; report.LastChecked.Time.Equal(first) {
-		return ceph.View{}, fmt.Errorf("the storage in %s was %s at %s, and Rook's operator has not checked it since",
-			namespace, reported, first.UTC().Format(time.RFC3339))
-	}
-	if err := reported.Fit(func(string) bool { return true }); err != nil {
-		return ceph.View{}, err
-	}
-	view, err := g.healthNow(ctx, namespace, absent)
-	if err != nil {
-		return view, err
-	}
-	return view, reported.Fit(g.allowed(view, namespace, absent))
-}
-
-// healthNow asks Ceph alone.
-func (t *task) healthNow(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
-	view, err := t.cephIn(namespace).Look(ctx)
-	if err != nil {
-		return view, err
-	}
-	return view, view.Fit(t.allowed(view, namespace, absent))
-}
-
-func (t *task) allowed(view ceph.View, namespace string, absent []facts.Daemon) func(string) bool {
-	return view.Allows(t.Layout.Spec.Storage.Ceph.Tolerate, cephNames(namespace, absent))
-}
-
-// ifAllDown returns a host's daemons when none that matters runs. The work that would bring them back must not wait for them.
-func ifAllDown(daemons []facts.Daemon) []facts.Daemon {
-	if slices.ContainsFunc(daemons, func(d facts.Daemon) bool { return d.Vital() && d.Ready }) {
-		return nil
-	}
-	return daemons
 }
 
 func cephNames(namespace string, daemons []facts.Daemon) (names ceph.Daemons) {
@@ -141,11 +82,3 @@ func namespacesOf[T any](items []T, namespace func(T) string) (names []string) {
 
 func daemonNamespace(d facts.Daemon) string { return d.Namespace }
 func osdNamespace(osd state.OSD) string     { return osd.Namespace }
-
-// withHealth adds to a wait that has run out how Ceph stands.
-func withHealth(err error, view ceph.View) error {
-	if err == nil || view.Health.Status == "" {
-		return err
-	}
-	return fmt.Errorf("%w; the storage is %s", err, view.Health)
-}

@@ -13,8 +13,6 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const cephRemedy = "Mend it, name a harmless warning in storage.ceph.tolerate, or raise storage.ceph.timeout"
-
 // stopCeph scales the host's daemons to zero. When it fails, the next plan puts back what it has recorded.
 func (t *task) stopCeph(ctx context.Context) error {
 	resumed := len(t.storageWork().Parked) > 0
@@ -74,7 +72,7 @@ func inEach(namespaces []string, ask func(string) error) (err error) {
 	return err
 }
 
-// podsGone does not wait for a kubelet that is silent. Nor does it wait for
+// podsGone does not wait for a kubelet that is gone. Nor does it wait for
 // a crash collector or an exporter that Rook has made anew: it heeds no fence on those.
 func (t *task) podsGone(ctx context.Context) error {
 	all, err := t.kube.CephDaemons(ctx)
@@ -85,7 +83,7 @@ func (t *task) podsGone(ctx context.Context) error {
 	if i < 0 {
 		return nil
 	}
-	if node, exists, err := t.kube.Node(ctx, t.Host); err != nil || !exists || node.Silent {
+	if node, exists, err := t.kube.Node(ctx, t.Host); err != nil || !exists || t.kubeletGone(node) {
 		return err
 	}
 	return fmt.Errorf("the pod of %s has not ended", all[t.Host][i].Name)
@@ -197,15 +195,4 @@ func (t *task) knownToCeph(ctx context.Context, daemons []facts.Daemon) ([]facts
 		})
 	}
 	return daemons, nil
-}
-
-// lastLook is for the report of a wait that has run out. It is empty when Ceph does not answer.
-func (t *task) lastLook(ctx context.Context, namespace string) (view ceph.View) {
-	if !t.stopping(ctx) {
-		_ = within(ctx, apiLimit, func(ctx context.Context) (err error) {
-			view, err = t.cephIn(namespace).Look(ctx)
-			return err
-		})
-	}
-	return view
 }

@@ -36,22 +36,31 @@ func (t *task) emptyOSDs(ctx context.Context) error {
 // empty marks the step's OSDs in one Ceph out, and waits until they are safe to destroy. It returns those that exist.
 func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemon) (osds []state.OSD, err error) {
 	client, gate, recorded := t.cephIn(namespace), t.newHealthGate(), t.storageWork().Out
-	err = t.waitForCeph(ctx, func(ctx context.Context) error {
-		known, err := client.OSDs(ctx)
-		if err != nil {
-			return err
+	// Data that is on its way already may raise warnings of its own, so only OSDs that are not yet recorded wait for health.
+	unrecorded := func(osd state.OSD) bool {
+		return osd.Namespace == namespace && !slices.ContainsFunc(recorded, osd.SameID)
+	}
+	err = t.waitForCeph(ctx, func(ctx context.Context) (err error) {
+		var view ceph.View
+		var unfit error
+		if slices.ContainsFunc(t.Ceph.OSDs, unrecorded) {
+			view, unfit = gate.look(ctx, namespace, absent)
 		}
-		osds = identify(t.Ceph.OSDs, recorded, namespace, known)
-		if t.Action == step.CephPurge {
-			if err := t.allDown(osds, known); err != nil {
+		if view.OSDs == nil {
+			if view.OSDs, err = client.OSDs(ctx); err != nil {
 				return err
 			}
 		}
-		// Data that is on its way already may raise warnings of its own.
-		if slices.ContainsFunc(osds, func(osd state.OSD) bool { return !slices.ContainsFunc(recorded, osd.SameID) }) {
-			_, err = gate.look(ctx, namespace, absent)
+		osds = identify(t.Ceph.OSDs, recorded, namespace, view.OSDs)
+		if t.Action == step.CephPurge {
+			if err := t.allDown(osds, view.OSDs); err != nil {
+				return err
+			}
 		}
-		return err
+		if slices.ContainsFunc(osds, unrecorded) {
+			return unfit
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w. %s", err, cephRemedy)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/executor/internal/kube"
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -35,14 +36,40 @@ func (t *task) drain(ctx context.Context) error {
 	}
 	draining, cancel := t.untilStopped(ctx)
 	defer cancel()
-	err := t.kube.Drain(draining, t.Host, kube.DrainOptions{Timeout: t.Layout.Spec.Drain.Timeout.Duration, GiveUpWhenDead: true, Progress: t.report})
+	err := t.kube.Drain(draining, t.Host, kube.DrainOptions{
+		Timeout: t.Layout.Spec.Drain.Timeout.Duration, KubeletGone: t.kubeletGone, Progress: t.reportChanges(),
+	})
 	if err == nil {
 		return nil
 	}
 	if failed := t.uncordon(ctx); failed != nil {
 		return errors.Join(err, failed)
 	}
-	return fmt.Errorf("%w. The host is left as it was; make room in the budget, or raise drain.timeout", err)
+	return fmt.Errorf("%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
+}
+
+// kubeletGone reports whether no kubelet will confirm the end of the Node's pods.
+func (t *task) kubeletGone(node facts.Node) bool {
+	return node.Silent || t.host.Machine != nil && reinstalled(t.host.Facts(), node)
+}
+
+// reinstalled reports whether the Node last reported from a system that the machine no longer has.
+// A machine that is out of reach says nothing, and one that has only rebooted still has its kubelet.
+func reinstalled(have facts.Host, node facts.Node) bool {
+	_, installed := have.Stamps[string(component.Kubelet)]
+	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID &&
+		!installed && !have.Units[component.Kubelet.Unit()].Running
+}
+
+// reportChanges gives a report that leaves out what repeats the one before.
+func (t *task) reportChanges() func(string) {
+	var last string
+	return func(detail string) {
+		if detail != last {
+			last = detail
+			t.report(detail)
+		}
+	}
 }
 
 // untilStopped is for a long wait that can be given up at any moment.
@@ -95,7 +122,7 @@ func (t *task) awaitReimage(ctx context.Context) error {
 func (t *task) awaitBoot(ctx context.Context, limit time.Duration, accept func(facts.Host) error) error {
 	ctx, cancel := t.untilStopped(ctx)
 	defer cancel()
-	told := ""
+	report := t.reportChanges()
 	err := waitFor(ctx, limit, bootInterval, func(ctx context.Context) error {
 		// A connection to a machine that went down without a word would only time out.
 		t.host.Disconnect()
@@ -103,10 +130,7 @@ func (t *task) awaitBoot(ctx context.Context, limit time.Duration, accept func(f
 		if found.Access == facts.Denied {
 			detail = found.Problem
 		}
-		if detail != told {
-			t.report(detail)
-			told = detail
-		}
+		report(detail)
 		switch {
 		case found.Access != facts.Reachable:
 			return errors.New(found.Problem)

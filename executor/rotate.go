@@ -39,7 +39,7 @@ func (t *task) rotate(ctx context.Context) error {
 	}
 	// A pod reads the CA when it starts, and may hold on to its first token.
 	if authority.Stage() == pki.Introducing || keys.Rings[pki.ServiceAccount].Stage() == pki.Switching {
-		if err := within(ctx, rollLimit, func(ctx context.Context) error { return t.kube.RollPods(ctx, rotation.Since, t.report) }); err != nil {
+		if err := within(ctx, rollLimit, func(ctx context.Context) error { return t.kube.RollPods(ctx, rotation.Since, t.reportChanges()) }); err != nil {
 			return err
 		}
 	}

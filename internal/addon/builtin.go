@@ -19,6 +19,9 @@ const (
 	CoreDNS = "coredns"
 )
 
+// Builtin reports whether the object is one of Keelson's own.
+func (o Object) Builtin() bool { return o.Addon == Keelson || o.Addon == CoreDNS }
+
 //go:embed builtin/*.yaml
 var templates embed.FS
 

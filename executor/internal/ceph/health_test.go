@@ -71,3 +71,30 @@ func TestAnEmptyAnswerProvesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMapIsReadOnlyWhereItCanMatter(t *testing.T) {
+	const osdDown = `{"health": {"status": "HEALTH_WARN", "checks": {"OSD_DOWN": {}}}}`
+	for _, c := range []struct {
+		name, status string
+		absent       []int
+		asked        string
+		fit          bool
+	}{
+		{"no warning", `{"health": {"status": "HEALTH_OK"}}`, nil, "status osd", true},
+		{"a warning that nothing could explain", osdDown, nil, "status", false},
+		{"the absent OSD is down", osdDown, []int{1}, "status osd", true},
+		{"another OSD is down", osdDown, []int{0}, "status osd", false},
+	} {
+		var asked []string
+		client := Client(func(_ context.Context, args ...string) ([]byte, error) {
+			if asked = append(asked, args[0]); args[0] == "status" {
+				return []byte(c.status), nil
+			}
+			return []byte(`{"epoch": 1, "osds": [{"osd": 0, "up": 1, "in": 1}, {"osd": 1, "in": 1}]}`), nil
+		})
+		_, err := client.LookFit(t.Context(), nil, Daemons{OSDs: c.absent})
+		if (err == nil) != c.fit || strings.Join(asked, " ") != c.asked {
+			t.Errorf("%s: asked %v, and got %v", c.name, asked, err)
+		}
+	}
+}

@@ -39,7 +39,9 @@ func TestAgainstCeph(t *testing.T) {
 	reports := func(checks ...string) (view View) {
 		t.Helper()
 		must(cephtest.Await(ctx, func(ctx context.Context) (err error) {
-			view, err = client.Look(ctx)
+			if view, err = client.Status(ctx); err == nil {
+				view, err = client.withDaemons(ctx, view)
+			}
 			if slices.ContainsFunc(checks, func(name string) bool { return view.Health.Checks[name].Message == "" }) {
 				return errors.Join(err, fmt.Errorf("it is %s", view.Health))
 			}
@@ -66,8 +68,8 @@ func TestAgainstCeph(t *testing.T) {
 	refused(view.AllUp(Daemons{Monitors: []string{"a"}}), "mon.a is out of quorum")
 	refused(client.CanSpare(ctx, Daemons{Monitors: []string{"b"}}), "EBUSY")
 	must(cephtest.Await(ctx, func(ctx context.Context) error {
-		view, err := client.Look(ctx)
-		return errors.Join(err, view.Fit(view.Allows(nil, first)))
+		_, err := client.LookFit(ctx, nil, first)
+		return err
 	}))
 	must(errors.Join(cluster.StartMonitor(ctx, "a"), cluster.StartOSD(ctx, 0), cluster.WaitHealthy(ctx)))
 
@@ -93,7 +95,7 @@ func TestAgainstCeph(t *testing.T) {
 	must(cluster.CreatePool(ctx, "single", 1, 1))
 	must(errors.Join(cluster.StopOSD(ctx, 2), cluster.StopOSD(ctx, 3), client.MarkOut(ctx, last)))
 	must(cephtest.Await(ctx, func(ctx context.Context) (err error) {
-		if view, err = client.Look(ctx); err == nil && !view.Unavailable {
+		if view, err = client.Status(ctx); err == nil && !view.Unavailable {
 			return errors.New("all data is available")
 		}
 		return err

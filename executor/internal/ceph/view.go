@@ -62,8 +62,33 @@ type quorumStatus struct {
 	MonMap struct{ Mons []struct{ Name string } }
 }
 
-// Look asks Ceph how it stands.
-func (run Client) Look(ctx context.Context) (View, error) {
+// LookFit asks Ceph how it stands, and says why work must wait. Where
+// the status alone settles that, it asks no more, and the view has no OSDs.
+func (run Client) LookFit(ctx context.Context, tolerated []string, absent Daemons) (View, error) {
+	view, err := run.Status(ctx)
+	if err != nil {
+		return View{}, err
+	}
+	// Until the view shows which daemons are down, the absent ones explain all that they could.
+	if err := view.Fit(view.Allows(tolerated, absent)); err != nil {
+		return view, err
+	}
+	if view, err = run.withDaemons(ctx, view); err != nil {
+		return View{}, err
+	}
+	return view, view.Fit(view.Allows(tolerated, absent))
+}
+
+func (run Client) withDaemons(ctx context.Context, view View) (_ View, err error) {
+	view.OSDs, err = run.OSDs(ctx)
+	if _, down := view.Health.Checks[monitorDown]; down && err == nil {
+		view.OutOfQuorum, err = run.outOfQuorum(ctx)
+	}
+	return view, err
+}
+
+// Status gives a view without OSDs and OutOfQuorum.
+func (run Client) Status(ctx context.Context) (View, error) {
 	overall, err := ask[status](ctx, run, "status")
 	if err != nil {
 		return View{}, err
@@ -77,13 +102,7 @@ func (run Client) Look(ctx context.Context) (View, error) {
 		flags := strings.Split(state.Name, "+")
 		view.Unavailable = view.Unavailable || !slices.Contains(flags, "active") || slices.Contains(flags, "stale")
 	}
-	if view.OSDs, err = run.OSDs(ctx); err != nil {
-		return View{}, err
-	}
-	if _, down := view.Health.Checks[monitorDown]; down {
-		view.OutOfQuorum, err = run.outOfQuorum(ctx)
-	}
-	return view, err
+	return view, nil
 }
 
 // OSDs lists those that Ceph knows.

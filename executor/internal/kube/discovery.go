@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"keelson.dev/keelson/state"
 )
 
 // resource is where the API serves a kind.
@@ -25,6 +27,41 @@ func (r resource) namespace(given string) string {
 		return ""
 	}
 	return cmp.Or(given, metav1.NamespaceDefault)
+}
+
+// standard knows where every release of Kubernetes serves its most common kinds, which saves asking.
+func standard(kind schema.GroupKind) (served resource, known bool) {
+	switch kind.String() {
+	case "ConfigMap", "Secret", "Service", "ServiceAccount", "DaemonSet.apps", "Deployment.apps", "StatefulSet.apps",
+		"Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io":
+		served.namespaced = true
+	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io",
+		"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
+	default:
+		return served, false
+	}
+	served.GroupVersionResource = schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s"}
+	return served, true
+}
+
+// locate finds a kind in the version that a manifest gives.
+func (c *Client) locate(ctx context.Context, kind schema.GroupVersionKind) (served resource, found bool, err error) {
+	if served, found = standard(kind.GroupKind()); found && served.Version == kind.Version {
+		return served, true, nil
+	}
+	kinds, err := c.versionKinds(ctx, kind.GroupVersion())
+	served, found = kinds[kind.Kind]
+	return served, found, err
+}
+
+// locateID finds an object's kind in any version. It calls groupKinds only if it must.
+func locateID(id state.ObjectID, groupKinds func() (map[string]resource, error)) (served resource, found bool, err error) {
+	if served, found = standard(schema.GroupKind{Group: id.Group, Kind: id.Kind}); found {
+		return served, true, nil
+	}
+	kinds, err := groupKinds()
+	served, found = kinds[id.Kind]
+	return served, found, err
 }
 
 // Discovery is asked afresh, since add-ons change what is served, and for one

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"keelson.dev/keelson/internal/facts"
 )
 
 // runPod starts a pod in the namespace that is named like its Node.
@@ -75,6 +78,19 @@ func (f *fixture) finish(namespace, name string) {
 	must(f.t, f.typed.CoreV1().Pods(namespace).Delete(f.ctx, name, *metav1.NewDeleteOptions(0)))
 }
 
+// drain gives up on the pods of a silent kubelet, and returns what was told last.
+func (f *fixture) drain(node string, timeout time.Duration) (told string, err error) {
+	err = f.Drain(f.ctx, node, DrainOptions{
+		Timeout: timeout, KubeletGone: func(node facts.Node) bool { return node.Silent }, Progress: func(text string) { told = text },
+	})
+	return told, err
+}
+
+func (f *fixture) drained(node string) error {
+	_, err := f.drain(node, 0)
+	return err
+}
+
 func testDrain(t *testing.T, f *fixture) {
 	f.register("drain")
 	f.runPod("drain", "agent", ownedBy("DaemonSet"))
@@ -91,15 +107,14 @@ spec:
 	f.runPod("bystander", "web", "")
 	f.budget("drain", "keep-db", 0)
 
-	var told []string
-	err := f.Drain(f.ctx, "drain", DrainOptions{Timeout: brief, Progress: func(text string) { told = append(told, text) }})
-	wantError(t, err, "drain Node drain", "pod drain/bare is terminating", "pod drain/db is held by", "keep-db", "drain.timeout")
-	if len(told) != 1 || !strings.Contains(told[0], "keep-db") {
+	told, err := f.drain("drain", brief)
+	wantError(t, err, "drain Node drain", "pod drain/bare is terminating", "pod drain/db is held by", "keep-db")
+	if !strings.Contains(told, "keep-db") {
 		t.Errorf("progress was %q", told)
 	}
 	f.awaitPods("drain", "agent -bare db static")
 
-	draining := background(func() error { return f.Drain(f.ctx, "drain", DrainOptions{GiveUpWhenDead: true}) })
+	draining := background(func() error { return f.drained("drain") })
 	f.budget("drain", "keep-db", 1)
 	f.awaitPods("drain", "agent -bare -db static")
 	f.finish("drain", "bare")
@@ -110,18 +125,30 @@ spec:
 	must(t, <-draining)
 	f.awaitPods("drain", "agent static")
 	f.awaitPods("bystander", "web")
-	must(t, f.Drain(f.ctx, "absent", DrainOptions{}))
+	must(t, f.drained("absent"))
 }
 
 func testDrainDeadNode(t *testing.T, f *fixture) {
 	f.register("dead")
 	f.report("dead", "Unknown", "Kubelet stopped posting node status.")
 	f.runPod("dead", "web", "")
-	must(t, f.Drain(f.ctx, "dead", DrainOptions{GiveUpWhenDead: true}))
+	must(t, f.drained("dead"))
 	f.awaitPods("dead", "-web")
 
 	f.runPod("dead", "db", "")
 	f.budget("dead", "one", 1)
 	f.budget("dead", "two", 1)
-	wantError(t, f.Drain(f.ctx, "dead", DrainOptions{Timeout: brief, GiveUpWhenDead: true}), "pod dead/db", "one and two")
+	_, err := f.drain("dead", brief)
+	wantError(t, err, "pod dead/db", "one and two")
+}
+
+func testEvictionSparesANamesake(t *testing.T, f *fixture) {
+	f.runPod("namesake", "db", "")
+	old, err := f.podsOn(f.ctx, "namesake")
+	must(t, err)
+	f.finish("namesake", "db")
+	f.runPod("namesake", "db", "")
+	if _, err = f.evict(f.ctx, old[0]); err != nil || f.pods("namesake") != "db" {
+		t.Errorf("the pods are %s: %v", f.pods("namesake"), err)
+	}
 }

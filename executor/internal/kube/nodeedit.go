@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -12,9 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
@@ -105,11 +104,17 @@ func overlay(have map[string]string, ours []string, want map[string]string) map[
 
 // SetPodCIDR gives the Node its pod range, unless it has one: Kubernetes lets nobody change that.
 func (c *Client) SetPodCIDR(ctx context.Context, name string, cidr netip.Prefix) error {
-	return c.editNode(ctx, "set the pod range of Node "+name, name, func(node *corev1.Node) error {
-		if node.Spec.PodCIDR == "" {
-			node.Spec.PodCIDR, node.Spec.PodCIDRs = cidr.String(), []string{cidr.String()}
+	patch := fmt.Appendf(nil, `{"spec": {"podCIDR": %[1]q, "podCIDRs": [%[1]q]}}`, cidr)
+	return retry(ctx, "set the pod range of Node "+name, func(ctx context.Context) error {
+		nodes := c.typed.CoreV1().Nodes()
+		_, refusal := nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		if !apierrors.IsInvalid(refusal) {
+			return refusal
 		}
-		return nil
+		if node, err := nodes.Get(ctx, name, metav1.GetOptions{}); err != nil || node.Spec.PodCIDR != "" {
+			return err
+		}
+		return refusal
 	})
 }
 
@@ -135,8 +140,7 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	}))
 }
 
-// editNode writes what edit changes, provided that nobody wrote in between. It
-// sends a patch, since an update would drop fields that this client does not know.
+// editNode writes what edit changes.
 func (c *Client) editNode(ctx context.Context, what, name string, edit func(*corev1.Node) error) error {
 	return retry(ctx, what, func(ctx context.Context) error {
 		before, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
@@ -147,18 +151,13 @@ func (c *Client) editNode(ctx context.Context, what, name string, edit func(*cor
 		if err := edit(after); err != nil || equality.Semantic.DeepEqual(before, after) {
 			return err
 		}
-		// This puts the version into the patch, where it is a precondition.
-		before.ResourceVersion = ""
-		from, fromErr := json.Marshal(before)
-		to, toErr := json.Marshal(after)
-		if err := errors.Join(fromErr, toErr); err != nil {
-			return err
-		}
-		patch, err := strategicpatch.CreateTwoWayMergePatch(from, to, corev1.Node{})
+		// Labels and annotations merge by key, so a kubelet that is busy reporting need not make their patch fail.
+		guarded := before.Spec.Unschedulable != after.Spec.Unschedulable || !equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
+		patch, err := mergePatch(before, after, guarded)
 		if err != nil {
 			return err
 		}
-		_, err = c.typed.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = c.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 		return err
 	})
 }

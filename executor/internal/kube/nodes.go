@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -70,28 +69,29 @@ func (c *Client) WaitNode(ctx context.Context, name string, ready func(facts.Nod
 // WatchNodes calls added once for each Node that exists or comes to exist,
 // and again when one is deleted and registers anew. It returns when ctx ends or the client is closed.
 func (c *Client) WatchNodes(ctx context.Context, added func(name string)) {
+	nodes := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
 	known := map[string]types.UID{}
-	see := func(node *corev1.Node) {
+	see := func(node *metav1.PartialObjectMetadata) {
 		if uid, ok := known[node.Name]; !ok || uid != node.UID {
 			known[node.Name] = node.UID
 			added(node.Name)
 		}
 	}
 	follow := func(ctx context.Context) error {
-		listed, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		listed, err := nodes.List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
 		for _, node := range listed.Items {
 			see(&node)
 		}
-		changes, err := c.typed.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{ResourceVersion: listed.ResourceVersion})
+		changes, err := nodes.Watch(ctx, metav1.ListOptions{ResourceVersion: listed.ResourceVersion})
 		if err != nil {
 			return err
 		}
 		defer changes.Stop()
 		for event := range changes.ResultChan() {
-			if node, ok := event.Object.(*corev1.Node); ok && event.Type == watch.Added {
+			if node, ok := event.Object.(*metav1.PartialObjectMetadata); ok && event.Type == watch.Added {
 				see(node)
 			}
 		}
@@ -114,13 +114,6 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 		}
 		return ignoreMissing(c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, name, metav1.DeleteOptions{}))
 	})
-}
-
-func ignoreMissing(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }
 
 func describe(node *corev1.Node) facts.Node {

@@ -4,8 +4,8 @@ package kube
 
 import (
 	"net/netip"
+	"strconv"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -94,6 +94,34 @@ func testCordonOwnership(t *testing.T, f *fixture) {
 	must(t, f.Cordon(f.ctx, "absent"))
 }
 
+func testFewRequests(t *testing.T, f *fixture) {
+	f.register("few")
+	f.wantRequests(1, func() { must(t, f.SetPodCIDR(f.ctx, "few", netip.MustParsePrefix("10.244.9.0/24"))) })
+	f.wantRequests(1, func() { must(t, f.drained("few")) })
+
+	// A write in between costs only the edits that it could undo a second attempt.
+	for i, c := range []struct {
+		edit     func(*corev1.Node)
+		attempts int
+	}{
+		{func(node *corev1.Node) { node.Labels = map[string]string{"a": "b"} }, 1},
+		{func(node *corev1.Node) { node.Spec.Unschedulable = true }, 2},
+		{func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} }, 2},
+	} {
+		attempts := 0
+		must(t, f.editNode(f.ctx, "edit", "few", func(node *corev1.Node) error {
+			if attempts++; attempts == 1 {
+				f.report("few", "False", strconv.Itoa(i))
+			}
+			c.edit(node)
+			return nil
+		}))
+		if attempts != c.attempts {
+			t.Errorf("edit %d took %d attempts, want %d", i, attempts, c.attempts)
+		}
+	}
+}
+
 func testNodeLife(t *testing.T, f *fixture) {
 	ready := func(node facts.Node) bool { return node.Ready }
 	added := make(chan struct{}, 8)
@@ -145,20 +173,6 @@ func testLeases(t *testing.T, f *fixture) {
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: new(metav1.NowMicro())},
 		}
 	}
-	kubelets := f.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease)
-	held, err := kubelets.Create(f.ctx, lease("leased", "leased"), metav1.CreateOptions{})
-	must(t, err)
-	wantError(t, f.WaitLeaseRenewed(f.briefly(), "leased"), "has not renewed")
-	waiting := background(func() error { return f.WaitLeaseRenewed(f.ctx, "leased") })
-	f.eventually("a renewal is seen", func() bool {
-		// The kubelet's clock may be anywhere.
-		held.Spec.RenewTime.Time = held.Spec.RenewTime.Add(-time.Hour)
-		held, err = kubelets.Update(f.ctx, held, metav1.UpdateOptions{})
-		must(t, err)
-		return len(waiting) > 0
-	})
-	must(t, <-waiting)
-
 	leaders := f.typed.CoordinationV1().Leases(metav1.NamespaceSystem)
 	for name, holder := range map[string]string{"kube-scheduler": "cp-1_id", "kube-controller-manager": "cp-10_id"} {
 		_, err := leaders.Create(f.ctx, lease(name, holder), metav1.CreateOptions{})

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
@@ -23,13 +22,10 @@ func (c *Client) PutNote(ctx context.Context, name string, data []byte) error {
 func (c *Client) Note(ctx context.Context, name string) (data []byte, err error) {
 	err = once(ctx, "read ConfigMap "+name, func(ctx context.Context) error {
 		note, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
 		if err == nil {
 			data = note.BinaryData[noteKey]
 		}
-		return err
+		return ignoreMissing(err)
 	})
 	return data, err
 }

@@ -11,7 +11,9 @@ import (
 	"testing"
 	"testing/fstest"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"keelson.dev/keelson/internal/addon"
@@ -140,6 +142,39 @@ spec: {size: 1}
 	f.deleteAll(applied)
 }
 
+func testPruneNamespaces(t *testing.T, f *fixture) {
+	applied := f.apply(`
+{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {mine: a}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: pruned}}`)
+	f.deleteAll(applied)
+	f.deleteAll(applied)
+	for name, want := range map[string]corev1.NamespacePhase{"kube-public": corev1.NamespaceActive, "pruned": corev1.NamespaceTerminating} {
+		got, err := f.typed.CoreV1().Namespaces().Get(f.ctx, name, metav1.GetOptions{})
+		if must(t, err); got.Status.Phase != want || got.Labels["mine"] != "" {
+			t.Errorf("%s is %s, with the labels %v", name, got.Status.Phase, got.Labels)
+		}
+	}
+}
+
+func testStandardKinds(t *testing.T, f *fixture) {
+	known := 0
+	for _, group := range []string{"", "apps", "rbac.authorization.k8s.io", "apiextensions.k8s.io"} {
+		kinds, err := f.groupKinds(f.ctx, group)
+		must(t, err)
+		for kind, want := range kinds {
+			if got, ok := standard(schema.GroupKind{Group: group, Kind: kind}); ok {
+				if known++; got != want {
+					t.Errorf("%s is taken to be at %v, and is at %v", kind, got, want)
+				}
+			}
+		}
+	}
+	if known != 13 {
+		t.Errorf("%d kinds were compared", known)
+	}
+}
+
 func testSecret(t *testing.T, f *fixture) {
 	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"
 	secrets := f.typed.CoreV1().Secrets("default")
@@ -189,17 +224,8 @@ func testBuiltin(t *testing.T, f *fixture) {
 	cluster.Images.CoreDNS = "coredns:1"
 	objects, err := addon.Builtin(&cluster)
 	must(t, err)
-	applied := f.applyAll(objects)
+	var applied digests
+	f.wantRequests(len(objects), func() { applied = f.applyAll(objects) })
 	f.applyAll(objects)
-
-	report := func(status string) {
-		patch := []byte(`{"status": {"observedGeneration": 1, ` + status + `}}`)
-		_, err := f.typed.AppsV1().Deployments("kube-system").Patch(f.ctx, "coredns", types.MergePatchType, patch, byOthers, "status")
-		must(t, err)
-	}
-	report(`"replicas": 2, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1`)
-	wantError(t, f.WaitDeployment(f.briefly(), "kube-system", "coredns"), "1 are up to date and 1 available")
-	report(`"updatedReplicas": 2`)
-	must(t, f.WaitDeployment(f.ctx, "kube-system", "coredns"))
-	f.wantDrift(applied, false)
+	f.wantRequests(len(objects), func() { f.wantDrift(applied, false) })
 }

@@ -56,6 +56,13 @@ func explain(err error) error {
 	return err
 }
 
+func ignoreMissing(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 // quiet keeps client-go from logging what it also returns.
 func quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
 

@@ -113,12 +113,6 @@ func (c *Client) RestartOperator(ctx context.Context, namespace string) error {
 	})
 }
 
-func podReady(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // mainContainer passes over sidecars.
 func mainContainer(pod corev1.Pod) corev1.Container {
 	return pod.Spec.Containers[max(0, slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == pod.Labels["app"] }))]

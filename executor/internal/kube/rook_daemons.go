@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,7 +67,7 @@ func (c *Client) placeDaemons(ctx context.Context, namespace string, byNode map[
 	podsOf := map[daemonKey][]corev1.Pod{}
 	for _, pod := range pods.Items {
 		// One that was evicted long ago stays until it is collected.
-		if ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded; !ended || pod.DeletionTimestamp != nil {
+		if !podEnded(pod) || pod.DeletionTimestamp != nil {
 			podsOf[keyOf(pod.Labels)] = append(podsOf[keyOf(pod.Labels)], pod)
 		}
 	}
@@ -164,28 +163,13 @@ func (c *Client) editDeployment(ctx context.Context, verb string, recorded state
 		if err != nil || string(deployment.UID) != recorded.UID {
 			return ignoreMissing(err)
 		}
-		patch, err := patchFor(deployment, edit)
+		after := deployment.DeepCopy()
+		edit(after)
+		patch, err := mergePatch(deployment, after, true)
 		if err != nil {
 			return err
 		}
 		_, err = deployments.Patch(ctx, recorded.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 		return ignoreMissing(err)
 	})
-}
-
-// patchFor gives an edit as a patch that fails if the Deployment has changed since it was read.
-// An update would drop the fields that a newer API server has, and this client does not know.
-func patchFor(deployment *appsv1.Deployment, edit func(*appsv1.Deployment)) ([]byte, error) {
-	before := deployment.DeepCopy()
-	before.ResourceVersion = ""
-	edit(deployment)
-	from, err := json.Marshal(before)
-	if err != nil {
-		return nil, err
-	}
-	to, err := json.Marshal(deployment)
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.CreateMergePatch(from, to)
 }

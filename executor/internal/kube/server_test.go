@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,8 @@ import (
 // kubelet or controller manager, so the parts write what those would.
 func TestAgainstAPIServer(t *testing.T) {
 	config := startServer(t)
+	// This goes alone, since another part writes into every namespace that it finds.
+	t.Run("prune namespaces", func(t *testing.T) { testPruneNamespaces(t, connect(t, config)) })
 	for name, part := range map[string]func(*testing.T, *fixture){
 		"meta ownership":    testMetaOwnership,
 		"cordon ownership":  testCordonOwnership,
@@ -36,6 +39,9 @@ func TestAgainstAPIServer(t *testing.T) {
 		"root CA":           testRootCA,
 		"apply and drift":   testApplyAndDrift,
 		"definitions first": testDefinitionsFirst,
+		"evict a namesake":  testEvictionSparesANamesake,
+		"few requests":      testFewRequests,
+		"standard kinds":    testStandardKinds,
 		"secret":            testSecret,
 		"refused objects":   testRefusedObjects,
 		"built-in objects":  testBuiltin,
@@ -141,6 +147,18 @@ func (f *fixture) eventually(what string, holds func() bool) {
 		}
 		return nil
 	}))
+}
+
+// wantRequests counts what a call sends.
+func (f *fixture) wantRequests(want int, call func()) {
+	f.t.Helper()
+	var sent atomic.Int32
+	untraced := f.ctx
+	f.ctx = httptrace.WithClientTrace(f.ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Add(1) }})
+	call()
+	if f.ctx = untraced; int(sent.Load()) != want {
+		f.t.Errorf("%d requests were sent, want %d", sent.Load(), want)
+	}
 }
 
 func background(call func() error) <-chan error {

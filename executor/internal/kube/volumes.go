@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
@@ -57,12 +56,12 @@ func (c *Client) volumesOn(ctx context.Context, node *corev1.Node, volumes []cor
 }
 
 func (c *Client) claimsOn(ctx context.Context, node string) (map[string]bool, error) {
-	pods, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	pods, err := c.podsOn(ctx, node)
 	if err != nil {
 		return nil, err
 	}
 	claims := map[string]bool{}
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		for _, volume := range pod.Spec.Volumes {
 			if claim := volume.PersistentVolumeClaim; claim != nil {
 				claims[pod.Namespace+"/"+claim.ClaimName] = true
