@@ -4,13 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
-	"strings"
 
-	"keelson.dev/keelson/executor/internal/machine"
-	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
@@ -59,95 +54,6 @@ func (t *task) withQuorum(ctx context.Context) (member facts.Member, listed bool
 		return quorum.Present(seen)
 	})
 	return member, listed, err
-}
-
-func (t *task) addMember(ctx context.Context) error {
-	if t.Founders != nil {
-		return t.startMember(ctx, initialCluster(t.Founders), "new")
-	}
-	// A voter with its data needs no quorum to start, and quorum may need it.
-	if seen, member, listed := t.findMember(ctx); t.host.Facts().EtcdData && (listed && !member.Learner || len(seen.Members) == 0) {
-		if err := t.startMember(ctx, "", ""); err != nil {
-			return err
-		}
-	} else if err := t.startLearner(ctx); err != nil {
-		return err
-	}
-	member, listed, err := t.withQuorum(ctx)
-	if err != nil || !member.Learner && listed {
-		return err
-	}
-	t.report("waiting for the learner to catch up")
-	return within(ctx, catchUpLimit, func(ctx context.Context) error {
-		return guarded(ctx, t.canAdd, func(ctx context.Context, check func(facts.Etcd) error) error {
-			return t.etcd.Promote(ctx, t.etcdEndpoints(), member.ID, check)
-		})
-	})
-}
-
-func (t *task) canAdd(seen facts.Etcd) error { return quorum.CanAdd(seen, facts.PeerURL(t.address())) }
-
-func (t *task) startLearner(ctx context.Context) error {
-	member, listed, err := t.withQuorum(ctx)
-	if err != nil {
-		return err
-	}
-	have := t.host.Facts()
-	if listed && (member.PeerURL != facts.PeerURL(t.address()) || member.Name != "" && !have.EtcdData) {
-		if !member.Learner {
-			return errors.New("its member has started before and has no data now, so it must leave etcd first; the next pass does that")
-		}
-		if err := t.expel(ctx, member); err != nil {
-			return err
-		}
-		listed = false
-	}
-	if !listed && have.EtcdData {
-		if err := t.host.SetEtcdAside(ctx); err != nil {
-			return err
-		}
-	}
-	var seen facts.Etcd
-	err = within(ctx, apiLimit, func(ctx context.Context) error {
-		return guarded(ctx, t.canAdd, func(ctx context.Context, check func(facts.Etcd) error) (err error) {
-			seen, err = t.etcd.AddLearner(ctx, t.etcdEndpoints(), t.address(), check)
-			return err
-		})
-	})
-	if err != nil {
-		return err
-	}
-	var peers []string
-	for _, member := range seen.Members {
-		if member.PeerURL != facts.PeerURL(t.address()) {
-			peers = append(peers, member.Name+"="+member.PeerURL)
-		} else if member.Name != "" && member.Name != t.Host {
-			return fmt.Errorf("etcd's member %s has this host's address; remove that member first", member.Name)
-		}
-	}
-	return t.startMember(ctx, strings.Join(append(peers, t.Host+"="+facts.PeerURL(t.address())), ","), "existing")
-}
-
-func initialCluster(members map[string]netip.Addr) string {
-	var peers []string
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		peers = append(peers, name+"="+facts.PeerURL(members[name]))
-	}
-	return strings.Join(peers, ",")
-}
-
-// startMember gives the flags of a first start only to a member that has no data.
-func (t *task) startMember(ctx context.Context, peers, clusterState string) error {
-	err := t.converge(ctx, t.Components, func(change *machine.Change) {
-		if change.Name == component.Etcd && peers != "" && !t.host.Facts().EtcdData {
-			change.Restart = true
-			change.Bootstrap = fmt.Sprintf("ETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", peers, clusterState, t.Layout.ClusterID)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return t.awaitHealth(ctx, component.Etcd, facts.Health{})
 }
 
 func (t *task) expel(ctx context.Context, member facts.Member) error {
@@ -209,23 +115,27 @@ func (t *task) restartMember(ctx context.Context) error {
 	if err := t.standDown(ctx); err != nil {
 		return err
 	}
+	if !t.Readdress {
+		return t.converge(ctx, t.Components, nil)
+	}
 	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.
-	if t.Readdress && t.etcd.Observe(ctx, t.etcdEndpoints()).Quorum {
-		if err := t.readdress(ctx); err != nil {
+	if seen, member, listed := t.findMember(ctx); seen.Quorum && listed {
+		if err := t.readdress(ctx, member); err != nil {
 			return err
 		}
+		return t.converge(ctx, t.Components, nil)
 	}
-	if err := t.converge(ctx, t.Components, nil); err != nil || !t.Readdress {
+	if err := t.converge(ctx, t.Components, nil); err != nil {
 		return err
 	}
-	return t.readdress(ctx)
-}
-
-func (t *task) readdress(ctx context.Context) error {
 	member, listed, err := t.withQuorum(ctx)
 	if err != nil || !listed {
 		return err
 	}
+	return t.readdress(ctx, member)
+}
+
+func (t *task) readdress(ctx context.Context, member facts.Member) error {
 	return within(ctx, apiLimit, func(ctx context.Context) error {
 		return t.etcd.UpdatePeer(ctx, t.etcdEndpoints(), member.ID, t.address())
 	})

@@ -13,8 +13,8 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"net/url"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -38,11 +38,13 @@ type Client struct {
 	mu     sync.Mutex
 	conns  map[netip.Addr]*grpc.ClientConn
 	closed bool
+	// silent says when an endpoint last let a probe time out, unless it has answered since.
+	silent map[netip.Addr]time.Time
 }
 
 // New returns a client that connects when it is first used.
 func New(config Config) *Client {
-	return &Client{config: config, conns: map[netip.Addr]*grpc.ClientConn{}}
+	return &Client{config: config, conns: map[netip.Addr]*grpc.ClientConn{}, silent: map[netip.Addr]time.Time{}}
 }
 
 // Reconnect drops the open connections, so that the next calls use the current certificates.
@@ -53,6 +55,7 @@ func (c *Client) Reconnect() {
 		hangUp(conn)
 	}
 	clear(c.conns)
+	clear(c.silent)
 }
 
 // Close drops the open connections and makes no more.
@@ -88,14 +91,16 @@ func (c *Client) connect(endpoint netip.Addr) (conn *grpc.ClientConn, reused boo
 }
 
 // drop forgets a connection that failed. Kept, it would sit out gRPC's
-// back-off while its member is already up again.
-func (c *Client) drop(endpoint netip.Addr, conn *grpc.ClientConn) {
+// back-off while its member is already up again. It reports false if another call was first.
+func (c *Client) drop(endpoint netip.Addr, conn *grpc.ClientConn) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conns[endpoint] == conn {
-		delete(c.conns, endpoint)
-		hangUp(conn)
+	if c.conns[endpoint] != conn {
+		return false
 	}
+	delete(c.conns, endpoint)
+	hangUp(conn)
+	return true
 }
 
 // hangUp does not wait, because closing a tunnel to a dead host can block.
@@ -117,18 +122,6 @@ func (t currentTLS) ClientHandshake(ctx context.Context, authority string, raw n
 }
 
 func (t currentTLS) Clone() credentials.TransportCredentials { return t }
-
-// PeerURL is the URL at which other members reach the member with this address.
-func PeerURL(peer netip.Addr) string { return facts.PeerURL(peer) }
-
-func peerAddress(peerURL string) (netip.Addr, bool) {
-	parsed, err := url.Parse(peerURL)
-	if err != nil {
-		return netip.Addr{}, false
-	}
-	address, err := netip.ParseAddr(parsed.Hostname())
-	return address, err == nil
-}
 
 // describe is an error's text without gRPC's framing.
 func describe(err error) string { return status.Convert(err).Message() }

@@ -100,13 +100,13 @@ func (c *cluster) start(p *process, state string, members ...*process) {
 	c.t.Helper()
 	var peers []string
 	for _, member := range members {
-		peers = append(peers, member.name+"="+PeerURL(member.address))
+		peers = append(peers, member.name+"="+facts.PeerURL(member.address))
 	}
 	certificate, key := etcdtest.Serving(c.t, c.keys, pki.EtcdCA, p.address)
 	clientURL := fmt.Sprintf("https://%s:%d", p.address, facts.EtcdClientPort)
 	p.stop = etcdtest.Run(c.t, c.release, "etcd", "--name", p.name, "--data-dir", p.data, "--unsafe-no-fsync",
 		"--listen-client-urls", clientURL, "--advertise-client-urls", clientURL,
-		"--listen-peer-urls", PeerURL(p.address), "--initial-advertise-peer-urls", PeerURL(p.address), "--peer-auto-tls",
+		"--listen-peer-urls", facts.PeerURL(p.address), "--initial-advertise-peer-urls", facts.PeerURL(p.address), "--peer-auto-tls",
 		"--initial-cluster", strings.Join(peers, ","), "--initial-cluster-state", state,
 		"--cert-file", certificate, "--key-file", key,
 		"--client-cert-auth", "--trusted-ca-file", etcdtest.Write(c.t, c.keys.Rings[pki.EtcdCA].Bundle()))

@@ -138,7 +138,7 @@ func TestUpdatePeer(t *testing.T) {
 	for range 2 {
 		must(t, c.UpdatePeer(c.ctx, at(c.first...), id, moved.address))
 	}
-	if got := moved.in(c.want(at(a), "a b c")); got.ID != id || got.PeerURL != PeerURL(moved.address) {
+	if got := moved.in(c.want(at(a), "a b c")); got.ID != id || got.PeerURL != facts.PeerURL(moved.address) {
 		t.Errorf("it is %+v", got)
 	}
 }

@@ -1,26 +1,20 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
-	"sync"
-
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"time"
 
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/spec"
 )
 
-// view is an observation, with the endpoint at which each member answered.
-// That is not always the address in its peer URL: a host may have moved.
-type view struct {
-	facts.Etcd
-	endpoints map[uint64]netip.Addr
-}
+const (
+	// silenceMemory spans the observations of a step, so that a host that drops packets costs them one timeout in all.
+	silenceMemory = 10 * time.Second
+	// silenceGrace is how much longer than the others such a host is given to show that it is back.
+	silenceGrace = 200 * time.Millisecond
+)
 
 // Observe asks the members at these addresses, and any more that they name.
 // Members are sorted by peer URL.
@@ -29,85 +23,71 @@ func (c *Client) Observe(ctx context.Context, at []netip.Addr) facts.Etcd {
 }
 
 func (c *Client) observe(ctx context.Context, at []netip.Addr) view {
-	at = slices.Compact(slices.SortedFunc(slices.Values(at), netip.Addr.Compare))
-	answers := c.probeAll(ctx, at)
-	cluster, problem := majority(answers)
-	if problem != "" {
-		return view{Etcd: facts.Etcd{Problem: problem}}
+	return c.survey(ctx, at, c.probe)
+}
+
+// survey probes side by side, and ends when no outstanding answer is worth the wait.
+func (c *Client) survey(ctx context.Context, at []netip.Addr, probe func(context.Context, netip.Addr) answer) view {
+	var answers []answer
+	arrivals, ended := make(chan answer), make(chan struct{})
+	defer close(ended)
+	ask := func(endpoints []netip.Addr) {
+		for _, endpoint := range endpoints {
+			answers = append(answers, answer{endpoint: endpoint, problem: noAnswer, pending: true})
+			// A probe outlives the survey, so that the next one knows whether the endpoint is silent still.
+			go func() {
+				found := probe(context.WithoutCancel(ctx), endpoint)
+				if found.problem == noAnswer {
+					c.noteSilence(endpoint, time.Now())
+				}
+				select {
+				case arrivals <- found:
+				case <-ended:
+				}
+			}()
+		}
 	}
+	ask(slices.Compact(slices.SortedFunc(slices.Values(at), netip.Addr.Compare)))
+	// Only the addresses that the caller named have a say in which cluster this is.
+	named := len(answers)
 	for {
-		more := unasked(answers, cluster)
-		if len(more) == 0 {
-			return assemble(answers, cluster)
+		cluster, problem := majority(answers[:named])
+		seen := view{Etcd: facts.Etcd{Problem: problem}}
+		decided := problem == "" && settled(answers[:named], cluster)
+		if decided {
+			ask(unasked(answers, cluster))
 		}
-		answers = append(answers, c.probeAll(ctx, more)...)
-	}
-}
-
-func (c *Client) probeAll(ctx context.Context, at []netip.Addr) []answer {
-	answers := make([]answer, len(at))
-	var group sync.WaitGroup
-	for i, endpoint := range at {
-		group.Go(func() { answers[i] = c.probe(ctx, endpoint) })
-	}
-	group.Wait()
-	return answers
-}
-
-// majority picks the cluster that most endpoints belong to. Between equals it
-// takes the one that lists more of them, and otherwise refuses to guess.
-func majority(answers []answer) (cluster uint64, problem string) {
-	type score struct {
-		cluster          uint64
-		answered, listed int
-	}
-	var scores []score
-	for _, found := range answers {
-		if found.status == nil || slices.ContainsFunc(scores, func(s score) bool { return s.cluster == found.cluster() }) {
-			continue
+		if problem == "" {
+			seen = assemble(answers, cluster)
 		}
-		next, members := score{cluster: found.cluster()}, authority(answers, found.cluster()).members
-		for _, other := range answers {
-			if other.status != nil && other.cluster() == next.cluster {
-				next.answered++
+		if !slices.ContainsFunc(answers, isPending) || decided && seen.complete() {
+			return seen
+		}
+		// A member that is wrongly taken for down must not be one that quorum rests on.
+		var grace <-chan time.Time
+		if decided && seen.quorumAnswered() && c.onlySilentPending(answers) {
+			grace = time.After(silenceGrace)
+		}
+		select {
+		case found := <-arrivals:
+			answers[slices.IndexFunc(answers, func(a answer) bool { return a.endpoint == found.endpoint })] = found
+		case <-grace:
+			return seen
+		case <-ctx.Done():
+			if !decided && problem == "" {
+				return view{Etcd: facts.Etcd{Problem: "too few etcd members answered in time: " + summary(answers)}}
 			}
-			if slices.ContainsFunc(members, func(m *pb.Member) bool { return peerURL(m) == PeerURL(other.endpoint) }) {
-				next.listed++
-			}
+			return seen
 		}
-		scores = append(scores, next)
 	}
-	better := func(a, b score) int {
-		return cmp.Or(cmp.Compare(b.answered, a.answered), cmp.Compare(b.listed, a.listed))
-	}
-	slices.SortFunc(scores, better)
-	switch {
-	case len(answers) == 0:
-		return 0, "no etcd member is known"
-	case len(scores) == 0:
-		return 0, "no etcd member answers: " + summary(answers)
-	case len(scores) > 1 && better(scores[0], scores[1]) == 0:
-		return 0, "the etcd hosts belong to different clusters; stop the etcd that is not this cluster's: " + summary(answers)
-	}
-	return scores[0].cluster, ""
 }
 
-// authority is the answer whose member list is to be believed: one from a
-// quorum, or else the most advanced. It is empty when there is no list.
-func authority(answers []answer, cluster uint64) answer {
-	var best answer
-	for _, found := range answers {
-		// A member that is missing from its own list has been removed.
-		listed := slices.ContainsFunc(found.members, func(m *pb.Member) bool { return m.ID == found.id() })
-		if !listed || found.cluster() != cluster {
-			continue
-		}
-		further := found.status.RaftIndex > best.status.GetRaftIndex()
-		if best.status == nil || (found.inQuorum && !best.inQuorum) || (found.inQuorum == best.inQuorum && further) {
-			best = found
-		}
-	}
-	return best
+func isPending(a answer) bool { return a.pending }
+
+// settled reports whether no outstanding answer can outvote this cluster.
+func settled(answers []answer, cluster uint64) bool {
+	others := slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return a.status != nil && a.cluster() == cluster })
+	return 2*len(others) < len(answers) || !slices.ContainsFunc(others, isPending)
 }
 
 // unasked lists the addresses of members that have neither answered nor been tried.
@@ -116,95 +96,22 @@ func unasked(answers []answer, cluster uint64) []netip.Addr {
 	for _, member := range authority(answers, cluster).members {
 		address, ok := peerAddress(peerURL(member))
 		asked := func(a answer) bool { return a.endpoint == address || (a.id() == member.ID && a.cluster() == cluster) }
-		if ok && !slices.ContainsFunc(answers, asked) {
+		if ok && !slices.ContainsFunc(answers, asked) && !slices.Contains(more, address) {
 			more = append(more, address)
 		}
 	}
 	return more
 }
 
-func assemble(answers []answer, cluster uint64) view {
-	source := authority(answers, cluster)
-	if source.status == nil {
-		return view{Etcd: facts.Etcd{Problem: "no etcd member gave a member list: " + summary(answers)}}
-	}
-	seen := view{Etcd: facts.Etcd{Quorum: source.inQuorum}, endpoints: map[uint64]netip.Addr{}}
-	for _, listed := range source.members {
-		member := facts.Member{ID: listed.ID, Name: listed.Name, PeerURL: peerURL(listed), Learner: listed.IsLearner}
-		member.Leader = source.inQuorum && source.status.Leader == listed.ID
-		if i := slices.IndexFunc(answers, func(a answer) bool { return a.id() == listed.ID && a.cluster() == cluster }); i >= 0 {
-			found := answers[i]
-			seen.endpoints[listed.ID] = found.endpoint
-			seen.Alarms = append(seen.Alarms, alarms(found.status)...)
-			member.Version = version(found.status.Version)
-			member.Healthy, member.Problem = found.inQuorum || listed.IsLearner, found.problem
-			if member.Healthy {
-				member.Problem = ""
-			} else if member.Problem == "" {
-				member.Problem = "it has yet to learn of its promotion"
-			}
-		} else {
-			member.Problem = absence(answers, member.PeerURL, cluster)
-		}
-		seen.Members = append(seen.Members, member)
-	}
-	slices.SortFunc(seen.Members, func(a, b facts.Member) int { return cmp.Compare(a.PeerURL, b.PeerURL) })
-	slices.Sort(seen.Alarms)
-	seen.Alarms = slices.Compact(seen.Alarms)
-	return seen
+// noteSilence takes the zero time for an endpoint that has answered.
+func (c *Client) noteSilence(endpoint netip.Addr, when time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.silent[endpoint] = when
 }
 
-// absence says why a member gave no answer of its own.
-func absence(answers []answer, peerURL string, cluster uint64) string {
-	address, _ := peerAddress(peerURL)
-	i := slices.IndexFunc(answers, func(a answer) bool { return a.endpoint == address })
-	switch {
-	case i < 0:
-		return "its peer URL names no IP address"
-	case answers[i].status == nil:
-		return answers[i].problem
-	case answers[i].cluster() != cluster:
-		return fmt.Sprintf("the etcd at %s belongs to another cluster, %x", address, answers[i].cluster())
-	}
-	return fmt.Sprintf("the etcd at %s is another member, %x", address, answers[i].id())
-}
-
-func summary(answers []answer) string {
-	parts := make([]string, len(answers))
-	for i, found := range answers {
-		text := found.problem
-		switch {
-		case found.status.GetIsLearner():
-			text = fmt.Sprintf("a learner of cluster %x", found.cluster())
-		case text == "":
-			text = fmt.Sprintf("cluster %x", found.cluster())
-		}
-		parts[i] = fmt.Sprintf("%s: %s", found.endpoint, text)
-	}
-	return strings.Join(parts, "; ")
-}
-
-// alarms reads them from the status, because the Alarm call is a write to the log and needs quorum.
-func alarms(status *pb.StatusResponse) []string {
-	var raised []string
-	for _, alarm := range []pb.AlarmType{pb.AlarmType_NOSPACE, pb.AlarmType_CORRUPT} {
-		if slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, alarm.String()) }) {
-			raised = append(raised, alarm.String())
-		}
-	}
-	return raised
-}
-
-func peerURL(member *pb.Member) string {
-	if len(member.PeerURLs) == 0 {
-		return ""
-	}
-	return member.PeerURLs[0]
-}
-
-// version is zero for text that is no version.
-func version(text string) spec.Version {
-	release, _, _ := strings.Cut(text, "-")
-	parsed, _ := spec.ParseVersion(release)
-	return parsed
+func (c *Client) onlySilentPending(answers []answer) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !slices.ContainsFunc(answers, func(a answer) bool { return a.pending && time.Since(c.silent[a.endpoint]) > silenceMemory })
 }

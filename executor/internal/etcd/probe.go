@@ -11,10 +11,19 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+
+	"keelson.dev/keelson/spec"
 )
 
-// probeTimeout is how long a member that hangs can hold up an observation.
-const probeTimeout = 2 * time.Second
+const (
+	// probeTimeout is how long a member that hangs can hold up an observation.
+	probeTimeout = 2 * time.Second
+	// listTimeout is for a member that has just answered, and needs no peer to answer again.
+	listTimeout = 500 * time.Millisecond
+
+	noAnswer = "no answer within 2s"
+	noRead   = "it runs, but completed no read within 2s"
+)
 
 // answer is what one endpoint said.
 type answer struct {
@@ -27,6 +36,8 @@ type answer struct {
 	inQuorum bool
 	// problem is empty when it is healthy.
 	problem string
+	// pending is set while its probe runs.
+	pending bool
 }
 
 func (a answer) id() uint64      { return a.status.GetHeader().GetMemberId() }
@@ -38,35 +49,30 @@ func (c *Client) probe(parent context.Context, endpoint netip.Addr) answer {
 	found := answer{endpoint: endpoint}
 	conn, status, err := c.status(ctx, endpoint)
 	if err != nil {
-		found.problem = problem(ctx, err, "no answer")
+		found.problem = problem(ctx, err, noAnswer)
 		return found
 	}
+	c.noteSilence(endpoint, time.Time{})
 	found.status = status
 	if status.IsLearner {
 		return found
 	}
-	// The list is read twice: a read without quorum may use up the time, and
-	// one with quorum makes the member apply every change before it.
-	cluster := pb.NewClusterClient(conn)
-	list, err := cluster.MemberList(ctx, &pb.MemberListRequest{})
-	if err == nil {
-		found.members = list.Members
-		err = read(ctx, conn)
-	}
-	if err == nil {
-		list, err = cluster.MemberList(ctx, &pb.MemberListRequest{})
-	}
-	if err != nil {
-		found.problem = problem(ctx, err, "it runs, but completed no read")
+	if found.members, err = agreedMembers(ctx, conn, version(status.Version)); err == nil {
+		found.inQuorum = true
 		return found
 	}
-	found.members, found.inQuorum = list.Members, true
+	found.problem = problem(ctx, err, noRead)
+	ctx, cancel = context.WithTimeout(parent, listTimeout)
+	defer cancel()
+	if list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{}); err == nil {
+		found.members = list.Members
+	}
 	return found
 }
 
 func problem(ctx context.Context, err error, silence string) string {
 	if expired(ctx) {
-		return fmt.Sprintf("%s within %s", silence, probeTimeout)
+		return silence
 	}
 	return describe(err)
 }
@@ -88,23 +94,34 @@ func (c *Client) status(ctx context.Context, endpoint netip.Addr) (*grpc.ClientC
 		if err == nil {
 			return conn, status, nil
 		}
-		if !errors.Is(ctx.Err(), context.Canceled) {
-			c.drop(endpoint, conn)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil, nil, err
 		}
-		// An old connection may have died with a process that has since been replaced.
-		if !first || !reused || expired(ctx) {
+		// An old connection may have died with a process that has since been
+		// replaced, and an earlier probe that timed out may have closed a new one.
+		cutOff := !c.drop(endpoint, conn)
+		if again := cutOff || first && reused; !again || expired(ctx) {
 			return nil, nil, err
 		}
 	}
 }
 
-// read makes a linearizable read, which a member that knows no leader refuses at once.
-func read(ctx context.Context, conn *grpc.ClientConn) error {
+// agreedMembers reads the list linearizably, which makes the member apply every
+// change before it. One that knows no leader refuses at once.
+func agreedMembers(ctx context.Context, conn *grpc.ClientConn, release spec.Version) ([]*pb.Member, error) {
 	ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
 	for {
-		_, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte("health"), CountOnly: true})
+		var list *pb.MemberListResponse
+		var err error
+		// Releases before 3.5 ignore Linearizable in a request for the list.
+		if release.Compare(spec.Version{Major: 3, Minor: 5}) < 0 {
+			_, err = pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte("health"), CountOnly: true})
+		}
+		if err == nil {
+			list, err = pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+		}
 		if !errors.Is(rpctypes.Error(err), rpctypes.ErrLeaderChanged) {
-			return err
+			return list.GetMembers(), err
 		}
 	}
 }

@@ -7,19 +7,25 @@ import (
 	"time"
 )
 
-// retryPause is short because the waits are: an election, or the five seconds
-// for which etcd refuses changes after a peer has connected.
-const retryPause = 100 * time.Millisecond
+// The pause between attempts doubles from the first to the longest. Even that is short, because
+// the waits are: an election, or the five seconds for which etcd refuses changes after a peer has connected.
+const (
+	firstPause   = 10 * time.Millisecond
+	longestPause = 100 * time.Millisecond
+)
 
 // notYet is an outcome that another attempt may change.
 type notYet string
 
 func (n notYet) Error() string { return string(n) }
 
+// errSent is an attempt whose request etcd has accepted. The next, which confirms it, follows at once.
+const errSent = notYet("etcd accepted the change, but has not shown it")
+
 // retry repeats attempt while it returns notYet, and reports the last of them when ctx ends.
 func retry(ctx context.Context, what string, attempt func() error) error {
 	var last notYet
-	for {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := attempt()
 		var reason notYet
 		switch {
@@ -31,10 +37,14 @@ func retry(ctx context.Context, what string, attempt func() error) error {
 			// An attempt that the deadline cut short says less than the one before.
 			last = reason
 		}
+		if reason == errSent {
+			pause = firstPause
+			continue
+		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%s: %s: %w", what, string(last), ctx.Err())
-		case <-time.After(retryPause):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -15,10 +15,11 @@ func (c *Client) Snapshot(ctx context.Context, at []netip.Addr, to io.Writer) er
 	var source netip.Addr
 	err := retry(ctx, "find an etcd member for the snapshot", func() error {
 		seen := c.observe(ctx, at)
-		var found bool
-		if source, found = seen.carrier(0); !found {
+		carriers := seen.carriers(0)
+		if len(carriers) == 0 {
 			return notYet("etcd has no quorum: " + seen.trouble())
 		}
+		source = carriers[0]
 		return nil
 	})
 	if err != nil {
