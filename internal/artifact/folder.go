@@ -55,6 +55,10 @@ func (f *folder) list(ctx context.Context, folder, suffix string) ([]File, error
 	return files, nil
 }
 
+func (f *folder) digests(ctx context.Context, folder, suffix string) ([]string, error) {
+	return digestsOf(f.list(ctx, folder, suffix))
+}
+
 // verified checks the file against each checksum that stands beside it.
 func (f *folder) verified(ctx context.Context, path string) (File, error) {
 	file, err := f.hashes.file(ctx, path)

@@ -18,7 +18,7 @@ import (
 )
 
 // hasher remembers the SHA-256 of local files, in memory and on disk, for as
-// long as their stamp stays the same.
+// long as their stamp stays the same, and by whatever links they are reached.
 type hasher struct {
 	// dir is empty when there is no cache folder.
 	dir     string
@@ -104,7 +104,15 @@ func hashFile(ctx context.Context, file *os.File, before stamp) (record, error) 
 
 func (h *hasher) recordPath(path string) string { return filepath.Join(h.dir, shortHash(path)) }
 
+func withoutLinks(path string) string {
+	if direct, err := filepath.EvalSymlinks(path); err == nil {
+		return direct
+	}
+	return path
+}
+
 func (h *hasher) recall(path string, now stamp) (record, bool) {
+	path = withoutLinks(path)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	r, ok := h.known[path]
@@ -125,6 +133,7 @@ func (h *hasher) recall(path string, now stamp) (record, bool) {
 
 // remember ignores a disk that it cannot write to, which costs only time.
 func (h *hasher) remember(path string, r record) {
+	path = withoutLinks(path)
 	h.mu.Lock()
 	h.known[path] = r
 	h.mu.Unlock()

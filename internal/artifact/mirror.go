@@ -83,6 +83,29 @@ func (m *mirror) fetch(ctx context.Context, folder, name, where, want string) er
 }
 
 func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error) {
+	listed, err := m.listed(ctx, folder, suffix)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]File, len(listed))
+	for i, want := range listed {
+		entry := path.Join(folder, want.Name)
+		files[i], err = m.cache.obtain(ctx, entry, entry, want.SHA256, func() error {
+			return m.fetch(ctx, folder, want.Name, m.url(folder, sumsName), want.SHA256)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (m *mirror) digests(ctx context.Context, folder, suffix string) ([]string, error) {
+	return digestsOf(m.listed(ctx, folder, suffix))
+}
+
+// listed gives only the name and the SHA-256 of each file.
+func (m *mirror) listed(ctx context.Context, folder, suffix string) ([]File, error) {
 	where := m.url(folder, sumsName)
 	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) { return m.index(ctx, folder) })
 	if err != nil {
@@ -96,12 +119,7 @@ func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error
 		if !isPlainName(name) {
 			return nil, notInFolder(where, name)
 		}
-		entry := path.Join(folder, name)
-		file, err := m.cache.obtain(ctx, entry, entry, sums[name], func() error { return m.fetch(ctx, folder, name, where, sums[name]) })
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, file)
+		files = append(files, File{Name: name, SHA256: sums[name]})
 	}
 	return files, nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -123,6 +124,17 @@ func TestMirrorImages(t *testing.T) {
 		_, err := store.Images(t.Context(), "amd64")
 		wantError(t, err, ErrChecksum, words)
 	}
+}
+
+func TestImageDigestsNeedNoDownload(t *testing.T) {
+	const folder = "images/linux-amd64/"
+	s, options := newMirror(t)
+	s.put(folder+sumsName, sum("b")+"  b.tar\n"+sum("a")+"  a.tar\n"+sum("")+"  notes.txt\n")
+	got, err := open(t, options).ImageDigests(t.Context(), "amd64")
+	if err != nil || !slices.Equal(got, []string{sum("a"), sum("b")}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	s.wantHits(t, folder+"a.tar", 0)
 }
 
 func TestMirrorPasswordIsSentAndNeverShown(t *testing.T) {

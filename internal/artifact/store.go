@@ -76,6 +76,8 @@ type source interface {
 	binary(ctx context.Context, ref Ref) (File, error)
 	// list returns the files of a folder that end in suffix, by name.
 	list(ctx context.Context, folder, suffix string) ([]File, error)
+	// digests returns the SHA-256 of each file that list would, and downloads none of them.
+	digests(ctx context.Context, folder, suffix string) ([]string, error)
 }
 
 // Store hands out artifacts. It is safe for concurrent use, and processes may share a cache.
@@ -132,12 +134,23 @@ func (s *Store) Binary(ctx context.Context, ref Ref) (File, error) {
 	return s.source.binary(ctx, ref)
 }
 
+const imageFolder, imageSuffix = "images/linux-", ".tar"
+
 // Images returns the image archives for an architecture, by name. There may be none.
 func (s *Store) Images(ctx context.Context, arch string) ([]File, error) {
 	if err := checkArch(arch); err != nil {
 		return nil, err
 	}
-	return s.source.list(ctx, "images/linux-"+arch, ".tar")
+	return s.source.list(ctx, imageFolder+arch, imageSuffix)
+}
+
+// ImageDigests returns the SHA-256 of each archive that Images would. It downloads none,
+// so it tells cheaply whether hosts lack any.
+func (s *Store) ImageDigests(ctx context.Context, arch string) ([]string, error) {
+	if err := checkArch(arch); err != nil {
+		return nil, err
+	}
+	return s.source.digests(ctx, imageFolder+arch, imageSuffix)
 }
 
 // Packages returns the packages for a family, debian or rhel, by name. There may be none.
@@ -150,6 +163,14 @@ func (s *Store) Packages(ctx context.Context, family, arch string) ([]File, erro
 		return nil, err
 	}
 	return s.source.list(ctx, "packages/"+family+"/linux-"+arch, suffix)
+}
+
+func digestsOf(files []File, err error) ([]string, error) {
+	var digests []string
+	for _, file := range files {
+		digests = append(digests, file.SHA256)
+	}
+	return digests, err
 }
 
 func checkArch(arch string) error {

@@ -24,6 +24,8 @@ type upstream struct {
 // list finds nothing: without a folder or mirror, hosts pull images and packages themselves.
 func (*upstream) list(context.Context, string, string) ([]File, error) { return nil, nil }
 
+func (*upstream) digests(context.Context, string, string) ([]string, error) { return nil, nil }
+
 func (u *upstream) binary(ctx context.Context, ref Ref) (File, error) {
 	from, err := releaseOf(ref)
 	if err != nil {
