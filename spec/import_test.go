@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
 
 	"keelson.dev/keelson/spec"
 )
@@ -248,22 +247,15 @@ func fuzzImport(f *testing.F, c importCase, seeds ...string) {
 		imported, err := c.convert("cluster.yaml", []byte(text), c.options)
 		if err != nil {
 			for _, problem := range c.refuse(t, text) {
-				oneCleanLine(t, problem)
+				fitForATerminal(t, problem)
 			}
 			return
 		}
 		survivesJSON(t, parse(t, string(imported.File)))
 		for _, note := range imported.Notes {
-			oneCleanLine(t, note)
+			fitForATerminal(t, note)
 		}
 	})
-}
-
-func oneCleanLine(t *testing.T, remark spec.Error) {
-	t.Helper()
-	if remark.Message == "" || remark.Remedy == "" || strings.ContainsFunc(remark.Error(), unicode.IsControl) {
-		t.Errorf("unfit to show: %q", remark.Error())
-	}
 }
 
 func FuzzImportRKE(f *testing.F) {
@@ -272,4 +264,17 @@ func FuzzImportRKE(f *testing.F) {
 
 func FuzzImportEggo(f *testing.F) {
 	fuzzImport(f, eggo, eggoBase, eggoBase+"install: {etcd: [{name: a, type: shell, schedule: prejoin}]}")
+}
+
+// BenchmarkImportLongFlags has the most text that is searched for secrets.
+func BenchmarkImportLongFlags(b *testing.B) {
+	for _, word := range []string{"plain", "SomeGate=true,", "a=b:key,"} {
+		b.Run(word, func(b *testing.B) {
+			text := rkeBase + "x-a: &a '" + strings.Repeat(word, 8000/len(word)) + "'\n" +
+				"services: {kubelet: {extra_args_array: {a: [" + strings.Repeat("*a,", 200) + "]}}}"
+			for b.Loop() {
+				rke.accept(b, text)
+			}
+		})
+	}
 }

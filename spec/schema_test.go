@@ -57,7 +57,7 @@ hosts:
 	for _, name := range examples {
 		files = append(files, read(t, name))
 	}
-	for _, sample := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, referencePage), -1) {
+	for _, sample := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../docs/cluster-file.md"), -1) {
 		files = append(files, complete(sample[1]))
 	}
 	for _, file := range files {

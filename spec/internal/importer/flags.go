@@ -113,7 +113,7 @@ func namesPath(name, value string) bool {
 	if value == "" || value == "-" || notPathFlag.MatchString(name) {
 		return false
 	}
-	return strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./") || pathFlag.MatchString(name) && strings.ContainsAny(value, "./") && !secretText.MatchString(value)
+	return strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./") || pathFlag.MatchString(name) && strings.ContainsAny(value, "./") && !shows(value, secretText)
 }
 
 // obstacle tells why a flag that the cluster file would take would break the new cluster.
