@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"errors"
 	"io"
 	"sync"
 )
@@ -12,10 +13,18 @@ type copyBuffer [32 << 10]byte
 
 var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
-// pour is io.Copy with a reused buffer. A pass copies eight streams a host, most of them a few bytes long.
-func pour(to io.Writer, from io.Reader) error {
+// pour is io.Copy with a reused buffer, and says which side failed. A pass copies eight streams a host, most of them a few bytes long.
+func pour(to io.Writer, from io.Reader) (readErr, writeErr error) {
 	buffer := copyBuffers.Get().(*copyBuffer)
 	defer copyBuffers.Put(buffer)
-	_, err := io.CopyBuffer(to, from, buffer[:])
-	return err
+	for readErr == nil && writeErr == nil {
+		var n int
+		if n, readErr = from.Read(buffer[:]); n > 0 {
+			_, writeErr = to.Write(buffer[:n])
+		}
+	}
+	if errors.Is(readErr, io.EOF) {
+		readErr = nil
+	}
+	return readErr, writeErr
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -26,7 +27,7 @@ func (p *Pool) connect(ctx context.Context, owner *link, route []hop) (*connecti
 		var verdict error
 		verified := false
 		var first ssh.PublicKey
-		transport := &watchedConn{Conn: raw}
+		transport := watched(raw)
 		client, channels, requests, err := ssh.NewClientConn(transport, h.address(), &ssh.ClientConfig{
 			User:              h.user,
 			HostKeyAlgorithms: algorithms,
@@ -48,7 +49,8 @@ func (p *Pool) connect(ctx context.Context, owner *link, route []hop) (*connecti
 		})
 		switch {
 		case err == nil:
-			conn = newConnection(h, ssh.NewClient(client, channels, requests), transport, p.keepalive)
+			conn = newConnection(h, ssh.NewClient(client, channels, requests), transport)
+			go conn.watch(p.tick, &owner.silence)
 			return nil
 		case ctx.Err() != nil:
 			return err
@@ -80,7 +82,7 @@ func handshakeError(h hop, err error) error {
 func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake func(context.Context, net.Conn) error) error {
 	h := route[len(route)-1]
 	if len(route) == 1 {
-		return p.attempt(ctx, h, handshake, func(ctx context.Context) (net.Conn, error) {
+		return p.attempt(ctx, owner, h, handshake, func(ctx context.Context) (net.Conn, error) {
 			raw, err := new(net.Dialer).DialContext(ctx, "tcp", h.address())
 			if err != nil {
 				return nil, fmt.Errorf("%w: %w; check the address and port, and that the host is up", ErrUnreachable, err)
@@ -101,7 +103,7 @@ func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake fu
 		case <-ctx.Done():
 			return struct{}{}, ctx.Err()
 		}
-		return struct{}{}, p.attempt(ctx, h, handshake, func(ctx context.Context) (net.Conn, error) {
+		return struct{}{}, p.attempt(ctx, owner, h, handshake, func(ctx context.Context) (net.Conn, error) {
 			raw, err := via.tunnel(ctx, h.address())
 			if errors.Is(err, ErrRefused) || errors.Is(err, ErrNoRoute) {
 				// To the caller this is a host that is down, not a tunnel of its own.
@@ -113,27 +115,48 @@ func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake fu
 	return err
 }
 
-func (p *Pool) attempt(parent context.Context, h hop, handshake func(context.Context, net.Conn) error, dial func(context.Context) (net.Conn, error)) error {
+func (p *Pool) attempt(parent context.Context, owner *link, h hop, handshake func(context.Context, net.Conn) error, dial func(context.Context) (net.Conn, error)) error {
 	ctx, cancel := context.WithTimeout(parent, p.options.ConnectTimeout)
 	defer cancel()
-	raw, err := dial(ctx)
-	if err == nil {
-		// The library's own timeout covers only the TCP dial.
-		stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-		err = handshake(ctx, raw)
-		if stop() && err == nil {
-			return nil
-		}
-		_ = raw.Close()
+	raw, err := p.openStream(parent, &owner.silence, h, dial)
+	if err != nil {
+		return err
 	}
+	// The library's own timeout covers only the TCP dial.
+	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	if err = handshake(ctx, raw); stop() && err == nil {
+		return nil
+	}
+	_ = raw.Close()
 	switch {
 	case parent.Err() != nil:
 		return parent.Err()
 	case ctx.Err() != nil:
-		return fmt.Errorf("%w: %s did not answer within %s; check that the host is up and that no firewall drops the port",
+		return fmt.Errorf("%w: %s took the connection, but the login did not end within %s; check the host's load and sshd's log, and that no agent waits for a touch or a prompt",
 			ErrUnreachable, h.address(), p.options.ConnectTimeout)
 	}
 	return err
+}
+
+func (p *Pool) openStream(parent context.Context, silence *silenceRecord, h hop, dial func(context.Context) (net.Conn, error)) (net.Conn, error) {
+	began, limit := time.Now(), silence.dialLimit(p.options.ConnectTimeout, p.recheck)
+	ctx, cancel := context.WithTimeout(parent, limit)
+	defer cancel()
+	raw, err := dial(ctx)
+	switch took := time.Since(began); {
+	case err == nil:
+		silence.answered(took)
+		return raw, nil
+	case parent.Err() != nil:
+		return nil, parent.Err()
+	case took < limit:
+		// The clock decides, as a dialer may see the deadline before ctx does.
+		return nil, err
+	case limit == p.options.ConnectTimeout:
+		silence.fellSilent()
+	}
+	// Without the limit in it, the text stays the same from pass to pass.
+	return nil, fmt.Errorf("%w: %s does not answer; check that the host is up and that no firewall drops the port", ErrUnreachable, h.address())
 }
 
 // Scan fetches the target's host key, unverified and without logging in there.
@@ -155,7 +178,7 @@ func (p *Pool) Scan(ctx context.Context, target Target) (HostKey, error) {
 	var found HostKey
 	err = p.reach(ctx, owner, route, func(_ context.Context, raw net.Conn) error {
 		keys := make(chan ssh.PublicKey, 1)
-		_, _, _, err := ssh.NewClientConn(raw, h.address(), &ssh.ClientConfig{
+		_, _, _, err := ssh.NewClientConn(watched(raw), h.address(), &ssh.ClientConfig{
 			HostKeyAlgorithms: algorithms,
 			HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 				keys <- key

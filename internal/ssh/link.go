@@ -16,16 +16,17 @@ type link struct {
 	// handshakes caps the logins in progress through a bastion.
 	handshakes chan struct{}
 	// via is the bastion of the latest dial. The pool's mutex guards it.
-	via *link
+	via     *link
+	silence silenceRecord
 
 	mu      sync.Mutex
 	retired bool
 	conn    *connection
-	dialing *attempt
+	dialing *sharedDial
 }
 
-// attempt is one dial, shared by all who wait for it.
-type attempt struct {
+// sharedDial is one dial, for all who wait for it.
+type sharedDial struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	conn   *connection
@@ -69,7 +70,7 @@ func (l *link) get(ctx context.Context) (*connection, error) {
 	if l.dialing == nil {
 		// The dial serves others too, so it outlives a caller who gives up.
 		dialCtx, cancel := context.WithCancel(context.Background())
-		l.dialing = &attempt{cancel: cancel, done: make(chan struct{})}
+		l.dialing = &sharedDial{cancel: cancel, done: make(chan struct{})}
 		go l.run(dialCtx, l.dialing)
 	}
 	a := l.dialing
@@ -83,7 +84,7 @@ func (l *link) get(ctx context.Context) (*connection, error) {
 	}
 }
 
-func (l *link) run(ctx context.Context, a *attempt) {
+func (l *link) run(ctx context.Context, a *sharedDial) {
 	defer close(a.done)
 	defer a.cancel()
 	conn, err := l.dial(ctx)

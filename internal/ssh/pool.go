@@ -20,7 +20,13 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-const defaultConnectTimeout = 10 * time.Second
+const (
+	defaultConnectTimeout = 10 * time.Second
+	// By default sshd allows 10 unfinished logins.
+	maxHandshakes = 8
+	// lingerTime is how long a channel that we have closed may take to end.
+	lingerTime = 5 * time.Second
+)
 
 var errPoolClosed = errors.New("the SSH connections have been closed")
 
@@ -50,11 +56,12 @@ type Target struct {
 
 // Pool holds the connections. It is safe for concurrent use.
 type Pool struct {
-	options   Options
-	config    configFile
-	keys      *keyring
-	known     *knownHosts
-	keepalive time.Duration
+	options Options
+	config  configFile
+	keys    *keyring
+	known   *knownHosts
+	// Tests shorten these.
+	tick, recheck time.Duration
 	// forGit is set on the way to a git server, which no cluster file describes.
 	forGit bool
 
@@ -90,13 +97,14 @@ func NewPool(options Options) (*Pool, error) {
 func newPool(options Options, config configFile, keys *keyring, known *knownHosts) *Pool {
 	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, defaultConnectTimeout)
 	return &Pool{
-		options:   options,
-		config:    config,
-		keys:      keys,
-		known:     known,
-		keepalive: keepaliveInterval,
-		hosts:     map[Target]*link{},
-		bastions:  map[string]*link{},
+		options:  options,
+		config:   config,
+		keys:     keys,
+		known:    known,
+		tick:     tickInterval,
+		recheck:  recheckTime,
+		hosts:    map[Target]*link{},
+		bastions: map[string]*link{},
 	}
 }
 

@@ -45,7 +45,7 @@ func TestUnreachable(t *testing.T) {
 
 	mute := &server{address: listen(t, "127.0.0.1:0", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })}
 	f.options.ConnectTimeout = 50 * time.Millisecond
-	f.fails(f.try(f.host(mute)), ErrUnreachable, "did not answer within 50ms")
+	f.fails(f.try(f.host(mute)), ErrUnreachable, mute.address, "check")
 }
 
 func TestGivingUpOnADial(t *testing.T) {
@@ -85,7 +85,7 @@ func TestLinkDiesMidCommand(t *testing.T) {
 			f := newFixture(t)
 			s := f.serve(&server{})
 			h := f.host(s)
-			h.pool.keepalive = 250 * time.Millisecond
+			h.pool.tick = 100 * time.Millisecond
 			done := f.hang(func(c Command) error { return h.Run(t.Context(), c) })
 			s.each(fault)
 			f.fails(<-done, ErrLinkLost, "unknown")
@@ -98,7 +98,7 @@ func TestLinkDiesMidCommand(t *testing.T) {
 func TestKeepalivesHoldAQuietCommand(t *testing.T) {
 	f := newFixture(t)
 	h := f.host(f.serve(&server{}))
-	h.pool.keepalive = 300 * time.Millisecond
+	h.pool.tick = 120 * time.Millisecond
 	equal(f, "output", f.output(h, "sleep 2; echo done"), "done\n")
 }
 

@@ -14,10 +14,6 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// sudoHold is how long a refused password is not tried again on a connection.
-// Three failures within 15 minutes lock an account under pam_faillock's defaults.
-const sudoHold = 15 * time.Minute
-
 // Command is a script with its input and output.
 type Command struct {
 	// Script is POSIX sh. It may hold secrets.
@@ -53,7 +49,7 @@ func (h *Host) Run(ctx context.Context, command Command) error {
 	if err != nil {
 		return err
 	}
-	return r.wait(ctx)
+	return r.wait(ctx, lingerTime)
 }
 
 // run is one command in one session.
@@ -104,12 +100,13 @@ func newRun(conn *connection, session channel, command Command, password string)
 	return r
 }
 
-func (r *run) wait(ctx context.Context) error {
+func (r *run) wait(ctx context.Context, linger time.Duration) error {
 	go r.receive()
 	go r.send()
 	var err error
 	select {
 	case <-r.finished:
+		r.conn.endSession(r.finished, linger)
 		select {
 		case err = <-r.failed:
 			return err
@@ -122,6 +119,7 @@ func (r *run) wait(ctx context.Context) error {
 	}
 	// Closing writes to the link, which may be stuck.
 	go func() { _ = r.session.Close() }()
+	go r.conn.endSession(r.finished, linger)
 	r.stdout.abandon()
 	return err
 }
@@ -131,15 +129,6 @@ func (r *run) fail(err error) {
 	case r.failed <- err:
 	default:
 	}
-}
-
-func (r *run) onPrompt() {
-	if r.prompts++; r.prompts == 1 {
-		close(r.prompted)
-		return
-	}
-	r.conn.holdSudo()
-	r.fail(wrongPassword(r.conn.hop))
 }
 
 // send starts the command and feeds it. It reports no failed write: that
@@ -159,38 +148,23 @@ func (r *run) send() {
 		}
 	}
 	if r.stdin != nil {
-		source := &notingReader{Reader: r.stdin}
-		if _ = pour(r.session, source); source.err != nil {
-			r.fail(fmt.Errorf("read the script's input: %w", source.err))
+		if err, _ := pour(r.session, r.stdin); err != nil {
+			r.fail(fmt.Errorf("read the script's input: %w", err))
 			return
 		}
 	}
 	_ = r.session.CloseWrite()
 }
 
-// answerSudo gives the password if sudo asks, and waits for the root shell.
-// Sent any sooner, the script's lines would be taken for more passwords.
-func (r *run) answerSudo() bool {
-	for prompted := r.prompted; ; prompted = nil {
-		select {
-		case <-prompted:
-			_, _ = io.WriteString(r.session, r.password+"\n")
-		case <-r.begun:
-			return true
-		case <-r.finished:
-			return false
-		}
-	}
-}
-
 func (r *run) receive() {
 	var streams sync.WaitGroup
 	streams.Go(func() {
-		if err := pour(r.stdout, r.session); err != nil {
+		// A read fails when the link dies as more is asked for, which is for outcome to tell.
+		if _, err := pour(r.stdout, r.session); err != nil {
 			r.fail(fmt.Errorf("write the script's output: %w", err))
 		}
 	})
-	streams.Go(func() { _ = pour(r.stderr, r.session.Stderr()) })
+	streams.Go(func() { _, _ = pour(r.stderr, r.session.Stderr()) })
 	for request := range r.session.requests {
 		switch request.Type {
 		case "exit-status":
@@ -202,7 +176,6 @@ func (r *run) receive() {
 		}
 	}
 	streams.Wait()
-	r.conn.endSession()
 	close(r.finished)
 }
 
@@ -227,51 +200,4 @@ func (r *run) outcome() error {
 	}
 	said := strings.TrimSpace(r.stdout.before.String() + "\n" + r.stderr.before.String())
 	return fmt.Errorf("%w: %s ran no command (status %d, %q); the account needs a login shell, an unexpired password and no forced command", ErrLogin, h, r.exitStatus, said)
-}
-
-func (r *run) sudoError() error {
-	h, said := r.conn.hop, r.stderr.before.String()
-	remedy := fmt.Sprintf("let %s run all commands in sudoers, or log in as root", h.user)
-	switch {
-	case r.exitStatus == 127:
-		remedy = "install sudo, or log in as root"
-	case strings.Contains(said, "must have a tty"):
-		remedy = fmt.Sprintf("sudoers sets requiretty, and Keelson uses no terminal: add `Defaults:%s !requiretty`", h.user)
-	case strings.Contains(said, "password is required"), strings.Contains(said, "authentication is required"):
-		remedy = fmt.Sprintf("set KEELSON_SUDO_PASSWORD, or add `%s ALL=(ALL) NOPASSWD: ALL` to sudoers", h.user)
-	case strings.Contains(said, "incorrect password"):
-		r.conn.holdSudo()
-		return wrongPassword(h)
-	}
-	return fmt.Errorf("%w: sudo failed for %s (%q); %s", ErrSudo, h, said, remedy)
-}
-
-func wrongPassword(h hop) error {
-	return fmt.Errorf("%w: sudo refused the password of %s; correct KEELSON_SUDO_PASSWORD", ErrSudo, h)
-}
-
-func (c *connection) holdSudo() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sudoRefused = time.Now()
-}
-
-func (c *connection) sudoHeld() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Since(c.sudoRefused) < sudoHold
-}
-
-// notingReader tells the source's errors from those of the copy's other side.
-type notingReader struct {
-	io.Reader
-	err error
-}
-
-func (r *notingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		r.err = err
-	}
-	return n, err
 }

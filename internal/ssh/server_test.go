@@ -35,6 +35,8 @@ type server struct {
 
 	address, bin                      string
 	dials, tries, logins, peak, count atomic.Int32
+	// dropping leaves tunnels unanswered, as when their packets are lost.
+	dropping atomic.Bool
 
 	mu       sync.Mutex
 	conns    []*faultyConn
@@ -211,6 +213,9 @@ func (s *server) forward(t *testing.T, request ssh.NewChannel) {
 	}
 	if s.noForwarding || ssh.Unmarshal(request.ExtraData(), &payload) != nil {
 		_ = request.Reject(ssh.Prohibited, "open failed")
+		return
+	}
+	if s.dropping.Load() {
 		return
 	}
 	if !net.ParseIP(payload.Host).IsLoopback() {

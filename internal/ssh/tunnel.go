@@ -14,9 +14,6 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// lingerTime is how long a closed tunnel may take to deliver its last write.
-const lingerTime = 5 * time.Second
-
 // Dial opens a TCP connection from the host to address, which is host:port as
 // the host sees it. As with net.Dialer, ctx governs only the opening.
 func (h *Host) Dial(ctx context.Context, address string) (net.Conn, error) {
@@ -75,13 +72,13 @@ func newTunnel(opened channel, address string) *tunnel {
 	near, far := net.Pipe()
 	go ssh.DiscardRequests(opened.requests)
 	go func() {
-		_ = pour(far, opened)
+		_, _ = pour(far, opened)
 		_ = far.Close()
 	}()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if err := pour(opened, far); err != nil {
+		if _, err := pour(opened, far); err != nil {
 			// Writers must not hang while the reader still collects what has arrived.
 			_, _ = io.Copy(io.Discard, far)
 		}
