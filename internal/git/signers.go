@@ -9,13 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/crypto/ssh"
+	xssh "golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/ssh"
 )
 
 // allowedSigner is a line of the file that ssh-keygen(1) describes under ALLOWED SIGNERS.
 type allowedSigner struct {
 	principals, namespaces  string
-	key                     ssh.PublicKey
+	key                     xssh.PublicKey
 	authority               bool
 	validAfter, validBefore time.Time
 }
@@ -46,7 +48,7 @@ func parseAllowedSigner(line string) (allowedSigner, error) {
 	if match == nil {
 		return allowedSigner{}, malformed
 	}
-	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(match[2]))
+	key, _, options, _, err := xssh.ParseAuthorizedKey([]byte(match[2]))
 	if err != nil {
 		return allowedSigner{}, malformed
 	}
@@ -87,36 +89,21 @@ func parseSignerTime(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a time; write YYYYMMDD[HHMM[SS]][Z]", text)
 }
 
-func (s allowedSigner) allows(key ssh.PublicKey, at time.Time) bool {
+func (s allowedSigner) allows(key xssh.PublicKey, at time.Time) bool {
 	if !matchesList(s.namespaces, gitNamespace) || at.Before(s.validAfter) || (!s.validBefore.IsZero() && at.After(s.validBefore)) {
 		return false
 	}
 	if !s.authority {
 		return bytes.Equal(key.Marshal(), s.key.Marshal())
 	}
-	certificate, ok := key.(*ssh.Certificate)
-	if !ok || certificate.CertType != ssh.UserCert || !bytes.Equal(certificate.SignatureKey.Marshal(), s.key.Marshal()) {
+	certificate, ok := key.(*xssh.Certificate)
+	if !ok || certificate.CertType != xssh.UserCert || !bytes.Equal(certificate.SignatureKey.Marshal(), s.key.Marshal()) {
 		return false
 	}
-	checker := ssh.CertChecker{Clock: func() time.Time { return at }}
+	checker := xssh.CertChecker{Clock: func() time.Time { return at }}
 	return slices.ContainsFunc(certificate.ValidPrincipals, func(principal string) bool {
 		return matchesList(s.principals, principal) && checker.CheckCert(principal, certificate) == nil
 	})
 }
 
-// matchesList applies a pattern list of ssh_config(5): any match will do,
-// unless a pattern that starts with "!" matches too.
-func matchesList(patterns, text string) bool {
-	matched := false
-	for pattern := range strings.SplitSeq(patterns, ",") {
-		pattern, negated := strings.CutPrefix(pattern, "!")
-		expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
-		if ok, err := regexp.MatchString("(?s)^"+expression+"$", text); ok && err == nil {
-			if negated {
-				return false
-			}
-			matched = true
-		}
-	}
-	return matched
-}
+func matchesList(patterns, text string) bool { return ssh.Matches(strings.Split(patterns, ","), text) }

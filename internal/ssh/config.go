@@ -15,16 +15,16 @@ import (
 
 const (
 	maxIncludeDepth = 8
-	// The library reads included files itself, and gives up on a Match that it
-	// does not know. Under this name it hands the directive to us instead.
-	includeKeyword = "keelsoninclude"
-	byteOrderMark  = "\ufeff"
+	// The library gives up on a Match that it does not know, and reads patterns
+	// unlike OpenSSH. Behind this prefix it hands such lines to us instead.
+	ownPrefix     = "keelson"
+	byteOrderMark = "\ufeff"
 )
 
 var (
-	includeLine = regexp.MustCompile(`(?im)^[ \t]*include[ \t=]+`)
-	matchLine   = regexp.MustCompile(`(?im)^[ \t]*match[ \t=]+[^#\n]*`)
-	word        = regexp.MustCompile(`"[^"]*"|\S+`)
+	ownLine  = regexp.MustCompile(`(?im)^[ \t]*(host|match|include)\b`)
+	variable = regexp.MustCompile(`\$\{\w+\}`)
+	word     = regexp.MustCompile(`(?:"[^"]*"|[^\s"])+`)
 )
 
 // configFile is an OpenSSH client config. It is read for each new connection.
@@ -38,6 +38,23 @@ func (s settings) first(keyword string) string {
 		return values[0]
 	}
 	return ""
+}
+
+func (s settings) add(keyword string, pair *ssh_config.KV) {
+	switch keyword {
+	case "userknownhostsfile", "globalknownhostsfile":
+		// The first line names all the files.
+		if s[keyword] == nil {
+			s[keyword] = arguments(pair)
+		}
+		return
+	case "proxyjump", "proxycommand":
+		// Whichever comes first shuts out the other, even if it says none.
+		if s["proxyjump"] != nil || s["proxycommand"] != nil {
+			return
+		}
+	}
+	s[keyword] = append(s[keyword], strings.TrimSpace(pair.Value))
 }
 
 func openConfig(path, home string) (configFile, error) {
@@ -71,32 +88,36 @@ func (c configFile) collect(path, alias string, found settings, depth int) error
 	if err != nil {
 		return fmt.Errorf("read the SSH config: %w", err)
 	}
-	text = includeLine.ReplaceAllLiteral(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte(includeKeyword+" "))
-	parsed, err := ssh_config.DecodeBytes(matchLine.ReplaceAllFunc(text, matchAsHost))
+	parsed, err := ssh_config.DecodeBytes(ownLine.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte(ownPrefix+"$1")))
 	if err != nil {
 		return fmt.Errorf("SSH config %s: %w", path, err)
 	}
-	for _, block := range parsed.Hosts {
-		if !block.Matches(alias) {
+	applies := true
+	// Having seen no Host line, the library has made one block of the file.
+	for _, node := range parsed.Hosts[0].Nodes {
+		pair, ok := node.(*ssh_config.KV)
+		if !ok {
 			continue
 		}
-		for _, node := range block.Nodes {
-			pair, ok := node.(*ssh_config.KV)
-			if !ok {
-				continue
-			}
-			if keyword := strings.ToLower(pair.Key); keyword != includeKeyword {
-				found[keyword] = append(found[keyword], strings.TrimSpace(pair.Value))
-			} else if err := c.include(pair.Value, alias, found, depth+1); err != nil {
+		switch keyword := strings.ToLower(pair.Key); {
+		case keyword == ownPrefix+"host":
+			applies = Matches(arguments(pair), alias)
+		case keyword == ownPrefix+"match":
+			applies = meets(arguments(pair), alias)
+		case !applies:
+		case keyword == ownPrefix+"include":
+			if err := c.include(arguments(pair), alias, found, depth+1); err != nil {
 				return err
 			}
+		default:
+			found.add(keyword, pair)
 		}
 	}
 	return nil
 }
 
-func (c configFile) include(patterns, alias string, found settings, depth int) error {
-	for _, pattern := range words(patterns) {
+func (c configFile) include(patterns []string, alias string, found settings, depth int) error {
+	for _, pattern := range patterns {
 		if pattern = expandHome(pattern, c.home); !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(c.home, ".ssh", pattern)
 		}
@@ -113,23 +134,25 @@ func (c configFile) include(patterns, alias string, found settings, depth int) e
 	return nil
 }
 
-// matchAsHost turns a Match line into a Host line: one that matches nothing,
-// unless the condition is on the host's name alone.
-func matchAsHost(line []byte) []byte {
-	fields := words(strings.Replace(string(line), "=", " ", 1))[1:]
+// meets judges a Match line, which holds only if its conditions are on the host's name alone.
+func meets(conditions []string, alias string) bool {
 	switch {
-	case len(fields) == 1 && strings.EqualFold(fields[0], "all"):
-		return []byte("Host * ")
-	case len(fields) == 2 && (strings.EqualFold(fields[0], "host") || strings.EqualFold(fields[0], "originalhost")):
-		return []byte("Host " + strings.ReplaceAll(fields[1], ",", " ") + " ")
+	case len(conditions) == 1:
+		return strings.EqualFold(conditions[0], "all")
+	case len(conditions) == 2 && (strings.EqualFold(conditions[0], "host") || strings.EqualFold(conditions[0], "originalhost")):
+		return Matches(strings.Split(strings.ToLower(conditions[1]), ","), strings.ToLower(alias))
 	}
-	return []byte("Host !* ")
+	return false
 }
 
-func words(text string) []string {
-	found := word.FindAllString(text, -1)
-	for i := range found {
-		found[i] = strings.Trim(found[i], `"`)
+// arguments goes by the line as it was written, since its value has lost the outer quotes.
+func arguments(pair *ssh_config.KV) []string {
+	var found []string
+	for _, argument := range word.FindAllString(strings.TrimLeft(strings.TrimSpace(pair.String())[len(pair.Key):], " ="), -1) {
+		if argument[0] == '#' {
+			break
+		}
+		found = append(found, strings.ReplaceAll(argument, `"`, ""))
 	}
 	return found
 }
@@ -140,3 +163,6 @@ func expandHome(path, home string) string {
 	}
 	return path
 }
+
+// expandVariables takes only the form ${NAME}, as OpenSSH does.
+func expandVariables(path string) string { return variable.ReplaceAllStringFunc(path, os.ExpandEnv) }

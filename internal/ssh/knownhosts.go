@@ -1,8 +1,8 @@
 package ssh
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,16 +21,17 @@ type knownHosts struct {
 	acceptNew bool
 
 	mu sync.Mutex
-	// db is parsed from the files whose names and contents hash to digest.
-	db     *knownhosts.HostKeyDB
-	digest [sha256.Size]byte
+	// db is parsed from these files, with these contents.
+	db    *knownhosts.HostKeyDB
+	files []string
+	texts [][]byte
 }
 
 func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var present []string
-	hash := sha256.New()
+	var texts [][]byte
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -39,15 +40,14 @@ func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the known hosts: %w", err)
 		}
-		present = append(present, file)
-		_, _ = fmt.Fprintf(hash, "%q %d %s", file, len(text), text)
+		present, texts = append(present, file), append(texts, text)
 	}
-	if digest := [sha256.Size]byte(hash.Sum(nil)); k.db == nil || digest != k.digest {
+	if k.db == nil || !slices.Equal(present, k.files) || !slices.EqualFunc(texts, k.texts, bytes.Equal) {
 		db, err := knownhosts.NewDB(present...)
 		if err != nil {
 			return nil, fmt.Errorf("read the known hosts: %w; correct or delete that line", err)
 		}
-		k.db, k.digest = db, digest
+		k.db, k.files, k.texts = db, present, texts
 	}
 	return k.db, nil
 }
@@ -122,6 +122,12 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 	if certificateErr == nil {
 		return false, nil
 	}
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		if revoked, ok := errors.AsType[*xknownhosts.RevokedError](lookup(certificate.SignatureKey)); ok {
+			return false, fmt.Errorf("%w: %s presents a certificate of an authority that %s:%d revokes; give the host a new one",
+				ErrHostKey, h.address(), revoked.Revoked.Filename, revoked.Revoked.Line)
+		}
+	}
 	// Like OpenSSH, fall back from a certificate to the key in it.
 	if err = lookup(plainKey(key)); err == nil {
 		return false, nil
@@ -136,7 +142,16 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 		return false, fmt.Errorf("%w: %s in a certificate that is not valid (%w); renew the certificate, or %s", ErrHostKey, presented, certificateErr, remedy)
 	}
 	if mismatch, ok := errors.AsType[*xknownhosts.KeyError](err); ok && len(mismatch.Want) > 0 {
-		want := mismatch.Want[0]
+		// The library lists authorities among the host's own keys.
+		entries := db.HostKeys(h.knownAs())
+		own := slices.IndexFunc(mismatch.Want, func(want xknownhosts.KnownKey) bool {
+			return slices.ContainsFunc(entries, func(entry knownhosts.PublicKey) bool { return !entry.Cert && sameKey(entry, want.Key) })
+		})
+		want := mismatch.Want[max(own, 0)]
+		if own < 0 {
+			return false, fmt.Errorf("%w: %s without a certificate of the authority in %s:%d; give the host one, or check the fingerprint, then %s",
+				ErrHostKey, presented, want.Filename, want.Line, remedy)
+		}
 		return false, fmt.Errorf("%w: the key has changed: %s, but %s:%d has %s. Someone may be intercepting the connection; if the host was reinstalled, %s",
 			ErrHostKey, presented, want.Filename, want.Line, ssh.FingerprintSHA256(want.Key), remedy)
 	}

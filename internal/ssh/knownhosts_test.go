@@ -106,6 +106,14 @@ func TestHostCertificates(t *testing.T) {
 	f.fails(f.try(h), ErrHostKey, "certificate")
 	f.ok(h.pool.Trust(s.target(), must(h.pool.Scan(t.Context(), s.target()))))
 	f.ok(f.try(h))
+
+	f.write("known_hosts", knownLine(anyPort.address, anyPort.hostKeys[0])+"@cert-authority 127.0.0.*"+keyText(authority)+"@revoked *"+keyText(authority))
+	f.fails(f.try(f.host(anyPort)), ErrHostKey, "authority", "revokes")
+	plain := f.stranger(&server{})
+	f.write("known_hosts", "@cert-authority "+knownLine(plain.address, authority))
+	f.fails(f.try(f.host(plain)), ErrHostKey, "without a certificate")
+	f.write("known_hosts", f.read("known_hosts")+knownLine(plain.address, newSigner()))
+	f.fails(f.try(f.host(plain)), ErrHostKey, "has changed", "known_hosts:2")
 }
 
 func TestRevokedKey(t *testing.T) {

@@ -96,3 +96,39 @@ Host *
 	equal(f, "user", f.output(f.pool().Host(Target{Address: "web"}), "echo $USER"), "deploy\n")
 	equal(f, "bastion logins", gate.logins.Load(), 1)
 }
+
+func TestConfigIsReadAsByOpenSSH(t *testing.T) {
+	f := newFixture(t)
+	t.Setenv("KEYS", "/keys")
+	f.write("more hosts/one", "Host included\n Port 5")
+	f.write("config", `Include "`+f.path("more hosts/one")+`"
+Host node-?? # two digits
+  Port 1
+Host tab`+"\t"+`"quoted"
+  Port 2
+Match host UPPER
+  Port 3
+Host direct
+  ProxyCommand none
+Host=token
+  ProxyJump %r@gate-%h
+Host files
+  UserKnownHostsFile "/known hosts"
+  UserKnownHostsFile /later
+  IdentityFile ${KEYS}/$plain/%k
+  IdentitiesOnly true
+Host direct
+  ProxyJump gate
+Host *
+  User u
+`)
+	pool := f.pool()
+	for address, want := range map[string]string{
+		"node-10": "[u@node-10:1]", "node-1": "[u@node-1:22]", "two": "[u@two:22]", "tab": "[u@tab:2]", "quoted": "[u@quoted:2]",
+		"upper": "[u@upper:3]", "included": "[u@included:5]", "direct": "[u@direct:22]", "token": "[u@gate-token:22 u@token:22]",
+	} {
+		equal(f, address, fmt.Sprint(must(pool.route(Target{Address: address}))), want)
+	}
+	h := must(pool.route(Target{Address: "files"}))[0]
+	equal(f, "files", fmt.Sprintf("%q %q %t", h.knownHostsFiles, h.identityFiles, h.identitiesOnly), `["/known hosts"] ["/keys/$plain/files"] true`)
+}
