@@ -92,7 +92,7 @@ func (c *packCache) inspect() *manifest {
 	checked := map[string]os.FileInfo{}
 	for _, pack := range held.Packs {
 		for _, name := range []string{pack + ".pack", pack + ".idx"} {
-			path := filepath.Join(c.dir, "objects", "pack", name)
+			path := filepath.Join(c.dir, packFolder, name)
 			now, err := os.Stat(path)
 			if err != nil {
 				return nil
@@ -111,7 +111,7 @@ func (c *packCache) inspect() *manifest {
 
 func packsIn(dir string) []string {
 	// A folder that cannot be listed holds no pack that could be used.
-	entries, _ := os.ReadDir(filepath.Join(dir, "objects", "pack"))
+	entries, _ := os.ReadDir(filepath.Join(dir, packFolder))
 	var packs []string
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".pack"); ok {
@@ -177,7 +177,7 @@ func storePack(dir string, pack io.Reader, tips []candidate, held manifest) erro
 
 // removePartialPacks clears what go-git leaves behind when a transfer breaks off.
 func removePartialPacks(dir string) {
-	packs := filepath.Join(dir, "objects", "pack")
+	packs := filepath.Join(dir, packFolder)
 	entries, _ := os.ReadDir(packs)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "tmp_") {

@@ -49,12 +49,8 @@ func (e endpoint) read(ctx context.Context, known *Version) (*Version, error) {
 
 // fetchTip leaves the commit's history on the server, so that its length costs nothing.
 func fetchTip(ctx context.Context, from session, offered *capability.List, tip plumbing.Hash, into *memory.Storage) error {
-	request := packp.NewUploadPackRequestFromCapabilities(offered)
+	request := packRequest(offered)
 	request.Wants = []plumbing.Hash{tip}
-	// Set fails only for a capability that takes an argument.
-	if offered.Supports(capability.NoProgress) {
-		_ = request.Capabilities.Set(capability.NoProgress)
-	}
 	if offered.Supports(capability.Shallow) {
 		_ = request.Capabilities.Set(capability.Shallow)
 		request.Depth = packp.DepthCommits(1)

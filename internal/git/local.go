@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -16,7 +17,11 @@ import (
 
 // local is a repository on this machine. It is read in place, because go-git's
 // file transport would run the git program.
-type local struct{ path string }
+type local struct {
+	path string
+	// stored outlives a poll, so that the packs' indexes are read once.
+	stored *atomic.Pointer[objects]
+}
 
 // layout is a repository's git directories. In a linked worktree, own holds
 // HEAD and common the rest; elsewhere they are the same.
@@ -43,14 +48,23 @@ func localAt(path string) (local, error) {
 	if err != nil {
 		return local{}, fmt.Errorf("find the repository: %w", err)
 	}
-	return local{path}, nil
+	return local{path, new(atomic.Pointer[objects])}, nil
 }
 
 func (l local) String() string { return l.path }
 
 func (l local) objects() (*objects, error) {
 	dirs, err := l.layout()
-	return &objects{dir: dirs.common}, err
+	return l.objectsIn(dirs), err
+}
+
+func (l local) objectsIn(dirs layout) *objects {
+	stored := l.stored.Load()
+	if stored == nil || stored.dir != dirs.common {
+		stored = &objects{dir: dirs.common}
+		l.stored.Store(stored)
+	}
+	return stored
 }
 
 func (l local) shallow() bool {
@@ -73,7 +87,7 @@ func (l local) resolve(ctx context.Context, wanted revision) (*Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return wanted.resolve(&objects{dir: dirs.common}, candidates)
+	return wanted.resolve(l.objectsIn(dirs), candidates)
 }
 
 // layout looks afresh each time, as a checkout may be replaced while Keelson runs.

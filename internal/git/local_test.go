@@ -154,3 +154,15 @@ func awaitHint(t *testing.T, hints <-chan struct{}) {
 		t.Fatal("no hint came")
 	}
 }
+
+func TestOneSourceFollowsRepacks(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	source := r.source()
+	for _, text := range []string{"one", "two"} {
+		r.commit(text)
+		wantHead(t, source, text)
+		r.git("gc", "--prune=now")
+		wantHead(t, source, text)
+	}
+}

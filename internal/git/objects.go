@@ -1,7 +1,6 @@
 package git
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -197,30 +196,4 @@ func (o *objects) commitsWithPrefix(prefix string) ([]plumbing.Hash, error) {
 		}
 	}
 	return found, nil
-}
-
-func (o *objects) isAncestor(ctx context.Context, ancestor, descendant plumbing.Hash) (bool, error) {
-	seen := map[plumbing.Hash]bool{descendant: true}
-	for queue := []plumbing.Hash{descendant}; len(queue) > 0 && ancestor != descendant; queue = queue[1:] {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-		commit, err := o.commit(queue[0])
-		if errors.Is(err, plumbing.ErrObjectNotFound) || errors.Is(err, errNotCommit) {
-			continue
-		}
-		if err != nil {
-			return false, err
-		}
-		if queue[0] == ancestor {
-			return true, nil
-		}
-		for _, parent := range commit.ParentHashes {
-			if !seen[parent] {
-				seen[parent] = true
-				queue = append(queue, parent)
-			}
-		}
-	}
-	return false, nil
 }

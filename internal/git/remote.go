@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,62 +13,25 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
 const (
 	listTimeout  = 30 * time.Second
 	fetchTimeout = 10 * time.Minute
+	// stallTimeout is long, as not every server sends keepalives while it makes a pack.
+	stallTimeout = 2 * time.Minute
 )
-
-// endpoint is a server's repository, and the credentials for it.
-type endpoint struct {
-	name string
-	// connect starts a talk that reads, and connectToPush one that writes.
-	connect       func(context.Context) (session, error)
-	connectToPush func(context.Context) (pushSession, error)
-	// secrets are the forms in which a server could repeat the credentials.
-	secrets []string
-}
 
 // remote is a repository that is read through a cache.
 type remote struct {
 	endpoint
 	cache *packCache
+	// stored outlives a poll, so that the packs' indexes are read once.
+	stored *objects
 
-	listTimeout, fetchTimeout time.Duration
-}
-
-// session is one talk with git-upload-pack: its refs, and then at most one pack.
-type session interface {
-	io.Closer
-	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
-	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
-}
-
-// pushSession is one talk with git-receive-pack: its refs, and then at most one push.
-type pushSession interface {
-	io.Closer
-	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
-	ReceivePack(context.Context, *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error)
-}
-
-func newEndpoint(options Options) (found endpoint, err error) {
-	address, name, err := parseRemote(options.Repo)
-	if err != nil {
-		return endpoint{}, err
-	}
-	switch address.Scheme {
-	case "http", "https":
-		found, err = overHTTP(address, options)
-	case "ssh", "git+ssh", "ssh+git":
-		found, err = overSSH(address, options)
-	default:
-		err = fmt.Errorf("%s:// repositories are not supported; use https://, ssh:// or a path", address.Scheme)
-	}
-	found.name = name
-	return found, err
+	// Tests shorten these.
+	listTimeout, stallTimeout time.Duration
 }
 
 func newRemote(options Options) (repository, error) {
@@ -77,42 +39,15 @@ func newRemote(options Options) (repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{endpoint: server, listTimeout: listTimeout, fetchTimeout: fetchTimeout}
+	r := &remote{endpoint: server, listTimeout: listTimeout, stallTimeout: stallTimeout}
 	if r.cache, err = newPackCache(options.CacheDir, r.name); err != nil {
 		return nil, err
 	}
+	r.stored = &objects{dir: r.cache.dir}
 	return r, nil
 }
 
-// parseRemote also returns the address as it may be shown.
-func parseRemote(text string) (*url.URL, string, error) {
-	if !urlForm.MatchString(text) {
-		match := scpForm.FindStringSubmatch(text)
-		user, _, _ := strings.Cut(match[1], ":")
-		name := match[2] + ":" + match[3]
-		if user != "" {
-			name = user + "@" + name
-		}
-		return &url.URL{Scheme: "ssh", User: url.User(user), Host: match[2], Path: match[3]}, name, nil
-	}
-	address, err := url.Parse(text)
-	// The parser's error would quote the URL, password and all. A "?" or "#" is
-	// part of no git URL, and more likely of a token.
-	if err != nil || address.Hostname() == "" || strings.ContainsAny(text, "?#") {
-		return nil, "", errors.New("the repository's URL is not valid; write it as https://HOST/PATH or ssh://USER@HOST/PATH, and percent-encode a password")
-	}
-	shown := *address
-	shown.User = nil
-	// Over HTTP, the user's name may itself be the token.
-	if user := address.User.Username(); user != "" && !strings.HasPrefix(address.Scheme, "http") {
-		shown.User = url.User(user)
-	}
-	return address, shown.String(), nil
-}
-
-func (e endpoint) String() string { return e.name }
-
-func (r *remote) objects() (*objects, error) { return &objects{dir: r.cache.dir}, nil }
+func (r *remote) objects() (*objects, error) { return r.stored, nil }
 
 // The cache is always fetched with its history.
 func (r *remote) shallow() bool { return false }
@@ -122,7 +57,7 @@ func (r *remote) watch(context.Context, string) (<-chan struct{}, error) {
 }
 
 func (r *remote) resolve(ctx context.Context, wanted revision) (*Commit, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.listTimeout+r.fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout+fetchTimeout)
 	defer cancel()
 	unlock, err := r.cache.lock(ctx)
 	if err != nil {
@@ -132,7 +67,7 @@ func (r *remote) resolve(ctx context.Context, wanted revision) (*Commit, error) 
 
 	held := r.cache.inspect()
 	if held != nil && plumbing.IsHash(wanted.name) {
-		if commit, err := wanted.resolve(&objects{dir: r.cache.dir}, nil); err == nil {
+		if commit, err := wanted.resolve(r.stored, nil); err == nil {
 			return commit, nil
 		}
 	}
@@ -140,7 +75,7 @@ func (r *remote) resolve(ctx context.Context, wanted revision) (*Commit, error) 
 	if err != nil {
 		return nil, redact(err, r.secrets)
 	}
-	return wanted.resolve(&objects{dir: r.cache.dir}, candidates)
+	return wanted.resolve(r.stored, candidates)
 }
 
 // attempt is one way of fetching.
@@ -151,11 +86,6 @@ type attempt struct {
 	// negotiate with it, but a fresh clone has nothing to negotiate.
 	multiACK bool
 }
-
-// transferError is a failure after the refs were listed, which another way of fetching may avoid.
-type transferError struct{ error }
-
-func (e transferError) Unwrap() error { return e.error }
 
 // update brings what the revision needs into the cache, and returns the refs that it may mean.
 func (r *remote) update(ctx context.Context, wanted revision, held *manifest) ([]candidate, error) {
@@ -172,7 +102,7 @@ func (r *remote) update(ctx context.Context, wanted revision, held *manifest) ([
 		if first == nil {
 			first = err
 		}
-		if !errors.As(err, &transferError{}) || ctx.Err() != nil {
+		if !errors.As(err, &transferError{}) {
 			break
 		}
 	}
@@ -182,9 +112,7 @@ func (r *remote) update(ctx context.Context, wanted revision, held *manifest) ([
 func (r *remote) fetch(ctx context.Context, wanted revision, how attempt) ([]candidate, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(r.listTimeout, func() {
-		cancel(fmt.Errorf("no answer within %s: %w", r.listTimeout, context.DeadlineExceeded))
-	})
+	silence := newWatchdog(r.listTimeout, cancel)
 	defer silence.Stop()
 	session, err := r.connect(ctx)
 	if err != nil {
@@ -220,10 +148,17 @@ func (r *remote) fetch(ctx context.Context, wanted revision, how attempt) ([]can
 		how.onto = nil
 		request = r.request(advertised, tips, how)
 	}
-	if err := r.download(ctx, session, request, tips, how.onto); err != nil {
-		return nil, transferError{explain(ctx, fmt.Errorf("fetch: %w", err))}
+	stall := newWatchdog(r.stallTimeout, cancel)
+	defer stall.Stop()
+	if err = r.download(ctx, session, stall, request, tips, how.onto); err == nil {
+		return candidates, nil
 	}
-	return candidates, nil
+	err = explain(ctx, fmt.Errorf("fetch: %w", err))
+	if ctx.Err() != nil {
+		// A server that has stalled would only be waited for again.
+		return nil, err
+	}
+	return nil, transferError{err}
 }
 
 // tipsFor picks the refs to fetch. Servers hand out commits only through refs,
@@ -245,16 +180,16 @@ func tipsFor(wanted revision, candidates []candidate, refs map[string]plumbing.H
 // request asks for the tips that the cache lacks, wherever they point: a force
 // push is a move like any other.
 func (r *remote) request(advertised *packp.AdvRefs, tips []candidate, how attempt) *packp.UploadPackRequest {
-	request := packp.NewUploadPackRequestFromCapabilities(advertised.Capabilities)
-	// Set fails only for a capability that takes an argument.
+	request := packRequest(advertised.Capabilities)
 	if how.multiACK {
 		_ = request.Capabilities.Set(capability.MultiACKDetailed)
 	}
-	if advertised.Capabilities.Supports(capability.NoProgress) {
-		_ = request.Capabilities.Set(capability.NoProgress)
-	}
 	cached := openStorage(r.cache.dir)
 	for _, tip := range tips {
+		// Most polls end here, without reading the index of every pack.
+		if how.onto != nil && how.onto.Tips[tip.name] == tip.hash.String() {
+			continue
+		}
 		if _, err := cached.EncodedObjectSize(tip.hash); err != nil || how.onto == nil {
 			request.Wants = append(request.Wants, tip.hash)
 		}
@@ -267,39 +202,15 @@ func (r *remote) request(advertised *packp.AdvRefs, tips []candidate, how attemp
 	return request
 }
 
-func (r *remote) download(ctx context.Context, from session, request *packp.UploadPackRequest, tips []candidate, onto *manifest) error {
+func (r *remote) download(ctx context.Context, from session, stall watchdog, request *packp.UploadPackRequest, tips []candidate, onto *manifest) error {
 	response, err := from.UploadPack(ctx, request)
 	if err != nil {
 		return err
 	}
 	defer response.Close()
-	pack := packOf(request, response)
+	pack := packOf(request, io.TeeReader(response, stall))
 	if onto == nil {
 		return r.cache.rebuild(pack, tips)
 	}
 	return storePack(r.cache.dir, pack, tips, *onto)
-}
-
-func packOf(request *packp.UploadPackRequest, response io.Reader) io.Reader {
-	switch {
-	case request.Capabilities.Supports(capability.Sideband64k):
-		return sideband.NewDemuxer(sideband.Sideband64k, response)
-	case request.Capabilities.Supports(capability.Sideband):
-		return sideband.NewDemuxer(sideband.Sideband, response)
-	}
-	return response
-}
-
-// explain adds what to do next. An ended context is the true cause of whatever it broke.
-func explain(ctx context.Context, err error) error {
-	switch {
-	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
-		return fmt.Errorf("%w; check that the server can be reached", context.Cause(ctx))
-	case ctx.Err() != nil:
-		return ctx.Err()
-	}
-	if remedy := httpRemedy(err); remedy != "" {
-		return fmt.Errorf("%w; %s", err, remedy)
-	}
-	return err
 }

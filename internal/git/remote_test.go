@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -174,6 +175,28 @@ func TestSilentServer(t *testing.T) {
 	wantError(t, err, context.Canceled)
 	source.repository.(*remote).listTimeout = 20 * time.Millisecond
 	wantError(t, headError(t, source), context.DeadlineExceeded, "no answer within")
+}
+
+func TestServerThatStallsInAPack(t *testing.T) {
+	t.Parallel()
+	_, s := servedCommit(t)
+	source := s.source()
+	source.repository.(*remote).stallTimeout = 50 * time.Millisecond
+	var listings atomic.Int32
+	s.intercept(func(w http.ResponseWriter, r *http.Request, body string) bool {
+		if body == "" {
+			listings.Add(1)
+			return false
+		}
+		_, _ = io.WriteString(w, "0008NAK\n0011\x01PACK\x00\x00\x00\x02\x00\x00\x00\x03")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return true
+	})
+	wantError(t, headError(t, source), context.DeadlineExceeded, "no answer within 50ms")
+	if got := listings.Load(); got != 1 {
+		t.Errorf("got %d tries, want 1", got)
+	}
 }
 
 func TestServerThatInsistsOnMultiACK(t *testing.T) {

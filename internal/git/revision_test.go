@@ -1,6 +1,7 @@
 package git
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -94,5 +95,21 @@ func TestIsShallow(t *testing.T) {
 func TestSubjectIsOnePrintableLine(t *testing.T) {
 	if got := subject("\nAdd\r\nweb-1\x1b[2J\r\n\r\nbody"); got != "Add web-1 [2J" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// Every pass with a new commit asks whether that is older than the accepted one.
+func TestANewerCommitIsToldWithoutTheWholeHistory(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	oldest := r.commit("one")
+	r.commit("two")
+	r.commit("three")
+	accepted, newest := r.commit("four"), r.commit("five")
+	damaged := ".git/objects/" + oldest[:2] + "/" + oldest[2:]
+	must(t, os.Remove(r.path(damaged)))
+	r.write(damaged, "not to be read")
+	if got, err := r.source().IsAncestor(t.Context(), newest, accepted); got || err != nil {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -93,6 +93,9 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 		return nil, transport.ErrEmptyRemoteRepository
 	case errors.Is(err, packp.ErrEmptyInput):
 		complaint, _ := io.ReadAll(io.LimitReader(s.stderr, 1024))
+		if len(complaint) == 0 {
+			return nil, errors.New("the connection ended before the server sent its refs; check the network and the server's log")
+		}
 		right := "read"
 		if s.pushing {
 			right = "write to"
