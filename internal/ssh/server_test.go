@@ -33,8 +33,8 @@ type server struct {
 	maxSessions  int32
 	noForwarding bool
 
-	address, bin                      string
-	dials, tries, logins, peak, count atomic.Int32
+	address, bin               string
+	dials, tries, logins, peak atomic.Int32
 	// dropping leaves tunnels unanswered, as when their packets are lost.
 	dropping atomic.Bool
 
@@ -141,9 +141,11 @@ func (s *server) start(t *testing.T) {
 		}
 		s.logins.Add(1)
 		go ssh.DiscardRequests(requests)
+		// Like sshd's, the limit on sessions is for one connection.
+		var count atomic.Int32
 		for request := range channels {
 			if request.ChannelType() == "session" {
-				go s.session(t, conn.User(), request)
+				go s.session(t, conn.User(), request, &count)
 			} else {
 				go s.forward(t, request)
 			}
@@ -164,11 +166,11 @@ func (s *server) target() Target {
 	return Target{Address: host, SSH: spec.SSH{User: "ops", Port: must(strconv.Atoi(port))}}
 }
 
-func (s *server) session(t *testing.T, user string, request ssh.NewChannel) {
+func (s *server) session(t *testing.T, user string, request ssh.NewChannel, count *atomic.Int32) {
 	s.mu.Lock()
-	full := s.count.Load() >= s.maxSessions
+	full := count.Load() >= s.maxSessions
 	if !full {
-		s.peak.Store(max(s.peak.Load(), s.count.Add(1)))
+		s.peak.Store(max(s.peak.Load(), count.Add(1)))
 	}
 	s.mu.Unlock()
 	if full {
@@ -180,7 +182,7 @@ func (s *server) session(t *testing.T, user string, request ssh.NewChannel) {
 		return
 	}
 	defer channel.Close()
-	defer s.count.Add(-1)
+	defer count.Add(-1)
 	var payload struct{ Command string }
 	if first := <-requests; first == nil || ssh.Unmarshal(first.Payload, &payload) != nil {
 		return
