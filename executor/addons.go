@@ -36,7 +36,7 @@ func applyAll(ctx context.Context, objects []addon.Object, apply func(context.Co
 	var group sync.WaitGroup
 	for i, object := range objects {
 		// Keelson's own objects need no order among themselves.
-		if i > 0 && !(object.Builtin() && objects[i-1].Builtin()) {
+		if i > 0 && (!object.Builtin() || !objects[i-1].Builtin()) {
 			if group.Wait(); errors.Is(failures[i-1], context.DeadlineExceeded) || ctx.Err() != nil {
 				break
 			}
