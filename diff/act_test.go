@@ -3,7 +3,6 @@ package diff_test
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 // breach is a step that would break one of the rules.
@@ -231,77 +229,6 @@ func (c *cluster) add(s *step.Step, m *machine) error {
 	return nil
 }
 
-// found begins a new etcd cluster, unless these founders have begun it already.
-func (c *cluster) found(s *step.Step, token string) {
-	if founding := fmt.Sprint(token, s.Founders); founding != c.founding {
-		c.founding, c.members = founding, nil
-		for _, name := range slices.Sorted(maps.Keys(s.Founders)) {
-			c.addMember(name, s.Founders[name])
-		}
-	}
-}
-
-func (c *cluster) addEtcd(s *step.Step, m *machine) error {
-	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
-		c.id = c.state.Cluster.ID
-		c.found(s, c.id)
-	}
-	e := c.memberFor(s.Machine.Entry)
-	if e == nil {
-		alive, voters := c.votes(nil)
-		switch {
-		case s.Founders != nil:
-			return breach("it founds a second cluster")
-		case alive < voters || voters == 0:
-			return breach("it adds a member while one is down")
-		case slices.ContainsFunc(c.members, func(e *member) bool { return e.learner }):
-			return breach("it adds a second learner")
-		}
-		m.data = 0
-		e = c.addMember("", s.Machine.Entry.InternalAddress)
-		e.learner = true
-		if c.cut() {
-			return errCut
-		}
-	}
-	switch {
-	case m.data == e.id || !e.started:
-	case s.Founders != nil && c.state.Cluster.Phase == state.Creating:
-		// No record of its first start was made, so only etcd itself can know. Nothing is stored yet.
-		return errors.New("member has already been bootstrapped")
-	default:
-		return breach("it starts a member again on empty data")
-	}
-	if c.drift(s, m, component.Etcd).Restart {
-		if err := c.interrupt(s, m); err != nil {
-			return err
-		}
-	}
-	c.install(s, m, s.Components...)
-	m.data, e.name, e.started = e.id, s.Host, true
-	if e.learner && (c.cut() || !c.quorate()) {
-		return errCut
-	}
-	e.learner = false
-	return nil
-}
-
-// interrupt judges a moment without the machine's member.
-func (c *cluster) interrupt(s *step.Step, m *machine) error {
-	e := c.memberOn(m)
-	if e == nil || e.learner || !c.quorate() || c.state.Cluster.Phase == state.Creating {
-		return nil
-	}
-	alive, voters := c.votes(nil)
-	switch {
-	case 2*(alive-1) > voters:
-		return nil
-	case voters > 2:
-		return breach("its restart loses quorum")
-	}
-	return unless(strings.Contains(s.Reason, "the API is down meanwhile"), breach("its outage is not announced"))
-}
-
 func (c *cluster) configure(s *step.Step, m *machine) error {
 	if slices.Contains(s.Components, component.Etcd) {
 		if m.data == 0 {
@@ -347,64 +274,6 @@ func (c *cluster) verify(s *step.Step, m *machine) error {
 	}
 	if s.Action == step.Release {
 		c.uncordon(s.Host)
-	}
-	return nil
-}
-
-func (c *cluster) remove(s *step.Step, m *machine) error {
-	if err := c.mayRemove(s, m); err != nil {
-		return err
-	}
-	if e := c.memberFor(s.Machine.Entry); s.Role == spec.RoleEtcd && !s.Teardown && e != nil {
-		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
-			return breach("its removal loses quorum")
-		}
-		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })
-		if c.cut() {
-			return errCut
-		}
-	}
-	if s.Role != "" {
-		delete(m.joined, s.Role)
-	}
-	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(s.Components, component.Etcd) {
-		return breach("it wipes a member that has not left etcd")
-	}
-	if !s.Absent {
-		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
-			component.Forget(&m.disk, name)
-			if name == component.Etcd {
-				m.data = 0
-			}
-		}
-	}
-	if s.Unregister && !s.Teardown {
-		if !c.apiUp() {
-			return errNoAPI
-		}
-		delete(c.nodes, s.Host)
-	}
-	switch {
-	case s.Absent:
-	case s.Final:
-		m.reinstall()
-	default:
-		c.install(s, m, component.Identity)
-	}
-	return nil
-}
-
-// mayRemove judges whether a commit or a request stands behind a removal.
-func (c *cluster) mayRemove(s *step.Step, m *machine) error {
-	host, listed := c.planned.Spec.Host(s.Host)
-	if !listed || host.Address != m.address.String() || s.Teardown || s.Debt != nil {
-		return nil
-	}
-	for _, role := range host.Roles {
-		reimaged := role == spec.RoleEtcd && host.Image != "" && host.Image != s.Machine.Image
-		if m.joined[role] && (role == s.Role || s.Final) && !reimaged {
-			return breach("no commit takes " + string(role) + " from it")
-		}
 	}
 	return nil
 }

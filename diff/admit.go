@@ -70,9 +70,7 @@ func (p *planner) cannotJoin(h *host, roles []spec.Role) []obstacle {
 	if h.presence != blank && h.presence != ours {
 		return append(obstacles, h.outOfReach())
 	}
-	if failure := p.state.Cluster.Failures[state.WorkFetch]; failure.RetryAt.After(p.in.Began) {
-		obstacles = append(obstacles, p.clusterFailed(state.WorkFetch))
-	}
+	obstacles = append(obstacles, p.clusterFailed(state.WorkFetch))
 	if spec.IsNode(roles) && p.spec.Network.Plugin == spec.PluginRouted && !h.podCIDR.IsValid() {
 		obstacles = append(obstacles, waiting("every pod range of %s is in use; remove a Node first", p.spec.Network.PodCIDR))
 	}
@@ -113,8 +111,8 @@ func (p *planner) cannotAddMember(h *host) obstacle {
 		// It votes already, and only has to start.
 		return obstacle{}
 	}
-	if failure := p.state.Cluster.Failures[state.WorkSnapshot]; failure.RetryAt.After(p.in.Began) {
-		return p.clusterFailed(state.WorkSnapshot)
+	if failure := p.clusterFailed(state.WorkSnapshot); failure.kind != "" {
+		return failure
 	}
 	err := p.canAdd(p.withFounders(), facts.PeerURL(h.entry.InternalAddress))
 	if err != nil && !p.etcd.Quorum {

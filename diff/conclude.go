@@ -2,7 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
@@ -13,10 +12,8 @@ import (
 
 // rewind puts the state back to how it stands before the first step, so that the intent can be added to.
 func (p *planner) rewind() {
-	current := *p.in.State
-	current.Hosts = maps.Clone(current.Hosts)
-	current.Apply(p.plan.Intent)
-	p.state = &current
+	p.state = editableCopy(p.in.State)
+	p.state.Apply(p.plan.Intent)
 }
 
 // conclude forgets failures whose work is no longer due, and completes a change that has nothing left.
@@ -79,7 +76,7 @@ func (p *planner) result(h *host) state.HostResult {
 		}
 		return ""
 	}
-	only := func(when bool, cause string) string {
+	causeIf := func(when bool, cause string) string {
 		if when {
 			return cause
 		}
@@ -90,14 +87,14 @@ func (p *planner) result(h *host) state.HostResult {
 		cause  string
 	}{
 		{state.HostHeld, h.onHold().reason},
-		{state.HostUnreachable, only(h.found.Access == facts.Unreachable, h.problem)},
+		{state.HostUnreachable, causeIf(h.found.Access == facts.Unreachable, h.problem)},
 		{state.HostFailed, cmp.Or(hold(Failed), h.problem)},
 		{state.HostHeld, hold(Suspended)},
 		{state.HostUnhealthy, p.ailment(h)},
 		{state.HostHeld, hold(Deferred)},
 		{state.HostWaiting, hold(Waiting)},
 		{state.HostHeld, hold(LeftOut)},
-		{state.HostWaiting, only(!h.recorded.Claimed, "it has not joined")},
+		{state.HostWaiting, causeIf(!h.recorded.Claimed, "it has not joined")},
 	} {
 		if candidate.cause != "" {
 			result.Result, result.Cause = candidate.result, candidate.cause

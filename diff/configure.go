@@ -60,7 +60,7 @@ func (p *planner) sortDrifts(h *host) hostDrifts {
 		// It could not start: it must join afresh.
 		names = without(names, component.OfRole(spec.RoleEtcd)...)
 	}
-	for _, drift := range p.permitted(h, p.drifts(h, h.machine(h.record.Held()), names)) {
+	for _, drift := range p.permittedDrifts(h, names) {
 		switch {
 		case !drift.Restart || drift.Reloads || drift.Name == component.Snapshots:
 			sorted.gentle = append(sorted.gentle, drift)
@@ -131,8 +131,8 @@ func (p *planner) restart(h *host, role spec.Role, drifts []component.Drift, aft
 		return nil
 	}
 	var noQuorum obstacle
-	if role == spec.RoleControlPlane && !p.etcd.Quorum {
-		noQuorum = waiting("etcd has no quorum")
+	if role == spec.RoleControlPlane {
+		noQuorum = p.noQuorum()
 	}
 	work := p.mayRestart(h, string(drifts[0].Name), drifts, noQuorum)
 	if work == "" {
@@ -181,7 +181,7 @@ func (p *planner) followRoutes() {
 		if h.presence != ours {
 			continue
 		}
-		drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), only(p.components(h), component.Routes)))
+		drifts := p.permittedDrifts(h, only(p.components(h), component.Routes))
 		if len(drifts) > 0 && !p.blocked(h, "configure", p.failed(h, state.WorkRepair)) {
 			p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, p.chain)
 		}

@@ -80,70 +80,12 @@ func describe(acts []act) string {
 	return strings.Join(texts, " and ")
 }
 
-// inTurns hands hosts to do in batches that keep within rollout.maxUnavailable.
-func (p *planner) inTurns(hosts []*host, work func(*host) string, obstacles func(*host) []obstacle, do func([]*host)) {
-	rank := func(h *host) int {
-		switch {
-		case p.unavailable(h):
-			return 0
-		case inPlane(h.allRoles()):
-			return 1
-		}
-		return 2
-	}
-	slices.SortStableFunc(hosts, func(a, b *host) int { return rank(a) - rank(b) })
-	workers, down := 0, map[*host]bool{}
-	for _, h := range p.hosts {
-		if h.active(spec.RoleWorker) {
-			workers++
-			// One that is leaving may be waiting for this very work.
-			if p.unavailable(h) && (h.wants(spec.RoleWorker) || h.successor != nil) {
-				down[h] = true
-			}
-		}
-	}
-	limit := p.spec.Rollout.MaxUnavailable.Of(workers)
-	var batch []*host
-	flush := func() {
-		if len(batch) > 0 {
-			do(batch)
-		}
-		for _, h := range batch {
-			delete(down, h)
-		}
-		batch = nil
-	}
-	for _, h := range hosts {
-		alone, counts := inPlane(h.allRoles()) || p.storesCeph(h), h.active(spec.RoleWorker) && !down[h]
-		if alone || counts && len(down) >= limit {
-			flush()
-		}
-		all := obstacles(h)
-		if counts && len(down) >= limit {
-			all = append(all, waiting("rollout.maxUnavailable is %d, with %s down already", limit, count(len(down), "worker")))
-		}
-		if p.blocked(h, work(h), all...) {
-			continue
-		}
-		batch, down[h] = append(batch, h), true
-		if alone {
-			flush()
-		}
-	}
-	flush()
-}
-
-func (p *planner) unavailable(h *host) bool {
-	node := p.nodes[h.name()]
-	return h.record.Node && (node.OurCordon || !node.Joined(p.spec.Network.Plugin) || len(p.state.Cluster.Storage[h.name()].Parked) > 0)
-}
-
 func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []obstacle {
 	obstacles := append(p.cannotRoll(h), p.nodesUnknown(), p.storageUnknown(h), p.storageBusy(h), p.outsideWindow(h))
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
 	}
-	if slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" }) {
+	if obstructed(obstacles) {
 		return obstacles
 	}
 	for _, a := range p.acts(h) {
@@ -212,56 +154,6 @@ func (p *planner) act(h *host, a act) {
 	}
 	if a != reboot {
 		h.editable().CPUPolicy, h.editable().MemoryPolicy = "", ""
-	}
-}
-
-// drainable reports whether the host has a Node that is not dead. With SSH alone gone, it is still drained.
-func (p *planner) drainable(h *host) bool {
-	_, exists := p.nodes[h.name()]
-	return exists && h.record.Node && !h.drained && !p.dead(h)
-}
-
-func (p *planner) drain(h *host, reason string, work state.Work, after *step.Step) *step.Step {
-	if !p.drainable(h) {
-		return nil
-	}
-	node := p.nodes[h.name()]
-	node.OurCordon, h.drained = node.OurCordon || !node.Cordoned, true
-	p.nodes[h.name()] = node
-	return p.emit(h, &step.Step{Action: step.Drain, Reason: reason, Work: work}, after)
-}
-
-// release verifies a host, and lets pods back onto it.
-func (p *planner) release(h *host, work state.Work) {
-	s := &step.Step{Action: step.Release, Reason: "check its services, and lift Keelson's cordon", Work: work, Components: p.components(h)}
-	if node, exists := p.nodes[h.name()]; exists {
-		node.OurCordon, node.Ready = false, true
-		p.nodes[h.name()] = node
-	}
-	h.drained = false
-	p.emit(h, s)
-}
-
-// releaseIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.
-func (p *planner) releaseIdle() {
-	for _, h := range p.hosts {
-		node := p.nodes[h.name()]
-		if !node.OurCordon {
-			continue
-		}
-		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
-		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen()
-		if leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
-			continue
-		}
-		var notReady obstacle
-		if !node.Joined(p.spec.Network.Plugin) {
-			notReady = waiting("its Node is not Ready")
-		}
-		if !p.blocked(h, "uncordon", h.onHold(), h.outOfReach(), h.masked(), notReady, p.failed(h, state.WorkRepair)) {
-			p.release(h, state.WorkRepair)
-			p.await(h.last)
-		}
 	}
 }
 

@@ -29,6 +29,24 @@ func (p *planner) drifts(h *host, machine component.Machine, names []component.N
 	return drifts
 }
 
+// permittedDrifts are a member's drifts, but for those that a person or the scope of the pass keeps Keelson from.
+func (p *planner) permittedDrifts(h *host, names []component.Name) []component.Drift {
+	return slices.DeleteFunc(p.drifts(h, h.machine(h.record.Held()), names), func(drift component.Drift) bool {
+		var mask, scope obstacle
+		if h.seen.Units[drift.Name.Unit()].Masked {
+			mask = maskedUnit(drift.Name.Unit())
+		}
+		if drift.Name != component.Routes && drift.Name != component.Identity {
+			scope = p.workersOnly(h.record.Held()...)
+		}
+		blocked := p.blocked(h, "configure "+string(drift.Name), h.onHold(), mask, scope)
+		if blocked {
+			p.noteBehind(h, drift)
+		}
+		return blocked
+	})
+}
+
 // settle carries a host's facts past a step that mends these drifts. It
 // returns the step that fetches their binaries, if any are missing.
 func (p *planner) settle(h *host, drifts []component.Drift) *step.Step {

@@ -41,12 +41,17 @@ func (p *planner) removeDeadMembers() {
 // removeMember takes off the etcd role and nothing else, for which it needs no API.
 func (p *planner) removeMember(h *host, reason string, work state.Work) {
 	p.snapshotFirst()
-	s := p.removal(h, spec.RoleEtcd, reason)
-	s.Reason, s.Components, s.Work, s.Removal = reason, component.OfRole(spec.RoleEtcd), work, step.Removal{}
+	s := p.memberRemoval(h, reason, work)
 	if !h.wants(spec.RoleEtcd) {
 		p.announceLeave(h, s)
 	}
 	p.chain = p.emitRemoval(h, s, p.chain)
+}
+
+func (p *planner) memberRemoval(h *host, reason string, work state.Work) *step.Step {
+	s := p.removal(h, spec.RoleEtcd, reason)
+	s.Reason, s.Components, s.Work, s.Removal = reason, component.OfRole(spec.RoleEtcd), work, step.Removal{}
+	return s
 }
 
 // lostData reports whether the host's member may have started once, and so cannot start again.

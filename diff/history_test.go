@@ -37,10 +37,12 @@ const (
 )
 
 // newHistory begins a history that tells its story, and remembers nothing from others.
-func newHistory(seed uint64) *history {
-	h := blankHistory(seed)
+func newHistory(seed uint64) *history { return blankHistory(seed).told().begin() }
+
+// told has the history keep its story from now on.
+func (h *history) told() *history {
 	h.log = func(line string) { h.lines = append(h.lines, "    "+line) }
-	return h.begin()
+	return h
 }
 
 func blankHistory(seed uint64) *history {

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"slices"
 
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -22,6 +23,15 @@ func waitingOn(err error) obstacle {
 		return obstacle{}
 	}
 	return waiting("%v", err)
+}
+
+func onlyRepairs() obstacle {
+	return obstacle{LeftOut, "only repairs are made until a commit can be applied"}
+}
+
+// obstructed is blocked without the record.
+func obstructed(obstacles []obstacle) bool {
+	return slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" })
 }
 
 // blocked records the first obstacle, and reports whether there was one. The host may be nil.
@@ -99,7 +109,7 @@ func (h *host) outOfReach() obstacle {
 // outOfScope is an obstacle to a change of these roles in a pass that is limited.
 func (p *planner) outOfScope(roles ...spec.Role) obstacle {
 	if p.frozen() {
-		return obstacle{LeftOut, "only repairs are made until a commit can be applied"}
+		return onlyRepairs()
 	}
 	return p.workersOnly(roles...)
 }
@@ -107,6 +117,13 @@ func (p *planner) outOfScope(roles ...spec.Role) obstacle {
 func (p *planner) workersOnly(roles ...spec.Role) obstacle {
 	if p.in.WorkersOnly && inPlane(roles) {
 		return obstacle{LeftOut, "--workers-only"}
+	}
+	return obstacle{}
+}
+
+func (p *planner) noQuorum() obstacle {
+	if !p.etcd.Quorum {
+		return waiting("etcd has no quorum")
 	}
 	return obstacle{}
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/spec"
@@ -31,20 +30,20 @@ type memo struct {
 	// first lends its built-in add-ons to the other commits.
 	first *bundle.Bundle
 	// layouts holds those of the present history.
-	layouts map[*component.Layout]*layoutKey
+	layouts map[*component.Layout]layoutKey
 	// audit has everything worked out afresh too, and panics at a difference.
 	audit bool
 }
 
 func newMemo() *memo {
-	return &memo{layouts: map[*component.Layout]*layoutKey{}}
+	return &memo{layouts: map[*component.Layout]layoutKey{}}
 }
 
 // recent is a map that forgets what has not been used for long, so that memory stays flat.
 type recent[K comparable, V any] struct{ young, old map[K]V }
 
 func (r *recent[K, V]) get(key K, compute func() V) V {
-	const generation = 20_000
+	const generation = 10_000
 	value, known := r.young[key]
 	if known {
 		return value
@@ -60,16 +59,12 @@ func (r *recent[K, V]) get(key K, compute func() V) V {
 }
 
 // history is the same as newHistory's, but quick and silent.
-func (m *memo) history(seed uint64) *history {
-	h := blankHistory(seed)
-	m.serve(h)
-	return h.begin()
-}
+func (m *memo) history(seed uint64) *history { return m.serve(blankHistory(seed)).begin() }
 
-func (m *memo) serve(h *history) {
+func (m *memo) serve(h *history) *history {
 	clear(m.layouts)
 	h.load, h.render = m.load, m.render
-	h.compute = func(in diff.Input) *diff.Plan { return diff.ComputeWith(in, h.render, "") }
+	return h
 }
 
 func (m *memo) load(f file) (*bundle.Bundle, error) {
@@ -162,13 +157,13 @@ func (m *memo) readOf(layout *component.Layout, name component.Name) string {
 	}
 	keys := m.layouts[layout]
 	if keys == nil {
-		keys = &layoutKey{}
+		keys = layoutKey{}
 		m.layouts[layout] = keys
 	}
-	key, known := (*keys)[name]
+	key, known := keys[name]
 	if !known {
 		key = describeLayout(layout, name)
-		(*keys)[name] = key
+		keys[name] = key
 	}
 	return key
 }
@@ -208,8 +203,7 @@ func TestTheMemoChangesNoHistory(t *testing.T) {
 		if seed%5 == 0 {
 			live = (*history).liveWithCeph
 		}
-		plain, quick := newHistory(seed), newHistory(seed)
-		known.serve(quick)
+		plain, quick := newHistory(seed), known.serve(blankHistory(seed)).told().begin()
 		if err := errors.Join(live(plain), live(quick)); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}

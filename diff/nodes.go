@@ -65,22 +65,3 @@ func (p *planner) labelNodes() {
 		}
 	}
 }
-
-// rotateKeys moves a rotation on once every host has what the present stage gave it.
-func (p *planner) rotateKeys() {
-	reason := "every host has this stage of the rotation, so the next can begin"
-	if len(p.in.Keys.Rotating()) == 0 {
-		if reason = "no host has the old keys any more, so the rotation can end"; p.state.Cluster.Rotation == nil {
-			return
-		}
-	}
-	obstacles := []obstacle{p.outOfScope(spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown(), p.outsideWindow(nil)}
-	for _, h := range p.hosts {
-		if h.record.Claimed && (h.presence != ours || len(h.holds) > 0) {
-			obstacles = append(obstacles, waiting("%s does not have the new keys yet", h.name()))
-		}
-	}
-	if !p.blocked(nil, "rotate keys", obstacles...) && len(p.plan.Steps) == 0 {
-		p.emit(nil, &step.Step{Action: step.Rotate, Reason: reason, Work: state.WorkRotate})
-	}
-}

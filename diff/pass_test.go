@@ -30,6 +30,7 @@ var testKeys = sync.OnceValue(func() *pki.Keys {
 // cluster is Keelson at work on a world.
 type cluster struct {
 	*world
+	// compute is plan, unless a test steps in.
 	compute func(diff.Input) *diff.Plan
 	render  diff.Render
 	state   *state.State
@@ -69,11 +70,15 @@ const (
 var errKilled = errors.New("killed")
 
 func newCluster(f fate) *cluster {
-	return &cluster{
-		world: newWorld(), compute: diff.Compute, keys: testKeys(), now: epoch, fate: f, render: (*component.Layout).Render,
+	c := &cluster{
+		world: newWorld(), keys: testKeys(), now: epoch, fate: f, render: (*component.Layout).Render,
 		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{},
 	}
+	c.compute = c.plan
+	return c
 }
+
+func (c *cluster) plan(in diff.Input) *diff.Plan { return diff.ComputeWith(in, c.render, "") }
 
 // input completes the flags of a pass with all that is known now.
 func (c *cluster) input(in diff.Input) diff.Input {

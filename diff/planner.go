@@ -71,10 +71,8 @@ type hazards struct {
 }
 
 func newPlanner(in Input) *planner {
-	current := *in.State
-	current.Hosts = maps.Clone(in.State.Hosts)
 	p := &planner{
-		in: in, spec: in.Target.Spec, state: &current, etcd: in.Seen.Etcd,
+		in: in, spec: in.Target.Spec, state: editableCopy(in.State), etcd: in.Seen.Etcd,
 		canAdd: quorum.CanAdd, canRemove: quorum.CanRemove, canRestart: quorum.CanRestart, render: (*component.Layout).Render,
 		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
 		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
@@ -83,6 +81,13 @@ func newPlanner(in Input) *planner {
 	}
 	p.etcd.Members = slices.Clone(p.etcd.Members)
 	return p
+}
+
+// editableCopy is a state that changes can be applied to.
+func editableCopy(original *state.State) *state.State {
+	copied := *original
+	copied.Hosts = maps.Clone(original.Hosts)
+	return &copied
 }
 
 // emit adds a step, after the host's earlier ones, and carries the state forward. The host may be nil.

@@ -28,8 +28,9 @@ func mustLoad(t testing.TB, f file) *bundle.Bundle {
 
 // everyPlan has check make each plan of some histories, with all their faults.
 func everyPlan(t *testing.T, check func(*history, diff.Input) *diff.Plan) {
+	known := newMemo()
 	for seed := uint64(1); seed <= 40 && !t.Failed(); seed++ {
-		h := newHistory(seed)
+		h := known.history(seed)
 		h.compute = func(in diff.Input) *diff.Plan { return check(h, in) }
 		if err := h.live(); err != nil || t.Failed() {
 			t.Errorf("seed %d: %v", seed, err)
@@ -72,9 +73,13 @@ func TestComputeChangesNoInput(t *testing.T) {
 
 func TestTheOrderOfHostsMeansNothing(t *testing.T) {
 	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
-		plan, reversed := diff.Compute(in), h.files[in.Target.Digest].clone()
+		plan, reversed := h.plan(in), h.files[in.Target.Digest].clone()
 		slices.Reverse(reversed.hosts)
-		in.Target = mustLoad(t, reversed)
+		target, err := h.load(reversed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		in.Target = target
 		again := diff.Compute(in)
 		if difference := cmp.Diff(append(stepLines(plan), plan.ID, encode(t, plan.Intent)), append(stepLines(again), again.ID, encode(t, again.Intent))); difference != "" {
 			t.Error(difference)
@@ -84,8 +89,8 @@ func TestTheOrderOfHostsMeansNothing(t *testing.T) {
 }
 
 func TestStepsHaveReasonsAndNeedOnlyEarlierOnes(t *testing.T) {
-	everyPlan(t, func(_ *history, in diff.Input) *diff.Plan {
-		plan := diff.Compute(in)
+	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
+		plan := h.plan(in)
 		for i, s := range plan.Steps {
 			if s.Action != step.Gate && (s.Reason == "" || s.Work == "") {
 				t.Errorf("%s has the reason %q and the work %q", s, s.Reason, s.Work)
@@ -101,16 +106,16 @@ func TestStepsHaveReasonsAndNeedOnlyEarlierOnes(t *testing.T) {
 }
 
 func TestLimitsOnAPassAreKept(t *testing.T) {
-	everyPlan(t, func(_ *history, in diff.Input) *diff.Plan {
+	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
 		limited := in
 		limited.WorkersOnly = true
-		for _, s := range diff.Compute(limited).Steps {
+		for _, s := range h.plan(limited).Steps {
 			running := in.State.Cluster.Phase == state.Running && in.State.Cluster.Restore == nil
 			if running && s.Role != "" && s.Role != spec.RoleWorker {
 				t.Errorf("--workers-only plans %s", describe(s))
 			}
 		}
-		plan := diff.Compute(in)
+		plan := h.plan(in)
 		for _, s := range plan.Steps {
 			host, _ := in.Target.Spec.Host(s.Host)
 			if host.Hold && host.Address == s.Machine.Entry.Address && !s.Teardown && s.Debt == nil && s.Work != state.WorkRestore {
@@ -122,8 +127,8 @@ func TestLimitsOnAPassAreKept(t *testing.T) {
 }
 
 func TestNoKeyIsInAPlanOrTheState(t *testing.T) {
-	everyPlan(t, func(_ *history, in diff.Input) *diff.Plan {
-		plan := diff.Compute(in)
+	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
+		plan := h.plan(in)
 		text := strings.Join(stepLines(plan), "\n") + encode(t, in.State) + encode(t, plan.Intent) + encode(t, plan.Hosts)
 		for purpose, ring := range in.Keys.Rings {
 			lines := strings.Split(ring.Current.Private, "\n")
@@ -137,8 +142,9 @@ func TestNoKeyIsInAPlanOrTheState(t *testing.T) {
 
 // With no fault, one pass does all of a commit: no step fails, and nothing is left for the next.
 func TestASecondPlanIsEmpty(t *testing.T) {
+	known := newMemo()
 	for seed := uint64(1); seed <= 150; seed++ {
-		h := newHistory(seed)
+		h := known.history(seed).told()
 		h.calm = true
 		for range 3 {
 			plan, err := h.passAndApprove(diff.Input{Target: h.target}, true)
@@ -147,7 +153,7 @@ func TestASecondPlanIsEmpty(t *testing.T) {
 				t.Fatalf("seed %d: %v\n%s", seed, err, story)
 			}
 			if len(plan.Refusals) == 0 && !strings.Contains(h.file.String(), "hold") {
-				second := diff.Compute(h.input(diff.Input{Target: h.target}))
+				second := h.plan(h.input(diff.Input{Target: h.target}))
 				if err := h.differences(second); err != nil || len(second.Steps) > 0 || !second.Intent.IsZero() {
 					t.Fatalf("seed %d: %v, %v, %s\n%s", seed, err, second.Steps, encode(t, second.Intent), story)
 				}
@@ -158,8 +164,9 @@ func TestASecondPlanIsEmpty(t *testing.T) {
 }
 
 func TestAnOfflinePlanEqualsTheLiveOneWhereTheStateIsTrue(t *testing.T) {
+	known := newMemo()
 	for seed := uint64(1); seed <= 150; seed++ {
-		h := newHistory(seed)
+		h := known.history(seed).told()
 		h.calm = true
 		accepted := h.target
 		if _, err := h.pass(diff.Input{Target: accepted}); err != nil {
@@ -171,10 +178,10 @@ func TestAnOfflinePlanEqualsTheLiveOneWhereTheStateIsTrue(t *testing.T) {
 		for i := range in.Seen.Etcd.Members {
 			in.Seen.Etcd.Members[i].Leader = false
 		}
-		live := stepLines(diff.Compute(in))
+		live := stepLines(h.plan(in))
 		for name, current := range map[string]*state.State{"--offline": h.state, "--from": diff.StateOf(accepted, h.keys, h.now)} {
 			in.State, in.Seen = current, diff.Assume(current, accepted, h.target.Spec, h.keys, h.now)
-			if difference := cmp.Diff(live, stepLines(diff.Compute(in))); difference != "" {
+			if difference := cmp.Diff(live, stepLines(h.plan(in))); difference != "" {
 				t.Fatalf("seed %d, %s (-live +offline):\n%s\n%s", seed, name, difference, h.file)
 			}
 		}

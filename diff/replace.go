@@ -45,7 +45,7 @@ func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string, unfit obs
 			obstacles = append(obstacles, waiting("%s has not joined as %s yet", name, role))
 		}
 	}
-	if slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.kind != "" }) {
+	if obstructed(obstacles) {
 		return obstacles
 	}
 	obstacles = append(obstacles, p.cannotLeave(h, h.record.Held())...)

@@ -113,9 +113,8 @@ func (p *planner) stopForRestore() {
 			stopped = append(stopped, p.emit(h, &step.Step{Action: step.Stop, Reason: "nothing may use etcd while it is restored", Work: state.WorkRestore, Components: names}, p.chain))
 		}
 		if h.holdsRole(spec.RoleEtcd) && !h.wants(spec.RoleEtcd) {
-			s := p.removal(h, spec.RoleEtcd, "")
-			s.Reason = "it is no member of the restored etcd"
-			s.Components, s.Work, s.Removal = component.OfRole(spec.RoleEtcd), state.WorkRestore, step.Removal{Teardown: true}
+			s := p.memberRemoval(h, "it is no member of the restored etcd", state.WorkRestore)
+			s.Teardown = true
 			stopped = append(stopped, p.emitRemoval(h, s, p.chain))
 		}
 	}

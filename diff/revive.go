@@ -39,29 +39,11 @@ func (p *planner) revive() {
 }
 
 func (p *planner) reviveComponents(h *host, names []component.Name, after *step.Step) *step.Step {
-	drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), names))
+	drifts := p.permittedDrifts(h, names)
 	if len(drifts) == 0 || p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
 		return nil
 	}
 	return p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, after)
-}
-
-// permitted drops the drifts that a person or the scope of the pass keeps Keelson from.
-func (p *planner) permitted(h *host, drifts []component.Drift) []component.Drift {
-	return slices.DeleteFunc(drifts, func(drift component.Drift) bool {
-		var mask, scope obstacle
-		if h.seen.Units[drift.Name.Unit()].Masked {
-			mask = maskedUnit(drift.Name.Unit())
-		}
-		if drift.Name != component.Routes && drift.Name != component.Identity {
-			scope = p.workersOnly(h.record.Held()...)
-		}
-		blocked := p.blocked(h, "configure "+string(drift.Name), h.onHold(), mask, scope)
-		if blocked {
-			p.noteBehind(h, drift)
-		}
-		return blocked
-	})
 }
 
 func (p *planner) reviveMembers() (steps []*step.Step) {
@@ -74,7 +56,7 @@ func (p *planner) reviveMembers() (steps []*step.Step) {
 			member.Learner || !listed && !guessed || member.Healthy && !h.down(component.Etcd) {
 			continue
 		}
-		drifts := p.permitted(h, p.drifts(h, h.machine(h.record.Held()), []component.Name{component.Etcd}))
+		drifts := p.permittedDrifts(h, []component.Name{component.Etcd})
 		// Without quorum every member looks ill. One that runs is left running, for the others to come back to.
 		if len(drifts) == 0 || !p.etcd.Quorum && drifts[0].Running && !p.expired(h, drifts[0]) ||
 			p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {

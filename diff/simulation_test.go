@@ -35,7 +35,7 @@ func TestSimulationWithCeph(t *testing.T) {
 // simulate reports each failure at once, and the first with its story.
 func simulate(t *testing.T, count uint64, live func(*history) error) {
 	// Nearly all that a history allocates is garbage by its end.
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetGCPercent(debug.SetGCPercent(250))
 	var taken, finished, failed atomic.Uint64
 	var workers sync.WaitGroup
 	began := time.Now()

@@ -32,16 +32,16 @@ func (p *planner) surveyStorage() {
 		case p.nodes == nil || p.in.Seen.Storage.Problem != "":
 		case !wanted && !p.state.Hosts[name].Claimed:
 			// It was rolled back, and then taken out of the file.
-			p.doomed[name] = p.boundOSDs(name)
+			p.doomed[name] = p.ceph(name).bound
 			work.Awaited, work.Lost, work.Wiped = nil, nil, work.Wiped && len(p.doomed[name]) > 0
 		default:
-			p.doomed[name] = slices.DeleteFunc(slices.Clone(work.Lost), func(osd state.OSD) bool { return p.runs(name, osd) })
+			p.doomed[name] = slices.DeleteFunc(slices.Clone(work.Lost), p.ceph(name).runs)
 		}
 		p.recordCluster(p.state.Cluster.WithStorage(name, work))
 	}
 	for _, h := range p.hosts {
 		if h.shedsPods() && !p.handsOverOSDs(h) && !p.rolledBack(h) {
-			p.doomed[h.name()] = p.boundOSDs(h.name())
+			p.doomed[h.name()] = p.ceph(h.name()).bound
 		}
 	}
 	maps.DeleteFunc(p.doomed, func(_ string, osds []state.OSD) bool { return len(osds) == 0 })
@@ -51,13 +51,6 @@ func (p *planner) surveyStorage() {
 func (p *planner) rolledBack(h *host) bool {
 	held := h.record.Held()
 	return len(held) > 0 && !slices.ContainsFunc(held, func(role spec.Role) bool { return h.record.Roles[role] != state.Aborted })
-}
-
-func (p *planner) runs(name string, osd state.OSD) bool {
-	return slices.ContainsFunc(p.daemons(name), func(d facts.Daemon) bool {
-		other, isOSD := d.OSD()
-		return isOSD && d.Ready && osd.SameID(other)
-	})
 }
 
 // unfinished is a host whose work on Ceph no step of the plan goes on with.
@@ -74,7 +67,8 @@ func (p *planner) finishStorage() {
 	all := p.unfinishedStorage()
 	all = slices.DeleteFunc(all, func(u unfinished) bool { return !p.restartCeph(u) || u.leaves && u.host != nil })
 	for _, u := range all {
-		if p.mayHaveLostOSDs(u.name) {
+		// The wait tells which of a wiped host's OSDs are lost.
+		if c := p.ceph(u.name); c.Wiped && c.hasOSDDown() && len(p.doomed[u.name]) == 0 {
 			p.resumeWait(u)
 		}
 	}
@@ -116,14 +110,6 @@ func (p *planner) restartCeph(u unfinished) bool {
 	return true
 }
 
-func (p *planner) mayHaveLostOSDs(name string) bool {
-	return p.state.Cluster.Storage[name].Wiped && len(p.doomed[name]) == 0 && p.hasOSDDown(name)
-}
-
-func (p *planner) hasOSDDown(name string) bool {
-	return slices.ContainsFunc(p.boundOSDs(name), func(osd state.OSD) bool { return !p.runs(name, osd) })
-}
-
 // purgeLost reports whether the host has no lost OSD left.
 func (p *planner) purgeLost(u unfinished) bool {
 	doomed := p.doomed[u.name]
@@ -138,8 +124,7 @@ func (p *planner) purgeLost(u unfinished) bool {
 }
 
 func (p *planner) resumeWait(u unfinished) {
-	work := p.state.Cluster.Storage[u.name]
-	if (len(work.Awaited) > 0 || work.Wiped) && !p.cephBlocked(u, "wait for Ceph", p.notBack(u.host)) {
+	if p.ceph(u.name).awaited() && !p.cephBlocked(u, "wait for Ceph", p.notBack(u.host)) {
 		p.awaitCeph(u.host)
 	}
 }
@@ -147,7 +132,7 @@ func (p *planner) resumeWait(u unfinished) {
 // unapproved is an obstacle to a purge in a plan that only repairs, since the guards do not see such a plan.
 func (p *planner) unapproved() obstacle {
 	if p.in.RepairOnly {
-		return obstacle{LeftOut, "only repairs are made until a commit can be applied"}
+		return onlyRepairs()
 	}
 	return obstacle{}
 }

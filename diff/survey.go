@@ -83,19 +83,6 @@ func (p *planner) newHost(entry spec.Host, record state.Host) *host {
 	return h
 }
 
-// debtAt finds the clean-up that is owed to the machine at an entry's address.
-func (p *planner) debtAt(entry spec.Host) *state.Debt {
-	endpoint := facts.EndpointOf(entry)
-	for i, debt := range p.in.State.Cluster.Owed {
-		// The marker alone cannot tell a replaced machine from the one that took its name.
-		unambiguous := facts.EndpointOf(debt.Host) == endpoint || !p.in.State.Hosts[debt.Host.Name].Claimed
-		if unambiguous && p.in.Seen.Hosts[endpoint].Is(debt.ClusterID, debt.Host.Name) {
-			return &p.in.State.Cluster.Owed[i]
-		}
-	}
-	return nil
-}
-
 // readVersions believes the host over the record, which a kill can leave behind.
 // A change that was not finished goes forward only while the commit still asks for it.
 func (p *planner) readVersions(h *host) {

@@ -80,10 +80,7 @@ func (p *planner) upgradeControlPlane() {
 			if role == spec.RoleEtcd {
 				obstacles = append(obstacles, p.canStopMember(h))
 			}
-			if !p.etcd.Quorum {
-				obstacles = append(obstacles, waiting("etcd has no quorum"))
-			}
-			if role == spec.RoleEtcd && p.lostData(h) || p.blocked(h, "upgrade "+string(role), append(obstacles, p.outsideWindow(h))...) {
+			if role == spec.RoleEtcd && p.lostData(h) || p.blocked(h, "upgrade "+string(role), append(obstacles, p.noQuorum(), p.outsideWindow(h))...) {
 				continue
 			}
 			p.snapshotFirst()
@@ -106,7 +103,7 @@ func (p *planner) stageUpgrade() {
 		}
 		machine := h.machine(h.record.Held())
 		h.versions = current
-		if len(names) == 0 || slices.ContainsFunc(p.cannotUpgrade(h), func(o obstacle) bool { return o.kind != "" }) {
+		if len(names) == 0 || obstructed(p.cannotUpgrade(h)) {
 			continue
 		}
 		if fetch := p.stageBinaries(h, p.drifts(h, machine, names)); fetch != nil {

@@ -1,0 +1,84 @@
+package diff_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// found begins a new etcd cluster, unless these founders have begun it already.
+func (c *cluster) found(s *step.Step, token string) {
+	if founding := fmt.Sprint(token, s.Founders); founding != c.founding {
+		c.founding, c.members = founding, nil
+		for _, name := range slices.Sorted(maps.Keys(s.Founders)) {
+			c.addMember(name, s.Founders[name])
+		}
+	}
+}
+
+func (c *cluster) addEtcd(s *step.Step, m *machine) error {
+	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
+		c.id = c.state.Cluster.ID
+		c.found(s, c.id)
+	}
+	e := c.memberFor(s.Machine.Entry)
+	if e == nil {
+		alive, voters := c.votes(nil)
+		switch {
+		case s.Founders != nil:
+			return breach("it founds a second cluster")
+		case alive < voters || voters == 0:
+			return breach("it adds a member while one is down")
+		case slices.ContainsFunc(c.members, func(e *member) bool { return e.learner }):
+			return breach("it adds a second learner")
+		}
+		m.data = 0
+		e = c.addMember("", s.Machine.Entry.InternalAddress)
+		e.learner = true
+		if c.cut() {
+			return errCut
+		}
+	}
+	switch {
+	case m.data == e.id || !e.started:
+	case s.Founders != nil && c.state.Cluster.Phase == state.Creating:
+		// No record of its first start was made, so only etcd itself can know. Nothing is stored yet.
+		return errors.New("member has already been bootstrapped")
+	default:
+		return breach("it starts a member again on empty data")
+	}
+	if c.drift(s, m, component.Etcd).Restart {
+		if err := c.interrupt(s, m); err != nil {
+			return err
+		}
+	}
+	c.install(s, m, s.Components...)
+	m.data, e.name, e.started = e.id, s.Host, true
+	if e.learner && (c.cut() || !c.quorate()) {
+		return errCut
+	}
+	e.learner = false
+	return nil
+}
+
+// interrupt judges a moment without the machine's member.
+func (c *cluster) interrupt(s *step.Step, m *machine) error {
+	e := c.memberOn(m)
+	if e == nil || e.learner || !c.quorate() || c.state.Cluster.Phase == state.Creating {
+		return nil
+	}
+	alive, voters := c.votes(nil)
+	switch {
+	case 2*(alive-1) > voters:
+		return nil
+	case voters > 2:
+		return breach("its restart loses quorum")
+	}
+	return unless(strings.Contains(s.Reason, "the API is down meanwhile"), breach("its outage is not announced"))
+}

@@ -1,0 +1,68 @@
+package diff_test
+
+import (
+	"slices"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+func (c *cluster) remove(s *step.Step, m *machine) error {
+	if err := c.mayRemove(s, m); err != nil {
+		return err
+	}
+	if e := c.memberFor(s.Machine.Entry); s.Role == spec.RoleEtcd && !s.Teardown && e != nil {
+		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
+			return breach("its removal loses quorum")
+		}
+		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })
+		if c.cut() {
+			return errCut
+		}
+	}
+	if s.Role != "" {
+		delete(m.joined, s.Role)
+	}
+	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(s.Components, component.Etcd) {
+		return breach("it wipes a member that has not left etcd")
+	}
+	if !s.Absent {
+		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
+			component.Forget(&m.disk, name)
+			if name == component.Etcd {
+				m.data = 0
+			}
+		}
+	}
+	if s.Unregister && !s.Teardown {
+		if !c.apiUp() {
+			return errNoAPI
+		}
+		delete(c.nodes, s.Host)
+	}
+	switch {
+	case s.Absent:
+	case s.Final:
+		m.reinstall()
+	default:
+		c.install(s, m, component.Identity)
+	}
+	return nil
+}
+
+// mayRemove judges whether a commit or a request stands behind a removal.
+func (c *cluster) mayRemove(s *step.Step, m *machine) error {
+	host, listed := c.planned.Spec.Host(s.Host)
+	if !listed || host.Address != m.address.String() || s.Teardown || s.Debt != nil {
+		return nil
+	}
+	for _, role := range host.Roles {
+		reimaged := role == spec.RoleEtcd && host.Image != "" && host.Image != s.Machine.Image
+		if m.joined[role] && (role == s.Role || s.Final) && !reimaged {
+			return breach("no commit takes " + string(role) + " from it")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package diff
+
+import (
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// drainable reports whether the host has a Node that is not dead. With SSH alone gone, it is still drained.
+func (p *planner) drainable(h *host) bool {
+	_, exists := p.nodes[h.name()]
+	return exists && h.record.Node && !h.drained && !p.dead(h)
+}
+
+func (p *planner) drain(h *host, reason string, work state.Work, after *step.Step) *step.Step {
+	if !p.drainable(h) {
+		return nil
+	}
+	node := p.nodes[h.name()]
+	node.OurCordon, h.drained = node.OurCordon || !node.Cordoned, true
+	p.nodes[h.name()] = node
+	return p.emit(h, &step.Step{Action: step.Drain, Reason: reason, Work: work}, after)
+}
+
+// release verifies a host, and lets pods back onto it.
+func (p *planner) release(h *host, work state.Work) {
+	s := &step.Step{Action: step.Release, Reason: "check its services, and lift Keelson's cordon", Work: work, Components: p.components(h)}
+	if node, exists := p.nodes[h.name()]; exists {
+		node.OurCordon, node.Ready = false, true
+		p.nodes[h.name()] = node
+	}
+	h.drained = false
+	p.emit(h, s)
+}
+
+// releaseIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.
+func (p *planner) releaseIdle() {
+	for _, h := range p.hosts {
+		node := p.nodes[h.name()]
+		if !node.OurCordon {
+			continue
+		}
+		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
+		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen()
+		if leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
+			continue
+		}
+		var notReady obstacle
+		if !node.Joined(p.spec.Network.Plugin) {
+			notReady = waiting("its Node is not Ready")
+		}
+		if !p.blocked(h, "uncordon", h.onHold(), h.outOfReach(), h.masked(), notReady, p.failed(h, state.WorkRepair)) {
+			p.release(h, state.WorkRepair)
+			p.await(h.last)
+		}
+	}
+}
