@@ -176,7 +176,11 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 			text = append(layout.Routes[prefix].AppendTo(append(prefix.AppendTo(text), ' ')), ' ')
 		}
 		return string(text)
-	case component.Proxy, component.LoadBalancer:
+	case component.LoadBalancer:
+		// Its default depends on the hosts' roles.
+		text = append(text, strconv.Itoa(layout.Spec.API.Port)+" "...)
+		fallthrough
+	case component.Proxy:
 		for _, server := range layout.APIServers {
 			text = append(server.Address.AppendTo(append(text, server.Name+" "...)), ' ')
 		}
@@ -185,7 +189,7 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 		for _, server := range layout.Etcd {
 			text = append(server.Address.AppendTo(text), ' ')
 		}
-		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"...)
+		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"+layout.Spec.API.Endpoint+"/"...)
 		fallthrough
 	case component.Identity, component.Etcd:
 		text = append(text, layout.ClusterID+" "+layout.Keys.ClusterID+" "+strconv.Itoa(layout.Keys.Generation)+" "...)

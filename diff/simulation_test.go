@@ -23,7 +23,7 @@ const (
 	// A run tells of its progress after so many histories.
 	progressEvery = 10_000
 	// One seed in so many also checks all that the memo gives it.
-	auditEvery = 500
+	auditEvery = 200
 )
 
 func TestSimulation(t *testing.T) { simulate(t, *histories, (*history).live) }
