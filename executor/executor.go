@@ -43,6 +43,7 @@ type Executor struct {
 	order       []*machine.Machine
 	question    machine.Question
 	credentials credentials
+	refused     map[ssh.Target]refusedLogin
 }
 
 // credentials are Keelson's own short-lived certificates.

@@ -60,11 +60,16 @@ func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
 
 func (e *Executor) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
 	machines := make(map[facts.Endpoint]*machine.Machine, len(entries))
-	var order []*machine.Machine
+	var order, asked []*machine.Machine
 	var targets []ssh.Target
 	for _, entry := range entries {
 		if endpoint := facts.EndpointOf(entry); machines[endpoint] == nil {
-			machines[endpoint] = machine.New(e.pool.Host(targetOf(entry)))
+			if refused := e.refused[targetOf(entry)]; refused.holds() {
+				machines[endpoint] = refused.machine
+			} else {
+				machines[endpoint] = machine.New(e.pool.Host(targetOf(entry)), e.factsOf(entry))
+				asked = append(asked, machines[endpoint])
+			}
 			order, targets = append(order, machines[endpoint]), append(targets, targetOf(entry))
 		}
 	}
@@ -72,7 +77,7 @@ func (e *Executor) probe(ctx context.Context, entries []spec.Host, question mach
 	var group errgroup.Group
 	group.SetLimit(parallelHosts)
 	own := e.current()
-	for _, m := range order {
+	for _, m := range asked {
 		group.Go(func() error {
 			if marker := m.Probe(ctx, question).Marker; marker != nil && marker.ClusterID == own.clusterID {
 				m.CheckHealth(ctx, own.api)
@@ -83,6 +88,7 @@ func (e *Executor) probe(ctx context.Context, entries []spec.Host, question mach
 	_ = group.Wait() // A failure is one of the facts.
 	e.mu.Lock()
 	e.machines, e.order, e.question = machines, order, question
+	e.noteLogins(targets, order)
 	e.mu.Unlock()
 	hosts := make(map[facts.Endpoint]facts.Host, len(machines))
 	for endpoint, m := range machines {
@@ -178,11 +184,7 @@ func (e *Executor) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]f
 		if _, listed := images[arch]; listed || have.Access != facts.Reachable {
 			continue
 		}
-		files, _ := e.artifacts.Images(ctx, arch)
-		images[arch] = nil
-		for _, file := range files {
-			images[arch] = append(images[arch], file.SHA256)
-		}
+		images[arch], _ = e.artifacts.ImageDigests(ctx, arch)
 	}
 	return images
 }

@@ -80,6 +80,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.takeRequests(); err != nil {
 		return err
 	}
+	if p.asked.retry {
+		p.hands.RetryLogins()
+	}
 	p.stopOnPause()
 	p.enter(state.StageFetch)
 	p.fetch(ctx)

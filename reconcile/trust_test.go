@@ -83,7 +83,9 @@ func hangUp(t *testing.T) (address string) {
 }
 
 // showKey is an SSH server that lets nobody in.
-func showKey(t *testing.T) (address string, key ssh.PublicKey) {
+func showKey(t *testing.T) (address string, key ssh.PublicKey) { return refusingServer(t, func() {}) }
+
+func refusingServer(t *testing.T, called func()) (address string, key ssh.PublicKey) {
 	signer := must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, os.ErrPermission }}
 	config.AddHostKey(signer)
@@ -91,6 +93,7 @@ func showKey(t *testing.T) (address string, key ssh.PublicKey) {
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			called()
 			_, _, _, _ = ssh.NewServerConn(conn, config)
 		}
 	}()
