@@ -66,7 +66,8 @@ func (t *task) startLearner(ctx context.Context) error {
 		}
 		listed = false
 	}
-	if !listed && have.EtcdData {
+	// A member that has lost its log may have left its database, which the new one must not start on.
+	if _, installed := have.Stamps[string(component.Etcd)]; !listed && (have.EtcdData || installed) {
 		if err := t.host.SetEtcdAside(ctx); err != nil {
 			return err
 		}

@@ -73,9 +73,9 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 		component.Files, proxyFile = append(component.Files, l.proxyFile()), proxyEnvPath
 	}
 	dropIn := render("containerd.conf", struct {
-		Path, ProxyFile string
-		Restricted      bool
-	}{strings.Join(searchPath, ":"), proxyFile, system.Restricted})
+		Path, ProxyFile, Root string
+		Restricted            bool
+	}{strings.Join(searchPath, ":"), proxyFile, l.Spec.DataDirs.Containerd, system.Restricted})
 	config, err := l.containerdConfig(system)
 	component.Files = slices.Concat(component.Files, []File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn)}, config)
 	return component, err

@@ -37,6 +37,8 @@ func TestEtcdStartsOnAnEmptyFolderOnlyWhenItIsAdded(t *testing.T) {
 	same(t, true, allowed())
 	same(t, nil, os.Remove(dir+"/bootstrap"))
 	same(t, nil, os.MkdirAll(dir+"/data/member/wal", 0o700))
+	same(t, false, allowed())
+	same(t, nil, os.WriteFile(dir+"/data/member/wal/0.wal", nil, 0o600))
 	same(t, true, allowed())
 }
 
