@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 const (
@@ -51,7 +52,7 @@ func (t *task) changes(names []component.Name, adjust func(*machine.Change)) ([]
 		if err != nil {
 			return nil, err
 		}
-		change := machine.Change{Drift: component.Compare(want, have, keys, now)}
+		change := machine.Change{Drift: component.Compare(want, have, keys, now), Joins: t.Work == state.WorkJoin}
 		if name == component.Kubelet {
 			change.Before = component.StaleCheckpoints(t.Layout.Spec, t.Machine.Entry, have)
 			change.Restart = change.Restart || len(change.Before) > 0

@@ -86,7 +86,7 @@ func (t *task) act(ctx context.Context) error {
 	case step.Add, step.Register:
 		return t.add(ctx)
 	case step.Verify:
-		return t.verify(ctx)
+		return t.endJoin(ctx)
 	case step.Configure:
 		return t.configure(ctx)
 	case step.Upgrade:

@@ -46,6 +46,8 @@ type Host struct {
 	NoRoot            bool
 	System            System
 	BootID, MachineID string
+	// ContainerdFile changes whenever the host's own containerd does, so that its version need not be asked each time.
+	ContainerdFile string
 	// Fitness is nil for a machine with a marker, unless the probe was asked for it. It is never edited.
 	Fitness *Fitness
 	// Addresses are the machine's own; the one to use by default is first.

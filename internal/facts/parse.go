@@ -2,13 +2,13 @@ package facts
 
 import (
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,10 +43,10 @@ func Parse(output string) (Host, error) {
 
 type probeReader struct {
 	host Host
-	// stamp and unitName are the records that the coming lines belong to.
-	stamp, unitName string
-	markerErr       error
-	newerStamp      error
+	// stamp is the one that the coming lines belong to.
+	stamp      string
+	markerErr  error
+	newerStamp error
 }
 
 func (r *probeReader) finish() (Host, error) {
@@ -89,6 +89,8 @@ func (r *probeReader) system(kind, rest string) {
 		system.SELinux = true
 	case "containerd":
 		system.Containerd, _ = spec.ParseVersion(versionPattern.FindString(rest))
+	case "containerd-file":
+		host.ContainerdFile = rest
 	case "containerd-config":
 		system.ContainerdConfig = string(decode(rest))
 	case "runc":
@@ -149,8 +151,8 @@ func (r *probeReader) software(kind, rest string) {
 		}
 		host.Files[path] = sum
 	case "certificate":
-		text, path, _ := strings.Cut(rest, " ")
-		if certificate, err := ParseCertificate(decode(text)); err == nil {
+		_, path, _ := strings.Cut(rest, " ")
+		if certificate, err := ParseCertificate(decode(rest)); err == nil {
 			host.Certificates[strings.Clone(path)] = certificate
 		}
 	case "stamp":
@@ -178,24 +180,24 @@ func (r *probeReader) software(kind, rest string) {
 }
 
 func (r *probeReader) unit(kind, rest string) {
-	if kind != "systemctl" {
+	if kind != "unit" {
 		return
 	}
-	property, value, _ := strings.Cut(rest, "=")
-	if property == "Id" {
-		r.unitName = value
-	}
-	unit := r.host.Units[r.unitName]
-	switch property {
-	case "ActiveState":
-		unit.Running, unit.Failed = value == "active" || value == "reloading", value == "failed"
-	case "UnitFileState":
-		unit.Enabled = value == "enabled"
-		unit.Masked = strings.HasPrefix(value, "masked")
+	name, state, _ := strings.Cut(rest, " ")
+	unit := r.host.Units[name]
+	switch state {
+	case "active", "reloading", "refreshing":
+		unit.Running = true
+	case "failed":
+		unit.Failed = true
+	case "enabled":
+		unit.Enabled = !unit.Masked
+	case "masked":
+		unit.Masked, unit.Enabled = true, false
 	default:
 		return
 	}
-	r.host.Units[r.unitName] = unit
+	r.host.Units[name] = unit
 }
 
 func familyOf(ids []string) Family {
@@ -210,13 +212,15 @@ func familyOf(ids []string) Family {
 	return ""
 }
 
-// decode gives nothing for what is not base64, which then reads as a damaged file.
-func decode(text string) []byte {
-	data, err := base64.StdEncoding.DecodeString(text)
+// decode reads a file's content, which stands before its path, escaped as in a URL.
+// It gives nothing for a wrong escape, which then reads as a damaged file.
+func decode(fact string) []byte {
+	escaped, _, _ := strings.Cut(fact, " ")
+	content, err := url.PathUnescape(escaped)
 	if err != nil {
 		return nil
 	}
-	return data
+	return []byte(content)
 }
 
 func policyOf(checkpoint string) string {

@@ -2,8 +2,8 @@ package facts_test
 
 import (
 	_ "embed"
-	"encoding/base64"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -33,13 +33,13 @@ func same[T any](t *testing.T, want, got T) {
 	}
 }
 
-func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+func encode(text string) string { return url.PathEscape(text) }
 
 func output(lines ...string) string { return strings.Join(lines, "\n") + "\nend\n" }
 
 func TestEveryKindOfFact(t *testing.T) {
 	same(t, facts.Host{
-		Access: facts.Reachable, BootID: "6f1c",
+		Access: facts.Reachable, BootID: "6f1c", ContainerdFile: "1:2:3:4",
 		System: facts.System{
 			Arch: "arm64", Family: facts.RHEL, Systemd: true, Container: true, Restricted: true, ResolvedStub: true, SELinux: true,
 			Containerd: spec.Version{Major: 2, Patch: 4}, ContainerdConfig: "version = 3\n", Runc: true, CNIDir: "/usr/libexec/cni",
@@ -59,6 +59,7 @@ func TestEveryKindOfFact(t *testing.T) {
 		},
 		Units: map[string]facts.Unit{
 			"etcd.service": {Running: true, Enabled: true}, "kubelet.service": {Masked: true}, "keelson-proxy.service": {Running: true},
+			"kube-proxy.service": {Failed: true},
 		},
 		EtcdData: true, CPUPolicy: "static", MemoryPolicy: "None",
 		Certificates: map[string]facts.Certificate{}, Unhealthy: map[string]string{},
@@ -123,9 +124,9 @@ func TestEditingACloneLeavesTheOriginal(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(probe, []byte(goodMarker))
 	f.Add(fitnessProbe, []byte(goodMarker))
-	f.Add(output("digest a", "systemctl ActiveState", "sum \\", "route"), []byte(issuedLeaf()))
+	f.Add(output("digest a", "unit a", "sum \\", "route"), []byte(issuedLeaf()))
 	f.Fuzz(func(t *testing.T, text string, file []byte) {
-		// The fuzzer could not find its own way through base64.
+		// The fuzzer could not find its own way through the escapes.
 		content := encode(string(file))
 		host, err := facts.Parse("marker " + content + "\ncertificate " + content + " /a\ncpu-policy " + content + "\n" + text)
 		if (err == nil) != (host.Access == facts.Reachable) {

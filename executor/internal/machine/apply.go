@@ -13,7 +13,6 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/spec"
 )
 
 const stampDir = component.WorkDir + "/components/"
@@ -27,6 +26,8 @@ type Change struct {
 	Before []string
 	// Bootstrap holds etcd's flags for a first start.
 	Bootstrap string
+	// Joins is set when the change is part of a join, which ends with ReloadUnits.
+	Joins bool
 }
 
 // Proven reports whether systemd's word is enough to call the change good.
@@ -39,15 +40,9 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 		check = claimedOrBlank
 	}
 	s, have := h.begin(check, "install", "etcd"), h.Facts()
-	reload := false
-	var enable, unknown []string
+	var enable []string
 	for _, change := range changes {
 		s.stageChange(change, have)
-		if change.precedesKubelet(have) {
-			unknown = append(unknown, change.Name.Unit())
-		} else {
-			reload = reload || change.changesUnit() || change.Name.Unit() != "" && !change.Running
-		}
 		if unit := change.Name.Unit(); unit != "" && !have.Units[unit].Enabled {
 			enable = append(enable, unit)
 		}
@@ -56,39 +51,17 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	if len(enable) > 0 {
 		s.call("systemctl enable -q --no-reload", enable...)
 	}
-	if reload {
-		s.call("systemctl daemon-reload")
-	} else if len(unknown) > 0 {
-		s.call("load_units", unknown...)
-	}
-	for _, change := range changes {
-		s.start(change)
-	}
-	for _, change := range changes {
-		if change.Proven() {
-			s.commit(change, have)
-		}
-	}
+	s.loadUnits(changes, have)
+	s.start(changes)
+	s.commit(slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.Proven() }), have)
 	return h.do(ctx, s)
-}
-
-// precedesKubelet reports whether a unit is new to a host that has yet to become a Node.
-// systemd finds such a unit by itself, and the reload that comes with the kubelet does for all of them.
-func (c Change) precedesKubelet(have facts.Host) bool {
-	_, installed := have.Stamps[string(c.Name)]
-	_, isNode := have.Stamps[string(component.Kubelet)]
-	return !installed && !isNode && (c.Name == component.Etcd || slices.Contains(component.OfRole(spec.RoleControlPlane), c.Name))
-}
-
-func (c Change) changesUnit() bool {
-	return slices.ContainsFunc(c.Stale, func(file component.File) bool { return strings.HasPrefix(file.Path, component.UnitDir) })
 }
 
 // stageChange puts the stamp before the files, so that clean-up knows every file
 // that may exist, and without its digest, so that a kill leaves the change due.
 func (s *script) stageChange(change Change, have facts.Host) {
 	name, old := string(change.Name), have.Stamps[string(change.Name)]
-	if change.Restart && change.Changed {
+	if change.Restart && change.Changed && old.Digest != "" {
 		s.call("keep_previous", name)
 	}
 	for _, file := range change.Stale {
@@ -98,7 +71,7 @@ func (s *script) stageChange(change Change, have facts.Host) {
 	}
 	switch change.Name {
 	case component.Containerd:
-		s.call("note_service", change.Name.Unit())
+		s.call("note_service", change.Name.Unit(), states(have.Units[change.Name.Unit()]))
 		s.call("make_dir /etc/cni/net.d")
 	case component.Kubelet:
 		s.call(`make_dir "$kubelet_dir"`)
@@ -143,21 +116,6 @@ func (s *script) put(path string, mode fs.FileMode, content []byte) {
 	}
 }
 
-func (s *script) start(change Change) {
-	unit := change.Name.Unit()
-	if len(change.Before) > 0 {
-		s.call("control stop", unit)
-		s.call("rm -f --", change.Before...)
-	}
-	switch {
-	case !change.Restart:
-	case change.Reloads && change.Running && !change.changesUnit():
-		s.call("control reload", unit)
-	default:
-		s.call("control restart", unit)
-	}
-}
-
 // obsolete lists the files that the component owned and no longer does.
 func obsolete(change Change, old facts.Stamp) []string {
 	return slices.DeleteFunc(slices.Clone(old.Paths), change.Owns)
@@ -186,29 +144,41 @@ func stampText(change Change, digest string, more []string) []byte {
 	return text
 }
 
-func (s *script) commit(change Change, have facts.Host) {
-	name := string(change.Name)
-	if unit := change.Name.Unit(); change.Restart {
-		s.call("require_running", unit)
+func (s *script) commit(changes []Change, have facts.Host) {
+	var restarted, saved []string
+	for _, change := range changes {
+		if change.Restart {
+			restarted = append(restarted, change.Name.Unit())
+		}
 	}
-	for _, path := range obsolete(change, have.Stamps[name]) {
-		s.call("release_path", stampDir+name, path)
+	if len(restarted) > 0 {
+		s.call("require_running", restarted...)
 	}
-	s.put(stampDir+name, 0o644, stampText(change, change.Digest(), nil))
+	for _, change := range changes {
+		name := string(change.Name)
+		for _, path := range obsolete(change, have.Stamps[name]) {
+			s.call("release_path", stampDir+name, path)
+		}
+		s.put(stampDir+name, 0o644, stampText(change, change.Digest(), nil))
+		if len(obsolete(change, have.Stamps[name])) > 0 {
+			// The next component may let go of the same file, and must see that this one has.
+			s.call("publish")
+		}
+		if _, installed := have.Stamps[name]; installed {
+			saved = append(saved, component.WorkDir+"/previous/"+name)
+		}
+	}
 	s.call("publish")
-	s.call("rm -f", component.WorkDir+"/previous/"+name)
+	if len(saved) > 0 {
+		s.call("rm -f", saved...)
+	}
 }
 
 // Commit records on the host that the changes have passed their health checks.
 func (h Host) Commit(ctx context.Context, changes []Change, keys *pki.Keys, now time.Time) error {
-	s, have, needed := h.begin(claimed, "install"), h.Facts(), false
-	for _, change := range changes {
-		if !change.Proven() {
-			s.commit(change, have)
-			needed = true
-		}
-	}
-	if needed {
+	if awaited := slices.DeleteFunc(slices.Clone(changes), Change.Proven); len(awaited) > 0 {
+		s := h.begin(claimed, "install")
+		s.commit(awaited, h.Facts())
 		if err := h.do(ctx, s); err != nil {
 			return err
 		}

@@ -123,9 +123,10 @@ func (m *Machine) Journal(ctx context.Context, unit string) string {
 
 // RequireRunning fails, with the end of its journal, for the first unit that is not active.
 func (h Host) RequireRunning(ctx context.Context, units []string) error {
-	s := h.begin(claimed, "install")
-	for _, unit := range units {
-		s.call("require_running", unit)
+	if len(units) == 0 {
+		return nil
 	}
+	s := h.begin(claimed, "install")
+	s.call("require_running", units...)
 	return h.do(ctx, s)
 }

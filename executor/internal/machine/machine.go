@@ -32,8 +32,8 @@ type Machine struct {
 	facts facts.Host
 }
 
-// New returns a machine that has not been observed.
-func New(link *ssh.Host) *Machine { return &Machine{link: link} }
+// New returns a machine that is yet to be probed. The facts of an earlier pass, if any, make that cheaper.
+func New(link *ssh.Host, earlier facts.Host) *Machine { return &Machine{link: link, facts: earlier} }
 
 // Facts must not be modified.
 func (m *Machine) Facts() facts.Host {

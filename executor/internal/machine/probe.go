@@ -33,10 +33,11 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	asked := time.Now()
-	output, err := m.run(ctx, probeScript(question), nil)
+	s := probeScript(question, m.Facts())
+	output, err := m.run(ctx, s, nil)
 	if errors.Is(err, ssh.ErrLinkLost) {
 		// A connection kept from an earlier pass may have died with a reboot.
-		output, err = m.run(ctx, probeScript(question), nil)
+		output, err = m.run(ctx, s, nil)
 	}
 	var found facts.Host
 	if err == nil {
@@ -65,7 +66,7 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	return found
 }
 
-func probeScript(question Question) *script {
+func probeScript(question Question, earlier facts.Host) *script {
 	units, packages := []string{component.SnapshotService}, []string{}
 	for _, name := range component.All() {
 		if unit := name.Unit(); unit != "" {
@@ -86,6 +87,12 @@ func probeScript(question Question) *script {
 	s.set("containerd_dir", preflight.ImageDir(question.DataDirs))
 	s.set("bridge", component.Bridge)
 	s.set("thorough", strconv.FormatBool(question.Thorough))
+	// A version that could not be read is asked for again.
+	if earlier.System.Containerd.IsZero() {
+		earlier.ContainerdFile = ""
+	}
+	s.set("known_file", earlier.ContainerdFile)
+	s.set("known_containerd", earlier.System.Containerd.String())
 	s.include("fitness", "probe")
 	return s
 }

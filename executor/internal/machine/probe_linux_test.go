@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/facts"
 )
 
 func TestTheProbeTellsWhereTheLiveRoutesDifferFromTheirFile(t *testing.T) {
@@ -15,7 +17,7 @@ func TestTheProbeTellsWhereTheLiveRoutesDifferFromTheirFile(t *testing.T) {
 	if err := os.WriteFile(table, []byte("own/24 .1\nright/24 .2\nwrong/24 .3\ndropped/24 .4\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	comparison := regexp.MustCompile(`(?s)awk -v table=\S+( '.*?')`).FindStringSubmatch(probeScript(Question{}).text.String())[1]
+	comparison := regexp.MustCompile(`(?s)awk -v table=\S+( '.*?')`).FindStringSubmatch(probeScript(Question{}, facts.Host{}).text.String())[1]
 	for file, want := range map[string][]string{
 		table:           {"missing-route dropped/24", "missing-route own/24", "missing-route wrong/24", "stray-route stray/24 .5", "stray-route wrong/24 .2"},
 		table + ".gone": {"stray-route right/24 .2", "stray-route stray/24 .5", "stray-route wrong/24 .2"},

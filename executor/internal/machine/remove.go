@@ -23,6 +23,7 @@ func (h Host) Stop(ctx context.Context, names []component.Name) error {
 	for _, name := range names {
 		s.call("stop", string(name), name.Unit())
 	}
+	s.call("forget_failures")
 	// From here on, nothing should count on them.
 	h.edit(func(host *facts.Host) {
 		for _, name := range names {

@@ -3,9 +3,9 @@ package fleet
 import (
 	"bytes"
 	_ "embed"
-	"encoding/base64"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -20,10 +20,10 @@ const (
 	routeTable = component.ConfigDir + "/routes"
 )
 
-// system is what the probe prints of a Debian 12 host that has every package.
+// blank is what the probe printed on a blank host of the lab, without the lines that identify it.
 //
-//go:embed system.txt
-var system string
+//go:embed blank.txt
+var blank string
 
 type host struct {
 	fleet       *Fleet
@@ -88,8 +88,10 @@ func (h *host) call(command string, args []string) {
 			h.enabled[unit] = true
 		}
 	case command == "control":
-		h.running[args[1]] = args[0] != "stop"
-		if args[1] == component.Kubelet.Unit() {
+		for _, unit := range args[1:] {
+			h.running[unit] = args[0] != "stop"
+		}
+		if slices.Contains(args, component.Kubelet.Unit()) {
 			h.fleet.api.register(h)
 		}
 	}
@@ -129,16 +131,20 @@ func commands(text string) (all [][]string) {
 
 // probe follows probe.sh.
 func (h *host) probe() []byte {
+	system, _, _ := strings.Cut(blank, "fitness\n")
+	if h.read(component.MarkerPath) == "" {
+		system = blank
+	}
 	out := bytes.NewBufferString(system)
-	encoded := func(kind, name, more string) {
+	encoded := func(kind, name string) {
 		if text := h.read(name); text != "" {
-			fmt.Fprintln(out, kind, base64.StdEncoding.EncodeToString([]byte(text))+more)
+			fmt.Fprintln(out, kind, url.PathEscape(text), name)
 		}
 	}
 	fmt.Fprintf(out, "boot %s\nmachine %032x\naddress %s/15\n", h.bootID(), h.index+1, h.address)
-	encoded("containerd-config", "/etc/containerd/config.toml", "")
-	encoded("marker", component.MarkerPath, "")
-	encoded("marker", component.SpareMarkerPath, "")
+	encoded("containerd-config", "/etc/containerd/config.toml")
+	encoded("marker", component.MarkerPath)
+	encoded("marker", component.SpareMarkerPath)
 	ownRoute := " " + h.address.String() + "\n"
 	for line := range strings.Lines(h.read(routeTable)) {
 		if prefix, own := strings.CutSuffix(line, ownRoute); own {
@@ -153,9 +159,7 @@ func (h *host) probe() []byte {
 	}
 	for _, name := range component.All() {
 		if unit := name.Unit(); h.running[unit] && h.enabled[unit] {
-			fmt.Fprintf(out, "systemctl Id=%s\nsystemctl ActiveState=active\nsystemctl UnitFileState=enabled\n", unit)
-		} else if unit != "" {
-			fmt.Fprintf(out, "systemctl Id=%s\nsystemctl ActiveState=inactive\nsystemctl UnitFileState=\n", unit)
+			fmt.Fprintf(out, "unit %s active\nunit %s enabled\n", unit, unit)
 		}
 		stamp := h.read(path.Join(stampDir, string(name)))
 		if stamp != "" {
@@ -166,7 +170,7 @@ func (h *host) probe() []byte {
 			case "file":
 				fmt.Fprintf(out, "sum %s  %s\n", h.files[owned].sum, owned)
 			case "cert":
-				encoded("certificate", owned, " "+owned)
+				encoded("certificate", owned)
 			}
 		}
 	}

@@ -62,7 +62,6 @@ func newServices(t testing.TB, f *Fleet) *services {
 	etcd := grpc.NewServer()
 	pb.RegisterMaintenanceServer(etcd, &member{})
 	pb.RegisterClusterServer(etcd, &member{})
-	pb.RegisterKVServer(etcd, &member{})
 	server := &http.Server{
 		// Keelson hangs up on a handshake once it has seen the certificate.
 		ErrorLog: log.New(io.Discard, "", 0),
@@ -130,7 +129,6 @@ func (*services) Addr() net.Addr { return &net.TCPAddr{} }
 type member struct {
 	pb.UnimplementedMaintenanceServer
 	pb.UnimplementedClusterServer
-	pb.UnimplementedKVServer
 }
 
 func (*member) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
@@ -146,6 +144,3 @@ func (*member) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberLis
 	return list, nil
 }
 
-func (*member) Range(context.Context, *pb.RangeRequest) (*pb.RangeResponse, error) {
-	return &pb.RangeResponse{}, nil
-}

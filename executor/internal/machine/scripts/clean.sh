@@ -8,8 +8,10 @@ stop() {
   installed "$1" || return 0
   systemctl disable -q --no-reload "$2" 2>/dev/null || true
   systemctl stop "$2" 2>/dev/null || ! systemctl is-active -q "$2" || die "$2 does not stop"
-  systemctl reset-failed "$2" 2>/dev/null || true
+  stopped="$stopped $2"
 }
+stopped=
+forget_failures() { [ -z "$stopped" ] || systemctl reset-failed $stopped 2>/dev/null || true; }
 
 # mounts_under DIR lists mount points at or below it, the deepest first.
 mounts_under() {

@@ -5,6 +5,7 @@ PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 work=/var/lib/keelson
 stamps=$work/components
 staged=
+public=
 newline='
 '
 die() { printf '%s\n' "$*" >&2; exit 1; }
@@ -15,7 +16,19 @@ has() { command -v "$1" >/dev/null 2>&1; }
 exec 9</run/systemd
 flock -w 1800 9 || die "an earlier script of Keelson's is still running on this host"
 
-each_staged() { printf '%s' "$staged" | while IFS= read -r path; do "$@" "$path"; done; }
+# with_lines LINES COMMAND... runs the command once, with each line as a further argument.
+with_lines() {
+  lines=$1
+  shift
+  blanks=$IFS IFS=$newline
+  set -f
+  set -- "$@" $lines
+  set +f
+  IFS=$blanks
+  "$@"
+}
+each() { action=$1; shift; for path; do "$action" "$path"; done; }
+each_staged() { with_lines "$staged" each "$1"; }
 discard() { rm -f -- "$1.keelson-new"; }
 trap 'each_staged discard' EXIT
 trap 'exit 1' HUP INT TERM PIPE
@@ -32,7 +45,7 @@ require_claim_or_blank() { ! marked || require_claim; }
 # Folders are listed as they are made, so that clean-up takes these and no others.
 make_dir() {
   [ ! -d "$1" ] || return 0
-  make_dir "$(dirname -- "$1")"
+  [ -z "${1%/*}" ] || make_dir "${1%/*}"
   [ -d $work ] || mkdir -m 700 $work || full $work
   printf '%s\n' "$1" >>$work/folders || full $work/folders
   mkdir -p -- "$1" || full "$1"
@@ -47,8 +60,8 @@ stage() {
   umask 077
   true >"$1.keelson-new" || full "$1"
   umask 022
-  # Even for mode 600: a folder's default ACL overrides the umask.
-  chmod "$2" "$1.keelson-new"
+  # Even for mode 600: a folder's default ACL overrides the umask. What is no secret can wait for publish.
+  if [ "$2" = 644 ]; then public=$public$1.keelson-new$newline; else chmod "$2" "$1.keelson-new"; fi
 }
 
 put() { stage "$1" "$2"; printf '%s' "$3" >"$1.keelson-new" || full "$1"; }
@@ -65,11 +78,18 @@ receive() {
 # publish puts the staged files in place, in order, once all of them are on disk.
 publish() {
   [ -n "$staged" ] || return 0
-  printf '%s' "$staged" | sed 's/$/.keelson-new/' | xargs -d '\n' sync -- || die "cannot sync the new files; is the disk full?"
+  [ -z "$public" ] || with_lines "$public" chmod 644 --
+  fresh= parents=
+  each_staged list_for_sync
+  with_lines "$fresh" sync -- || die "cannot sync the new files; is the disk full?"
   each_staged rename
-  printf '%s' "$staged" | sed 's,/[^/]*$,/,' | sort -u | xargs -d '\n' sync --
+  with_lines "$parents" sync --
   if [ -e /sys/fs/selinux/enforce ] && has restorecon; then each_staged relabel; fi
-  staged=
+  staged= public=
+}
+list_for_sync() {
+  fresh=$fresh$1.keelson-new$newline
+  case $newline$parents in *"$newline${1%/*}/$newline"*) ;; *) parents=$parents${1%/*}/$newline ;; esac
 }
 rename() { mv -fT -- "$1.keelson-new" "$1"; }
 relabel() { restorecon -F -- "$1" || true; }
@@ -81,6 +101,19 @@ release_path() {
   for other in "$stamps"/*; do
     if [ "$other" != "$1" ] && grep -qsxF -e "file $2" -e "cert $2" "$other"; then return 0; fi
   done
-  rm -f -- "$2" "$2.keelson-new"
-  if [ -e "$work/original$2" ] || [ -L "$work/original$2" ]; then mv -fT -- "$work/original$2" "$2"; fi
+  if [ -e "$work/original$2" ] || [ -L "$work/original$2" ]; then
+    # The saved one stays, or a clean-up that is repeated would delete the host's own file.
+    copy_whole "$work/original$2" "$2"
+  else
+    rm -f -- "$2" "$2.keelson-new"
+  fi
+}
+
+# copy_whole FROM TO keeps owner, mode and links, and leaves no part of a file after a power cut.
+copy_whole() {
+  rm -f -- "$2.keelson-new"
+  cp -a -- "$1" "$2.keelson-new" || full "$2"
+  [ -L "$1" ] || sync -- "$2.keelson-new"
+  rename "$2"
+  sync -- "${2%/*}/"
 }

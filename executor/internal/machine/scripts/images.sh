@@ -17,7 +17,10 @@ import_images() {
   known=$($ctr -n k8s.io images list -q)
   for sum; do
     added=$(cat "$work/preloaded/$sum" 2>/dev/null || true)
-    if [ -z "$added" ] || printf '%s\n' "$added" | grep -qvxF -e "${known:-none}"; then import_archive "$sum"; fi
+    for image in $added; do
+      case $newline$known$newline in *"$newline$image$newline"*) ;; *) added= ;; esac
+    done
+    [ -n "$added" ] || import_archive "$sum"
     put "$work/images/$sum" 644 "$added"
     # An import that is repeated finds no name new, so each is noted before the next begins.
     [ -s "$work/preloaded/$sum" ] || publish

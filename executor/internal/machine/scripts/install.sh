@@ -2,18 +2,18 @@
 
 # keep_original PATH saves a file of the host's own before it is replaced.
 keep_original() {
-  if [ -e "$1" ] && [ ! -e "$work/original$1" ] && ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/*; then
+  [ -e "$1" ] || [ -e "$work/original$1" ] || [ -L "$work/original$1" ] || return 0
+  ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/* || return 0
+  if [ -e "$1" ]; then
     mkdir -p -- "$work/original${1%/*}" 2>/dev/null || full $work/original
-    cp -a -- "$1" "$work/original$1.keelson-new"
-    mv -fT -- "$work/original$1.keelson-new" "$work/original$1"
+    copy_whole "$1" "$work/original$1"
+  else
+    rm -f -- "$work/original$1"
   fi
 }
 
-# note_service UNIT remembers how a service of the host's own stood before Keelson used it.
-note_service() {
-  [ ! -e "$work/was-$1" ] || return 0
-  put "$work/was-$1" 600 "$(systemctl is-enabled "$1" 2>/dev/null || true) $(systemctl is-active "$1" || true)"
-}
+# note_service UNIT STATES remembers how a service of the host's own stood before Keelson used it.
+note_service() { [ -e "$work/was-$1" ] || put "$work/was-$1" 600 "$2"; }
 
 # keep_previous NAME saves a healthy component's files, in case the change breaks it.
 # Certificates are left out: new ones are never what is wrong, and old ones may have expired.
@@ -23,6 +23,7 @@ keep_previous() {
   leaf_keys=$(sed -n 's/^cert \(.*\)\.crt$/\1.key/p' "$stamps/$1")
   { sed -n 's/^file //p' "$stamps/$1" | grep -vxF -e "$leaf_keys" || true; echo "$stamps/$1"; } | tar -cPf "$work/previous/$1.new" --ignore-failed-read --verbatim-files-from -T - 2>/dev/null ||
     die "cannot save the present files of $1; is the disk full?"
+  sync -- "$work/previous/$1.new"
   mv -f "$work/previous/$1.new" "$work/previous/$1"
 }
 
@@ -31,6 +32,8 @@ roll_back() {
   [ -f "$work/previous/$1" ] || return 0
   abandoned=$(paths_of "$stamps/$1")
   tar -xPf "$work/previous/$1"
+  # An empty unit, which a power cut could leave, counts as masked.
+  with_lines "$(tar -tPf "$work/previous/$1" --quoting-style=literal)" sync --
   printf '%s\n' "$abandoned" | while IFS= read -r path; do
     grep -qxF -e "file $path" -e "cert $path" "$stamps/$1" || release_path "$stamps/$1" "$path"
   done
@@ -49,18 +52,33 @@ copy_plugin() {
   cat -- "$1" >"$2.keelson-new" || full "$2"
 }
 
-# load_units UNIT... reloads only where systemd has not found Keelson's files by itself, which older releases may not.
+# load_units "UNIT..." FILE... reloads only where systemd has not found these new files by itself.
 load_units() {
-  found=$(systemctl show -p FragmentPath -- "$@" | grep -c '^FragmentPath=/usr/local/lib/systemd/system/' || true)
-  [ "$found" = $# ] || systemctl daemon-reload
+  found=" $(systemctl show --value -p FragmentPath,DropInPaths -- $1) "
+  shift
+  for file; do
+    case $found in *[[:space:]]"$file"[[:space:]]*) [ -e "$work/original$file" ] || continue ;; esac
+    systemctl daemon-reload
+    return
+  done
 }
 
-# control VERB UNIT quotes the journal when it fails.
+# control VERB UNIT... quotes the journal when it fails.
 control() {
-  systemctl "$1" "$2" 2>/dev/null || die "$2 did not $1. Its journal ends:$newline$(journal "$2")"
+  verb=$1
+  shift
+  systemctl "$verb" -- "$@" 2>/dev/null && return
+  for unit; do systemctl is-active -q "$unit" || break; done
+  die "$unit did not $verb. Its journal ends:$newline$(journal "$unit")"
 }
 
-require_running() { systemctl is-active -q "$1" || die "$1 has stopped. Its journal ends:$newline$(journal "$1")"; }
+# require_running UNIT... reads each answer, since the status would tell only whether any is active.
+require_running() {
+  for state in $(systemctl is-active -- "$@" || true); do
+    case $state in active | reloading | refreshing) shift ;; *) break ;; esac
+  done
+  [ $# = 0 ] || die "$1 has stopped. Its journal ends:$newline$(journal "$1")"
+}
 
 install_binary() {
   receive "$1" 755 "$2"

@@ -1,9 +1,14 @@
 # Prints the host's facts, one a line, and changes nothing.
-# Reads $etcd_dir, $kubelet_dir, $units, $plugins, $route_protocol, $packages and $thorough.
+# Reads $etcd_dir, $kubelet_dir, $units, $plugins, $route_protocol, $packages, $thorough, $known_file and $known_containerd.
+# Starting processes is most of what an idle pass costs, so it starts few.
 work=/var/lib/keelson
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 has() { command -v "$1" >/dev/null 2>&1; }
-encoded() { [ ! -f "$2" ] || { printf '%s ' "$1"; base64 -w0 "$2"; echo "${3:-}"; }; }
+
+# text KIND PATH asks for a file's content, which one process prints at the end.
+texts=
+text() { [ ! -f "$2" ] || texts="$texts$1 $2
+"; }
 
 echo "arch $(uname -m)"
 [ ! -r /etc/os-release ] || (. /etc/os-release; echo "os ${ID:-} ${ID_LIKE:-}")
@@ -20,11 +25,13 @@ done </proc/1/status
 for dir in /etc /usr/local/lib /usr/lib /lib; do
   unit=$dir/systemd/system/containerd.service
   if [ -f "$unit" ] && has containerd && ! grep -q 'Written by Keelson' "$unit"; then
-    echo "containerd $(containerd --version)"
+    file=$(stat -Lc %d:%i:%s:%Z -- "$(command -v containerd)")
+    echo "containerd-file $file"
+    if [ -n "$file" ] && [ "$file" = "$known_file" ]; then echo "containerd $known_containerd"; else echo "containerd $(containerd --version)"; fi
     break
   fi
 done
-encoded containerd-config /etc/containerd/config.toml
+text containerd-config /etc/containerd/config.toml
 ! has runc || echo runc
 for dir in /usr/lib/cni /usr/libexec/cni /opt/cni/bin; do
   whole=yes
@@ -42,10 +49,15 @@ fi
 
 if has ip; then
   # Those of the interface with the default route come first.
-  ip -4 -o address show scope global | awk -v main="$(ip -4 route show default | awk '{ for (i = 1; i < NF; i++) if ($i == "dev") { print $(i + 1); exit } }')" '
-    $2 == main { print "address", $4; next }
-    { rest = rest "address " $4 "\n" }
-    END { printf "%s", rest }'
+  main=$(ip -4 route show default)
+  main=${main#* dev }
+  ip -4 -o address show scope global | {
+    others=
+    while read -r _ device _ address _; do
+      if [ "$device" = "${main%%[[:space:]]*}" ]; then echo "address $address"; else others="$others $address"; fi
+    done
+    for address in $others; do echo "address $address"; done
+  }
   # Only where the live routes differ from their file, since each Node has one to every other.
   ip -4 route show proto "$route_protocol" | awk -v table=/etc/keelson/routes '
     { live[$1] = $3 }
@@ -57,21 +69,22 @@ else
   for address in $(hostname -I 2>/dev/null); do echo "address $address"; done
 fi
 
-encoded marker /etc/keelson/marker.json
-encoded marker $work/marker.json
+text marker /etc/keelson/marker.json
+text marker $work/marker.json
 for trace in /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf /etc/kubernetes/ssl/kube-node.pem /etc/kubernetes/manifests/kube-apiserver.yaml \
   /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/kubelet.conf /var/snap/microk8s/current; do
   [ ! -e $trace ] || echo "foreign $trace, from another installer"
 done
 if [ ! -d $work/components ]; then
-  for unit in etcd kubelet kube-apiserver; do
-    ! systemctl is-active -q $unit.service 2>/dev/null || echo "foreign a running $unit.service that Keelson did not install"
+  for file in /etc/systemd/system/etcd.service /etc/systemd/system/kube-apiserver.service /etc/systemd/system/kubelet.service \
+    /etc/systemd/system/kubelet.service.d/10-kubeadm.conf /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf; do
+    [ ! -s $file ] || echo "foreign $file, which would override Keelson's unit"
   done
 fi
 
-[ ! -d "$etcd_dir/member/wal" ] || echo etcd-data
-encoded cpu-policy "$kubelet_dir/cpu_manager_state"
-encoded memory-policy "$kubelet_dir/memory_manager_state"
+for log in "$etcd_dir"/member/wal/*.wal; do [ ! -e "$log" ] || { echo etcd-data; break; }; done
+text cpu-policy "$kubelet_dir/cpu_manager_state"
+text memory-policy "$kubelet_dir/memory_manager_state"
 # Binaries are given one time of modification when their checksum has been verified; a write moves it.
 [ ! -d /opt/keelson/bin ] || find /opt/keelson/bin -type f -perm -100 ! -newermt @946684800 ! -name '*.keelson-new' -printf 'binary %p\n'
 for file in $work/images/*; do [ ! -f "$file" ] || echo "image ${file##*/}"; done
@@ -86,16 +99,40 @@ for stamp in $work/components/*; do
     printf '%s %s\n' "$kind" "$rest"
     case $kind in
     file) [ ! -f "$rest" ] || set -- "$@" "$rest" ;;
-    cert) encoded certificate "$rest" " $rest" ;;
+    cert) text certificate "$rest" ;;
     esac
   done <"$stamp"
 done
 [ $# = 0 ] || sha256sum -- "$@" | sed 's/^/sum /'
-# systemctl prints properties in an order of its own, so each unit's are regrouped behind its name.
-[ ! -d /run/systemd/system ] || systemctl show -p Id,ActiveState,UnitFileState -- $units | awk -v RS= -F '\n' '{
-  for (i = 1; i <= NF; i++) if ($i ~ /^Id=/) print "systemctl", $i
-  for (i = 1; i <= NF; i++) if ($i !~ /^Id=/) print "systemctl", $i
-}'
+# A marker or a unit that went unreported would be taken for one that is not there.
+texts=$texts awk 'BEGIN {
+  count = split(ENVIRON["texts"], asked, "\n")
+  RS = "\001"
+  for (i = 1; i < count; i++) {
+    space = index(asked[i], " ")
+    path = substr(asked[i], space + 1)
+    content = ""
+    while ((getline part <path) > 0) content = content part
+    close(path)
+    gsub(/%/, "%25", content); gsub(/ /, "%20", content); gsub(/\n/, "%0A", content)
+    print substr(asked[i], 1, space) content, path
+  }
+}' || exit
+
+if [ -d /run/systemd/system ]; then
+  # `systemctl show` would load each unit, and fetch all of its properties.
+  loaded=$(systemctl list-units --all --full --plain --no-legend --no-pager -- $units) || exit
+  printf '%s\n' "$loaded" | while read -r unit _ state _; do
+    [ -z "$unit" ] || echo "unit $unit $state"
+    case $unit:$state in etcd.service:active | kubelet.service:active | kube-apiserver.service:active)
+      [ -d $work/components ] || echo "foreign a running $unit that Keelson did not install" ;;
+    esac
+  done
+  for unit in $units; do
+    for link in /etc/systemd/system/*.wants/"$unit" /etc/systemd/system/*.requires/"$unit"; do [ ! -L "$link" ] || echo "unit $unit enabled"; done
+    for file in /etc/systemd/system/"$unit" /run/systemd/system/"$unit"; do [ ! -e "$file" ] || [ -s "$file" ] || echo "unit $unit masked"; done
+  done
+fi
 # A pass checks only new hosts, so an idle one does not pay for this.
 if [ "$thorough" = true ] || { [ ! -e /etc/keelson/marker.json ] && [ ! -e $work/marker.json ]; }; then fitness; fi
 echo end

@@ -1,0 +1,86 @@
+package machine
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// shell runs calls to the libraries, with a folder of the test's as $dir and with Keelson's own folder inside it.
+func shell(t *testing.T, dir, calls string) (string, error) {
+	t.Helper()
+	s := &script{}
+	s.set("dir", dir)
+	s.include("common", "install")
+	text := strings.NewReplacer("work=/var/lib/keelson", `work=$dir/work`, "9</run/systemd", `9<"$dir"`).Replace(s.text.String())
+	if strings.Contains(text, "/var/lib/keelson") || strings.Contains(text, "/run/systemd") {
+		t.Fatal("the scripts might reach outside the test's folder")
+	}
+	output, err := exec.CommandContext(t.Context(), "sh", "-c", text+calls).CombinedOutput()
+	return string(output), err
+}
+
+func mustShell(t *testing.T, dir, calls string) string {
+	t.Helper()
+	output, err := shell(t, dir, calls)
+	if err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return output
+}
+
+func TestFilesArriveTogetherWithTheirModes(t *testing.T) {
+	dir := t.TempDir()
+	const puts = `put "$dir/a b/*" 644 public; put "$dir/a b/c/key" 600 secret; put "$dir/a b/run" 755 program; `
+	if _, err := shell(t, dir, puts+"die stop"); err == nil {
+		t.Fatal("die did not end the script")
+	}
+	if left := mustShell(t, dir, `find "$dir/a b" -type f`); left != "" {
+		t.Errorf("a script that failed has left %s", left)
+	}
+	mustShell(t, dir, puts+"publish")
+	for name, want := range map[string]fs.FileMode{"*": 0o644, "c/key": 0o600, "run": 0o755} {
+		if info, err := os.Stat(filepath.Join(dir, "a b", name)); err != nil || info.Mode() != want {
+			t.Errorf("%s: got %v, %v; want mode %v", name, info, err, want)
+		}
+	}
+}
+
+func TestTheHostsOwnFileOutlastsARepeatedCleanUp(t *testing.T) {
+	const takeAndRelease = `
+		keep_original "$dir/config"; put "$stamps/a" 644 "file $dir/config"; put "$dir/config" 644 ours; publish
+		keep_original "$dir/config"
+		release_path "$stamps/a" "$dir/config"; release_path "$stamps/a" "$dir/config"; rm "$stamps/a"
+		cat "$dir/config" 2>/dev/null || printf none`
+	dir := t.TempDir()
+	for _, c := range []struct{ before, want string }{
+		{`printf first >"$dir/config"`, "first"},
+		{`printf second >"$dir/config"`, "second"},
+		{`rm "$dir/config"`, "none"},
+	} {
+		if got := mustShell(t, dir, c.before+takeAndRelease); got != c.want {
+			t.Errorf("after %s: got %q, want %q", c.before, got, c.want)
+		}
+	}
+}
+
+func TestEveryUnitMustRun(t *testing.T) {
+	for answers, want := range map[string]string{"active reloading": "", "active failed": "b has stopped", "inactive active": "a has stopped", "": "a has stopped"} {
+		output, err := shell(t, t.TempDir(), `journal() { :; }; systemctl() { echo `+answers+`; }; require_running a b`)
+		if (err == nil) != (want == "") || !strings.HasPrefix(output, want) {
+			t.Errorf("with %q: got %q, %v; want %q", answers, output, err, want)
+		}
+	}
+}
+
+func TestSystemdIsReloadedOnlyIfItHasMissedAFile(t *testing.T) {
+	for known, want := range map[string]string{"/u/a /u/b.d/c": "", "/u/a": "reloaded\n", "/etc/u/a /u/b.d/c": "reloaded\n"} {
+		got := mustShell(t, t.TempDir(), `systemctl() { if [ $1 = show ]; then echo `+known+`; else echo reloaded; fi; }; load_units "a b" /u/a /u/b.d/c`)
+		if got != want {
+			t.Errorf("with %q: got %q, want %q", known, got, want)
+		}
+	}
+}
