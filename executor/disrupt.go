@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"keelson.dev/keelson/executor/internal/kube"
-	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -46,19 +45,6 @@ func (t *task) drain(ctx context.Context) error {
 		return errors.Join(err, failed)
 	}
 	return fmt.Errorf("%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
-}
-
-// kubeletGone reports whether no kubelet will confirm the end of the Node's pods.
-func (t *task) kubeletGone(node facts.Node) bool {
-	return node.Silent || t.host.Machine != nil && reinstalled(t.host.Facts(), node)
-}
-
-// reinstalled reports whether the Node last reported from a system that the machine no longer has.
-// A machine that is out of reach says nothing, and one that has only rebooted still has its kubelet.
-func reinstalled(have facts.Host, node facts.Node) bool {
-	_, installed := have.Stamps[string(component.Kubelet)]
-	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID &&
-		!installed && !have.Units[component.Kubelet.Unit()].Running
 }
 
 // reportChanges gives a report that leaves out what repeats the one before.

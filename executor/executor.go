@@ -36,6 +36,7 @@ type Executor struct {
 	artifacts *artifact.Store
 	etcd      *etcd.Client
 	kube      *kube.Client
+	lost      lostBoots
 
 	mu sync.Mutex
 	// machines are those of the last observation, and order has the wanted ones first.

@@ -39,6 +39,7 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 		group.Go(func() { seen.Etcd = e.etcd.Observe(ctx, e.etcdAddresses(current)) })
 		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
 		group.Wait()
+		e.lost = e.lost.after(current, seen)
 	}
 	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
 	return seen, ctx.Err()
