@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
@@ -70,12 +72,12 @@ func (t *task) register(ctx context.Context) error {
 
 func (t *task) label(ctx context.Context) error {
 	return within(ctx, apiLimit, func(ctx context.Context) error {
+		var group errgroup.Group
 		if t.Machine.PodCIDR.IsValid() {
-			if err := t.kube.SetPodCIDR(ctx, t.Host, t.Machine.PodCIDR); err != nil {
-				return err
-			}
+			group.Go(func() error { return t.kube.SetPodCIDR(ctx, t.Host, t.Machine.PodCIDR) })
 		}
-		return t.kube.SetMeta(ctx, t.Host, component.NodeMeta(t.Machine.Entry, t.Machine.Roles))
+		group.Go(func() error { return t.kube.SetMeta(ctx, t.Host, component.NodeMeta(t.Machine.Entry, t.Machine.Roles)) })
+		return group.Wait()
 	})
 }
 

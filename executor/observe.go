@@ -116,31 +116,64 @@ func (e *Executor) etcdAddresses(current *state.State) (addresses []netip.Addr) 
 func (e *Executor) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	nodes, err := e.listNodes(ctx)
-	if err != nil {
+	seen.APIProblem = ""
+	if err := e.reconnecting(ctx, func() error { return e.askAPI(ctx, cluster, current, seen) }); err != nil {
 		seen.APIProblem = err.Error()
-		return
-	}
-	seen.Nodes, seen.APIProblem, seen.Storage = nodes, "", e.observeStorage(ctx, cluster, current, nodes)
-	ids := make([]state.ObjectID, len(current.Objects))
-	for i, object := range current.Objects {
-		ids[i] = object.ObjectID
-	}
-	// Without this answer, add-ons are taken to be as the state has them.
-	if fields, err := e.kube.Fields(ctx, ids); err == nil {
-		seen.Objects = make(map[facts.ObjectKey]string, len(fields))
-		for id, digest := range fields {
-			seen.Objects[facts.ObjectKey(id)] = digest
-		}
 	}
 }
 
-func (e *Executor) observeStorage(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (storage facts.Storage) {
+// askAPI asks its questions side by side, and notes nothing unless the Nodes are listed.
+func (e *Executor) askAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) error {
+	var (
+		nodes               map[string]facts.Node
+		objects             map[facts.ObjectKey]string
+		storage             facts.Storage
+		cephErr, volumesErr error
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if nodes, err = e.kube.Nodes(ctx); err == nil {
+			storage.Volumes, volumesErr = e.volumesAtRisk(ctx, cluster, current, nodes)
+		}
+		return err
+	})
+	group.Go(func() error {
+		objects = e.observeObjects(ctx, current.Objects)
+		return nil
+	})
 	// The accepted commit may be what the plan is made for.
-	var cephErr, volumesErr error
 	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
 		storage.Daemons, cephErr = e.kube.CephDaemons(ctx)
 	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := cmp.Or(cephErr, volumesErr); err != nil {
+		storage = facts.Storage{Problem: err.Error()}
+	}
+	seen.Nodes, seen.Objects, seen.Storage = nodes, objects, storage
+	return nil
+}
+
+// observeObjects gives nil when there is no answer. Add-ons are then taken to be as the state has them.
+func (e *Executor) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]string {
+	ids := make([]state.ObjectID, len(objects))
+	for i, object := range objects {
+		ids[i] = object.ObjectID
+	}
+	fields, err := e.kube.Fields(ctx, ids)
+	if err != nil {
+		return nil
+	}
+	digests := make(map[facts.ObjectKey]string, len(fields))
+	for id, digest := range fields {
+		digests[facts.ObjectKey(id)] = digest
+	}
+	return digests
+}
+
+// volumesAtRisk lists the local volumes of the Nodes that may go.
+func (e *Executor) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
 	mayGo := map[string]map[string]string{}
 	for name, record := range current.Hosts {
 		entry, _ := cluster.Host(name)
@@ -150,26 +183,31 @@ func (e *Executor) observeStorage(ctx context.Context, cluster *spec.Cluster, cu
 			maps.Copy(mayGo[name], nodes[name].Meta.Labels)
 		}
 	}
-	if len(mayGo) > 0 {
-		storage.Volumes, volumesErr = e.kube.LocalVolumes(ctx, mayGo)
+	if len(mayGo) == 0 {
+		return nil, nil
 	}
-	if err := cmp.Or(cephErr, volumesErr); err != nil {
-		return facts.Storage{Problem: err.Error()}
-	}
-	return storage
+	return e.kube.LocalVolumes(ctx, mayGo)
 }
 
-// listNodes does not trust a kept connection, whose server may have gone or lost etcd since.
-func (e *Executor) listNodes(ctx context.Context) (map[string]facts.Node, error) {
+func (e *Executor) listNodes(ctx context.Context) (nodes map[string]facts.Node, err error) {
+	err = e.reconnecting(ctx, func() (err error) {
+		nodes, err = e.kube.Nodes(ctx)
+		return err
+	})
+	return nodes, err
+}
+
+// reconnecting does not trust a kept connection to the API, whose server may have gone or lost etcd since.
+func (e *Executor) reconnecting(ctx context.Context, ask func() error) error {
 	if slices.ContainsFunc(e.order, ailing) {
 		e.kube.Reconnect()
 	}
-	nodes, err := e.kube.Nodes(ctx)
+	err := ask()
 	if err != nil && ctx.Err() == nil {
 		e.kube.Reconnect()
-		nodes, err = e.kube.Nodes(ctx)
+		err = ask()
 	}
-	return nodes, err
+	return err
 }
 
 func ailing(m *machine.Machine) bool {
