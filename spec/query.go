@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Host finds a host by name. It relies on the order that Parse gives.
@@ -131,6 +132,9 @@ func (c *Cluster) Warnings() (warnings []string) {
 	if proxy := c.Network.KubeProxy; proxy != nil && !*proxy && c.Network.Plugin == PluginRouted {
 		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; turn it on, or bring a replacement as an add-on")
 	}
+	if flags := c.ignoredProxyFlags(); len(flags) > 0 {
+		warnings = append(warnings, "kube-proxy ignores --"+strings.Join(flags, ", --")+" beside its configuration file; set the same under config")
+	}
 	for _, host := range c.Hosts {
 		for _, name := range componentNames() {
 			if _, set := host.Components[name]; set && !c.runs(host.Roles, name) {
@@ -139,6 +143,18 @@ func (c *Cluster) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// ignoredProxyFlags lists kube-proxy's extra flags, but for those that it heeds beside a file.
+func (c *Cluster) ignoredProxyFlags() []string {
+	flags := slices.Collect(maps.Keys(c.Components[ComponentKubeProxy].ExtraArgs))
+	for _, host := range c.Hosts {
+		flags = slices.AppendSeq(flags, maps.Keys(host.Components[ComponentKubeProxy].ExtraArgs))
+	}
+	slices.Sort(flags)
+	return slices.DeleteFunc(slices.Compact(flags), func(flag string) bool {
+		return strings.HasPrefix(flag, "log") || slices.Contains([]string{"v", "vmodule", "master"}, flag)
+	})
 }
 
 func (c *Cluster) roleCounts() map[Role]int {
