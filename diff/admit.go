@@ -80,13 +80,16 @@ func (p *planner) cannotJoin(h *host, roles []spec.Role) []obstacle {
 	return obstacles
 }
 
-// cannotBeClaimed is an obstacle on a machine that is not there, not ours to take, or not fit.
+// cannotBeClaimed is an obstacle on a machine that is not there, not ours to take, not fit, or still to be cleaned.
 func (h *host) cannotBeClaimed() obstacle {
 	if h.presence == away || h.presence == foreign {
 		return h.outOfReach()
 	}
 	if problem := h.unfit(); problem != "" {
 		return obstacle{Failed, problem}
+	}
+	if h.presence == occupied && h.problem != "" {
+		return h.outOfReach()
 	}
 	return obstacle{}
 }

@@ -13,6 +13,10 @@ func (p *planner) payDebts() {
 	for _, debt := range p.state.Cluster.Owed {
 		name := debt.Host.Name
 		entry, tenant := p.whereIs(debt)
+		if tenant == nil && p.replaced(debt) {
+			p.deleteNode(name, "its machine registered a Node after the removal, and has been reinstalled since")
+			continue
+		}
 		node, registered := p.nodes[name]
 		// Its Node is its own only while no host has taken the name.
 		ghost := registered && debt.ClusterID == p.state.Cluster.ID && !p.state.Hosts[name].Claimed && p.state.Cluster.Phase == state.Running
@@ -60,18 +64,19 @@ func (p *planner) payDebt(debt state.Debt, entry spec.Host, tenant *host, ghost 
 		delete(p.nodes, entry.Name)
 	}
 	if tenant != nil {
-		tenant.vacated(s)
+		p.vacated(tenant, s)
 	}
 }
 
 // vacated carries a host past the cleaning of its machine under another name.
-func (h *host) vacated(by *step.Step) {
+func (p *planner) vacated(h *host, by *step.Step) {
 	if h.presence == occupied {
 		h.problem = h.unfit()
 		h.forget(component.All()...)
 		h.presence = blank
 	}
-	h.last = by
+	// It may have two to wait for: a clean-up that is owed, and its predecessor.
+	h.last = p.gate(h.last, by)
 }
 
 // debtAt finds the clean-up that is owed to the machine at an entry's address.
@@ -87,8 +92,17 @@ func (p *planner) debtAt(entry spec.Host) *state.Debt {
 	return nil
 }
 
-// debtIsVoid reports whether the machine has answered, and is no longer the one that was removed.
-func (p *planner) debtIsVoid(debt state.Debt) bool {
+// replaced reports whether the machine has answered, and is no longer the one that was removed.
+func (p *planner) replaced(debt state.Debt) bool {
 	seen := p.in.Seen.Hosts[facts.EndpointOf(debt.Host)]
 	return seen.Access == facts.Reachable && !seen.Is(debt.ClusterID, debt.Host.Name)
+}
+
+// debtIsVoid reports whether nothing is left to clean: neither the machine, nor a Node that it may have registered.
+func (p *planner) debtIsVoid(debt state.Debt) bool {
+	name, cluster := debt.Host.Name, p.state.Cluster
+	_, wanted := p.spec.Host(name)
+	_, registered := p.nodes[name]
+	ownsName := debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !wanted && !p.state.Hosts[name].Claimed
+	return p.replaced(debt) && (!ownsName || p.nodes != nil && !registered)
 }

@@ -26,6 +26,8 @@ func (p *planner) removeDeadMembers() {
 			if p.lostData(h) {
 				// Whoever masked a unit may have moved the data for a while.
 				reason, mask = "the host has lost its etcd data, so its member leaves and joins afresh", h.masked()
+			} else if member.Learner && h.presence == ours && p.moved(h) {
+				reason, mask = "its learner cannot catch up at the old address, so it leaves and joins afresh", h.masked()
 			}
 		case !member.Healthy && (h.successor == nil || h.successor.presence != away):
 			reason = "the commit removes this member, and it is down, which would block additions"

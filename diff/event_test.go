@@ -102,6 +102,8 @@ func (s *scenario) befall(verb, name, more string) error {
 		m.disk.Stamps[more] = stamp
 	case "old-node":
 		s.nodes[name] = facts.Node{Silent: true, Managed: component.NodeMeta(spec.Host{}, []spec.Role{spec.RoleWorker}).Keys()}
+	case "demote":
+		s.memberOn(m).learner = true
 	case "delete-node":
 		delete(s.nodes, name)
 	case "cordon":

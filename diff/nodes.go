@@ -26,13 +26,19 @@ func (p *planner) revenants() (names []string) {
 
 func (p *planner) pruneNodes() {
 	for _, name := range p.revenants() {
-		if !p.blocked(nil, "delete the Node "+name, p.clusterFailed(state.WorkRepair)) {
-			p.emit(nil, &step.Step{
-				Action: step.Clean, Host: name, Absent: true, Work: state.WorkRepair, Removal: step.Removal{Unregister: true},
-				Reason: "the restore has brought back its Node, and it is no longer a host",
-			}, p.chain)
-		}
+		p.deleteNode(name, "the restore has brought back its Node, and it is no longer a host", p.chain)
 	}
+}
+
+// deleteNode deletes a Node that has no host, if it is there.
+func (p *planner) deleteNode(name, reason string, needs ...*step.Step) {
+	if _, registered := p.nodes[name]; !registered || p.blocked(nil, "delete the Node "+name, p.clusterFailed(state.WorkRepair)) {
+		return
+	}
+	p.emit(nil, &step.Step{
+		Action: step.Clean, Host: name, Absent: true, Work: state.WorkRepair, Removal: step.Removal{Unregister: true}, Reason: reason,
+	}, needs...)
+	delete(p.nodes, name)
 }
 
 // labelNodes brings back deleted Nodes, and gives each what its entry says.

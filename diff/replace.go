@@ -72,11 +72,13 @@ func (p *planner) replaceBatch(leavers []*host) {
 			reason = "its machine is now named " + next.name()
 		}
 		plane = plane || inPlane(h.record.Held()) || inPlane(next.wanted)
+		// The old host stays until its successor's machine is clean.
+		p.await(next.last)
 		var last *step.Step
 		for _, role := range h.wayOut() {
 			last = p.takeOff(h, role, reason, true)
 		}
-		next.vacated(last)
+		p.vacated(next, last)
 		successors = append(successors, next)
 	}
 	if plane {

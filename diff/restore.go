@@ -61,11 +61,7 @@ func (p *planner) cannotRestore(members []*host) string {
 		}
 	}
 	for _, h := range members {
-		obstacles := []obstacle{h.onHold(), h.cannotBeClaimed(), h.masked()}
-		if h.presence == occupied && h.problem != "" {
-			obstacles = append(obstacles, h.outOfReach())
-		}
-		for _, o := range obstacles {
+		for _, o := range []obstacle{h.onHold(), h.cannotBeClaimed(), h.masked()} {
 			if o.kind != "" {
 				problems = append(problems, h.name()+": "+o.reason)
 			}
@@ -85,7 +81,7 @@ func (p *planner) prepareToRestore(members []*host, version spec.Version) {
 			for _, role := range old.wayOut() {
 				s := p.removal(old, role, "its name or machine goes to a restored member")
 				s.Teardown, s.Work = true, state.WorkRestore
-				h.vacated(p.emitRemoval(old, s, nil))
+				p.vacated(h, p.emitRemoval(old, s, nil))
 			}
 		}
 		if h.presence == blank || !h.holdsRole(spec.RoleEtcd) || !h.installed(component.Etcd) {
