@@ -36,6 +36,7 @@ func TestFromCommitToCluster(t *testing.T) {
 		c.Create(web("server", 1, on("w-1")) + "---" + web("client", 1, on("w-2")))
 		reaches(c, "client", "server")
 		equal(t, "the pod's log", c.Kubectl("logs", "deploy/server"), "hello from server")
+		contains(t, c.On("w-1", "systemctl show -p Wants multi-user.target"), "kubelet.service", "containerd.service")
 		equal(t, "the control plane's taint", c.Kubectl("get", "node", "cp-1", "-o", "jsonpath={.spec.taints[*].effect}"), "NoSchedule")
 	})
 
@@ -53,8 +54,10 @@ func TestFromCommitToCluster(t *testing.T) {
 
 	chapter(t, c, "a second pass does nothing", func(t *testing.T) {
 		running := invocations(c, services, first...)
-		c.On("w-1", "touch /run/before")
+		const sudoSessions = "journalctl --sync; journalctl -q _COMM=sudo | grep -c 'session opened'"
+		before := c.On("w-1", "touch /run/before; "+sudoSessions)
 		equal(t, "the outcome", c.Once(0).Outcome, state.Unchanged)
+		equal(t, "the commands that it ran", c.On("w-1", "echo $(($("+sudoSessions+") - "+before+"))"), "1")
 		head, hosts, _ := strings.Cut(c.File(), "hosts:\n")
 		lines := strings.Split(strings.TrimSpace("." + hosts)[1:], "\n")
 		slices.Reverse(lines)

@@ -35,7 +35,7 @@ func TestLongHostChanges(t *testing.T) {
 
 	chapter(t, c, "drift is repaired", func(t *testing.T) {
 		others := invocations(c, "etcd kube-apiserver containerd", "a", "c")
-		c.On("b", "systemctl stop etcd")
+		c.On("b", "systemctl stop etcd; systemctl disable -q kubelet")
 		c.On("a", "echo junk >>/etc/kubernetes/scheduler.yaml")
 		c.On("c", `printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n' >>/etc/containerd/config.toml`)
 		c.Kubectl("delete", "node", "w")
@@ -43,6 +43,7 @@ func TestLongHostChanges(t *testing.T) {
 		c.Kubectl("cordon", "c")
 		c.Once(0)
 		equal(t, "the edit", c.On("a", "grep -c junk /etc/kubernetes/scheduler.yaml || true"), "0")
+		equal(t, "the kubelet at boot", c.On("b", "systemctl show --value -p UnitFileState kubelet"), "enabled")
 		equal(t, "another's runtime", c.On("c", "grep -c runtimes.gpu /etc/containerd/config.toml"), "1")
 		equal(t, "another's cordon", node("c", "{.spec.unschedulable}"), "true")
 		equal(t, "what else runs", invocations(c, "etcd kube-apiserver containerd", "a", "c"), others)
@@ -126,8 +127,8 @@ func TestLongHostChanges(t *testing.T) {
 	})
 
 	chapter(t, c, "a member that lost its data or its disk joins afresh", func(t *testing.T) {
-		c.On("c", "systemctl stop etcd; rm -r /var/lib/etcd/member")
-		equal(t, "a start on no data", c.On("c", "systemctl start etcd 2>/dev/null || echo refused; ls /var/lib/etcd"), "refused")
+		c.On("c", "systemctl stop etcd; rm /var/lib/etcd/member/wal/*")
+		equal(t, "a start on no data", c.On("c", "systemctl start etcd 2>/dev/null || echo refused; ls /var/lib/etcd/member/wal"), "refused")
 		inOrder(t, c.Once(0), "remove etcd c", "add etcd c")
 		c.Each((*lab.Host).Reinstall, "a")
 		contains(t, row(t, c.Once(4), "a").Cause, "keelson trust")

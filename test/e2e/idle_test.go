@@ -4,10 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 
 	"keelson.dev/keelson/test/internal/drive"
@@ -28,7 +25,7 @@ func BenchmarkIdle(b *testing.B) {
 	after := func(count float64) (metrics map[string]float64) {
 		for reached := 0.0; reached < count; reached = metrics["keelson_passes_total"] {
 			c.Eventually("the loop goes on", func() (err error) {
-				if metrics, err = scrape(c, address); err == nil && metrics["keelson_passes_total"] < min(count, reached+50) {
+				if metrics, err = c.Metrics(address); err == nil && metrics["keelson_passes_total"] < min(count, reached+50) {
 					err = fmt.Errorf("it stands at pass %v:\n%s", metrics["keelson_passes_total"], loop.Log())
 				}
 				return err
@@ -59,27 +56,6 @@ func BenchmarkIdle(b *testing.B) {
 		}
 	}
 	loop.Terminate().Exits(0)
-}
-
-// scrape sums each metric over its labels.
-func scrape(c *drive.Cluster, address string) (map[string]float64, error) {
-	request, err := http.NewRequestWithContext(c.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
-	c.Must(err)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	metrics := map[string]float64{}
-	for line := range strings.Lines(string(text)) {
-		fields := strings.Fields(line)
-		if value, err := strconv.ParseFloat(fields[len(fields)-1], 64); err == nil && fields[0] != "#" {
-			name, _, _ := strings.Cut(fields[0], "{")
-			metrics[name] += value
-		}
-	}
-	return metrics, err
 }
 
 // quiet keeps the passes' logs out of the results, unless -v asks for them.

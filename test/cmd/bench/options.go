@@ -16,6 +16,8 @@ const (
 	create  work = "create"
 	join    work = "join"
 	replace work = "replace"
+	// idle is a pass of Keelson's loop with nothing to do.
+	idle work = "idle"
 	// These are creations too, by Keelson alone.
 	bare  work = "bare"
 	delay work = "delay"
@@ -32,7 +34,7 @@ const (
 )
 
 var (
-	allWorks = []work{create, join, replace, bare, delay}
+	allWorks = []work{create, join, idle, replace, bare, delay}
 	allTools = []tool{keelson, keelsonNoAddons, kubeadm}
 )
 
@@ -99,8 +101,9 @@ func (o options) turns(round int) []turn {
 	var turns []turn
 	compared := slices.DeleteFunc(slices.Clone(o.works), func(w work) bool { return w == bare || w == delay })
 	for _, t := range o.tools {
-		if len(compared) > 0 {
-			turns = append(turns, turn{t, compared})
+		works := slices.DeleteFunc(slices.Clone(compared), func(w work) bool { return w == idle && t != keelson })
+		if len(works) > 0 {
+			turns = append(turns, turn{t, works})
 		}
 	}
 	for _, w := range o.works[len(compared):] {

@@ -13,7 +13,7 @@ func TestOptionsChooseTurns(t *testing.T) {
 		round int
 		want  string
 	}{
-		{"", 1, "[{keelson [create join replace]} {keelson-no-addons [create join replace]} {kubeadm [create join replace]} {keelson [bare]} {keelson [delay]}] 8 []"},
+		{"", 1, "[{keelson [create join idle replace]} {keelson-no-addons [create join replace]} {kubeadm [create join replace]} {keelson [bare]} {keelson [delay]}] 8 []"},
 		{"--work delay,create --tool kubeadm,keelson", 2, "[{keelson [delay]} {kubeadm [create]} {keelson [create]}] 6 []"},
 		{"--work join --tool keelson -- --timings -v", 1, "[{keelson [join]}] 7 [--timings -v]"},
 	} {

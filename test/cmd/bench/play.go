@@ -31,7 +31,7 @@ func shapesOf(works []work) []shape {
 	switch {
 	case slices.Contains(works, replace):
 		return []shape{created, joined, replaced}
-	case slices.Contains(works, join):
+	case slices.Contains(works, join), slices.Contains(works, idle):
 		return []shape{created, joined}
 	}
 	return []shape{created}
@@ -100,6 +100,9 @@ func play(c *drive.Cluster, next turn, keelsonFlags []string) map[work]sample {
 		begin, finish := with.join()
 		measure(join, begin, joined)
 		finish()
+	}
+	if slices.Contains(next.works, idle) {
+		samples[idle] = idlePass(c)
 	}
 	if len(shapes) > 2 {
 		measure(replace, with.replace(), replaced)

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"text/tabwriter"
+	"time"
 )
 
 // targets are the most that Keelson may take, as a share of kubeadm's time.
 var targets = map[work]float64{create: 0.33, join: 1, replace: 0.6}
+
+const idleTarget = 300 * time.Millisecond
 
 type row struct {
 	work work
@@ -47,13 +50,19 @@ func (r results) write(to io.Writer) error {
 // compare sets a row's median against kubeadm's.
 func (r results) compare(ours row) (ratio, target string) {
 	theirs := r[row{ours.work, kubeadm}]
+	if ours.work == idle {
+		return "-", idleTarget.String() + ", " + verdict(summarise(r[ours]).median < idleTarget)
+	}
 	if ours.tool == kubeadm || len(theirs) == 0 {
 		return "-", "-"
 	}
 	share := summarise(r[ours]).median.Seconds() / summarise(theirs).median.Seconds()
-	verdict := "met"
-	if share > targets[ours.work] {
-		verdict = "missed"
+	return fmt.Sprintf("%.3f", share), fmt.Sprintf("%.2f, %s", targets[ours.work], verdict(share <= targets[ours.work]))
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
 	}
-	return fmt.Sprintf("%.3f", share), fmt.Sprintf("%.2f, %s", targets[ours.work], verdict)
+	return "missed"
 }
