@@ -40,7 +40,8 @@ func (p *planner) releaseIdle() {
 			continue
 		}
 		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
-		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen()
+		// Ceph cannot get over the work on another host while the cordon keeps this one's OSDs down.
+		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen() && p.storageBusy(h).kind == ""
 		if leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
 			continue
 		}

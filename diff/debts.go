@@ -23,7 +23,7 @@ func (p *planner) payDebts() {
 		// A Node that it left must go with it, unless the API itself may be waiting for this machine.
 		var noAPI obstacle
 		if debt.ClusterID == p.state.Cluster.ID && p.state.Cluster.Phase == state.Running &&
-			(tenant == nil || tenant.name() != name && p.state.Cluster.Restore == nil) {
+			(tenant == nil || !inPlane(tenant.wanted) || tenant.name() != name && p.state.Cluster.Restore == nil) {
 			noAPI = p.nodesUnknown()
 		}
 		answers := p.in.Seen.Hosts[facts.EndpointOf(entry)].Access == facts.Reachable

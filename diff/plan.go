@@ -144,6 +144,7 @@ func (p *planner) change() {
 // create is a change in which every host joins.
 func (p *planner) create() {
 	p.payDebts()
+	p.reviveFounders()
 	p.join(p.newcomers())
 	if p.state.Cluster.Phase == state.Running {
 		p.finishHosts()

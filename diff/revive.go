@@ -13,7 +13,7 @@ import (
 
 // revive starts what is down, on all hosts at once: nothing that is down can be made worse.
 func (p *planner) revive() {
-	members := p.gate(p.reviveMembers()...)
+	members := p.gate(p.reviveMembers(p.plane)...)
 	p.repoint()
 	var revived []*step.Step
 	for _, h := range p.hosts {
@@ -46,11 +46,11 @@ func (p *planner) reviveComponents(h *host, names []component.Name, after *step.
 	return p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, after)
 }
 
-func (p *planner) reviveMembers() (steps []*step.Step) {
+func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 	// Without a list of members, those that the state knows stand in for it.
 	guessed := len(p.etcd.Members) == 0
 	var revived []*host
-	for _, h := range p.plane {
+	for _, h := range hosts {
 		member, listed := p.member(h)
 		if h.presence != ours || !h.holdsRole(spec.RoleEtcd) || !h.seen.EtcdData || !h.installed(component.Etcd) ||
 			member.Learner || !listed && !guessed || member.Healthy && !h.down(component.Etcd) {
@@ -74,6 +74,12 @@ func (p *planner) reviveMembers() (steps []*step.Step) {
 		p.regainQuorum()
 	}
 	return steps
+}
+
+// reviveFounders starts the members that have joined a creation and stopped since. The others start by joining.
+func (p *planner) reviveFounders() {
+	joined := slices.DeleteFunc(slices.Clone(p.plane), func(h *host) bool { return !h.active(spec.RoleEtcd) })
+	p.await(p.reviveMembers(joined)...)
 }
 
 // expired reports whether a certificate alone can explain a running member's silence.
