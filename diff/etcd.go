@@ -78,7 +78,11 @@ func (p *planner) canStopMember(h *host) obstacle {
 		return obstacle{}
 	}
 	member, _ := p.member(h)
-	return p.quorumHazard(h, "restart", p.canRestart(p.etcd, member.ID))
+	err := p.canRestart(p.etcd, member.ID)
+	if err == nil && p.mayRegainQuorum {
+		return waiting("the members that start now may bring quorum back")
+	}
+	return p.quorumHazard(h, "restart", err)
 }
 
 func (p *planner) quorumHazard(h *host, verb string, err error) obstacle {

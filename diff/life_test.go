@@ -110,6 +110,10 @@ func (h *history) converge() error {
 		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
 			h.note("restore")
 			h.requestRestore()
+		case len(plan.Refusals) == 0 && slices.ContainsFunc(plan.Held, asksForControlPlane):
+			next := h.file.clone()
+			next.put(h.newEntry([]string{"controlplane"}))
+			h.commit(next)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String():
 			h.mendAccepted(plan.Refusals[0].Guard)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
@@ -120,6 +124,10 @@ func (h *history) converge() error {
 		}
 	}
 	return fmt.Errorf("it does not converge: %w", problem)
+}
+
+func asksForControlPlane(hold diff.Hold) bool {
+	return strings.Contains(hold.Reason, "add a controlplane host")
 }
 
 // mendAccepted follows the advice of a guard that has turned against the accepted commit.

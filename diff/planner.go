@@ -31,6 +31,9 @@ type planner struct {
 	nodes map[string]facts.Node
 	api   bool
 
+	// mayRegainQuorum is set when members start, and those out of reach decide whether that is enough.
+	mayRegainQuorum bool
+
 	// hosts are the wanted hosts, then those that leave. plane are those with any role but worker.
 	hosts, plane []*host
 	layout       *component.Layout

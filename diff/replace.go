@@ -48,11 +48,20 @@ func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string, unfit obs
 	if obstructed(obstacles) {
 		return obstacles
 	}
-	obstacles = append(obstacles, p.cannotLeave(h, h.record.Held())...)
+	obstacles = append(append(obstacles, p.noAPIToCome(h)), p.cannotLeave(h, h.record.Held())...)
 	if h.holdsRole(spec.RoleEtcd) {
 		obstacles = append(obstacles, p.cannotReimage(h)...)
 	}
 	return obstacles
+}
+
+// noAPIToCome is an obstacle when a Node cannot leave for want of an API, and every API server to be waits for such a leaver.
+func (p *planner) noAPIToCome(h *host) obstacle {
+	free := func(other *host) bool { return other.wants(spec.RoleControlPlane) && other.predecessor == nil }
+	if p.nodes != nil || !h.record.Node || slices.ContainsFunc(p.plane, free) {
+		return obstacle{}
+	}
+	return waiting("it cannot leave without an API server; bring one back, or add a controlplane host under a new name")
 }
 
 // wayOut lists the removals that clear a host. One without a role still needs cleaning.

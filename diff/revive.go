@@ -72,6 +72,7 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 	}
 	if len(revived) > 0 && !p.etcd.Quorum {
 		p.regainQuorum()
+		p.mayRegainQuorum = !p.etcd.Quorum
 	}
 	return steps
 }
