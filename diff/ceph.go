@@ -78,8 +78,13 @@ func (p *planner) storageUnknown(h *host) obstacle {
 }
 
 // storageBusy keeps to one storage host at a time. A dead one is down already.
+// No host has its turn to lose its data in a plan that only repairs.
 func (p *planner) storageBusy(h *host) obstacle {
 	own := p.ceph(h.name())
+	losesData := len(own.bound) > 0 && !p.handsOverOSDs(h) || len(p.in.Seen.Storage.Volumes[h.name()]) > 0
+	if p.in.RepairOnly && losesData && h.shedsPods() {
+		return p.unapproved()
+	}
 	if len(own.daemons) == 0 || own.parked() || p.dead(h) {
 		return obstacle{}
 	}

@@ -156,18 +156,25 @@ func (h *history) unheld(f file) file {
 	return next
 }
 
-// etcdIsLost reports whether too few voters still have their data.
-func (w *world) etcdIsLost() bool {
+// etcdIsLost reports whether too few voters still have their data. A machine that has moved, and is not in the file, cannot be found.
+func (h *history) etcdIsLost() bool {
+	found := slices.DeleteFunc(slices.Collect(maps.Values(h.machines)), func(m *machine) bool {
+		return m.bound[component.Etcd] != m.address && !h.lists(m.address.String())
+	})
 	intact, voters := 0, 0
-	for _, e := range w.members {
+	for _, e := range h.members {
 		if !e.learner {
 			voters++
-			if slices.ContainsFunc(slices.Collect(maps.Values(w.machines)), func(m *machine) bool { return m.data == e.id }) {
+			if slices.ContainsFunc(found, func(m *machine) bool { return m.data == e.id }) {
 				intact++
 			}
 		}
 	}
 	return 2*intact <= voters
+}
+
+func (h *history) lists(address string) bool {
+	return slices.ContainsFunc(h.file.hosts, func(e entry) bool { return e.address == address })
 }
 
 // differences compares the world with the commit, and not with what the planner believes.
@@ -213,8 +220,7 @@ func (h *history) differences(plan *diff.Plan) error {
 // strayMachine finds one that has left and was not cleaned. One that has also moved cannot be found.
 func (h *history) strayMachine() error {
 	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
-		listed := slices.ContainsFunc(h.file.hosts, func(e entry) bool { return e.address == address })
-		if !listed && h.at(address).disk.Marker != nil && !slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
+		if !h.lists(address) && h.at(address).disk.Marker != nil && !slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
 			return fmt.Errorf("%s was not cleaned", address)
 		}
 	}

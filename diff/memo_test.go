@@ -43,7 +43,7 @@ func newMemo() *memo {
 type recent[K comparable, V any] struct{ young, old map[K]V }
 
 func (r *recent[K, V]) get(key K, compute func() V) V {
-	const generation = 10_000
+	const generation = 5_000
 	value, known := r.young[key]
 	if known {
 		return value

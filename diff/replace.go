@@ -87,6 +87,8 @@ func (p *planner) replaceBatch(leavers []*host) {
 		for _, role := range h.wayOut() {
 			last = p.takeOff(h, role, reason, true)
 		}
+		// Until the successor is claimed, nothing else would remember the OSDs that it takes over.
+		last.Ceph.Wiped = p.handsOverOSDs(h) && len(p.ceph(h.name()).bound) > 0
 		p.vacated(next, last)
 		successors = append(successors, next)
 	}

@@ -129,7 +129,7 @@ func (p *planner) resumeWait(u unfinished) {
 	}
 }
 
-// unapproved is an obstacle to a purge in a plan that only repairs, since the guards do not see such a plan.
+// unapproved is an obstacle to a loss of data in a plan that only repairs, since the guards do not see such a plan.
 func (p *planner) unapproved() obstacle {
 	if p.in.RepairOnly {
 		return onlyRepairs()
