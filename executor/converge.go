@@ -13,7 +13,6 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 const (
@@ -52,7 +51,7 @@ func (t *task) changes(names []component.Name, adjust func(*machine.Change)) ([]
 		if err != nil {
 			return nil, err
 		}
-		change := machine.Change{Drift: component.Compare(want, have, keys, now), Joins: t.Work == state.WorkJoin}
+		change := machine.Change{Drift: component.Compare(want, have, keys, now)}
 		if name == component.Kubelet {
 			change.Before = component.StaleCheckpoints(t.Layout.Spec, t.Machine.Entry, have)
 			change.Restart = change.Restart || len(change.Before) > 0

@@ -92,13 +92,6 @@ func (t *task) awaitNode(ctx context.Context, what string, condition func(facts.
 	return err
 }
 
-func (t *task) endJoin(ctx context.Context) error {
-	if err := t.verify(ctx); err != nil {
-		return err
-	}
-	return t.host.ReloadUnits(ctx)
-}
-
 // verify checks the step's components, and that the Node is Ready on this boot and at this version.
 func (t *task) verify(ctx context.Context) error {
 	if err := t.awaitAll(ctx); err != nil || !slices.Contains(t.Components, component.Kubelet) {

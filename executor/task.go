@@ -86,7 +86,7 @@ func (t *task) act(ctx context.Context) error {
 	case step.Add, step.Register:
 		return t.add(ctx)
 	case step.Verify:
-		return t.endJoin(ctx)
+		return t.verify(ctx)
 	case step.Configure:
 		return t.configure(ctx)
 	case step.Upgrade:

@@ -26,8 +26,6 @@ type Change struct {
 	Before []string
 	// Bootstrap holds etcd's flags for a first start.
 	Bootstrap string
-	// Joins is set when the change is part of a join, which ends with ReloadUnits.
-	Joins bool
 }
 
 // Proven reports whether systemd's word is enough to call the change good.
@@ -51,8 +49,11 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	if len(enable) > 0 {
 		s.call("systemctl enable -q --no-reload", enable...)
 	}
-	s.loadUnits(changes, have)
+	reloadOwed := s.loadUnits(changes, have)
 	s.start(changes)
+	if reloadOwed {
+		s.call("systemctl daemon-reload")
+	}
 	s.commit(slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.Proven() }), have)
 	return h.do(ctx, s)
 }

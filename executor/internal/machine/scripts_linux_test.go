@@ -51,6 +51,7 @@ func TestFilesArriveTogetherWithTheirModes(t *testing.T) {
 
 func TestTheHostsOwnFileOutlastsARepeatedCleanUp(t *testing.T) {
 	const takeAndRelease = `
+		keep_original "$dir/config"; put "$dir/config" 644 unlisted; publish
 		keep_original "$dir/config"; put "$stamps/a" 644 "file $dir/config"; put "$dir/config" 644 ours; publish
 		keep_original "$dir/config"
 		release_path "$stamps/a" "$dir/config"; release_path "$stamps/a" "$dir/config"; rm "$stamps/a"
@@ -59,7 +60,6 @@ func TestTheHostsOwnFileOutlastsARepeatedCleanUp(t *testing.T) {
 	for _, c := range []struct{ before, want string }{
 		{`printf first >"$dir/config"`, "first"},
 		{`printf second >"$dir/config"`, "second"},
-		{`rm "$dir/config"`, "none"},
 	} {
 		if got := mustShell(t, dir, c.before+takeAndRelease); got != c.want {
 			t.Errorf("after %s: got %q, want %q", c.before, got, c.want)

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -19,15 +18,18 @@ func (c Change) unitFiles() (paths []string) {
 	return paths
 }
 
-// loadUnits makes sure that systemd knows the files. It finds new ones by itself,
-// which spares a joining host reloads that each take longer than a service's start.
-func (s *script) loadUnits(changes []Change, have facts.Host) {
+// loadUnits makes sure that systemd knows the files. It finds new ones by itself, which spares a host
+// on its way to being a Node several slow reloads. One is still needed, for systemd to see what
+// is enabled: it is owed once the kubelet has started, and runs while that is getting ready.
+func (s *script) loadUnits(changes []Change, have facts.Host) (reloadOwed bool) {
+	_, isNode := have.Stamps[string(component.Kubelet)]
 	var units, files []string
 	for _, change := range changes {
 		stamp, installed := have.Stamps[string(change.Name)]
 		switch written := change.unitFiles(); {
 		case change.Name.Unit() == "":
-		case change.Joins && !installed:
+		case !isNode && !installed && change.Name != component.LoadBalancer:
+			reloadOwed = reloadOwed || change.Name == component.Kubelet
 			for _, path := range written {
 				unit, _, _ := strings.Cut(strings.TrimPrefix(path, component.UnitDir+"/"), ".d/")
 				units, files = append(units, unit), append(files, path)
@@ -35,19 +37,13 @@ func (s *script) loadUnits(changes []Change, have facts.Host) {
 		// A change that was cut short may have left its files without their reload.
 		case len(written) > 0 || !change.Running || !have.Units[change.Name.Unit()].Enabled || stamp.Digest == "":
 			s.call("systemctl daemon-reload")
-			return
+			return false
 		}
 	}
 	if len(files) > 0 {
 		s.call("load_units", slices.Insert(files, 0, strings.Join(units, " "))...)
 	}
-}
-
-// ReloadUnits lets systemd see which units a join has enabled. Until then, `systemctl isolate` would stop them.
-func (h Host) ReloadUnits(ctx context.Context) error {
-	s := h.begin(claimed)
-	s.call("systemctl daemon-reload")
-	return h.do(ctx, s)
+	return reloadOwed
 }
 
 // start restarts running units in turn, and starts the others side by side.

@@ -101,11 +101,15 @@ release_path() {
   for other in "$stamps"/*; do
     if [ "$other" != "$1" ] && grep -qsxF -e "file $2" -e "cert $2" "$other"; then return 0; fi
   done
-  if [ -e "$work/original$2" ] || [ -L "$work/original$2" ]; then
-    # The saved one stays, or a clean-up that is repeated would delete the host's own file.
-    copy_whole "$work/original$2" "$2"
+  saved=$work/original$2
+  rm -f -- "$2.keelson-new"
+  if [ -e "$saved" ] || [ -L "$saved" ]; then
+    # The saved file stays, or a clean-up that is repeated would delete the host's own. A link needs no space.
+    [ "$saved" -ef "$2" ] || ln -PfT -- "$saved" "$2" 2>/dev/null || copy_whole "$saved" "$2"
+    sync -- "${2%/*}/"
+    true >"$saved.keelson-restored" || true
   else
-    rm -f -- "$2" "$2.keelson-new"
+    rm -f -- "$2"
   fi
 }
 

@@ -2,13 +2,12 @@
 
 # keep_original PATH saves a file of the host's own before it is replaced.
 keep_original() {
-  [ -e "$1" ] || [ -e "$work/original$1" ] || [ -L "$work/original$1" ] || return 0
-  ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/* || return 0
-  if [ -e "$1" ]; then
-    mkdir -p -- "$work/original${1%/*}" 2>/dev/null || full $work/original
-    copy_whole "$1" "$work/original$1"
-  else
-    rm -f -- "$work/original$1"
+  saved=$work/original$1
+  # A copy that has been put back may be out of date.
+  [ ! -e "$saved.keelson-restored" ] || rm -f -- "$saved" "$saved.keelson-restored"
+  if [ -e "$1" ] && [ ! -e "$saved" ] && ! grep -qsxF -e "file $1" -e "cert $1" "$stamps"/*; then
+    mkdir -p -- "${saved%/*}" 2>/dev/null || full $work/original
+    copy_whole "$1" "$saved"
   fi
 }
 
