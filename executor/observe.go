@@ -35,6 +35,10 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 	}
 	seen := facts.Observation{Hosts: e.probe(ctx, entriesOf(cluster, current), question), APIProblem: "there is no cluster"}
 	if current.Cluster.Phase == state.Running {
+		// A plan must not take a member for down in haste when SSH has just seen it run.
+		for _, m := range e.members(component.Etcd) {
+			e.etcd.Expect(m.Facts().Marker.Address)
+		}
 		var group sync.WaitGroup
 		group.Go(func() { seen.Etcd = e.etcd.Observe(ctx, e.etcdAddresses(current)) })
 		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })

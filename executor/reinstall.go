@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"slices"
+
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/state"
@@ -32,9 +34,10 @@ func (l lostBoots) after(current *state.State, seen facts.Observation) lostBoots
 
 // reinstalled reports whether the Node last reported from a system that the machine no longer has.
 // A machine that is out of reach says nothing, and one that has only rebooted still has its kubelet.
+// At another address it is another machine, and the Node's own may run on.
 func reinstalled(have facts.Host, node facts.Node) bool {
 	_, installed := have.Stamps[string(component.Kubelet)]
-	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID &&
+	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID && slices.Contains(have.Addresses, node.Address) &&
 		!installed && !have.Units[component.Kubelet.Unit()].Running
 }
 

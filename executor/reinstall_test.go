@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"net/netip"
 	"testing"
 
 	"keelson.dev/keelson/internal/component"
@@ -8,6 +9,8 @@ import (
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
+
+var nodeAddress = netip.MustParseAddr("198.51.100.1")
 
 func TestWhichMachinesHaveLostTheirKubelet(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -19,13 +22,14 @@ func TestWhichMachinesHaveLostTheirKubelet(t *testing.T) {
 		"out of reach":          {func(h *facts.Host) { *h = facts.Host{Access: facts.Unreachable} }, false},
 		"with an unknown key":   {func(h *facts.Host) { *h = facts.Host{Access: facts.Denied} }, false},
 		"on the Node's boot":    {func(h *facts.Host) { h.BootID = "old" }, false},
+		"at another address":    {func(h *facts.Host) { h.Addresses[0] = nodeAddress.Next() }, false},
 		"rebooted":              {func(h *facts.Host) { h.Stamps[string(component.Kubelet)] = facts.Stamp{} }, false},
 		"running a kubelet":     {func(h *facts.Host) { h.Units[component.Kubelet.Unit()] = facts.Unit{Running: true} }, false},
 		"with a damaged marker": {func(h *facts.Host) { h.Foreign = "a damaged marker" }, false},
 	} {
 		have := facts.NewHost()
-		have.BootID = "new"
-		if c.edit(&have); reinstalled(have, facts.Node{Ready: true, BootID: "old"}) != c.want {
+		have.BootID, have.Addresses = "new", []netip.Addr{nodeAddress}
+		if c.edit(&have); reinstalled(have, facts.Node{Ready: true, BootID: "old", Address: nodeAddress}) != c.want {
 			t.Errorf("a machine that is %s: want %t", name, c.want)
 		}
 	}
@@ -35,6 +39,7 @@ func TestAReinstallIsRememberedWhileTheHostIsOutOfReach(t *testing.T) {
 	entry := spec.Host{Name: "a", Address: "a"}
 	current := &state.State{Hosts: map[string]state.Host{"a": {Entry: entry}}}
 	away, blank, back := facts.Host{}, facts.Host{Access: facts.Reachable, BootID: "new"}, facts.Host{Access: facts.Reachable, BootID: "old"}
+	blank.Addresses = []netip.Addr{nodeAddress}
 	var lost lostBoots
 	for _, c := range []struct {
 		name     string
@@ -50,7 +55,7 @@ func TestAReinstallIsRememberedWhileTheHostIsOutOfReach(t *testing.T) {
 		{"blank again", blank, "old", true},
 		{"out of reach, with a new kubelet that reports", away, "new", false},
 	} {
-		node := facts.Node{BootID: c.reported}
+		node := facts.Node{BootID: c.reported, Address: nodeAddress}
 		lost = lost.after(current, facts.Observation{
 			Hosts: map[facts.Endpoint]facts.Host{facts.EndpointOf(entry): c.have}, Nodes: map[string]facts.Node{"a": node},
 		})

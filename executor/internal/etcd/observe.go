@@ -22,6 +22,9 @@ func (c *Client) Observe(ctx context.Context, at []netip.Addr) facts.Etcd {
 	return c.observe(ctx, at).Etcd
 }
 
+// Expect has the next observation wait in full for an endpoint that was silent.
+func (c *Client) Expect(endpoint netip.Addr) { c.noteSilence(endpoint, time.Time{}) }
+
 func (c *Client) observe(ctx context.Context, at []netip.Addr) view {
 	return c.survey(ctx, at, c.probe)
 }
@@ -72,7 +75,10 @@ func (c *Client) survey(ctx context.Context, at []netip.Addr, probe func(context
 		case found := <-arrivals:
 			answers[slices.IndexFunc(answers, func(a answer) bool { return a.endpoint == found.endpoint })] = found
 		case <-grace:
-			return seen
+			// One that has given its status meanwhile is back, and gets its full time.
+			if c.onlySilentPending(answers) {
+				return seen
+			}
 		case <-ctx.Done():
 			if !decided && problem == "" {
 				return view{Etcd: facts.Etcd{Problem: "too few etcd members answered in time: " + summary(answers)}}
