@@ -38,7 +38,7 @@ func (c *cluster) addEtcd(s *step.Step, m *machine) error {
 		case slices.ContainsFunc(c.members, func(e *member) bool { return e.learner }):
 			return breach("it adds a second learner")
 		}
-		m.data = 0
+		m.loseData()
 		e = c.addMember("", s.Machine.Entry.InternalAddress)
 		e.learner = true
 		if c.cut() {

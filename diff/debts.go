@@ -82,14 +82,18 @@ func (p *planner) vacated(h *host, by *step.Step) {
 // debtAt finds the clean-up that is owed to the machine at an entry's address.
 func (p *planner) debtAt(entry spec.Host) *state.Debt {
 	endpoint := facts.EndpointOf(entry)
+	var moved *state.Debt
 	for i, debt := range p.in.State.Cluster.Owed {
-		// The marker alone cannot tell a replaced machine from the one that took its name.
-		unambiguous := facts.EndpointOf(debt.Host) == endpoint || !p.in.State.Hosts[debt.Host.Name].Claimed
-		if unambiguous && p.in.Seen.Hosts[endpoint].Is(debt.ClusterID, debt.Host.Name) {
+		switch {
+		case !p.in.Seen.Hosts[endpoint].Is(debt.ClusterID, debt.Host.Name):
+		case facts.EndpointOf(debt.Host) == endpoint:
 			return &p.in.State.Cluster.Owed[i]
+		case moved == nil && !p.in.State.Hosts[debt.Host.Name].Claimed:
+			// The marker alone cannot tell a replaced machine from another that took its name.
+			moved = &p.in.State.Cluster.Owed[i]
 		}
 	}
-	return nil
+	return moved
 }
 
 // replaced reports whether the machine has answered, and is no longer the one that was removed.

@@ -88,7 +88,7 @@ func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, er
 
 // converge ends the faults, and does only what Keelson's messages ask of a
 // person: it approves, reverts a commit that is refused, gives a sole holder
-// of a role a second, and restores an etcd that is lost.
+// of a role a second, removes a stray learner, and restores an etcd that is lost.
 func (h *history) converge() error {
 	h.calm = true
 	h.note("the faults stop")
@@ -106,6 +106,7 @@ func (h *history) converge() error {
 		if err != nil {
 			return err
 		}
+		h.removeStrayLearners(plan.Warnings)
 		switch {
 		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
 			h.note("restore")
@@ -124,6 +125,14 @@ func (h *history) converge() error {
 		}
 	}
 	return fmt.Errorf("it does not converge: %w", problem)
+}
+
+// removeStrayLearners follows the warning about a learner that never started, and whose machine has moved since.
+func (h *history) removeStrayLearners(warnings []string) {
+	h.members = slices.DeleteFunc(h.members, func(e *member) bool {
+		advice := func(warning string) bool { return strings.Contains(warning, fmt.Sprintf("member remove %x`", e.id)) }
+		return e.learner && !e.started && h.moves[e.peer.String()] != "" && slices.ContainsFunc(warnings, advice)
+	})
 }
 
 func asksForControlPlane(hold diff.Hold) bool {
