@@ -107,7 +107,3 @@ func (p *planner) betweenRoles(h *host) obstacle {
 	}
 	return obstacle{}
 }
-
-func (p *planner) storesCeph(h *host) bool           { return p.ceph(h.name()).stores() }
-func (p *planner) boundOSDs(name string) []state.OSD { return p.ceph(name).bound }
-func (p *planner) hasOSDDown(name string) bool       { return p.ceph(name).hasOSDDown() }

@@ -18,7 +18,7 @@ type joiner struct {
 	*host
 	machine component.Machine
 	reason  string
-	// agents is empty for a host that is a Node already.
+	// A host that is a Node already needs none of these, but for its proxy while no API server answers.
 	runtime, agents []component.Name
 }
 
@@ -78,13 +78,17 @@ func (p *planner) prepare(j *joiner) {
 		names = without(names, slices.Concat(component.Runtime(), component.Agents())...)
 	}
 	j.runtime, j.agents = only(names, component.Runtime()...), only(names, component.Agents()...)
+	if len(j.agents) == 0 && !p.api {
+		// Its Node cannot be Ready until its proxy knows the API servers that are joining.
+		j.agents = []component.Name{component.Proxy}
+	}
 
 	s := &step.Step{
 		Action: step.Prepare, Work: state.WorkJoin, Machine: j.machine, Layout: p.layout,
 		Components: names, Roles: j.joins, Pre: []spec.Event{spec.PreJoin},
 		Reason: strings.Join(append([]string{"claim the host and stage its binaries"}, p.provisions(j.host, j.machine)...), "; "),
 	}
-	s.Ceph.Wiped = j.presence != ours && len(p.boundOSDs(j.name())) > 0
+	s.Ceph.Wiped = j.presence != ours && len(p.ceph(j.name()).bound) > 0
 	if p.state.Cluster.Phase == state.Creating {
 		s.Pre, s.Owes = []spec.Event{spec.PreCreate, spec.PreJoin}, p.owable(j.joins, spec.PostCreate)
 	}

@@ -24,7 +24,7 @@ func (p *planner) remove() {
 	arriving := p.unverifiedRoles(func(h *host) bool { return h.predecessor == nil })
 	leavers := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool {
 		roles, unverified := h.unwanted(), unverified
-		if p.hasOSDDown(h.name()) {
+		if p.ceph(h.name()).hasOSDDown() {
 			// A storage host cannot make way for its successor until Ceph is rid of these.
 			unverified = arriving
 		}
@@ -55,7 +55,7 @@ func (p *planner) remove() {
 
 func (p *planner) cephTurn(h *host) int {
 	switch {
-	case !p.storesCeph(h):
+	case !p.ceph(h.name()).stores():
 		return 0
 	case p.dead(h):
 		return 1
@@ -159,14 +159,16 @@ func (p *planner) mayLose(h *host, role spec.Role) bool {
 func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool) *step.Step {
 	leaving := append(h.unwanted(), role)
 	staying := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return slices.Contains(leaving, held) })
-	if (role == spec.RoleWorker || !spec.IsNode(staying)) && h.record.Roles[role] != state.Leaving {
+	// A removal that began by handing its OSDs to a successor has not dealt with them.
+	vacated := h.record.Roles[role] == state.Leaving && len(p.doomed[h.name()]) == 0
+	if (role == spec.RoleWorker || !spec.IsNode(staying)) && !vacated {
 		drain := func() *step.Step { return p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain) }
 		switch {
 		case byCommit:
 			if first := p.vacate(h, drain); first != nil {
 				p.announceLeave(h, first)
 			}
-		case h.isNode() && p.storesCeph(h):
+		case h.isNode() && p.ceph(h.name()).stores():
 			// It stays a Node, and its daemons were there before the join that failed.
 		default:
 			if s := drain(); s != nil {
