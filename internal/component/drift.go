@@ -99,7 +99,7 @@ func (d *Drift) compareFiles(have *facts.Host, stamp facts.Stamp) {
 		d.Stale = append(d.Stale, file)
 		switch {
 		case d.Changed || file.Passive:
-			d.note(!file.Passive, path.Base(file.Path)+" changes")
+			d.note(!file.Passive, d.shortName(file)+" changes")
 		case present:
 			d.note(true, file.Path+" was edited")
 		default:
@@ -116,6 +116,14 @@ func (d *Drift) compareFiles(have *facts.Host, stamp facts.Stamp) {
 			d.note(false, copied.To+" is missing")
 		}
 	}
+}
+
+// shortName is a file's name without its folder, unless that would only repeat the component's.
+func (c *Component) shortName(file File) string {
+	if name := path.Base(file.Path); name != string(c.Name) {
+		return name
+	}
+	return file.Path
 }
 
 func (d *Drift) compareLeaves(have *facts.Host, keys *pki.Keys, now time.Time) {
