@@ -13,10 +13,11 @@ DIST ?= dist
 # -trimpath keeps the builder's folders out of a release, but shares no build cache with the tests.
 DIST_FLAGS ?= -trimpath
 FUZZTIME ?= 30s
+HISTORIES ?= 1000000
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build dist fuzz test test-planner test-unit test-lab test-long chaos lint lab demo bench bench-scale soak
+.PHONY: build dist fuzz test test-planner test-unit test-lab test-long test-race chaos simulate lint lab demo bench bench-scale soak
 
 build:
 	go build -o bin/keelson ./cmd/keelson
@@ -56,6 +57,16 @@ fuzz:
 
 chaos: lab
 	go test -tags lab,long -count 1 -timeout 180m -v -run '^TestChaos' ./test/e2e
+	$(MAKE) simulate
+
+simulate:
+	go test -count 1 -timeout 0 -v -run '^TestSimulation' ./diff -histories $(HISTORIES)
+
+# The race detector needs cgo, and so a C compiler. Lab tests then run a Keelson that is built with it too.
+test-race: lab
+	CGO_ENABLED=1 go test -race -tags lab -timeout 60m $$(go list -tags lab ./... | grep -vE '/(test|diff)(/|$$)')
+	CGO_ENABLED=1 go test -race -timeout 60m ./diff -histories 100
+	CGO_ENABLED=1 go test -race -tags lab -count 1 -timeout 60m ./test/e2e
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags lab,long ./...
