@@ -2,7 +2,10 @@ package etcd
 
 import (
 	"context"
+	"net"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -91,5 +94,34 @@ func TestCancelledObservationBelievesNoStranger(t *testing.T) {
 			t.Errorf("it saw %+v", seen.Etcd)
 		}
 		<-time.After(probeTimeout)
+	})
+}
+
+func TestOverlappingProbesLetASlowConnectionFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var back, connected atomic.Bool
+		c := New(Config{Dial: func(ctx context.Context, _ netip.Addr) (net.Conn, error) {
+			var done <-chan time.Time
+			if back.Load() {
+				done = time.After(probeTimeout / 2)
+			}
+			select {
+			case <-done:
+				connected.Store(true)
+				return nil, net.ErrClosed
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}})
+		defer c.Close()
+		var probes sync.WaitGroup
+		defer probes.Wait()
+		for began := time.Now(); time.Since(began) < 6*probeTimeout; <-time.After(silenceGrace + 70*time.Millisecond) {
+			back.Store(time.Since(began) > 2*probeTimeout)
+			probes.Go(func() { c.probe(t.Context(), endpoints(1)[0]) })
+		}
+		if !connected.Load() {
+			t.Error("each connection was dropped before it could be made")
+		}
 	})
 }

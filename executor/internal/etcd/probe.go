@@ -94,7 +94,8 @@ func (c *Client) status(ctx context.Context, endpoint netip.Addr) (*grpc.ClientC
 		if err == nil {
 			return conn, status, nil
 		}
-		if errors.Is(ctx.Err(), context.Canceled) {
+		// A second connection has had only what was left of the time, which is too little to condemn it.
+		if errors.Is(ctx.Err(), context.Canceled) || !first && expired(ctx) {
 			return nil, nil, err
 		}
 		// An old connection may have died with a process that has since been
