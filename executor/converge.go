@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 )
@@ -177,14 +178,16 @@ func (t *task) awaitUnit(ctx context.Context, name component.Name, check func(co
 			t.report("waiting for " + string(name))
 			announced = true
 		}
-		if restarts, failed := t.host.Restarts(ctx, name.Unit()); failed == nil {
+		if restarts, failed := t.host.Restarts(ctx, name.Unit()); errors.Is(failed, ssh.ErrHostKey) {
+			return failed
+		} else if failed == nil {
 			if before = min(before, restarts); restarts-before >= crashLimit {
 				return final{errCrashing}
 			}
 		}
 		return err
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ssh.ErrHostKey) {
 		return fmt.Errorf("%s is not healthy: %w. Its journal ends:\n%s", name, err, t.host.Journal(ctx, name.Unit()))
 	}
 	return err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"keelson.dev/keelson/internal/ssh"
 )
 
 // pollInterval is short because most waits are: a service takes a second or two to start.
@@ -25,7 +27,8 @@ func waitFor(ctx context.Context, limit, interval time.Duration, condition func(
 	var last error
 	for {
 		err := condition(limited)
-		if err == nil || errors.As(err, &final{}) {
+		// Another key means another machine, as after a reinstall.
+		if err == nil || errors.As(err, &final{}) || errors.Is(err, ssh.ErrHostKey) {
 			return err
 		}
 		if last == nil || limited.Err() == nil {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"keelson.dev/keelson/internal/ssh"
 )
 
 func TestWaitFor(t *testing.T) {
@@ -23,6 +25,7 @@ func TestWaitFor(t *testing.T) {
 		"true at once":                       {[]error{nil}, 0, nil, "<nil>"},
 		"true at the third time of asking":   {[]error{notYet, notYet, nil}, 14 * time.Second, nil, "<nil>"},
 		"a final failure":                    {[]error{notYet, fmt.Errorf("etcd: %w", final{crashed})}, 7 * time.Second, crashed, "etcd: it crashed"},
+		"a machine that was reinstalled":     {[]error{notYet, ssh.ErrHostKey}, 7 * time.Second, ssh.ErrHostKey, "host key not trusted"},
 		"never true":                         {[]error{notYet, still}, time.Minute, still, "gave up after 1m0s: still not"},
 		"the deadline hides no earlier word": {[]error{notYet, hangs}, time.Minute, notYet, "gave up after 1m0s: not yet"},
 		"no answer at all":                   {[]error{hangs}, time.Minute, context.DeadlineExceeded, "gave up after 1m0s: context deadline exceeded"},
