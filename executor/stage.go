@@ -62,8 +62,8 @@ func (t *task) putBinaries(ctx context.Context, binaries []component.Binary) err
 }
 
 func (t *task) claim(ctx context.Context) error {
-	if !t.host.Facts().Is(t.Layout.ClusterID, t.Host) && t.host.Facts().Marker != nil {
-		// An earlier step has cleaned the machine of another name.
+	if t.host.Facts().Marker != nil {
+		// An earlier step may have cleaned the machine, also of this very name.
 		if err := t.reprobe(ctx); err != nil {
 			return err
 		}

@@ -185,4 +185,16 @@ func TestLongHostChanges(t *testing.T) {
 		c.Whole()
 		equal(t, "the marker is there", strings.Contains(c.On("spare", "ls /etc /var/lib"), "keelson"), false)
 	})
+
+	chapter(t, c, "a host is cleaned and joins again in one pass", func(t *testing.T) {
+		c.Put(drive.Worker, "spare")
+		c.Apply("add a worker")
+		c.Must(c.Machines["spare"].BlockPort(t.Context(), 22))
+		c.Drop("spare")
+		equal(t, "the result", row(t, c.Apply("remove it"), "spare").Result, state.HostOwed)
+		c.Must(c.Machines["spare"].UnblockPort(t.Context(), 22))
+		c.Put(drive.Worker, "spare")
+		inOrder(t, c.Apply("add it again"), "clean spare", "prepare spare", "verify spare")
+		c.Whole()
+	})
 }
