@@ -14,16 +14,15 @@ func (p *planner) payDebts() {
 		name := debt.Host.Name
 		entry, tenant := p.whereIs(debt)
 		if tenant == nil && p.replaced(debt) {
-			p.deleteNode(name, "its machine registered a Node after the removal, and has been reinstalled since")
+			p.freesName(p.deleteNode(name, "its machine registered a Node after the removal, and has been wiped since"))
 			continue
 		}
 		node, registered := p.nodes[name]
-		// Its Node is its own only while no host has taken the name.
-		ghost := registered && debt.ClusterID == p.state.Cluster.ID && !p.state.Hosts[name].Claimed && p.state.Cluster.Phase == state.Running
+		ghost := registered && p.ownsName(debt)
 		// A Node that it left must go with it, unless the API itself may be waiting for this machine.
+		awaited := tenant != nil && (tenant.wants(spec.RoleEtcd) || tenant.wants(spec.RoleControlPlane)) && (tenant.name() == name || p.state.Cluster.Restore != nil)
 		var noAPI obstacle
-		if debt.ClusterID == p.state.Cluster.ID && p.state.Cluster.Phase == state.Running &&
-			(tenant == nil || !inPlane(tenant.wanted) || tenant.name() != name && p.state.Cluster.Restore == nil) {
+		if debt.ClusterID == p.state.Cluster.ID && p.state.Cluster.Phase == state.Running && !awaited {
 			noAPI = p.nodesUnknown()
 		}
 		answers := p.in.Seen.Hosts[facts.EndpointOf(entry)].Access == facts.Reachable
@@ -31,6 +30,21 @@ func (p *planner) payDebts() {
 			p.payDebt(debt, entry, tenant, ghost)
 		} else if ghost && !node.Cordoned && !p.blocked(nil, "cordon "+name, p.clusterFailed(state.WorkRepair)) {
 			p.emit(nil, &step.Step{Action: step.Cordon, Host: name, Absent: true, Work: state.WorkRepair, Reason: "a Node has registered under the name of a host that was removed"})
+		}
+	}
+}
+
+// ownsName reports whether a Node of the debt's name is its machine's: no host has taken the name.
+func (p *planner) ownsName(debt state.Debt) bool {
+	cluster := p.state.Cluster
+	return debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !p.state.Hosts[debt.Host.Name].Claimed
+}
+
+// freesName has a host that wants a name wait for the step, if any, that deletes the Node of that name.
+func (p *planner) freesName(s *step.Step) {
+	for _, h := range p.hosts {
+		if s != nil && h.name() == s.Host && h.last != s {
+			h.last = p.gate(h.last, s)
 		}
 	}
 }
@@ -51,20 +65,23 @@ func (p *planner) whereIs(debt state.Debt) (spec.Host, *host) {
 }
 
 func (p *planner) payDebt(debt state.Debt, entry spec.Host, tenant *host, ghost bool) {
+	// A debt at an address that its machine has left could never be found void.
+	keep := p.nodes == nil && p.ownsName(debt) && facts.EndpointOf(entry) == facts.EndpointOf(debt.Host)
 	s := p.emit(nil, &step.Step{
 		Action: step.Clean, Host: entry.Name, Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
 		Machine: component.Machine{Entry: entry}, Components: component.All(),
-		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt},
+		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt, KeepsDebt: keep},
 		Ceph:    step.Ceph{Wiped: p.state.Hosts[entry.Name].Claimed && len(p.ceph(entry.Name).bound) > 0},
 	})
 	if s.Ceph.Wiped {
 		p.cephChain = s
 	}
-	if ghost {
-		delete(p.nodes, entry.Name)
-	}
 	if tenant != nil {
 		p.vacated(tenant, s)
+	}
+	if ghost {
+		delete(p.nodes, entry.Name)
+		p.freesName(s)
 	}
 }
 
@@ -104,9 +121,6 @@ func (p *planner) replaced(debt state.Debt) bool {
 
 // debtIsVoid reports whether nothing is left to clean: neither the machine, nor a Node that it may have registered.
 func (p *planner) debtIsVoid(debt state.Debt) bool {
-	name, cluster := debt.Host.Name, p.state.Cluster
-	_, wanted := p.spec.Host(name)
-	_, registered := p.nodes[name]
-	ownsName := debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !wanted && !p.state.Hosts[name].Claimed
-	return p.replaced(debt) && (!ownsName || p.nodes != nil && !registered)
+	_, registered := p.nodes[debt.Host.Name]
+	return p.replaced(debt) && (!p.ownsName(debt) || p.nodes != nil && !registered)
 }

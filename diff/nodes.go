@@ -31,14 +31,14 @@ func (p *planner) pruneNodes() {
 }
 
 // deleteNode deletes a Node that has no host, if it is there.
-func (p *planner) deleteNode(name, reason string, needs ...*step.Step) {
+func (p *planner) deleteNode(name, reason string, needs ...*step.Step) *step.Step {
 	if _, registered := p.nodes[name]; !registered || p.blocked(nil, "delete the Node "+name, p.clusterFailed(state.WorkRepair)) {
-		return
+		return nil
 	}
-	p.emit(nil, &step.Step{
+	delete(p.nodes, name)
+	return p.emit(nil, &step.Step{
 		Action: step.Clean, Host: name, Absent: true, Work: state.WorkRepair, Removal: step.Removal{Unregister: true}, Reason: reason,
 	}, needs...)
-	delete(p.nodes, name)
 }
 
 // labelNodes brings back deleted Nodes, and gives each what its entry says.

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,7 +18,16 @@ func (s *Step) Begin(current *state.State) state.Change {
 	if s.Ceph.Wiped {
 		change.Cluster = StorageEdit(func(work *state.Storage) { work.Wiped = true }).On(current, s.Host).Cluster
 	}
+	// Once the machine has this marker again, a debt that was kept would have it wiped.
+	if own := (state.Debt{ClusterID: current.Cluster.ID, Host: s.Machine.Entry}); s.Action == Prepare && slices.ContainsFunc(current.Cluster.Owed, own.Same) {
+		change.Cluster = withoutDebt(*cmp.Or(change.Cluster, &current.Cluster), own)
+	}
 	return change
+}
+
+func withoutDebt(cluster state.Cluster, debt state.Debt) *state.Cluster {
+	cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), debt.Same)
+	return &cluster
 }
 
 func (s *Step) beginOnHost(current *state.State) state.Change {
@@ -89,10 +99,9 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	case s.Concludes:
 		cluster.Restored, cluster.Restore, cluster.PruneNodes = cluster.Restore.Token, nil, true
 		return state.Change{Cluster: &cluster}
-	case s.Debt != nil:
-		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), s.Debt.Same)
-		return state.Change{Cluster: &cluster}
-	case !known:
+	case s.Debt != nil && !s.KeepsDebt:
+		return state.Change{Cluster: withoutDebt(cluster, *s.Debt)}
+	case s.Debt != nil || !known:
 		return state.Change{}
 	}
 	switch s.Action {

@@ -126,6 +126,8 @@ type Removal struct {
 	Owed bool
 	// Debt is the owed clean-up that the step does.
 	Debt *state.Debt
+	// KeepsDebt is set when no API can tell whether the machine has registered a Node, so that a later plan must look.
+	KeepsDebt bool
 }
 
 // Binary is a program for one architecture.
