@@ -102,7 +102,7 @@ func (p *planner) debtAt(entry spec.Host) *state.Debt {
 	var moved *state.Debt
 	for i, debt := range p.in.State.Cluster.Owed {
 		switch {
-		case !p.in.Seen.Hosts[endpoint].Is(debt.ClusterID, debt.Host.Name):
+		case !p.owes(p.in.Seen.Hosts[endpoint], debt):
 		case facts.EndpointOf(debt.Host) == endpoint:
 			return &p.in.State.Cluster.Owed[i]
 		case moved == nil && !p.in.State.Hosts[debt.Host.Name].Claimed:
@@ -113,10 +113,21 @@ func (p *planner) debtAt(entry spec.Host) *state.Debt {
 	return moved
 }
 
+// owes reports whether a machine has the marker of the one that was removed. The host
+// that took its name may take its address too, and is known by the address in its own marker.
+func (p *planner) owes(seen facts.Host, debt state.Debt) bool {
+	if !seen.Is(debt.ClusterID, debt.Host.Name) {
+		return false
+	}
+	heir, markedAt := p.in.State.Hosts[debt.Host.Name], seen.Marker.Address
+	isHeir := heir.Claimed && debt.ClusterID == p.in.State.Cluster.ID && markedAt == heir.Entry.InternalAddress
+	return !isHeir || markedAt == debt.Host.InternalAddress
+}
+
 // replaced reports whether the machine has answered, and is no longer the one that was removed.
 func (p *planner) replaced(debt state.Debt) bool {
 	seen := p.in.Seen.Hosts[facts.EndpointOf(debt.Host)]
-	return seen.Access == facts.Reachable && !seen.Is(debt.ClusterID, debt.Host.Name)
+	return seen.Access == facts.Reachable && !p.owes(seen, debt)
 }
 
 // debtIsVoid reports whether nothing is left to clean: neither the machine, nor a Node that it may have registered.
