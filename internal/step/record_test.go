@@ -130,6 +130,23 @@ func TestACleanUpIsOwedUntilItIsDone(t *testing.T) {
 	}
 }
 
+func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
+	current := with(state.Running, roles{})
+	debt, elsewhere := state.Debt{Host: spec.Host{Name: "a", Address: "here"}}, state.Debt{Host: spec.Host{Name: "a", Address: "there"}}
+	debt.ClusterID, elsewhere.ClusterID = current.Cluster.ID, current.Cluster.ID
+	current.Cluster.Owed = []state.Debt{debt, elsewhere}
+	run(t, current, step.Step{Action: step.Clean, Removal: step.Removal{Final: true, Debt: &debt, KeepsDebt: true}}, true)
+	if len(current.Cluster.Owed) != 2 {
+		t.Fatalf("%+v", current.Cluster.Owed)
+	}
+	prepare := step.Step{Action: step.Prepare, Host: "a", Ceph: step.Ceph{Wiped: true}}
+	prepare.Machine.Entry = debt.Host
+	current.Apply(prepare.Begin(current))
+	if cluster := current.Cluster; len(cluster.Owed) != 1 || !cluster.Owed[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
+		t.Errorf("%+v", cluster)
+	}
+}
+
 func TestHooksAreOwedFromTheStartOfAStep(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Active})
 	for range 2 {
