@@ -143,4 +143,3 @@ func (*member) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberLis
 	}
 	return list, nil
 }
-
