@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
+	"keelson.dev/keelson/internal/ptytest"
 )
 
 // dialogue is the program on a real terminal.
 type dialogue struct {
 	*testing.T
 	command  *exec.Cmd
-	keyboard *os.File
+	keyboard ptytest.Terminal
 	screen   *bufio.Reader
 }
 
@@ -23,7 +23,7 @@ func startDialogue(t *testing.T, dir string, args ...string) *dialogue {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "keelson", args...)
 	command.Dir, command.Env = dir, []string{"HOME=" + dir}
-	keyboard, err := pty.Start(command)
+	keyboard, err := ptytest.Start(command)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func (d *dialogue) sees(text string) {
 func (d *dialogue) answers(question, keys string) {
 	d.Helper()
 	d.sees(question)
-	if _, err := d.keyboard.WriteString(keys); err != nil {
+	if err := d.keyboard.Type(keys); err != nil {
 		d.Fatal(err)
 	}
 }

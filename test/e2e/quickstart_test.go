@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/creack/pty"
 	"golang.org/x/crypto/ssh"
 
+	"keelson.dev/keelson/internal/ptytest"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/test/internal/drive"
 )
@@ -97,18 +97,17 @@ const question = `Type "yes" to go on: `
 
 // sayYes runs a command on a terminal, agrees whenever Keelson asks, and returns all that was written there.
 func sayYes(command *exec.Cmd) (string, error) {
-	terminal, err := pty.StartWithSize(command, &pty.Winsize{Cols: 110, Rows: 40})
+	terminal, err := ptytest.Start(command)
 	if err != nil {
 		return "", err
 	}
 	defer terminal.Close()
 	var screen []byte
-	// Reading fails once the command has closed its end.
 	for chunk := make([]byte, 4096); err == nil; {
 		var n int
 		n, err = terminal.Read(chunk)
 		if screen = append(screen, chunk[:n]...); err == nil && bytes.HasSuffix(screen, []byte(question)) {
-			_, err = terminal.WriteString("yes\n")
+			err = terminal.Type("yes\n")
 		}
 	}
 	return string(screen), command.Wait()
