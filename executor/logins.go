@@ -1,11 +1,9 @@
 package executor
 
 import (
-	"strings"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/machine"
-	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/ssh"
 )
 
@@ -19,13 +17,9 @@ type refusedLogin struct {
 	at      time.Time
 }
 
-func loginRefused(have facts.Host) bool {
-	return have.Access == facts.Denied && strings.Contains(have.Problem, ssh.ErrLogin.Error())
-}
-
 // holds is false once a step has got in, as after a reimage.
 func (r refusedLogin) holds() bool {
-	return r.times > 1 && time.Since(r.at) < min(firstLoginHold<<min(r.times-2, 10), longestLoginHold) && loginRefused(r.machine.Facts())
+	return r.times > 1 && time.Since(r.at) < min(firstLoginHold<<min(r.times-2, 10), longestLoginHold) && r.machine.Facts().LoginRefused
 }
 
 // noteLogins counts the refusals of an observation, and forgets every other target. The caller holds e.mu.
@@ -34,7 +28,7 @@ func (e *Executor) noteLogins(targets []ssh.Target, machines []*machine.Machine)
 	for i, m := range machines {
 		if before := e.refused[targets[i]]; before.machine == m {
 			refused[targets[i]] = before
-		} else if loginRefused(m.Facts()) {
+		} else if m.Facts().LoginRefused {
 			refused[targets[i]] = refusedLogin{m, before.times + 1, time.Now()}
 		}
 	}

@@ -42,6 +42,8 @@ type Host struct {
 	Access Access
 	// Problem says why the machine is not Reachable.
 	Problem string
+	// LoginRefused is set when the server took no key, or gave no shell.
+	LoginRefused bool
 	// NoRoot is set when the login worked, and sudo did not.
 	NoRoot            bool
 	System            System

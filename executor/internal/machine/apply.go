@@ -157,11 +157,12 @@ func (s *script) commit(changes []Change, have facts.Host) {
 	}
 	for _, change := range changes {
 		name := string(change.Name)
-		for _, path := range obsolete(change, have.Stamps[name]) {
+		released := obsolete(change, have.Stamps[name])
+		for _, path := range released {
 			s.call("release_path", stampDir+name, path)
 		}
 		s.put(stampDir+name, 0o644, stampText(change, change.Digest(), nil))
-		if len(obsolete(change, have.Stamps[name])) > 0 {
+		if len(released) > 0 {
 			// The next component may let go of the same file, and must see that this one has.
 			s.call("publish")
 		}

@@ -58,7 +58,7 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	case errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || ctx.Err() != nil:
 		found = facts.Host{Access: facts.Unreachable, Problem: err.Error()}
 	default:
-		found = facts.Host{Access: facts.Denied, Problem: err.Error(), NoRoot: errors.Is(err, ssh.ErrSudo)}
+		found = facts.Host{Access: facts.Denied, Problem: err.Error(), LoginRefused: errors.Is(err, ssh.ErrLogin), NoRoot: errors.Is(err, ssh.ErrSudo)}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
