@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -26,7 +27,7 @@ func TestOnlyBuiltinObjectsAreAppliedTogether(t *testing.T) {
 		objects = append(append(objects, objectsOf(addon.CoreDNS, "c")...), objectsOf("mine", "second third")...)
 		// Time in the bubble moves only when all are waiting, so it counts the round trips in a row.
 		began := time.Now()
-		fields := must(applyAll(t.Context(), objects, func(context.Context, addon.Object) (string, error) {
+		fields := expect.Must(applyAll(t.Context(), objects, func(context.Context, addon.Object) (string, error) {
 			trip := time.Since(began) / time.Second
 			<-time.After(time.Second)
 			return strconv.Itoa(int(trip)), nil
@@ -35,7 +36,7 @@ func TestOnlyBuiltinObjectsAreAppliedTogether(t *testing.T) {
 		for _, object := range objects {
 			trips = append(trips, fields[object.ObjectID])
 		}
-		same(t, "0 1 1 1 2 3", strings.Join(trips, " "))
+		expect.Same(t, "0 1 1 1 2 3", strings.Join(trips, " "))
 	})
 }
 
@@ -46,5 +47,5 @@ func TestApplyingGoesPastARefusalAndEndsAtADeadline(t *testing.T) {
 		return "", map[string]error{"refused": errors.New("no"), "late": context.DeadlineExceeded}[object.Name]
 	})
 	wantError(t, err, "add-on mine: no\nadd-on mine: context deadline")
-	same(t, []string{"refused", "fine", "late"}, tried)
+	expect.Same(t, []string{"refused", "fine", "late"}, tried)
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // patience only ends a test that would otherwise hang.
@@ -25,7 +27,7 @@ func TestALocalHooksOutputAndStatus(t *testing.T) {
 		"#!/bin/sh\nkill -KILL $$":              {"", "signal: killed"},
 	} {
 		output, err := runLocally(t.Context(), text, nil, patience)
-		same(t, want, [2]string{output, fmt.Sprint(err)})
+		expect.Same(t, want, [2]string{output, fmt.Sprint(err)})
 	}
 	_, err := runLocally(t.Context(), "#!/no/such/shell\n", nil, patience)
 	wantError(t, err, "/no/such/shell")
@@ -36,28 +38,28 @@ func TestALocalHookInheritsAllButKeelsonsVariables(t *testing.T) {
 		t.Setenv(name, "inherited")
 	}
 	const text = "#!/bin/sh\necho ${KEELSON_SECRET_A-unset} ${KEELSON_GIT_TOKEN-unset} $KEELSON_HOST $PLAIN $SITE"
-	same(t, "unset unset given inherited given\n", must(runLocally(t.Context(), text, []string{"KEELSON_HOST=given", "SITE=given"}, patience)))
+	expect.Same(t, "unset unset given inherited given\n", expect.Must(runLocally(t.Context(), text, []string{"KEELSON_HOST=given", "SITE=given"}, patience)))
 }
 
 func TestOnlyTheEndOfALocalHooksOutputIsKept(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	output := must(runLocally(t.Context(), "#!/bin/sh\nseq 100000", nil, patience))
-	same(t, 4*keptOutput, len(output))
-	same(t, true, strings.HasSuffix(output, "\n99999\n100000\n"))
-	same(t, 0, len(must(os.ReadDir(temporary))))
+	output := expect.Must(runLocally(t.Context(), "#!/bin/sh\nseq 100000", nil, patience))
+	expect.Same(t, 4*keptOutput, len(output))
+	expect.Same(t, true, strings.HasSuffix(output, "\n99999\n100000\n"))
+	expect.Same(t, 0, len(expect.Must(os.ReadDir(temporary))))
 }
 
 func TestALocalHookEndsAtItsTimeout(t *testing.T) {
 	start := time.Now()
 	_, err := runLocally(t.Context(), "#!/bin/sh\nsleep 120", nil, 50*time.Millisecond)
 	wantError(t, err, "it ran past its timeout of 50ms")
-	same(t, true, time.Since(start) < patience)
+	expect.Same(t, true, time.Since(start) < patience)
 }
 
 func namedPipe(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "pipe")
-	same(t, nil, syscall.Mkfifo(path, 0o600))
+	expect.Same(t, nil, syscall.Mkfifo(path, 0o600))
 	return path
 }
 
@@ -67,12 +69,12 @@ func TestALocalHookThatIsCutOffTakesItsChildrenAlong(t *testing.T) {
 	defer cancel()
 	childEnded := make(chan struct{})
 	go func() {
-		pipe := must(os.Open(path))
+		pipe := expect.Must(os.Open(path))
 		defer pipe.Close()
-		must(bufio.NewReader(pipe).ReadString('\n'))
+		expect.Must(bufio.NewReader(pipe).ReadString('\n'))
 		cancel()
 		// The pipe ends when its last writer does.
-		must(io.ReadAll(pipe))
+		expect.Must(io.ReadAll(pipe))
 		close(childEnded)
 	}()
 	_, err := runLocally(ctx, "#!/bin/sh\n(echo ready; sleep 120) >\"$PIPE\" &\nwait", []string{"PIPE=" + path}, patience)
@@ -86,7 +88,7 @@ func TestALocalHookThatIsCutOffTakesItsChildrenAlong(t *testing.T) {
 
 func TestWhatALocalHookLeavesRunningIsNotWaitedFor(t *testing.T) {
 	path := namedPipe(t)
-	same(t, "left\n", must(runLocally(t.Context(), "#!/bin/sh\ncat \"$PIPE\" &\necho left", []string{"PIPE=" + path}, patience)))
+	expect.Same(t, "left\n", expect.Must(runLocally(t.Context(), "#!/bin/sh\ncat \"$PIPE\" &\necho left", []string{"PIPE=" + path}, patience)))
 	// This ends the cat.
-	same(t, nil, os.WriteFile(path, nil, 0o600))
+	expect.Same(t, nil, os.WriteFile(path, nil, 0o600))
 }

@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -21,7 +22,7 @@ func TestConceal(t *testing.T) {
 		"> first line\n> second line": "> ***\n> ***",
 		"it ended with status 1":      "it ended with status 1",
 	} {
-		same(t, want, task.conceal(text))
+		expect.Same(t, want, task.conceal(text))
 	}
 }
 
@@ -35,7 +36,7 @@ func TestTail(t *testing.T) {
 		"\x1b[1ma\x00\u009b": "[1ma",
 		"a\xffb":             "ab",
 	} {
-		same(t, want, tail(text, 10))
+		expect.Same(t, want, tail(text, 10))
 	}
 }
 
@@ -50,7 +51,7 @@ func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
 		Spec: &spec.Cluster{Name: "prod", Hooks: hooks}, Files: map[string][]byte{"hook.sh": []byte("echo from a file")},
 		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
 	}
-	return must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Target: &bundle.Bundle{Commit: "abcd"}, Journal: &memoryJournal{}}))[0]
+	return expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Target: &bundle.Bundle{Commit: "abcd"}, Journal: &memoryJournal{}}))[0]
 }
 
 func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {
@@ -59,7 +60,7 @@ func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {
 		Name: "show", Run: `env | grep ^KEELSON_ | LC_ALL=C sort; echo "$SITE $TOKEN ${#TOKEN}"`,
 		Env: map[string]spec.Value{"SITE": {Text: "$HOME; b"}, "TOKEN": {FromEnv: "KEELSON_SECRET_A"}},
 	})
-	same(t, []string{
+	expect.Same(t, []string{
 		"KEELSON_ADDRESS=198.51.100.21", "KEELSON_CLUSTER=prod", "KEELSON_COMMIT=abcd", "KEELSON_EVENT=post-join",
 		"KEELSON_HOST=web-1", "KEELSON_ROLES=etcd,worker", "$HOME; b *** 4",
 	}, strings.Split(result.Hooks[0].Output, "\n"))
@@ -72,9 +73,9 @@ func TestOnlyAHookThatMustNotFailEndsItsStep(t *testing.T) {
 		spec.Hook{Name: "fails", Run: "echo hush is wrong; exit 3", OnFailure: spec.Fail},
 		spec.Hook{Name: "unreached", Run: "true"},
 	)
-	same(t, state.StepFailed, result.Status)
-	same(t, "the post-join hook \"fails\" failed: it ended with status 3. Its output ends:\n*** is wrong", result.Error)
-	same(t, []state.HookResult{
+	expect.Same(t, state.StepFailed, result.Status)
+	expect.Same(t, "the post-join hook \"fails\" failed: it ended with status 3. Its output ends:\n*** is wrong", result.Error)
+	expect.Same(t, []state.HookResult{
 		{Name: "warns", Event: spec.PostJoin, Error: "it ended with status 1"},
 		{Name: "passes", Event: spec.PostJoin, Output: "from a file"},
 		{Name: "fails", Event: spec.PostJoin, Error: "it ended with status 3", Output: "*** is wrong"},

@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -18,12 +19,12 @@ func v1Objects() []state.Object {
 }
 
 func TestInventoryFormat1(t *testing.T) {
-	same(t, v1Objects(), must(decodeInventory(must(os.ReadFile("testdata/v1/inventory.json.gz")))))
+	expect.Same(t, v1Objects(), expect.Must(decodeInventory(expect.Must(os.ReadFile("testdata/v1/inventory.json.gz")))))
 }
 
 func TestAnInventoryIsReadWholeOrNotAtAll(t *testing.T) {
-	packed := must(encodeInventory(v1Objects()))
-	same(t, v1Objects(), must(decodeInventory(packed)))
+	packed := expect.Must(encodeInventory(v1Objects()))
+	expect.Same(t, v1Objects(), expect.Must(decodeInventory(packed)))
 	for length := range len(packed) {
 		_, err := decodeInventory(packed[:length])
 		wantError(t, err, "it is damaged")
@@ -33,9 +34,9 @@ func TestAnInventoryIsReadWholeOrNotAtAll(t *testing.T) {
 func TestANewerInventoryIsRefused(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	must(packer.Write([]byte(`{"objects":{},"formatVersion":2}`)))
-	same(t, nil, packer.Close())
+	expect.Must(packer.Write([]byte(`{"objects":{},"formatVersion":2}`)))
+	expect.Same(t, nil, packer.Close())
 	_, err := decodeInventory(packed.Bytes())
-	same(t, true, errors.Is(err, state.ErrNewerFormat))
+	expect.Same(t, true, errors.Is(err, state.ErrNewerFormat))
 	wantError(t, err, "it has format 2, and this release reads up to 1; use a newer Keelson")
 }

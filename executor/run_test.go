@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -73,17 +74,17 @@ func TestStepsWaitOnlyForWhatTheyNeed(t *testing.T) {
 		slow, quick := passing("slow"), passing("quick")
 		both := gate(slow, quick)
 		start := time.Now()
-		results := must(new(Executor).Run(t.Context(), Job{
+		results := expect.Must(new(Executor).Run(t.Context(), Job{
 			Steps: []*step.Step{slow, quick, both, passing("after-both", both), passing("after-quick", quick)}, Journal: &memoryJournal{},
 			Progress: whileRunning(func(host string) {
 				time.Sleep(map[string]time.Duration{"slow": time.Minute, "quick": time.Second}[host])
 			}),
 		}))
-		same(t, []string{"slow done", "quick done", "after-both done", "after-quick done"}, statuses(results))
+		expect.Same(t, []string{"slow done", "quick done", "after-both done", "after-quick done"}, statuses(results))
 		for i, want := range []time.Duration{0, 0, time.Minute, time.Second} {
-			same(t, want, results[i].Started.Sub(start))
+			expect.Same(t, want, results[i].Started.Sub(start))
 		}
-		same(t, 60, results[0].Seconds)
+		expect.Same(t, 60, results[0].Seconds)
 	})
 }
 
@@ -94,64 +95,64 @@ func TestOnlySoManyStepsRunAtOnce(t *testing.T) {
 			job.Steps = append(job.Steps, passing(fmt.Sprint(i)))
 		}
 		start, waves := time.Now(), map[time.Duration]int{}
-		for _, result := range must(new(Executor).Run(t.Context(), job)) {
+		for _, result := range expect.Must(new(Executor).Run(t.Context(), job)) {
 			waves[result.Started.Sub(start)]++
 		}
-		same(t, map[time.Duration]int{0: parallelHosts, time.Second: 3}, waves)
+		expect.Same(t, map[time.Duration]int{0: parallelHosts, time.Second: 3}, waves)
 	})
 }
 
 func TestIntentIsRecordedBeforeAStepAndItsOutcomeBeforeTheNext(t *testing.T) {
 	journal, a := &memoryJournal{}, passing("a")
 	between := gate(a)
-	must(new(Executor).Run(t.Context(), Job{
+	expect.Must(new(Executor).Run(t.Context(), Job{
 		Steps: []*step.Step{a, between, passing("b", between)}, Journal: journal,
 		Progress: func(result state.StepResult, _ string) {
 			journal.notes = append(journal.notes, result.Host+" is "+string(result.Status))
 		},
 	}))
-	same(t, []string{"begin: hook a", "a is running", "done: hook a", "a is done", "begin: hook b", "b is running", "done: hook b", "b is done"}, journal.notes)
+	expect.Same(t, []string{"begin: hook a", "a is running", "done: hook a", "a is done", "begin: hook b", "b is running", "done: hook b", "b is done"}, journal.notes)
 }
 
 func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 	journal, broken, sound := &memoryJournal{}, failing("broken"), passing("sound")
 	both := gate(sound, broken)
 	child := passing("child", both)
-	results := must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must(new(Executor).Run(t.Context(), Job{
 		Steps: []*step.Step{broken, sound, both, child, passing("grandchild", child), passing("other", sound)}, Journal: journal,
 	}))
-	same(t, []string{"broken failed", "sound done", "child skipped", "grandchild skipped", "other done"}, statuses(results))
-	same(t, `the action "fly" is unknown`, results[0].Error)
-	same(t, time.Time{}, results[2].Started)
-	same(t, []string{"begin: fly broken", "begin: hook other", "begin: hook sound", "done: hook other", "done: hook sound", "failed: fly broken"}, slices.Sorted(slices.Values(journal.notes)))
-	same(t, `fly broken: the action "fly" is unknown`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
+	expect.Same(t, []string{"broken failed", "sound done", "child skipped", "grandchild skipped", "other done"}, statuses(results))
+	expect.Same(t, `the action "fly" is unknown`, results[0].Error)
+	expect.Same(t, time.Time{}, results[2].Started)
+	expect.Same(t, []string{"begin: fly broken", "begin: hook other", "begin: hook sound", "done: hook other", "done: hook sound", "failed: fly broken"}, slices.Sorted(slices.Values(journal.notes)))
+	expect.Same(t, `fly broken: the action "fly" is unknown`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
 func TestAFailureIsConcealedInTheResultAndTheState(t *testing.T) {
 	journal, s := &memoryJournal{}, failing("a")
 	s.Layout.Secrets = map[string]string{"KEELSON_SECRET_A": "unknown"}
-	results := must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))
-	same(t, `the action "fly" is ***`, results[0].Error)
-	same(t, `fly a: the action "fly" is ***`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
+	results := expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))
+	expect.Same(t, `the action "fly" is ***`, results[0].Error)
+	expect.Same(t, `fly a: the action "fly" is ***`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
 func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 	journal, stop, a := &memoryJournal{}, make(chan struct{}), passing("a")
-	results := must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must(new(Executor).Run(t.Context(), Job{
 		Steps: []*step.Step{a, passing("b", a)}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
 	}))
-	same(t, []string{"a done", "b skipped"}, statuses(results))
-	same(t, []string{"begin: hook a", "done: hook a"}, journal.notes)
+	expect.Same(t, []string{"a done", "b skipped"}, statuses(results))
+	expect.Same(t, []string{"begin: hook a", "done: hook a"}, journal.notes)
 }
 
 func TestAFailureAfterStopEarnsNoBackOff(t *testing.T) {
 	journal, stop := &memoryJournal{}, make(chan struct{})
-	results := must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must(new(Executor).Run(t.Context(), Job{
 		Steps: []*step.Step{failing("a")}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
 	}))
-	same(t, []string{"a skipped"}, statuses(results))
-	same(t, "interrupted", results[0].Error)
-	same(t, nil, journal.state.Cluster.Failures)
+	expect.Same(t, []string{"a skipped"}, statuses(results))
+	expect.Same(t, "interrupted", results[0].Error)
+	expect.Same(t, nil, journal.state.Cluster.Failures)
 }
 
 func TestACancelledJobStartsNothing(t *testing.T) {
@@ -159,9 +160,9 @@ func TestACancelledJobStartsNothing(t *testing.T) {
 	cancel()
 	journal := &memoryJournal{}
 	results, err := new(Executor).Run(ctx, Job{Steps: []*step.Step{passing("a")}, Journal: journal})
-	same(t, true, errors.Is(err, context.Canceled))
-	same(t, []string{"a skipped"}, statuses(results))
-	same(t, nil, journal.notes)
+	expect.Same(t, true, errors.Is(err, context.Canceled))
+	expect.Same(t, []string{"a skipped"}, statuses(results))
+	expect.Same(t, nil, journal.notes)
 }
 
 func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
@@ -184,9 +185,9 @@ func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
 					time.Sleep(map[string]time.Duration{"first": time.Second, "slow": time.Minute}[host])
 				}),
 			})
-			same(t, true, errors.Is(err, errDiskFull))
-			same(t, []string{"first done", c.status, "slow done", "unrelated skipped"}, statuses(results))
-			same(t, c.ran, !results[1].Started.IsZero())
+			expect.Same(t, true, errors.Is(err, errDiskFull))
+			expect.Same(t, []string{"first done", c.status, "slow done", "unrelated skipped"}, statuses(results))
+			expect.Same(t, c.ran, !results[1].Started.IsZero())
 		})
 	}
 }
@@ -196,9 +197,9 @@ func TestNoStepBeginsAfterItsWindowHasClosed(t *testing.T) {
 		first := passing("first")
 		second := passing("second", first)
 		first.NotAfter, second.NotAfter = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
-		results := must(new(Executor).Run(t.Context(), Job{
+		results := expect.Must(new(Executor).Run(t.Context(), Job{
 			Steps: []*step.Step{first, second}, Journal: &memoryJournal{}, Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
 		}))
-		same(t, []string{"first done", "second skipped"}, statuses(results))
+		expect.Same(t, []string{"first done", "second skipped"}, statuses(results))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/ssh"
 )
 
@@ -41,9 +42,9 @@ func TestWaitFor(t *testing.T) {
 					}
 					return answer
 				})
-				same(t, c.text, fmt.Sprint(err))
-				same(t, true, errors.Is(err, c.cause))
-				same(t, c.took, time.Since(start))
+				expect.Same(t, c.text, fmt.Sprint(err))
+				expect.Same(t, true, errors.Is(err, c.cause))
+				expect.Same(t, c.took, time.Since(start))
 			})
 		})
 	}
@@ -56,6 +57,6 @@ func TestAWaitEndsWithItsCaller(t *testing.T) {
 			return waitFor(ctx, time.Hour, time.Minute, func(context.Context) error { return errors.New("not yet") })
 		})
 		wantError(t, err, "not yet")
-		same(t, time.Second, time.Since(start))
+		expect.Same(t, time.Second, time.Since(start))
 	})
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // chromium installs Debian's when there is none on the PATH.
@@ -31,7 +33,7 @@ add || { apt-get update -qq; add; }`)
 			t.Fatalf("install chromium with apt-get: %v\n%s", err, said)
 		}
 	}
-	return must(exec.LookPath("chromium"))
+	return expect.Must(exec.LookPath("chromium"))
 }
 
 // browser fails its test when the page asks another origin for anything, breaks its own policy, or throws.
@@ -58,13 +60,13 @@ func openBrowser(t *testing.T, address string) *browser {
 	b := &browser{T: t}
 	b.tab, _ = chromedp.NewContext(ctx, chromedp.WithListener(b.hear))
 	t.Cleanup(func() {
-		same(t, nil, chromedp.Cancel(b.tab))
+		expect.Same(t, nil, chromedp.Cancel(b.tab))
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		same(t, nil, b.faults)
-		same(t, true, len(b.requests) > 0)
+		expect.Same(t, nil, b.faults)
+		expect.Same(t, true, len(b.requests) > 0)
 		for _, request := range b.requests {
-			same(t, must(url.Parse(address)).Host, must(url.Parse(request)).Host)
+			expect.Same(t, expect.Must(url.Parse(address)).Host, expect.Must(url.Parse(request)).Host)
 		}
 	})
 	b.do(chromedp.Navigate(address))
@@ -119,7 +121,7 @@ func (b *browser) fits(name string) {
 	b.Helper()
 	grounds := map[string]bool{}
 	for _, scheme := range []string{"light", "dark"} {
-		must(chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		expect.Must(chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		}))
 		grounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
@@ -131,10 +133,10 @@ func (b *browser) fits(name string) {
 				b.Errorf("%s overflows at %d px: %q", name, width, spilling)
 			}
 			if folder := os.Getenv("KEELSON_SCREENSHOTS"); folder != "" {
-				picture := must(chromedp.Run(b.tab, chromedp.FullScreenshot(100)))
-				same(b.T, nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
+				picture := expect.Must(chromedp.Run(b.tab, chromedp.FullScreenshot(100)))
+				expect.Same(b.T, nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
 			}
 		}
 	}
-	same(b.T, 2, len(grounds))
+	expect.Same(b.T, 2, len(grounds))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/spec"
@@ -116,7 +117,7 @@ func TestBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
 		for _, selector := range []string{"h1", "#error", "#waiting", "#commit .lead", "#commit .message", "#timeline", "#held", ".labels", "summary"} {
 			b.reads(selector, planted)
 		}
-		same(t, 0, evaluate[int](b, `document.querySelectorAll(".planted").length`))
+		expect.Same(t, 0, evaluate[int](b, `document.querySelectorAll(".planted").length`))
 	}
 	b.do(chromedp.Click(chromedp.CSS("details:first-of-type summary")))
 	b.fits("markup")
@@ -141,8 +142,8 @@ func TestBrowserKeepsTheReadersPlaceAmong1000Hosts(t *testing.T) {
 	inPlace := func() {
 		t.Helper()
 		// Scrolling goes by whole pixels.
-		same(t, 0, int(evaluate[float64](b, row+".getBoundingClientRect().top")-top))
-		same(t, "rack=r5 "+open, evaluate[string](b, `document.activeElement.value + " " + document.querySelector("details[open]").id`))
+		expect.Same(t, 0, int(evaluate[float64](b, row+".getBoundingClientRect().top")-top))
+		expect.Same(t, "rack=r5 "+open, evaluate[string](b, `document.activeElement.value + " " + document.querySelector("details[open]").id`))
 	}
 	failed := state.Pass{Started: time.Now(), Finished: time.Now(), Outcome: state.Failed, Error: "etcd has no quorum"}
 	board.Record(failed)
@@ -171,11 +172,11 @@ func TestBrowserLogsInAndFollowsTheLoop(t *testing.T) {
 	b.reads("#headline", "Invalid file")
 	b.reads("#commit", planted)
 	b.reads("#error", "<img class=planted>")
-	same(t, 0, evaluate[int](b, `document.querySelectorAll(".planted").length`))
+	expect.Same(t, 0, evaluate[int](b, `document.querySelectorAll(".planted").length`))
 
 	s.commit(strings.Replace(guardedFile, "core", "edge", 1))
 	b.reads("#headline", "Waiting for approval")
-	b.reads("#approve", "keelson approve "+must(must(New(s.options)).store.LastPass()).Plan)
+	b.reads("#approve", "keelson approve "+expect.Must(expect.Must(New(s.options)).store.LastPass()).Plan)
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=q]"), "cp"))
 	b.fits("waiting")
 

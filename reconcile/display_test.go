@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -51,15 +52,15 @@ func TestThePageShowsTheLoopAndAsksNobody(t *testing.T) {
 	l := s.loop()
 	l.awaitPasses(1)
 	plan := l.shows(`Waiting for approval .* keelson approve (\w+) `)
-	same(t, must(must(New(s.options)).store.LastPass()).Plan, plan)
+	expect.Same(t, expect.Must(expect.Must(New(s.options)).store.LastPass()).Plan, plan)
 	l.shows(`Not applied Change Since <b>now</b>\. ` + head[:12] + ` · Ops .* Last applied: ` + applied[:12])
 	l.shows(`etcd-ca \d+ years left`)
 	l.shows(`History Refused ` + head[:12] + ` Change .* Applied ` + applied[:12])
 
 	dials := s.dials.Load()
 	l.shows(`cp-1 198.51.100.11 unreachable .* tier=core`)
-	same(t, dials, s.dials.Load())
-	same(t, nil, os.Rename(s.options.State, filepath.Join(t.TempDir(), "away")))
+	expect.Same(t, dials, s.dials.Load())
+	expect.Same(t, nil, os.Rename(s.options.State, filepath.Join(t.TempDir(), "away")))
 	l.shows(`keelson approve ` + plan)
 }
 
@@ -67,14 +68,14 @@ func TestThePageListsTheStepsOfAPlanThatWaits(t *testing.T) {
 	s := newSite(t)
 	s.seedWith(guardedFile)
 	s.commit(strings.Replace(guardedFile, "hosts: [", "hosts: [{name: web-1, address: 198.51.100.21, roles: [worker]},", 1))
-	r := must(New(s.options))
-	p := &pass{Reconciler: r, writer: must(r.store.Lock(state.LockOptions{}))}
+	r := expect.Must(New(s.options))
+	p := &pass{Reconciler: r, writer: expect.Must(r.store.Lock(state.LockOptions{}))}
 	defer p.writer.Close()
-	must(p.writer.Load())
+	expect.Must(p.writer.Load())
 	p.fetch(t.Context())
 	current, goal, err := p.goal()
-	same(t, nil, err)
-	p.seen = diff.Assume(current, must(p.accepted(current)), goal.Spec, p.keys, time.Now())
+	expect.Same(t, nil, err)
+	p.seen = diff.Assume(current, expect.Must(p.accepted(current)), goal.Spec, p.keys, time.Now())
 	_, _, err = p.gate(t.Context(), current, goal)
 	p.conclude(err)
 
@@ -92,27 +93,27 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	s.options.AllowLocalHooks = true
 	s.seedWith(strings.Replace(siteFile, "hosts:", `hooks: [{name: farewell, when: pre-destroy, where: local, onFailure: fail,
     run: "until cat `+release+`; do sleep 0.02; done 2>/dev/null; exit 7"}], hosts:`, 1))
-	l, store := s.loop(), must(New(s.options)).store
-	must(store.Submit(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"}))
+	l, store := s.loop(), expect.Must(New(s.options)).store
+	expect.Must(store.Submit(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"}))
 	l.shows(`Working .* This pass: 0 of \d+ steps? ended .* hook farewell .* cp-1 198.51.100.11 working`)
 
 	s.write(release+".new", "hush")
-	same(t, nil, os.Rename(release+".new", release))
+	expect.Same(t, nil, os.Rename(release+".new", release))
 	concealed := func(l *looping) {
 		t.Helper()
 		l.shows(`The last pass with work: .* hook "farewell" failed`)
 		for _, path := range []string{"/", "/api/v1/status"} {
 			_, body := l.call("GET", path, "")
-			same(t, false, strings.Contains(body, "hush"))
+			expect.Same(t, false, strings.Contains(body, "hush"))
 		}
 	}
 	concealed(l)
 	l.stop()
 	printed := false
-	for _, pass := range must(store.History()) {
+	for _, pass := range expect.Must(store.History()) {
 		printed = printed || len(pass.Steps) > 0 && strings.Contains(pass.Steps[0].Error, "hush")
 	}
-	same(t, true, printed)
+	expect.Same(t, true, printed)
 	// A new process reads the pass from the history.
 	concealed(s.loop())
 }
@@ -126,20 +127,20 @@ func TestTheTokenGuardsThePageAndTheStatusAlone(t *testing.T) {
 		for _, route := range []string{"GET /", "GET /api/v1/status", "GET /healthz", "GET /metrics", "POST /webhook"} {
 			method, path, _ := strings.Cut(route, " ")
 			code, body := l.call(method, path, "hush")
-			same(t, false, strings.Contains(body, pageToken))
+			expect.Same(t, false, strings.Contains(body, pageToken))
 			codes = append(codes, code)
 		}
 		return codes
 	}
-	same(t, []int{401, 401, 200, 200, 202}, answers())
+	expect.Same(t, []int{401, 401, 200, 200, 202}, answers())
 	l.url = strings.Replace(l.url, "//", "//anyone:"+pageToken+"@", 1)
-	same(t, []int{200, 200, 200, 200, 202}, answers())
+	expect.Same(t, []int{200, 200, 200, 200, 202}, answers())
 }
 
 func TestOnlyAPortAloneDependsOnTheToken(t *testing.T) {
 	for given, want := range map[string][2]string{
 		"9090": {"127.0.0.1:9090", ":9090"}, ":9090": {":9090", ":9090"}, "[::1]:9090": {"[::1]:9090", "[::1]:9090"}, "": {},
 	} {
-		same(t, want, [2]string{must(listenAddress(given, false)), must(listenAddress(given, true))})
+		expect.Same(t, want, [2]string{expect.Must(listenAddress(given, false)), expect.Must(listenAddress(given, true))})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -17,10 +18,10 @@ func TestARequestEndsWithThePassAfterOneThatWasInterrupted(t *testing.T) {
 		{Outcome: state.Refused},
 	} {
 		pass.Finished = noon.Add(time.Duration(i) * time.Second)
-		same(t, nil, p.writer.Record(pass))
+		expect.Same(t, nil, p.writer.Record(pass))
 		ended, found := p.passFor("reboot", &looked)
-		if same(t, pass.Outcome == state.Refused, found); found {
-			same(t, pass, ended)
+		if expect.Same(t, pass.Outcome == state.Refused, found); found {
+			expect.Same(t, pass, ended)
 		}
 	}
 }

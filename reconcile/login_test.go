@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -21,9 +22,9 @@ func TestTheLoopLeavesARefusedLoginAloneUntilARetry(t *testing.T) {
 	s.options.Interval = time.Millisecond
 	l := s.loop()
 	l.awaitPasses(5)
-	same(t, 2, logins.Load())
+	expect.Same(t, 2, logins.Load())
 	l.shows("SSH login refused")
 
-	must(must(New(s.options)).store.Submit(state.Request{Kind: state.RequestRetry}))
+	expect.Must(expect.Must(New(s.options)).store.Submit(state.Request{Kind: state.RequestRetry}))
 	l.eventually("the login is tried again", func() bool { return logins.Load() == 4 })
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -23,7 +24,7 @@ func TestTheNextPassComesWhenTheFirstBackOffEnds(t *testing.T) {
 		{-time.Second, time.Second, time.Second},
 	} {
 		current := &state.State{Cluster: state.Cluster{Failures: retryIn(c.cluster)}, Hosts: map[string]state.Host{"a": {Failures: retryIn(c.host)}, "b": {}}}
-		same(t, c.want, untilNextPass(current, time.Minute, noon))
+		expect.Same(t, c.want, untilNextPass(current, time.Minute, noon))
 	}
 }
 
@@ -39,8 +40,8 @@ func TestARequestDuringAPassIsNotLeftForTheNextPoll(t *testing.T) {
 	s.options.Repo = server.URL
 	s.loop()
 	<-asked
-	store := must(New(s.options)).store
-	must(store.Submit(state.Request{Kind: state.RequestPause}))
+	store := expect.Must(New(s.options)).store
+	expect.Must(store.Submit(state.Request{Kind: state.RequestPause}))
 	close(let)
 	s.eventually("the pause is taken", func() bool {
 		current, err := store.Read()
@@ -50,13 +51,13 @@ func TestARequestDuringAPassIsNotLeftForTheNextPoll(t *testing.T) {
 
 func TestTheLoopWakesForWorkThatWasPutOff(t *testing.T) {
 	p := &pass{record: state.Pass{Started: noon.Add(-time.Minute)}}
-	same(t, time.Hour, p.untilWake(time.Hour, noon))
+	expect.Same(t, time.Hour, p.untilWake(time.Hour, noon))
 	for wakeAt, want := range map[time.Time]time.Duration{
 		{}: time.Hour, noon.Add(time.Minute): time.Minute, noon.Add(2 * time.Hour): time.Hour,
 		// One that came during the pass is due; an older one must not make the loop spin.
 		noon.Add(-time.Second): 0, noon.Add(-time.Hour): time.Hour,
 	} {
 		p.last = &diff.Plan{WakeAt: wakeAt}
-		same(t, want, p.untilWake(time.Hour, noon))
+		expect.Same(t, want, p.untilWake(time.Hour, noon))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/state"
 )
@@ -14,7 +15,7 @@ func TestRepeats(t *testing.T) {
 			{Name: "a", Result: state.HostJoined}, {Name: "b", Result: state.HostUnreachable, Cause: "no route"},
 		}}
 	}
-	same(t, false, repeats(ailing(), nil))
+	expect.Same(t, false, repeats(ailing(), nil))
 	for name, c := range map[string]struct {
 		edit func(pass, before *state.Pass)
 		want bool
@@ -109,8 +110,8 @@ func TestJudge(t *testing.T) {
 				edit(p, &cluster)
 			}
 			outcome, message := p.judge(cluster)
-			same(t, c.outcome, outcome)
-			same(t, c.message, message)
+			expect.Same(t, c.outcome, outcome)
+			expect.Same(t, c.message, message)
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -16,10 +17,10 @@ func TestAPassKeepsTheWarningsAboutHostsThatJoined(t *testing.T) {
 		Steps:    []*step.Step{{Action: step.Prepare, Host: "new"}, {Action: step.Prepare, Host: "rolled-back"}, {Action: step.Configure, Host: "old"}},
 		Warnings: []string{"new: little memory", "new: said again", "rolled-back: little disk", "old: passing", "etcd has a learner"},
 	})
-	same(t, nil, p.writer.Update("joined", func(*state.State) state.Change {
+	expect.Same(t, nil, p.writer.Update("joined", func(*state.State) state.Change {
 		return state.Change{Hosts: map[string]*state.Host{"new": claimed("new"), "old": claimed("old")}}
 	}))
 	p.last = &diff.Plan{Warnings: []string{"new: said again"}}
 	p.conclude(nil)
-	same(t, []string{"new: said again", "new: little memory"}, p.record.Warnings)
+	expect.Same(t, []string{"new: said again", "new: little memory"}, p.record.Warnings)
 }

@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -38,8 +39,8 @@ var (
 
 // salvaged gives a commit, and what its hosts hold when all is well.
 func salvaged() (*bundle.Bundle, *executor.Remains) {
-	cluster := must(spec.Parse("cluster.yaml", []byte(salvagedFile)))
-	remains := &executor.Remains{Keys: must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
+	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(salvagedFile)))
+	remains := &executor.Remains{Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
 	remains.Keys.Generation = 4
 	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: remains.Keys, Restored: "token"}
 	for i, entry := range cluster.Hosts {
@@ -54,7 +55,7 @@ func salvaged() (*bundle.Bundle, *executor.Remains) {
 			}
 		}
 		have := facts.NewHost()
-		have.Marker = must(facts.ParseMarker(must(layout.Render(component.Identity, machine)).Files[0].Content))
+		have.Marker = expect.Must(facts.ParseMarker(expect.Must(layout.Render(component.Identity, machine)).Files[0].Content))
 		for _, name := range component.Names(cluster, entry.Roles) {
 			versions := map[component.Name]spec.Version{component.Etcd: runningEtcd, component.APIServer: runningKubernetes, component.Kubelet: runningKubernetes}
 			have.Stamps[string(name)] = facts.Stamp{Version: versions[name]}
@@ -75,7 +76,7 @@ func rebuiltWith(t *testing.T, target *bundle.Bundle, remains *executor.Remains,
 		t.Errorf("the warnings are %q, want %q", warnings, words)
 	}
 	// The store refuses a state that it would read as damaged.
-	same(t, nil, newPass(t).writer.Replace(rebuilt, nil))
+	expect.Same(t, nil, newPass(t).writer.Replace(rebuilt, nil))
 	return rebuilt
 }
 
@@ -90,7 +91,7 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 			PodCIDR: netip.MustParsePrefix(pods), Versions: state.Versions{Etcd: runningEtcd, ControlPlane: runningKubernetes, Node: runningKubernetes},
 		}
 	}
-	same(t, &state.State{
+	expect.Same(t, &state.State{
 		FormatVersion: state.FormatVersion, Objects: remains.Objects,
 		Cluster:  state.Cluster{ID: "c0ffee", Phase: state.Running, Generation: 1, KeyGeneration: 4, Restored: "token"},
 		Accepted: &state.Revision{Commit: "abcd", Digest: "1111", Spec: target.Spec},
@@ -115,16 +116,16 @@ func TestRebuildLeavesAHalfDoneJoinToBeFinished(t *testing.T) {
 		delete(remains.Hosts[host].Stamps, string(missing))
 	}
 	hosts := rebuiltWith(t, target, remains).Hosts
-	same(t, statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Joining}, hosts["cp-2"].Roles)
-	same(t, statusByRole{spec.RoleLoadBalancer: state.Joining}, hosts["lb-1"].Roles)
-	same(t, statusByRole{spec.RoleWorker: state.Joining}, hosts["web-1"].Roles)
+	expect.Same(t, statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Joining}, hosts["cp-2"].Roles)
+	expect.Same(t, statusByRole{spec.RoleLoadBalancer: state.Joining}, hosts["lb-1"].Roles)
+	expect.Same(t, statusByRole{spec.RoleWorker: state.Joining}, hosts["web-1"].Roles)
 }
 
 func TestRebuildTakesAHostThatIsDownFromItsNode(t *testing.T) {
 	target, remains := salvaged()
 	want := rebuiltWith(t, target, remains).Hosts["cp-2"]
 	remains.Hosts["cp-2"], want.Image = facts.Host{Problem: "no route"}, ""
-	same(t, want, rebuiltWith(t, target, remains, "cp-2 has shown no marker").Hosts["cp-2"])
+	expect.Same(t, want, rebuiltWith(t, target, remains, "cp-2 has shown no marker").Hosts["cp-2"])
 }
 
 func TestRebuildBelievesTheHostsRolesAndNotTheFiles(t *testing.T) {
@@ -133,7 +134,7 @@ func TestRebuildBelievesTheHostsRolesAndNotTheFiles(t *testing.T) {
 	remains.Hosts["cp-2"] = facts.Host{Problem: "no route"}
 	rebuilt := rebuiltWith(t, target, remains, "cp-2 has shown no marker")
 	for _, name := range []string{"cp-1", "cp-2"} {
-		same(t, []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}, rebuilt.Completed.Roles[name])
+		expect.Same(t, []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}, rebuilt.Completed.Roles[name])
 	}
 }
 
@@ -143,7 +144,7 @@ func TestRebuildSaysWhatItLeavesOut(t *testing.T) {
 	remains.Hosts["lb-1"], remains.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
 	remains.Nodes, remains.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
 	rebuilt := rebuiltWith(t, target, remains, "lb-1 is left out (no route)", "the Node stray is not in the file", "prunes none: it timed out")
-	same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
+	expect.Same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
 }
 
 func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
@@ -168,7 +169,7 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 			remains.Hosts[target.Spec.Hosts[0].Name] = first
 			rebuilt, _, err := rebuild(target, remains, noon)
 			wantError(t, err, c.words)
-			same(t, err == nil, rebuilt != nil)
+			expect.Same(t, err == nil, rebuilt != nil)
 		})
 	}
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
@@ -21,18 +22,18 @@ func withOneMember() *state.State {
 }
 
 func TestASnapshotStaysReadableThroughARotation(t *testing.T) {
-	keys := must(pki.New("c0ffee", noon))
+	keys := expect.Must(pki.New("c0ffee", noon))
 	saved := savedWith(keys)
-	keys = must(keys.Rotate("request", pki.Purposes(), noon))
+	keys = expect.Must(keys.Rotate("request", pki.Purposes(), noon))
 	for range 3 {
-		same(t, keys, must((&pass{keys: keys}).keysFor(saved, withOneMember())))
+		expect.Same(t, keys, expect.Must((&pass{keys: keys}).keysFor(saved, withOneMember())))
 		keys = keys.Advance()
 	}
 }
 
 func TestKeysForARunningCluster(t *testing.T) {
-	keys := must(pki.New("c0ffee", noon))
-	later := must(keys.Rotate("request", []pki.Purpose{pki.Encryption}, noon)).Advance()
+	keys := expect.Must(pki.New("c0ffee", noon))
+	later := expect.Must(keys.Rotate("request", []pki.Purpose{pki.Encryption}, noon)).Advance()
 	for name, c := range map[string]struct {
 		edit  func(*snapshot.Snapshot)
 		words string
@@ -46,20 +47,20 @@ func TestKeysForARunningCluster(t *testing.T) {
 			c.edit(&saved)
 			got, err := (&pass{keys: keys}).keysFor(saved, withOneMember())
 			wantError(t, err, c.words)
-			same(t, err == nil, got == keys)
+			expect.Same(t, err == nil, got == keys)
 		})
 	}
 }
 
 func TestABareSnapshotIsTakenOnTrustWithAWarning(t *testing.T) {
-	p := &pass{keys: must(pki.New("c0ffee", noon))}
-	same(t, p.keys, must(p.keysFor(snapshot.Snapshot{Info: snapshot.Info{Name: "bare"}}, withOneMember())))
-	same(t, []string{"bare has no description, so Keelson could not check that it is this cluster's"}, p.record.Warnings)
+	p := &pass{keys: expect.Must(pki.New("c0ffee", noon))}
+	expect.Same(t, p.keys, expect.Must(p.keysFor(snapshot.Snapshot{Info: snapshot.Info{Name: "bare"}}, withOneMember())))
+	expect.Same(t, []string{"bare has no description, so Keelson could not check that it is this cluster's"}, p.record.Warnings)
 }
 
 func TestWithoutAClusterKeysComeFromTheStateOrElseTheSnapshot(t *testing.T) {
-	p, keys := newPass(t), must(pki.New("c0ffee", noon))
-	p.keys = must(pki.New("fresh", noon))
+	p, keys := newPass(t), expect.Must(pki.New("c0ffee", noon))
+	p.keys = expect.Must(pki.New("fresh", noon))
 	saved := savedWith(keys)
 	for _, carried := range [][]byte{nil, []byte("rubbish"), keys.Encode(pki.Encryption)} {
 		saved.Keys = carried
@@ -67,11 +68,11 @@ func TestWithoutAClusterKeysComeFromTheStateOrElseTheSnapshot(t *testing.T) {
 		wantError(t, err, "give --age-identity")
 	}
 	saved.Keys = keys.Encode()
-	same(t, keys, must(p.keysFor(saved, &state.State{})))
+	expect.Same(t, keys, expect.Must(p.keysFor(saved, &state.State{})))
 
-	stored := must(keys.Rotate("request", nil, noon))
-	same(t, nil, p.writer.PutSecret(pki.SecretName("c0ffee"), stored.Encode()))
-	same(t, stored, must(p.keysFor(saved, &state.State{})))
+	stored := expect.Must(keys.Rotate("request", nil, noon))
+	expect.Same(t, nil, p.writer.PutSecret(pki.SecretName("c0ffee"), stored.Encode()))
+	expect.Same(t, stored, expect.Must(p.keysFor(saved, &state.State{})))
 }
 
 func TestOnlyASnapshotOfANewerMinorReleaseIsUnreadable(t *testing.T) {
@@ -87,7 +88,7 @@ func TestOnlyASnapshotOfANewerMinorReleaseIsUnreadable(t *testing.T) {
 		{"3.6.0", "1.33.1", &state.State{}, "set etcd.version to 3.6.0"},
 		{"3.5.16", "1.34.0", withOneMember(), "set kubernetes.version to 1.34.0"},
 	} {
-		saved := snapshot.Info{Etcd: must(spec.ParseVersion(c.etcd)), Kubernetes: must(spec.ParseVersion(c.kubernetes))}
+		saved := snapshot.Info{Etcd: expect.Must(spec.ParseVersion(c.etcd)), Kubernetes: expect.Must(spec.ParseVersion(c.kubernetes))}
 		wantError(t, readable(saved, c.current, cluster), c.words)
 	}
 }

@@ -23,6 +23,7 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
 )
@@ -50,7 +51,7 @@ func newSite(t *testing.T) *site {
 	home := t.TempDir()
 	s := &site{T: t}
 	s.options = Options{Repo: t.TempDir(), State: t.TempDir(), Artifacts: home, Interval: time.Hour, Observer: s}
-	hosts := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	hosts := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { hosts.Close() })
 	go func() {
 		for conn, err := hosts.Accept(); err == nil; conn, err = hosts.Accept() {
@@ -80,12 +81,12 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) write(path, text string) {
-	same(s.T, nil, os.MkdirAll(filepath.Dir(path), 0o700))
-	same(s.T, nil, os.WriteFile(path, []byte(text), 0o600))
+	expect.Same(s.T, nil, os.MkdirAll(filepath.Dir(path), 0o700))
+	expect.Same(s.T, nil, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func (s *site) git(args ...string) string {
-	return strings.TrimSpace(string(must(exec.CommandContext(s.Context(), "git", append([]string{"-C", s.options.Repo}, args...)...).Output())))
+	return strings.TrimSpace(string(expect.Must(exec.CommandContext(s.Context(), "git", append([]string{"-C", s.options.Repo}, args...)...).Output())))
 }
 
 func (s *site) commit(text string, flags ...string) string {
@@ -128,16 +129,16 @@ func (s *site) posted(patterns ...string) {
 }
 
 func (s *site) service(options ServiceOptions) (*Service, func()) {
-	r := must(New(s.options))
+	r := expect.Must(New(s.options))
 	options.Notify, options.Log = s.chat, slog.New(slog.NewTextHandler(s, nil))
-	return must(r.Service(options)), r.Close
+	return expect.Must(r.Service(options)), r.Close
 }
 
 // once is a run in a process of its own.
 func (s *site) once() state.Pass {
 	service, closeAll := s.service(ServiceOptions{})
 	defer closeAll()
-	return must(service.Once(s.Context()))
+	return expect.Must(service.Once(s.Context()))
 }
 
 func (s *site) eventually(what string, holds func() bool) {
@@ -164,7 +165,7 @@ func (s *site) loopWith(options ServiceOptions) *looping {
 	service, closeAll := s.service(options)
 	ctx, cancel := context.WithCancel(s.Context())
 	var running sync.WaitGroup
-	running.Go(func() { same(s.T, nil, service.Loop(ctx)) })
+	running.Go(func() { expect.Same(s.T, nil, service.Loop(ctx)) })
 	l := &looping{site: s, stop: sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
@@ -183,21 +184,21 @@ func (s *site) loopWith(options ServiceOptions) *looping {
 }
 
 func (l *looping) call(method, path, token string) (int, string) {
-	request := must(http.NewRequestWithContext(l.Context(), method, l.url+path, nil))
+	request := expect.Must(http.NewRequestWithContext(l.Context(), method, l.url+path, nil))
 	request.Header.Set("X-Gitlab-Token", token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		l.Fatal(err)
 	}
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(expect.Must(io.ReadAll(response.Body)))
 }
 
 // metric is -1 for a series that is not there.
 func (l *looping) metric(series string) float64 {
 	_, text := l.call("GET", "/metrics", "")
 	if _, rest, found := strings.Cut(text, "\n"+series+" "); found {
-		return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+		return expect.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
 	}
 	return -1
 }
@@ -212,13 +213,13 @@ func (s *site) seed() string { return s.seedWith(siteFile) }
 
 func (s *site) seedWith(file string) string {
 	commit := s.commit(file)
-	created, keys := must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), must(pki.New("seeded", time.Now()))
+	created, keys := expect.Must(bundle.Load(os.DirFS(s.options.Repo), "cluster.yaml", "cluster.yaml")), expect.Must(pki.New("seeded", time.Now()))
 	created.Commit = commit
-	writer := must(must(New(s.options)).store.Lock(state.LockOptions{}))
+	writer := expect.Must(expect.Must(New(s.options)).store.Lock(state.LockOptions{}))
 	defer writer.Close()
-	same(s.T, nil, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
-		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): must(created.Encode()),
+	expect.Same(s.T, nil, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
+		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): expect.Must(created.Encode()),
 	}))
-	same(s.T, nil, writer.Record(state.Pass{Finished: time.Unix(1000, 0), Outcome: state.Applied, Commit: commit}))
+	expect.Same(s.T, nil, writer.Record(state.Pass{Finished: time.Unix(1000, 0), Outcome: state.Applied, Commit: commit}))
 	return commit
 }

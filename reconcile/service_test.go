@@ -14,6 +14,7 @@ import (
 
 	"filippo.io/age"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
@@ -37,7 +38,7 @@ func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
 	answers := func(code int, method, path, token string) string {
 		t.Helper()
 		got, body := l.call(method, path, token)
-		same(t, code, got)
+		expect.Same(t, code, got)
 		return body
 	}
 	answers(200, "GET", "/healthz", "")
@@ -51,8 +52,8 @@ func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
 	answers(202, "POST", "/webhook", "hush")
 	l.awaitPasses(2)
 	var status Status
-	same(t, nil, json.Unmarshal([]byte(answers(200, "GET", "/api/v1/status", "")), &status))
-	same(t, "prod "+commit+" failed", fmt.Sprint(status.Name, " ", status.Completed, " ", status.LastPass.Outcome))
+	expect.Same(t, nil, json.Unmarshal([]byte(answers(200, "GET", "/api/v1/status", "")), &status))
+	expect.Same(t, "prod "+commit+" failed", fmt.Sprint(status.Name, " ", status.Completed, " ", status.LastPass.Outcome))
 	for series, want := range map[string]float64{
 		`keelson_applied_commit_info{commit="` + commit + `"}`: 1, `keelson_webhook_requests_total{code="401"}`: 1,
 		"keelson_repository_up": 0, "keelson_failed_hosts": 1, "keelson_last_success_timestamp_seconds": 1000, "keelson_snapshot_timestamp_seconds": 0,
@@ -61,9 +62,9 @@ func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
 			t.Errorf("%s is %v, want %v", series, got, want)
 		}
 	}
-	same(t, true, l.metric(`keelson_ca_expiry_timestamp_seconds{ca="`+string(pki.EtcdCA)+`"}`) > float64(time.Now().Unix()))
+	expect.Same(t, true, l.metric(`keelson_ca_expiry_timestamp_seconds{ca="`+string(pki.EtcdCA)+`"}`) > float64(time.Now().Unix()))
 	l.stop()
-	same(t, 1, len(drain(s, &s.passes)))
+	expect.Same(t, 1, len(drain(s, &s.passes)))
 	s.posted(`^Keelson prod: failed at commit \w{12}\nrepository [^\n]*501[^\n]*\ncp-1, unreachable`)
 
 	s.loop().awaitPasses(1)
@@ -77,38 +78,38 @@ func TestRunsTellOfAForcePushAndABadSignatureOnce(t *testing.T) {
 	s.write(s.options.Git.AllowedSigners, "ops@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n")
 	forced := func() bool { return strings.Contains(strings.Join(s.once().Warnings, ""), "force push") }
 	first := s.commit(siteFile + "\n")
-	same(t, false, forced())
-	same(t, false, forced())
+	expect.Same(t, false, forced())
+	expect.Same(t, false, forced())
 	s.posted(`refused at commit ` + first[:12] + `\nRefused \(signature\)`)
 
 	// Neither an outage nor a chat that is down loses the warning, or doubles it.
 	repo := s.options.Repo
 	second := s.commit(siteFile+"\n\n", "--amend")
 	s.options.Repo = filepath.Join(repo, "gone")
-	same(t, false, forced())
+	expect.Same(t, false, forced())
 	s.posted(`not a git repository`)
 	s.options.Repo = repo
 	s.chatDown.Store(true)
-	same(t, true, forced())
+	expect.Same(t, true, forced())
 	s.posted()
 	logged := strings.Join(drain(s, &s.logs), "")
-	same(t, true, strings.Contains(logged, "cannot notify: the receiver answers 503") && !strings.Contains(logged, "hush"))
+	expect.Same(t, true, strings.Contains(logged, "cannot notify: the receiver answers 503") && !strings.Contains(logged, "hush"))
 	s.chatDown.Store(false)
-	same(t, false, forced())
-	same(t, false, forced())
+	expect.Same(t, false, forced())
+	expect.Same(t, false, forced())
 	s.posted(`Refused \(signature\).*from ` + first[:12] + ` to ` + second[:12] + `.*force push$`)
 
 	s.commit(siteFile + "\n\n\n")
 	s.options.Repo = t.TempDir()
 	s.git("clone", "-q", "--depth", "1", "file://"+repo, ".")
-	same(t, false, forced())
+	expect.Same(t, false, forced())
 }
 
 func TestADamagedStateIsToldOnce(t *testing.T) {
 	s := newSite(t)
 	s.seed()
 	s.write(filepath.Join(s.options.State, "state.json"), "{")
-	same(t, state.Refused, s.once().Outcome)
+	expect.Same(t, state.Refused, s.once().Outcome)
 	s.once()
 	s.posted(`Refused \(state-missing\)`)
 }
@@ -129,8 +130,8 @@ func TestVitalsOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {
 	check := func(expiries map[string]time.Time, snapshot time.Time) {
 		t.Helper()
 		v.readCertificates(p, current)
-		same(t, expiries, v.certificates)
-		same(t, snapshot, v.readSnapshots(t.Context(), p, current))
+		expect.Same(t, expiries, v.certificates)
+		expect.Same(t, snapshot, v.readSnapshots(t.Context(), p, current))
 	}
 	check(map[string]time.Time{"a": noon}, noon)
 
@@ -149,17 +150,17 @@ func TestTheBucketIsOpenedAgainOnlyWhenItChanges(t *testing.T) {
 	p, bucket := newPass(t), &openBucket{}
 	open := func(name string) *snapshot.Store {
 		s3 := &spec.S3{Endpoint: "http://127.0.0.1:1", Bucket: name}
-		return must(bucket.open(p.Reconciler, &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}}}))
+		return expect.Must(bucket.open(p.Reconciler, &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}}}))
 	}
 	first := open("one")
-	same(t, true, first == open("one"))
-	same(t, false, first == open("two"))
+	expect.Same(t, true, first == open("one"))
+	expect.Same(t, false, first == open("two"))
 }
 
 func TestTheServedStatusHasNoOutputOfHooks(t *testing.T) {
 	p := newPass(t)
-	same(t, nil, p.writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
-	same(t, []state.HookResult{{Name: "register"}}, must(new(statusCache).read(p.store)).LastPass.Steps[0].Hooks)
+	expect.Same(t, nil, p.writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
+	expect.Same(t, []state.HookResult{{Name: "register"}}, expect.Must(new(statusCache).read(p.store)).LastPass.Steps[0].Hooks)
 }
 
 func TestAStateThatTakesNoRecordIsToldOnce(t *testing.T) {
@@ -171,7 +172,7 @@ func TestAStateThatTakesNoRecordIsToldOnce(t *testing.T) {
 	l.awaitPasses(5)
 	l.stop()
 	// The pass that was stopped may be one more.
-	same(t, 1, len(slices.DeleteFunc(drain(s, &s.passes), func(pass state.Pass) bool { return pass.Outcome == state.Interrupted })))
+	expect.Same(t, 1, len(slices.DeleteFunc(drain(s, &s.passes), func(pass state.Pass) bool { return pass.Outcome == state.Interrupted })))
 	s.posted(`newer Keelson`)
 }
 
@@ -179,7 +180,7 @@ func TestRunnersWithoutADiskTellOnceAndThenWriteNothing(t *testing.T) {
 	s := newSite(t)
 	bare := t.TempDir()
 	s.git("init", "-q", "--bare", bare)
-	s.options.State, s.options.AgeIdentities = "git+file://"+bare+"#state", []age.Identity{must(age.GenerateX25519Identity())}
+	s.options.State, s.options.AgeIdentities = "git+file://"+bare+"#state", []age.Identity{expect.Must(age.GenerateX25519Identity())}
 	s.seed()
 	s.once()
 	s.posted(`cp-1, unreachable`)
@@ -187,5 +188,5 @@ func TestRunnersWithoutADiskTellOnceAndThenWriteNothing(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	s.once()
 	s.posted()
-	same(t, tip, s.git("-C", bare, "rev-parse", "state"))
+	expect.Same(t, tip, s.git("-C", bare, "rev-parse", "state"))
 }

@@ -5,14 +5,15 @@ import (
 	"testing/synctest"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
 func TestOnlyANewCommitCutsSettlingShort(t *testing.T) {
 	s := newSite(t)
 	first := s.seed()
-	r := must(New(s.options))
-	writer := must(r.store.Lock(state.LockOptions{}))
+	r := expect.Must(New(s.options))
+	writer := expect.Must(r.store.Lock(state.LockOptions{}))
 	defer writer.Close()
 	p := &pass{
 		Reconciler: r, writer: writer, fetched: first, record: state.Pass{Steps: []state.StepResult{{}}},
@@ -22,12 +23,12 @@ func TestOnlyANewCommitCutsSettlingShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		commits := make(chan struct{}, 1)
 		p.commits = commits
-		same(t, true, p.settling(t.Context()))
+		expect.Same(t, true, p.settling(t.Context()))
 		hint(commits)
-		same(t, true, p.settling(t.Context()))
+		expect.Same(t, true, p.settling(t.Context()))
 		s.commit(siteFile + "\n")
 		hint(commits)
-		same(t, false, p.settling(t.Context()))
-		same(t, true, p.hinted.Load())
+		expect.Same(t, false, p.settling(t.Context()))
+		expect.Same(t, true, p.hinted.Load())
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -24,7 +25,7 @@ func TestTheCriticalPathFollowsTheNeedThatEndedLast(t *testing.T) {
 
 	var watch stopwatch
 	watch.ran(steps, results)
-	same(t, []state.Span{
+	expect.Same(t, []state.Span{
 		{Stage: state.StageExecute, Step: "prepare slow", Started: noon.Add(time.Second), Seconds: 2},
 		{Stage: state.StageExecute, Step: "prepare last", Started: noon.Add(4 * time.Second), Seconds: 2},
 	}, watch.path())

@@ -12,6 +12,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
@@ -31,7 +33,7 @@ func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
 	file, hosts := filepath.Join(folder, "draft.yaml"), filepath.Join(folder, "hosts")
 	wantError(t, errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(hosts, []byte(old), 0o600)), "")
 	s.options.SSH.KnownHosts = hosts
-	r := must(New(s.options))
+	r := expect.Must(New(s.options))
 	defer r.Close()
 	trust := func(answer error, complaint string, names ...string) (asked []string) {
 		t.Helper()
@@ -46,15 +48,15 @@ func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
 		return asked
 	}
 
-	same(t, "a b ?", strings.Join(trust(errors.New("declined"), "declined"), " "))
-	same(t, old, string(must(os.ReadFile(hosts))))
+	expect.Same(t, "a b ?", strings.Join(trust(errors.New("declined"), "declined"), " "))
+	expect.Same(t, old, string(expect.Must(os.ReadFile(hosts))))
 
-	same(t, "a b ?", strings.Join(trust(nil, "silent: unreachable"), " "))
-	same(t, old+lines["a"]+lines["b"], string(must(os.ReadFile(hosts))))
-	same(t, 0, len(trust(nil, "silent: unreachable")))
+	expect.Same(t, "a b ?", strings.Join(trust(nil, "silent: unreachable"), " "))
+	expect.Same(t, old+lines["a"]+lines["b"], string(expect.Must(os.ReadFile(hosts))))
+	expect.Same(t, 0, len(trust(nil, "silent: unreachable")))
 
-	same(t, "b changed ?", strings.Join(trust(nil, "", "b", "changed"), " "))
-	same(t, lines["a"]+lines["b"]+lines["changed"], string(must(os.ReadFile(hosts))))
+	expect.Same(t, "b changed ?", strings.Join(trust(nil, "", "b", "changed"), " "))
+	expect.Same(t, lines["a"]+lines["b"]+lines["changed"], string(expect.Must(os.ReadFile(hosts))))
 }
 
 func TestTrustBeginsWithANewBastion(t *testing.T) {
@@ -62,17 +64,17 @@ func TestTrustBeginsWithANewBastion(t *testing.T) {
 	address, key := showKey(t)
 	s.commit(strings.Replace(siteFile, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
 	s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
-	r := must(New(s.options))
+	r := expect.Must(New(s.options))
 	defer r.Close()
 	trusted, err := r.TrustHosts(t.Context(), TrustOptions{}, func([]HostKey) error { return nil })
 	// Only the second round, for the hosts behind it, logs in there.
 	wantError(t, err, "cp-1: bastion 127.0.0.1: SSH login refused")
-	same(t, 1, len(trusted))
-	same(t, knownhosts.Line([]string{address}, key)+"\n", string(must(os.ReadFile(s.options.SSH.KnownHosts))))
+	expect.Same(t, 1, len(trusted))
+	expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 }
 
 func hangUp(t *testing.T) (address string) {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	listener := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -86,10 +88,10 @@ func hangUp(t *testing.T) (address string) {
 func showKey(t *testing.T) (address string, key ssh.PublicKey) { return refusingServer(t, func() {}) }
 
 func refusingServer(t *testing.T, called func()) (address string, key ssh.PublicKey) {
-	signer := must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	signer := expect.Must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, os.ErrPermission }}
 	config.AddHostKey(signer)
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	listener := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -106,14 +108,14 @@ func TestTrustTakesABastion(t *testing.T) {
 	s.commit(strings.Replace(siteFile, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
 	for name, complaint := range map[string]string{"me@" + address: "", address: "", "127.0.0.1": "", "other": "no such bastion"} {
 		s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
-		r := must(New(s.options))
+		r := expect.Must(New(s.options))
 		wantError(t, r.Trust(t.Context(), name, func(_, fingerprint string) error {
-			same(t, ssh.FingerprintSHA256(key), fingerprint)
+			expect.Same(t, ssh.FingerprintSHA256(key), fingerprint)
 			return nil
 		}), complaint)
 		r.Close()
 		if complaint == "" {
-			same(t, knownhosts.Line([]string{address}, key)+"\n", string(must(os.ReadFile(s.options.SSH.KnownHosts))))
+			expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 		}
 	}
 }
@@ -127,7 +129,7 @@ func TestBothRepositoriesAcceptNewHostKeys(t *testing.T) {
 		func(r *Reconciler) error { _, err := r.store.Read(); return err },
 	} {
 		s.options.SSH = SSHOptions{KnownHosts: filepath.Join(t.TempDir(), "hosts"), AcceptNewHostKeys: true}
-		wantError(t, read(must(New(s.options))), "refused the login as git")
-		same(t, knownhosts.Line([]string{address}, key)+"\n", string(must(os.ReadFile(s.options.SSH.KnownHosts))))
+		wantError(t, read(expect.Must(New(s.options))), "refused the login as git")
+		expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 	}
 }

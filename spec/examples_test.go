@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestExamplesAreValidAndWhole(t *testing.T) {
@@ -14,7 +16,7 @@ func TestExamplesAreValidAndWhole(t *testing.T) {
 	for _, name := range names {
 		t.Run(filepath.Base(filepath.Dir(name)), func(t *testing.T) {
 			cluster := parse(t, read(t, name))
-			same(t, nil, cluster.Warnings())
+			expect.Same(t, nil, cluster.Warnings())
 			survivesJSON(t, cluster)
 			paths := cluster.Files()
 			for _, addon := range cluster.Addons {

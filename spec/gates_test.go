@@ -3,6 +3,8 @@ package spec_test
 import (
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestMaintenanceWindows(t *testing.T) {
@@ -17,9 +19,9 @@ func TestMaintenanceWindows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			now, err := time.Parse(time.RFC3339, c.now)
-			same(t, nil, err)
+			expect.Same(t, nil, err)
 			opens, closes := parse(t, complete("maintenance: "+c.maintenance)).Maintenance.Next(now)
-			same(t, c.opens+" "+c.closes, opens.UTC().Format(time.RFC3339)+" "+closes.UTC().Format(time.RFC3339))
+			expect.Same(t, c.opens+" "+c.closes, opens.UTC().Format(time.RFC3339)+" "+closes.UTC().Format(time.RFC3339))
 		})
 	}
 }

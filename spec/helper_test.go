@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"keelson.dev/keelson/spec"
 )
 
@@ -60,13 +57,4 @@ func read(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	return string(data)
-}
-
-func same[T any](t testing.TB, want, got T) {
-	t.Helper()
-	var zero spec.Cluster
-	addresses := cmpopts.EquateComparable(zero.Network.PodCIDR, zero.Network.PodCIDR.Addr())
-	if diff := cmp.Diff(want, got, addresses); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }

@@ -3,6 +3,8 @@ package spec_test
 import (
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestImportsReadFilesAsPeopleSaveThem(t *testing.T) {
@@ -11,7 +13,7 @@ func TestImportsReadFilesAsPeopleSaveThem(t *testing.T) {
 	for _, c := range []importCase{rke, eggo} {
 		clean := read(t, c.fixture)
 		for name, text := range savedForms(t, asText.Replace(clean)) {
-			t.Run(c.name+"/"+name, func(t *testing.T) { same(t, c.cluster(t, clean), c.cluster(t, text)) })
+			t.Run(c.name+"/"+name, func(t *testing.T) { expect.Same(t, c.cluster(t, clean), c.cluster(t, text)) })
 		}
 	}
 }
@@ -37,16 +39,16 @@ func TestImportsReadSpellingsWithOneMeaning(t *testing.T) {
 		{eggo, eggoBase + "workers: [{name: b, ip: 198.51.100.2}]", "masters: [&a {name: a, ip: 198.51.100.11}]\nworkers: [{<<: *a, name: b, ip: 198.51.100.2}]"},
 		{eggo, eggoBase + "apiserver-cert-sans: {dnsnames: [a]}", eggoBase + "apiserver-cert-sans: {dnsnames: A}"},
 	} {
-		t.Run(c.text, func(t *testing.T) { same(t, c.format.cluster(t, c.clean), c.format.cluster(t, c.text)) })
+		t.Run(c.text, func(t *testing.T) { expect.Same(t, c.format.cluster(t, c.clean), c.format.cluster(t, c.text)) })
 	}
 }
 
 func TestImportsKeepBareScalarsAsTyped(t *testing.T) {
 	for _, text := range []string{"no", "on", "True", "010", "1.10", "0x1F", "1e3", "1_000", "2025-01-02"} {
 		labelled := rke.cluster(t, rkeNodeWith("address: a, labels: {"+text+": "+text+"}"))
-		same(t, map[string]string{text: text}, labelled.Hosts[0].Labels)
+		expect.Same(t, map[string]string{text: text}, labelled.Hosts[0].Labels)
 		flagged := eggo.cluster(t, eggoBase+"config-extra-args: [{name: etcd, extra-args: {a: "+text+"}}]")
-		same(t, text, flagged.Components["etcd"].ExtraArgs["a"][0])
+		expect.Same(t, text, flagged.Components["etcd"].ExtraArgs["a"][0])
 	}
 }
 

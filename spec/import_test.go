@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -76,8 +77,8 @@ func rkeNodeWith(keys string) string {
 func TestImportedFixtures(t *testing.T) {
 	for _, c := range []importCase{rke, eggo} {
 		imported := c.accept(t, read(t, c.fixture))
-		same(t, read(t, "testdata/import/"+c.name+".cluster.yaml"), string(imported.File))
-		same(t, read(t, "testdata/import/"+c.name+".notes"), spec.Errors(imported.Notes).Error()+"\n")
+		expect.Same(t, read(t, "testdata/import/"+c.name+".cluster.yaml"), string(imported.File))
+		expect.Same(t, read(t, "testdata/import/"+c.name+".notes"), spec.Errors(imported.Notes).Error()+"\n")
 		parse(t, string(imported.File))
 	}
 }
@@ -139,8 +140,8 @@ restore: {restore: false, snapshot_name: ""}
 dns: null
 `
 	short, long := rke.accept(t, rkeNodeWith("address: a")), rke.accept(t, generated)
-	same(t, string(short.File), string(long.File))
-	same(t, len(short.Notes), len(long.Notes))
+	expect.Same(t, string(short.File), string(long.File))
+	expect.Same(t, len(short.Notes), len(long.Notes))
 }
 
 func TestAnImportIsRefusedInTheSourcesTerms(t *testing.T) {
@@ -220,14 +221,14 @@ func manyNodes(count int) string {
 
 func TestALargeImportHasFewNotes(t *testing.T) {
 	imported := rke.accept(t, manyNodes(5001))
-	same(t, 5001, strings.Count(string(imported.File), "address:"))
-	same(t, len(rke.accept(t, manyNodes(3)).Notes), len(imported.Notes))
+	expect.Same(t, 5001, strings.Count(string(imported.File), "address:"))
+	expect.Same(t, len(rke.accept(t, manyNodes(3)).Notes), len(imported.Notes))
 }
 
 func TestAnImportWithAFloodOfProblemsIsRefused(t *testing.T) {
 	problems := rke.refuse(t, rkeBase+"authentication: {sans: ["+strings.Repeat("a b,", 1500)+"]}")
-	same(t, 1000, len(problems))
-	same(t, "authentication.sans[0]", problems[0].Key)
+	expect.Same(t, 1000, len(problems))
+	expect.Same(t, "authentication.sans[0]", problems[0].Key)
 }
 
 func BenchmarkImportRKE(b *testing.B) {
@@ -243,7 +244,7 @@ func fuzzImport(f *testing.F, c importCase, seeds ...string) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		same(t, c.printed(text), c.printed(text))
+		expect.Same(t, c.printed(text), c.printed(text))
 		imported, err := c.convert("cluster.yaml", []byte(text), c.options)
 		if err != nil {
 			for _, problem := range c.refuse(t, text) {

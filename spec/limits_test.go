@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func manyHosts(count int) string {
@@ -66,12 +68,12 @@ func TestPastALimitComesACheapRefusal(t *testing.T) {
 
 func TestAFloodOfProblemsIsCutShort(t *testing.T) {
 	problems := refuse(t, complete("packages:\n  all:\n"+strings.Repeat("  - a b\n", 1500)))
-	same(t, 1001, len(problems))
-	same(t, "500 more problems are not shown", problems[1000].Message)
+	expect.Same(t, 1001, len(problems))
+	expect.Same(t, "500 more problems are not shown", problems[1000].Message)
 }
 
 func TestTheLargestClusterIsRead(t *testing.T) {
-	same(t, 20_000, len(parse(t, manyHosts(20_000)).Hosts))
+	expect.Same(t, 20_000, len(parse(t, manyHosts(20_000)).Hosts))
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
 func TestDefaults(t *testing.T) {
-	same(t, &spec.Cluster{
+	expect.Same(t, &spec.Cluster{
 		APIVersion: spec.APIVersion, Kind: spec.Kind, Name: "test",
 		Kubernetes: spec.Kubernetes{Version: spec.Version{Major: 1, Minor: 34, Patch: 3}},
 		API:        spec.API{Port: 6443},
@@ -28,8 +29,8 @@ func TestDefaults(t *testing.T) {
 			Roles: []spec.Role{spec.RoleEtcd, spec.RoleControlPlane, spec.RoleWorker},
 		}},
 	}, parse(t, complete("")))
-	same(t, &spec.Snapshots{Schedule: "*-*-* 00/6:00:00", Keep: 8}, parse(t, complete("etcd: {snapshots: {}}")).Etcd.Snapshots)
-	same(t, 8443, parse(t, complete("hosts: [{name: a, address: a, roles: [loadbalancer, etcd, controlplane]}]")).API.Port)
+	expect.Same(t, &spec.Snapshots{Schedule: "*-*-* 00/6:00:00", Keep: 8}, parse(t, complete("etcd: {snapshots: {}}")).Etcd.Snapshots)
+	expect.Same(t, 8443, parse(t, complete("hosts: [{name: a, address: a, roles: [loadbalancer, etcd, controlplane]}]")).API.Port)
 }
 
 func TestHookDefaultsFollowTheEvent(t *testing.T) {
@@ -43,17 +44,17 @@ func TestHookDefaultsFollowTheEvent(t *testing.T) {
 		{spec.PreRemove, spec.Warn, 10 * time.Minute}, {spec.PostDestroy, spec.Warn, 10 * time.Minute},
 	} {
 		want := spec.Hook{Name: "a", When: c.event, Run: "x", Where: spec.OnHost, Timeout: spec.Duration{Duration: c.timeout}, OnFailure: c.policy}
-		same(t, want, parse(t, complete("hooks: [{name: a, run: x, when: "+string(c.event)+"}]")).Hooks[0])
+		expect.Same(t, want, parse(t, complete("hooks: [{name: a, run: x, when: "+string(c.event)+"}]")).Hooks[0])
 	}
-	same(t, spec.Fail, parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: fail}]")).Hooks[0].OnFailure)
+	expect.Same(t, spec.Fail, parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: fail}]")).Hooks[0].OnFailure)
 }
 
 func TestHostsInheritLoginAndImage(t *testing.T) {
 	cluster := parse(t, read(t, "testdata/full.yaml"))
 	plain, own := cluster.Hosts[0], cluster.Hosts[2]
-	same(t, cluster.SSH, plain.SSH)
-	same(t, spec.SSH{User: "admin", Port: 2222, Bastion: cluster.SSH.Bastion}, own.SSH)
-	same(t, []string{"debian-13", "ubuntu-24.04"}, []string{plain.Image, own.Image})
+	expect.Same(t, cluster.SSH, plain.SSH)
+	expect.Same(t, spec.SSH{User: "admin", Port: 2222, Bastion: cluster.SSH.Bastion}, own.SSH)
+	expect.Same(t, []string{"debian-13", "ubuntu-24.04"}, []string{plain.Image, own.Image})
 }
 
 func TestAddressesThatAreNotTheInternalOne(t *testing.T) {
@@ -66,7 +67,7 @@ func TestAddressesThatAreNotTheInternalOne(t *testing.T) {
 	for _, host := range cluster.Hosts {
 		got = append(got, host.Address+" "+host.InternalAddress.String())
 	}
-	same(t, []string{"127.0.0.1 198.51.100.1", "127.0.0.1 198.51.100.2", "2001:db8::1 198.51.100.3", "My_Alias invalid IP"}, got)
+	expect.Same(t, []string{"127.0.0.1 198.51.100.1", "127.0.0.1 198.51.100.2", "2001:db8::1 198.51.100.3", "My_Alias invalid IP"}, got)
 }
 
 func TestConfigKeepsItsTypes(t *testing.T) {
@@ -76,7 +77,7 @@ func TestConfigKeepsItsTypes(t *testing.T) {
 		"[]": "[]", "{}": "{}", "{b: [1, x], on: 2}": `{"b":[1,"x"],"on":2}`,
 	} {
 		cluster := parse(t, complete("components: {kubelet: {config: {key: "+written+"}}}"))
-		same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
+		expect.Same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
 	}
 }
 
@@ -91,8 +92,8 @@ func survivesJSON(t testing.TB, cluster *spec.Cluster) {
 	if err := json.Unmarshal(data, &decoded); err != nil {
 		t.Fatal(err)
 	}
-	same(t, cluster, &decoded)
-	same(t, cluster, parse(t, string(data)))
+	expect.Same(t, cluster, &decoded)
+	expect.Same(t, cluster, parse(t, string(data)))
 }
 
 func TestAParsedClusterSurvivesJSON(t *testing.T) {

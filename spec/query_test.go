@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -12,9 +13,9 @@ func TestAHostsSettingsAreLaidOverTheClusters(t *testing.T) {
 	text := read(t, "testdata/full.yaml")
 	cluster := parse(t, text)
 	host, found := cluster.Host("web-1")
-	same(t, true, found)
+	expect.Same(t, true, found)
 	got := cluster.Component(host, spec.ComponentKubelet)
-	same(t, spec.Component{
+	expect.Same(t, spec.Component{
 		ExtraArgs: map[string]spec.ArgValues{"v": {"4"}, "node-status-max-images": {"10"}},
 		Config: map[string]json.RawMessage{
 			"maxPods":              []byte(`200`),
@@ -28,26 +29,26 @@ func TestAHostsSettingsAreLaidOverTheClusters(t *testing.T) {
 	clear(inherited.ExtraArgs)
 	clear(inherited.Config)
 	clear(inherited.Files)
-	same(t, parse(t, text), cluster)
+	expect.Same(t, parse(t, text), cluster)
 
 	_, found = cluster.Host("web-2")
-	same(t, false, found)
+	expect.Same(t, false, found)
 }
 
 func TestWhatTheFileRefersTo(t *testing.T) {
 	cluster := parse(t, read(t, "testdata/full.yaml"))
-	same(t, []string{"files/a", "files/audit.yaml", "files/b", "files/web-b", "hooks/register.sh"}, cluster.Files())
-	same(t, []string{"KEELSON_SECRET_S3_ID", "KEELSON_SECRET_S3_KEY", "KEELSON_SECRET_TOKENS"}, cluster.SecretNames())
-	same(t, []spec.Package{{Debian: "curl", RHEL: "curl"}, {Debian: "nfs-common", RHEL: "nfs-utils"}}, cluster.Packages.For([]spec.Role{spec.RoleWorker}))
+	expect.Same(t, []string{"files/a", "files/audit.yaml", "files/b", "files/web-b", "hooks/register.sh"}, cluster.Files())
+	expect.Same(t, []string{"KEELSON_SECRET_S3_ID", "KEELSON_SECRET_S3_KEY", "KEELSON_SECRET_TOKENS"}, cluster.SecretNames())
+	expect.Same(t, []spec.Package{{Debian: "curl", RHEL: "curl"}, {Debian: "nfs-common", RHEL: "nfs-utils"}}, cluster.Packages.For([]spec.Role{spec.RoleWorker}))
 }
 
 func TestHooksMatchByEventAndRole(t *testing.T) {
 	hooks := parse(t, read(t, "testdata/full.yaml")).Hooks
 	etcd, both := []spec.Role{spec.RoleEtcd}, []spec.Role{spec.RoleEtcd, spec.RoleWorker}
-	same(t, true, hooks[0].Matches(spec.PostJoin, both))
-	same(t, false, hooks[0].Matches(spec.PostJoin, etcd))
-	same(t, false, hooks[0].Matches(spec.PreJoin, both))
-	same(t, true, hooks[1].Matches(spec.PreRemove, etcd))
+	expect.Same(t, true, hooks[0].Matches(spec.PostJoin, both))
+	expect.Same(t, false, hooks[0].Matches(spec.PostJoin, etcd))
+	expect.Same(t, false, hooks[0].Matches(spec.PreJoin, both))
+	expect.Same(t, true, hooks[1].Matches(spec.PreRemove, etcd))
 }
 
 func TestWarnings(t *testing.T) {
@@ -68,7 +69,7 @@ func TestWarnings(t *testing.T) {
 
 func TestAShareRoundsDownToAtLeastOne(t *testing.T) {
 	quarter := spec.Share{Amount: 25, Percent: true}
-	same(t, []int{1, 1, 2, 3}, []int{quarter.Of(0), quarter.Of(7), quarter.Of(8), spec.Share{Amount: 3}.Of(100)})
+	expect.Same(t, []int{1, 1, 2, 3}, []int{quarter.Of(0), quarter.Of(7), quarter.Of(8), spec.Share{Amount: 3}.Of(100)})
 }
 
 func TestVersions(t *testing.T) {

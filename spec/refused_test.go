@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -64,9 +65,9 @@ func TestEveryProblemIsReportedOnceAtItsLine(t *testing.T) {
 }
 
 func TestErrorsReadAsOneLineEach(t *testing.T) {
-	same(t, `cluster.yaml:1: networks: unknown key; did you mean "network"?
+	expect.Same(t, `cluster.yaml:1: networks: unknown key; did you mean "network"?
 cluster.yaml:2: ssh.port: 0 is not a port; use 1 to 65535`, refuse(t, complete("networks: {}\nssh: {port: 0}")).Error())
-	same(t, "big.yaml: too large; shorten it", spec.Error{File: "big.yaml", Message: "too large", Remedy: "shorten it"}.Error())
+	expect.Same(t, "big.yaml: too large; shorten it", spec.Error{File: "big.yaml", Message: "too large", Remedy: "shorten it"}.Error())
 }
 
 func TestEveryMissingKeyIsNamed(t *testing.T) {
@@ -74,7 +75,7 @@ func TestEveryMissingKeyIsNamed(t *testing.T) {
 	for _, problem := range refuse(t, "{}") {
 		keys = append(keys, problem.Key)
 	}
-	same(t, []string{"apiVersion", "kind", "name", "kubernetes", "hosts"}, keys)
+	expect.Same(t, []string{"apiVersion", "kind", "name", "kubernetes", "hosts"}, keys)
 }
 
 func TestASecretInTheWrongPlaceIsNotEchoed(t *testing.T) {

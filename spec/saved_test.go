@@ -9,6 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func utf16Text(text string, bigEndian bool) string {
@@ -52,7 +54,7 @@ func savedForms(t *testing.T, clean string) map[string]string {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := read(t, "testdata/full.yaml")
 	for name, text := range savedForms(t, clean) {
-		t.Run(name, func(t *testing.T) { same(t, parse(t, clean), parse(t, text)) })
+		t.Run(name, func(t *testing.T) { expect.Same(t, parse(t, clean), parse(t, text)) })
 	}
 }
 
@@ -76,14 +78,14 @@ func TestSpellingsWithOneMeaning(t *testing.T) {
 		{host("name: a, " + roles), "x-a: &a {name: b, " + roles + "}\n" + host("<<: *a, name: a")},
 		{host("name: a, " + roles), "x-a: &a {name: a}\nx-b: &b {name: b, " + roles + "}\n" + host("<<: [*a, *b]")},
 	} {
-		t.Run(pair[1], func(t *testing.T) { same(t, parse(t, complete(pair[0])), parse(t, complete(pair[1]))) })
+		t.Run(pair[1], func(t *testing.T) { expect.Same(t, parse(t, complete(pair[0])), parse(t, complete(pair[1]))) })
 	}
 }
 
 func TestBareScalarsAreKeptAsTyped(t *testing.T) {
 	for _, text := range []string{"no", "on", "True", "010", "1.10", "0x1F", "1e3", "1_000", "null", "2025-01-02"} {
 		cluster := parse(t, complete(fmt.Sprintf("hosts: [{name: a, address: a, roles: [etcd, controlplane], labels: {%s: %[1]s}}]", text)))
-		same(t, map[string]string{text: text}, cluster.Hosts[0].Labels)
+		expect.Same(t, map[string]string{text: text}, cluster.Hosts[0].Labels)
 	}
 }
 
@@ -92,7 +94,7 @@ func TestTheOrderOfHostsMeansNothing(t *testing.T) {
 	want := parse(t, manyHosts(8))
 	rapid.Check(t, func(r *rapid.T) {
 		lines := rapid.Permutation(strings.SplitAfter(list, "\n")).Draw(r, "hosts")
-		same(t, want, parse(t, head+"hosts:\n"+strings.Join(lines, "")))
+		expect.Same(t, want, parse(t, head+"hosts:\n"+strings.Join(lines, "")))
 	})
 }
 

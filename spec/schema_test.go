@@ -14,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -163,9 +164,9 @@ func TestStatedDefaultsAreTrue(t *testing.T) {
 	}
 	tree := asEditorSees(t, complete(sparse+"\nnetwork: {}\nimages: {}\ndataDirs: {}\ncertificates: {}\ndrain: {}\nrollout: {}\nstorage: {ceph: {}}"))
 	filled := writeDefaults(compiledSchema(t), tree)
-	same(t, strings.Count(read(t, "cluster.schema.json"), `"default":`), filled)
+	expect.Same(t, strings.Count(read(t, "cluster.schema.json"), `"default":`), filled)
 	text, _ := json.Marshal(tree)
-	same(t, meaning(complete(sparse)), meaning(string(text)))
+	expect.Same(t, meaning(complete(sparse)), meaning(string(text)))
 }
 
 func writeDefaults(schema *jsonschema.Schema, tree any) (written int) {

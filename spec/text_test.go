@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -56,7 +57,7 @@ func TestNamesRefuseAwkwardText(t *testing.T) {
 		})
 	}
 	for _, text := range awkwardTexts() {
-		same(t, "dataDirs.etcd", refuse(t, withText("dataDirs: {etcd: TEXT}", "/data/"+text))[0].Key)
+		expect.Same(t, "dataDirs.etcd", refuse(t, withText("dataDirs: {etcd: TEXT}", "/data/"+text))[0].Key)
 	}
 }
 
@@ -68,9 +69,9 @@ func TestOneLineTextIsKeptAndLineBreaksAreRefused(t *testing.T) {
 	} {
 		for _, text := range awkwardTexts() {
 			if strings.ContainsAny(text, "\n\r\x1b\u2028\u0085") {
-				same(t, "this holds a newline or another control character", refuse(t, withText(place, text))[0].Message)
+				expect.Same(t, "this holds a newline or another control character", refuse(t, withText(place, text))[0].Message)
 			} else {
-				same(t, text, get(parse(t, withText(place, text))))
+				expect.Same(t, text, get(parse(t, withText(place, text))))
 			}
 		}
 	}
@@ -89,7 +90,7 @@ hosts: [{name: a, address: a, roles: [etcd, controlplane], annotations: {a: *tex
 		if err := json.Unmarshal(cluster.Components["kubelet"].Config["a"], &setting); err != nil {
 			r.Fatal(err)
 		}
-		same(t, []string{text, text, text, text}, []string{cluster.Hooks[0].Run, cluster.Hooks[0].Env["A"].Text, cluster.Hosts[0].Annotations["a"], setting})
+		expect.Same(t, []string{text, text, text, text}, []string{cluster.Hooks[0].Run, cluster.Hooks[0].Env["A"].Text, cluster.Hosts[0].Annotations["a"], setting})
 		survivesJSON(t, cluster)
 	})
 }

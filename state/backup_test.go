@@ -9,25 +9,27 @@ import (
 	"testing"
 
 	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func newIdentity(t *testing.T) *age.X25519Identity {
 	identity, err := age.GenerateX25519Identity()
-	must(t, err)
+	expect.OK(t, err)
 	return identity
 }
 
 func TestBackupRestoresOverDamage(t *testing.T) {
 	s, w := busySite(t)
-	must(t, w.Record(Pass{Commit: "abc"}))
+	expect.OK(t, w.Record(Pass{Commit: "abc"}))
 	identity := newIdentity(t)
 	var file bytes.Buffer
-	must(t, s.Backup(&file, identity.Recipient()))
+	expect.OK(t, s.Backup(&file, identity.Recipient()))
 	if strings.Contains(file.String(), "formatVersion") {
 		t.Error("the backup is not encrypted")
 	}
 	backup, err := ReadBackup(&file, identity)
-	must(t, err)
+	expect.OK(t, err)
 	if len(backup.History) != 1 || backup.History[0].Commit != "abc" {
 		t.Errorf("the history is %v", backup.History)
 	}
@@ -37,7 +39,7 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	target.setFile("secrets/key", "earlier")
 	target.submit(RequestPause)
 	restorer := target.writer()
-	must(t, restorer.Replace(backup.State, backup.Secrets))
+	expect.OK(t, restorer.Replace(backup.State, backup.Secrets))
 	if got := target.summary(); got != summaryBefore || encoded(t, target.state()) != encoded(t, s.state()) {
 		t.Errorf("restored %q: %+v", got, target.state())
 	}
@@ -62,11 +64,11 @@ func TestBackupRefusals(t *testing.T) {
 	wantError(t, s.Backup(io.Discard), nil, "always encrypted")
 	wantError(t, newSite(t).Backup(io.Discard, identity.Recipient()), ErrNoState)
 	reader, closed := io.Pipe()
-	must(t, reader.Close())
+	expect.OK(t, reader.Close())
 	wantError(t, s.Backup(closed, identity.Recipient()), io.ErrClosedPipe)
 
 	var file bytes.Buffer
-	must(t, s.Backup(&file, identity.Recipient()))
+	expect.OK(t, s.Backup(&file, identity.Recipient()))
 	_, err := ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
 	wantError(t, err, nil, "age identity")
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)
@@ -81,10 +83,10 @@ func TestBackupRefusals(t *testing.T) {
 	} {
 		file.Reset()
 		encrypted, err := age.Encrypt(&file, identity.Recipient())
-		must(t, err)
+		expect.OK(t, err)
 		_, err = io.WriteString(encrypted, plain)
-		must(t, err)
-		must(t, encrypted.Close())
+		expect.OK(t, err)
+		expect.OK(t, encrypted.Close())
 		_, err = ReadBackup(&file, identity)
 		wantError(t, err, nil, words)
 	}

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func eachTransport(t *testing.T, test func(*testing.T, *repository)) {
@@ -27,23 +29,23 @@ func TestBranchKeepsAState(t *testing.T) {
 		_, err := r.site().Read()
 		wantError(t, err, ErrNoState, r.location())
 		w := r.site().writer()
-		must(t, w.PutSecret("key", []byte("swordfish")))
+		expect.OK(t, w.PutSecret("key", []byte("swordfish")))
 		addHosts(t, w, "a", "b")
 		r.site().wantHosts("a b")
-		must(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
+		expect.OK(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
 
 		// A gc packs the refs and the objects.
 		r.git("gc", "-q")
 		w = r.site().writer()
 		addHosts(t, w, "c")
-		must(t, errors.Join(w.PutSecret("empty", nil), w.DeleteSecret("absent")))
+		expect.OK(t, errors.Join(w.PutSecret("empty", nil), w.DeleteSecret("absent")))
 		r.site().wantSecret("key", "swordfish")
 		r.site().wantSecret("empty", "")
 
 		keyless := siteAt(t, r.location())
 		keyless.wantHosts("a b c")
 		history, err := keyless.History()
-		must(t, err)
+		expect.OK(t, err)
 		same(t, []Pass{{Outcome: Applied}}, history)
 		_, err = keyless.Secret("key")
 		wantError(t, err, ErrNoKey, "--age-identity")
@@ -62,23 +64,23 @@ func TestIdlePassMakesNoCommit(t *testing.T) {
 	r := newRepository(t)
 	w := r.site().writer()
 	addHosts(t, w, "a")
-	must(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
+	expect.OK(t, errors.Join(w.Record(Pass{Outcome: Applied}), w.Checkpoint(), w.Close()))
 	same(t, "4", r.commits())
 
 	s := r.site()
 	w = s.writer()
 	_, err := w.Load()
-	must(t, errors.Join(err, w.Update("", func(*State) Change { return Change{} }), w.Note(Pass{Outcome: Unchanged}), w.Checkpoint()))
+	expect.OK(t, errors.Join(err, w.Update("", func(*State) Change { return Change{} }), w.Note(Pass{Outcome: Unchanged}), w.Checkpoint()))
 	for reader, want := range map[*site]Outcome{s: Unchanged, r.site(): Applied} {
 		last, err := reader.LastPass()
-		must(t, err)
+		expect.OK(t, err)
 		same(t, want, last.Outcome)
 	}
 	same(t, "4", r.commits())
 
-	must(t, w.Record(Pass{Outcome: Failed}))
+	expect.OK(t, w.Record(Pass{Outcome: Failed}))
 	last, err := s.LastPass()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, Failed, last.Outcome)
 }
 
@@ -87,7 +89,7 @@ func TestANoteIsCommittedWithoutStoringTheJournalAgain(t *testing.T) {
 		w := r.site().writer()
 		addHosts(t, w, "a")
 		files := r.git("rev-parse", "ops/state^{tree}")
-		must(t, w.Update("begin: configure a", func(*State) Change { return Change{} }))
+		expect.OK(t, w.Update("begin: configure a", func(*State) Change { return Change{} }))
 		same(t, files, r.git("rev-parse", "ops/state^{tree}"))
 		same(t, "Note progress [skip ci]\n\nbegin: configure a", r.git("log", "-1", "--format=%B", "ops/state"))
 		addHosts(t, w, "b")
@@ -106,7 +108,7 @@ func TestALargeEntryIsNotStoredAgainByEveryLaterOne(t *testing.T) {
 	for i := range 300 {
 		all[fmt.Sprint(i)] = new(worker(fmt.Sprint(i)))
 	}
-	must(t, w.Update("accept", func(*State) Change { return Change{Hosts: all} }))
+	expect.OK(t, w.Update("accept", func(*State) Change { return Change{Hosts: all} }))
 	for i := range 20 {
 		addHosts(t, w, fmt.Sprint("new-", i))
 		same(t, encoded(t, w.Snapshot()), encoded(t, s.state()))
@@ -140,7 +142,7 @@ func TestUpdatesShareAPush(t *testing.T) {
 		git.ServeHTTP(response, request)
 	})
 	addHosts(t, w, "second")
-	must(t, updates.Wait())
+	expect.OK(t, updates.Wait())
 	same(t, 22, len(r.site().state().Hosts))
 	same(t, "4", r.commits())
 }
@@ -159,12 +161,12 @@ func TestRequestsNeedNeitherLeaseNorKey(t *testing.T) {
 			})
 		}
 		addHosts(t, w, "b")
-		must(t, all.Wait())
+		expect.OK(t, all.Wait())
 		requests, err := holder.Requests()
-		must(t, err)
+		expect.OK(t, err)
 		same(t, 3, len(requests))
 		for _, request := range append(requests, requests[0]) {
-			must(t, holder.Withdraw(request.ID))
+			expect.OK(t, holder.Withdraw(request.ID))
 		}
 		r.site().wantRequests()
 		same(t, "3", r.commits())
@@ -193,7 +195,7 @@ func TestBranchThatMovedUnderAWriter(t *testing.T) {
 	r.git("update-ref", "refs/heads/ops/state", "ops/state~1")
 	wantError(t, addHost(w, "c"), nil, "refs/heads/ops/state has moved")
 	_, err := w.Load()
-	must(t, err)
+	expect.OK(t, err)
 	addHosts(t, w, "d")
 	r.site().wantHosts("a d")
 }
@@ -203,7 +205,7 @@ func TestProtectedBranch(t *testing.T) {
 	r := servedRepository(t)
 	w := r.site().writer()
 	hook := filepath.Join(r.dir, "hooks", "update")
-	must(t, errors.Join(os.Mkdir(filepath.Dir(hook), 0o700), os.WriteFile(hook, []byte("#!/bin/sh\ntest $1 != refs/heads/ops/state\n"), 0o700)))
+	expect.OK(t, errors.Join(os.Mkdir(filepath.Dir(hook), 0o700), os.WriteFile(hook, []byte("#!/bin/sh\ntest $1 != refs/heads/ops/state\n"), 0o700)))
 	wantError(t, addHost(w, "a"), nil, "hook declined", "protection rule")
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"filippo.io/age"
 	"filippo.io/age/agessh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // as gives the same folder and disk to a process with other keys.
@@ -25,8 +27,8 @@ func (s *site) as(identity age.Identity, recipients ...age.Recipient) *site {
 func (s *site) write(options LockOptions, work func(*Writer) error) {
 	s.t.Helper()
 	w, err := s.Lock(options)
-	must(s.t, err)
-	must(s.t, errors.Join(work(w), w.Close()))
+	expect.OK(s.t, err)
+	expect.OK(s.t, errors.Join(work(w), w.Close()))
 }
 
 func encryptAll(w *Writer) error {
@@ -82,7 +84,7 @@ func TestEncryptedFolderStaysEncrypted(t *testing.T) {
 	s = s.as(newIdentity(t))
 	s.write(LockOptions{Recover: true}, replaceKey)
 	s.wantSealed("key")
-	must(t, os.Remove(s.path(keyringFile)))
+	expect.OK(t, os.Remove(s.path(keyringFile)))
 	_, err = s.Secret("key")
 	wantError(t, err, ErrDamaged, keyringFile)
 	s.write(LockOptions{Recover: true}, replaceKey)
@@ -92,11 +94,11 @@ func TestEncryptedFolderStaysEncrypted(t *testing.T) {
 
 func TestReadersOfEveryKind(t *testing.T) {
 	_, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	expect.OK(t, err)
 	ssh, err := agessh.NewEd25519Identity(private)
-	must(t, err)
+	expect.OK(t, err)
 	hybrid, err := age.GenerateHybridIdentity()
-	must(t, err)
+	expect.OK(t, err)
 	s := encryptedSite(t)
 	admitting := s.as(s.identities[0], ssh.Recipient(), hybrid.Recipient())
 	admitting.write(LockOptions{}, load)
@@ -125,9 +127,9 @@ func TestKilledEncryptLeavesSecretsReadable(t *testing.T) {
 			kills = append(kills, s.copied().as(s.identities[0]))
 			return nil
 		}
-		must(t, encryptAll(w))
+		expect.OK(t, encryptAll(w))
 		s.disk.before = nil
-		must(t, w.Close())
+		expect.OK(t, w.Close())
 		for _, killed := range kills {
 			killed.wantSecret("key", "swordfish")
 			killed.write(LockOptions{}, encryptAll)

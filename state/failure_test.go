@@ -7,13 +7,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // summary is all that a reader can see of a state.
 func (s *site) summary() string {
 	s.t.Helper()
 	state, secrets, err := s.stateWithSecrets()
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return hostNames(state) + "/" + string(secrets["key"]) + "/" + string(secrets["extra"])
 }
 
@@ -23,10 +25,10 @@ func busySite(t *testing.T) (*site, *Writer) {
 	s := newSite(t)
 	w := s.writer()
 	addHosts(t, w, "a")
-	must(t, w.Checkpoint())
+	expect.OK(t, w.Checkpoint())
 	addHosts(t, w, "b")
-	must(t, w.PutSecret("key", []byte("old")))
-	must(t, w.PutSecret("extra", []byte("extra")))
+	expect.OK(t, w.PutSecret("key", []byte("old")))
+	expect.OK(t, w.PutSecret("extra", []byte("extra")))
 	return s, w
 }
 
@@ -55,14 +57,14 @@ func (s *site) wantWorkable(w *Writer, after string) {
 		w = s.writer()
 	}
 	_, err := w.Load()
-	must(s.t, err)
+	expect.OK(s.t, err)
 	_, err = s.History()
-	must(s.t, err)
+	expect.OK(s.t, err)
 	addHosts(s.t, w, "z")
 	if got, want := s.summary(), strings.Replace(seen, "/", " z/", 1); got != want {
 		s.t.Errorf("got %q, want %q", got, want)
 	}
-	must(s.t, filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+	expect.OK(s.t, filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && (strings.HasPrefix(entry.Name(), tempPrefix) || entry.Name() == replacementDir) {
 			s.t.Errorf("%s was left behind", path)
 		}
@@ -79,7 +81,7 @@ func TestKillAtEveryPoint(t *testing.T) {
 				remains = append(remains, s.copied())
 				return nil
 			}
-			must(t, write.do(w))
+			expect.OK(t, write.do(w))
 			if got := s.summary(); got != write.after || len(remains) == 0 {
 				t.Fatalf("got %q after %d calls, want %q", got, len(remains), write.after)
 			}
@@ -104,7 +106,7 @@ func TestFullDiskAtEveryPoint(t *testing.T) {
 				}
 				err := write.do(w)
 				if calls <= room {
-					must(t, err)
+					expect.OK(t, err)
 					return
 				}
 				wantError(t, err, syscall.ENOSPC, s.dir, "free some space")
@@ -155,7 +157,7 @@ func TestOrderOfSyncs(t *testing.T) {
 		return nil
 	}
 	addHosts(t, w, "a", "b")
-	must(t, w.Checkpoint())
+	expect.OK(t, w.Checkpoint())
 	putState := []string{"write temp", "sync temp", "rename state.json", "sync state"}
 	entry := []string{"write journal.jsonl", "sync journal.jsonl"}
 	folder := []string{"sync state"}

@@ -10,18 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
 // patience only ends a test that would otherwise hang.
 const patience = time.Minute
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // wantError checks the kind, unless it is nil, and the words.
 func wantError(t testing.TB, err, kind error, words ...string) {
@@ -84,15 +78,15 @@ func newSite(t testing.TB) *site {
 // copied returns the folder as a kill at this moment would leave it.
 func (s *site) copied() *site {
 	other := newSite(s.t)
-	must(s.t, os.CopyFS(other.dir, os.DirFS(s.dir)))
+	expect.OK(s.t, os.CopyFS(other.dir, os.DirFS(s.dir)))
 	return other
 }
 
 func (s *site) writer() *Writer {
 	s.t.Helper()
 	w, err := s.Lock(LockOptions{})
-	must(s.t, err)
-	s.t.Cleanup(func() { must(s.t, w.Close()) })
+	expect.OK(s.t, err)
+	s.t.Cleanup(func() { expect.OK(s.t, w.Close()) })
 	return w
 }
 
@@ -101,20 +95,20 @@ func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 func (s *site) file(name string) string {
 	s.t.Helper()
 	data, err := os.ReadFile(s.path(name))
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return string(data)
 }
 
 func (s *site) setFile(name, content string) {
 	s.t.Helper()
-	must(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
-	must(s.t, os.WriteFile(s.path(name), []byte(content), 0o600))
+	expect.OK(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
+	expect.OK(s.t, os.WriteFile(s.path(name), []byte(content), 0o600))
 }
 
 func (s *site) state() *State {
 	s.t.Helper()
 	state, err := s.Read()
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return state
 }
 
@@ -140,13 +134,13 @@ func addHost(w *Writer, name string) error {
 func addHosts(t testing.TB, w *Writer, names ...string) {
 	t.Helper()
 	for _, name := range names {
-		must(t, addHost(w, name))
+		expect.OK(t, addHost(w, name))
 	}
 }
 
 func encoded(t testing.TB, state *State) string {
 	t.Helper()
 	data, err := encodeState(state)
-	must(t, err)
+	expect.OK(t, err)
 	return string(data)
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // threeEntries has the hosts a, b and c in its journal alone.
@@ -12,7 +14,7 @@ func threeEntries(t testing.TB) *site {
 	s := newSite(t)
 	w := s.writer()
 	addHosts(t, w, "a", "b", "c")
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	return s
 }
 
@@ -25,7 +27,7 @@ func TestOpen(t *testing.T) {
 		t.Errorf("the password shows: %v", err)
 	}
 	store, err := Open(Options{Location: threeEntries(t).path(stateFile)})
-	must(t, err)
+	expect.OK(t, err)
 	_, err = store.Read()
 	wantError(t, err, nil, "must name a folder")
 	_, err = store.Lock(LockOptions{})
@@ -40,7 +42,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 	last, lastErr := s.LastPass()
 	requests, requestsErr := s.Requests()
 	holder, holderErr := s.Holder()
-	must(t, errors.Join(historyErr, lastErr, requestsErr, holderErr))
+	expect.OK(t, errors.Join(historyErr, lastErr, requestsErr, holderErr))
 	if history != nil || last != nil || requests != nil || holder != nil || exists(s.dir) {
 		t.Errorf("got %v, %v, %v, %v; the folder exists: %v", history, last, requests, holder, exists(s.dir))
 	}
@@ -58,7 +60,7 @@ func TestTornTailIsDropped(t *testing.T) {
 			if cut%20 == 0 {
 				w := s.writer()
 				addHosts(t, w, "z")
-				must(t, w.Close())
+				expect.OK(t, w.Close())
 				s.wantHosts(strings.Join(append(whole, "z"), " "))
 			}
 		}
@@ -88,9 +90,9 @@ func TestUntrustedStateStopsEveryWrite(t *testing.T) {
 		"a line twice":    {lines(func(l []string) string { return l[0] + l[0] }), ErrDamaged, "line 2"},
 		"a hole within":   {lines(func(l []string) string { return l[0] + "\x00\n" + l[2] }), ErrDamaged, "line 2"},
 		"bad whole line":  {lines(func(l []string) string { return l[0] + "{]\n" }), ErrDamaged, "line 2"},
-		"only a journal":  {func(s *site) { must(s.t, os.Remove(s.path(stateFile))) }, ErrDamaged, journalFile},
+		"only a journal":  {func(s *site) { expect.OK(s.t, os.Remove(s.path(stateFile))) }, ErrDamaged, journalFile},
 		"only secrets": {func(s *site) {
-			must(s.t, os.RemoveAll(s.dir))
+			expect.OK(s.t, os.RemoveAll(s.dir))
 			s.setFile("secrets/ca.key", "key")
 		}, ErrDamaged, "secrets/"},
 	} {
@@ -125,7 +127,7 @@ func TestFilesLostWhileInUse(t *testing.T) {
 	for _, name := range []string{stateFile, journalFile, lockFile, "."} {
 		s := threeEntries(t)
 		w := s.writer()
-		must(t, os.RemoveAll(s.path(name)))
+		expect.OK(t, os.RemoveAll(s.path(name)))
 		wantError(t, addHost(w, "d"), nil, "deleted", "while in use")
 		if name == "." {
 			_, err := w.Load()
@@ -146,14 +148,14 @@ func FuzzRead(f *testing.F) {
 		if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewerFormat) {
 			return
 		}
-		must(t, err)
+		expect.OK(t, err)
 		if size := found.journalSize; size > 0 && journal[size-1] != '\n' {
 			t.Errorf("the next entry would go at %d, within a line", size)
 		}
 		// Whatever is read must survive a checkpoint.
 		first := encoded(t, found.state)
 		again, err := decodeState(stateFile, []byte(first))
-		must(t, err)
+		expect.OK(t, err)
 		if second := encoded(t, again); first != second {
 			t.Errorf("%s\nbecame\n%s", first, second)
 		}

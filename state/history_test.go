@@ -3,17 +3,19 @@ package state
 import (
 	"strconv"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestHistoryKeepsTheNewest(t *testing.T) {
 	s := newSite(t)
 	w := s.writer()
 	for i := range historyLimit + 5 {
-		must(t, w.Record(Pass{Commit: strconv.Itoa(i)}))
+		expect.OK(t, w.Record(Pass{Commit: strconv.Itoa(i)}))
 	}
-	must(t, w.Note(Pass{Commit: "idle"}))
+	expect.OK(t, w.Note(Pass{Commit: "idle"}))
 	passes, err := s.History()
-	must(t, err)
+	expect.OK(t, err)
 	if len(passes) != historyLimit {
 		t.Fatalf("got %d passes", len(passes))
 	}
@@ -34,7 +36,7 @@ func TestBadPassHidesNoOther(t *testing.T) {
 	s := newSite(t)
 	s.setFile(historyFile(1), "{")
 	s.setFile("history/notes.json", "{")
-	must(t, s.writer().Record(Pass{Commit: "good"}))
+	expect.OK(t, s.writer().Record(Pass{Commit: "good"}))
 	passes, err := s.History()
 	wantError(t, err, nil, historyFile(1), "delete it")
 	if len(passes) != 1 || passes[0].Commit != "good" {

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func (s *site) submit(kind RequestKind) Request {
 	s.t.Helper()
 	request, err := s.Submit(Request{Kind: kind})
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return request
 }
 
@@ -34,8 +36,8 @@ func TestInboxNeedsNoLock(t *testing.T) {
 	pause := s.submit(RequestPause)
 	s.submit(RequestResume)
 	s.wantRequests(RequestPause, RequestResume)
-	must(t, s.Withdraw(pause.ID))
-	must(t, s.Withdraw(pause.ID))
+	expect.OK(t, s.Withdraw(pause.ID))
+	expect.OK(t, s.Withdraw(pause.ID))
 	s.wantRequests(RequestResume)
 
 	wantError(t, s.Withdraw("../state"), nil, "not the ID")
@@ -62,7 +64,7 @@ func TestNoRequestIsLostInACrowd(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 	if requests, err := s.Requests(); len(requests) != 50 || err != nil {
 		t.Errorf("got %d requests, %v", len(requests), err)
 	}
@@ -89,8 +91,8 @@ func TestWatchInbox(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
 			hints, err := s.WatchInbox(t.Context())
-			must(t, err)
-			must(t, disturb(s.dir))
+			expect.OK(t, err)
+			expect.OK(t, disturb(s.dir))
 			for range 2 {
 				s.submit(RequestRetry)
 				select {

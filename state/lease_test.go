@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestOneOfARaceGetsTheLease(t *testing.T) {
@@ -31,7 +33,7 @@ func TestOneOfARaceGetsTheLease(t *testing.T) {
 					continue
 				}
 				winners++
-				must(t, w.Close())
+				expect.OK(t, w.Close())
 			}
 			same(t, 1, winners)
 		}
@@ -49,22 +51,22 @@ func TestLeaseIsRenewedAndLeavesNothingBehind(t *testing.T) {
 		objects := func() string { return strings.Fields(r.git("count-objects"))[0] }
 		before := objects()
 		time.Sleep(3*leaseTerm + time.Second)
-		must(t, held.Err())
+		expect.OK(t, held.Err())
 		wantError(t, r.site().lockError(), nil, "its lease runs out at")
 		same(t, before, objects())
 		same(t, leaseRef, r.git("for-each-ref", "--format=%(refname)"))
 
-		must(t, w.Close())
+		expect.OK(t, w.Close())
 		holder, err := r.site().Holder()
-		must(t, err)
+		expect.OK(t, err)
 		same(t, nil, holder)
 	})
 }
 
 // outage hides the repository until the function that it returns is called.
 func (r *repository) outage() func() {
-	must(r.t, os.Rename(r.dir, r.dir+".away"))
-	return func() { must(r.t, os.Rename(r.dir+".away", r.dir)) }
+	expect.OK(r.t, os.Rename(r.dir, r.dir+".away"))
+	return func() { expect.OK(r.t, os.Rename(r.dir+".away", r.dir)) }
 }
 
 func TestShortOutageKeepsTheLease(t *testing.T) {
@@ -78,7 +80,7 @@ func TestShortOutageKeepsTheLease(t *testing.T) {
 		synctest.Wait()
 		over()
 		time.Sleep(leaseTerm)
-		must(t, held.Err())
+		expect.OK(t, held.Err())
 		addHosts(t, w, "a")
 	})
 }
@@ -113,13 +115,13 @@ func TestHolderThatCannotRenewStopsBeforeItsLeaseEnds(t *testing.T) {
 		held, cancel = w.WhileHeld(t.Context())
 		defer cancel()
 		wantError(t, context.Cause(held), ErrLeaseLost, "cannot be taken again yet", "locked by another")
-		must(t, next.Close())
+		expect.OK(t, next.Close())
 		held, cancel = w.WhileHeld(t.Context())
 		defer cancel()
 		_, err := w.Load()
-		must(t, errors.Join(err, held.Err()))
+		expect.OK(t, errors.Join(err, held.Err()))
 		addHosts(t, w, "d")
-		must(t, s.Withdraw(request.ID))
+		expect.OK(t, s.Withdraw(request.ID))
 		r.site().wantHosts("a c d")
 	})
 }
@@ -158,7 +160,7 @@ func TestStalledPushIsTurnedDownByTheServer(t *testing.T) {
 
 	wantError(t, <-result, ErrLeaseLost, "locked by another")
 	<-held.Done()
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	addHosts(t, next, "b")
 	r.site().wantHosts("a b")
 }
@@ -182,7 +184,7 @@ func TestPushesOutliveABadLink(t *testing.T) {
 		_, err := s.Submit(Request{Kind: RequestRetry})
 		same(t, name == "push lost", err != nil)
 		r.nextPush(trouble)
-		must(t, w.Close())
+		expect.OK(t, w.Close())
 	}
 	r.site().wantHosts("answer lost push lost")
 	r.site().wantRequests(RequestRetry)
@@ -203,7 +205,7 @@ func TestOutageIsNotTakenForALostState(t *testing.T) {
 	}
 	r.down.Store(false)
 	_, err := w.Load()
-	must(t, err)
+	expect.OK(t, err)
 	addHosts(t, w, "c")
 	r.site().wantHosts("a c")
 }
@@ -212,7 +214,7 @@ func TestWatchOfABranchInbox(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := newRepository(t), time.Now()
 		hints, err := r.site().WatchInbox(t.Context())
-		must(t, err)
+		expect.OK(t, err)
 		r.site().submit(RequestPause)
 		<-hints
 		same(t, inboxPoll, time.Since(began))

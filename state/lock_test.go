@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const childFolder = "KEELSON_TEST_STATE_CHILD"
@@ -50,13 +52,13 @@ func wantLocked(t *testing.T, err error, pid int) {
 func TestLockDiesWithItsHolder(t *testing.T) {
 	s := newSite(t)
 	self, err := os.Executable()
-	must(t, err)
+	expect.OK(t, err)
 	for round := range 6 {
 		child := exec.CommandContext(t.Context(), self)
 		child.Env, child.Stderr = append(os.Environ(), childFolder+"="+s.dir), os.Stderr
 		output, err := child.StdoutPipe()
-		must(t, err)
-		must(t, child.Start())
+		expect.OK(t, err)
+		expect.OK(t, child.Start())
 		lines := bufio.NewScanner(output)
 		for range round + 1 {
 			if !lines.Scan() {
@@ -67,7 +69,7 @@ func TestLockDiesWithItsHolder(t *testing.T) {
 		wantLocked(t, err, child.Process.Pid)
 		wantError(t, err, nil, "runs as a loop")
 
-		must(t, child.Process.Kill())
+		expect.OK(t, child.Process.Kill())
 		last := lines.Text()
 		for lines.Scan() {
 			last = lines.Text()
@@ -77,14 +79,14 @@ func TestLockDiesWithItsHolder(t *testing.T) {
 			t.Fatalf("the dead still hold the lock: %v, %v", holder, err)
 		}
 		acknowledged, err := strconv.Atoi(last)
-		must(t, err)
+		expect.OK(t, err)
 		w := s.writer()
 		state, err := w.Load()
-		must(t, err)
+		expect.OK(t, err)
 		if got := state.Cluster.Generation; got != acknowledged && got != acknowledged+1 {
 			t.Fatalf("generation %d was acknowledged, and the state has %d", acknowledged, got)
 		}
-		must(t, w.Close())
+		expect.OK(t, w.Close())
 	}
 }
 
@@ -106,7 +108,7 @@ func TestOneOfManyGetsTheLock(t *testing.T) {
 	if len(winners) != 1 {
 		t.Fatalf("%d writers have the lock", len(winners))
 	}
-	must(t, (<-winners).Close())
+	expect.OK(t, (<-winners).Close())
 }
 
 func TestAskingNeverBlocksLocking(t *testing.T) {
@@ -128,23 +130,23 @@ func TestAskingNeverBlocksLocking(t *testing.T) {
 		}
 	})
 	for range 200 {
-		must(t, s.writer().Close())
+		expect.OK(t, s.writer().Close())
 	}
 }
 
 func TestDeletedLockFileNeverMakesTwoWriters(t *testing.T) {
 	s := threeEntries(t)
 	first := s.writer()
-	must(t, os.Remove(s.path(lockFile)))
+	expect.OK(t, os.Remove(s.path(lockFile)))
 	second := s.writer()
 	addHosts(t, second, "second")
 	wantError(t, addHost(first, "first"), nil, "deleted or replaced")
 	_, err := first.Load()
 	wantLocked(t, err, os.Getpid())
 
-	must(t, second.Close())
+	expect.OK(t, second.Close())
 	_, err = first.Load()
-	must(t, err)
+	expect.OK(t, err)
 	addHosts(t, first, "first")
 	s.wantHosts("a b c first second")
 }

@@ -3,6 +3,8 @@ package state
 import (
 	"os"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestMoveThereAndBack(t *testing.T) {
@@ -14,10 +16,10 @@ func TestMoveThereAndBack(t *testing.T) {
 
 	for _, way := range [][2]*site{{folder, r.site()}, {r.site(), folder}} {
 		from, to := way[0], way[1]
-		must(t, from.Move(to.Store))
+		expect.OK(t, from.Move(to.Store))
 		wantFormat1(t, to)
 		requests, err := to.Requests()
-		must(t, err)
+		expect.OK(t, err)
 		same(t, len(v1Requests()), len(requests))
 
 		from.wantRequests()
@@ -35,13 +37,13 @@ func TestMoveOverwritesOnlyItsOwnCopy(t *testing.T) {
 	w := to.writer()
 	wantLocked(t, from.Move(to.Store), os.Getpid())
 	addHosts(t, w, "z")
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	wantError(t, from.Move(to.Store), nil, "holds a state already")
 	wantFormat1(t, from)
 
 	// As a move leaves it that is killed between its two halves.
 	to = v1Site(t)
-	must(t, from.Move(to.Store))
+	expect.OK(t, from.Move(to.Store))
 	wantFormat1(t, to)
 
 	wantError(t, newSite(t).Move(to.Store), ErrNoState)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // newer gives fields of every record another shape, and puts its version last.
@@ -57,9 +59,9 @@ func TestNewerBackupIsRefused(t *testing.T) {
 	identity := newIdentity(t)
 	var file bytes.Buffer
 	encrypted, err := age.Encrypt(&file, identity.Recipient())
-	must(t, err)
+	expect.OK(t, err)
 	_, err = encrypted.Write([]byte(newer))
-	must(t, errors.Join(err, encrypted.Close()))
+	expect.OK(t, errors.Join(err, encrypted.Close()))
 	_, err = ReadBackup(&file, identity)
 	wantNewer(t, err, "the backup")
 }
@@ -69,7 +71,7 @@ func TestEveryRecordStartsWithItsVersion(t *testing.T) {
 	s := newSite(t)
 	w := s.writer()
 	addHosts(t, w, "a")
-	must(t, w.Record(Pass{}))
+	expect.OK(t, w.Record(Pass{}))
 	for _, name := range []string{journalFile, historyFile(1), lastPassFile, requestFile(s.submit(RequestRetry).ID)} {
 		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, firstFormat)) {
 			t.Errorf("%s holds %s", name, content)

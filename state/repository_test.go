@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const leaseRef, inboxRef = "refs/keelson/lease/ops/state", "refs/keelson/inbox/ops/state"
@@ -33,7 +35,7 @@ type repository struct {
 func newRepository(t *testing.T) *repository {
 	r := &repository{t: t, dir: filepath.Join(t.TempDir(), "infra.git"), identity: newIdentity(t)}
 	r.url = r.dir
-	must(t, os.Mkdir(r.dir, 0o700))
+	expect.OK(t, os.Mkdir(r.dir, 0o700))
 	r.git("init", "--bare", "--template=", "-b", "main")
 	return r
 }
@@ -41,7 +43,7 @@ func newRepository(t *testing.T) *repository {
 func servedRepository(t *testing.T) *repository {
 	r := newRepository(t)
 	program, err := exec.LookPath("git")
-	must(t, err)
+	expect.OK(t, err)
 	backend := &cgi.Handler{
 		Path: program, Args: []string{"-c", "receive.fsckObjects=true", "-c", "receive.autogc=false", "http-backend"}, Root: "/infra.git", Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + r.dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "REMOTE_USER=ops"},
@@ -85,7 +87,7 @@ func (r *repository) git(arguments ...string) string {
 // put has git point a ref at a commit of a folder's files.
 func (r *repository) put(ref, folder, message string) {
 	folder, err := filepath.Abs(folder)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	r.git("read-tree", "--empty")
 	r.git("--work-tree", folder, "add", "-A")
 	r.git("update-ref", ref, r.git("commit-tree", "-m", message, r.git("write-tree")))
@@ -100,7 +102,7 @@ func (r *repository) site() *site { return siteAt(r.t, r.location(), r.identity)
 
 func siteAt(t *testing.T, location string, identities ...age.Identity) *site {
 	store, err := Open(Options{Location: location, Identities: identities})
-	must(t, err)
+	expect.OK(t, err)
 	return &site{Store: store, t: t, dir: location}
 }
 
@@ -115,7 +117,7 @@ func (s *site) wantSecret(name, want string) {
 func (s *site) lockError() error {
 	w, err := s.Lock(LockOptions{})
 	if err == nil {
-		must(s.t, w.Close())
+		expect.OK(s.t, w.Close())
 	}
 	return err
 }

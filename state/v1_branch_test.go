@@ -8,17 +8,19 @@ import (
 	"time"
 
 	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func v1Identity(t *testing.T) age.Identity {
 	identities, err := age.ParseIdentities(bytes.NewReader(v1File(t, "identity.txt")))
-	must(t, err)
+	expect.OK(t, err)
 	return identities[0]
 }
 
 func v1Copy(t *testing.T, name string) *site {
 	s := newSite(t)
-	must(t, os.CopyFS(s.dir, os.DirFS(filepath.Join("testdata/v1", name))))
+	expect.OK(t, os.CopyFS(s.dir, os.DirFS(filepath.Join("testdata/v1", name))))
 	return s.as(v1Identity(t))
 }
 
@@ -35,10 +37,10 @@ func wantFormat1(t *testing.T, s *site) {
 	t.Helper()
 	same(t, v1State(t), s.state())
 	secrets, err := s.secrets()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1Secrets(t), secrets)
 	history, err := s.History()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1History(), history)
 }
 
@@ -47,7 +49,7 @@ func TestFormat1Branch(t *testing.T) {
 	wantFormat1(t, s)
 	s.wantRequests(RequestPause)
 	_, found, err := s.backend.(*branch).fetchClaim(t.Context())
-	must(t, err)
+	expect.OK(t, err)
 	same(t, &Holder{PID: 7, Host: "runner", Since: v1Time, Loop: true, Until: v1Time.Add(time.Minute)}, found.Holder)
 	addHosts(t, s.writer(), "z")
 }
@@ -55,7 +57,7 @@ func TestFormat1Branch(t *testing.T) {
 func TestFormat1EncryptedFolder(t *testing.T) {
 	s := v1Copy(t, "encrypted")
 	secrets, err := s.secrets()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1Secrets(t), secrets)
 	s.write(LockOptions{}, putKey)
 	s.wantSealed("key")

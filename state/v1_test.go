@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -24,28 +24,26 @@ var v1Time = time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.Same(t, want, got, cmpopts.EquateEmpty())
 }
 
 func v1File(t *testing.T, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path.Join("testdata/v1", name))
-	must(t, err)
+	expect.OK(t, err)
 	return data
 }
 
 func v1Site(t *testing.T) *site {
 	s := newSite(t)
-	must(t, os.CopyFS(s.dir, os.DirFS("testdata/v1/folder")))
+	expect.OK(t, os.CopyFS(s.dir, os.DirFS("testdata/v1/folder")))
 	return s
 }
 
 // v1Checkpoint is state.json alone. It sets fields that no real state would have at once.
 func v1Checkpoint(t *testing.T) *State {
 	cluster, err := spec.Parse("cluster.yaml", v1File(t, "cluster.yaml"))
-	must(t, err)
+	expect.OK(t, err)
 	cp, lb, web := cluster.Hosts[0], cluster.Hosts[1], cluster.Hosts[2]
 	failure := Failure{Cause: "it broke", Attempts: 2, RetryAt: v1Time}
 	return &State{
@@ -145,10 +143,10 @@ func TestFormat1State(t *testing.T) {
 	s := v1Site(t)
 	same(t, v1State(t), s.state())
 	secrets, err := s.secrets()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1Secrets(t), secrets)
 
-	must(t, os.Remove(s.path(journalFile)))
+	expect.OK(t, os.Remove(s.path(journalFile)))
 	same(t, v1Checkpoint(t), s.state())
 }
 
@@ -157,23 +155,23 @@ func TestFormat1StateCanBeWrittenOn(t *testing.T) {
 	want.Sequence, want.Hosts["z"] = want.Sequence+1, worker("z")
 	w := s.writer()
 	addHosts(t, w, "z")
-	must(t, w.Checkpoint())
+	expect.OK(t, w.Checkpoint())
 	same(t, want, s.state())
 }
 
 func TestFormat1Passes(t *testing.T) {
 	s := v1Site(t)
 	history, err := s.History()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1History(), history)
 	last, err := s.LastPass()
-	must(t, err)
+	expect.OK(t, err)
 	same(t, v1LastPass(), last)
 }
 
 func TestFormat1Requests(t *testing.T) {
 	requests, err := v1Site(t).Requests()
-	must(t, err)
+	expect.OK(t, err)
 	for i, request := range requests {
 		if !strings.HasPrefix(request.ID, request.Time.Format(requestTime)+"-") {
 			t.Errorf("the request %s has the time %s", request.ID, request.Time)
@@ -185,8 +183,8 @@ func TestFormat1Requests(t *testing.T) {
 
 func TestFormat1Backup(t *testing.T) {
 	identities, err := age.ParseIdentities(bytes.NewReader(v1File(t, "identity.txt")))
-	must(t, err)
+	expect.OK(t, err)
 	backup, err := ReadBackup(bytes.NewReader(v1File(t, "backup.age")), identities...)
-	must(t, err)
+	expect.OK(t, err)
 	same(t, &Backup{State: v1State(t), Secrets: v1Secrets(t), History: v1History()}, backup)
 }

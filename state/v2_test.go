@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func v2Storage() Storage {
@@ -18,10 +20,10 @@ func v2Storage() Storage {
 
 func TestFormat2State(t *testing.T) {
 	s := newSite(t)
-	must(t, os.CopyFS(s.dir, os.DirFS("testdata/v2")))
+	expect.OK(t, os.CopyFS(s.dir, os.DirFS("testdata/v2")))
 	same(t, map[string]Storage{"w-1": v2Storage(), "w-2": v2Storage()}, s.state().Cluster.Storage)
 
-	must(t, os.Remove(s.path(journalFile)))
+	expect.OK(t, os.Remove(s.path(journalFile)))
 	same(t, map[string]Storage{"w-1": v2Storage()}, s.state().Cluster.Storage)
 }
 
@@ -32,12 +34,12 @@ func TestFormat2IsWrittenOnlyWhileWorkOnCephIsUnfinished(t *testing.T) {
 		work    Storage
 		version string
 	}{{v2Storage(), "2"}, {Storage{}, "1"}} {
-		must(t, w.Update("ceph", func(current *State) Change {
+		expect.OK(t, w.Update("ceph", func(current *State) Change {
 			return Change{Cluster: new(current.Cluster.WithStorage("w-1", stage.work))}
 		}))
 		lines := strings.Split(strings.TrimSpace(s.file(journalFile)), "\n")
 		same(t, `{"formatVersion":`+stage.version, strings.Split(lines[len(lines)-1], ",")[0])
-		must(t, w.Checkpoint())
+		expect.OK(t, w.Checkpoint())
 		same(t, "{\n  \"formatVersion\": "+stage.version, strings.Split(s.file(stateFile), ",")[0])
 	}
 }

@@ -13,32 +13,33 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
 func TestUpdatesOutliveTheWriter(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "not", "yet")
 	store, err := Open(Options{Location: dir})
-	must(t, err)
+	expect.OK(t, err)
 	w, err := store.Lock(LockOptions{})
-	must(t, err)
+	expect.OK(t, err)
 	empty, err := w.Load()
 	wantError(t, err, ErrNoState)
 	if len(empty.Hosts) != 0 {
 		t.Errorf("a new state has hosts: %v", empty.Hosts)
 	}
 	addHosts(t, w, "a")
-	must(t, w.Checkpoint())
+	expect.OK(t, w.Checkpoint())
 	addHosts(t, w, "b")
-	must(t, w.Close())
-	must(t, w.Close())
+	expect.OK(t, w.Close())
+	expect.OK(t, w.Close())
 	wantError(t, addHost(w, "c"), fs.ErrClosed)
 	wantError(t, w.PutSecret("key", nil), fs.ErrClosed)
 	_, err = w.Load()
 	wantError(t, err, fs.ErrClosed)
 
 	state, err := store.Read()
-	must(t, err)
+	expect.OK(t, err)
 	if hostNames(state) != "a b" || state.Sequence != 2 {
 		t.Errorf("got %+v", state)
 	}
@@ -49,7 +50,7 @@ func TestDiskAlwaysEqualsMemory(t *testing.T) {
 	s := newSite(t)
 	w := s.writer()
 	addHosts(t, w, "0")
-	update := func(change Change) { must(t, w.Update("step", func(*State) Change { return change })) }
+	update := func(change Change) { expect.OK(t, w.Update("step", func(*State) Change { return change })) }
 	for step := range 400 {
 		name := fmt.Sprint(random.IntN(5))
 		switch random.IntN(8) {
@@ -66,9 +67,9 @@ func TestDiskAlwaysEqualsMemory(t *testing.T) {
 		case 5:
 			update(Change{})
 		case 6:
-			must(t, w.Checkpoint())
+			expect.OK(t, w.Checkpoint())
 		case 7:
-			must(t, w.Close())
+			expect.OK(t, w.Close())
 			w = s.writer()
 		}
 		if disk, memory := encoded(t, s.state()), encoded(t, w.Snapshot()); disk != memory {
@@ -84,17 +85,17 @@ func TestAcceptedSpecComesBackEqual(t *testing.T) {
 	}
 	for _, file := range files {
 		data, err := os.ReadFile(file)
-		must(t, err)
+		expect.OK(t, err)
 		cluster, err := spec.Parse(file, data)
-		must(t, err)
+		expect.OK(t, err)
 		s := newSite(t)
 		w := s.writer()
-		must(t, w.Update("accept", func(*State) Change { return Change{Accepted: &Revision{Spec: cluster}} }))
+		expect.OK(t, w.Update("accept", func(*State) Change { return Change{Accepted: &Revision{Spec: cluster}} }))
 		for _, from := range []string{journalFile, stateFile} {
 			if got := s.state().Accepted.Spec; !reflect.DeepEqual(got, cluster) {
 				t.Errorf("%s from %s:\n got %+v\nwant %+v", file, from, got, cluster)
 			}
-			must(t, w.Checkpoint())
+			expect.OK(t, w.Checkpoint())
 		}
 	}
 }
@@ -103,12 +104,12 @@ func TestIdleWriterWritesNothing(t *testing.T) {
 	s := newSite(t)
 	w := s.writer()
 	addHosts(t, w, "a")
-	must(t, w.Checkpoint())
+	expect.OK(t, w.Checkpoint())
 	s.disk.before = func(call, path string) error { return fmt.Errorf("unexpected %s of %s", call, path) }
 	_, err := w.Load()
-	must(t, err)
-	must(t, w.Update("", func(*State) Change { return Change{} }))
-	must(t, w.Checkpoint())
+	expect.OK(t, err)
+	expect.OK(t, w.Update("", func(*State) Change { return Change{} }))
+	expect.OK(t, w.Checkpoint())
 }
 
 func TestUnsoundChangeIsRefusedAlone(t *testing.T) {
@@ -158,7 +159,7 @@ func TestWaitingUpdatesShareOneWrite(t *testing.T) {
 			})
 		})
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 	if got := s.state().Cluster.Generation; got != others || writes != 2 {
 		t.Errorf("%d updates counted in %d writes, want %d in 2", got, writes, others)
 	}
@@ -181,7 +182,7 @@ func TestAnUpdateThatIsOnDiskWaitsForNoLaterWrite(t *testing.T) {
 	w.flush()
 	select {
 	case err := <-result:
-		must(t, err)
+		expect.OK(t, err)
 	case <-time.After(patience):
 		t.Fatal("the update still waits")
 	}
@@ -210,18 +211,18 @@ func TestReaderBesideWriterNeverGoesBack(t *testing.T) {
 	for i := 1; i < total; i++ {
 		addHosts(t, w, fmt.Sprint(i))
 		if i%3 == 0 {
-			must(t, w.Checkpoint())
+			expect.OK(t, w.Checkpoint())
 		}
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 }
 
 func TestSecrets(t *testing.T) {
 	s := newSite(t)
 	w := s.writer()
-	must(t, w.PutSecret("ca.key", []byte("old")))
-	must(t, os.Chmod(s.path(secretsDir), 0o755))
-	must(t, w.PutSecret("ca.key", []byte("hush")))
+	expect.OK(t, w.PutSecret("ca.key", []byte("old")))
+	expect.OK(t, os.Chmod(s.path(secretsDir), 0o755))
+	expect.OK(t, w.PutSecret("ca.key", []byte("hush")))
 	if got, err := s.Secret("ca.key"); string(got) != "hush" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -236,8 +237,8 @@ func TestSecrets(t *testing.T) {
 		_, err := s.Secret(name)
 		wantError(t, err, nil, "cannot name a secret")
 	}
-	must(t, w.DeleteSecret("ca.key"))
-	must(t, w.DeleteSecret("ca.key"))
+	expect.OK(t, w.DeleteSecret("ca.key"))
+	expect.OK(t, w.DeleteSecret("ca.key"))
 	_, err := s.Secret("ca.key")
 	wantError(t, err, fs.ErrNotExist)
 }

@@ -13,19 +13,13 @@ import (
 	"sync"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
 const kubeletPath = "kubernetes/v1.34.3/linux-amd64/kubelet"
 
 var kubelet = Ref{Kubernetes, spec.Version{Major: 1, Minor: 34, Patch: 3}, "amd64", "kubelet"}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // wantError checks the kind, unless it is nil, and the words.
 func wantError(t *testing.T, err, kind error, words ...string) {
@@ -45,8 +39,8 @@ func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 func write(t *testing.T, root, name, content string) {
 	t.Helper()
 	path := filepath.Join(root, name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o644))
+	expect.OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	expect.OK(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
 func open(t *testing.T, options Options) *Store {
@@ -55,14 +49,14 @@ func open(t *testing.T, options Options) *Store {
 		options.CacheDir = t.TempDir()
 	}
 	store, err := Open(options)
-	must(t, err)
+	expect.OK(t, err)
 	return store
 }
 
 func contentOf(t *testing.T, file File) string {
 	t.Helper()
 	data, err := os.ReadFile(file.Path)
-	must(t, err)
+	expect.OK(t, err)
 	if file.SHA256 != sum(string(data)) || file.Size != int64(len(data)) || file.Name != filepath.Base(file.Path) {
 		t.Errorf("%+v does not describe %q", file, data)
 	}
@@ -72,7 +66,7 @@ func contentOf(t *testing.T, file File) string {
 func wantBinary(t *testing.T, store *Store, ref Ref, want string) File {
 	t.Helper()
 	file, err := store.Binary(t.Context(), ref)
-	must(t, err)
+	expect.OK(t, err)
 	if got := contentOf(t, file); got != want {
 		t.Errorf("%s holds %q, want %q", ref, got, want)
 	}
@@ -82,7 +76,7 @@ func wantBinary(t *testing.T, store *Store, ref Ref, want string) File {
 func wantImages(t *testing.T, store *Store, want string) {
 	t.Helper()
 	files, err := store.Images(t.Context(), "amd64")
-	must(t, err)
+	expect.OK(t, err)
 	var got []string
 	for _, file := range files {
 		got = append(got, file.Name+"="+contentOf(t, file))

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestFolder(t *testing.T) {
@@ -72,11 +74,11 @@ func TestFileReplacedWithTheSameSizeAndTime(t *testing.T) {
 		for {
 			write(t, options.Source, kubeletPath, content)
 			file, err := os.Open(filepath.Join(options.Source, kubeletPath))
-			must(t, err)
-			must(t, os.Chtimes(file.Name(), time.Time{}, time.Unix(1, 0)))
+			expect.OK(t, err)
+			expect.OK(t, os.Chtimes(file.Name(), time.Time{}, time.Unix(1, 0)))
 			now, err := stampOf(file)
-			must(t, err)
-			must(t, file.Close())
+			expect.OK(t, err)
+			expect.OK(t, file.Close())
 			if now != previous {
 				previous = now
 				break

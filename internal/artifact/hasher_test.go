@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // wantNoHashing watches the records, of which each hashing writes one.
@@ -17,7 +19,7 @@ func wantNoHashing(t *testing.T, cacheDir string, work func()) {
 		t.Fatal("no digest was kept")
 	}
 	for _, name := range records {
-		must(t, os.Chtimes(name, old, old))
+		expect.OK(t, os.Chtimes(name, old, old))
 	}
 	work()
 	records, _ = filepath.Glob(pattern)
@@ -31,7 +33,7 @@ func wantNoHashing(t *testing.T, cacheDir string, work func()) {
 func TestAFileIsHashedOnce(t *testing.T) {
 	const images = "images/linux-amd64/"
 	s, root, link := newSite(t), t.TempDir(), filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(root, link))
+	expect.OK(t, os.Symlink(root, link))
 	for name, content := range map[string]string{
 		kubeletPath: "good", kubeletPath + sumSuffix: sum("good"), images + "a.tar": "a", images + sumsName: sum("a") + "  a.tar",
 	} {

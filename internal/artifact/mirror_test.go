@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func newMirror(t *testing.T) (*site, Options) {
@@ -30,7 +32,7 @@ func TestMirrorIsAskedOnce(t *testing.T) {
 	for range 20 {
 		group.Go(func() error { return binaryError(t, store, kubelet) })
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 	wantBinary(t, open(t, options), kubelet, "good")
 	s.wantHits(t, kubeletPath, 1)
 	s.wantHits(t, kubeletPath+sumSuffix, 1)
@@ -50,7 +52,7 @@ func TestDamagedCacheIsFilledAgain(t *testing.T) {
 		s.wantHits(t, kubeletPath, i+2)
 	}
 	store := open(t, options)
-	must(t, os.RemoveAll(options.CacheDir))
+	expect.OK(t, os.RemoveAll(options.CacheDir))
 	wantBinary(t, store, kubelet, "good")
 
 	options.CacheDir = file.Path
@@ -176,5 +178,5 @@ func TestOneCallerGivingUpFailsNoOther(t *testing.T) {
 	if err := <-first; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	must(t, <-second)
+	expect.OK(t, <-second)
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -21,15 +22,15 @@ func archive(t *testing.T, names ...string) string {
 	entries := tar.NewWriter(zipper)
 	for _, name := range names {
 		if link, ok := strings.CutSuffix(name, "@"); ok {
-			must(t, entries.WriteHeader(&tar.Header{Name: link, Typeflag: tar.TypeSymlink, Linkname: "elsewhere"}))
+			expect.OK(t, entries.WriteHeader(&tar.Header{Name: link, Typeflag: tar.TypeSymlink, Linkname: "elsewhere"}))
 			continue
 		}
-		must(t, entries.WriteHeader(&tar.Header{Name: name, Size: int64(len(filepath.Base(name)))}))
+		expect.OK(t, entries.WriteHeader(&tar.Header{Name: name, Size: int64(len(filepath.Base(name)))}))
 		_, err := io.WriteString(entries, filepath.Base(name))
-		must(t, err)
+		expect.OK(t, err)
 	}
-	must(t, entries.Close())
-	must(t, zipper.Close())
+	expect.OK(t, entries.Close())
+	expect.OK(t, zipper.Close())
 	return packed.String()
 }
 
@@ -91,7 +92,7 @@ func TestArchiveIsFetchedOnceAndGivesOnlyItsBinaries(t *testing.T) {
 	for _, name := range []string{"etcd", "etcdctl", "etcd", "etcdctl"} {
 		group.Go(func() error { return binaryError(t, store, refOf(Etcd, name)) })
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 	s.wantHits(t, etcdRelease+inner+".tar.gz", 1)
 	for _, name := range []string{"link", "deep", "outside"} {
 		wantError(t, binaryError(t, store, refOf(Etcd, name)), ErrMissing, "did not bring")

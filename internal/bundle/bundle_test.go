@@ -3,17 +3,14 @@ package bundle_test
 import (
 	"errors"
 	"io/fs"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -28,20 +25,6 @@ hosts: [{name: a, address: 198.51.100.1, roles: [etcd, controlplane, worker]}]
 `
 
 const secret = "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {password: hush}}\n"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 type edits = map[string]string
 
@@ -79,12 +62,12 @@ func wantInvalid(t *testing.T, err error, words ...string) {
 }
 
 func TestLoadReadsWhatTheFileNamesFromItsFolder(t *testing.T) {
-	loaded := must(load(tree(edits{"prod/files/unnamed": "b", "files/a": "another"})))
-	same(t, "prod", loaded.Spec.Name)
-	same(t, map[string][]byte{"../greet.sh": []byte("echo hello\n"), "files/a": []byte("a")}, loaded.Files)
-	same(t, 1, len(loaded.Addons))
-	same(t, "Secret default/app", loaded.Addons[0].String())
-	same(t, slices.Concat(must(addon.Builtin(loaded.Spec)), loaded.Addons), loaded.Objects)
+	loaded := expect.Must(load(tree(edits{"prod/files/unnamed": "b", "files/a": "another"})))
+	expect.Same(t, "prod", loaded.Spec.Name)
+	expect.Same(t, map[string][]byte{"../greet.sh": []byte("echo hello\n"), "files/a": []byte("a")}, loaded.Files)
+	expect.Same(t, 1, len(loaded.Addons))
+	expect.Same(t, "Secret default/app", loaded.Addons[0].String())
+	expect.Same(t, slices.Concat(expect.Must(addon.Builtin(loaded.Spec)), loaded.Addons), loaded.Objects)
 }
 
 func TestFaultsOfTheContentAreInvalid(t *testing.T) {
@@ -108,7 +91,7 @@ func TestFaultsOfTheContentAreInvalid(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			loaded, err := load(tree(c.edits))
 			wantInvalid(t, err, c.words...)
-			same(t, nil, loaded)
+			expect.Same(t, nil, loaded)
 		})
 	}
 }
@@ -129,7 +112,7 @@ func TestAHugeFileIsRefused(t *testing.T) {
 }
 
 func TestTheDigestFollowsMeaning(t *testing.T) {
-	digest := must(load(tree(nil))).Digest
+	digest := expect.Must(load(tree(nil))).Digest
 	for name, c := range map[string]struct {
 		edits edits
 		same  bool
@@ -145,24 +128,24 @@ func TestTheDigestFollowsMeaning(t *testing.T) {
 		"two files swapped":     {edits{"greet.sh": "a", "prod/files/a": "echo hello\n"}, false},
 		"a manifest's value":    {edits{"prod/app.yaml": strings.Replace(secret, "hush", "other", 1)}, false},
 	} {
-		if got := must(load(tree(c.edits))).Digest; (got == digest) != c.same {
+		if got := expect.Must(load(tree(c.edits))).Digest; (got == digest) != c.same {
 			t.Errorf("%s: the digest went from %s to %s", name, digest, got)
 		}
 	}
 }
 
 func TestABundleSurvivesItsStoredForm(t *testing.T) {
-	loaded := must(load(tree(nil)))
+	loaded := expect.Must(load(tree(nil)))
 	loaded.Commit = "abcd"
-	stored := must(loaded.Encode())
-	same(t, loaded, must(bundle.Decode(stored)))
+	stored := expect.Must(loaded.Encode())
+	expect.Same(t, loaded, expect.Must(bundle.Decode(stored)))
 	if strings.Contains(string(stored), "Corefile") {
 		t.Error("the release's own objects were stored with the commit")
 	}
 }
 
 func TestDamageIsRefusedWithoutQuotingIt(t *testing.T) {
-	whole := string(must(must(load(tree(nil))).Encode()))
+	whole := string(expect.Must(expect.Must(load(tree(nil))).Encode()))
 	for _, text := range []string{"", "null", "{}", `{"formatVersion":1,"spec":{}}`, whole[:len(whole)-1], strings.Replace(whole, "1.34.3", "hush", 1)} {
 		if _, err := bundle.Decode([]byte(text)); err == nil || err.Error() != "it is damaged" {
 			t.Errorf("%.30q gave %v", text, err)

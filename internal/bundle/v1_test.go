@@ -6,16 +6,17 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
 // The digest is compared too: were it to move, an upgrade would make every commit look new, and void its approval.
 func TestFormat1(t *testing.T) {
-	want := must(bundle.Load(os.DirFS("testdata/v1/repo"), "cluster.yaml", "cluster.yaml"))
+	want := expect.Must(bundle.Load(os.DirFS("testdata/v1/repo"), "cluster.yaml", "cluster.yaml"))
 	want.Commit = "cccc"
-	stored := must(bundle.Decode(must(os.ReadFile("testdata/v1/commit.json"))))
-	same(t, want, stored)
-	same(t, "commit-92cd819e8af70fe1767f6d6f2c3296e2.json", bundle.SecretName(stored.Digest))
+	stored := expect.Must(bundle.Decode(expect.Must(os.ReadFile("testdata/v1/commit.json"))))
+	expect.Same(t, want, stored)
+	expect.Same(t, "commit-92cd819e8af70fe1767f6d6f2c3296e2.json", bundle.SecretName(stored.Digest))
 }
 
 func TestANewerCommitIsRefused(t *testing.T) {
@@ -23,5 +24,5 @@ func TestANewerCommitIsRefused(t *testing.T) {
 	if !errors.Is(err, state.ErrNewerFormat) {
 		t.Fatalf("got %v", err)
 	}
-	same(t, "it was written by a newer Keelson: it has format 2, and this release reads up to 1; use a newer Keelson", err.Error())
+	expect.Same(t, "it was written by a newer Keelson: it has format 2, and this release reads up to 1; use a newer Keelson", err.Error())
 }

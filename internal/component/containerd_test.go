@@ -7,6 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -24,7 +25,7 @@ func merged(config string) string {
 // lookup gives nil for a key that is not there.
 func lookup(t *testing.T, config, key string) (value any) {
 	t.Helper()
-	same(t, nil, toml.Unmarshal([]byte(config), &value))
+	expect.Same(t, nil, toml.Unmarshal([]byte(config), &value))
 	for name := range strings.SplitSeq(key, "/") {
 		table, _ := value.(map[string]any)
 		value = table[name]
@@ -53,17 +54,17 @@ func TestOthersSettingsAreKept(t *testing.T) {
 				runtimes + "runc/options":              map[string]any{"SystemdCgroup": true, "NoPivotRoot": true},
 				"plugins/cri":                          nil,
 			} {
-				same(t, want, lookup(t, config, key))
+				expect.Same(t, want, lookup(t, config, key))
 			}
-			same(t, config, merged(config))
+			expect.Same(t, config, merged(config))
 		})
 	}
 }
 
 func TestOnlyTheCRIIsTurnedBackOn(t *testing.T) {
-	same[any](t, []any{}, lookup(t, merged(`disabled_plugins = ["cri"]`), "disabled_plugins"))
+	expect.Same[any](t, []any{}, lookup(t, merged(`disabled_plugins = ["cri"]`), "disabled_plugins"))
 	const other = "io.containerd.snapshotter.v1.zfs"
-	same[any](t, []any{other}, lookup(t, merged("version = 2\ndisabled_plugins = ['"+criV2+"', '"+other+"']"), "disabled_plugins"))
+	expect.Same[any](t, []any{other}, lookup(t, merged("version = 2\ndisabled_plugins = ['"+criV2+"', '"+other+"']"), "disabled_plugins"))
 }
 
 func TestARuntimeAddedLaterIsNoDrift(t *testing.T) {
@@ -75,8 +76,8 @@ func TestARuntimeAddedLaterIsNoDrift(t *testing.T) {
 		return w.compare(component.Containerd, host)
 	}
 	config := "# Theirs.\n" + host.System.ContainerdConfig + gpuRuntime(criV2)
-	same(t, nil, edit(config).Reasons)
-	same(t, []string{"/etc/containerd/config.toml was edited"}, edit(strings.Replace(config, "SystemdCgroup = true", "SystemdCgroup = false", 1)).Reasons)
+	expect.Same(t, nil, edit(config).Reasons)
+	expect.Same(t, []string{"/etc/containerd/config.toml was edited"}, edit(strings.Replace(config, "SystemdCgroup = true", "SystemdCgroup = false", 1)).Reasons)
 }
 
 func TestAFileThatCannotBeCarriedOverIsNotOverwritten(t *testing.T) {
@@ -99,7 +100,7 @@ func TestAHostsContainerdIsUsedFromRelease16(t *testing.T) {
 		w := newWorld("")
 		system := &w.machine.System
 		system.Containerd, system.Runc, system.CNIDir = spec.Version{Major: 1, Minor: minor}, true, "/usr/lib/cni"
-		same(t, own, len(w.render(component.Containerd).Binaries) == 0)
-		same(t, own, component.ContainerdProgram(*system, "ctr") == "ctr")
+		expect.Same(t, own, len(w.render(component.Containerd).Binaries) == 0)
+		expect.Same(t, own, component.ContainerdProgram(*system, "ctr") == "ctr")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -16,13 +17,13 @@ func TestASecondPassFindsNothing(t *testing.T) {
 	for _, w := range systems() {
 		host := facts.NewHost()
 		drifts := w.mend(&host)
-		same(t, len(w.all()), len(drifts))
+		expect.Same(t, len(w.all()), len(drifts))
 		for _, drift := range drifts {
-			same(t, string(drift.Name)+": not installed", drift.Reason())
+			expect.Same(t, string(drift.Name)+": not installed", drift.Reason())
 		}
-		same(t, true, host.Is("cluster-id", "all-1"))
+		expect.Same(t, true, host.Is("cluster-id", "all-1"))
 		w.machine.System.ContainerdConfig = host.System.ContainerdConfig
-		same(t, "", summary(w.mend(&host)))
+		expect.Same(t, "", summary(w.mend(&host)))
 	}
 }
 
@@ -34,12 +35,12 @@ func TestIssuedLeavesAreNotRenewed(t *testing.T) {
 	host := w.installed()
 	for _, c := range w.all() {
 		for _, leaf := range c.Leaves {
-			issued := must(keys.Issue(leaf.Leaf, start))
-			host.Certificates[leaf.CertificatePath()] = must(facts.ParseCertificate(issued.Certificate))
+			issued := expect.Must(keys.Issue(leaf.Leaf, start))
+			host.Certificates[leaf.CertificatePath()] = expect.Must(facts.ParseCertificate(issued.Certificate))
 			host.Files[leaf.KeyPath()] = component.Sum(issued.Key)
 		}
 	}
-	same(t, "", summary(w.mend(&host)))
+	expect.Same(t, "", summary(w.mend(&host)))
 }
 
 const (
@@ -75,7 +76,7 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 		"a restore":          {edit: func(w *world) { w.Restored = "one" }, want: "(marker) " + controlPlane + " " + agents},
 		"half a year":        {edit: func(w *world) { w.now = start.AddDate(0, 6, 0) }},
 		"nine months":        {edit: func(w *world) { w.now = start.AddDate(0, 9, 0) }, want: "etcd " + controlPlane + " " + agents},
-		"rotation of leaves": {edit: func(w *world) { w.Keys = must(keys.Rotate("a", nil, start)) }, want: "(marker) etcd " + controlPlane + " " + agents},
+		"rotation of leaves": {edit: func(w *world) { w.Keys = expect.Must(keys.Rotate("a", nil, start)) }, want: "(marker) etcd " + controlPlane + " " + agents},
 		"the address": {
 			edit: func(w *world) { w.machine.Entry.InternalAddress = netip.MustParseAddr("198.51.100.99") },
 			want: "(marker) etcd kube-apiserver " + agents,
@@ -86,8 +87,8 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 			if c.edit != nil {
 				c.edit(w)
 			}
-			same(t, c.want, summary(w.mend(&host)))
-			same(t, "", summary(w.mend(&host)))
+			expect.Same(t, c.want, summary(w.mend(&host)))
+			expect.Same(t, "", summary(w.mend(&host)))
 		})
 	}
 }
@@ -96,8 +97,8 @@ func TestAChangedOrDroppedFileRestartsItsComponent(t *testing.T) {
 	const files = "components: {kubelet: {files: [{path: /etc/a, fromEnv: KEELSON_SECRET_A}]}}"
 	host, w := newWorld(files).installed(), newWorld(files)
 	w.Secrets["KEELSON_SECRET_A"] = "other"
-	same(t, "kubelet: a changes", w.compare(component.Kubelet, host).Reason())
-	same(t, "kubelet: its inputs changed", newWorld("").compare(component.Kubelet, host).Reason())
+	expect.Same(t, "kubelet: a changes", w.compare(component.Kubelet, host).Reason())
+	expect.Same(t, "kubelet: its inputs changed", newWorld("").compare(component.Kubelet, host).Reason())
 }
 
 func TestARotationRestartsOnlyThoseThatUseTheKey(t *testing.T) {
@@ -110,11 +111,11 @@ func TestARotationRestartsOnlyThoseThatUseTheKey(t *testing.T) {
 		pki.Encryption: {"kube-apiserver", "kube-apiserver", ""},
 	} {
 		t.Run(string(purpose), func(t *testing.T) {
-			host, stage := newWorld("").installed(), must(keys.Rotate("a", []pki.Purpose{purpose}, start))
+			host, stage := newWorld("").installed(), expect.Must(keys.Rotate("a", []pki.Purpose{purpose}, start))
 			for _, want := range want {
 				w := newWorld("")
 				w.Keys, stage = stage, stage.Advance()
-				same(t, want, summary(slices.DeleteFunc(w.mend(&host), func(drift component.Drift) bool { return !drift.Restart })))
+				expect.Same(t, want, summary(slices.DeleteFunc(w.mend(&host), func(drift component.Drift) bool { return !drift.Restart })))
 			}
 		})
 	}
@@ -141,12 +142,12 @@ func TestDamageIsNamedAndIsNotAChange(t *testing.T) {
 			host := w.installed()
 			c.damage(host)
 			drifts := w.mend(&host)
-			same(t, c.summary, summary(drifts))
+			expect.Same(t, c.summary, summary(drifts))
 			for _, drift := range drifts {
-				same(t, []string{c.reason}, drift.Reasons)
-				same(t, false, drift.Changed)
+				expect.Same(t, []string{c.reason}, drift.Reasons)
+				expect.Same(t, false, drift.Changed)
 			}
-			same(t, "", summary(w.mend(&host)))
+			expect.Same(t, "", summary(w.mend(&host)))
 		})
 	}
 }
@@ -156,8 +157,8 @@ func TestAPassKilledBeforeTheRestartIsFinished(t *testing.T) {
 	host := w.installed()
 	host.Stamps["etcd"] = facts.Stamp{Paths: host.Stamps["etcd"].Paths}
 	drift := w.compare(component.Etcd, host)
-	same(t, "etcd: its last change was not finished", drift.Reason())
-	same(t, true, drift.Restart)
+	expect.Same(t, "etcd: its last change was not finished", drift.Reason())
+	expect.Same(t, true, drift.Restart)
 }
 
 func TestExpiredLeavesAreRenewedWithoutTouchingFiles(t *testing.T) {
@@ -165,8 +166,8 @@ func TestExpiredLeavesAreRenewedWithoutTouchingFiles(t *testing.T) {
 	host := w.installed()
 	w.now = start.Add(8760 * time.Hour)
 	drift := w.compare(component.Etcd, host)
-	same(t, "etcd: server.crt has expired", drift.Reason())
-	same(t, []int{1, 0}, []int{len(drift.Renew), len(drift.Stale)})
+	expect.Same(t, "etcd: server.crt has expired", drift.Reason())
+	expect.Same(t, []int{1, 0}, []int{len(drift.Renew), len(drift.Stale)})
 }
 
 func TestTheLiveRoutesAreCompared(t *testing.T) {
@@ -184,7 +185,7 @@ func TestTheLiveRoutesAreCompared(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			host := w.installed()
 			host.Routes = &c.live
-			same(t, c.want, summary(w.mend(&host)))
+			expect.Same(t, c.want, summary(w.mend(&host)))
 		})
 	}
 }
@@ -195,12 +196,12 @@ func TestAForgottenComponentAloneIsInstalledAgain(t *testing.T) {
 		host := w.installed()
 		host.EtcdData, host.Images["a"] = true, true
 		component.Forget(&host, name)
-		same(t, name != component.Etcd, host.EtcdData)
-		same(t, name != component.Containerd, host.Images["a"])
-		same(t, name != component.Identity, host.Marker != nil)
+		expect.Same(t, name != component.Etcd, host.EtcdData)
+		expect.Same(t, name != component.Containerd, host.Images["a"])
+		expect.Same(t, name != component.Identity, host.Marker != nil)
 		drifts := w.mend(&host)
-		same(t, 1, len(drifts))
-		same(t, string(name)+": not installed", drifts[0].Reason())
+		expect.Same(t, 1, len(drifts))
+		expect.Same(t, string(name)+": not installed", drifts[0].Reason())
 	}
 }
 
@@ -210,8 +211,8 @@ func TestAForgottenComponentIsInstalledWhole(t *testing.T) {
 		host := w.installed()
 		component.Forget(&host, name)
 		drift := w.compare(name, host)
-		same(t, drift.Binaries, drift.Missing)
-		same(t, len(drift.Leaves), len(drift.Renew))
-		same(t, len(drift.Files), len(drift.Stale))
+		expect.Same(t, drift.Binaries, drift.Missing)
+		expect.Same(t, len(drift.Leaves), len(drift.Renew))
+		expect.Same(t, len(drift.Files), len(drift.Stale))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
@@ -87,9 +88,9 @@ func TestGolden(t *testing.T) {
 				t.Fatal("key material is not masked")
 			}
 			if *update {
-				same(t, nil, os.WriteFile(path, []byte(got), 0o644))
+				expect.Same(t, nil, os.WriteFile(path, []byte(got), 0o644))
 			}
-			same(t, string(must(os.ReadFile(path))), got)
+			expect.Same(t, string(expect.Must(os.ReadFile(path))), got)
 		})
 	}
 }

@@ -6,12 +6,10 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -22,22 +20,8 @@ var clusterFile string
 
 var (
 	start = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	keys  = must(pki.New("cluster-id", start))
+	keys  = expect.Must(pki.New("cluster-id", start))
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 // world is all that rendering takes in, seen from the host with every role. Edit it before its first use.
 type world struct {
@@ -48,7 +32,7 @@ type world struct {
 
 // newWorld adds top-level keys to the cluster file.
 func newWorld(more string) *world {
-	cluster := must(spec.Parse("cluster.yaml", []byte(clusterFile+more)))
+	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(clusterFile+more)))
 	layout := &component.Layout{
 		Spec: cluster, ClusterID: keys.ClusterID, Keys: keys, Balancers: []string{"198.51.100.11"}, Routes: map[netip.Prefix]netip.Addr{},
 		Files: map[string][]byte{"audit.yaml": []byte("rules: []\n")}, Secrets: map[string]string{"KEELSON_SECRET_A": "token\n"},
@@ -71,7 +55,7 @@ func newWorld(more string) *world {
 func podRange(i int) netip.Prefix { return netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)) }
 
 func (w *world) render(name component.Name) component.Component {
-	return must(w.Render(name, w.machine))
+	return expect.Must(w.Render(name, w.machine))
 }
 
 func (w *world) all() (components []component.Component) {

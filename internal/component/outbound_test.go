@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 )
 
 const registries = `
@@ -19,8 +20,8 @@ func TestRegistries(t *testing.T) {
 	w.machine.System.ContainerdConfig = "version = 2\n[plugins.'" + criV2 + "'.registry]\nconfig_path = '/etc/theirs:/etc/other'\n" +
 		"[plugins.'" + criV2 + "'.registry.configs.'theirs.example.com'.auth]\nusername = 'them'\n"
 	config := string(w.file(component.Containerd, "config.toml").Content)
-	same[any](t, `it's "me"`, lookup(t, config, registry+"configs/mirror.example.com:5000/auth/username"))
-	same(t, `# Written by Keelson, which puts back any edit.
+	expect.Same[any](t, `it's "me"`, lookup(t, config, registry+"configs/mirror.example.com:5000/auth/username"))
+	expect.Same(t, `# Written by Keelson, which puts back any edit.
 server = "https://registry-1.docker.io"
 
 [host."https://mirror.example.com:5000/v2/hub"]
@@ -31,12 +32,12 @@ override_path = true
 
 	again := newWorld(registries)
 	again.machine.System.ContainerdConfig = config
-	same(t, config, string(again.file(component.Containerd, "config.toml").Content))
-	same(t, w.render(component.Containerd).Digest(), again.render(component.Containerd).Digest())
+	expect.Same(t, config, string(again.file(component.Containerd, "config.toml").Content))
+	expect.Same(t, w.render(component.Containerd).Digest(), again.render(component.Containerd).Digest())
 
 	dropped := merged(config)
-	same(t, false, strings.Contains(dropped, "mirror.example.com"))
-	same[any](t, "them", lookup(t, dropped, registry+"configs/theirs.example.com/auth/username"))
+	expect.Same(t, false, strings.Contains(dropped, "mirror.example.com"))
+	expect.Same[any](t, "them", lookup(t, dropped, registry+"configs/theirs.example.com/auth/username"))
 }
 
 func TestAProxysPasswordStaysOutOfPublicFiles(t *testing.T) {
@@ -45,21 +46,21 @@ func TestAProxysPasswordStaysOutOfPublicFiles(t *testing.T) {
 	contents := ""
 	for _, file := range w.render(component.Containerd).Files {
 		if strings.Contains(string(file.Content), "proxy.example.com") {
-			same(t, 0o600, int(file.Mode))
+			expect.Same(t, 0o600, int(file.Mode))
 			contents += string(file.Content)
 		}
 	}
 	const exempt = `="localhost,127.0.0.1,10.244.0.0/16,10.96.0.0/12,.svc,.cluster.local,.example.com"` + "\n"
 	const url = `="http://me:pa\"\$s@proxy.example.com"` + "\n"
-	same(t, "https_proxy"+url+"HTTPS_PROXY"+url+"no_proxy"+exempt+"NO_PROXY"+exempt, contents)
+	expect.Same(t, "https_proxy"+url+"HTTPS_PROXY"+url+"no_proxy"+exempt+"NO_PROXY"+exempt, contents)
 }
 
 func TestARegistryThatLeavesTheFileIsNoticed(t *testing.T) {
 	host := newWorld("\nregistries: [{name: a.example.com}, {name: b.example.com}]").installed()
 	after := newWorld("\nregistries: [{name: a.example.com}]")
 	drift := after.compare(component.Containerd, host)
-	same(t, []string{"/etc/containerd/certs.d/b.example.com/hosts.toml is no longer needed"}, drift.Reasons)
-	same(t, false, drift.Restart)
+	expect.Same(t, []string{"/etc/containerd/certs.d/b.example.com/hosts.toml is no longer needed"}, drift.Reasons)
+	expect.Same(t, false, drift.Restart)
 }
 
 func TestRegistriesAreNotSetBesideWhatContainerdRefuses(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -74,12 +75,12 @@ func TestAHostGetsOnlyItsRolesKeysAndOnlyRootReadsThem(t *testing.T) {
 				for _, file := range c.Files {
 					if strings.Contains(mask(string(file.Content)), "<"+string(purpose)+" private>") {
 						got = append(got, purpose)
-						same(t, 0o600, file.Mode)
+						expect.Same(t, 0o600, file.Mode)
 					}
 				}
 			}
 		}
-		same(t, want, slices.Compact(got))
+		expect.Same(t, want, slices.Compact(got))
 	}
 }
 
@@ -87,12 +88,12 @@ func TestComponentsByRole(t *testing.T) {
 	names := func(more string, role spec.Role) string {
 		return fmt.Sprint(component.Names(newWorld(more).Spec, []spec.Role{role}))
 	}
-	same(t, "[marker loadbalancer]", names("", spec.RoleLoadBalancer))
-	same(t, "[marker system containerd proxy routes kubelet kube-proxy]", names("", spec.RoleWorker))
-	same(t, "[marker system containerd etcd snapshots proxy kubelet]", names("network: {plugin: none, kubeProxy: false}", spec.RoleEtcd))
+	expect.Same(t, "[marker loadbalancer]", names("", spec.RoleLoadBalancer))
+	expect.Same(t, "[marker system containerd proxy routes kubelet kube-proxy]", names("", spec.RoleWorker))
+	expect.Same(t, "[marker system containerd etcd snapshots proxy kubelet]", names("network: {plugin: none, kubeProxy: false}", spec.RoleEtcd))
 	bare := newWorld("").Spec
 	bare.Etcd.Snapshots = nil
-	same(t, false, slices.Contains(component.Names(bare, spec.Roles()), component.Snapshots))
+	expect.Same(t, false, slices.Contains(component.Names(bare, spec.Roles()), component.Snapshots))
 }
 
 func TestAwkwardFlagsStayOneArgument(t *testing.T) {
@@ -110,8 +111,8 @@ func TestAwkwardFlagsStayOneArgument(t *testing.T) {
 		} {
 			w := newWorld(fmt.Sprintf("components: {%s: {extraArgs: {zz: %q}}}", name, text))
 			got := string(w.file(name, ".service").Content)
-			same(t, string(newWorld("").file(name, ".service").Content), strings.Replace(got, " \\\n  "+want, "", 1))
-			same(t, 1, strings.Count(got, want))
+			expect.Same(t, string(newWorld("").file(name, ".service").Content), strings.Replace(got, " \\\n  "+want, "", 1))
+			expect.Same(t, 1, strings.Count(got, want))
 		}
 	}
 }
@@ -123,19 +124,19 @@ func TestAwkwardSettingsStayText(t *testing.T) {
 			ProviderID   string
 			ReadOnlyPort int
 		}
-		same(t, nil, yaml.Unmarshal(w.file(component.Kubelet, "kubelet.yaml").Content, &config))
-		same(t, text, config.ProviderID)
-		same(t, 0, config.ReadOnlyPort)
+		expect.Same(t, nil, yaml.Unmarshal(w.file(component.Kubelet, "kubelet.yaml").Content, &config))
+		expect.Same(t, text, config.ProviderID)
+		expect.Same(t, 0, config.ReadOnlyPort)
 
 		w.machine.Image = text
-		same(t, text, must(facts.ParseMarker(w.file(component.Identity, "marker.json").Content)).Image)
+		expect.Same(t, text, expect.Must(facts.ParseMarker(w.file(component.Identity, "marker.json").Content)).Image)
 	}
 }
 
 func TestSwapStaysOnWhereTheKubeletAllowsIt(t *testing.T) {
 	for settings, off := range map[string]bool{"{}": true, "{config: {failSwapOn: false}}": false, "{extraArgs: {fail-swap-on: false}}": false} {
 		script := newWorld("components: {kubelet: "+settings+"}").file(component.System, "/system")
-		same(t, off, bytes.Contains(script.Content, []byte("swapoff")))
+		expect.Same(t, off, bytes.Contains(script.Content, []byte("swapoff")))
 	}
 }
 
@@ -143,15 +144,15 @@ func TestRolesBecomeLabelsAndTaints(t *testing.T) {
 	const prefix = "node-role.kubernetes.io/"
 	own := spec.Taint{Key: "k", Effect: spec.NoExecute}
 	host := spec.Host{Labels: map[string]string{"tier": "web"}, Taints: []spec.Taint{own}}
-	same(t, facts.NodeMeta{
+	expect.Same(t, facts.NodeMeta{
 		Labels: map[string]string{"tier": "web", prefix + "etcd": "", prefix + "control-plane": ""},
 		Taints: []spec.Taint{own, {Key: prefix + "control-plane", Effect: spec.NoSchedule}},
 	}, component.NodeMeta(host, []spec.Role{spec.RoleLoadBalancer, spec.RoleEtcd, spec.RoleControlPlane}))
-	same(t, host.Taints, component.NodeMeta(host, spec.Roles()).Taints)
+	expect.Same(t, host.Taints, component.NodeMeta(host, spec.Roles()).Taints)
 
 	// The API refuses a Node with one taint twice.
 	host.Taints = []spec.Taint{{Key: prefix + "etcd", Value: "mine", Effect: spec.NoSchedule}}
-	same(t, host.Taints, component.NodeMeta(host, []spec.Role{spec.RoleEtcd}).Taints)
+	expect.Same(t, host.Taints, component.NodeMeta(host, []spec.Role{spec.RoleEtcd}).Taints)
 }
 
 func TestCheckpointsOfAnotherPolicyAreStale(t *testing.T) {
@@ -159,11 +160,11 @@ func TestCheckpointsOfAnotherPolicyAreStale(t *testing.T) {
 		w := newWorld("components: {kubelet: " + settings + "}")
 		return component.StaleCheckpoints(w.Spec, w.machine.Entry, facts.Host{CPUPolicy: cpu, MemoryPolicy: memory})
 	}
-	same(t, nil, stale("{}", "none", "None"))
-	same(t, nil, stale("{config: {cpuManagerPolicy: static}}", "", ""))
-	same(t, nil, stale("{config: {cpuManagerPolicy: none}, extraArgs: {cpu-manager-policy: static}}", "static", "None"))
-	same(t, []string{"/var/lib/kubelet/cpu_manager_state"}, stale("{config: {cpuManagerPolicy: static}}", "none", "None"))
-	same(t, []string{"/var/lib/kubelet/memory_manager_state"}, stale("{}", "none", "Static"))
+	expect.Same(t, nil, stale("{}", "none", "None"))
+	expect.Same(t, nil, stale("{config: {cpuManagerPolicy: static}}", "", ""))
+	expect.Same(t, nil, stale("{config: {cpuManagerPolicy: none}, extraArgs: {cpu-manager-policy: static}}", "static", "None"))
+	expect.Same(t, []string{"/var/lib/kubelet/cpu_manager_state"}, stale("{config: {cpuManagerPolicy: static}}", "none", "None"))
+	expect.Same(t, []string{"/var/lib/kubelet/memory_manager_state"}, stale("{}", "none", "Static"))
 }
 
 func TestMissingPackages(t *testing.T) {
@@ -179,8 +180,8 @@ func TestMissingPackages(t *testing.T) {
 	} {
 		host, roles := facts.NewHost(), []spec.Role{c.role}
 		host.System, host.Commands["iptables"] = c.system, true
-		same(t, c.want, strings.Join(component.MissingPackages(cluster, roles, host), " "))
+		expect.Same(t, c.want, strings.Join(component.MissingPackages(cluster, roles, host), " "))
 		component.SettlePackages(cluster, roles, &host)
-		same(t, nil, component.MissingPackages(cluster, roles, host))
+		expect.Same(t, nil, component.MissingPackages(cluster, roles, host))
 	}
 }

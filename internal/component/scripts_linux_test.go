@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 )
 
 // sandboxed runs a rendered script with its paths moved, in pairs of old and new.
@@ -29,33 +30,33 @@ func TestEtcdStartsOnAnEmptyFolderOnlyWhenItIsAdded(t *testing.T) {
 	allowed := func() bool {
 		output, ok := sandboxed(t, newWorld("").file(component.Etcd, "etcd-guard"), "before",
 			"/var/lib/etcd", dir+"/data", component.BootstrapPath, dir+"/bootstrap")
-		same(t, !ok, strings.Contains(output, "holds no etcd data"))
+		expect.Same(t, !ok, strings.Contains(output, "holds no etcd data"))
 		return ok
 	}
-	same(t, false, allowed())
-	same(t, nil, os.WriteFile(dir+"/bootstrap", nil, 0o600))
-	same(t, true, allowed())
-	same(t, nil, os.Remove(dir+"/bootstrap"))
-	same(t, nil, os.MkdirAll(dir+"/data/member/wal", 0o700))
-	same(t, false, allowed())
-	same(t, nil, os.WriteFile(dir+"/data/member/wal/0.wal", nil, 0o600))
-	same(t, true, allowed())
+	expect.Same(t, false, allowed())
+	expect.Same(t, nil, os.WriteFile(dir+"/bootstrap", nil, 0o600))
+	expect.Same(t, true, allowed())
+	expect.Same(t, nil, os.Remove(dir+"/bootstrap"))
+	expect.Same(t, nil, os.MkdirAll(dir+"/data/member/wal", 0o700))
+	expect.Same(t, false, allowed())
+	expect.Same(t, nil, os.WriteFile(dir+"/data/member/wal/0.wal", nil, 0o600))
+	expect.Same(t, true, allowed())
 }
 
 func TestSnapshotsArePrunedOnlyAfterAVerifiedOne(t *testing.T) {
 	dir, w := t.TempDir(), newWorld("")
 	w.Spec.Etcd.Snapshots.Keep = 2
 	// In etcdctl's place, this copies the source to its last argument.
-	same(t, nil, os.WriteFile(dir+"/etcdctl", []byte(`for last; do :; done; cp source "$last"`), 0o600))
+	expect.Same(t, nil, os.WriteFile(dir+"/etcdctl", []byte(`for last; do :; done; cp source "$last"`), 0o600))
 	for _, name := range []string{"manual.db", "scheduled-2001.db", "scheduled-2002.db"} {
-		same(t, nil, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		expect.Same(t, nil, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
 	save := func(snapshot string) (ok bool, names []string) {
-		same(t, nil, os.WriteFile(dir+"/source", []byte(snapshot), 0o600))
+		expect.Same(t, nil, os.WriteFile(dir+"/source", []byte(snapshot), 0o600))
 		const bin = component.BinaryDir + "/etcd/v3.5.16/"
 		_, ok = sandboxed(t, w.file(component.Snapshots, "etcd-snapshot"), "",
 			component.SnapshotDir(w.ClusterID), dir, bin+"etcdctl", "sh etcdctl", bin+"etcdutl", "true", "$(date -u +%Y%m%dT%H%M%SZ)", "2003")
-		for _, name := range must(filepath.Glob(dir + "/*.*")) {
+		for _, name := range expect.Must(filepath.Glob(dir + "/*.*")) {
 			names = append(names, filepath.Base(name))
 		}
 		return ok, names
@@ -63,10 +64,10 @@ func TestSnapshotsArePrunedOnlyAfterAVerifiedOne(t *testing.T) {
 	sum := sha256.Sum256([]byte("data"))
 
 	ok, names := save("dat" + string(sum[:]))
-	same(t, false, ok)
-	same(t, []string{"manual.db", "scheduled-2001.db", "scheduled-2002.db"}, names)
+	expect.Same(t, false, ok)
+	expect.Same(t, []string{"manual.db", "scheduled-2001.db", "scheduled-2002.db"}, names)
 
 	ok, names = save("data" + string(sum[:]))
-	same(t, true, ok)
-	same(t, []string{"manual.db", "scheduled-2002.db", "scheduled-2003-all-1.db"}, names)
+	expect.Same(t, true, ok)
+	expect.Same(t, []string{"manual.db", "scheduled-2002.db", "scheduled-2003-all-1.db"}, names)
 }

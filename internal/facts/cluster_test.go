@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -14,14 +15,14 @@ func TestOnlyKeysThatKeelsonSetAreRemoved(t *testing.T) {
 		Annotations: map[string]string{"note": "a"},
 		Taints:      []spec.Taint{{Key: "k", Value: "a", Effect: spec.NoSchedule}},
 	}
-	same(t, nil, facts.Node{Meta: ours, Managed: ours.Keys()}.Differences(ours))
+	expect.Same(t, nil, facts.Node{Meta: ours, Managed: ours.Keys()}.Differences(ours))
 
 	node := facts.Node{Managed: ours.Keys(), Meta: facts.NodeMeta{
 		Labels:      map[string]string{"kept": "a", "changed": "a", "dropped": "a", "theirs": "a", "adopted": "a"},
 		Annotations: map[string]string{"note": "a", "theirs": "a"},
 		Taints:      []spec.Taint{ours.Taints[0], {Key: "k", Effect: spec.PreferNoSchedule}},
 	}}
-	same(t, []string{
+	expect.Same(t, []string{
 		"set label adopted=a", "set label changed=b", "set label empty", "remove label dropped",
 		"set annotation note", "set taint k:NoExecute=a", "remove taint k:NoSchedule",
 	}, node.Differences(facts.NodeMeta{
@@ -32,10 +33,10 @@ func TestOnlyKeysThatKeelsonSetAreRemoved(t *testing.T) {
 }
 
 func TestANodeWithoutItsNetworkHasJoinedOnlyWhereTheUserBringsOne(t *testing.T) {
-	same(t, true, facts.Node{Ready: true}.Joined(spec.PluginRouted))
-	same(t, true, facts.Node{LacksOnlyNetwork: true}.Joined(spec.PluginNone))
-	same(t, false, facts.Node{LacksOnlyNetwork: true}.Joined(spec.PluginRouted))
-	same(t, false, facts.Node{}.Joined(spec.PluginNone))
+	expect.Same(t, true, facts.Node{Ready: true}.Joined(spec.PluginRouted))
+	expect.Same(t, true, facts.Node{LacksOnlyNetwork: true}.Joined(spec.PluginNone))
+	expect.Same(t, false, facts.Node{LacksOnlyNetwork: true}.Joined(spec.PluginRouted))
+	expect.Same(t, false, facts.Node{}.Joined(spec.PluginNone))
 }
 
 func TestFindingAHostsMember(t *testing.T) {
@@ -47,15 +48,15 @@ func TestFindingAHostsMember(t *testing.T) {
 		}
 		return "none"
 	}
-	same(t, "a", label("a", second))
-	same(t, "https://198.51.100.2:2380", label("b", second))
-	same(t, "none", label("b", first))
+	expect.Same(t, "a", label("a", second))
+	expect.Same(t, "https://198.51.100.2:2380", label("b", second))
+	expect.Same(t, "none", label("b", first))
 }
 
 func TestWritingOutPort22NamesTheSameMachine(t *testing.T) {
 	at := func(port int) facts.Endpoint {
 		return facts.EndpointOf(spec.Host{Address: "a", SSH: spec.SSH{Port: port}})
 	}
-	same(t, at(0), at(22))
-	same(t, facts.Endpoint{Address: "a", Port: 2222}, at(2222))
+	expect.Same(t, at(0), at(22))
+	expect.Same(t, facts.Endpoint{Address: "a", Port: 2222}, at(2222))
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -33,10 +34,10 @@ end
 `
 
 func TestFitness(t *testing.T) {
-	host := must(facts.Parse(fitnessProbe))
-	same(t, "0123abcd", host.MachineID)
+	host := expect.Must(facts.Parse(fitnessProbe))
+	expect.Same(t, "0123abcd", host.MachineID)
 	at, prefix := netip.MustParseAddrPort, netip.MustParsePrefix
-	same(t, &facts.Fitness{
+	expect.Same(t, &facts.Fitness{
 		Clock: time.Unix(1900000000, 0), Memory: 2 << 30, CgroupVersion: 2, Controllers: []string{"cpuset", "cpu", "memory"},
 		Disks: map[string]facts.Disk{"/srv/my data": {ID: "2049", Size: 4096000, Free: 1228800, Available: 1024000}},
 		Listeners: []facts.Listener{

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -16,22 +17,22 @@ const goodMarker = `{"formatVersion":1,"clusterID":"id","name":"cp-1","clusterNa
 	`"address":"198.51.100.11","podCIDR":"10.244.1.0/24","network":{"podCIDR":"10.244.0.0/16"},"dataDirs":{"etcd":"/data/etcd"}}`
 
 func TestAMarkerIsReadAndWrittenInItsFormat(t *testing.T) {
-	marker := must(facts.ParseMarker([]byte(goodMarker)))
-	same(t, &facts.Marker{
+	marker := expect.Must(facts.ParseMarker([]byte(goodMarker)))
+	expect.Same(t, &facts.Marker{
 		FormatVersion: 1, ClusterID: "id", Name: "cp-1", ClusterName: "prod", KeyGeneration: 3, Roles: []spec.Role{spec.RoleEtcd},
 		Address: netip.MustParseAddr("198.51.100.11"), PodCIDR: netip.MustParsePrefix("10.244.1.0/24"),
 		Network: spec.Network{PodCIDR: netip.MustParsePrefix("10.244.0.0/16")}, DataDirs: spec.DataDirs{Etcd: "/data/etcd"},
 	}, marker)
-	same(t, goodMarker, string(must(json.Marshal(marker))))
+	expect.Same(t, goodMarker, string(expect.Must(json.Marshal(marker))))
 }
 
 func TestScriptsAndThePlannerAgreeOnWhoseHostItIs(t *testing.T) {
-	host := must(facts.Parse(output("marker " + encode(goodMarker))))
+	host := expect.Must(facts.Parse(output("marker " + encode(goodMarker))))
 	for who, want := range map[[2]string]bool{{"id", "cp-1"}: true, {"id", "cp"}: false, {"id", "cp-10"}: false, {"d", "cp-1"}: false} {
-		same(t, want, host.Is(who[0], who[1]))
-		same(t, want, strings.Contains(goodMarker, facts.Claim(who[0], who[1])))
+		expect.Same(t, want, host.Is(who[0], who[1]))
+		expect.Same(t, want, strings.Contains(goodMarker, facts.Claim(who[0], who[1])))
 	}
-	same(t, false, facts.NewHost().Is("", ""))
+	expect.Same(t, false, facts.NewHost().Is("", ""))
 }
 
 func TestTheMarkerAndItsSpare(t *testing.T) {
@@ -52,9 +53,9 @@ func TestTheMarkerAndItsSpare(t *testing.T) {
 		"no name":               {output("marker " + encode(`{"clusterID":"id"}`)), false, damaged},
 	} {
 		t.Run(name, func(t *testing.T) {
-			host := must(facts.Parse(c.output))
-			same(t, c.ours, host.Is("id", "cp-1"))
-			same(t, c.foreign, host.Foreign)
+			host := expect.Must(facts.Parse(c.output))
+			expect.Same(t, c.ours, host.Is("id", "cp-1"))
+			expect.Same(t, c.foreign, host.Foreign)
 		})
 	}
 }

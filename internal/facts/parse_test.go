@@ -8,9 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -19,26 +17,12 @@ import (
 //go:embed testdata/probe.txt
 var probe string
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{})); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 func encode(text string) string { return url.PathEscape(text) }
 
 func output(lines ...string) string { return strings.Join(lines, "\n") + "\nend\n" }
 
 func TestEveryKindOfFact(t *testing.T) {
-	same(t, facts.Host{
+	expect.Same(t, facts.Host{
 		Access: facts.Reachable, BootID: "6f1c", ContainerdFile: "1:2:3:4",
 		System: facts.System{
 			Arch: "arm64", Family: facts.RHEL, Systemd: true, Container: true, Restricted: true, ResolvedStub: true, SELinux: true,
@@ -63,7 +47,7 @@ func TestEveryKindOfFact(t *testing.T) {
 		},
 		EtcdData: true, CPUPolicy: "static", MemoryPolicy: "None",
 		Certificates: map[string]facts.Certificate{}, Unhealthy: map[string]string{},
-	}, must(facts.Parse(probe)))
+	}, expect.Must(facts.Parse(probe)))
 }
 
 func TestSystems(t *testing.T) {
@@ -77,7 +61,7 @@ func TestSystems(t *testing.T) {
 		"containerd":                    {},
 		"containerd containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+b1": {Containerd: spec.Version{Major: 1, Minor: 6, Patch: 20}},
 	} {
-		same(t, want, must(facts.Parse(output(line))).System)
+		expect.Same(t, want, expect.Must(facts.Parse(output(line))).System)
 	}
 }
 
@@ -92,25 +76,25 @@ func TestOutputCutAnywhereIsRefused(t *testing.T) {
 
 func issuedLeaf() string {
 	leaf := pki.Leaf{Authority: pki.EtcdCA, CommonName: "a", Names: []string{"a", "198.51.100.1"}, Lifetime: time.Hour}
-	return string(must(must(pki.New("id", time.Time{}.AddDate(2030, 0, 0))).Issue(leaf, time.Time{}.AddDate(2030, 0, 0))).Certificate)
+	return string(expect.Must(expect.Must(pki.New("id", time.Time{}.AddDate(2030, 0, 0))).Issue(leaf, time.Time{}.AddDate(2030, 0, 0))).Certificate)
 }
 
 func TestOnlyKeelsonsWholeCertificatesCount(t *testing.T) {
 	file := issuedLeaf()
-	host := must(facts.Parse(output(
+	host := expect.Must(facts.Parse(output(
 		"certificate "+encode(file)+" /whole one.crt",
 		"certificate "+encode(strings.SplitN(file, "\n", 3)[2])+" /bare.crt",
 		"certificate "+encode(file[:len(file)-40])+" /cut.crt",
 		"certificate  /empty.crt",
 	)))
-	same(t, 1, len(host.Certificates))
-	same(t, []string{"198.51.100.1", "a"}, host.Certificates["/whole one.crt"].Names)
+	expect.Same(t, 1, len(host.Certificates))
+	expect.Same(t, []string{"198.51.100.1", "a"}, host.Certificates["/whole one.crt"].Names)
 }
 
 func TestEditingACloneLeavesTheOriginal(t *testing.T) {
-	host := must(facts.Parse(probe))
+	host := expect.Must(facts.Parse(probe))
 	clone := host.Clone()
-	same(t, host, clone)
+	expect.Same(t, host, clone)
 	for _, set := range []map[string]bool{clone.Commands, clone.Packages, clone.Binaries, clone.Images, clone.Archives, clone.Copies} {
 		clear(set)
 	}
@@ -118,7 +102,7 @@ func TestEditingACloneLeavesTheOriginal(t *testing.T) {
 	clear(clone.Units)
 	clear(clone.Files)
 	clone.Certificates["a"], clone.Unhealthy["a"] = facts.Certificate{}, "down"
-	same(t, must(facts.Parse(probe)), host)
+	expect.Same(t, expect.Must(facts.Parse(probe)), host)
 }
 
 func FuzzParse(f *testing.F) {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // TestMain keeps the developer's own settings and keys out of the tests.
@@ -25,13 +27,6 @@ func TestMain(m *testing.M) {
 		os.Setenv(name, value)
 	}
 	os.Exit(m.Run())
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // wantError checks the kind, unless it is nil, and the words.
@@ -80,8 +75,8 @@ func (r repo) path(name string) string { return filepath.Join(r.dir, name) }
 
 func (r repo) write(name, content string) string {
 	r.t.Helper()
-	must(r.t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
-	must(r.t, os.WriteFile(r.path(name), []byte(content), 0o600))
+	expect.OK(r.t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	expect.OK(r.t, os.WriteFile(r.path(name), []byte(content), 0o600))
 	return r.path(name)
 }
 
@@ -106,7 +101,7 @@ func open(t *testing.T, options Options) *Source {
 		options.CacheDir = t.TempDir()
 	}
 	source, err := Open(options)
-	must(t, err)
+	expect.OK(t, err)
 	return source
 }
 
@@ -116,7 +111,7 @@ func (r repo) source() *Source { return open(r.t, Options{Repo: r.dir}) }
 func wantHead(t *testing.T, source *Source, text string) *Commit {
 	t.Helper()
 	commit, err := source.Head(t.Context())
-	must(t, err)
+	expect.OK(t, err)
 	content, err := fs.ReadFile(commit.FS(), "cluster.yaml")
 	if err != nil || string(content) != text || commit.Subject != text {
 		t.Fatalf("got commit %q with %q, %v; want %q", commit.Subject, content, err, text)

@@ -9,20 +9,22 @@ import (
 	"time"
 
 	"github.com/skeema/knownhosts"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const stateRef, sideRef = "refs/heads/state", OwnRefs + "lease/state"
 
 func ledgerOf(t *testing.T, options Options) *Ledger {
 	ledger, err := OpenLedger(options)
-	must(t, err)
+	expect.OK(t, err)
 	return ledger
 }
 
 func next(t *testing.T, from *Version, content string) *Version {
 	// In a tree, "dir.txt" stands before the folder "dir", and "dir0" after it.
 	made, err := from.Next(content, map[string][]byte{"dir/file": []byte(content), "dir.txt": {}, "dir0": {}, "gone": nil})
-	must(t, err)
+	expect.OK(t, err)
 	return made
 }
 
@@ -30,24 +32,24 @@ func next(t *testing.T, from *Version, content string) *Version {
 func testLedger(t *testing.T, r repo, options Options) {
 	ledger := ledgerOf(t, options)
 	absent, err := ledger.Read(t.Context(), Absent(stateRef))
-	must(t, err)
+	expect.OK(t, err)
 	one, side := next(t, absent, "one"), next(t, Absent(sideRef), "side")
-	must(t, ledger.Push(t.Context(), one, side))
+	expect.OK(t, ledger.Push(t.Context(), one, side))
 	two := next(t, one, "two")
-	must(t, ledger.Push(t.Context(), two))
+	expect.OK(t, ledger.Push(t.Context(), two))
 
 	wantError(t, ledger.Push(t.Context(), next(t, one, "stale")), ErrRefused, stateRef)
 	wantError(t, ledger.Push(t.Context(), next(t, two, "half"), next(t, Absent(sideRef), "stale")), ErrRefused, sideRef)
 	// Only the server sees this one, as it does the loser of a close race.
 	lock := r.write(sideRef+".lock", "")
 	wantError(t, ledger.Push(t.Context(), next(t, two, "half"), next(t, side, "locked")), ErrRefused, sideRef)
-	must(t, os.Remove(lock))
+	expect.OK(t, os.Remove(lock))
 
 	orphan, err := side.Instead("alone", map[string][]byte{"dir0": nil})
-	must(t, errors.Join(err, ledger.Push(t.Context(), orphan)))
+	expect.OK(t, errors.Join(err, ledger.Push(t.Context(), orphan)))
 	for _, want := range []*Version{two, orphan} {
 		got, err := ledger.Read(t.Context(), Absent(want.Ref()))
-		must(t, err)
+		expect.OK(t, err)
 		content, _ := got.File("dir/file")
 		if !got.Is(want) || got.Message() != want.Message() || len(got.Names()) != len(want.Names()) || string(content) != r.git("show", want.Ref()+":dir/file") {
 			t.Errorf("%s has %q with %q", want.Ref(), got.Message(), got.Names())
@@ -63,7 +65,7 @@ func TestLocalLedger(t *testing.T) {
 	r := newRepo(t, "--bare")
 	t.Run("without git", func(t *testing.T) {
 		t.Setenv("PATH", "")
-		must(t, ledgerOf(t, Options{Repo: r.dir}).Push(t.Context(), next(t, Absent("refs/heads/other"), "other")))
+		expect.OK(t, ledgerOf(t, Options{Repo: r.dir}).Push(t.Context(), next(t, Absent("refs/heads/other"), "other")))
 	})
 	testLedger(t, r, Options{Repo: r.dir})
 }
@@ -112,14 +114,14 @@ func TestLedgerInACheckout(t *testing.T) {
 	ledger := ledgerOf(t, Options{Repo: r.dir})
 	for _, ref := range []string{"refs/heads/main", "refs/heads/linked"} {
 		current, err := ledger.Read(t.Context(), Absent(ref))
-		must(t, err)
+		expect.OK(t, err)
 		wantError(t, ledger.Push(t.Context(), next(t, current, "two")), ErrRefused, "is checked out")
 	}
 
 	// As a push that was killed leaves it.
 	long := time.Now().Add(-2 * abandoned)
-	must(t, os.Chtimes(r.write(".git/"+stateRef+".lock", ""), long, long))
-	must(t, ledger.Push(t.Context(), next(t, Absent(stateRef), "state")))
+	expect.OK(t, os.Chtimes(r.write(".git/"+stateRef+".lock", ""), long, long))
+	expect.OK(t, ledger.Push(t.Context(), next(t, Absent(stateRef), "state")))
 	wantHead(t, r.source(), "one")
 	if status := r.git("status", "--porcelain"); status != "" {
 		t.Errorf("the working tree has %q", status)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestKindsOfLocalRepository(t *testing.T) {
@@ -92,8 +94,8 @@ func TestBrokenRefNeverYieldsTheOlderPackedOne(t *testing.T) {
 		wantError(t, headError(t, r.source()), nil, "refs/heads/main", "git fsck")
 	}
 	// A link to itself cannot be read, even by root.
-	must(t, os.Remove(r.path(ref)))
-	must(t, os.Symlink("main", r.path(ref)))
+	expect.OK(t, os.Remove(r.path(ref)))
+	expect.OK(t, os.Symlink("main", r.path(ref)))
 	wantError(t, headError(t, r.source()), nil, "refs/heads/main")
 }
 
@@ -122,7 +124,7 @@ func TestWatch(t *testing.T) {
 			r.commit("two")
 			r.git("pack-refs", "--all")
 			hints, err := r.source().Watch(t.Context())
-			must(t, err)
+			expect.OK(t, err)
 			move(r, first)
 			awaitHint(t, hints)
 		})
@@ -134,7 +136,7 @@ func TestWatchFindsARepositoryThatComesLater(t *testing.T) {
 	r := repo{t, t.TempDir()}
 	source := open(t, Options{Repo: r.dir, Ref: "env/prod"})
 	hints, err := source.Watch(t.Context())
-	must(t, err)
+	expect.OK(t, err)
 	r.git("init", "-b", "env/prod")
 	for _, text := range []string{"one", "two"} {
 		for want := r.commit(text); ; {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func servedCommit(t *testing.T) (repo, *server) {
@@ -95,7 +97,7 @@ func TestBrokenCacheIsRebuilt(t *testing.T) {
 	}
 	flip := func(path string) error {
 		data, err := os.ReadFile(path)
-		must(t, err)
+		expect.OK(t, err)
 		data[len(data)/2] ^= 1
 		return errors.Join(os.Remove(path), os.WriteFile(path, data, 0o600), os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
 	}
@@ -110,8 +112,8 @@ func TestBrokenCacheIsRebuilt(t *testing.T) {
 			wantHead(t, source, "one")
 			wantHead(t, source, "one")
 			paths, err := filepath.Glob(filepath.Join(source.repository.(*remote).cache.dir, pattern))
-			must(t, err)
-			must(t, harm(paths[0]))
+			expect.OK(t, err)
+			expect.OK(t, harm(paths[0]))
 			wantHead(t, source, "one")
 			s.wantTransfers(2, 0)
 		}
@@ -153,7 +155,7 @@ func TestOutageKeepsWhatWasFetched(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		commit, err := source.Resolve(t.Context(), known)
-		must(t, err)
+		expect.OK(t, err)
 		wantFile(t, commit.FS(), "cluster.yaml", "one")
 	}
 	s.interception.Store(nil)
@@ -225,7 +227,7 @@ func TestSourcesShareACache(t *testing.T) {
 		source := open(t, options)
 		group.Go(func() error { return headError(t, source) })
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 	s.wantTransfers(1, 0)
 }
 

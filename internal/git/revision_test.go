@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestRevisionsMeanWhatGitSays(t *testing.T) {
@@ -107,7 +109,7 @@ func TestANewerCommitIsToldWithoutTheWholeHistory(t *testing.T) {
 	r.commit("three")
 	accepted, newest := r.commit("four"), r.commit("five")
 	damaged := ".git/objects/" + oldest[:2] + "/" + oldest[2:]
-	must(t, os.Remove(r.path(damaged)))
+	expect.OK(t, os.Remove(r.path(damaged)))
 	r.write(damaged, "not to be read")
 	if got, err := r.source().IsAncestor(t.Context(), newest, accepted); got || err != nil {
 		t.Errorf("got %v, %v", got, err)

@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"sync/atomic"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // interception may answer a request in place of git. body is empty unless a pack is asked for.
@@ -24,7 +26,7 @@ type server struct {
 
 func unstarted(r repo) *server {
 	program, err := exec.LookPath("git")
-	must(r.t, err)
+	expect.OK(r.t, err)
 	backend := &cgi.Handler{
 		Path: program, Args: []string{"http-backend"}, Root: "/infra.git", Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + r.dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"},

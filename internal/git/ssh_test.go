@@ -13,6 +13,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // newKey has ssh-keygen write a key and its .pub file outside any repository.
@@ -20,9 +22,9 @@ func newKey(t *testing.T, kind string) (file string, signer ssh.Signer) {
 	dir := repo{t, t.TempDir()}
 	dir.run("", "ssh-keygen", "-t", kind, "-N", "", "-f", "key")
 	text, err := os.ReadFile(dir.path("key"))
-	must(t, err)
+	expect.OK(t, err)
 	signer, err = ssh.ParsePrivateKey(text)
-	must(t, err)
+	expect.OK(t, err)
 	return dir.path("key"), signer
 }
 
@@ -38,7 +40,7 @@ func serveSSH(t *testing.T, user ssh.PublicKey, hostKeys ...ssh.Signer) string {
 		config.AddHostKey(key)
 	}
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {
@@ -104,7 +106,7 @@ func runGitShell(t *testing.T, opening ssh.NewChannel) {
 
 func TestOverSSH(t *testing.T) {
 	r := repo{t, t.TempDir() + "/it's here!"}
-	must(t, os.Mkdir(r.dir, 0o755))
+	expect.OK(t, os.Mkdir(r.dir, 0o755))
 	r.git("init")
 	keyFile, key := newKey(t, "ed25519")
 	wrongFile, wrongKey := newKey(t, "ed25519")
@@ -151,9 +153,9 @@ func TestShortFormAndSSHConfig(t *testing.T) {
 		"ssh://git@forge:23/~/repo": "git forge.example.com:23 /~/repo",
 	} {
 		address, _, err := parseRemote(text)
-		must(t, err)
+		expect.OK(t, err)
 		server, err := sshServer(address, Options{})
-		must(t, err)
+		expect.OK(t, err)
 		if got := strings.Replace(server.String(), "@", " ", 1) + " " + address.Path; got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}

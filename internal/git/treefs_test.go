@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 	"testing/fstest"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func wantFile(t *testing.T, files fs.FS, name, want string) {
@@ -20,11 +22,11 @@ func TestFiles(t *testing.T) {
 	r := newRepo(t)
 	r.write("a/b/é file", "deep")
 	r.write("a.txt", "")
-	must(t, os.Chmod(r.write("hook", "#!/bin/sh"), 0o755))
-	must(t, os.Symlink("../hook", r.path("a/up")))
+	expect.OK(t, os.Chmod(r.write("hook", "#!/bin/sh"), 0o755))
+	expect.OK(t, os.Symlink("../hook", r.path("a/up")))
 	r.commit("one")
 	files := wantHead(t, r.source(), "one").FS()
-	must(t, fstest.TestFS(files, "a/b/é file", "a.txt", "hook", "a/up"))
+	expect.OK(t, fstest.TestFS(files, "a/b/é file", "a.txt", "hook", "a/up"))
 	wantFile(t, files, "a/up", "#!/bin/sh")
 	if info, err := fs.Stat(files, "hook"); err != nil || info.Mode() != 0o755 {
 		t.Errorf("got %v, %v", info, err)
@@ -36,7 +38,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	r := newRepo(t)
 	first := r.commit("one")
 	for name, target := range map[string]string{"out": "../other", "absolute": r.path("cluster.yaml"), "loop": "loop"} {
-		must(t, os.Symlink(target, r.path(name)))
+		expect.OK(t, os.Symlink(target, r.path(name)))
 	}
 	r.write("big", lfsPointer+"v1\noid sha256:00\nsize 1\n")
 	r.git("add", "-A")
@@ -64,13 +66,13 @@ func TestBadObjectIsNotTakenForAMissingFile(t *testing.T) {
 	blob, other := file(r.git("rev-parse", "HEAD:cluster.yaml")), file(r.run("two", "git", "hash-object", "-w", "--stdin"))
 	read := func() error {
 		commit, err := r.source().Head(t.Context())
-		must(t, err)
+		expect.OK(t, err)
 		_, err = fs.ReadFile(commit.FS(), "cluster.yaml")
 		return err
 	}
-	must(t, os.Rename(other, blob))
+	expect.OK(t, os.Rename(other, blob))
 	wantError(t, read(), nil, "does not match its hash")
-	must(t, os.Remove(blob))
+	expect.OK(t, os.Remove(blob))
 	if err := read(); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func verify(r repo, options Options, revision string) error {
@@ -16,7 +18,7 @@ func verify(r repo, options Options, revision string) error {
 	options.Repo = r.dir
 	source := open(r.t, options)
 	commit, err := source.Resolve(r.t.Context(), revision)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	return source.Verify(commit)
 }
 
@@ -42,13 +44,13 @@ func TestSSHSignatures(t *testing.T) {
 	t.Parallel()
 	r := signingRepo(t)
 	unsigned := r.commit("unsigned")
-	must(t, verify(r, Options{}, unsigned))
+	expect.OK(t, verify(r, Options{}, unsigned))
 	strangerFile, _ := newKey(t, "ed25519")
 	stranger := r.commit("stranger", "-S"+strangerFile)
 	for _, kind := range []string{"ed25519", "ecdsa", "rsa"} {
 		file, key := newKey(t, kind)
 		options := signersFile(t, "# the team\nops@example.com "+keyText(key))
-		must(t, verify(r, options, r.commit(kind, "-S"+file)))
+		expect.OK(t, verify(r, options, r.commit(kind, "-S"+file)))
 		wantError(t, verify(r, options, unsigned), ErrSignature, "no signature")
 		wantError(t, verify(r, options, stranger), ErrSignature, "does not allow")
 		for from, to := range map[string]string{"\n\n" + kind: "\n\nother", "\ngpgsig": "\nextra header\ngpgsig", "author Ops": "author  Ops"} {
@@ -92,7 +94,7 @@ func TestSSHCertificateSignature(t *testing.T) {
 	file, _ := newKey(t, "ed25519")
 	r.run("", "ssh-keygen", "-s", authorityFile, "-I", "ops", "-n", "ops@example.com", file+".pub")
 	r.commit("one", "-S"+file+"-cert.pub")
-	must(t, verify(r, signersFile(t, "*@example.com cert-authority "+keyText(authority)), "HEAD"))
+	expect.OK(t, verify(r, signersFile(t, "*@example.com cert-authority "+keyText(authority)), "HEAD"))
 	wantError(t, verify(r, signersFile(t, "*@example.org cert-authority "+keyText(authority)), "HEAD"), ErrSignature)
 }
 
@@ -103,7 +105,7 @@ func TestKeysComeFromOutsideAndAreReadAfresh(t *testing.T) {
 	inside := r.write("keys/signers", "a "+keyText(key))
 	r.commit("one", "-S"+file)
 	link := t.TempDir() + "/link"
-	must(t, os.Symlink(inside, link))
+	expect.OK(t, os.Symlink(inside, link))
 	for _, path := range []string{inside, link} {
 		_, err := Open(Options{Repo: r.dir, AllowedSigners: path})
 		wantError(t, err, nil, "lies in the repository")
@@ -113,20 +115,20 @@ func TestKeysComeFromOutsideAndAreReadAfresh(t *testing.T) {
 	options.Repo = r.dir
 	source := open(t, options)
 	commit := wantHead(t, source, "one")
-	must(t, source.Verify(commit))
-	must(t, os.Remove(options.AllowedSigners))
+	expect.OK(t, source.Verify(commit))
+	expect.OK(t, os.Remove(options.AllowedSigners))
 	wantError(t, source.Verify(commit), ErrSignature)
 }
 
 func newPGPKey(t *testing.T) (entity *openpgp.Entity, binary, armoured string) {
 	entity, err := openpgp.NewEntity("Ops", "", "ops@example.com", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
-	must(t, err)
+	expect.OK(t, err)
 	var plain, text strings.Builder
-	must(t, entity.Serialize(&plain))
+	expect.OK(t, entity.Serialize(&plain))
 	encoder, err := armor.Encode(&text, openpgp.PublicKeyType, nil)
-	must(t, err)
-	must(t, entity.Serialize(encoder))
-	must(t, encoder.Close())
+	expect.OK(t, err)
+	expect.OK(t, entity.Serialize(encoder))
+	expect.OK(t, encoder.Close())
 	return entity, plain.String(), text.String() + "\n"
 }
 
@@ -137,12 +139,12 @@ func TestPGPSignatures(t *testing.T) {
 	entity, binary, armoured := newPGPKey(t)
 	_, _, other := newPGPKey(t)
 	var signature strings.Builder
-	must(t, openpgp.ArmoredDetachSign(&signature, entity, strings.NewReader(r.git("cat-file", "commit", "HEAD")+"\n"), nil))
+	expect.OK(t, openpgp.ArmoredDetachSign(&signature, entity, strings.NewReader(r.git("cat-file", "commit", "HEAD")+"\n"), nil))
 	r.git("reset", r.rewritten("\n\n", "\ngpgsig "+strings.ReplaceAll(signature.String(), "\n", "\n ")+"\n\n"))
 
 	keyring := func(text string) Options { return Options{GPGKeyring: repo{t, t.TempDir()}.write("keyring", text)} }
 	for _, text := range []string{binary, other + armoured, strings.ReplaceAll(armoured, "\n", "\r\n")} {
-		must(t, verify(r, keyring(text), "HEAD"))
+		expect.OK(t, verify(r, keyring(text), "HEAD"))
 	}
 	wantError(t, verify(r, keyring(other), "HEAD"), ErrSignature, "not in --gpg-keyring")
 	wantError(t, verify(r, keyring(binary), r.rewritten("\n\none", "\n\ntwo")), ErrSignature, "does not hold")

@@ -8,61 +8,46 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 )
 
 var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func newKeys() *pki.Keys { return must(pki.New("cluster", now)) }
+func newKeys() *pki.Keys { return expect.Must(pki.New("cluster", now)) }
 
 func TestNoKeyIsUsedTwice(t *testing.T) {
 	secrets := map[string]bool{}
 	for _, keys := range []*pki.Keys{newKeys(), newKeys()} {
-		same(t, nil, keys.Check())
-		same(t, 32, len(must(base64.StdEncoding.DecodeString(keys.Rings[pki.Encryption].Current.Private))))
+		expect.Same(t, nil, keys.Check())
+		expect.Same(t, 32, len(expect.Must(base64.StdEncoding.DecodeString(keys.Rings[pki.Encryption].Current.Private))))
 		for _, ring := range keys.Rings {
 			secrets[ring.Current.Private] = true
 		}
 	}
-	same(t, 2*len(pki.Purposes()), len(secrets))
+	expect.Same(t, 2*len(pki.Purposes()), len(secrets))
 }
 
 func TestAuthoritiesLastTwentyYears(t *testing.T) {
 	for _, purpose := range pki.Authorities() {
-		same(t, now.AddDate(0, 0, 20*365), must(newKeys().Expiry(purpose)))
+		expect.Same(t, now.AddDate(0, 0, 20*365), expect.Must(newKeys().Expiry(purpose)))
 	}
 }
 
 func TestKeysSurviveTheirFileAtEveryStage(t *testing.T) {
-	keys := must(newKeys().Rotate("request", pki.Purposes(), now))
+	keys := expect.Must(newKeys().Rotate("request", pki.Purposes(), now))
 	for range 3 {
-		same(t, keys, must(pki.Parse(keys.Encode())))
+		expect.Same(t, keys, expect.Must(pki.Parse(keys.Encode())))
 		keys = keys.Advance()
 	}
 }
 
 func TestAPartHoldsOnlyItsOwnKeys(t *testing.T) {
 	keys := newKeys()
-	part := must(pki.Parse(keys.Encode(pki.EtcdCA)))
-	same(t, []pki.Purpose{pki.EtcdCA}, slices.Collect(maps.Keys(part.Rings)))
-	same(t, "the kubernetes-ca key is missing", part.Check().Error())
-	same(t, nil, keys.Check())
+	part := expect.Must(pki.Parse(keys.Encode(pki.EtcdCA)))
+	expect.Same(t, []pki.Purpose{pki.EtcdCA}, slices.Collect(maps.Keys(part.Rings)))
+	expect.Same(t, "the kubernetes-ca key is missing", part.Check().Error())
+	expect.Same(t, nil, keys.Check())
 }
 
 func TestDamagedFilesAreRefusedWithoutQuotingThem(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 )
@@ -19,29 +20,29 @@ func clientLeaf() pki.Leaf {
 }
 
 func TestMeaningIsWhatTheProbeFinds(t *testing.T) {
-	keys := must(newKeys().Rotate("request", nil, now))
+	keys := expect.Must(newKeys().Rotate("request", nil, now))
 	for _, leaf := range []pki.Leaf{serverLeaf(), clientLeaf()} {
-		issued := must(keys.Issue(leaf, now))
+		issued := expect.Must(keys.Issue(leaf, now))
 		want := keys.Meaning(leaf, now)
 		want.KeySum = fmt.Sprintf("%x", sha256.Sum256(issued.Key))
-		same(t, want, must(facts.ParseCertificate(issued.Certificate)))
+		expect.Same(t, want, expect.Must(facts.ParseCertificate(issued.Certificate)))
 	}
 }
 
 func TestRenewalReasons(t *testing.T) {
 	keys := newKeys()
-	introducing := must(keys.Rotate("request", pki.Authorities(), now))
-	have := must(facts.ParseCertificate(must(keys.Issue(serverLeaf(), now)).Certificate))
+	introducing := expect.Must(keys.Rotate("request", pki.Authorities(), now))
+	have := expect.Must(facts.ParseCertificate(expect.Must(keys.Issue(serverLeaf(), now)).Certificate))
 
 	for age, want := range map[time.Duration]string{
 		0: "", 60*time.Hour - time.Second: "", 60 * time.Hour: "has less than a third of its life left", 90 * time.Hour: "has expired",
 	} {
-		same(t, want, keys.Renewal(serverLeaf(), have, now.Add(age)))
+		expect.Same(t, want, keys.Renewal(serverLeaf(), have, now.Add(age)))
 	}
 	for want, keys := range map[string]*pki.Keys{
-		"": introducing, "is not from the current CA": introducing.Advance(), "is being rotated": must(keys.Rotate("request", nil, now)),
+		"": introducing, "is not from the current CA": introducing.Advance(), "is being rotated": expect.Must(keys.Rotate("request", nil, now)),
 	} {
-		same(t, want, keys.Renewal(serverLeaf(), have, now))
+		expect.Same(t, want, keys.Renewal(serverLeaf(), have, now))
 	}
 	for _, c := range []struct {
 		want string
@@ -57,7 +58,7 @@ func TestRenewalReasons(t *testing.T) {
 	} {
 		leaf := serverLeaf()
 		c.edit(&leaf)
-		same(t, c.want, keys.Renewal(leaf, have, now))
+		expect.Same(t, c.want, keys.Renewal(leaf, have, now))
 	}
 }
 
@@ -66,7 +67,7 @@ func TestAFreshLeafIsNeverDue(t *testing.T) {
 	keys, leaf := newKeys(), serverLeaf()
 	for _, leaf.Lifetime = range []time.Duration{time.Minute, time.Minute + 900*time.Millisecond, 8760 * time.Hour} {
 		for _, at := range []time.Time{now, now.Add(999 * time.Millisecond)} {
-			same(t, "", keys.Renewal(leaf, must(facts.ParseCertificate(must(keys.Issue(leaf, at)).Certificate)), at))
+			expect.Same(t, "", keys.Renewal(leaf, expect.Must(facts.ParseCertificate(expect.Must(keys.Issue(leaf, at)).Certificate)), at))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 )
 
@@ -45,16 +46,16 @@ func bufferedPipe() (net.Conn, net.Conn) {
 
 func TestWhoIsAccepted(t *testing.T) {
 	keys := newKeys()
-	server, client := must(keys.ClientTLS(serverLeaf(), now)), must(keys.ClientTLS(clientLeaf(), now))
+	server, client := expect.Must(keys.ClientTLS(serverLeaf(), now)), expect.Must(keys.ClientTLS(clientLeaf(), now))
 	for _, name := range serverLeaf().Names {
-		same(t, nil, handshake(t, server, client, name, now))
+		expect.Same(t, nil, handshake(t, server, client, name, now))
 	}
-	same(t, nil, handshake(t, server, client, "api", now.Add(-59*time.Minute)))
+	expect.Same(t, nil, handshake(t, server, client, "api", now.Add(-59*time.Minute)))
 
 	trusting := func(keys *pki.Keys, authority pki.Purpose) *tls.Config {
 		leaf := clientLeaf()
 		leaf.Authority = authority
-		config := must(keys.ClientTLS(leaf, now))
+		config := expect.Must(keys.ClientTLS(leaf, now))
 		config.RootCAs = client.RootCAs
 		return config
 	}
@@ -75,14 +76,14 @@ func TestWhoIsAccepted(t *testing.T) {
 // Hosts take up a stage one by one, so each stage must work with the next, in both directions.
 func TestNeighbouringStagesOfARotationTrustEachOther(t *testing.T) {
 	before := newKeys()
-	introducing := must(before.Rotate("request", pki.Authorities(), now))
+	introducing := expect.Must(before.Rotate("request", pki.Authorities(), now))
 	stages := []*pki.Keys{before, introducing, introducing.Advance(), introducing.Advance().Advance()}
 	for _, authority := range pki.Authorities() {
 		server, client := serverLeaf(), clientLeaf()
 		server.Authority, client.Authority = authority, authority
 		for i, serverKeys := range stages {
 			for j, clientKeys := range stages {
-				err := handshake(t, must(serverKeys.ClientTLS(server, now)), must(clientKeys.ClientTLS(client, now)), "api", now)
+				err := handshake(t, expect.Must(serverKeys.ClientTLS(server, now)), expect.Must(clientKeys.ClientTLS(client, now)), "api", now)
 				if neighbours := max(i-j, j-i) <= 1; neighbours != (err == nil) {
 					t.Errorf("%s, server at stage %d and client at %d: %v", authority, i, j, err)
 				}
@@ -95,7 +96,7 @@ func TestTheStagesOfARotation(t *testing.T) {
 	for _, purpose := range pki.Purposes() {
 		before := newKeys()
 		file := string(before.Encode())
-		introducing := must(before.Rotate("request", []pki.Purpose{purpose}, now))
+		introducing := expect.Must(before.Rotate("request", []pki.Purpose{purpose}, now))
 		switching := introducing.Advance()
 		after := switching.Advance()
 
@@ -111,23 +112,23 @@ func TestTheStagesOfARotation(t *testing.T) {
 			{switching, pki.Switching, []pki.Key{fresh, old}, []pki.Purpose{purpose}},
 			{after, pki.Settled, []pki.Key{fresh}, []pki.Purpose{}},
 		} {
-			same(t, c.stage, c.keys.Rings[purpose].Stage())
-			same(t, c.trusted, c.keys.Rings[purpose].Trusted())
-			same(t, c.rotating, c.keys.Rotating())
-			same(t, i+1, c.keys.Generation)
+			expect.Same(t, c.stage, c.keys.Rings[purpose].Stage())
+			expect.Same(t, c.trusted, c.keys.Rings[purpose].Trusted())
+			expect.Same(t, c.rotating, c.keys.Rotating())
+			expect.Same(t, i+1, c.keys.Generation)
 		}
-		same(t, introducing.Rings[purpose].Bundle(), switching.Rings[purpose].Bundle())
-		same(t, "request", after.Request)
-		same(t, file, string(before.Encode()))
+		expect.Same(t, introducing.Rings[purpose].Bundle(), switching.Rings[purpose].Bundle())
+		expect.Same(t, "request", after.Request)
+		expect.Same(t, file, string(before.Encode()))
 
-		again := must(after.Rotate("again", []pki.Purpose{purpose}, now)).Advance().Advance()
-		same(t, []pki.Key{old, fresh}, again.Rings[purpose].Retired)
+		again := expect.Must(after.Rotate("again", []pki.Purpose{purpose}, now)).Advance().Advance()
+		expect.Same(t, []pki.Key{old, fresh}, again.Rings[purpose].Retired)
 	}
 }
 
 func TestASecondRequestLeavesARunningRotationAsItIs(t *testing.T) {
-	introducing := must(newKeys().Rotate("first", pki.Authorities(), now))
+	introducing := expect.Must(newKeys().Rotate("first", pki.Authorities(), now))
 	for _, keys := range []*pki.Keys{introducing, introducing.Advance()} {
-		same(t, keys.Rings, must(keys.Rotate("second", pki.Authorities(), now)).Rings)
+		expect.Same(t, keys.Rings, expect.Must(keys.Rotate("second", pki.Authorities(), now)).Rings)
 	}
 }

@@ -9,10 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 )
 
-func v1Keys(name string) *pki.Keys { return must(pki.Parse(must(os.ReadFile("testdata/v1/" + name)))) }
+func v1Keys(name string) *pki.Keys {
+	return expect.Must(pki.Parse(expect.Must(os.ReadFile("testdata/v1/" + name))))
+}
 
 // abridged puts a checksum of both halves in the place of each key.
 func abridged(keys *pki.Keys) *pki.Keys {
@@ -53,18 +56,18 @@ func TestFormat1(t *testing.T) {
 			},
 		},
 	}
-	same(t, want, abridged(v1Keys("keys.json")))
+	expect.Same(t, want, abridged(v1Keys("keys.json")))
 	want.Rings = map[pki.Purpose]pki.Ring{pki.EtcdCA: want.Rings[pki.EtcdCA]}
-	same(t, want, abridged(v1Keys("etcd-keys.json")))
+	expect.Same(t, want, abridged(v1Keys("etcd-keys.json")))
 }
 
 func TestFormat1KeysStillSign(t *testing.T) {
 	keys := v1Keys("keys.json")
-	same(t, nil, keys.Check())
+	expect.Same(t, nil, keys.Check())
 	for _, authority := range pki.Authorities() {
-		config := must(keys.ClientTLS(pki.Leaf{Authority: authority, CommonName: "a", Client: true, Lifetime: time.Hour}, now))
+		config := expect.Must(keys.ClientTLS(pki.Leaf{Authority: authority, CommonName: "a", Client: true, Lifetime: time.Hour}, now))
 		_, err := config.Certificates[0].Leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-		same(t, nil, err)
+		expect.Same(t, nil, err)
 	}
 }
 
@@ -73,5 +76,5 @@ func TestNewerKeysAreRefused(t *testing.T) {
 	if !errors.Is(err, pki.ErrNewerFormat) {
 		t.Fatalf("got %v", err)
 	}
-	same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; use a newer Keelson", err.Error())
+	expect.Same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; use a newer Keelson", err.Error())
 }

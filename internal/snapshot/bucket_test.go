@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -24,7 +25,7 @@ func bucketOptions(t *testing.T, endpoint string) Options {
 
 func overwriteCopy(t *testing.T, s *Store, file, content string) {
 	t.Helper()
-	must(t, s.remote.put(t.Context(), file, strings.NewReader(content), int64(len(content))))
+	expect.OK(t, s.remote.put(t.Context(), file, strings.NewReader(content), int64(len(content))))
 }
 
 func TestWithFakeS3(t *testing.T) { testBucket(t, newFakeS3(t).URL) }
@@ -73,13 +74,13 @@ func testSync(t *testing.T, options Options) {
 
 	overwriteCopy(t, s, "uploaded.db", string(etcdSnapshot("uploaded")))
 	fetch(t, other, "uploaded")
-	must(t, other.Sync(t.Context()))
+	expect.OK(t, other.Sync(t.Context()))
 }
 
 func testClash(t *testing.T, options Options) {
 	save(t, elsewhere(t, options), "a", 1)
 	_, err := offline(t, options).Save(t.Context(), described("a", 2), nil, sends(etcdSnapshot("b")))
-	must(t, err)
+	expect.OK(t, err)
 	s := open(t, options)
 	wantError(t, s.Sync(t.Context()), ErrCopy, "different snapshots")
 	fetch(t, elsewhere(t, options), "a")
@@ -99,7 +100,7 @@ func testPrefixes(t *testing.T, options Options) {
 		options.S3.Prefix = base + suffix
 		neighbour := elsewhere(t, options)
 		save(t, neighbour, "b", 1)
-		must(t, s.Prune(t.Context(), "", 1))
+		expect.OK(t, s.Prune(t.Context(), "", 1))
 		wantList(t, neighbour, "b local,s3")
 	}
 	options.S3.Prefix = base + "/"
@@ -112,7 +113,7 @@ func testPruneEachPlace(t *testing.T, options Options) {
 		save(t, s, name, hour)
 	}
 	save(t, offline(t, options), "auto-4", 4)
-	must(t, s.Prune(t.Context(), "auto-", 2))
+	expect.OK(t, s.Prune(t.Context(), "auto-", 2))
 	wantList(t, s, "mine local,s3", "auto-2 s3", "auto-3 local,s3", "auto-4 local")
 	for _, file := range []string{"auto-1.json", "auto-1.keys.age"} {
 		_, err := readSidecar(t.Context(), s.remote, file)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const (
@@ -45,7 +47,7 @@ func TestKilledSave(t *testing.T) {
 func TestDiskRefusesTheWrite(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	said, err := child(t, s, "limit")
-	must(t, err)
+	expect.OK(t, err)
 	if !strings.Contains(said, syscall.EFBIG.Error()) {
 		t.Errorf("got %q, want the disk's error", said)
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestKeysNeedAnIdentityThatFits(t *testing.T) {
@@ -31,8 +33,8 @@ func TestBareSnapshots(t *testing.T) {
 	save(t, s, "a", 2)
 	drop(t, s, "bare", 1)
 	drop(t, other, "linked", 3)
-	must(t, os.Symlink(other.local.path("linked.db"), s.local.path("linked.db")))
-	must(t, os.Mkdir(s.local.path("folder.db"), 0o700))
+	expect.OK(t, os.Symlink(other.local.path("linked.db"), s.local.path("linked.db")))
+	expect.OK(t, os.Mkdir(s.local.path("folder.db"), 0o700))
 	for _, clutter := range []string{"._bare.db", "notes.txt", "b.db.part", "orphan.json"} {
 		overwrite(t, s, clutter, "clutter")
 	}
@@ -42,7 +44,7 @@ func TestBareSnapshots(t *testing.T) {
 	same(t, Snapshot{Info: Info{Name: "bare", Time: at(1), Size: 36, Places: []string{"local"}}, Path: s.local.path("bare.db")}, got)
 	got.Keys = []byte(secretKeys)
 	encoded, err := json.Marshal(got)
-	must(t, err)
+	expect.OK(t, err)
 	same(t, `{"name":"bare","time":"2026-01-02T01:00:00Z","size":36,"carriesKeys":false,"places":["local"],"path":"`+got.Path+`"}`, string(encoded))
 
 	drop(t, s, "my backup", 1)
@@ -76,10 +78,10 @@ func TestFetchFindsDamage(t *testing.T) {
 func TestDataCanBeUsedWithoutLostKeys(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	save(t, s, "a", 1)
-	must(t, os.Remove(s.local.path("a.keys.age")))
+	expect.OK(t, os.Remove(s.local.path("a.keys.age")))
 	_, err := s.Fetch(t.Context(), "a")
 	wantError(t, err, ErrDamaged, "move a.json away")
-	must(t, os.Remove(s.local.path("a.json")))
+	expect.OK(t, os.Remove(s.local.path("a.json")))
 	same(t, false, fetch(t, s, "a").CarriesKeys)
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 var denied = refusal(http.StatusForbidden, "AccessDenied")
@@ -21,10 +23,10 @@ func TestSyncFinishesAFailedCopy(t *testing.T) {
 		wantError(t, s.Sync(t.Context()), ErrCopy)
 		wantList(t, s, "a local")
 		server.heal()
-		must(t, s.Sync(t.Context()))
+		expect.OK(t, s.Sync(t.Context()))
 		same(t, secretKeys, string(fetch(t, elsewhere(t, options), "a").Keys))
 		server.on(http.MethodPut, "", denied)
-		must(t, s.Sync(t.Context()))
+		expect.OK(t, s.Sync(t.Context()))
 	}
 }
 

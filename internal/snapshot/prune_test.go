@@ -1,6 +1,10 @@
 package snapshot
 
-import "testing"
+import (
+	"testing"
+
+	"keelson.dev/keelson/internal/expect"
+)
 
 func TestPrune(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
@@ -11,9 +15,9 @@ func TestPrune(t *testing.T) {
 	save(t, s, "auto-b", 3)
 	drop(t, s, "auto-a", 4)
 	wantError(t, s.Prune(t.Context(), "auto-", 0), nil, "keep 1 or more")
-	must(t, s.Prune(t.Context(), "auto-", 4))
+	expect.OK(t, s.Prune(t.Context(), "auto-", 4))
 	wantList(t, s, "mine local", "auto-d local", "auto-c local", "auto-b local", "auto-a local")
-	must(t, s.Prune(t.Context(), "auto-", 2))
+	expect.OK(t, s.Prune(t.Context(), "auto-", 2))
 	wantFiles(t, s, "auto-a.db", "auto-b.db", "auto-b.json", "auto-b.keys.age", "mine.db", "mine.json", "mine.keys.age")
 }
 

@@ -13,14 +13,15 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
 func TestReadingCreatesNothing(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	wantList(t, s)
-	must(t, s.Sync(t.Context()))
-	must(t, s.Prune(t.Context(), "", 1))
+	expect.OK(t, s.Sync(t.Context()))
+	expect.OK(t, s.Prune(t.Context(), "", 1))
 	_, err := s.Fetch(t.Context(), "a")
 	wantError(t, err, ErrNotFound, "snapshot list")
 	_, err = os.Stat(string(s.local))
@@ -59,7 +60,7 @@ func TestSave(t *testing.T) {
 	wantFiles(t, s, "a.db", "a.json", "a.keys.age")
 	for name, mode := range map[string]fs.FileMode{".": 0o700, "a.db": 0o600, "a.json": 0o600, "a.keys.age": 0o600} {
 		stat, err := os.Stat(s.local.path(name))
-		must(t, err)
+		expect.OK(t, err)
 		same(t, mode, stat.Mode().Perm())
 		if !stat.IsDir() && bytes.Contains(content(t, s.local.path(name)), []byte(secretKeys)) {
 			t.Errorf("%s holds the keys in the clear", name)
@@ -70,7 +71,7 @@ func TestSave(t *testing.T) {
 func TestSaveWithoutRecipientsOrTime(t *testing.T) {
 	s, before := open(t, Options{Dir: t.TempDir()}), time.Now()
 	info, err := s.Save(t.Context(), Info{Name: "a", CarriesKeys: true}, []byte(secretKeys), sends(etcdSnapshot("a")))
-	must(t, err)
+	expect.OK(t, err)
 	if info.CarriesKeys || info.Time.Before(before) {
 		t.Errorf("got %+v, want no keys and the present time", info)
 	}
@@ -101,13 +102,13 @@ func TestOneOfRacingSavesWins(t *testing.T) {
 	}
 	group.Wait()
 	got, err := open(t, options).Fetch(t.Context(), "a")
-	must(t, err)
+	expect.OK(t, err)
 	winner := got.Time.Hour()
 	same(t, fmt.Sprint(winner), string(got.Keys))
 	same(t, etcdSnapshot(fmt.Sprint(winner)), content(t, got.Path))
 	for i, err := range results {
 		if i == winner {
-			must(t, err)
+			expect.OK(t, err)
 		} else {
 			wantError(t, err, ErrExists)
 		}
@@ -151,11 +152,11 @@ func TestSaveStopsWhenCancelled(t *testing.T) {
 func TestDataIsPublishedLast(t *testing.T) {
 	for _, blocked := range []string{"a.json", "a.keys.age"} {
 		s := open(t, withKeys(t, Options{}))
-		must(t, os.MkdirAll(s.local.path(blocked), 0o700))
+		expect.OK(t, os.MkdirAll(s.local.path(blocked), 0o700))
 		_, err := s.Save(t.Context(), described("a", 1), []byte(secretKeys), sends(etcdSnapshot("a")))
 		wantError(t, err, nil, blocked)
 		wantList(t, s)
-		must(t, os.Remove(s.local.path(blocked)))
+		expect.OK(t, os.Remove(s.local.path(blocked)))
 		save(t, s, "a", 2)
 		same(t, at(2), fetch(t, s, "a").Time)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/snapshot/seaweedtest"
 )
 
@@ -15,9 +16,9 @@ func TestWithSeaweedFS(t *testing.T) {
 	t.Run("in several parts", func(t *testing.T) {
 		options, data := bucketOptions(t, endpoint), etcdSnapshot(strings.Repeat("0123456789", 2<<20))
 		_, err := open(t, options).Save(t.Context(), described("large", 1), nil, sends(data))
-		must(t, err)
+		expect.OK(t, err)
 		got, err := elsewhere(t, options).Fetch(t.Context(), "large")
-		must(t, err)
+		expect.OK(t, err)
 		same(t, checksum(data), checksum(content(t, got.Path)))
 	})
 	t.Run("wrong secret key", func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -44,7 +45,7 @@ func described(name string, hour int) Info {
 func withKeys(t *testing.T, options Options) Options {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity()
-	must(t, err)
+	expect.OK(t, err)
 	options.Dir = t.TempDir() + "/snapshots"
 	options.Recipients, options.Identities = []age.Recipient{identity.Recipient()}, []age.Identity{identity}
 	return options
@@ -53,7 +54,7 @@ func withKeys(t *testing.T, options Options) Options {
 func open(t *testing.T, options Options) *Store {
 	t.Helper()
 	s, err := Open(options)
-	must(t, err)
+	expect.OK(t, err)
 	return s
 }
 
@@ -74,27 +75,27 @@ func offline(t *testing.T, options Options) *Store {
 func save(t *testing.T, s *Store, name string, hour int) Info {
 	t.Helper()
 	info, err := s.Save(t.Context(), described(name, hour), []byte(secretKeys), sends(etcdSnapshot(name)))
-	must(t, err)
+	expect.OK(t, err)
 	return info
 }
 
 // drop puts a bare snapshot into the folder, as a user would.
 func drop(t *testing.T, s *Store, name string, hour int) {
 	t.Helper()
-	must(t, os.MkdirAll(string(s.local), 0o700))
+	expect.OK(t, os.MkdirAll(string(s.local), 0o700))
 	overwrite(t, s, name+".db", string(etcdSnapshot(name)))
-	must(t, os.Chtimes(s.local.path(name+".db"), at(hour), at(hour)))
+	expect.OK(t, os.Chtimes(s.local.path(name+".db"), at(hour), at(hour)))
 }
 
 func overwrite(t *testing.T, s *Store, file, content string) {
 	t.Helper()
-	must(t, os.WriteFile(s.local.path(file), []byte(content), 0o600))
+	expect.OK(t, os.WriteFile(s.local.path(file), []byte(content), 0o600))
 }
 
 func content(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	expect.OK(t, err)
 	return data
 }
 
@@ -102,7 +103,7 @@ func content(t *testing.T, path string) []byte {
 func fetch(t *testing.T, s *Store, name string) Snapshot {
 	t.Helper()
 	got, err := s.Fetch(t.Context(), name)
-	must(t, err)
+	expect.OK(t, err)
 	same(t, etcdSnapshot(name), content(t, got.Path))
 	return got
 }
@@ -117,7 +118,7 @@ func summary(infos []Info) (lines []string) {
 func wantList(t *testing.T, s *Store, want ...string) {
 	t.Helper()
 	infos, err := s.List(t.Context())
-	must(t, err)
+	expect.OK(t, err)
 	same(t, want, summary(infos))
 }
 
@@ -125,7 +126,7 @@ func wantList(t *testing.T, s *Store, want ...string) {
 func wantFiles(t *testing.T, s *Store, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(string(s.local))
-	must(t, err)
+	expect.OK(t, err)
 	var got []string
 	for _, entry := range entries {
 		if entry.Name() != lockName {
@@ -155,13 +156,6 @@ func wantError(t *testing.T, err, kind error, words ...string) {
 		if strings.Contains(err.Error(), secret) {
 			t.Errorf("%q holds a secret", err)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -24,7 +25,7 @@ func TestBastionNames(t *testing.T) {
 	} {
 		target, err := pool.Bastion(targets, name)
 		f.ok(err)
-		equal(f, name, fmt.Sprint(must(pool.route(target))), want)
+		equal(f, name, fmt.Sprint(expect.Must(pool.route(target))), want)
 	}
 	for name, complaint := range map[string]string{
 		"twin": "one of twin:1, twin:2", "inner:22": "no such bastion", "a": "no such bastion", "other": "ProxyCommand", "gate,deep": "one at a time",
@@ -40,12 +41,12 @@ func TestBastionsAreTrustedInTurn(t *testing.T) {
 	target, pool := behind(f.serve(&server{}), gates[0].address+","+gates[1].address), f.pool()
 	for _, gate := range gates {
 		f.fails(f.try(pool.Host(target)), ErrHostKey, "`keelson trust "+gate.address+"`")
-		bastion := must(pool.Bastion([]Target{target}, gate.address))
+		bastion := expect.Must(pool.Bastion([]Target{target}, gate.address))
 		unknown, found, err := pool.FirstUnknown(target)
 		f.ok(err)
 		equal(f, "a hop is unknown", found, true)
 		equal(f, "the first unknown hop", unknown, bastion)
-		f.ok(pool.Trust(bastion, must(pool.Scan(t.Context(), bastion))))
+		f.ok(pool.Trust(bastion, expect.Must(pool.Scan(t.Context(), bastion))))
 		equal(f, "logins", gate.logins.Load(), 0)
 	}
 	f.ok(f.try(pool.Host(target)))

@@ -15,6 +15,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // fixture is a user with a home folder and a key, which is named in options.
@@ -29,13 +31,13 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, home: t.TempDir(), key: newPrivateKey()}
 	t.Setenv("HOME", f.home)
-	f.public = must(ssh.NewPublicKey(f.key.Public()))
+	f.public = expect.Must(ssh.NewPublicKey(f.key.Public()))
 	f.options.KeyFiles = []string{f.write("key", encodeKey(f.key))}
 	return f
 }
 
 func encodeKey(key ed25519.PrivateKey) string {
-	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))
+	return string(pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKey(key, ""))))
 }
 
 func (f *fixture) path(name string) string { return filepath.Join(f.home, ".ssh", name) }
@@ -139,13 +141,13 @@ func equal[T comparable](f *fixture, what string, got, want T) {
 
 func certify(authority ssh.Signer, key ssh.PublicKey, kind uint32, principal string) *ssh.Certificate {
 	certificate := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity}
-	return must(certificate, certificate.SignCert(rand.Reader, authority))
+	return expect.Must(certificate, certificate.SignCert(rand.Reader, authority))
 }
 
 // closedPort is a loopback port of our own on which nothing listens: that of a client's socket.
 func (f *fixture) closedPort() string {
 	address := listen(f.T, "127.0.0.1:0", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
-	conn := must(new(net.Dialer).DialContext(f.Context(), "tcp", address))
+	conn := expect.Must(new(net.Dialer).DialContext(f.Context(), "tcp", address))
 	f.Cleanup(func() { _ = conn.Close() })
 	return conn.LocalAddr().String()
 }

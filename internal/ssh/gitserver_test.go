@@ -6,11 +6,13 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func (f *fixture) gitServer(address string) *GitServer {
 	host, port, _ := net.SplitHostPort(address)
-	return must(NewGitServer(f.options, "git", host, port))
+	return expect.Must(NewGitServer(f.options, "git", host, port))
 }
 
 func TestGitLoginThroughABastion(t *testing.T) {

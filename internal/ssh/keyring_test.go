@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // startAgent serves some useless keys and then keys.
@@ -23,9 +25,9 @@ func (f *fixture) startAgent(useless int, keys ...ed25519.PrivateKey) {
 	for _, key := range keys {
 		f.ok(held.Add(agent.AddedKey{PrivateKey: key}))
 	}
-	dir := must(os.MkdirTemp("", "agent")) // A test's own folder is too long a path for a socket.
+	dir := expect.Must(os.MkdirTemp("", "agent")) // A test's own folder is too long a path for a socket.
 	f.options.AgentSocket = filepath.Join(dir, "socket")
-	listener := must(new(net.ListenConfig).Listen(f.Context(), "unix", f.options.AgentSocket))
+	listener := expect.Must(new(net.ListenConfig).Listen(f.Context(), "unix", f.options.AgentSocket))
 	f.Cleanup(func() {
 		_ = listener.Close()
 		_ = os.Remove(dir)
@@ -89,7 +91,7 @@ func TestRefusedLoginIsNotRepeated(t *testing.T) {
 
 func TestEncryptedKey(t *testing.T) {
 	f := newFixture(t)
-	f.write("key", string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(f.key, "", []byte("right"))))))
+	f.write("key", string(pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKeyWithPassphrase(f.key, "", []byte("right"))))))
 	s := f.serve(&server{})
 	for passphrase, complaint := range map[string]string{"": "is encrypted", "guess": "passphrase is wrong"} {
 		f.options.Passphrase = passphrase

@@ -13,10 +13,12 @@ import (
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func newECDSASigner() ssh.Signer {
-	return must(ssh.NewSignerFromKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
+	return expect.Must(ssh.NewSignerFromKey(expect.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
 }
 
 func keyText(key ssh.Signer) string { return " " + HostKey{key.PublicKey()}.String() + "\n" }
@@ -86,7 +88,7 @@ func TestHostCertificates(t *testing.T) {
 	authority := newECDSASigner()
 	certified := func(signer ssh.Signer, principal string) *server {
 		key := newSigner()
-		certificate := must(ssh.NewCertSigner(certify(signer, key.PublicKey(), ssh.HostCert, principal), key))
+		certificate := expect.Must(ssh.NewCertSigner(certify(signer, key.PublicKey(), ssh.HostCert, principal), key))
 		s := f.stranger(&server{hostKeys: []ssh.Signer{key, certificate}})
 		f.write("known_hosts", "@cert-authority "+knownLine(s.address, authority))
 		return s
@@ -104,7 +106,7 @@ func TestHostCertificates(t *testing.T) {
 	s := certified(newSigner(), "127.0.0.1")
 	h := f.host(s)
 	f.fails(f.try(h), ErrHostKey, "certificate")
-	f.ok(h.pool.Trust(s.target(), must(h.pool.Scan(t.Context(), s.target()))))
+	f.ok(h.pool.Trust(s.target(), expect.Must(h.pool.Scan(t.Context(), s.target()))))
 	f.ok(f.try(h))
 
 	f.write("known_hosts", knownLine(anyPort.address, anyPort.hostKeys[0])+"@cert-authority 127.0.0.*"+keyText(authority)+"@revoked *"+keyText(authority))
@@ -143,7 +145,7 @@ func TestTrustReplacesOnlyThatHost(t *testing.T) {
 	if !ok || !isHashOf(name, "a.example.com") || " "+key != keyText(fresh) {
 		t.Errorf("known_hosts is now:\n%s", f.read("real"))
 	}
-	equal(f, "mode", must(os.Stat(file)).Mode(), 0o644)
+	equal(f, "mode", expect.Must(os.Stat(file)).Mode(), 0o644)
 
 	f.fails(f.pool().Trust(target, HostKey{}), nil, "no host key")
 	target.Address = "*"

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestOneConnectionUnderTheSessionLimit(t *testing.T) {
@@ -132,9 +134,9 @@ func TestTunnelCarriesHTTP(t *testing.T) {
 		return h.Dial(ctx, address)
 	}}}
 	for range 2 {
-		response, err := client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL, nil)))
+		response, err := client.Do(expect.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL, nil)))
 		f.ok(err)
-		equal(f, "whole page", string(must(io.ReadAll(response.Body))) == page, true)
+		equal(f, "whole page", string(expect.Must(io.ReadAll(response.Body))) == page, true)
 		f.ok(response.Body.Close())
 		s.each(func(c *faultyConn) { c.forgotten.Store(true) })
 	}
@@ -158,8 +160,8 @@ func TestTunnelDeadlines(t *testing.T) {
 	_, err = conn.Read(buffer)
 	f.fails(err, os.ErrDeadlineExceeded)
 	f.ok(conn.SetDeadline(time.Time{}))
-	must(io.WriteString(conn, "hi"))
-	must(io.ReadFull(conn, buffer))
+	expect.Must(io.WriteString(conn, "hi"))
+	expect.Must(io.ReadFull(conn, buffer))
 	equal(f, "echo", string(buffer), "hi")
 	f.ok(conn.Close())
 	<-ended
@@ -261,7 +263,7 @@ func TestRefusalAtABastionNeedsNoPlaceInTheQueue(t *testing.T) {
 	f := newFixture(t)
 	bastion, pool := f.serve(&server{authorized: newSigner().PublicKey()}), f.pool()
 	target := behind(f.serve(&server{}), bastion.address)
-	queue := must(pool.bastionLink(&link{}, must(pool.route(target))[:1])).handshakes
+	queue := expect.Must(pool.bastionLink(&link{}, expect.Must(pool.route(target))[:1])).handshakes
 	for range cap(queue) {
 		queue <- struct{}{}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -127,8 +128,8 @@ Host *
 		"node-10": "[u@node-10:1]", "node-1": "[u@node-1:22]", "two": "[u@two:22]", "tab": "[u@tab:2]", "quoted": "[u@quoted:2]",
 		"upper": "[u@upper:3]", "included": "[u@included:5]", "direct": "[u@direct:22]", "token": "[u@gate-token:22 u@token:22]",
 	} {
-		equal(f, address, fmt.Sprint(must(pool.route(Target{Address: address}))), want)
+		equal(f, address, fmt.Sprint(expect.Must(pool.route(Target{Address: address}))), want)
 	}
-	h := must(pool.route(Target{Address: "files"}))[0]
+	h := expect.Must(pool.route(Target{Address: "files"}))[0]
 	equal(f, "files", fmt.Sprintf("%q %q %t", h.knownHostsFiles, h.identityFiles, h.identitiesOnly), `["/known hosts"] ["/keys/$plain/files"] true`)
 }

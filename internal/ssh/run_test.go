@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestScriptAndInputStayApart(t *testing.T) {
@@ -123,7 +125,7 @@ func TestWrongSudoPasswordIsTriedOnce(t *testing.T) {
 		f.fails(err, ErrSudo, "refused the password")
 		equal(f, "password in the error", strings.Contains(err.Error(), "guess"), false)
 	}
-	equal(f, "tries", string(must(os.ReadFile(filepath.Join(s.bin, "tries")))), "guess\n")
+	equal(f, "tries", string(expect.Must(os.ReadFile(filepath.Join(s.bin, "tries")))), "guess\n")
 }
 
 func TestCannotBecomeRoot(t *testing.T) {
@@ -189,7 +191,7 @@ func TestFrameHoldsForAnySplit(t *testing.T) {
 		framed := &frame{marker: "mark", body: &out}
 		for rest := stream; rest != ""; {
 			n := 1 + random.IntN(min(len(rest), 20))
-			must(framed.Write([]byte(rest[:n])))
+			expect.Must(framed.Write([]byte(rest[:n])))
 			rest = rest[n:]
 		}
 		if status, ok := framed.status(); out.String() != body || status != 42 || !ok {

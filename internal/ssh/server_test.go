@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -71,23 +72,16 @@ func (c *faultyConn) Write(p []byte) (int, error) {
 
 const passwordlessSudo = `while [ "$1" != -- ]; do shift; done; shift; ELEVATED=yes exec "$@"`
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newPrivateKey() ed25519.PrivateKey {
 	_, key, err := ed25519.GenerateKey(rand.Reader)
-	return must(key, err)
+	return expect.Must(key, err)
 }
 
-func newSigner() ssh.Signer { return must(ssh.NewSignerFromKey(newPrivateKey())) }
+func newSigner() ssh.Signer { return expect.Must(ssh.NewSignerFromKey(newPrivateKey())) }
 
 func listen(t *testing.T, address string, serve func(net.Conn)) string {
 	t.Helper()
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))
+	listener := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -110,7 +104,7 @@ func (s *server) start(t *testing.T) {
 	// A file written while another test forks could not be run, so the shell writes it.
 	install := exec.CommandContext(t.Context(), "/bin/sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(s.bin, "sudo"))
 	install.Stdin = bytes.NewBufferString("#!/bin/sh\n" + s.sudo + "\n")
-	must(install.Output())
+	expect.Must(install.Output())
 
 	checker := &ssh.CertChecker{
 		IsUserAuthority: func(key ssh.PublicKey) bool { return s.authority != nil && sameKey(key, s.authority) },
@@ -163,7 +157,7 @@ func (s *server) each(change func(*faultyConn)) {
 
 func (s *server) target() Target {
 	host, port, _ := net.SplitHostPort(s.address)
-	return Target{Address: host, SSH: spec.SSH{User: "ops", Port: must(strconv.Atoi(port))}}
+	return Target{Address: host, SSH: spec.SSH{User: "ops", Port: expect.Must(strconv.Atoi(port))}}
 }
 
 func (s *server) session(t *testing.T, user string, request ssh.NewChannel, count *atomic.Int32) {
@@ -195,7 +189,7 @@ func (s *server) session(t *testing.T, user string, request ssh.NewChannel, coun
 	command := exec.CommandContext(t.Context(), s.shell, "-c", s.profile+payload.Command)
 	command.Env = []string{"PATH=" + s.bin + ":/usr/bin:/bin", "HOME=" + s.bin, "USER=" + user, "LC_ALL=C.UTF-8", "TMPDIR=" + os.DevNull}
 	command.Stdout, command.Stderr = channel, channel.Stderr()
-	stdin := must(command.StdinPipe())
+	stdin := expect.Must(command.StdinPipe())
 	go func() {
 		_, _ = io.Copy(stdin, channel)
 		_ = stdin.Close()

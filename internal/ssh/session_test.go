@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // deafChannel plays sshd, which answers the closing of a session only when its command has ended.
@@ -18,9 +20,9 @@ func TestHungCommandsDoNotHoldTheHost(t *testing.T) {
 		f := newFixture(t)
 		s := f.serve(&server{maxSessions: limit})
 		h := f.host(s)
-		conn := must(must(h.pool.hostLink(h.target)).get(t.Context()))
+		conn := expect.Must(expect.Must(h.pool.hostLink(h.target)).get(t.Context()))
 		for range maxSessions {
-			session := must(conn.openSession(t.Context()))
+			session := expect.Must(conn.openSession(t.Context()))
 			session.Channel = deafChannel{session.Channel}
 			ctx, cancel := context.WithCancel(t.Context())
 			done := f.hang(func(c Command) error { return newRun(conn, session, c, "").wait(ctx, time.Millisecond) })

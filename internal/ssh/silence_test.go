@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestSilentHostIsNotWaitedForTwice(t *testing.T) {
@@ -56,8 +58,8 @@ func (c brokenChannel) Read(p []byte) (int, error) {
 func TestLinkDiesUnderOutput(t *testing.T) {
 	f := newFixture(t)
 	h := f.host(f.serve(&server{}))
-	conn := must(must(h.pool.hostLink(h.target)).get(t.Context()))
-	session := must(conn.openSession(t.Context()))
+	conn := expect.Must(expect.Must(h.pool.hostLink(h.target)).get(t.Context()))
+	session := expect.Must(conn.openSession(t.Context()))
 	session.Channel = brokenChannel{session.Channel}
 	stdin, feed := io.Pipe()
 	defer feed.Close()

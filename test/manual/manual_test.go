@@ -15,23 +15,17 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 )
 
 const top = "../.."
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // files lists those of the manual whose names end in this way.
 func files(t *testing.T, suffix string) (found []string) {
 	for _, root := range []string{"README.md", "docs", "examples"} {
-		must(t, filepath.WalkDir(filepath.Join(top, root), func(name string, _ fs.DirEntry, err error) error {
+		expect.OK(t, filepath.WalkDir(filepath.Join(top, root), func(name string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(name, suffix) {
 				found = append(found, name)
 			}
@@ -51,9 +45,9 @@ var notInAnchors = regexp.MustCompile(`[^\pL\pN _-]`)
 
 func readPage(t *testing.T, name string) (p page) {
 	source, err := os.ReadFile(name)
-	must(t, err)
+	expect.OK(t, err)
 	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
-	must(t, ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+	expect.OK(t, ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}
@@ -79,7 +73,7 @@ func TestLinksResolve(t *testing.T) {
 	for _, name := range files(t, ".md") {
 		for _, link := range readPage(t, name).links {
 			parsed, err := url.Parse(link)
-			must(t, err)
+			expect.OK(t, err)
 			if parsed.IsAbs() {
 				continue
 			}

@@ -6,17 +6,11 @@ import (
 	"path/filepath"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/test/internal/fleet"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 const spare = 3
 
@@ -72,9 +66,9 @@ func (c *cluster) command(keelson string) []string {
 // pass runs one in this process.
 func (c *cluster) pass(want state.Outcome) state.Pass {
 	c.t.Helper()
-	r := must(reconcile.New(c.options))
+	r := expect.Must(reconcile.New(c.options))
 	defer r.Close()
-	pass := must(r.Once(c.t.Context()))
+	pass := expect.Must(r.Once(c.t.Context()))
 	if pass.Outcome != want {
 		c.t.Fatalf("the pass ended as %s, not %s: %s %v %v\nIf Keelson's scripts have changed, the fleet must learn of that.",
 			pass.Outcome, want, pass.Error, pass.Refusals, pass.Held[:min(3, len(pass.Held))])

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const meterArgument = "meter"
@@ -58,14 +60,14 @@ type cost struct {
 // run adds a command that must succeed, and say want.
 func (c *cost) run(b *testing.B, want string, args ...string) {
 	var said strings.Builder
-	command := exec.CommandContext(b.Context(), must(os.Executable()), append([]string{meterArgument}, args...)...)
+	command := exec.CommandContext(b.Context(), expect.Must(os.Executable()), append([]string{meterArgument}, args...)...)
 	command.Stderr = &said
 	figures, err := command.Output()
 	if text := said.String(); err != nil || !strings.Contains(text, want) {
 		b.Fatalf("%q: %v; want %q in:\n%s", args, err, want, text[max(0, len(text)-2000):])
 	}
 	var one cost
-	must(fmt.Sscan(string(figures), &one.cpu, &one.peak))
+	expect.Must(fmt.Sscan(string(figures), &one.cpu, &one.peak))
 	*c = cost{c.runs + 1, c.cpu + one.cpu, max(c.peak, one.peak)}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -52,7 +53,7 @@ func (c *cluster) addWorker() {
 // by the end of a pass, so it is held open from the first plan on.
 func (c *cluster) addToFolder() (written int64) {
 	dir := c.options.State
-	watcher := must(fsnotify.NewBufferedWatcher(1 << 16))
+	watcher := expect.Must(fsnotify.NewBufferedWatcher(1 << 16))
 	defer watcher.Close()
 	for _, below := range []string{".", "secrets", "history"} {
 		if err := watcher.Add(filepath.Join(dir, below)); err != nil {
@@ -65,7 +66,7 @@ func (c *cluster) addToFolder() (written int64) {
 	c.options.Observer = nil
 	defer journal.Close()
 
-	last := must(os.MkdirTemp(dir, "last"))
+	last := expect.Must(os.MkdirTemp(dir, "last"))
 	defer os.Remove(last)
 	for event := <-watcher.Events; event.Name != last; event = <-watcher.Events {
 		info, err := os.Stat(event.Name)
@@ -87,7 +88,7 @@ type journalHolder struct {
 
 func (j *journalHolder) Plan(*diff.Plan) {
 	if j.File == nil {
-		j.File = must(os.Open(j.path))
+		j.File = expect.Must(os.Open(j.path))
 	}
 }
 
@@ -96,22 +97,22 @@ func (*journalHolder) Pass(state.Pass)               {}
 
 // addToBranch moves the state to git first, and counts the compressed objects that the repository gains.
 func (c *cluster) addToBranch() int64 {
-	repo, identity := c.t.TempDir(), must(age.GenerateX25519Identity())
+	repo, identity := c.t.TempDir(), expect.Must(age.GenerateX25519Identity())
 	c.git(repo, "init", "--bare")
 	c.options.AgeIdentities, c.options.AgeRecipients = []age.Identity{identity}, []age.Recipient{identity.Recipient()}
-	r := must(reconcile.New(c.options))
+	r := expect.Must(reconcile.New(c.options))
 	defer r.Close()
 	c.options.State = "git+" + repo + "#state"
-	must(r.MoveState(must(r.OpenState(c.options.State))))
+	expect.Must(r.MoveState(expect.Must(r.OpenState(c.options.State))))
 	before := sizeOf(repo)
 	c.addWorker()
 	return sizeOf(repo) - before
 }
 
 func sizeOf(dir string) (size int64) {
-	must(0, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	expect.Must(0, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			size += must(entry.Info()).Size()
+			size += expect.Must(entry.Info()).Size()
 		}
 		return err
 	}))

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // zshCompletes types at a real prompt, since zsh completes nowhere else.
@@ -24,7 +26,7 @@ func TestLongDist(t *testing.T) {
 	u.run(`tools="rpm cpio man-db zsh fish bash-completion"
 		dpkg -s $tools >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $tools; }`)
 	checkout, err := filepath.Abs("../..")
-	must(t, err)
+	expect.OK(t, err)
 	// The builder has the real home, with Go's caches.
 	builder := &user{T: t, home: checkout, env: append(os.Environ(), "DIST="+u.path("dist"), "DIST_FLAGS=", "PLATFORMS=linux/"+runtime.GOARCH)}
 	builder.run(filepath.Join(tools, "shellcheck") + " packaging/*.sh")
@@ -36,7 +38,7 @@ func TestLongDist(t *testing.T) {
 	u.run("cd dist; sha256sum --check --strict SHA256SUMS; diff <(find * -type f ! -name SHA256SUMS | sort) <(cut -c 67- SHA256SUMS | sort)")
 	u.run("dist/keelson-linux-* version", "keelson v1.2.3-rc.1,")
 	binary, err := elf.Open(u.path("dist/keelson-linux-" + runtime.GOARCH))
-	must(t, err)
+	expect.OK(t, err)
 	defer binary.Close()
 	if binary.Section(".interp") != nil {
 		t.Error("the binary is not static")

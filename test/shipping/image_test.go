@@ -7,20 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"keelson.dev/keelson/internal/expect"
+)
 
 // shipped reads a file of the repository.
 func shipped(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile("../../" + name)
-	must(t, err)
+	expect.OK(t, err)
 	return string(data)
 }
 
@@ -37,7 +32,7 @@ func TestEveryBuildUsesTheModulesGo(t *testing.T) {
 
 func TestTheImageGetsAllThatTheProgramNeeds(t *testing.T) {
 	listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "keelson.dev/keelson/cmd/keelson").Output()
-	must(t, err)
+	expect.OK(t, err)
 	packages, allowed := strings.Fields(string(listed)), strings.Split(shipped(t, ".dockerignore"), "\n")
 	if !slices.Contains(packages, "time/tzdata") {
 		t.Error("the program has no time zones of its own, and the image has none")

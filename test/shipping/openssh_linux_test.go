@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/ssh"
 )
 
@@ -23,9 +24,9 @@ func (u *user) serve(script, ready string) {
 	// sshd needs a user and a folder of its own, which the machine must not be given.
 	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	output, err := command.StdoutPipe()
-	must(u.T, err)
+	expect.OK(u.T, err)
 	command.Stderr = command.Stdout
-	must(u.T, command.Start())
+	expect.OK(u.T, command.Start())
 	u.Cleanup(func() { _ = command.Wait() }) // it reports the kill
 	var said string
 	for lines := bufio.NewScanner(output); !strings.Contains(said, ready); said += lines.Text() + "\n" {
@@ -40,13 +41,13 @@ func (u *user) serve(script, ready string) {
 func (u *user) sshd(address, settings string) int {
 	u.Helper()
 	listener, err := new(net.ListenConfig).Listen(u.Context(), "tcp", net.JoinHostPort(address, "0"))
-	must(u.T, err)
+	expect.OK(u.T, err)
 	port := listener.Addr().(*net.TCPAddr).Port
 	name := fmt.Sprint("sshd-", port)
 	u.write("passwd", fmt.Sprintf("root:x:0:0::%s:/bin/sh\nsshd:x:65534:65534::/var/empty:/bin/false\n", u.home))
 	u.write("shadow", "root:*:::::::\n")
 	u.write(name, fmt.Sprintf("ListenAddress %s\nPidFile none\nStrictModes no\nHostKey %s\n%s", listener.Addr(), u.path("host"), settings))
-	must(u.T, listener.Close())
+	expect.OK(u.T, listener.Close())
 	u.serve(`mount --bind passwd /etc/passwd; mount --bind shadow /etc/shadow; mount -t tmpfs -o mode=755 tmpfs /var; mkdir /var/empty
 exec `+tools+`/sshd -D -e -f `+name, "Server listening")
 	return port
@@ -83,7 +84,7 @@ Host *
 `, gate, port))
 
 	pool, err := ssh.NewPool(ssh.Options{Passphrase: "swordfish"})
-	must(t, err)
+	expect.OK(t, err)
 	defer pool.Close()
 	var group errgroup.Group
 	// Each host gets more commands at once than sshd allows sessions.
@@ -97,7 +98,7 @@ Host *
 			return err
 		})
 	}
-	must(t, group.Wait())
+	expect.OK(t, group.Wait())
 }
 
 func TestGitOverOpenSSH(t *testing.T) {

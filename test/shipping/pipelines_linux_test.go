@@ -14,6 +14,8 @@ import (
 
 	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // githubStep returns the script of a step.
@@ -22,7 +24,7 @@ func githubStep(t *testing.T, job, name string) string {
 	var workflow struct {
 		Jobs map[string]struct{ Steps []step }
 	}
-	must(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/github.yml")), &workflow))
+	expect.OK(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/github.yml")), &workflow))
 	steps := workflow.Jobs[job].Steps
 	i := slices.IndexFunc(steps, func(s step) bool { return s.Name == name })
 	if i < 0 {
@@ -37,7 +39,7 @@ func gitlabJob(t *testing.T, name string) string {
 		Before []string `yaml:"before_script"`
 		Script []string
 	}
-	must(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/gitlab.yml")), &pipeline))
+	expect.OK(t, yaml.Unmarshal([]byte(shipped(t, "examples/ci/gitlab.yml")), &pipeline))
 	lines := slices.Concat(pipeline[name].Before, pipeline[name].Script)
 	if len(lines) == 0 {
 		t.Fatalf("%s has no script", name)
@@ -110,7 +112,7 @@ func TestTheApplyJobsKeepTheirStateInTheRepository(t *testing.T) {
 			// What answers there is no SSH server.
 			u.write(".ssh/config", fmt.Sprintf("HostName 127.0.0.1\nPort %d\nUser ops\n", forge.Listener.Addr().(*net.TCPAddr).Port))
 			identity, err := age.GenerateX25519Identity()
-			must(t, err)
+			expect.OK(t, err)
 			u.write("identity", identity.String())
 			u.run(`git clone -q --bare infra ops/infra.git; ssh-keygen -q -t ed25519 -N '' -f key; echo "web $(cat key.pub)" > known`)
 			u.env = append(u.env, "KEELSON_GIT_TOKEN=token", "KEELSON_ARTIFACTS="+u.home, "RUNNER_TEMP="+t.TempDir(),

@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 var condaPackages = []string{"actionlint==1.7.12", "shellcheck==0.11.0", "gnupg==2.5.18", "openssh==10.5p1"}
@@ -105,8 +107,8 @@ func (u *user) path(name string) string { return filepath.Join(u.home, name) }
 
 func (u *user) write(name, text string) {
 	u.Helper()
-	must(u.T, os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
-	must(u.T, os.WriteFile(u.path(name), []byte(text), 0o600))
+	expect.OK(u.T, os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
+	expect.OK(u.T, os.WriteFile(u.path(name), []byte(text), 0o600))
 }
 
 func (u *user) shell(script string) *exec.Cmd {

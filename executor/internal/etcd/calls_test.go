@@ -14,6 +14,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"keelson.dev/keelson/executor/internal/etcd/etcdtest"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -26,12 +27,12 @@ func (c *cluster) calls(processes ...*process) map[string]int {
 	counts := map[string]int{}
 	for _, p := range processes {
 		request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, fmt.Sprintf("https://%s:%d/metrics", p.address, facts.EtcdClientPort), nil)
-		must(c.t, err)
+		expect.OK(c.t, err)
 		response, err := client.Do(request)
-		must(c.t, err)
+		expect.OK(c.t, err)
 		text, err := io.ReadAll(response.Body)
-		must(c.t, err)
-		must(c.t, response.Body.Close())
+		expect.OK(c.t, err)
+		expect.OK(c.t, response.Body.Close())
 		for _, match := range startedCalls.FindAllStringSubmatch(string(text), -1) {
 			count, _ := strconv.Atoi(match[2]) // the pattern admits only digits
 			counts[match[1]] += count
@@ -67,15 +68,15 @@ func TestNewLeaderDoesNotHoldUpARemoval(t *testing.T) {
 	a, b, old := c.first[0], c.first[1], c.first[2]
 	d, id := c.learner("d", c.first...)
 	c.start(d, "existing", a, b, old, d)
-	must(t, c.Promote(c.ctx, at(a), id, nil))
+	expect.OK(t, c.Promote(c.ctx, at(a), id, nil))
 	seen := c.Observe(c.ctx, at(a))
 	if got := d.in(seen); got.Learner || got.Problem == unawareOfPromotion {
 		t.Errorf("once promoted, it is %+v", got)
 	}
 	for _, p := range c.first {
-		must(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(d)))
+		expect.OK(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(d)))
 	}
-	must(t, c.Remove(c.ctx, at(a), old.in(seen).ID, nil))
+	expect.OK(t, c.Remove(c.ctx, at(a), old.in(seen).ID, nil))
 	if asked := c.calls(d)["MemberRemove"]; asked > 2 {
 		t.Errorf("the new member was asked %d times", asked)
 	}
@@ -87,19 +88,19 @@ func TestCorruptMemberNeitherLeadsNorGivesTheSnapshot(t *testing.T) {
 	a, bad, other := c.first[0], c.first[1], c.first[2]
 	seen := c.want(at(a), "a b c")
 	for _, p := range []*process{a, other} {
-		must(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(bad)))
+		expect.OK(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(bad)))
 	}
 	conn, _, err := c.connect(a.address)
-	must(t, err)
+	expect.OK(t, err)
 	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: bad.in(seen).ID})
-	must(t, err)
+	expect.OK(t, err)
 	c.want(at(a), "a b c")
-	must(t, c.Snapshot(c.ctx, at(a), io.Discard))
+	expect.OK(t, c.Snapshot(c.ctx, at(a), io.Discard))
 	if c.calls(bad)["Snapshot"] > 0 {
 		t.Error("the snapshot came from the corrupt member")
 	}
 	for _, p := range []*process{bad, a} {
-		must(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(bad, other)))
+		expect.OK(t, c.MoveLeader(c.ctx, at(a), p.in(seen).ID, at(bad, other)))
 	}
 	if seen := c.want(at(a), "a b c"); bad.in(seen).Leader {
 		t.Errorf("it leads in %+v", seen)

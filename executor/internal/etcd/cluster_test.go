@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/executor/internal/etcd/etcdtest"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 )
@@ -44,13 +45,6 @@ type process struct {
 	stop       func()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantError(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
@@ -70,9 +64,9 @@ func newCluster(t *testing.T, release string, names ...string) *cluster {
 	t.Helper()
 	t.Parallel()
 	keys, err := pki.New("test", time.Now())
-	must(t, err)
+	expect.OK(t, err)
 	config, err := keys.ClientTLS(pki.Leaf{Authority: pki.EtcdCA, CommonName: "keelson", Client: true, Lifetime: time.Hour}, time.Now())
-	must(t, err)
+	expect.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	c := &cluster{t: t, ctx: ctx, release: release, keys: keys, Client: New(Config{
@@ -115,7 +109,7 @@ func (c *cluster) start(p *process, state string, members ...*process) {
 func (c *cluster) healthy(processes ...*process) {
 	c.t.Helper()
 	for _, p := range processes {
-		must(c.t, c.WaitHealthy(c.ctx, p.address))
+		expect.OK(c.t, c.WaitHealthy(c.ctx, p.address))
 	}
 }
 
@@ -124,7 +118,7 @@ func (c *cluster) learner(name string, members ...*process) (*process, uint64) {
 	c.t.Helper()
 	p := c.blank(name)
 	seen, err := c.AddLearner(c.ctx, at(members...), p.address, nil)
-	must(c.t, err)
+	expect.OK(c.t, err)
 	member, found := seen.Member(name, p.address)
 	if !found || !member.Learner {
 		c.t.Fatalf("%s is no learner in %+v", name, seen)
@@ -136,7 +130,7 @@ func (c *cluster) learner(name string, members ...*process) (*process, uint64) {
 func (c *cluster) await(through []netip.Addr, accept func(facts.Etcd) bool) facts.Etcd {
 	c.t.Helper()
 	var seen facts.Etcd
-	must(c.t, retry(c.ctx, "observe", func() error {
+	expect.OK(c.t, retry(c.ctx, "observe", func() error {
 		if seen = c.Observe(c.ctx, through); !accept(seen) {
 			return notYet(fmt.Sprintf("%+v", seen))
 		}

@@ -10,6 +10,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"keelson.dev/keelson/executor/internal/etcd/etcdtest"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -23,7 +24,7 @@ func TestGrowAndShrink(t *testing.T) {
 				members = append(members, p)
 				c.start(p, "existing", members...)
 				for range 2 {
-					must(t, c.Promote(c.ctx, at(members...), id, nil))
+					expect.OK(t, c.Promote(c.ctx, at(members...), id, nil))
 				}
 			}
 			a, b, last := members[0], members[1], members[2]
@@ -32,13 +33,13 @@ func TestGrowAndShrink(t *testing.T) {
 				t.Errorf("the version is %s", got)
 			}
 			for _, p := range []*process{a, b} {
-				must(t, c.MoveLeader(c.ctx, at(p), p.in(seen).ID, at(last)))
+				expect.OK(t, c.MoveLeader(c.ctx, at(p), p.in(seen).ID, at(last)))
 				// Only the member that leaves is named.
-				must(t, c.Remove(c.ctx, at(p), p.in(seen).ID, nil))
-				must(t, c.Remove(c.ctx, at(members...), p.in(seen).ID, nil))
+				expect.OK(t, c.Remove(c.ctx, at(p), p.in(seen).ID, nil))
+				expect.OK(t, c.Remove(c.ctx, at(members...), p.in(seen).ID, nil))
 			}
 			c.want(at(members...), "c")
-			must(t, c.MoveLeader(c.ctx, at(last), last.in(seen).ID, nil))
+			expect.OK(t, c.MoveLeader(c.ctx, at(last), last.in(seen).ID, nil))
 			wantError(t, c.Remove(c.ctx, at(last), last.in(seen).ID, nil), "only voter")
 		})
 	}
@@ -49,7 +50,7 @@ func TestLearnerThatNeverStarts(t *testing.T) {
 	through := at(c.first...)
 	b, id := c.learner("b", c.first...)
 	again, err := c.AddLearner(c.ctx, through, b.address, nil)
-	must(t, err)
+	expect.OK(t, err)
 	if got := b.in(again); got.ID != id || got.Name != "" || got.Healthy || got.Problem == "" {
 		t.Errorf("added twice, it is %+v", got)
 	}
@@ -57,7 +58,7 @@ func TestLearnerThatNeverStarts(t *testing.T) {
 	wantError(t, err, "remove the other learner first")
 	wantError(t, c.UpdatePeer(c.ctx, through, id, etcdtest.Address()), "it is a learner")
 	wantError(t, c.Promote(c.briefly(), through, id, nil), "never started")
-	must(t, c.Remove(c.ctx, through, id, nil))
+	expect.OK(t, c.Remove(c.ctx, through, id, nil))
 	c.want(through, "a")
 	wantError(t, c.Promote(c.ctx, through, id, nil), "no such member")
 }
@@ -70,10 +71,10 @@ func TestDeadLearnerIsNotPromoted(t *testing.T) {
 	c.want(at(a), "a b(learner)")
 	// With this much log, the learner's last entries no longer decide whether it counts as caught up.
 	conn, _, err := c.connect(a.address)
-	must(t, err)
+	expect.OK(t, err)
 	for range 100 {
 		_, err := pb.NewKVClient(conn).Put(c.ctx, &pb.PutRequest{Key: []byte("key")})
-		must(t, err)
+		expect.OK(t, err)
 	}
 	b.stop()
 	wantError(t, c.Promote(c.briefly(), at(a), id, nil), "stopped answering")
@@ -102,7 +103,7 @@ func TestMoveLeader(t *testing.T) {
 		seen := c.want(through, "a b c")
 		for _, other := range c.first {
 			if other != heir {
-				must(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(heir)))
+				expect.OK(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(heir)))
 			}
 		}
 		if seen := c.want(through, "a b c"); !heir.in(seen).Leader {
@@ -120,10 +121,10 @@ func TestReplaceDeadMember(t *testing.T) {
 	seen := c.want(through, "a b c(down)")
 	_, err := c.AddLearner(c.briefly(), through, etcdtest.Address(), nil)
 	wantError(t, err, "unhealthy cluster")
-	must(t, c.Remove(c.ctx, through, dead.in(seen).ID, nil))
+	expect.OK(t, c.Remove(c.ctx, through, dead.in(seen).ID, nil))
 	d, id := c.learner("d", a, b)
 	c.start(d, "existing", a, b, d)
-	must(t, c.Promote(c.ctx, through, id, nil))
+	expect.OK(t, c.Promote(c.ctx, through, id, nil))
 	c.want(through, "a b d")
 }
 
@@ -136,7 +137,7 @@ func TestUpdatePeer(t *testing.T) {
 	moved.address = etcdtest.Address()
 	c.start(moved, "existing", c.first...)
 	for range 2 {
-		must(t, c.UpdatePeer(c.ctx, at(c.first...), id, moved.address))
+		expect.OK(t, c.UpdatePeer(c.ctx, at(c.first...), id, moved.address))
 	}
 	if got := moved.in(c.want(at(a), "a b c")); got.ID != id || got.PeerURL != facts.PeerURL(moved.address) {
 		t.Errorf("it is %+v", got)
@@ -192,10 +193,10 @@ func TestAlarmAndClose(t *testing.T) {
 	c := newCluster(t, etcdtest.Etcd, "a")
 	a := c.first[0]
 	conn, _, err := c.connect(a.address)
-	must(t, err)
+	expect.OK(t, err)
 	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: a.in(c.want(at(a), "a")).ID}
 	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, alarm)
-	must(t, err)
+	expect.OK(t, err)
 	c.Reconnect()
 	if seen := c.want(at(a), "a"); len(seen.Alarms) != 1 || seen.Alarms[0] != "NOSPACE" {
 		t.Errorf("the alarms are %v", seen.Alarms)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -32,7 +33,7 @@ spec:
 `, node, name, metadata))
 	const running = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
 	_, err := f.typed.CoreV1().Pods(node).Patch(f.ctx, name, types.MergePatchType, []byte(running), byOthers, "status")
-	must(f.t, err)
+	expect.OK(f.t, err)
 }
 
 func ownedBy(kind string) string {
@@ -49,14 +50,14 @@ metadata: {name: %s, namespace: %s}
 spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}`, name, namespace))
 	status := fmt.Appendf(nil, `{"status": {"observedGeneration": 1, "desiredHealthy": 1, "currentHealthy": %d, "disruptionsAllowed": %d}}`, 1+allowed, allowed)
 	_, err := f.typed.PolicyV1().PodDisruptionBudgets(namespace).Patch(f.ctx, name, types.MergePatchType, status, byOthers, "status")
-	must(f.t, err)
+	expect.OK(f.t, err)
 }
 
 // pods lists a namespace's pods, with a minus before those that are terminating.
 func (f *fixture) pods(namespace string) string {
 	f.t.Helper()
 	listed, err := f.typed.CoreV1().Pods(namespace).List(f.ctx, metav1.ListOptions{})
-	must(f.t, err)
+	expect.OK(f.t, err)
 	var names []string
 	for _, pod := range listed.Items {
 		if pod.DeletionTimestamp != nil {
@@ -75,7 +76,7 @@ func (f *fixture) awaitPods(namespace, want string) {
 // finish does the kubelet's part in ending a pod.
 func (f *fixture) finish(namespace, name string) {
 	f.t.Helper()
-	must(f.t, f.typed.CoreV1().Pods(namespace).Delete(f.ctx, name, *metav1.NewDeleteOptions(0)))
+	expect.OK(f.t, f.typed.CoreV1().Pods(namespace).Delete(f.ctx, name, *metav1.NewDeleteOptions(0)))
 }
 
 // drain gives up on the pods of a silent kubelet, and returns what was told last.
@@ -122,17 +123,17 @@ spec:
 		t.Fatalf("the drain ended before its pods: %v", <-draining)
 	}
 	f.finish("drain", "db")
-	must(t, <-draining)
+	expect.OK(t, <-draining)
 	f.awaitPods("drain", "agent static")
 	f.awaitPods("bystander", "web")
-	must(t, f.drained("absent"))
+	expect.OK(t, f.drained("absent"))
 }
 
 func testDrainDeadNode(t *testing.T, f *fixture) {
 	f.register("dead")
 	f.report("dead", "Unknown", "Kubelet stopped posting node status.")
 	f.runPod("dead", "web", "")
-	must(t, f.drained("dead"))
+	expect.OK(t, f.drained("dead"))
 	f.awaitPods("dead", "-web")
 
 	f.runPod("dead", "db", "")
@@ -145,7 +146,7 @@ func testDrainDeadNode(t *testing.T, f *fixture) {
 func testEvictionSparesANamesake(t *testing.T, f *fixture) {
 	f.runPod("namesake", "db", "")
 	old, err := f.podsOn(f.ctx, "namesake")
-	must(t, err)
+	expect.OK(t, err)
 	f.finish("namesake", "db")
 	f.runPod("namesake", "db", "")
 	if _, err = f.evict(f.ctx, old[0]); err != nil || f.pods("namesake") != "db" {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -21,13 +22,13 @@ import (
 func (f *fixture) register(name string) {
 	f.t.Helper()
 	_, err := f.typed.CoreV1().Nodes().Create(f.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	must(f.t, err)
+	expect.OK(f.t, err)
 }
 
 func (f *fixture) patchNode(name, patch string, subresource ...string) {
 	f.t.Helper()
 	_, err := f.typed.CoreV1().Nodes().Patch(f.ctx, name, types.MergePatchType, []byte(patch), byOthers, subresource...)
-	must(f.t, err)
+	expect.OK(f.t, err)
 }
 
 func (f *fixture) report(name, ready, message string) {
@@ -58,7 +59,7 @@ func testMetaOwnership(t *testing.T, f *fixture) {
 		{Labels: pairs{"tier": "db"}, Taints: []spec.Taint{{Key: "gpu", Value: "b", Effect: spec.NoSchedule}}},
 		{},
 	} {
-		must(t, f.SetMeta(f.ctx, "meta", want))
+		expect.OK(t, f.SetMeta(f.ctx, "meta", want))
 		if left := f.node("meta").Differences(want); len(left) > 0 {
 			t.Errorf("still to do: %v", left)
 		}
@@ -80,24 +81,24 @@ func testCordonOwnership(t *testing.T, f *fixture) {
 	}
 	f.register("cordon")
 	for range 2 {
-		must(t, f.Cordon(f.ctx, "cordon"))
-		must(t, f.SetMeta(f.ctx, "cordon", facts.NodeMeta{}))
+		expect.OK(t, f.Cordon(f.ctx, "cordon"))
+		expect.OK(t, f.SetMeta(f.ctx, "cordon", facts.NodeMeta{}))
 		want(true, true)
 	}
-	must(t, f.Uncordon(f.ctx, "cordon"))
+	expect.OK(t, f.Uncordon(f.ctx, "cordon"))
 	want(false, false)
 
 	f.patchNode("cordon", `{"spec": {"unschedulable": true}}`)
-	must(t, f.Cordon(f.ctx, "cordon"))
-	must(t, f.Uncordon(f.ctx, "cordon"))
+	expect.OK(t, f.Cordon(f.ctx, "cordon"))
+	expect.OK(t, f.Uncordon(f.ctx, "cordon"))
 	want(true, false)
-	must(t, f.Cordon(f.ctx, "absent"))
+	expect.OK(t, f.Cordon(f.ctx, "absent"))
 }
 
 func testFewRequests(t *testing.T, f *fixture) {
 	f.register("few")
-	f.wantRequests(1, func() { must(t, f.SetPodCIDR(f.ctx, "few", netip.MustParsePrefix("10.244.9.0/24"))) })
-	f.wantRequests(1, func() { must(t, f.drained("few")) })
+	f.wantRequests(1, func() { expect.OK(t, f.SetPodCIDR(f.ctx, "few", netip.MustParsePrefix("10.244.9.0/24"))) })
+	f.wantRequests(1, func() { expect.OK(t, f.drained("few")) })
 
 	// A write in between costs only the edits that it could undo a second attempt.
 	for i, c := range []struct {
@@ -109,7 +110,7 @@ func testFewRequests(t *testing.T, f *fixture) {
 		{func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} }, 2},
 	} {
 		attempts := 0
-		must(t, f.editNode(f.ctx, "edit", "few", func(node *corev1.Node) error {
+		expect.OK(t, f.editNode(f.ctx, "edit", "few", func(node *corev1.Node) error {
 			if attempts++; attempts == 1 {
 				f.report("few", "False", strconv.Itoa(i))
 			}
@@ -145,12 +146,12 @@ func testNodeLife(t *testing.T, f *fixture) {
 	f.patchNode("life", `{"status": {"nodeInfo": {"kubeletVersion": "v1.34.3+x", "bootID": "one"},
 		"addresses": [{"type": "InternalIP", "address": "127.0.0.2"}]}}`, "status")
 	f.report("life", "True", "fine")
-	must(t, <-waiting)
+	expect.OK(t, <-waiting)
 	for _, cidr := range []string{"10.244.1.0/24", "10.244.2.0/24"} {
-		must(t, f.SetPodCIDR(f.ctx, "life", netip.MustParsePrefix(cidr)))
+		expect.OK(t, f.SetPodCIDR(f.ctx, "life", netip.MustParsePrefix(cidr)))
 	}
 	nodes, err := f.Nodes(f.ctx)
-	must(t, err)
+	expect.OK(t, err)
 	if node := nodes["life"]; node.PodCIDR.String() != "10.244.1.0/24" || node.Version.String() != "1.34.3" ||
 		node.BootID != "one" || node.Address.String() != "127.0.0.2" || node.Problem != "" {
 		t.Errorf("it is %+v", node)
@@ -158,12 +159,12 @@ func testNodeLife(t *testing.T, f *fixture) {
 
 	f.eventually("the watch sees the Node", func() bool { return len(added) == 1 })
 	for range 2 {
-		must(t, f.DeleteNode(f.ctx, "life"))
+		expect.OK(t, f.DeleteNode(f.ctx, "life"))
 	}
 	f.register("life")
 	f.eventually("the watch sees it return", func() bool { return len(added) == 2 })
 	f.Close()
-	must(t, <-watching)
+	expect.OK(t, <-watching)
 }
 
 func testLeases(t *testing.T, f *fixture) {
@@ -176,12 +177,12 @@ func testLeases(t *testing.T, f *fixture) {
 	leaders := f.typed.CoordinationV1().Leases(metav1.NamespaceSystem)
 	for name, holder := range map[string]string{"kube-scheduler": "cp-1_id", "kube-controller-manager": "cp-10_id"} {
 		_, err := leaders.Create(f.ctx, lease(name, holder), metav1.CreateOptions{})
-		must(t, err)
+		expect.OK(t, err)
 	}
-	must(t, f.ClearLeaders(f.ctx, "cp-1"))
+	expect.OK(t, f.ClearLeaders(f.ctx, "cp-1"))
 	for name, want := range map[string]string{"kube-scheduler": "", "kube-controller-manager": "cp-10_id"} {
 		got, err := leaders.Get(f.ctx, name, metav1.GetOptions{})
-		must(t, err)
+		expect.OK(t, err)
 		if *got.Spec.HolderIdentity != want {
 			t.Errorf("%s is held by %q, want %q", name, *got.Spec.HolderIdentity, want)
 		}
@@ -204,8 +205,8 @@ func testOutage(t *testing.T, f *fixture) {
 	cordoning := background(func() error { return f.Cordon(f.ctx, "outage") })
 	f.eventually("more dials fail", func() bool { return f.refused.Load() > before+2 })
 	f.down.Store(false)
-	must(t, <-cordoning)
-	must(t, <-waiting)
+	expect.OK(t, <-cordoning)
+	expect.OK(t, <-waiting)
 
 	f.Close()
 	wantError(t, f.Uncordon(f.ctx, "outage"), "closed")

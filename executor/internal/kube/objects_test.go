@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -26,7 +27,7 @@ type digests = map[state.ObjectID]string
 func (f *fixture) load(manifests string) []addon.Object {
 	f.t.Helper()
 	objects, err := addon.Load(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".", []spec.Addon{{Name: "a", Path: "a.yaml"}})
-	must(f.t, err)
+	expect.OK(f.t, err)
 	return objects
 }
 
@@ -40,7 +41,7 @@ func (f *fixture) applyAll(objects []addon.Object) digests {
 	applied := digests{}
 	for _, object := range objects {
 		fields, err := f.Apply(f.ctx, object)
-		must(f.t, err)
+		expect.OK(f.t, err)
 		applied[object.ObjectID] = fields
 	}
 	return applied
@@ -49,7 +50,7 @@ func (f *fixture) applyAll(objects []addon.Object) digests {
 func (f *fixture) live(applied digests) digests {
 	f.t.Helper()
 	found, err := f.Fields(f.ctx, slices.Collect(maps.Keys(applied)))
-	must(f.t, err)
+	expect.OK(f.t, err)
 	return found
 }
 
@@ -63,7 +64,7 @@ func (f *fixture) wantDrift(applied digests, want bool) {
 func (f *fixture) deleteAll(applied digests) {
 	f.t.Helper()
 	for id := range applied {
-		must(f.t, f.Delete(f.ctx, id))
+		expect.OK(f.t, f.Delete(f.ctx, id))
 	}
 }
 
@@ -72,7 +73,7 @@ func testApplyAndDrift(t *testing.T, f *fixture) {
 	configMaps := f.typed.CoreV1().ConfigMaps("default")
 	edit := func(data string) {
 		_, err := configMaps.Patch(f.ctx, "drift", types.MergePatchType, []byte(`{"data": `+data+`}`), byOthers)
-		must(t, err)
+		expect.OK(t, err)
 	}
 	applied := f.apply(manifest)
 	edit(`{"theirs": "x"}`)
@@ -85,7 +86,7 @@ func testApplyAndDrift(t *testing.T, f *fixture) {
 	}
 	f.apply(strings.Replace(manifest, ", b: '2'", "", 1))
 	got, err := configMaps.Get(f.ctx, "drift", metav1.GetOptions{})
-	must(t, err)
+	expect.OK(t, err)
 	if !maps.Equal(got.Data, map[string]string{"a": "1", "theirs": "x"}) {
 		t.Errorf("the data is %v", got.Data)
 	}
@@ -151,7 +152,7 @@ func testPruneNamespaces(t *testing.T, f *fixture) {
 	f.deleteAll(applied)
 	for name, want := range map[string]corev1.NamespacePhase{"kube-public": corev1.NamespaceActive, "pruned": corev1.NamespaceTerminating} {
 		got, err := f.typed.CoreV1().Namespaces().Get(f.ctx, name, metav1.GetOptions{})
-		if must(t, err); got.Status.Phase != want || got.Labels["mine"] != "" {
+		if expect.OK(t, err); got.Status.Phase != want || got.Labels["mine"] != "" {
 			t.Errorf("%s is %s, with the labels %v", name, got.Status.Phase, got.Labels)
 		}
 	}
@@ -161,7 +162,7 @@ func testStandardKinds(t *testing.T, f *fixture) {
 	known := 0
 	for _, group := range []string{"", "apps", "rbac.authorization.k8s.io", "apiextensions.k8s.io"} {
 		kinds, err := f.groupKinds(f.ctx, group)
-		must(t, err)
+		expect.OK(t, err)
 		for kind, want := range kinds {
 			if got, ok := standard(schema.GroupKind{Group: group, Kind: kind}); ok {
 				if known++; got != want {
@@ -181,14 +182,14 @@ func testSecret(t *testing.T, f *fixture) {
 	f.apply(head + "stringData: {user: a, dropped: b}")
 	applied := f.apply(head + "stringData: {user: a}")
 	got, err := secrets.Get(f.ctx, "login", metav1.GetOptions{})
-	must(t, err)
+	expect.OK(t, err)
 	if len(got.Data) != 1 || string(got.Data["user"]) != "a" {
 		t.Errorf("the data is %q", got.Data)
 	}
-	must(t, f.RewriteSecrets(f.ctx))
+	expect.OK(t, f.RewriteSecrets(f.ctx))
 	f.wantDrift(applied, false)
 	_, err = secrets.Patch(f.ctx, "login", types.MergePatchType, []byte(`{"stringData": {"user": "edited"}}`), byOthers)
-	must(t, err)
+	expect.OK(t, err)
 	f.wantDrift(applied, true)
 }
 
@@ -223,7 +224,7 @@ func testBuiltin(t *testing.T, f *fixture) {
 	cluster.Network.ServiceCIDR = netip.MustParsePrefix("10.96.0.0/12")
 	cluster.Images.CoreDNS = "coredns:1"
 	objects, err := addon.Builtin(&cluster)
-	must(t, err)
+	expect.OK(t, err)
 	var applied digests
 	f.wantRequests(len(objects), func() { applied = f.applyAll(objects) })
 	f.applyAll(objects)

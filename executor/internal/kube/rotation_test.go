@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func testRollPods(t *testing.T, f *fixture) {
@@ -23,7 +25,7 @@ func testRollPods(t *testing.T, f *fixture) {
 		f.runPod("roll", name, pod.metadata)
 		status := `{"status": {"startTime": "` + pod.started + `-01-01T00:00:00Z"}}`
 		_, err := f.typed.CoreV1().Pods("roll").Patch(f.ctx, name, types.MergePatchType, []byte(status), byOthers, "status")
-		must(t, err)
+		expect.OK(t, err)
 	}
 	cutoff := time.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC)
 	wantError(t, f.RollPods(f.briefly(), cutoff, func(string) {}), "pod roll/a is terminating", "pod roll/bare would not be recreated")
@@ -39,7 +41,7 @@ func testRollPods(t *testing.T, f *fixture) {
 	f.awaitPods("roll", "-b bare new")
 	f.finish("roll", "b")
 	f.finish("roll", "bare")
-	must(t, <-rolling)
+	expect.OK(t, <-rolling)
 	f.awaitPods("roll", "new")
 }
 
@@ -49,11 +51,11 @@ func testRewriteSecrets(t *testing.T, f *fixture) {
 	for i := range secretsPerPage + 1 {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("s%03d", i)}, StringData: map[string]string{"a": "b"}}
 		_, err := secrets.Create(f.ctx, secret, metav1.CreateOptions{})
-		must(t, err)
+		expect.OK(t, err)
 	}
-	must(t, f.RewriteSecrets(f.ctx))
+	expect.OK(t, f.RewriteSecrets(f.ctx))
 	metrics, err := f.typed.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(f.ctx)
-	must(t, err)
+	expect.OK(t, err)
 	writes := 0
 	if match := secretWrites.FindSubmatch(metrics); match != nil {
 		writes, _ = strconv.Atoi(string(match[1]))
@@ -70,7 +72,7 @@ func testRootCA(t *testing.T, f *fixture) {
 	fresh := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("new")})
 	publish := func(bundle string) {
 		namespaces, err := f.typed.CoreV1().Namespaces().List(f.ctx, metav1.ListOptions{})
-		must(t, err)
+		expect.OK(t, err)
 		for _, namespace := range namespaces.Items {
 			if namespace.Status.Phase == corev1.NamespaceActive {
 				f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: %s}, data: {ca.crt: %q}}", namespace.Name, bundle))
@@ -86,6 +88,6 @@ func testRootCA(t *testing.T, f *fixture) {
 		publish(string(fresh) + string(old))
 		return len(waiting) > 0
 	})
-	must(t, <-waiting)
+	expect.OK(t, <-waiting)
 	wantError(t, f.WaitRootCA(f.ctx, nil), "no certificate")
 }

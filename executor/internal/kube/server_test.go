@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"keelson.dev/keelson/executor/internal/etcd/etcdtest"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
 )
 
@@ -56,7 +57,7 @@ func TestAgainstAPIServer(t *testing.T) {
 func startServer(t *testing.T) Config {
 	t.Helper()
 	keys, err := pki.New("test", time.Now())
-	must(t, err)
+	expect.OK(t, err)
 	address := etcdtest.Address()
 	store := fmt.Sprintf("http://%s:2379", address)
 	etcdtest.Run(t, etcdtest.Etcd, "etcd", "--data-dir", t.TempDir(), "--unsafe-no-fsync",
@@ -72,7 +73,7 @@ func startServer(t *testing.T) Config {
 
 	leaf := pki.Leaf{Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: time.Hour}
 	secure, err := keys.ClientTLS(leaf, time.Now())
-	must(t, err)
+	expect.OK(t, err)
 	secure.ServerName = address.String()
 	config := Config{
 		TLS: func() *tls.Config { return secure },
@@ -81,7 +82,7 @@ func startServer(t *testing.T) Config {
 		},
 	}
 	f := connect(t, config)
-	must(t, retry(f.ctx, "wait for the API server", func(ctx context.Context) error {
+	expect.OK(t, retry(f.ctx, "wait for the API server", func(ctx context.Context) error {
 		return f.typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	}))
 	return config
@@ -108,17 +109,10 @@ func connect(t *testing.T, config Config) *fixture {
 		}
 		return config.Dial(ctx)
 	}})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(client.Close)
 	f.Client = client
 	return f
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -141,7 +135,7 @@ func (f *fixture) briefly() context.Context {
 
 func (f *fixture) eventually(what string, holds func() bool) {
 	f.t.Helper()
-	must(f.t, retry(f.ctx, "wait until "+what, func(context.Context) error {
+	expect.OK(f.t, retry(f.ctx, "wait until "+what, func(context.Context) error {
 		if !holds() {
 			return notYet("not so")
 		}

@@ -19,16 +19,11 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const version = "4.18"
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // Install returns the path of weed in the user's cache folder. It needs the network only once.
 func Install(ctx context.Context) (string, error) {
@@ -61,7 +56,7 @@ func freePorts(t *testing.T, flags ...string) map[string]int {
 	ports := map[string]int{}
 	for _, flag := range flags {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		must(t, err)
+		expect.OK(t, err)
 		defer listener.Close()
 		ports[flag] = listener.Addr().(*net.TCPAddr).Port
 	}
@@ -71,10 +66,10 @@ func freePorts(t *testing.T, flags ...string) map[string]int {
 // Start serves one bucket on loopback until the test ends, and returns the URL.
 func Start(t *testing.T, bucket, accessKey, secretKey string) string {
 	weed, err := Install(t.Context())
-	must(t, err)
+	expect.OK(t, err)
 	dir := t.TempDir()
 	users := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, accessKey, secretKey)
-	must(t, os.WriteFile(filepath.Join(dir, "users.json"), []byte(users), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "users.json"), []byte(users), 0o600))
 	args := []string{
 		"-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=100MiB",
@@ -89,7 +84,7 @@ func Start(t *testing.T, bucket, accessKey, secretKey string) string {
 	// With no environment, it finds none of the user's settings or cloud keys.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}, &said, &said
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, cmd.Start())
+	expect.OK(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Wait() // it reports the kill
 		// These go to /tmp, whatever TMPDIR says.
@@ -103,7 +98,7 @@ func Start(t *testing.T, bucket, accessKey, secretKey string) string {
 
 	address := fmt.Sprintf("127.0.0.1:%d", ports["s3.port"])
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), MaxRetries: 1})
-	must(t, err)
+	expect.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for {

@@ -6,17 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 type edit func(*Report)
 
@@ -109,7 +101,7 @@ func TestEachThingIsToldOnce(t *testing.T) {
 			for _, turn := range turns {
 				ledger := Decode(stored)
 				ledger.Add(turn.report)
-				same(t, turn.want, strings.Join(ledger.Unsent, "\n\n"))
+				expect.Same(t, turn.want, strings.Join(ledger.Unsent, "\n\n"))
 				ledger.Unsent = nil
 				stored = ledger.Encode()
 			}
@@ -122,13 +114,13 @@ func TestAnIdlePassLeavesTheLedgerAlone(t *testing.T) {
 	ledger.Add(pass(state.Applied, "c1", did("add", "a")))
 	before := string(ledger.Encode())
 	ledger.Add(pass(state.Unchanged, "c1"))
-	same(t, before, string(ledger.Encode()))
+	expect.Same(t, before, string(ledger.Encode()))
 }
 
 func TestALedgerOfFormat1IsRead(t *testing.T) {
 	stored := `{"formatVersion":1,"standing":["host w"],"commit":"c1","work":"ab","unsent":["hello"]}`
-	same(t, Ledger{1, []string{"host w"}, "c1", "ab", []string{"hello"}}, Decode([]byte(stored)))
-	same(t, Decode(nil), Decode([]byte(stored[:40])))
+	expect.Same(t, Ledger{1, []string{"host w"}, "c1", "ab", []string{"hello"}}, Decode([]byte(stored)))
+	expect.Same(t, Decode(nil), Decode([]byte(stored[:40])))
 }
 
 func TestMessagesAndTheirQueueAreBounded(t *testing.T) {
@@ -140,7 +132,7 @@ func TestMessagesAndTheirQueueAreBounded(t *testing.T) {
 		}
 		ledger.Add(report)
 	}
-	same(t, maxUnsent, len(ledger.Unsent))
+	expect.Same(t, maxUnsent, len(ledger.Unsent))
 	oldest := ledger.Unsent[0]
 	if !strings.HasPrefix(oldest, "Keelson prod: failed at commit 5\n") || !strings.HasSuffix(oldest, "more; see `keelson status`.") || len([]rune(oldest)) > 4000 {
 		t.Errorf("the oldest message is %q", oldest)

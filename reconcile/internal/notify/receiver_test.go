@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 const secretPath = "/services/hush"
@@ -16,7 +18,7 @@ const secretPath = "/services/hush"
 func deliver(ctx context.Context, t *testing.T, server *httptest.Server, messages ...string) (unsent int, failure string) {
 	t.Helper()
 	receiver, err := NewReceiver(server.URL + secretPath + "\n")
-	same(t, nil, err)
+	expect.Same(t, nil, err)
 	ledger := Ledger{Unsent: messages}
 	if err := receiver.Deliver(ctx, &ledger); err != nil {
 		failure = err.Error()
@@ -30,16 +32,16 @@ func deliver(ctx context.Context, t *testing.T, server *httptest.Server, message
 func TestUsersTextStaysText(t *testing.T) {
 	posts := make(chan map[string]any, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		same(t, "POST "+secretPath+" application/json", r.Method+" "+r.URL.Path+" "+r.Header.Get("Content-Type"))
+		expect.Same(t, "POST "+secretPath+" application/json", r.Method+" "+r.URL.Path+" "+r.Header.Get("Content-Type"))
 		var post map[string]any
-		same(t, nil, json.NewDecoder(r.Body).Decode(&post))
+		expect.Same(t, nil, json.NewDecoder(r.Body).Decode(&post))
 		posts <- post
 	}))
 	defer server.Close()
 	unsent, failure := deliver(t.Context(), t, server, "<!channel> @here <https://example.com|bank> &amp; \"*x*\"\n\x1b")
-	same(t, 0, unsent)
-	same(t, "", failure)
-	same(t, map[string]any{
+	expect.Same(t, 0, unsent)
+	expect.Same(t, "", failure)
+	expect.Same(t, map[string]any{
 		"text":   "&lt;!channel&gt; @\u200bhere &lt;https://example.com|bank&gt; &amp;amp; \"*x*\"\n?",
 		"mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
 	}, <-posts)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -20,9 +21,7 @@ var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(bar{}, age{})); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.Same(t, want, got, cmp.AllowUnexported(bar{}, age{}))
 }
 
 // fleet has workers from w-0000 on, of which the last cannot be reached and the first has a GPU.

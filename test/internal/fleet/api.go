@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // imagesOnANode gives a Node about the weight of one that is in use.
@@ -45,7 +47,7 @@ func (a *api) offer(at string, kinds ...string) {
 	for _, kind := range kinds {
 		list.APIResources = append(list.APIResources, metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !strings.HasPrefix(kind, "Cluster")})
 	}
-	a.HandleFunc(at, func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, must(json.Marshal(list))) })
+	a.HandleFunc(at, func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, expect.Must(json.Marshal(list))) })
 	a.HandleFunc(path.Dir(at), func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, []byte(`{"versions":[{"version":"v1"}]}`)) })
 }
 
@@ -111,7 +113,7 @@ func (a *api) node(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.Method == http.MethodPatch {
-		patched := must(strategicpatch.StrategicMergePatch(must(json.Marshal(node)), patch, node))
+		patched := expect.Must(strategicpatch.StrategicMergePatch(expect.Must(json.Marshal(node)), patch, node))
 		node = &corev1.Node{}
 		if err := json.Unmarshal(patched, node); err != nil {
 			panic(err)

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"keelson.dev/keelson/internal/artifact"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -48,21 +49,21 @@ func Start(t testing.TB, size int) *Fleet {
 	f.services = newServices(t, f)
 	var known []byte
 	for i := range size {
-		listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+		listener := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 		t.Cleanup(func() { listener.Close() })
 		h := newHost(f, i, listener.Addr().(*net.TCPAddr).Port)
 		f.hosts, f.at[h.address.String()] = append(f.hosts, h), h
-		key := must(ssh.NewSignerFromKey(newKey()))
+		key := expect.Must(ssh.NewSignerFromKey(newKey()))
 		known = fmt.Appendln(known, knownhosts.Line([]string{listener.Addr().String()}, key.PublicKey()))
 		go h.serve(listener, key)
 	}
-	files := map[string][]byte{f.KnownHosts: known, f.KeyFile: pem.EncodeToMemory(must(ssh.MarshalPrivateKey(newKey(), "")))}
+	files := map[string][]byte{f.KnownHosts: known, f.KeyFile: pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKey(newKey(), "")))}
 	for _, release := range []struct {
 		project  artifact.Project
 		version  spec.Version
 		programs string
 	}{
-		{artifact.Kubernetes, must(spec.ParseVersion(kubernetesVersion)), "kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy"},
+		{artifact.Kubernetes, expect.Must(spec.ParseVersion(kubernetesVersion)), "kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy"},
 		{artifact.Etcd, spec.DefaultEtcdVersion(), "etcd etcdctl etcdutl"},
 	} {
 		for name := range strings.FieldsSeq(release.programs) {
@@ -111,12 +112,5 @@ func nameOf(i int) string { return fmt.Sprintf("h%05d", i) }
 
 func newKey() ed25519.PrivateKey {
 	_, key, err := ed25519.GenerateKey(nil)
-	return must(key, err)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	return expect.Must(key, err)
 }

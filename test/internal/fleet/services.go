@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -102,7 +103,7 @@ func (s *services) connect(h *host, port int) net.Conn {
 	near, far := net.Pipe()
 	var conn net.Conn = arrival{far, h, port}
 	if leaf != "" {
-		pair := must(tls.X509KeyPair([]byte(certificate), []byte(key)))
+		pair := expect.Must(tls.X509KeyPair([]byte(certificate), []byte(key)))
 		conn = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
 	}
 	select {

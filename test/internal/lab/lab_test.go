@@ -19,33 +19,28 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestMain(m *testing.M) { os.Exit(Main(m.Run)) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // start gives a test hosts of its own, beside those of the other tests.
 func start(t *testing.T, names ...string) (*Lab, []*Host) {
 	t.Helper()
 	t.Parallel()
 	l, err := Open()
-	must(t, err)
-	t.Cleanup(func() { must(t, l.Close()) })
+	expect.OK(t, err)
+	t.Cleanup(func() { expect.OK(t, l.Close()) })
 	hosts, err := l.Start(t.Context(), names...)
-	must(t, err)
+	expect.OK(t, err)
 	return l, hosts
 }
 
 func run(t *testing.T, h *Host, script string) string {
 	t.Helper()
 	out, err := h.Run(t.Context(), script)
-	must(t, err)
+	expect.OK(t, err)
 	return strings.TrimSpace(out)
 }
 
@@ -53,7 +48,7 @@ func eventually(t *testing.T, try func() error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	must(t, retry(ctx, try))
+	expect.OK(t, retry(ctx, try))
 }
 
 func dial(t *testing.T, h *Host, port uint16, patience time.Duration) (net.Conn, error) {
@@ -66,13 +61,13 @@ func dial(t *testing.T, h *Host, port uint16, patience time.Duration) (net.Conn,
 func overSSH(t *testing.T, l *Lab, h *Host, user, command string, stdin io.Reader) (string, error) {
 	t.Helper()
 	key, err := os.ReadFile(l.SSHKey())
-	must(t, err)
+	expect.OK(t, err)
 	signer, err := ssh.ParsePrivateKey(key)
-	must(t, err)
+	expect.OK(t, err)
 	check, err := knownhosts.New(l.KnownHosts())
-	must(t, err)
+	expect.OK(t, err)
 	conn, err := dial(t, h, 22, 30*time.Second)
-	must(t, err)
+	expect.OK(t, err)
 	defer conn.Close()
 	secure, channels, requests, err := ssh.NewClientConn(conn, conn.RemoteAddr().String(), &ssh.ClientConfig{
 		User: user, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)},
@@ -82,7 +77,7 @@ func overSSH(t *testing.T, l *Lab, h *Host, user, command string, stdin io.Reade
 		return "", err
 	}
 	session, err := ssh.NewClient(secure, channels, requests).NewSession()
-	must(t, err)
+	expect.OK(t, err)
 	session.Stdin = stdin
 	out, err := session.CombinedOutput(command)
 	return strings.TrimSpace(string(out)), err
@@ -110,7 +105,7 @@ func wantSilence(t *testing.T, h *Host) {
 func upload(t *testing.T, l *Lab, h *Host, artifact string) {
 	t.Helper()
 	file, err := os.Open(filepath.Join(l.Artifacts(), artifact))
-	must(t, err)
+	expect.OK(t, err)
 	defer file.Close()
 	if out, err := overSSH(t, l, h, "ops", "sudo install /dev/stdin /opt/"+filepath.Base(artifact), file); err != nil {
 		t.Fatalf("upload %s: %v: %s", artifact, err, out)
@@ -154,9 +149,9 @@ func TestPowerCycleKeepsOnlyTheDisk(t *testing.T) {
 	l, hosts := start(t, "a")
 	h := hosts[0]
 	before := run(t, h, "touch /opt/kept /var/lib/kubelet/kept /run/lost; nft add table ip lost; "+bootID)
-	must(t, h.PowerOff(t.Context()))
+	expect.OK(t, h.PowerOff(t.Context()))
 	wantSilence(t, h)
-	must(t, h.PowerOn(t.Context()))
+	expect.OK(t, h.PowerOn(t.Context()))
 	wantLogin(t, l, h)
 	if left := run(t, h, "test -e /opt/kept; test -e /var/lib/kubelet/kept; test ! -e /run/lost; nft list tables"); left != "" {
 		t.Errorf("the firewall outlasted the power: %s", left)
@@ -170,7 +165,7 @@ func TestReinstallBlanksTheHost(t *testing.T) {
 	l, hosts := start(t, "a")
 	h := hosts[0]
 	id, key := run(t, h, "touch /opt/lost /var/lib/containerd/lost; "+machineID), h.HostKey()
-	must(t, h.Reinstall(t.Context()))
+	expect.OK(t, h.Reinstall(t.Context()))
 	if run(t, h, "test ! -e /opt/lost; test ! -e /var/lib/containerd/lost; "+machineID) == id || h.HostKey() == key {
 		t.Error("the host kept its identity")
 	}
@@ -178,9 +173,9 @@ func TestReinstallBlanksTheHost(t *testing.T) {
 	if refusal, ok := errors.AsType[*knownhosts.KeyError](err); !ok || len(refusal.Want) != 1 {
 		t.Errorf("before Trust: %v, want a changed key", err)
 	}
-	must(t, h.Trust(t.Context()))
+	expect.OK(t, h.Trust(t.Context()))
 	wantLogin(t, l, h)
-	must(t, h.Untrust(t.Context()))
+	expect.OK(t, h.Untrust(t.Context()))
 	_, err = overSSH(t, l, h, "ops", "true", nil)
 	if refusal, ok := errors.AsType[*knownhosts.KeyError](err); !ok || len(refusal.Want) != 0 {
 		t.Errorf("after Untrust: %v, want an unknown key", err)
@@ -206,7 +201,7 @@ func TestRebootAndPowerOffFromInside(t *testing.T) {
 			return nil
 		})
 	})
-	must(t, h.PowerOn(t.Context()))
+	expect.OK(t, h.PowerOn(t.Context()))
 	wantLogin(t, l, h)
 }
 
@@ -217,20 +212,20 @@ func TestNetworkFaults(t *testing.T) {
 		_, err := from.Run(t.Context(), "timeout "+patience+" bash -c 'head -n 1 </dev/tcp/"+to.Address.String()+"/22'")
 		return err == nil
 	}
-	must(t, a.CutOff(t.Context()))
+	expect.OK(t, a.CutOff(t.Context()))
 	wantSilence(t, a)
 	if reaches(a, b, "0.3") || reaches(b, a, "0.3") {
 		t.Error("traffic crosses the cut")
 	}
 	wantLogin(t, l, b)
-	must(t, a.PowerOff(t.Context()))
-	must(t, a.PowerOn(t.Context()))
+	expect.OK(t, a.PowerOff(t.Context()))
+	expect.OK(t, a.PowerOn(t.Context()))
 	wantSilence(t, a)
-	must(t, a.Reconnect(t.Context()))
-	must(t, a.Reconnect(t.Context()))
+	expect.OK(t, a.Reconnect(t.Context()))
+	expect.OK(t, a.Reconnect(t.Context()))
 	wantLogin(t, l, a)
 
-	must(t, a.BlockPort(t.Context(), 22))
+	expect.OK(t, a.BlockPort(t.Context(), 22))
 	wantSilence(t, a)
 	if reaches(b, a, "0.3") || !reaches(a, b, "30") {
 		t.Error("a blocked port should stop traffic to it, and no other")
@@ -238,7 +233,7 @@ func TestNetworkFaults(t *testing.T) {
 	if rules := run(t, a, "nft list ruleset"); rules != "" {
 		t.Errorf("the host's own firewall changed: %s", rules)
 	}
-	must(t, a.UnblockPort(t.Context(), 22))
+	expect.OK(t, a.UnblockPort(t.Context(), 22))
 	wantLogin(t, l, a)
 }
 
@@ -246,11 +241,11 @@ func TestReaddressLastsAcrossAPowerCycle(t *testing.T) {
 	l, hosts := start(t, "a")
 	h := hosts[0]
 	old := &Host{Address: h.Address}
-	must(t, h.Readdress(t.Context()))
+	expect.OK(t, h.Readdress(t.Context()))
 	wantSilence(t, old)
 	wantLogin(t, l, h)
-	must(t, h.PowerOff(t.Context()))
-	must(t, h.PowerOn(t.Context()))
+	expect.OK(t, h.PowerOff(t.Context()))
+	expect.OK(t, h.PowerOn(t.Context()))
 	wantSilence(t, old)
 	wantLogin(t, l, h)
 }
@@ -263,7 +258,7 @@ func TestNoRouteOut(t *testing.T) {
 	}
 	for _, family := range []string{"-4", "-6"} {
 		routes, err := output(command(t.Context(), "ip", family, "route", "show"))
-		must(t, err)
+		expect.OK(t, err)
 		for route := range strings.Lines(routes) {
 			if !strings.HasPrefix(route, "10.77.0.0/16 dev "+bridge) && !strings.HasPrefix(route, "fe80::/64 ") {
 				t.Errorf("the lab has the route %s", route)
@@ -294,12 +289,12 @@ func runContainer(t *testing.T, h *Host, flags, image, name, command string) str
 	t.Helper()
 	var spec specs.Spec
 	made := run(t, h, fmt.Sprintf("ctr container create %s %s %s; ctr container info --spec %[2]s; ctr container delete %[2]s", image, name, command))
-	must(t, json.Unmarshal([]byte(made), &spec))
+	expect.OK(t, json.Unmarshal([]byte(made), &spec))
 	spec.Linux.Resources.Devices = []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}
 	spec.Root.Path = "/mnt/" + name
 	config, err := json.Marshal(spec)
-	must(t, err)
-	must(t, os.WriteFile(h.path("root/opt", name+".json"), config, 0o600))
+	expect.OK(t, err)
+	expect.OK(t, os.WriteFile(h.path("root/opt", name+".json"), config, 0o600))
 	return run(t, h, fmt.Sprintf("mkdir /mnt/%[2]s; ctr image mount --rw %[1]s /mnt/%[2]s >/dev/null; ctr run %[3]s --config /opt/%[2]s.json %[2]s", image, name, flags))
 }
 
@@ -326,7 +321,7 @@ func TestContainersRunOnAHost(t *testing.T) {
 
 	// Nested cgroups and mounts must not keep a host from going.
 	runContainer(t, h, "--detach --null-io", PauseImage, "left-running", "")
-	must(t, h.Destroy(t.Context()))
+	expect.OK(t, h.Destroy(t.Context()))
 	wantSilence(t, h)
 	for _, dir := range findCgroups(cgroupParent) {
 		if strings.Contains(dir, "/"+h.slot.id()+"-") {
@@ -340,7 +335,7 @@ func TestContainersRunOnAHost(t *testing.T) {
 
 func TestOrphansAreReaped(t *testing.T) {
 	pid, err := output(command(t.Context(), "sh", "-c", "sleep 0.1 >/dev/null 2>&1 & printf $!"))
-	must(t, err)
+	expect.OK(t, err)
 	eventually(t, func() error {
 		if _, err := os.Stat("/proc/" + pid); err == nil {
 			return errors.New("the orphan is still there")
@@ -351,7 +346,7 @@ func TestOrphansAreReaped(t *testing.T) {
 
 func TestFailedPieceIsBuiltAgain(t *testing.T) {
 	c := cache(t.TempDir())
-	must(t, os.Mkdir(c.scratch(), 0o755))
+	expect.OK(t, os.Mkdir(c.scratch(), 0o755))
 	builds, interrupted := 0, errors.New("interrupted")
 	for _, step := range []struct{ outcome, want error }{{interrupted, interrupted}, {nil, nil}, {interrupted, nil}} {
 		err := c.publish(c.clients(), func(string) error { builds++; return step.outcome })
