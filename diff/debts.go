@@ -34,10 +34,10 @@ func (p *planner) payDebts() {
 	}
 }
 
-// ownsName reports whether a Node of the debt's name is its machine's: no host has taken the name.
+// ownsName reports whether a Node of the debt's name is its machine's: no other Node has taken the name.
 func (p *planner) ownsName(debt state.Debt) bool {
-	cluster := p.state.Cluster
-	return debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !p.state.Hosts[debt.Host.Name].Claimed
+	cluster, heir := p.state.Cluster, p.state.Hosts[debt.Host.Name]
+	return debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !heir.Node && !spec.IsNode(heir.Held())
 }
 
 // freesName has a host that wants a name wait for the step, if any, that deletes the Node of that name.
@@ -99,14 +99,17 @@ func (p *planner) vacated(h *host, by *step.Step) {
 // debtAt finds the clean-up that is owed to the machine at an entry's address.
 func (p *planner) debtAt(entry spec.Host) *state.Debt {
 	endpoint := facts.EndpointOf(entry)
+	seen := p.in.Seen.Hosts[endpoint]
 	var moved *state.Debt
 	for i, debt := range p.in.State.Cluster.Owed {
 		switch {
-		case !p.owes(p.in.Seen.Hosts[endpoint], debt):
+		case !p.owes(seen, debt):
 		case facts.EndpointOf(debt.Host) == endpoint:
 			return &p.in.State.Cluster.Owed[i]
-		case moved == nil && !p.in.State.Hosts[debt.Host.Name].Claimed:
+		case p.in.State.Hosts[debt.Host.Name].Claimed:
 			// The marker alone cannot tell a replaced machine from another that took its name.
+		case moved == nil || seen.Marker.Address == debt.Host.InternalAddress:
+			// Several machines may be owed under one name.
 			moved = &p.in.State.Cluster.Owed[i]
 		}
 	}

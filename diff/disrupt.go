@@ -162,12 +162,23 @@ func (p *planner) resumeRollout() {
 	p.releaseIdle()
 	for _, h := range p.hosts {
 		if h.presence == away && h.record.RebootFrom != "" && h.wanted != nil && !h.entry.Hold {
-			p.emit(h, &step.Step{Action: step.Reboot, Reason: "wait for the reboot that an earlier pass began", Work: state.WorkRollout, BootID: h.record.RebootFrom})
+			p.awaitReboot(h)
 		}
 		if slices.Contains(h.record.Owes, spec.PostUpgrade) {
 			p.runOwedHooks(h)
 			p.await(h.last)
 		}
+	}
+}
+
+// awaitReboot waits for a host that is on its way down or up. SSH stops before etcd does,
+// so a member that still answers cannot be counted on, and other changes wait too.
+func (p *planner) awaitReboot(h *host) {
+	s := &step.Step{Action: step.Reboot, Reason: "wait for the reboot that an earlier pass began", Work: state.WorkRollout, BootID: h.record.RebootFrom}
+	if h.holdsRole(spec.RoleEtcd) {
+		p.chain = p.emit(h, s, p.chain)
+	} else {
+		p.emit(h, s)
 	}
 }
 
