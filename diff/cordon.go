@@ -40,9 +40,7 @@ func (p *planner) releaseIdle() {
 			continue
 		}
 		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
-		// Ceph cannot get over the work on another host while the cordon keeps this one's OSDs down.
-		rolling := len(p.acts(h)) > 0 && p.stopped == "" && !p.frozen() && p.storageBusy(h).kind == ""
-		if leaving || rolling || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
+		if leaving || p.rolling(h) || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
 			continue
 		}
 		var notReady obstacle
@@ -54,4 +52,12 @@ func (p *planner) releaseIdle() {
 			p.await(h.last)
 		}
 	}
+}
+
+// rolling reports whether a drained host's work can go on. Work on other hosts that it has to wait for may itself
+// wait for the cordon, which keeps OSDs down and counts towards rollout.maxUnavailable.
+func (p *planner) rolling(h *host) bool {
+	acts := p.acts(h)
+	lastAPI := takesDown(acts) && !p.midReimage(h) && p.canStopAPI(h).kind != ""
+	return len(acts) > 0 && p.stopped == "" && !p.frozen() && p.storageBusy(h).kind == "" && !lastAPI
 }

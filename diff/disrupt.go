@@ -20,6 +20,10 @@ const (
 	reboot      act = "reboot"
 )
 
+func takesDown(acts []act) bool {
+	return slices.Contains(acts, reboot) || slices.Contains(acts, reimage)
+}
+
 // acts lists what is due on a host. A new image brings all the rest with it.
 func (p *planner) acts(h *host) (acts []act) {
 	if h.wanted == nil || !h.record.Claimed || h.presence == blank {
@@ -54,8 +58,7 @@ func (p *planner) disrupt() {
 func (p *planner) stranded(hosts []*host) obstacle {
 	for _, h := range hosts {
 		_, failed := h.record.Failures[state.WorkRollout]
-		acts := p.acts(h)
-		if h.presence == away && (failed || p.nodes[h.name()].OurCordon) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage)) {
+		if h.presence == away && (failed || p.nodes[h.name()].OurCordon) && takesDown(p.acts(h)) {
 			return waiting("%s has not come back; bring it back, or take it out of the file", h.name())
 		}
 	}
@@ -114,7 +117,7 @@ func (p *planner) disruptBatch(batch []*host) {
 		}
 		p.stopCeph(h, state.WorkRollout, nil)
 		if drain := p.drain(h, "its pods must move before Keelson can "+describe(acts), state.WorkRollout, p.chain); drain != nil {
-			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && (slices.Contains(acts, reboot) || slices.Contains(acts, reimage))
+			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && takesDown(acts)
 		}
 		for _, a := range acts {
 			p.act(h, a)

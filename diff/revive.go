@@ -98,16 +98,8 @@ func (p *planner) moved(h *host) bool {
 
 // regainQuorum carries etcd forward when enough of its members will be running.
 func (p *planner) regainQuorum() {
-	var voters, running []*host
-	for _, h := range p.plane {
-		member, listed := p.member(h)
-		if listed && !member.Learner || len(p.etcd.Members) == 0 && h.record.Roles[spec.RoleEtcd].Serves() {
-			voters = append(voters, h)
-			if h.presence == ours && h.seen.EtcdData && !h.down(component.Etcd) {
-				running = append(running, h)
-			}
-		}
-	}
+	voters := p.voters()
+	running := slices.DeleteFunc(slices.Clone(voters), func(h *host) bool { return h.presence != ours || !h.seen.EtcdData || h.down(component.Etcd) })
 	if len(running) < quorum.Of(len(voters)) {
 		return
 	}
@@ -120,4 +112,19 @@ func (p *planner) regainQuorum() {
 		}
 	}
 	p.etcd.Quorum = true
+}
+
+// voters goes by the state where etcd gives no list.
+func (p *planner) voters() []*host {
+	serves := func(h *host) bool { return h.record.Roles[spec.RoleEtcd].Serves() }
+	return slices.DeleteFunc(slices.Clone(p.plane), func(h *host) bool {
+		switch member, listed := p.member(h); {
+		case len(p.etcd.Members) > 0:
+			return !listed || member.Learner
+		case slices.ContainsFunc(p.plane, serves):
+			return !serves(h)
+		}
+		// Founders vote even if their hosts then fail to join.
+		return !h.holdsRole(spec.RoleEtcd)
+	})
 }
