@@ -146,6 +146,7 @@ func (p *planner) lastAPIServer(h *host) obstacle {
 	}
 	if !arriving && p.nodes != nil {
 		p.hazards.api = append(p.hazards.api, h.name())
+		return waiting("no other API server that stays is working; mend one, or add a controlplane host under a new name")
 	}
 	return waiting("no other API server that stays is working")
 }
