@@ -61,7 +61,8 @@ func (h Host) Unclaim(ctx context.Context) error {
 // Reboot asks for a reboot, and does not wait for it.
 func (h Host) Reboot(ctx context.Context) error {
 	s := h.begin(claimed)
-	s.call("systemctl reboot --no-block")
+	// With /run/nextroot set up, systemd would keep the kernel, and so the boot ID by which a reboot is seen.
+	s.call("SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1 systemctl reboot --no-block")
 	if err := h.do(ctx, s); err != nil && !errors.Is(err, ssh.ErrLinkLost) {
 		return err
 	}
