@@ -2,6 +2,7 @@ package diff
 
 import (
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -39,8 +40,7 @@ func (p *planner) releaseIdle() {
 		if !node.OurCordon {
 			continue
 		}
-		leaving := len(h.unwanted()) > 0 && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
-		if leaving || p.rolling(h) || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
+		if p.emptying(h) || p.rolling(h) || !h.isNode() || len(p.lacks(h)) > 0 || h.predecessor != nil {
 			continue
 		}
 		var notReady obstacle
@@ -52,6 +52,12 @@ func (p *planner) releaseIdle() {
 			p.await(h.last)
 		}
 	}
+}
+
+// emptying reports whether a removal has a use for the cordon. A worker that stays one loses other roles undrained.
+func (p *planner) emptying(h *host) bool {
+	staysWorker := h.active(spec.RoleWorker) && h.wants(spec.RoleWorker)
+	return len(h.unwanted()) > 0 && !staysWorker && !p.failedIn(h, state.WorkRemove) && p.outOfScope(h.unwanted()...).kind == ""
 }
 
 // rolling reports whether a drained host's work can go on. Work on other hosts that it has to wait for may itself
