@@ -31,7 +31,8 @@ func (p *planner) configure() {
 		}
 	}
 	for _, h := range all {
-		if len(h.etcd) > 0 || p.moved(h.host) && h.active(spec.RoleEtcd) && p.etcd.Quorum {
+		runs := h.active(spec.RoleEtcd) && h.seen.EtcdData && !h.down(component.Etcd)
+		if len(h.etcd) > 0 || runs && p.moved(h.host) && p.etcd.Quorum {
 			p.restartMember(h.host, h.etcd)
 		}
 	}

@@ -97,14 +97,20 @@ func (p *planner) describeChange() guard.Change {
 
 // irreplaceable finds a role's only holder when it would have to leave before the role's only wanted host can join.
 func (p *planner) irreplaceable(role spec.Role) *host {
-	var wanted, holders []*host
+	var wanted, holders, begun []*host
 	for _, h := range p.plane {
 		if h.wants(role) {
 			wanted = append(wanted, h)
 		}
-		if h.recorded.Roles[role].Serves() {
+		if status := h.recorded.Roles[role]; status.Serves() {
 			holders = append(holders, h)
+		} else if status != "" {
+			begun = append(begun, h)
 		}
+	}
+	if len(holders) == 0 && role == spec.RoleEtcd && p.in.State.Cluster.Phase == state.Running {
+		// Founders vote even if their hosts then fail to join.
+		holders = begun
 	}
 	if len(wanted) != 1 {
 		return nil

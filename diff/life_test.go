@@ -100,6 +100,8 @@ func (h *history) converge() error {
 	}
 	h.commit(h.unheld(h.file))
 	var problem error
+	// There is no going back to an accepted commit that is refused itself.
+	mending := false
 	for range 5 {
 		h.now = h.now.Add(time.Hour)
 		plan, err := h.passAndApprove(diff.Input{Target: h.target}, true)
@@ -115,8 +117,9 @@ func (h *history) converge() error {
 			next := h.file.clone()
 			next.put(h.newEntry([]string{"controlplane"}))
 			h.commit(next)
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil && h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String():
-			h.mendAccepted(plan.Refusals[0].Guard)
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil && (mending || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
+			h.mendAccepted(plan.Refusals[0])
+			mending = true
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
 		}
@@ -140,19 +143,22 @@ func asksForControlPlane(hold diff.Hold) bool {
 }
 
 // mendAccepted follows the advice of a guard that has turned against the accepted commit.
-func (h *history) mendAccepted(guard string) {
-	if guard == "etcd-replaced" && !h.quorate() {
+func (h *history) mendAccepted(refusal state.Refusal) {
+	next := h.file.clone()
+	switch {
+	case refusal.Guard == "etcd-replaced" && !h.quorate():
 		h.requestRestore()
 		return
-	}
-	next := h.file.clone()
-	if guard != "host-renamed" {
-		next.put(h.newEntry(strings.Fields(stacked)))
-	}
-	for i, e := range next.hosts {
-		if marker := h.at(e.address).disk.Marker; marker != nil && guard == "host-renamed" {
-			next.hosts[i].name = marker.Name
+	case strings.HasSuffix(refusal.Message, "Stay on 1.34."):
+		next.keys["kubernetes"] = "{version: 1.34.3}"
+	case refusal.Guard == "host-renamed":
+		for i, e := range next.hosts {
+			if marker := h.at(e.address).disk.Marker; marker != nil {
+				next.hosts[i].name = marker.Name
+			}
 		}
+	default:
+		next.put(h.newEntry(strings.Fields(stacked)))
 	}
 	h.commit(next)
 }

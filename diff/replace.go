@@ -38,7 +38,7 @@ func (p *planner) replaceMachines() {
 
 func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string, unfit obstacle) []obstacle {
 	next := h.successor
-	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), unfit, p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch)}
+	obstacles := []obstacle{next.onHold(), next.cannotBeClaimed(), unfit, p.outOfScope(next.wanted...), p.clusterFailed(state.WorkFetch), p.noAPIToCome(h)}
 	// One replacement that failed is enough to doubt the rest.
 	for _, role := range h.activeRoles() {
 		if name := missing[role]; name != "" {
@@ -48,7 +48,7 @@ func (p *planner) cannotMakeWay(h *host, missing map[spec.Role]string, unfit obs
 	if obstructed(obstacles) {
 		return obstacles
 	}
-	obstacles = append(append(obstacles, p.noAPIToCome(h)), p.cannotLeave(h, h.record.Held())...)
+	obstacles = append(obstacles, p.cannotLeave(h, h.record.Held())...)
 	if h.holdsRole(spec.RoleEtcd) {
 		obstacles = append(obstacles, p.cannotReimage(h)...)
 	}

@@ -103,15 +103,29 @@ func (p *planner) regainQuorum() {
 	if len(running) < quorum.Of(len(voters)) {
 		return
 	}
-	for _, h := range voters {
-		_, listed := p.member(h)
-		if slices.Contains(running, h) {
-			p.memberUp(h)
-		} else if !listed {
-			p.etcd.Members = append(p.etcd.Members, facts.Member{ID: 1<<32 + uint64(len(p.etcd.Members)), Name: h.name(), PeerURL: facts.PeerURL(h.entry.InternalAddress)})
-		}
+	if len(p.etcd.Members) == 0 {
+		p.guessMembers(voters)
+	}
+	for _, h := range running {
+		p.memberUp(h)
 	}
 	p.etcd.Quorum = true
+}
+
+// guessMembers makes etcd's list from the state, with every member down. A join that was cut short may have left a learner.
+func (p *planner) guessMembers(voters []*host) {
+	for i, h := range p.plane {
+		member := facts.Member{ID: 1<<32 + uint64(i), PeerURL: facts.PeerURL(h.entry.InternalAddress)}
+		switch status := h.record.Roles[spec.RoleEtcd]; {
+		case slices.Contains(voters, h):
+			member.Name = h.name()
+		case status == "" || status == state.Leaving:
+			continue
+		default:
+			member.Learner = true
+		}
+		p.etcd.Members = append(p.etcd.Members, member)
+	}
 }
 
 // voters goes by the state where etcd gives no list.
