@@ -54,6 +54,11 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 		if apierrors.IsNotFound(err) {
 			return absent(err.Error() + "; add it to an add-on, or correct the name")
 		}
+		if apierrors.IsInvalid(err) && object.Group == "" && object.Kind == "Service" {
+			if freed, trouble := c.freeLeakedAddress(ctx, manifest); freed || passing(trouble) {
+				return notYet(err.Error())
+			}
+		}
 		if err != nil {
 			return conceal(object.ObjectID, err)
 		}

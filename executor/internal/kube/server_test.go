@@ -46,6 +46,7 @@ func TestAgainstAPIServer(t *testing.T) {
 		"secret":            testSecret,
 		"refused objects":   testRefusedObjects,
 		"built-in objects":  testBuiltin,
+		"leaked address":    testLeakedAddress,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
