@@ -124,10 +124,8 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 		return state.Failed, "there is no cluster and no commit; name a repository with --repo"
 	case cluster.Phase != state.Running:
 		return state.Failed, fmt.Sprintf("the cluster is still %s, and cannot go on:\n%s", cmp.Or(cluster.Phase, "to be created"), strings.Join(unfinished, "\n"))
-	case !p.seen.Etcd.Quorum:
-		return state.Failed, "etcd has no quorum; bring its members back, or run `keelson snapshot restore`"
-	case p.seen.Nodes == nil:
-		return state.Failed, "the Kubernetes API does not answer: " + p.seen.APIProblem
+	case whyDown(p.seen) != "":
+		return state.Failed, whyDown(p.seen)
 	case ailing:
 		return state.Partial, ""
 	case len(p.record.Steps) > 0:

@@ -2,14 +2,10 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"keelson.dev/keelson/reconcile"
 )
@@ -60,38 +56,4 @@ func (p *page) status(s reconcile.Status) {
 	if s.LastPass != nil {
 		p.pass(*s.LastPass)
 	}
-}
-
-func (a *app) kubeconfigCommand() *cobra.Command {
-	var ttl time.Duration
-	var server string
-	command := &cobra.Command{
-		Use: "kubeconfig", Short: "Print an administrator's kubeconfig", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			if server != "" && !strings.Contains(server, "://") {
-				server = "https://" + server
-			}
-			if parsed, err := url.Parse(server); server != "" && (err != nil || parsed.Scheme != "https" || parsed.Host == "") {
-				return usagef("--server is https://HOST:PORT, not %q", server)
-			}
-			if err := positive("ttl", ttl); err != nil {
-				return err
-			}
-			return a.with(func(r *reconcile.Reconciler) error {
-				config, err := r.Kubeconfig(ttl, server)
-				if err == nil && a.flags.json() {
-					if config, err = yaml.YAMLToJSON(config); err == nil {
-						return show(a, json.RawMessage(config), nil)
-					}
-				}
-				if err == nil {
-					_, err = a.out.Write(config)
-				}
-				return err
-			})
-		},
-	}
-	command.Flags().DurationVar(&ttl, "ttl", 30*24*time.Hour, "how long the credentials last; only a new CA can revoke them")
-	command.Flags().StringVar(&server, "server", "", "the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
-	return command
 }

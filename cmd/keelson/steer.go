@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -99,22 +97,4 @@ func noEmptyHost(_ *cobra.Command, args []string) error {
 		return errors.New("a HOST is empty")
 	}
 	return nil
-}
-
-func (a *app) forgetCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "forget HOST...", Short: "Give up the clean-up owed to removed hosts that will never return",
-		Args: cobra.MatchAll(takes(1, math.MaxInt), noEmptyHost),
-		RunE: func(_ *cobra.Command, args []string) error {
-			names := lowered(args)
-			return a.steer(state.Request{Kind: state.RequestForget, Hosts: names}, "The next pass forgets them.", func(current *state.State) error {
-				for _, name := range names {
-					if !slices.ContainsFunc(current.Cluster.Owed, func(debt state.Debt) bool { return debt.Host.Name == name }) {
-						return fmt.Errorf("no clean-up is owed to %s; only a commit removes a host", name)
-					}
-				}
-				return nil
-			})
-		},
-	}
 }

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"fmt"
 	"slices"
 
 	"keelson.dev/keelson/spec"
@@ -49,57 +48,4 @@ func reimageHook(c Change) []Objection {
 	}
 	return refuse("reimage-hook", hosts,
 		"The image of %s changes, and no hook has `when: reimage` for it. The host would be drained and never come back new. Add the hook, or put the image back.", list(hosts))
-}
-
-// maxKubeletLag is how many minor versions a kubelet may be behind the API servers.
-const maxKubeletLag = 3
-
-func versionSkew(c Change) (objections []Objection) {
-	problems := map[string][]string{}
-	var order []string
-	note := func(h Host, format string, args ...any) {
-		problem := fmt.Sprintf(format, args...)
-		if problems[problem] == nil {
-			order = append(order, problem)
-		}
-		problems[problem] = append(problems[problem], h.Entry.Name)
-	}
-	kubernetes, etcd := c.Target.Kubernetes.Version, c.Target.Etcd.Version
-	for _, h := range c.Hosts {
-		running := h.Record.Versions
-		if h.Record.Roles[spec.RoleControlPlane].Serves() {
-			if problem := minorJump("Kubernetes", running.ControlPlane, kubernetes); problem != "" {
-				note(h, "%s", problem)
-			}
-		}
-		if h.Record.Node && spec.IsNode(h.Wanted) && !h.Blank && kubernetes.Minor-running.Node.Minor > maxKubeletLag {
-			note(h, "A kubelet at %s would be more than %d minor versions behind %s, which Kubernetes does not support. Let the last upgrade finish first, or remove the host", running.Node, maxKubeletLag, kubernetes)
-		}
-		if !h.Record.Roles[spec.RoleEtcd].Serves() || etcd.IsZero() {
-			continue
-		}
-		if problem := minorJump("etcd", running.Etcd, etcd); problem != "" {
-			note(h, "%s", problem)
-		} else if safe := (spec.Version{Major: 3, Minor: 5, Patch: 26}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first", running.Etcd, etcd, safe)
-		} else if safe := (spec.Version{Major: 3, Minor: 6, Patch: 11}); etcd.Minor == 7 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first", running.Etcd, etcd, safe)
-		}
-	}
-	for _, problem := range order {
-		objections = append(objections, refuse("version-skew", problems[problem], "On %s: %s.", list(problems[problem]), problem)...)
-	}
-	return objections
-}
-
-func minorJump(project string, running, target spec.Version) string {
-	switch {
-	case target.Major != running.Major || target.Minor > running.Minor+1:
-		return fmt.Sprintf("%s %s to %s skips a minor version, and with it the migration of stored data. Go to %d.%d first, and let it finish",
-			project, running, target, running.Major, running.Minor+1)
-	case target.Minor < running.Minor:
-		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has stored. Stay on %d.%d",
-			project, running, target, running.Major, running.Minor)
-	}
-	return ""
 }
