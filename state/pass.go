@@ -97,6 +97,8 @@ type StepResult struct {
 	Started time.Time    `json:"started,omitzero"`
 	Seconds float64      `json:"seconds"`
 	Hooks   []HookResult `json:"hooks,omitempty"`
+	// Saved says where a snapshot is: its file first, as MACHINE:PATH, and then each copy.
+	Saved []string `json:"saved,omitempty"`
 }
 
 // StepStatus is where a step stands.
