@@ -5,6 +5,7 @@ import "time"
 // Change is a set of edits to a State. What is nil stays as it is.
 type Change struct {
 	Cluster   *Cluster    `json:"cluster,omitempty"`
+	Fence     *Fence      `json:"fence,omitempty"`
 	Accepted  *Revision   `json:"accepted,omitempty"`
 	Completed *Completion `json:"completed,omitempty"`
 	// Hosts puts records by name; a nil record deletes the host.
@@ -14,11 +15,18 @@ type Change struct {
 
 // IsZero reports whether the change edits nothing.
 func (c Change) IsZero() bool {
-	return c.Cluster == nil && c.Accepted == nil && c.Completed == nil && len(c.Hosts) == 0 && c.Objects == nil
+	return c.Cluster == nil && c.Fence == nil && c.Accepted == nil && c.Completed == nil &&
+		len(c.Hosts) == 0 && c.Objects == nil
 }
 
 // Apply edits the state in memory.
 func (s *State) Apply(change Change) {
+	switch {
+	case change.Fence != nil:
+		s.Fence = *change.Fence
+	case !change.IsZero():
+		s.Fence.Sealed = false
+	}
 	if change.Cluster != nil {
 		s.Cluster = *change.Cluster
 	}

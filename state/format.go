@@ -18,7 +18,7 @@ type stored struct {
 }
 
 func emptyState() *State {
-	return &State{FormatVersion: firstFormat, Hosts: map[string]Host{}}
+	return &State{FormatVersion: FormatVersion, Hosts: map[string]Host{}}
 }
 
 // clone copies the state and its map of hosts, and shares the records.
@@ -68,7 +68,7 @@ func decodeState(file string, data []byte) (*State, error) {
 		State
 		forwarding
 	}
-	if err := json.Unmarshal(data, &found); err != nil {
+	if err := decodeStrictly(data, &found); err != nil {
 		return nil, damaged(file, err)
 	}
 	if found.MovedTo != "" {
@@ -77,6 +77,7 @@ func decodeState(file string, data []byte) (*State, error) {
 	if err := found.check(); err != nil {
 		return nil, damaged(file, err)
 	}
+	found.FormatVersion = FormatVersion
 	return &found.State, nil
 }
 
@@ -94,6 +95,19 @@ func refuseNewer(what string, data []byte) error {
 	return nil
 }
 
+// decodeStrictly refuses an unknown key, which would be lost when the record is next written.
+func decodeStrictly[Record any](data []byte, into *Record) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("text follows its end")
+	}
+	return nil
+}
+
 func formatOf(data []byte) (int, error) {
 	var head header
 	if err := json.Unmarshal(data, &head); err != nil {
@@ -105,17 +119,9 @@ func formatOf(data []byte) (int, error) {
 	return head.FormatVersion, nil
 }
 
-// format keeps a release that would forget work on Ceph from opening the state until that work is done.
-func (c *Cluster) format() int {
-	if c != nil && len(c.Storage) > 0 {
-		return 2
-	}
-	return firstFormat
-}
-
 func encodeState(state *State) ([]byte, error) {
 	versioned := *state
-	versioned.FormatVersion = state.Cluster.format()
+	versioned.FormatVersion = FormatVersion
 	data, err := json.MarshalIndent(versioned, "", "  ")
 	if err != nil {
 		return nil, fmt.Errorf("encode the state: %w", err)
@@ -156,17 +162,21 @@ func (s *State) fold(journal []byte) (int64, error) {
 
 func (s *State) advance(entry Entry) {
 	s.Apply(entry.Change)
-	s.Sequence, s.FormatVersion = entry.Sequence, s.Cluster.format()
+	s.Sequence = entry.Sequence
 }
 
 func decodeEntry(line []byte) (Entry, error) {
 	if err := refuseNewer("it", line); err != nil {
 		return Entry{}, err
 	}
-	var entry Entry
-	if err := json.Unmarshal(line, &entry); err != nil {
+	var found struct {
+		header
+		Entry
+	}
+	if err := decodeStrictly(line, &found); err != nil {
 		return Entry{}, err
 	}
+	entry := found.Entry
 	if entry.Sequence == 0 {
 		return Entry{}, errors.New("it has no sequence number")
 	}
@@ -182,7 +192,7 @@ func encodeEntry(entry Entry) ([]byte, error) {
 	line, err := json.Marshal(struct {
 		header
 		Entry
-	}{header{entry.Change.Cluster.format()}, entry})
+	}{header{FormatVersion}, entry})
 	if err == nil {
 		_, err = decodeEntry(line)
 	}

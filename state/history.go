@@ -123,7 +123,7 @@ func encodePass(pass Pass) ([]byte, error) {
 	data, err := json.Marshal(struct {
 		header
 		Pass
-	}{header{firstFormat}, pass})
+	}{header{FormatVersion}, pass})
 	if err != nil {
 		return nil, fmt.Errorf("encode the pass: %w", err)
 	}

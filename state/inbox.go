@@ -45,7 +45,7 @@ func (s *Store) Submit(request Request) (Request, error) {
 	data, err := json.Marshal(struct {
 		header
 		Request
-	}{header{firstFormat}, request})
+	}{header{FormatVersion}, request})
 	if err != nil {
 		return Request{}, fmt.Errorf("encode the request: %w", err)
 	}

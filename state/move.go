@@ -113,7 +113,7 @@ func (w *Writer) forward(to string) error {
 		data, err := json.Marshal(struct {
 			header
 			forwarding
-		}{header{firstFormat}, forwarding{to}})
+		}{header{FormatVersion}, forwarding{to}})
 		return map[string][]byte{stateFile: append(data, '\n')}, err
 	})
 	if errors.Is(err, ErrMoved) {

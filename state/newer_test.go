@@ -13,11 +13,11 @@ import (
 )
 
 // newer gives fields of every record another shape, and puts its version last.
-const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":3}` + "\n"
+const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"formatVersion":4}` + "\n"
 
 func wantNewer(t *testing.T, err error, file string) {
 	t.Helper()
-	wantError(t, err, ErrNewerFormat, file, "it has format 3, and this release reads up to ", "; use a newer Keelson")
+	wantError(t, err, ErrNewerFormat, file, "it has format 4, and this release reads up to ", "; use a newer Keelson")
 	if errors.Is(err, ErrDamaged) {
 		t.Errorf("it is called damaged: %v", err)
 	}
@@ -73,7 +73,7 @@ func TestEveryRecordStartsWithItsVersion(t *testing.T) {
 	addHosts(t, w, "a")
 	expect.OK(t, w.Record(Pass{}))
 	for _, name := range []string{journalFile, historyFile(1), lastPassFile, requestFile(s.submit(RequestRetry).ID)} {
-		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, firstFormat)) {
+		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, FormatVersion)) {
 			t.Errorf("%s holds %s", name, content)
 		}
 	}

@@ -27,9 +27,7 @@ func (w *Writer) replace(state *State, secrets map[string][]byte, choose func() 
 	if state == nil {
 		return errors.New("there is no state to install")
 	}
-	state = state.clone()
-	state.FormatVersion = state.Cluster.format()
-	data, err := encodeState(state)
+	data, err := encodeState(state.clone())
 	if err != nil {
 		return err
 	}

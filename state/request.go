@@ -18,6 +18,10 @@ type Request struct {
 	Snapshot string `json:"snapshot,omitempty"`
 	// Keys are the keys to rotate beside the leaf certificates.
 	Keys []KeyKind `json:"keys,omitempty"`
+	// Purge has a destruction take etcd's data and snapshots too.
+	Purge bool `json:"purge,omitempty"`
+	// Subject is the ID of the request that is cancelled, or whose command is asked for or answers.
+	Subject string `json:"subject,omitempty"`
 	// ClusterID ties a request to the cluster that it was made for.
 	ClusterID string `json:"clusterID,omitempty"`
 }
@@ -37,6 +41,9 @@ const (
 	RequestRotate   RequestKind = "rotate"
 	RequestSnapshot RequestKind = "snapshot"
 	RequestRestore  RequestKind = "restore"
+	// RequestRecoverEtcd starts etcd anew from the first of Hosts. The newer data of the others is given up.
+	RequestRecoverEtcd RequestKind = "recover-etcd"
+	RequestCancel      RequestKind = "cancel"
 )
 
 // KeyKind is a long-lived key that can be rotated.

@@ -12,10 +12,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// FormatVersion is the newest format that this release reads. It writes the oldest that holds all there is.
-const FormatVersion = 2
-
-const firstFormat = 1
+// FormatVersion is the format that this release writes, and the newest that it reads. A new key raises it.
+const FormatVersion = 3
 
 // State is the content of state.json. It holds no secret. Its records are
 // values: change a copy, and put it back with a Change.
@@ -24,6 +22,7 @@ type State struct {
 	// Sequence is the number of the last journal entry that is folded in.
 	Sequence uint64  `json:"sequence"`
 	Cluster  Cluster `json:"cluster"`
+	Fence    Fence   `json:"fence,omitzero"`
 	// Accepted is the last commit that passed the guards.
 	Accepted *Revision `json:"accepted,omitempty"`
 	// Completed is the last commit whose work was all done.
@@ -69,6 +68,8 @@ type Cluster struct {
 	Restored string `json:"restored,omitempty"`
 	// PruneNodes is set after a restore, until the Nodes that it brought back without their hosts are deleted.
 	PruneNodes bool `json:"pruneNodes,omitempty"`
+	// Refresh is set after a restore, until pods work with the restored data.
+	Refresh *Refresh `json:"refresh,omitempty"`
 	// Rotation is set from the first stage of a rotation of keys until it is over.
 	Rotation *Rotation `json:"rotation,omitempty"`
 	// Storage is the unfinished work on Ceph, by host.
@@ -113,6 +114,24 @@ type Restore struct {
 	Token string `json:"token"`
 	// Bump is added to the snapshot's revision, and must be the same on every member.
 	Bump int64 `json:"bump,omitempty"`
+	// From is set in place of Snapshot when etcd is recovered from the data of this host.
+	From string `json:"from,omitempty"`
+	// Discard lists the hosts whose newer or unreadable data the person has given up.
+	Discard []string `json:"discard,omitempty"`
+	// Etcd and Kubernetes are the releases that hosts on a newer minor release go back to.
+	Etcd       spec.Version `json:"etcd,omitzero"`
+	Kubernetes spec.Version `json:"kubernetes,omitzero"`
+	// Request is the ID of the request for the restore.
+	Request string `json:"request,omitempty"`
+	// Cancellable is set until a step has disturbed the running cluster.
+	Cancellable bool `json:"cancellable,omitempty"`
+}
+
+// Refresh is the work on pods that ends a restore.
+type Refresh struct {
+	Since time.Time `json:"since"`
+	// StaleCaches is set when etcd's revision was not raised, so that watchers cannot notice the restore.
+	StaleCaches bool `json:"staleCaches,omitempty"`
 }
 
 // Rotation says since when new pods get a generation of keys.
@@ -127,6 +146,12 @@ type Revision struct {
 	// Digest covers the spec and the files that it names.
 	Digest string        `json:"digest"`
 	Spec   *spec.Cluster `json:"spec"`
+	// Render is the version of the templates under which it was accepted. It is 0 where that is not known.
+	Render int `json:"render,omitempty"`
+	// Time is when the commit was made. It stands in for a history that is not at hand.
+	Time time.Time `json:"time,omitzero"`
+	// Recovered is set from a recovery until a commit passes the guards. Spec then only describes the cluster.
+	Recovered bool `json:"recovered,omitempty"`
 }
 
 // Completion is the baseline that removals are counted from.
@@ -135,6 +160,8 @@ type Completion struct {
 	Digest string                 `json:"digest"`
 	Time   time.Time              `json:"time"`
 	Roles  map[string][]spec.Role `json:"roles"`
+	// Render is the version of the templates with which the work was done.
+	Render int `json:"render,omitempty"`
 }
 
 // Host is a machine that Keelson has claimed, or is about to.
@@ -154,9 +181,13 @@ type Host struct {
 	// Owes lists the events whose hooks are still to run.
 	Owes []spec.Event `json:"owes,omitempty"`
 	// Reboot is set while a requested reboot is due. RebootFrom is the boot ID that it ends, once it has begun.
-	Reboot     bool     `json:"reboot,omitempty"`
-	RebootFrom string   `json:"rebootFrom,omitempty"`
-	Failures   Failures `json:"failures,omitempty"`
+	Reboot     bool   `json:"reboot,omitempty"`
+	RebootFrom string `json:"rebootFrom,omitempty"`
+	// RebootRequest is the ID of the request for the reboot.
+	RebootRequest string `json:"rebootRequest,omitempty"`
+	// Rewound is set when its disk was put back to an earlier time, until its etcd member is sound again.
+	Rewound  bool     `json:"rewound,omitempty"`
+	Failures Failures `json:"failures,omitempty"`
 }
 
 // Held lists the roles that the host holds, whatever their status, in the order of spec.Roles.

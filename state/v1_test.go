@@ -47,7 +47,7 @@ func v1Checkpoint(t *testing.T) *State {
 	cp, lb, web := cluster.Hosts[0], cluster.Hosts[1], cluster.Hosts[2]
 	failure := Failure{Cause: "it broke", Attempts: 2, RetryAt: v1Time}
 	return &State{
-		FormatVersion: 1, Sequence: 1,
+		FormatVersion: FormatVersion, Sequence: 1,
 		Cluster: Cluster{
 			ID: "c0ffee", Phase: Running, Generation: 7, KeyGeneration: 3,
 			Paused:   &Pause{Since: v1Time, Reason: "power work"},

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -27,19 +28,21 @@ func TestFormat2State(t *testing.T) {
 	same(t, map[string]Storage{"w-1": v2Storage()}, s.state().Cluster.Storage)
 }
 
-func TestFormat2IsWrittenOnlyWhileWorkOnCephIsUnfinished(t *testing.T) {
+func TestAnOlderStateIsWrittenInTheCurrentFormat(t *testing.T) {
 	s := v1Site(t)
 	w := s.writer()
-	for _, stage := range []struct {
-		work    Storage
-		version string
-	}{{v2Storage(), "2"}, {Storage{}, "1"}} {
-		expect.OK(t, w.Update("ceph", func(current *State) Change {
-			return Change{Cluster: new(current.Cluster.WithStorage("w-1", stage.work))}
-		}))
-		lines := strings.Split(strings.TrimSpace(s.file(journalFile)), "\n")
-		same(t, `{"formatVersion":`+stage.version, strings.Split(lines[len(lines)-1], ",")[0])
-		expect.OK(t, w.Checkpoint())
-		same(t, "{\n  \"formatVersion\": "+stage.version, strings.Split(s.file(stateFile), ",")[0])
+	addHosts(t, w, "z")
+	lines := strings.Split(strings.TrimSpace(s.file(journalFile)), "\n")
+	same(t, fmt.Sprint(`{"formatVersion":`, FormatVersion), strings.Split(lines[len(lines)-1], ",")[0])
+	expect.OK(t, w.Checkpoint())
+	same(t, fmt.Sprint("{\n  \"formatVersion\": ", FormatVersion), strings.Split(s.file(stateFile), ",")[0])
+}
+
+func TestAnUnknownKeyIsRefusedAndNotDropped(t *testing.T) {
+	for _, name := range []string{stateFile, journalFile} {
+		s := v1Site(t)
+		s.setFile(name, strings.Replace(s.file(name), `"sequence"`, `"novelty":1,"sequence"`, 1))
+		_, err := s.Read()
+		wantError(t, err, ErrDamaged, name, `unknown field "novelty"`)
 	}
 }

@@ -42,11 +42,16 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // errDeclined means that a person was asked, or could not be, and has not agreed.
 var errDeclined = errors.New("not confirmed")
 
+// errRefused ends a command that would be unsafe.
+var errRefused = errors.New("refused")
+
 // app is what every command shares.
 type app struct {
 	in          io.Reader
 	out, errOut io.Writer
 	flags       flags
+	// command is the one that runs.
+	command *cobra.Command
 }
 
 func main() { os.Exit(run()) }
@@ -68,6 +73,7 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 	root.SetErr(a.errOut)
 	began := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		a.command = command
 		err := a.flags.complete(command.Flags())
 		if a.flags.markdown() && command.Annotations[writesMarkdown] == "" {
 			err = errors.Join(err, fmt.Errorf("only `keelson plan` writes markdown; give `%s` --output text or json", command.CommandPath()))
@@ -158,7 +164,8 @@ func (a *app) report(command *cobra.Command, err error) exitCode {
 		return exitUsage
 	}
 	fmt.Fprintln(a.errOut, "keelson:", printable(err.Error()))
-	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, git.ErrSignature) {
+	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, errRefused) ||
+		errors.Is(err, git.ErrSignature) {
 		return exitRefused
 	}
 	return exitFailed

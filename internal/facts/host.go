@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // Endpoint is where SSH finds a machine. Facts are kept by endpoint, not by
@@ -55,6 +56,11 @@ type Host struct {
 	// Addresses are the machine's own; the one to use by default is first.
 	Addresses []netip.Addr
 	Marker    *Marker
+	Epoch     state.Epoch
+	// Twin is set when the machine lacks the address in its marker, and another runs this host's services there.
+	Twin bool
+	// Rewound is set when its disk is older than it has been, so that its etcd data must not be believed.
+	Rewound bool
 	// Foreign names a trace of another installer.
 	Foreign string
 	// Commands and Packages hold those that are installed, of the ones asked about.
@@ -74,6 +80,10 @@ type Host struct {
 	Routes *PodRoutes
 	// EtcdData is set when the data folder holds a member.
 	EtcdData bool
+	// EtcdLostLog is set when etcd has crashed because its peers remember more of its log than it has.
+	EtcdLostLog bool
+	// Snapshots has CLUSTER-ID/NAME for each snapshot of etcd on its disk. It is never edited.
+	Snapshots []string
 	// CPUPolicy and MemoryPolicy are those of the kubelet's checkpoints.
 	CPUPolicy, MemoryPolicy string
 	// Unhealthy says, by component, why its health check failed.

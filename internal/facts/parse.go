@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // capSysResource is the bit of CAP_SYS_RESOURCE in a capability set.
@@ -112,6 +113,8 @@ func (r *probeReader) system(kind, rest string) {
 		if _, err := netip.ParseAddr(via); err == nil && prefixErr == nil {
 			host.Routes.Stray = append(host.Routes.Stray, prefix)
 		}
+	case "epoch":
+		host.Epoch = state.ParseEpoch(decode(rest))
 	case "foreign":
 		host.Foreign = rest
 	case "marker":
@@ -135,10 +138,14 @@ func (r *probeReader) software(kind, rest string) {
 		host.Images[rest] = true
 	case "archive":
 		host.Archives[rest] = true
+	case "snapshot":
+		host.Snapshots = append(host.Snapshots, strings.TrimSuffix(rest, ".db"))
 	case "copied":
 		host.Copies[rest] = true
 	case "etcd-data":
 		host.EtcdData = true
+	case "etcd-lost-log":
+		host.EtcdLostLog = true
 	case "cpu-policy":
 		host.CPUPolicy = policyOf(rest)
 	case "memory-policy":

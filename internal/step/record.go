@@ -96,7 +96,12 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	switch {
 	case s.Action == Addons:
 		return state.Change{Objects: &s.Inventory}
+	case s.Action == RefreshPods:
+		cluster.Refresh = nil
+		return state.Change{Cluster: &cluster}
 	case s.Concludes:
+		staleCaches := cluster.Restore.Bump == 0 || cluster.Refresh != nil && cluster.Refresh.StaleCaches
+		cluster.Refresh = &state.Refresh{Since: now, StaleCaches: staleCaches}
 		cluster.Restored, cluster.Restore, cluster.PruneNodes = cluster.Restore.Token, nil, true
 		return state.Change{Cluster: &cluster}
 	case s.Debt != nil && !s.KeepsDebt:
@@ -109,7 +114,7 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 		host = host.With(s.Role, state.Up)
 	case Verify:
 		return s.verified(host, cluster)
-	case Upgrade:
+	case Upgrade, Downgrade:
 		host = s.pin(host)
 	case Reboot:
 		host.Reboot, host.RebootFrom = false, ""

@@ -60,6 +60,14 @@ const (
 	Unpack  Action = "unpack"
 	Stop    Action = "stop"
 	Restore Action = "restore"
+	// Recover makes a one-member etcd of a copy of a survivor's data, which Restore then puts in place.
+	Recover Action = "recover"
+	// Downgrade stops components of a newer minor release, and has them start next at the Machine's versions.
+	Downgrade Action = "downgrade"
+	// ResetTrust takes out of restored data what names retired CAs or former members, before an API server reads it.
+	ResetTrust Action = "reset-trust"
+	// RefreshPods replaces the pods that a restore has left with dead credentials or stale caches.
+	RefreshPods Action = "refresh-pods"
 	// Rotate moves the rotation of keys on by one stage.
 	Rotate Action = "rotate"
 )

@@ -89,6 +89,7 @@ text memory-policy "$kubelet_dir/memory_manager_state"
 [ ! -d /opt/keelson/bin ] || find /opt/keelson/bin -type f -perm -100 ! -newermt @946684800 ! -name '*.keelson-new' -printf 'binary %p\n'
 for file in $work/images/*; do [ ! -f "$file" ] || echo "image ${file##*/}"; done
 for file in $work/archives/*; do [ ! -f "$file" ] || echo "archive ${file##*/}"; done
+for file in /var/lib/etcd-snapshots/*/*.db; do [ ! -f "$file" ] || echo "snapshot ${file#/var/lib/etcd-snapshots/}"; done
 
 set --
 for stamp in $work/components/*; do
