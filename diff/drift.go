@@ -18,6 +18,12 @@ func (p *planner) drifts(h *host, machine component.Machine, names []component.N
 			p.blocked(h, "configure "+string(name), waitingOn(err))
 			continue
 		}
+		if p.layout.AsInstalled {
+			var installed bool
+			if want, installed = p.withoutRelease(h, want); !installed {
+				continue
+			}
+		}
 		if drift := component.Compare(want, h.seen, p.in.Keys, p.in.Now); drift.Any() {
 			if !h.installed(name) {
 				// The rest are missing too, as a rule, and a drift is large.

@@ -35,7 +35,7 @@ func (p *planner) setLayout(routes map[netip.Prefix]netip.Addr) {
 	next := &component.Layout{
 		Spec: p.spec, ClusterID: p.state.Cluster.ID, Keys: p.in.Keys, Files: p.in.Target.Files, Secrets: p.in.Secrets,
 		Etcd: p.servers(spec.RoleEtcd), APIServers: p.servers(spec.RoleControlPlane),
-		Routes: routes, Restored: p.state.Cluster.Restored,
+		Routes: routes, Restored: p.state.Cluster.Restored, AsInstalled: p.asInstalled(),
 	}
 	for _, h := range p.plane {
 		if h.wants(spec.RoleLoadBalancer) {

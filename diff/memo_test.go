@@ -88,14 +88,15 @@ func (m *memo) read(f file) *bundle.Bundle {
 		m.first, _ = f.load()
 		return m.first
 	}
-	cluster, err := spec.Parse("cluster.yaml", f.text())
+	cluster, err := spec.ParseGiven("cluster.yaml", f.text())
 	if err != nil {
 		return nil
 	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(cluster) // The audit would notice.
 	loaded := *m.first
-	loaded.Spec, loaded.Digest = cluster, hex.EncodeToString(hash.Sum(nil)[:16])
+	loaded.Given, loaded.Spec = cluster, cluster.WithDefaults()
+	loaded.Digest = hex.EncodeToString(hash.Sum(nil)[:16])
 	loaded.Commit = loaded.Digest
 	return &loaded
 }

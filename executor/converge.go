@@ -52,6 +52,9 @@ func (t *task) changes(names []component.Name, adjust func(*machine.Change)) ([]
 		if err != nil {
 			return nil, err
 		}
+		if t.Layout.AsInstalled {
+			want, _ = want.AsInstalled(have)
+		}
 		change := machine.Change{Drift: component.Compare(want, have, keys, now)}
 		if name == component.Kubelet {
 			change.Before = component.StaleCheckpoints(t.Layout.Spec, t.Machine.Entry, have)

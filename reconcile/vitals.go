@@ -50,7 +50,7 @@ func (v *vitals) read(ctx context.Context, p *pass) metrics.Reading {
 	v.readCertificates(p, current)
 	reading.Certificates, reading.Authorities = v.certificates, v.authorities
 	if reading.Running = current.Cluster.Phase == state.Running; reading.Running {
-		reading.Scheduled = current.Accepted.Spec.Etcd.Snapshots != nil
+		reading.Scheduled = current.Accepted.Spec.Etcd.Scheduled()
 		reading.Snapshot = v.readSnapshots(ctx, p, current)
 	}
 	return reading

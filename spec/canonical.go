@@ -22,6 +22,9 @@ func (c *Cluster) canonicalize() {
 		*list.packages = slices.Compact(*list.packages)
 	}
 	c.Storage.Ceph.canonicalize()
+	if c.Etcd.Scheduled() {
+		c.Etcd.Snapshots.Enabled = nil
+	}
 	if c.Approval == ApproveNever {
 		c.Approval = ""
 	}

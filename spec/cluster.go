@@ -84,19 +84,29 @@ type Etcd struct {
 	//
 	// It stays zero when the file is silent: a new cluster then gets DefaultEtcdVersion.
 	Version Version `json:"version,omitzero"`
-	// Saves snapshots on a timer. Write `{}` for the defaults.
+	// Snapshots of etcd: their schedule, and a bucket for copies.
+	//
+	// It is never nil after Parse. It is in a spec that was accepted before snapshots were on by default.
 	Snapshots *Snapshots `json:"snapshots,omitempty"`
+}
+
+// Scheduled reports whether the etcd hosts take snapshots on a timer.
+func (e Etcd) Scheduled() bool {
+	return e.Snapshots != nil && (e.Snapshots.Enabled == nil || *e.Snapshots.Enabled)
 }
 
 // Snapshots schedules snapshots on the etcd hosts.
 type Snapshots struct {
+	// Set `false` to take no snapshots on a timer. Those before a change and by hand go on, and so do their copies to S3.
+	// Default: `true`
+	Enabled *bool `json:"enabled,omitempty"`
 	// A systemd calendar expression, in quotes if it starts with `*`. Cron lines are refused.
 	// Default: `*-*-* 00/6:00:00`
 	Schedule string `json:"schedule,omitempty"`
 	// How many scheduled snapshots each place holds.
 	// Default: `8`
 	Keep int `json:"keep,omitempty"`
-	// Copies each snapshot to S3.
+	// Copies each snapshot to S3, encrypted. It needs an age key.
 	S3 *S3 `json:"s3,omitempty"`
 }
 

@@ -14,14 +14,54 @@ const sharedHostAPIPort = 8443
 
 func setDefault[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
 
-// fillDefaults completes the cluster and keeps the file's order, so that
-// validation can still point at lines. A zero that the file gives is left for it to refuse.
-func (c *Cluster) fillDefaults(given func(keyPath) bool) {
-	c.Name = strings.ToLower(c.Name)
-	if !given("api.port") {
-		c.API.Port = defaultAPIPort(c.Hosts)
+// WithDefaults returns a copy with this release's default for every key that is not set.
+// The copy shares what needs no default, and keeps the order of hosts.
+func (c *Cluster) WithDefaults() *Cluster {
+	filled := *c
+	filled.Hooks = slices.Clone(c.Hooks)
+	filled.Addons = slices.Clone(c.Addons)
+	filled.Hosts = slices.Clone(c.Hosts)
+	filled.fillDefaults()
+	return &filled
+}
+
+// WithFirstDefaults is WithDefaults as the first release had them. That release hashed the
+// result, so only this can tell that a commit which it accepted is the same commit today.
+// Whoever changes a default must put the old one back here.
+func (c *Cluster) WithFirstDefaults() *Cluster {
+	filled := c.WithDefaults()
+	if c.Etcd.Snapshots == nil {
+		filled.Etcd.Snapshots = nil
 	}
+	for i, hook := range c.Hooks {
+		if hook.OnFailure == "" && (hook.When == PreRemove || hook.When == PreDestroy) {
+			filled.Hooks[i].OnFailure = Warn
+		}
+	}
+	return filled
+}
+
+// foldNames gives each name and address one spelling.
+func (c *Cluster) foldNames() {
+	c.Name = strings.ToLower(c.Name)
 	c.API.foldNames()
+	c.Network.DNSDomain = strings.ToLower(c.Network.DNSDomain)
+	for i := range c.Registries {
+		c.Registries[i].Name = strings.ToLower(c.Registries[i].Name)
+	}
+	for i := range c.Addons {
+		c.Addons[i].Name = strings.ToLower(c.Addons[i].Name)
+	}
+	for i := range c.Hosts {
+		host := &c.Hosts[i]
+		host.Name = strings.ToLower(host.Name)
+		host.Address = canonicalIP(host.Address)
+		host.InternalAddress = host.InternalAddress.Unmap()
+	}
+}
+
+func (c *Cluster) fillDefaults() {
+	setDefault(&c.API.Port, defaultAPIPort(c.Hosts))
 	c.Network.fillDefaults()
 	setDefault(&c.Images.Pause, "registry.k8s.io/pause:3.10.1")
 	setDefault(&c.Images.CoreDNS, "registry.k8s.io/coredns/coredns:v1.12.1")
@@ -30,15 +70,10 @@ func (c *Cluster) fillDefaults(given func(keyPath) bool) {
 	setDefault(&c.Certificates.Lifetime, Duration{8760 * time.Hour})
 	setDefault(&c.Drain.Timeout, Duration{5 * time.Minute})
 	setDefault(&c.Rollout.MaxUnavailable, Share{Amount: 1})
-	if snapshots := c.Etcd.Snapshots; snapshots != nil {
-		setDefault(&snapshots.Schedule, "*-*-* 00/6:00:00")
-		if !given("etcd.snapshots.keep") {
-			snapshots.Keep = 8
-		}
-	}
-	for i := range c.Registries {
-		c.Registries[i].Name = strings.ToLower(c.Registries[i].Name)
-	}
+	snapshots := *cmp.Or(c.Etcd.Snapshots, &Snapshots{})
+	setDefault(&snapshots.Schedule, "*-*-* 00/6:00:00")
+	setDefault(&snapshots.Keep, 8)
+	c.Etcd.Snapshots = &snapshots
 	for i := range c.Hooks {
 		c.Hooks[i].fillDefaults()
 	}
@@ -67,7 +102,7 @@ func (a *API) foldNames() {
 func (n *Network) fillDefaults() {
 	setDefault(&n.PodCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 	setDefault(&n.ServiceCIDR, netip.MustParsePrefix("10.96.0.0/12"))
-	n.DNSDomain = cmp.Or(strings.ToLower(n.DNSDomain), "cluster.local")
+	setDefault(&n.DNSDomain, "cluster.local")
 	setDefault(&n.Plugin, PluginRouted)
 	setDefault(&n.KubeProxy, new(true))
 	setDefault(&n.DNS, DNSCoreDNS)
@@ -78,11 +113,14 @@ func (h *Hook) fillDefaults() {
 	switch h.When {
 	case Reimage:
 		setDefault(&h.Timeout, Duration{30 * time.Minute})
-	case PreRemove, PostRemove, PreDestroy, PostDestroy:
+	case PostRemove, PostDestroy:
 		setDefault(&h.OnFailure, Warn)
 	}
 	setDefault(&h.Timeout, Duration{10 * time.Minute})
-	setDefault(&h.OnFailure, Fail)
+	// For these two, the default depends on whether the host answers.
+	if h.When != PreRemove && h.When != PreDestroy {
+		setDefault(&h.OnFailure, Fail)
+	}
 }
 
 func (a *Addon) fillDefaults() {
@@ -90,14 +128,11 @@ func (a *Addon) fillDefaults() {
 	if extension := path.Ext(base); slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
 		base = strings.TrimSuffix(base, extension)
 	}
-	a.Name = cmp.Or(strings.ToLower(a.Name), strings.NewReplacer("_", "-", ".", "-", " ", "-").Replace(base))
+	setDefault(&a.Name, strings.NewReplacer("_", "-", ".", "-", " ", "-").Replace(base))
 	setDefault(&a.Prune, new(true))
 }
 
 func (h *Host) fillDefaults(c *Cluster) {
-	h.Name = strings.ToLower(h.Name)
-	h.Address = canonicalIP(h.Address)
-	h.InternalAddress = h.InternalAddress.Unmap()
 	if address, err := netip.ParseAddr(h.Address); err == nil && address.Is4() {
 		setDefault(&h.InternalAddress, address)
 	}

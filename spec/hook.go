@@ -22,7 +22,7 @@ type Hook struct {
 	// Default: `10m`; `30m` for `reimage`
 	Timeout Duration `json:"timeout,omitzero"`
 	// `fail` fails the step. `warn` goes on.
-	// Default: `warn` for remove and destroy; else `fail`
+	// Default: `warn` for `post-remove` and `post-destroy`, and for `pre-remove` and `pre-destroy` on a host that is out of reach; else `fail`
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 	// Variables, each text or `{fromEnv: NAME}`.
 	Env map[string]Value `json:"env,omitempty"`
@@ -32,6 +32,13 @@ type Hook struct {
 func (h Hook) Matches(event Event, roles []Role) bool {
 	concerned := func(role Role) bool { return slices.Contains(roles, role) }
 	return h.When == event && (len(h.Roles) == 0 || slices.ContainsFunc(h.Roles, concerned))
+}
+
+// Fails reports whether the hook's failure fails its step. Left to the default, a hook that
+// precedes a wipe does so only where the host answers, so that a dead host can still be removed.
+func (h Hook) Fails(hostAnswers bool) bool {
+	beforeWipe := h.When == PreRemove || h.When == PreDestroy
+	return h.OnFailure == Fail || h.OnFailure == "" && beforeWipe && hostAnswers
 }
 
 // Event is a moment at which hooks run.

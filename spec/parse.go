@@ -21,6 +21,15 @@ const (
 // Parse reads, completes and validates a cluster file. The name only labels
 // errors. A non-nil error is an Errors with every problem found.
 func Parse(name string, data []byte) (*Cluster, error) {
+	given, err := ParseGiven(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return given.WithDefaults(), nil
+}
+
+// ParseGiven is Parse without the defaults, which belong to the release and not to the file.
+func ParseGiven(name string, data []byte) (*Cluster, error) {
 	root, fault := document.Read(data)
 	if fault != nil {
 		return nil, unreadable(name, fault)
@@ -35,8 +44,16 @@ func Parse(name string, data []byte) (*Cluster, error) {
 		r.add("", "the file cannot be decoded: "+err.Error(), "shorten or simplify its longest keys")
 		return nil, r.err()
 	}
-	cluster.fillDefaults(r.given)
-	r.checkCluster(&cluster)
+	cluster.foldNames()
+	filled := cluster.WithDefaults()
+	// A zero that the file gives is left for validation to refuse.
+	if r.given("api.port") {
+		filled.API.Port = cluster.API.Port
+	}
+	if given := cluster.Etcd.Snapshots; given != nil && r.given("etcd.snapshots.keep") {
+		filled.Etcd.Snapshots.Keep = given.Keep
+	}
+	r.checkCluster(filled)
 	if err := r.err(); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ func TestDefaults(t *testing.T) {
 	expect.Same(t, &spec.Cluster{
 		APIVersion: spec.APIVersion, Kind: spec.Kind, Name: "test",
 		Kubernetes: spec.Kubernetes{Version: spec.Version{Major: 1, Minor: 34, Patch: 3}},
+		Etcd:       spec.Etcd{Snapshots: &spec.Snapshots{Schedule: "*-*-* 00/6:00:00", Keep: 8}},
 		API:        spec.API{Port: 6443},
 		Network: spec.Network{
 			PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
@@ -29,7 +30,6 @@ func TestDefaults(t *testing.T) {
 			Roles: []spec.Role{spec.RoleEtcd, spec.RoleControlPlane, spec.RoleWorker},
 		}},
 	}, parse(t, complete("")))
-	expect.Same(t, &spec.Snapshots{Schedule: "*-*-* 00/6:00:00", Keep: 8}, parse(t, complete("etcd: {snapshots: {}}")).Etcd.Snapshots)
 	expect.Same(t, 8443, parse(t, complete("hosts: [{name: a, address: a, roles: [loadbalancer, etcd, controlplane]}]")).API.Port)
 }
 
@@ -41,12 +41,34 @@ func TestHookDefaultsFollowTheEvent(t *testing.T) {
 	}{
 		{spec.PreCreate, spec.Fail, 10 * time.Minute}, {spec.PostJoin, spec.Fail, 10 * time.Minute},
 		{spec.PreUpgrade, spec.Fail, 10 * time.Minute}, {spec.Reimage, spec.Fail, 30 * time.Minute},
-		{spec.PreRemove, spec.Warn, 10 * time.Minute}, {spec.PostDestroy, spec.Warn, 10 * time.Minute},
+		{spec.PreRemove, "", 10 * time.Minute}, {spec.PreDestroy, "", 10 * time.Minute},
+		{spec.PostRemove, spec.Warn, 10 * time.Minute}, {spec.PostDestroy, spec.Warn, 10 * time.Minute},
 	} {
 		want := spec.Hook{Name: "a", When: c.event, Run: "x", Where: spec.OnHost, Timeout: spec.Duration{Duration: c.timeout}, OnFailure: c.policy}
 		expect.Same(t, want, parse(t, complete("hooks: [{name: a, run: x, when: "+string(c.event)+"}]")).Hooks[0])
 	}
-	expect.Same(t, spec.Fail, parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: fail}]")).Hooks[0].OnFailure)
+	expect.Same(t, spec.Warn, parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: warn}]")).Hooks[0].OnFailure)
+}
+
+func TestSnapshotsAreScheduledUnlessTurnedOff(t *testing.T) {
+	for text, want := range map[string]bool{
+		"":                                    true,
+		"etcd: {snapshots: {keep: 2}}":        true,
+		"etcd: {snapshots: {enabled: true}}":  true,
+		"etcd: {snapshots: {enabled: false}}": false,
+	} {
+		expect.Same(t, want, parse(t, complete(text)).Etcd.Scheduled())
+	}
+}
+
+func TestDefaultsLeaveWhatWasGivenAsItIs(t *testing.T) {
+	text := []byte(complete("etcd: {snapshots: {keep: 2}}\nhooks: [{name: a, run: x, when: pre-remove}]\naddons: [a]"))
+	given := expect.Must(spec.ParseGiven("cluster.yaml", text))
+	filled := given.WithDefaults()
+	given.WithFirstDefaults()
+	expect.Same(t, expect.Must(spec.ParseGiven("cluster.yaml", text)), given)
+	expect.Same(t, spec.Network{}, given.Network)
+	expect.Same(t, filled, filled.WithDefaults())
 }
 
 func TestHostsInheritLoginAndImage(t *testing.T) {

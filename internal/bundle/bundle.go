@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// In format 1, the stored spec and the digest had the defaults filled in.
+	formatVersion = 2
 	// maxFileSize is above the cluster file's own limit, so that its reader can name that.
 	maxFileSize = 64 << 20
 )
@@ -31,10 +32,12 @@ type Bundle struct {
 	FormatVersion int `json:"formatVersion"`
 	// Commit is empty for a file that is not committed.
 	Commit string `json:"commit"`
-	// Digest is the same for two commits that mean the same.
-	Digest string            `json:"digest"`
-	Spec   *spec.Cluster     `json:"spec"`
-	Files  map[string][]byte `json:"files,omitempty"`
+	// Digest is the same for two commits that say the same, whatever the release that reads them.
+	Digest string `json:"digest"`
+	// Given is what the file says, and Spec is that with this release's defaults.
+	Given *spec.Cluster     `json:"spec"`
+	Spec  *spec.Cluster     `json:"-"`
+	Files map[string][]byte `json:"files,omitempty"`
 	// Addons are the commit's own objects, and Objects those with Keelson's, in the order of applying.
 	Addons  []addon.Object `json:"addons,omitempty"`
 	Objects []addon.Object `json:"-"`
@@ -63,7 +66,7 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", label, err)
 	}
-	cluster, err := spec.Parse(label, data)
+	cluster, err := spec.ParseGiven(label, data)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +82,7 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
 		}
 	}
-	objects, err := addon.Load(tree, dir, cluster.Addons)
+	objects, err := addon.Load(tree, dir, cluster.WithDefaults().Addons)
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return nil, err
 	}
@@ -114,24 +117,43 @@ func read(tree fs.FS, name string) ([]byte, error) {
 }
 
 // New makes a bundle of parts that have been read.
-func New(cluster *spec.Cluster, files map[string][]byte, addons []addon.Object) (*Bundle, error) {
-	b := &Bundle{FormatVersion: formatVersion, Spec: cluster, Files: files, Addons: addons}
-	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode(cluster); err != nil {
+func New(given *spec.Cluster, files map[string][]byte, addons []addon.Object) (*Bundle, error) {
+	b := &Bundle{FormatVersion: formatVersion, Given: given, Files: files, Addons: addons}
+	var err error
+	if b.Digest, err = b.digestWith(given); err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(files[name]))
-	}
-	for _, object := range addons {
-		fmt.Fprintln(hash, object.Addon, object.Digest)
-	}
-	b.Digest = hex.EncodeToString(hash.Sum(nil)[:16])
-	return b, b.join()
+	return b, b.complete()
 }
 
-// join adds the built-in objects, which are never stored: they belong to the release, not to the commit.
-func (b *Bundle) join() error {
+func (b *Bundle) digestWith(cluster *spec.Cluster) (string, error) {
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(cluster); err != nil {
+		return "", err
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
+		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(b.Files[name]))
+	}
+	for _, object := range b.Addons {
+		fmt.Fprintln(hash, object.Addon, object.Digest)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
+}
+
+// FirstDigest is the digest that the same commit had in format 1.
+func (b *Bundle) FirstDigest() string {
+	if b.Given == nil {
+		return b.Digest
+	}
+	// What Given holds has been encoded once already, and defaults are constants.
+	digest, _ := b.digestWith(b.Given.WithFirstDefaults())
+	return digest
+}
+
+// complete adds the defaults and the built-in objects, which are never stored:
+// they belong to the release, not to the commit.
+func (b *Bundle) complete() error {
+	b.Spec = b.Given.WithDefaults()
 	builtin, err := addon.Builtin(b.Spec)
 	if err == nil {
 		b.Objects, err = addon.Join(builtin, b.Addons)
@@ -154,10 +176,11 @@ func Decode(data []byte) (*Bundle, error) {
 	}
 	var b Bundle
 	// The decoder's own error could quote a Secret.
-	if json.Unmarshal(data, &b) != nil || b.Spec == nil || b.Spec.Network.KubeProxy == nil {
+	if json.Unmarshal(data, &b) != nil || b.FormatVersion < 1 || b.Given == nil || len(b.Given.Hosts) == 0 {
 		return nil, errors.New("it is damaged")
 	}
-	return &b, b.join()
+	b.FormatVersion = formatVersion
+	return &b, b.complete()
 }
 
 // SecretName is the name under which the bundle with this digest is stored.

@@ -111,14 +111,14 @@ func TestAHugeFileIsRefused(t *testing.T) {
 	wantInvalid(t, err, "files/a", "larger than 64 MiB")
 }
 
-func TestTheDigestFollowsMeaning(t *testing.T) {
+func TestTheDigestFollowsWhatTheFileSays(t *testing.T) {
 	digest := expect.Must(load(tree(nil))).Digest
 	for name, c := range map[string]struct {
 		edits edits
 		same  bool
 	}{
 		"a comment":             {rewritten("name: prod", "name: prod # ours"), true},
-		"a default spelled out": {rewritten("name: prod", "name: prod\nnetwork: {plugin: routed}"), true},
+		"a default spelled out": {rewritten("name: prod", "name: prod\nnetwork: {plugin: routed}"), false},
 		"the order of roles":    {rewritten("etcd, controlplane", "controlplane, etcd"), true},
 		"a file nobody names":   {edits{"README.md": "hello"}, true},
 		"a manifest's layout":   {edits{"prod/app.yaml": "kind: Secret\napiVersion: v1\nstringData:\n  password: hush\nmetadata:\n  name: app\n"}, true},

@@ -28,6 +28,8 @@ type Layout struct {
 	Routes map[netip.Prefix]netip.Addr
 	// Restored names the last restore.
 	Restored string
+	// AsInstalled is set while this release's rendering is not accepted: repairs then keep the files that hosts have.
+	AsInstalled bool
 
 	once   sync.Once
 	shared sharedFiles
@@ -62,7 +64,7 @@ func Names(cluster *spec.Cluster, roles []spec.Role) []Name {
 		wanted := name == Identity || node && (slices.Contains(Runtime(), name) || slices.Contains(Agents(), name)) ||
 			slices.ContainsFunc(roles, func(role spec.Role) bool { return slices.Contains(OfRole(role), name) })
 		return !wanted ||
-			name == Snapshots && cluster.Etcd.Snapshots == nil ||
+			name == Snapshots && !cluster.Etcd.Scheduled() ||
 			name == Routes && cluster.Network.Plugin != spec.PluginRouted ||
 			name == KubeProxy && !*cluster.Network.KubeProxy
 	})

@@ -2,7 +2,9 @@ package guard
 
 import (
 	"slices"
+	"strconv"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -19,6 +21,10 @@ func approval(c Change) (objections []Objection) {
 	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Digest != c.Digest):
 		// The subjects keep the approval good where only destructive is left to ask for it.
 		objections = askApproval("approval", append(losses, "commit"), "With approval: always, every change waits for a person. Read the plan, and approve.")
+	case slices.Contains(policies, spec.ApproveAlways) && newRelease(c):
+		objections = askApproval("approval", append(losses, "render "+strconv.Itoa(component.RenderVersion)),
+			"The commit is the same, but this release of Keelson changes what it puts on the hosts. "+
+				"With approval: always, every change waits for a person. Read the plan, and approve.")
 	case !slices.Contains(policies, spec.ApproveDestructive):
 	case len(losses) > 0:
 		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", list(losses))
@@ -27,6 +33,11 @@ func approval(c Change) (objections []Objection) {
 		objections = askApproval("approval", []string{"policy"}, "The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")
 	}
 	return objections
+}
+
+// newRelease is no concern of a creation or a restore, which start everything afresh.
+func newRelease(c Change) bool {
+	return c.State.Cluster.Phase == state.Running && !c.Restoring && c.State.Accepted.Render != component.RenderVersion
 }
 
 // destroyed also reports whether more is lost than etcd's members and hosts that are gone, which a restore replaces.

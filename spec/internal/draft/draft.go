@@ -45,6 +45,11 @@ func Number(value int, origin *source.Value) *Node {
 	return node
 }
 
+// Bool is true or false, which like a number is written bare.
+func Bool(value bool, origin *source.Value) *Node {
+	return &Node{shape: number, text: strconv.FormatBool(value), origin: origin}
+}
+
 // Map is an empty map. Without an origin it has its parent's.
 func Map(origin *source.Value) *Node { return &Node{shape: mapping, origin: origin} }
 

@@ -69,6 +69,7 @@ func (c *cluster) rkeSnapshots(etcd *source.Value) {
 	retention.Take()
 	if on, enabled := etcd.Get("snapshot").Bool(true), backup.Get("enabled").Bool(true); !on || !enabled {
 		backup.Take()
+		c.etcd.Set("snapshots", draft.Map(etcd).Set("enabled", draft.Bool(false, etcd)))
 		return
 	}
 	var every time.Duration
