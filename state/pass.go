@@ -20,6 +20,8 @@ type Pass struct {
 	Warnings []string     `json:"warnings,omitempty"`
 	Steps    []StepResult `json:"steps,omitempty"`
 	Hosts    []HostResult `json:"hosts,omitempty"`
+	// Etcd is nil unless the pass observed a running cluster.
+	Etcd *EtcdStatus `json:"etcd,omitempty"`
 	// Outage is set when the repository gave no commit. Commit is then the accepted one.
 	Outage bool `json:"outage,omitempty"`
 	// Held is the work that was due and was not done.
@@ -135,15 +137,17 @@ type Result string
 
 // The results.
 const (
-	HostReady       Result = "ready"
-	HostJoined      Result = "joined"
-	HostChanged     Result = "changed"
-	HostStaged      Result = "staged"
-	HostRemoved     Result = "removed"
-	HostOwed        Result = "clean-up owed"
-	HostHeld        Result = "held"
-	HostWaiting     Result = "waiting"
-	HostUnhealthy   Result = "unhealthy"
+	HostReady     Result = "ready"
+	HostJoined    Result = "joined"
+	HostChanged   Result = "changed"
+	HostStaged    Result = "staged"
+	HostRemoved   Result = "removed"
+	HostOwed      Result = "clean-up owed"
+	HostHeld      Result = "held"
+	HostWaiting   Result = "waiting"
+	HostUnhealthy Result = "unhealthy"
+	// HostUnknown is a host that answers over SSH, and whose health could not be checked.
+	HostUnknown     Result = "unknown"
 	HostUnreachable Result = "unreachable"
 	HostFailed      Result = "failed"
 )

@@ -12,8 +12,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -129,4 +131,21 @@ func (h Host) RequireRunning(ctx context.Context, units []string) error {
 	s := h.begin(claimed, "install")
 	s.call("require_running", units...)
 	return h.do(ctx, s)
+}
+
+// CheckHealth adds to the facts which of the running components fail their health checks.
+func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
+	found := m.Facts()
+	var group sync.WaitGroup
+	for name, stamp := range found.Stamps {
+		if stamp.Health.Port == 0 || !found.Units[component.Name(name).Unit()].Running {
+			continue
+		}
+		group.Go(func() {
+			if err := m.Check(ctx, stamp.Health, client); err != nil {
+				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
+			}
+		})
+	}
+	group.Wait()
 }

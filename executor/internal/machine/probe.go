@@ -2,12 +2,10 @@ package machine
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"keelson.dev/keelson/internal/component"
@@ -95,23 +93,6 @@ func probeScript(question Question, earlier facts.Host) *script {
 	s.set("known_containerd", earlier.System.Containerd.String())
 	s.include("fitness", "probe")
 	return s
-}
-
-// CheckHealth adds to the facts which of the running components fail their health checks.
-func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
-	found := m.Facts()
-	var group sync.WaitGroup
-	for name, stamp := range found.Stamps {
-		if stamp.Health.Port == 0 || !found.Units[component.Name(name).Unit()].Running {
-			continue
-		}
-		group.Go(func() {
-			if err := m.Check(ctx, stamp.Health, client); err != nil {
-				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
-			}
-		})
-	}
-	group.Wait()
 }
 
 // ReadFile returns a file of the machine, or nothing if it has none.
