@@ -54,7 +54,7 @@ func (h *host) forgotItsVotes() bool {
 func ended(cluster state.Cluster, phase state.Phase) state.Cluster {
 	return state.Cluster{
 		ID: cluster.ID, Phase: phase, Generation: cluster.Generation,
-		Paused: cluster.Paused, Owed: cluster.Owed, Failures: cluster.Failures,
+		Paused: cluster.Paused, Owed: cluster.Owed, Leftovers: cluster.Leftovers, Failures: cluster.Failures,
 	}
 }
 

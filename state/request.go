@@ -20,6 +20,8 @@ type Request struct {
 	Keys []KeyKind `json:"keys,omitempty"`
 	// Purge has a destruction take etcd's data and snapshots too.
 	Purge bool `json:"purge,omitempty"`
+	// SkipHooks has a destruction go on without its hooks.
+	SkipHooks bool `json:"skipHooks,omitempty"`
 	// Subject is the ID of the request that is cancelled, or whose command is asked for or answers.
 	Subject string `json:"subject,omitempty"`
 	// ClusterID ties a request to the cluster that it was made for.

@@ -62,6 +62,10 @@ type Cluster struct {
 	Founders map[string]netip.Addr `json:"founders,omitempty"`
 	// Owed lists machines that left the cluster and could not be cleaned.
 	Owed []Debt `json:"owed,omitempty"`
+	// Leftovers lists the machines that still have etcd data or snapshots from a role that they have lost.
+	Leftovers []Leftover `json:"leftovers,omitempty"`
+	// Destruction is set while the phase is Destroying, unless an older release began that.
+	Destruction *Destruction `json:"destruction,omitempty"`
 	// Restore is the snapshot that is being restored.
 	Restore *Restore `json:"restore,omitempty"`
 	// Restored is the token of the last restore.
@@ -185,6 +189,8 @@ type Host struct {
 	RebootFrom string `json:"rebootFrom,omitempty"`
 	// RebootRequest is the ID of the request for the reboot.
 	RebootRequest string `json:"rebootRequest,omitempty"`
+	// Defragmented is when Keelson last defragmented its etcd member.
+	Defragmented time.Time `json:"defragmented,omitzero"`
 	// Rewound is set when its disk was put back to an earlier time, until its etcd member is sound again.
 	Rewound  bool     `json:"rewound,omitempty"`
 	Failures Failures `json:"failures,omitempty"`
@@ -251,6 +257,7 @@ const (
 	WorkRestore  Work = "restore"
 	WorkRotate   Work = "rotate"
 	WorkStorage  Work = "storage"
+	WorkEtcd     Work = "etcd"
 )
 
 // Failures holds the last failure of each kind of work.

@@ -88,6 +88,10 @@ type Host struct {
 	CPUPolicy, MemoryPolicy string
 	// Unhealthy says, by component, why its health check failed.
 	Unhealthy map[string]string
+	// Unchecked says why health checks could not be made: no tunnel opens. Their results are then unknown.
+	Unchecked string
+	// Busy is set when a script of Keelson's was changing the machine as it was probed.
+	Busy bool
 }
 
 // PodRoutes is how the live routes differ from the file that lists them. A route with the wrong gateway is in both lists.

@@ -115,6 +115,8 @@ func (r *probeReader) system(kind, rest string) {
 		}
 	case "epoch":
 		host.Epoch = state.ParseEpoch(decode(rest))
+	case "busy":
+		host.Busy = true
 	case "foreign":
 		host.Foreign = rest
 	case "marker":

@@ -116,6 +116,8 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 		return s.verified(host, cluster)
 	case Upgrade, Downgrade:
 		host = s.pin(host)
+	case Defragment:
+		host.Defragmented = now
 	case Reboot:
 		host.Reboot, host.RebootFrom = false, ""
 	case Remove, Clean:
@@ -127,6 +129,8 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 			host.Owes = append(host.Owes, spec.PostUpgrade)
 		case slices.Contains(s.Pre, spec.PreDestroy):
 			host.Owes = append(host.Owes, spec.PostDestroy)
+		case slices.Contains(s.Pre, spec.PreRemove):
+			host.Owes = append(host.Owes, spec.PostRemove)
 		case len(s.Post) == 0:
 			return state.Change{}
 		default:
@@ -180,7 +184,7 @@ func (s *Step) Fail(current *state.State, cause string, now time.Time) state.Cha
 			cluster.Owed[i].Failures = cluster.Owed[i].Failures.With(s.Work, cause, now)
 		}
 		return state.Change{Cluster: &cluster}
-	case !known || s.Work == state.WorkRestore || s.Work == state.WorkStorage:
+	case !known || slices.Contains([]state.Work{state.WorkRestore, state.WorkStorage, state.WorkPurge, state.WorkEtcd}, s.Work):
 		cluster.Failures = cluster.Failures.With(s.Work, cause, now)
 		return state.Change{Cluster: &cluster}
 	}

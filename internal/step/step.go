@@ -68,6 +68,12 @@ const (
 	ResetTrust Action = "reset-trust"
 	// RefreshPods replaces the pods that a restore has left with dead credentials or stale caches.
 	RefreshPods Action = "refresh-pods"
+	// Purge deletes the etcd data and snapshots that a machine kept when it lost that role.
+	Purge Action = "purge"
+	// Compact drops etcd's history, Defragment gives one member's free pages back, and Disarm lifts the alarm NOSPACE.
+	Compact    Action = "compact"
+	Defragment Action = "defragment"
+	Disarm     Action = "disarm"
 	// Rotate moves the rotation of keys on by one stage.
 	Rotate Action = "rotate"
 )
@@ -134,6 +140,8 @@ type Removal struct {
 	Owed bool
 	// Debt is the owed clean-up that the step does.
 	Debt *state.Debt
+	// Leftover is what Purge deletes.
+	Leftover *state.Leftover
 	// KeepsDebt is set when no API can tell whether the machine has registered a Node, so that a later plan must look.
 	KeepsDebt bool
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
@@ -71,7 +72,11 @@ func (m *Machine) As(clusterID, name string, dataDirs spec.DataDirs) Host {
 }
 
 // script is shell text. Whatever varies enters it through call or set, and so is quoted.
-type script struct{ text strings.Builder }
+type script struct {
+	text strings.Builder
+	// grace is how long the script may run on once its connection is gone.
+	grace time.Duration
+}
 
 func (s *script) set(name, value string) { fmt.Fprintf(&s.text, "%s=%s\n", name, quote.Shell(value)) }
 
