@@ -2,17 +2,13 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/spec"
 )
-
-// importReadLimit is above the importers' own limit, so that they can name that.
-const importReadLimit = 16 << 20
 
 const convertsOnly = "This converts the file, and does not take over a running cluster. To move, create a new cluster\n" +
 	"on clean hosts and bring the workloads across, as docs/migrating.md describes."
@@ -64,12 +60,11 @@ func readToImport(name string) ([]byte, error) {
 	if err := checkFile(name); err != nil {
 		return nil, err
 	}
-	file, err := os.Open(name)
+	data, err := input.ReadFile(name, input.Document)
 	if err != nil {
-		return nil, err
+		return nil, &bundle.InvalidError{Err: err}
 	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, importReadLimit))
+	return data, nil
 }
 
 func (a *app) showImported(imported *spec.Imported) error {

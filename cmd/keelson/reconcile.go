@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -44,7 +45,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 	set.DurationVar(&options.Interval, "interval", 30*time.Second, "the longest time between two passes")
 	set.BoolVar(&options.WorkersOnly, "workers-only", false, "change no etcd or control-plane component")
 	set.BoolVar(&options.KeepFailed, "keep-failed", false, "leave hosts that failed to join as they are, for debugging")
-	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this `[HOST:]PORT`; a port alone is on loopback, unless the page has a token")
+	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this `[HOST:]PORT`; a port alone is on loopback")
 	set.StringVar(&f.pageTokenFile, "page-token-file", "", "a `file` with the token that opens the status page, also to other machines (or set KEELSON_PAGE_TOKEN)")
 	set.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "a `file` with the secret of /webhook (or set KEELSON_WEBHOOK_SECRET)")
 	set.StringVar(&f.notify, "notify", "", "post failures, refusals and completions to this Slack `URL`; KEELSON_NOTIFY keeps it off the command line")
@@ -122,7 +123,7 @@ func secretOf(value, valueName, file, fileFlag string) (string, error) {
 	if value != "" {
 		return "", usagef("give %s or %s, not both", valueName, fileFlag)
 	}
-	data, err := os.ReadFile(file)
+	data, err := input.ReadFile(file, input.Small)
 	if failure, failed := errors.AsType[*os.PathError](err); failed {
 		// The path is not quoted: it may be the secret, given by mistake.
 		return "", usagef("%s takes the path of a file that can be read: %w", fileFlag, failure.Err)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/internal/quote"
 )
 
@@ -31,7 +32,7 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	edited, err := os.ReadFile(path)
+	edited, err := input.ReadFile(path, input.Document)
 	// git may change line ends at checkout.
 	unix := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
 	if err != nil || bytes.Equal(unix(edited), unix(committed(command, path))) {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 // folder serves files where they lie, and never writes there.
@@ -68,6 +70,9 @@ func (f *folder) verified(ctx context.Context, path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	if err := input.CheckStart(path); err != nil {
+		return File{}, err
+	}
 	for _, where := range []string{path + sumSuffix, filepath.Join(filepath.Dir(path), sumsName)} {
 		want, err := readSum(where, file.Name)
 		if err != nil {
@@ -82,7 +87,7 @@ func (f *folder) verified(ctx context.Context, path string) (File, error) {
 
 // readSum returns what a checksum file says of name, or "" if it says nothing or is absent.
 func readSum(where, name string) (string, error) {
-	text, err := os.ReadFile(where)
+	text, err := input.ReadFile(where, input.Small)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", nil

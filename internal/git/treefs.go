@@ -13,13 +13,11 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"keelson.dev/keelson/internal/input"
 )
 
-const (
-	maxLinks       = 40
-	lfsPointer     = "version https://git-lfs.github.com/spec/"
-	lfsPointerSize = 1024
-)
+const maxLinks = 40
 
 // treeFS is the files of one commit.
 type treeFS struct {
@@ -134,10 +132,13 @@ func (t *treeFS) content(entry object.TreeEntry) ([]byte, error) {
 		return nil, errIsFolder
 	}
 	data, err := t.objects.blob(entry.Hash)
-	if len(data) < lfsPointerSize && bytes.HasPrefix(data, []byte(lfsPointer)) {
-		return nil, errors.New("the file is kept in Git LFS, which Keelson does not fetch; commit the file itself")
+	if err == nil {
+		err = input.CheckContent(data)
 	}
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
 }
 
 func (t *treeFS) info(entry object.TreeEntry) (fs.FileInfo, error) {

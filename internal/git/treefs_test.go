@@ -40,7 +40,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	for name, target := range map[string]string{"out": "../other", "absolute": r.path("cluster.yaml"), "loop": "loop"} {
 		expect.OK(t, os.Symlink(target, r.path(name)))
 	}
-	r.write("big", lfsPointer+"v1\noid sha256:00\nsize 1\n")
+	r.write("big", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
 	r.git("add", "-A")
 	r.git("update-index", "--add", "--cacheinfo", "160000,"+first+",module")
 	r.git("commit", "-m", "one")

@@ -11,6 +11,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 // trust names the files that say whose commits count.
@@ -80,7 +82,7 @@ func verifyPGP(keyring openpgp.EntityList, payload []byte, signature string) err
 func (t trust) load() (trustedKeys, error) {
 	var keys trustedKeys
 	if t.allowedSigners != "" {
-		data, err := os.ReadFile(t.allowedSigners)
+		data, err := input.ReadFile(t.allowedSigners, input.Small)
 		if err == nil {
 			keys.ssh, err = parseAllowedSigners(string(data))
 		}
@@ -89,7 +91,7 @@ func (t trust) load() (trustedKeys, error) {
 		}
 	}
 	if t.gpgKeyring != "" {
-		data, err := os.ReadFile(t.gpgKeyring)
+		data, err := input.ReadFile(t.gpgKeyring, input.Large)
 		if err == nil {
 			keys.pgp, err = parseKeyring(data)
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/kevinburke/ssh_config"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 const (
@@ -81,7 +83,7 @@ func (c configFile) collect(path, alias string, found settings, depth int) error
 	if depth > maxIncludeDepth {
 		return fmt.Errorf("SSH config %s: Include is nested too deeply; look for a file that includes itself", path)
 	}
-	text, err := os.ReadFile(path)
+	text, err := input.ReadFile(path, input.Small)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

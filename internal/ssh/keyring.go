@@ -5,12 +5,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 // keyring reads identity files. It reads them again for each login, so that
@@ -50,7 +51,7 @@ func newKeyring(options Options, home string, allowLocked bool) (*keyring, error
 }
 
 func (k *keyring) read(file string) identity {
-	text, err := os.ReadFile(file)
+	text, err := input.ReadFile(file, input.Small)
 	if err != nil {
 		if strings.Contains(file, "PRIVATE KEY") {
 			return identity{err: errors.New("an SSH key was given in place of its file's name; write it to a file and name that")}
@@ -103,7 +104,7 @@ func (k *keyring) parse(file string, text []byte) identity {
 }
 
 func readPublicKey(file string) (ssh.PublicKey, error) {
-	text, err := os.ReadFile(file)
+	text, err := input.ReadFile(file, input.Small)
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 // knownHosts checks host keys against known_hosts files as they are now.
@@ -33,7 +34,7 @@ func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 	var present []string
 	var texts [][]byte
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := input.ReadFile(file, input.Large)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
