@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -67,6 +68,21 @@ func (r *report) checkProxy(at keyPath, proxy Proxy) {
 	}
 }
 
+// exposesLogin follows containerd, which picks a login by the host that it calls, whatever the scheme.
+func exposesLogin(mirror string, registries []Registry) bool {
+	parsed, err := url.Parse(mirror)
+	if err != nil || parsed.Scheme != "http" {
+		return false
+	}
+	host := strings.ToLower(parsed.Hostname())
+	if address, _ := netip.ParseAddr(host); address.IsLoopback() || host == "localhost" {
+		return false
+	}
+	return slices.ContainsFunc(registries, func(registry Registry) bool {
+		return registry.Username != "" && strings.EqualFold(registry.Name, parsed.Host)
+	})
+}
+
 func (r *report) checkRegistries(registries []Registry) {
 	taken := firstUses{}
 	for i, registry := range registries {
@@ -79,6 +95,10 @@ func (r *report) checkRegistries(registries []Registry) {
 		mirrors := firstUses{}
 		for j, mirror := range registry.Mirrors {
 			r.checkURL(at.key("mirrors").index(j), mirror, "https://mirror.example.com", "give the mirror an entry of its own, with username and password")
+			if exposesLogin(mirror, registries) {
+				r.add(at.key("mirrors").index(j), "containerd would send this mirror its password over http://",
+					"use https://, with ca for a private CA, or delete the mirror's username and password")
+			}
 			mirrors.claim(r, at.key("mirrors").index(j), mirror, "this mirror", "keep one of the two")
 		}
 		r.checkRepositoryFile(at.key("ca"), registry.CA)

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"keelson.dev/keelson/internal/cleartext"
 )
 
 const (
@@ -29,9 +31,10 @@ type client struct {
 }
 
 func newClient(options Options) *client {
+	transport := cleartext.Transport{Next: cmp.Or(options.Transport, http.DefaultTransport)}
 	return &client{
 		stall: cmp.Or(options.StallTimeout, defaultStallTimeout),
-		http: &http.Client{Transport: options.Transport, Timeout: downloadTimeout, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+		http: &http.Client{Transport: transport, Timeout: downloadTimeout, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			if earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
 				return errors.New("redirected from HTTPS to plain HTTP")
 			}

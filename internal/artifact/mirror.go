@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"keelson.dev/keelson/internal/cleartext"
 )
 
 // mirror is the artifact layout on a web server.
@@ -27,6 +29,9 @@ func openMirror(source string, web *client, cacheDir string, hashes *hasher) (*m
 	base, err := url.Parse(source)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
 		return nil, errors.New("--artifacts must be a folder, or an http or https URL with no query")
+	}
+	if err := cleartext.Check(base); err != nil && base.User != nil {
+		return nil, fmt.Errorf("--artifacts: %w", err)
 	}
 	web.user, base.User = base.User, nil
 	address := strings.TrimRight(base.String(), "/")

@@ -10,12 +10,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"keelson.dev/keelson/internal/cleartext"
+	"keelson.dev/keelson/internal/input"
 )
 
 // defaultUsername is what GitHub asks for beside a token; GitLab and Gitea take any name.
@@ -27,6 +29,9 @@ func overHTTP(address *url.URL, options Options) (endpoint, error) {
 		return endpoint{}, err
 	}
 	auth, secrets := basicAuth(address.User, options)
+	if err := cleartext.Check(address); err != nil && auth != nil {
+		return endpoint{}, err
+	}
 	bare := *address
 	bare.User = nil
 	bare.Path, bare.RawPath = strings.TrimSuffix(bare.Path, "/"), ""
@@ -39,7 +44,7 @@ func overHTTP(address *url.URL, options Options) (endpoint, error) {
 	// A connection kept from the last poll may have died unnoticed, so each session has its own.
 	fresh := func() (transport.Transport, *http.Transport) {
 		connections := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
-		return githttp.NewClient(&http.Client{Transport: connections}), connections
+		return githttp.NewClient(&http.Client{Transport: cleartext.Transport{Next: connections}}), connections
 	}
 	// go-git rewrites the address when it is redirected, so each gets a copy.
 	return endpoint{
@@ -95,7 +100,7 @@ func trustedCAs(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	certificates, err := os.ReadFile(file)
+	certificates, err := input.ReadFile(file, input.Small)
 	if err != nil {
 		return nil, fmt.Errorf("read the git server's CA: %w", err)
 	}
@@ -112,6 +117,8 @@ func trustedCAs(file string) (*x509.CertPool, error) {
 func httpRemedy(err error) string {
 	var request *url.Error
 	switch {
+	case errors.Is(err, cleartext.ErrRefused):
+		return "the server redirects there"
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
 		return "give a token that may read the repository"
 	case errors.Is(err, transport.ErrRepositoryNotFound):
