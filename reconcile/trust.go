@@ -31,15 +31,8 @@ type HostKey struct {
 	Host        string `json:"host"`
 	Address     string `json:"-"`
 	Fingerprint string `json:"fingerprint"`
-}
-
-// Trust fetches the key of a host or of a host's bastion, and records it if confirm accepts its fingerprint.
-// The host is looked up by name or address in the followed commit, and then in the state.
-func (r *Reconciler) Trust(ctx context.Context, name string, confirm func(address, fingerprint string) error) error {
-	_, err := r.TrustHosts(ctx, TrustOptions{Hosts: []string{name}}, func(keys []HostKey) error {
-		return confirm(keys[0].Address, keys[0].Fingerprint)
-	})
-	return err
+	// Replaces has the fingerprints that were trusted until now, if the key has changed.
+	Replaces []string `json:"replaces,omitempty"`
 }
 
 // TrustHosts fetches several keys at once, and records them if confirm accepts them all. It returns those that it
@@ -174,7 +167,12 @@ func (t *trusting) record(ctx context.Context, servers []spec.Host) error {
 			t.silent = append(t.silent, fmt.Errorf("%s: %w", server.Name, failures[i]))
 			continue
 		}
-		answered, shown = append(answered, i), append(shown, HostKey{server.Name, server.Address, keys[i].Fingerprint()})
+		old, err := t.routes.Displaced(targetOf(server), keys[i])
+		if err != nil {
+			return fmt.Errorf("%s: %w", server.Name, err)
+		}
+		answered = append(answered, i)
+		shown = append(shown, HostKey{server.Name, server.Address, keys[i].Fingerprint(), old})
 	}
 	if len(shown) == 0 {
 		return nil
@@ -183,6 +181,15 @@ func (t *trusting) record(ctx context.Context, servers []spec.Host) error {
 		return err
 	}
 	for n, i := range answered {
+		// Two hosts may share one name in known_hosts, and another process may have written there during the question.
+		old, err := t.routes.Displaced(targetOf(servers[i]), keys[i])
+		if err != nil {
+			return err
+		}
+		if len(old) > 0 && !slices.Equal(old, shown[n].Replaces) {
+			return fmt.Errorf("%s: known_hosts has just got another key for it; run `keelson trust %[1]s` to see both",
+				servers[i].Name)
+		}
 		if err := hands.TrustHostKey(servers[i], keys[i]); err != nil {
 			return err
 		}

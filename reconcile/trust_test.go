@@ -109,10 +109,11 @@ func TestTrustTakesABastion(t *testing.T) {
 	for name, complaint := range map[string]string{"me@" + address: "", address: "", "127.0.0.1": "", "other": "no such bastion"} {
 		s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
 		r := expect.Must(New(s.options))
-		wantError(t, r.Trust(t.Context(), name, func(_, fingerprint string) error {
-			expect.Same(t, ssh.FingerprintSHA256(key), fingerprint)
+		_, err := r.TrustHosts(t.Context(), TrustOptions{Hosts: []string{name}}, func(keys []HostKey) error {
+			expect.Same(t, ssh.FingerprintSHA256(key), keys[0].Fingerprint)
 			return nil
-		}), complaint)
+		})
+		wantError(t, err, complaint)
 		r.Close()
 		if complaint == "" {
 			expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))

@@ -26,8 +26,12 @@ func (a *app) confirm(ctx context.Context, question, answer string) error {
 	if person == nil {
 		return fmt.Errorf("%w: %s There is no terminal to ask at; give --yes", errDeclined, question)
 	}
-	fmt.Fprintf(a.errOut, "%s\nType %q to go on: ", question, answer)
-	if typed, given := person.line(ctx); !given || typed != answer {
+	return person.confirm(ctx, question, answer)
+}
+
+func (v *interview) confirm(ctx context.Context, question, answer string) error {
+	fmt.Fprintf(v.out, "%s\nType %q to go on: ", question, answer)
+	if typed, given := v.line(ctx); !given || typed != answer {
 		return fmt.Errorf("%w; nothing was changed", errDeclined)
 	}
 	return nil

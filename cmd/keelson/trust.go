@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +15,8 @@ import (
 const trustHelp = `Show the SSH fingerprints of hosts or bastions, ask, and record their keys in known_hosts.
 
 With no HOST, it takes every host and bastion of the cluster file that has no entry yet.
-A key that has changed is replaced only for a HOST that you name.`
+A key that has changed is replaced only for a HOST that you name, and only when you confirm it
+at a terminal or give its --fingerprint; --yes is not enough.`
 
 func (a *app) trustCommand() *cobra.Command {
 	var options reconcile.TrustOptions
@@ -54,14 +57,40 @@ func (a *app) confirmKeys(ctx context.Context, keys []reconcile.HostKey, expecte
 	default:
 		return fmt.Errorf("%w: the machine at %s has the key %s, not %s", errDeclined, keys[0].Address, keys[0].Fingerprint, expected)
 	}
+	question := keysQuestion(keys)
+	if !slices.ContainsFunc(keys, func(key reconcile.HostKey) bool { return len(key.Replaces) > 0 }) {
+		return a.confirm(ctx, question, "yes")
+	}
+	// --yes was typed, or set in a variable, before anyone knew of the change.
+	person := a.newInterview()
+	if person == nil {
+		return fmt.Errorf("%w: %s\nThere is no terminal to ask at, and --yes does not replace a key. "+
+			"Name one HOST, and give the fingerprint from its console with --fingerprint", errDeclined, question)
+	}
+	return person.confirm(ctx, question, "yes")
+}
+
+func keysQuestion(keys []reconcile.HostKey) string {
 	var rows [][]string
 	for _, key := range keys {
 		rows = append(rows, []string{key.Host, key.Address, key.Fingerprint})
 	}
-	var list page
-	list.table("  ", rows)
-	return a.confirm(ctx, "These keys were presented:\n"+printable(list.text.String())+
-		"To compare, run `for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done` on a machine's console.", "yes")
+	var question page
+	question.linef("These keys were presented:")
+	question.table("  ", rows)
+	for _, key := range keys {
+		if len(key.Replaces) == 0 {
+			continue
+		}
+		question.linef("The key of %s has changed. Unless it was reinstalled, this is another machine, "+
+			"or someone is intercepting the connection.", key.Host)
+		for _, old := range key.Replaces {
+			question.linef("  old: %s", old)
+		}
+		question.linef("  new: %s", key.Fingerprint)
+	}
+	return printable(question.text.String()) +
+		"To compare, run `for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done` on a machine's console."
 }
 
 func (p *page) trusted(keys []reconcile.HostKey) {
@@ -70,5 +99,8 @@ func (p *page) trusted(keys []reconcile.HostKey) {
 	}
 	for _, key := range keys {
 		p.linef("%s is trusted with the key %s.", key.Host, key.Fingerprint)
+		if len(key.Replaces) > 0 {
+			p.linef("Its key has changed: known_hosts had %s.", strings.Join(key.Replaces, ", "))
+		}
 	}
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 const (
@@ -46,6 +48,32 @@ func (p *Pool) FirstUnknown(target Target) (unknown Target, found bool, err erro
 		}
 	}
 	return Target{}, false, nil
+}
+
+// Displaced gives the fingerprints of what known_hosts trusts for the target in place of key: its older keys, and
+// the authorities that should vouch for it. There are none for a new host, or a key that is trusted. It contacts nothing.
+func (p *Pool) Displaced(target Target, key HostKey) ([]string, error) {
+	route, err := p.route(target)
+	if err != nil {
+		return nil, err
+	}
+	h := route[len(route)-1]
+	db, err := p.known.load(h.trustedFiles())
+	if err != nil {
+		return nil, err
+	}
+	var fingerprints []string
+	for _, entry := range entriesFor(db, h) {
+		fingerprint := ssh.FingerprintSHA256(entry)
+		if entry.Cert {
+			fingerprint += " (an authority)"
+		} else if sameKey(entry, key.key) {
+			return nil, nil
+		}
+		fingerprints = append(fingerprints, fingerprint)
+	}
+	slices.Sort(fingerprints)
+	return slices.Compact(fingerprints), nil
 }
 
 // Trust records key for the target, in place of the target's older entries.
@@ -101,7 +129,7 @@ func rewrite(file string, h hop, key ssh.PublicKey) error {
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("record a host key: %s is not a regular file; name another with --known-hosts", file)
 	}
-	old, err := os.ReadFile(file)
+	old, err := input.ReadFile(file, input.Large)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("record a host key: %w", err)
 	}
