@@ -136,11 +136,3 @@ func TestTheTokenGuardsThePageAndTheStatusAlone(t *testing.T) {
 	l.url = strings.Replace(l.url, "//", "//anyone:"+pageToken+"@", 1)
 	expect.Same(t, []int{200, 200, 200, 200, 202}, answers())
 }
-
-func TestOnlyAPortAloneDependsOnTheToken(t *testing.T) {
-	for given, want := range map[string][2]string{
-		"9090": {"127.0.0.1:9090", ":9090"}, ":9090": {":9090", ":9090"}, "[::1]:9090": {"[::1]:9090", "[::1]:9090"}, "": {},
-	} {
-		expect.Same(t, want, [2]string{expect.Must(listenAddress(given, false)), expect.Must(listenAddress(given, true))})
-	}
-}

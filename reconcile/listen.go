@@ -19,12 +19,9 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// listenAddress gives a port that stands alone its host: loopback, unless a token guards the page.
-func listenAddress(given string, guarded bool) (string, error) {
+// listenAddress gives a port that stands alone its host, which is loopback.
+func listenAddress(given string) (string, error) {
 	if _, err := strconv.ParseUint(given, 10, 16); err == nil {
-		if guarded {
-			return ":" + given, nil
-		}
 		return "127.0.0.1:" + given, nil
 	}
 	if _, port, err := net.SplitHostPort(given); given != "" && (err != nil || port == "") {
@@ -47,6 +44,7 @@ func (s *Service) listen(ctx context.Context) (stop func(), err error) {
 	server := &http.Server{
 		Handler: s.routes(ctx), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		ConnState: new(connectionLimit).track,
 	}
 	log.Info("listening", "address", listener.Addr().String())
 	var serving sync.WaitGroup
@@ -77,8 +75,8 @@ func (s *Service) routes(ctx context.Context) http.Handler {
 		}
 	})
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	// The status says most of what the page does, so the token would be worth little without it.
-	mux.Handle("GET /api/v1/status", page.RequireToken(s.options.PageToken, http.HandlerFunc(s.serveStatus)))
+	// The status says most of what the page does, so it is for the same readers.
+	mux.Handle("GET /api/v1/status", page.Restrict(s.options.PageToken, http.HandlerFunc(s.serveStatus)))
 	s.board.Mount(mux, s.options.PageToken)
 	if secret := s.options.WebhookSecret; secret != "" {
 		mux.Handle("POST /webhook", s.metrics.CountWebhook(webhook.New(secret, func() { hint(s.calls) })))

@@ -20,9 +20,9 @@ const shortestToken = 16
 // ServiceOptions say how passes that nobody watches are woken, and whom they tell.
 type ServiceOptions struct {
 	// Listen is the HOST:PORT of the loop's HTTP endpoints. Without one, there are none.
-	// A port alone is on loopback, or with a PageToken on every address.
+	// A port alone is on loopback.
 	Listen string
-	// PageToken is asked of all who read the status or its page. Without one, the page is only for this machine.
+	// PageToken is asked of all who read the status or its page. Without one, both are only for this machine.
 	PageToken string
 	// WebhookSecret adds the webhook to them.
 	WebhookSecret string
@@ -58,7 +58,7 @@ func (r *Reconciler) Service(options ServiceOptions) (*Service, error) {
 	// Secrets that come from files often end in a newline.
 	options.WebhookSecret, options.PageToken = strings.TrimSpace(options.WebhookSecret), strings.TrimSpace(options.PageToken)
 	var err error
-	if options.Listen, err = listenAddress(options.Listen, options.PageToken != ""); err != nil {
+	if options.Listen, err = listenAddress(options.Listen); err != nil {
 		return nil, err
 	}
 	if options.PageToken != "" && options.Listen == "" {

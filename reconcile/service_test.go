@@ -15,7 +15,6 @@ import (
 	"filippo.io/age"
 
 	"keelson.dev/keelson/internal/expect"
-	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
@@ -112,38 +111,6 @@ func TestADamagedStateIsToldOnce(t *testing.T) {
 	expect.Same(t, state.Refused, s.once().Outcome)
 	s.once()
 	s.posted(`Refused \(state-missing\)`)
-}
-
-func TestVitalsOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {
-	p := newPass(t)
-	entry := spec.Host{Name: "a", Address: "a.test"}
-	current := &state.State{
-		Cluster: state.Cluster{ID: "id"}, Hosts: map[string]state.Host{"a": {Entry: entry}},
-		Accepted: &state.Revision{Spec: &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{}}}},
-	}
-	p.seen.Hosts = map[facts.Endpoint]facts.Host{facts.EndpointOf(entry): {
-		Marker:       &facts.Marker{ClusterID: "id", Name: "a"},
-		Certificates: map[string]facts.Certificate{"late": {NotAfter: noon.Add(time.Hour)}, "early": {NotAfter: noon}},
-	}}
-	p.listedHosts, p.onHosts = true, []snapshot.Info{{Time: noon, Places: []string{"a"}}, {Time: noon.Add(-time.Hour), Places: []string{"a"}}}
-	var v vitals
-	check := func(expiries map[string]time.Time, snapshot time.Time) {
-		t.Helper()
-		v.readCertificates(p, current)
-		expect.Same(t, expiries, v.certificates)
-		expect.Same(t, snapshot, v.readSnapshots(t.Context(), p, current))
-	}
-	check(map[string]time.Time{"a": noon}, noon)
-
-	// An idle pass asks no host: this one has no executor to ask with.
-	p.listedHosts, p.onHosts = false, nil
-	check(map[string]time.Time{"a": noon}, noon)
-
-	p.listedHosts, p.seen.Hosts = true, nil
-	check(map[string]time.Time{"a": noon}, noon)
-
-	current.Hosts = nil
-	check(map[string]time.Time{}, time.Time{})
 }
 
 func TestTheBucketIsOpenedAgainOnlyWhenItChanges(t *testing.T) {

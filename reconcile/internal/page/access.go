@@ -10,11 +10,11 @@ import (
 	"strings"
 )
 
-// RequireToken lets through requests that have the token, as a bearer token or as
-// the password of a browser's login. When the token is empty, that is all of them.
-func RequireToken(token string, next http.Handler) http.Handler {
+// Restrict lets through requests that have the token, as a bearer token or as the
+// password of a browser's login. When the token is empty, it lets through this machine's alone.
+func Restrict(token string, next http.Handler) http.Handler {
 	if token == "" {
-		return next
+		return requireLocal(next)
 	}
 	// Digests are of one length, so the time of a comparison does not tell the token's.
 	want := sha256.Sum256([]byte(token))
@@ -42,8 +42,8 @@ func requireLocal(next http.Handler) http.Handler {
 			next.ServeHTTP(w, request)
 			return
 		}
-		http.Error(w, "without a token, the status page is served only on Keelson's own machine, at localhost or 127.0.0.1, and not through a proxy; "+
-			"open it through an SSH tunnel, or start Keelson with KEELSON_PAGE_TOKEN or --page-token-file", http.StatusForbidden)
+		http.Error(w, "without a token, the status and its page are served only on Keelson's own machine, at localhost or 127.0.0.1, and not through a proxy; "+
+			"use an SSH tunnel, or start Keelson with KEELSON_PAGE_TOKEN or --page-token-file", http.StatusForbidden)
 	})
 }
 

@@ -37,11 +37,7 @@ func (b *Board) Mount(mux *http.ServeMux, token string) {
 		},
 		"GET /assets/{file}": http.FileServerFS(assets).ServeHTTP,
 	} {
-		guarded := RequireToken(token, serve)
-		if token == "" {
-			guarded = requireLocal(serve)
-		}
-		mux.Handle(pattern, confined(guarded))
+		mux.Handle(pattern, confined(Restrict(token, serve)))
 	}
 }
 
