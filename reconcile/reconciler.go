@@ -25,6 +25,8 @@ type Options struct {
 	// Path is the cluster file within the repository; the default is cluster.yaml.
 	Path string
 	Git  GitOptions
+	// Meant is the cluster file that the state, or a backup, must be of.
+	Meant Meant
 	// State is a folder, or git+URL#BRANCH.
 	State     string
 	SSH       SSHOptions
@@ -37,7 +39,7 @@ type Options struct {
 	Interval time.Duration
 
 	// AgeRecipients can read the keys that new snapshots carry, and become readers
-	// of a state that is encrypted. AgeIdentities open both.
+	// of a state that is encrypted. AgeIdentities open both, and encrypt the state of a new cluster.
 	AgeRecipients []age.Recipient
 	AgeIdentities []age.Identity
 
@@ -126,7 +128,7 @@ func New(options Options) (*Reconciler, error) {
 // openState reaches a state in git with the credentials of the followed repository.
 func (o Options) openState(location string) (*state.Store, error) {
 	return state.Open(state.Options{
-		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients,
+		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients, Check: (*state.State).CheckMeaning,
 		Git: state.GitOptions{
 			Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
 			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts, AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,

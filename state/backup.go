@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 
 	"filippo.io/age"
@@ -14,13 +15,26 @@ import (
 const (
 	backupKind   = "keelson-backup"
 	backupFormat = 1
+	// maxBackupSize is far above the largest commit with a full history.
+	maxBackupSize = 1 << 30
 )
+
+// ErrNoBackup means that a file is something else altogether, and not a damaged backup.
+var ErrNoBackup = errors.New("not a backup of Keelson's state")
 
 // Backup is the content of a backup file.
 type Backup struct {
 	State   *State
 	Secrets map[string][]byte
 	History []Pass
+}
+
+// Secret is the Store's, for a backup.
+func (b *Backup) Secret(name string) ([]byte, error) {
+	if data, held := b.Secrets[name]; held {
+		return data, nil
+	}
+	return nil, fs.ErrNotExist
 }
 
 // backupFile is the JSON document inside the encryption.
@@ -33,11 +47,43 @@ type backupFile struct {
 }
 
 // Backup writes the state, its secrets and its history as one age-encrypted
-// file. It needs no lock.
-func (s *Store) Backup(w io.Writer, recipients ...age.Recipient) error {
+// file, and returns what that file gives when it is opened again. It needs no lock.
+func (s *Store) Backup(w io.Writer, recipients ...age.Recipient) (*Backup, error) {
 	if len(recipients) == 0 {
-		return errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
+		return nil, errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
 	}
+	first := &keyKeeper{Recipient: recipients[0]}
+	var file bytes.Buffer
+	if err := s.encryptBackup(&file, append([]age.Recipient{first}, recipients[1:]...)); err != nil {
+		return nil, err
+	}
+	reopened, err := ReadBackup(bytes.NewReader(file.Bytes()), age.NewInjectedFileKeyIdentity(first.fileKey))
+	if err != nil {
+		return nil, fmt.Errorf("the new backup does not open: %w", err)
+	}
+	if _, err := file.WriteTo(w); err != nil {
+		return nil, fmt.Errorf("write the backup: %w", err)
+	}
+	return reopened, nil
+}
+
+// keyKeeper remembers the key of the file that is encrypted for a recipient, whose identity is seldom at hand.
+type keyKeeper struct {
+	age.Recipient
+	fileKey []byte
+}
+
+// WrapWithLabels implements age.RecipientWithLabels.
+func (k *keyKeeper) WrapWithLabels(fileKey []byte) ([]*age.Stanza, []string, error) {
+	k.fileKey = bytes.Clone(fileKey)
+	if labelled, ok := k.Recipient.(age.RecipientWithLabels); ok {
+		return labelled.WrapWithLabels(fileKey)
+	}
+	stanzas, err := k.Wrap(fileKey)
+	return stanzas, nil, err
+}
+
+func (s *Store) encryptBackup(w io.Writer, recipients []age.Recipient) error {
 	state, secrets, err := s.stateWithSecrets()
 	if err != nil {
 		return err
@@ -88,7 +134,14 @@ func (s *Store) stateWithSecrets() (*State, map[string][]byte, error) {
 // ReadBackup decrypts and checks a file that Store.Backup wrote. One from a
 // later release fails with ErrNewerFormat.
 func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
-	decrypted, err := age.Decrypt(r, identities...)
+	start := make([]byte, len(ageIntro))
+	if _, err := io.ReadFull(r, start); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, fmt.Errorf("read the backup: %w", err)
+	}
+	if string(start) != ageIntro {
+		return nil, fmt.Errorf("the file is %w; use one from `keelson state backup`", ErrNoBackup)
+	}
+	decrypted, err := age.Decrypt(io.MultiReader(bytes.NewReader(start), io.LimitReader(r, maxBackupSize)), identities...)
 	if err != nil {
 		return nil, fmt.Errorf("decrypt the backup: %w; check the file, and give the age identity that it was made for", err)
 	}
@@ -97,7 +150,7 @@ func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
 		return nil, fmt.Errorf("the backup is cut short or damaged: %w; use another copy", err)
 	}
 	// The decoder's own errors may quote the plain text, so they are not passed on.
-	notBackup := errors.New("the file decrypts, but is not a backup of Keelson's state; use one from `keelson state backup`")
+	notBackup := fmt.Errorf("the file decrypts, but is %w; use one from `keelson state backup`", ErrNoBackup)
 	version, err := formatOf(data)
 	if err != nil {
 		return nil, notBackup

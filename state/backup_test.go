@@ -24,7 +24,7 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	expect.OK(t, w.Record(Pass{Commit: "abc"}))
 	identity := newIdentity(t)
 	var file bytes.Buffer
-	expect.OK(t, s.Backup(&file, identity.Recipient()))
+	expect.Must(s.Backup(&file, identity.Recipient()))
 	if strings.Contains(file.String(), "formatVersion") {
 		t.Error("the backup is not encrypted")
 	}
@@ -61,15 +61,18 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 func TestBackupRefusals(t *testing.T) {
 	s, _ := busySite(t)
 	identity := newIdentity(t)
-	wantError(t, s.Backup(io.Discard), nil, "always encrypted")
-	wantError(t, newSite(t).Backup(io.Discard, identity.Recipient()), ErrNoState)
+	_, err := s.Backup(io.Discard)
+	wantError(t, err, nil, "always encrypted")
+	_, err = newSite(t).Backup(io.Discard, identity.Recipient())
+	wantError(t, err, ErrNoState)
 	reader, closed := io.Pipe()
 	expect.OK(t, reader.Close())
-	wantError(t, s.Backup(closed, identity.Recipient()), io.ErrClosedPipe)
+	_, err = s.Backup(closed, identity.Recipient())
+	wantError(t, err, io.ErrClosedPipe)
 
 	var file bytes.Buffer
-	expect.OK(t, s.Backup(&file, identity.Recipient()))
-	_, err := ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
+	expect.Must(s.Backup(&file, identity.Recipient()))
+	_, err = ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
 	wantError(t, err, nil, "age identity")
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)
 	wantError(t, err, nil, "cut short")

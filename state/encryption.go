@@ -146,6 +146,19 @@ func (w *Writer) Encrypt() (readers []string, err error) {
 	})
 }
 
+// EncryptByDefault is Encrypt for a plain folder in which a cluster is about to be created.
+// Without an identity it does nothing, and what is encrypted keeps its readers.
+func (w *Writer) EncryptByDefault() error {
+	if len(w.store.identities) == 0 || w.store.Branch() != "" {
+		return nil
+	}
+	if ring, err := w.store.keyring(); ring != nil || err != nil {
+		return err
+	}
+	_, err := w.Encrypt()
+	return err
+}
+
 func (k *keyring) sealAll(secrets map[string][]byte, also ...age.Recipient) (edits []edit, err error) {
 	for name, secret := range secrets {
 		sealed, err := k.seal(secret, also...)

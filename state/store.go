@@ -16,10 +16,13 @@ type Options struct {
 	Location string
 	Git      GitOptions
 
-	// Identities open encrypted secrets. They never cause a folder to be encrypted.
+	// Identities open encrypted secrets. A folder is encrypted for them only when a Writer is told to.
 	Identities []age.Identity
 	// Recipients become readers of encrypted secrets when a Writer loads the state.
 	Recipients []age.Recipient
+
+	// Check judges each state that is read, and its error makes that state damaged. It may be nil.
+	Check func(*State) error
 }
 
 // GitOptions say how to reach the repository of a git+ location.
@@ -37,11 +40,12 @@ type Store struct {
 	backend    backend
 	identities []age.Identity
 	recipients []age.Recipient
+	check      func(*State) error
 }
 
 // Open returns the store at a location. It creates nothing, and uses no network.
 func Open(options Options) (*Store, error) {
-	store := &Store{identities: options.Identities, recipients: options.Recipients}
+	store := &Store{identities: options.Identities, recipients: options.Recipients, check: options.Check}
 	// Errors do not quote the location: a URL may hold a password.
 	switch location := options.Location; {
 	case location == "":
@@ -93,6 +97,11 @@ func (s *Store) load() (stored, error) {
 			return stored{}, err
 		}
 		found, err := current.decode(s.backend.locate)
+		if err == nil && s.check != nil {
+			if fault := s.check(found.state); fault != nil {
+				found, err = stored{}, damaged(s.backend.locate(stateFile), fault)
+			}
+		}
 		// A writer that cuts off a torn line can look like damage, but not twice alike.
 		settled := attempt > 1 && bytes.Equal(current.journal, previous.journal)
 		if !errors.Is(err, ErrDamaged) || settled || attempt == rereads {

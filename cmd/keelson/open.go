@@ -8,6 +8,7 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/agessh"
 
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/reconcile"
 )
 
@@ -29,6 +30,7 @@ func (a *app) open() (*reconcile.Reconciler, error) {
 	if options.AgeIdentities, err = a.flags.ageIdentities(); err != nil {
 		return nil, err
 	}
+	options.Meant = a.meant()
 	opened, err := reconcile.New(options)
 	if err != nil {
 		return nil, usageError{err}
@@ -43,7 +45,10 @@ func (a *app) with(work func(*reconcile.Reconciler) error) error {
 		return err
 	}
 	defer opened.Close()
-	return work(opened)
+	if err := a.admit(opened); err != nil {
+		return classify(err)
+	}
+	return classify(work(opened))
 }
 
 // defaultStateDir is outside any checkout, where keys could be committed by mistake.
@@ -79,7 +84,7 @@ func (f *flags) ageIdentities() (identities []age.Identity, err error) {
 		if strings.HasPrefix(file, "AGE-SECRET-KEY-") {
 			return nil, usagef("--age-identity takes the path of a key file, not the key")
 		}
-		data, err := os.ReadFile(file)
+		data, err := input.ReadFile(file, input.Small)
 		if err != nil {
 			return nil, usagef("--age-identity: %w", err)
 		}

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
-	"fmt"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/reconcile"
@@ -31,21 +28,21 @@ func (a *app) backupCommand() *cobra.Command {
 				return usagef("name a file for the backup, or redirect standard output")
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
-				var backup bytes.Buffer
-				if err := r.Store().Backup(&backup, recipients...); err != nil {
+				backup, err := r.Backup()
+				if err != nil {
 					return err
 				}
 				if !toFile {
-					_, err := backup.WriteTo(a.out)
+					_, err := a.out.Write(backup.File)
 					return err
 				}
-				if err := renameio.WriteFile(args[0], backup.Bytes(), 0o600); err != nil {
-					return fmt.Errorf("cannot write the backup to %s: %w", args[0], err)
+				if err := r.SaveBackup(backup, args[0]); err != nil {
+					return err
 				}
 				saved := struct {
 					File string `json:"file"`
 				}{args[0]}
-				return show(a, saved, func(page *page) { page.linef("Saved the state and its keys to %s, encrypted.", saved.File) })
+				return show(a, saved, func(page *page) { page.linef("Saved the state and its keys to %s, encrypted and checked.", saved.File) })
 			})
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
@@ -16,6 +17,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 )
 
 // FormatVersion is the newest format of the keys file.
@@ -100,16 +103,39 @@ func Parse(data []byte) (*Keys, error) {
 // Check reports a key that is missing or unusable.
 func (k *Keys) Check() error {
 	for _, purpose := range Purposes() {
-		if k.Rings[purpose].Current.Private == "" {
+		ring := k.Rings[purpose]
+		if ring.Current.Private == "" {
 			return fmt.Errorf("the %s key is missing", purpose)
 		}
-	}
-	for _, purpose := range Authorities() {
-		if _, _, err := k.authority(purpose); err != nil {
-			return err
+		for _, key := range ring.Trusted() {
+			if err := key.check(purpose); err != nil {
+				return fmt.Errorf("the %s key is damaged: %w", purpose, err)
+			}
 		}
 	}
 	return nil
+}
+
+func (k Key) check(purpose Purpose) error {
+	if k.ID == "" {
+		return errors.New("it has no ID")
+	}
+	switch purpose {
+	case Encryption:
+		if secret, err := base64.StdEncoding.DecodeString(k.Private); err != nil || len(secret) != 32 {
+			return errors.New("it is not 32 bytes in base64")
+		}
+		return nil
+	case ServiceAccount:
+		if _, err := keyutil.ParsePrivateKeyPEM([]byte(k.Private)); err != nil {
+			return err
+		}
+		_, err := keyutil.ParsePublicKeysPEM([]byte(k.Public))
+		return err
+	default:
+		_, err := tls.X509KeyPair([]byte(k.Public), []byte(k.Private))
+		return err
+	}
 }
 
 // Encode writes the keys with these purposes, or all when none is named.

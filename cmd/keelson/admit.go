@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/cleartext"
+	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/state"
+)
+
+// isCommand reports whether one of these runs. The lists name exceptions, so a new command gets every check.
+func (a *app) isCommand(names ...string) bool {
+	return slices.Contains(names, strings.TrimPrefix(a.command.CommandPath(), "keelson "))
+}
+
+// admit refuses a damaged state, and one of another cluster than the command was pointed at.
+func (a *app) admit(r *reconcile.Reconciler) error {
+	if a.flags.options.State == os.DevNull {
+		return nil
+	}
+	current, err := r.CheckState()
+	if errors.Is(err, state.ErrNoState) {
+		return nil
+	}
+	// The first two report damage in their results. The others are the way out of it.
+	if err != nil && !a.isCommand("reconcile", "plan", "state recover", "trust") {
+		return err
+	}
+	if current == nil {
+		return nil
+	}
+	return r.CheckSameCluster(a.command.Context(), current)
+}
+
+// meant finds the cluster file that the flags or the current directory point at.
+func (a *app) meant() reconcile.Meant {
+	options := a.flags.options
+	meant := reconcile.Meant{
+		Path:     options.Path,
+		Named:    a.command.Flags().Changed("path"),
+		Proposed: a.isCommand("plan", "reconcile", "stage", "trust", "approve", "snapshot restore"),
+	}
+	if !meant.Proposed {
+		meant.Unchecked = func(err error) {
+			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:", printable(err.Error()))
+		}
+	}
+	if flag := a.command.Flags().Lookup("file"); flag != nil && flag.Value.String() != "" {
+		// A pipe can be read only once, and the command needs it.
+		if !isRegular(flag.Value.String()) {
+			return reconcile.Meant{}
+		}
+		meant.File = flag.Value.String()
+		return meant
+	}
+	if options.Repo != "" {
+		return meant
+	}
+	here, _ := filepath.Abs(".")
+	top, inCheckout := checkoutAround(here)
+	if inCheckout {
+		meant.Repo = top
+	}
+	if options.Ref == "" && isRegular(options.Path) {
+		file, _ := filepath.Abs(options.Path)
+		meant.File, meant.Path = options.Path, relativeTo(top, file)
+	}
+	return meant
+}
+
+func isRegular(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// classify gives the errors of the checks their exit codes.
+func classify(err error) error {
+	switch {
+	case errors.Is(err, reconcile.ErrOtherCluster), errors.Is(err, reconcile.ErrKept):
+		return fmt.Errorf("%w: %w", errRefused, err)
+	case errors.Is(err, cleartext.ErrRefused):
+		return usageError{err}
+	}
+	return err
+}

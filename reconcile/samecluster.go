@@ -1,0 +1,245 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// ErrOtherCluster means that the cluster file and the state are of different clusters.
+var ErrOtherCluster = errors.New("the cluster file and the state are of different clusters")
+
+// meantTimeout is all that a git server that hangs can hold up a command such as pause.
+const meantTimeout = 5 * time.Second
+
+// Meant is the cluster file that a command was pointed at. The zero value is none.
+type Meant struct {
+	// File is a file on disk. Without one, it is Path in the followed commit.
+	File string
+	// Path is the file's name in Repo. Repo is a checkout, and only counts where the Options have none.
+	Repo, Path string
+	// Named is set when the user gave Path, so that a file that is not there is a mistake.
+	Named bool
+	// Proposed is set for a command that leads up to a change, which may replace every host. The guards judge that.
+	Proposed bool
+	// Unchecked is told why the file could not be compared. It may be nil.
+	Unchecked func(error)
+}
+
+// CheckSameCluster fails with ErrOtherCluster when Options.Meant is not the file of the state's cluster.
+// A repository that is down, or an invalid commit of the right file, is no reason to fail.
+func (r *Reconciler) CheckSameCluster(ctx context.Context, current *state.State) error {
+	return r.checkSameCluster(ctx, current, "the state in "+r.store.String())
+}
+
+func (r *Reconciler) checkSameCluster(ctx context.Context, current *state.State, where string) error {
+	meant := r.options.Meant
+	if !current.Cluster.Phase.Exists() || meant.File == "" && meant.Path == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, meantTimeout)
+	defer cancel()
+	c := comparison{Meant: meant, source: r.source, state: current, refGiven: r.options.Ref != ""}
+	c.Path = path.Clean(filepath.ToSlash(c.Path))
+	if c.source == nil && meant.Repo != "" {
+		// It fails only for options that New would have refused.
+		c.source, _ = git.Open(git.Options{Repo: meant.Repo, Ref: r.options.Ref})
+	}
+	if last, _ := r.store.LastPass(); last != nil {
+		c.lastRead = last.Commit
+	}
+	difference := c.difference(ctx)
+	if difference == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: %s, but %s is that of the cluster %s (%s) on %s. Nothing was done. "+
+		"Give each cluster a --state of its own. To act on this state all the same, leave out --repo, --ref and --path, "+
+		"in a directory with no cluster.yaml",
+		ErrOtherCluster, difference, where, current.Accepted.Spec.Name, current.Cluster.ID, coreAddresses(current.Accepted.Spec))
+}
+
+// likeness is how close a cluster file is to a state.
+type likeness int
+
+const (
+	// unreadable files say nothing, and absent ones are not in their commit.
+	unreadable likeness = iota
+	absent
+	// unrelated files have another name, and none of the state's hosts.
+	unrelated
+	// renamed files have another name, and some of its hosts.
+	renamed
+	// relocated files have its name, and none of its hosts for etcd or the control plane.
+	relocated
+	alike
+)
+
+// comparison holds a cluster file against a state. No ID ties the two, so it goes by the name and the hosts,
+// and where a commit could have changed those, by what the same path held in the accepted commit.
+type comparison struct {
+	Meant
+	source   *git.Source
+	state    *state.State
+	refGiven bool
+	// lastRead is the commit that the state's last pass read.
+	lastRead string
+}
+
+// difference says why the file is another cluster's, or nothing.
+func (c comparison) difference(ctx context.Context) string {
+	head, text, err := c.read(ctx)
+	now, described := c.judge(text, err)
+	if now == alike {
+		return ""
+	}
+	before, describedBefore := c.atAcceptedCommit(ctx)
+	label := c.File
+	if label == "" {
+		label = c.Path
+	}
+	switch {
+	case now == absent && (c.Proposed || !c.Named):
+		return ""
+	case now <= absent && before > absent && before != alike && !c.Proposed:
+		return label + " described " + describedBefore + " at the accepted commit"
+	case now <= absent && before == absent && c.Named && !c.Proposed:
+		return "the accepted commit has no " + c.Path
+	case now == absent && before != alike:
+		return "there is no " + label
+	case now <= absent:
+		if _, down := errors.AsType[*git.UnreadableError](err); down && before != alike && c.Unchecked != nil {
+			c.Unchecked(err)
+		}
+		return ""
+	case c.mayBeAnEdit(ctx, now, before, head):
+		return ""
+	}
+	return label + " describes " + described
+}
+
+// mayBeAnEdit reports whether a file that differs from the state may still be a later version of its cluster's.
+func (c comparison) mayBeAnEdit(ctx context.Context, now, before likeness, head string) bool {
+	if c.Proposed {
+		return before == alike || before == unreadable && now != unrelated
+	}
+	if before != alike || now == unrelated {
+		return false
+	}
+	if head == c.state.Accepted.Commit || head == c.lastRead {
+		return true
+	}
+	// One branch for each cluster has the same path too, and may have begun at the accepted commit.
+	descends, _ := c.source.IsAncestor(ctx, c.state.Accepted.Commit, head)
+	return descends && !c.refGiven
+}
+
+// read gives the file, and the commit that it stands in or beside.
+func (c comparison) read(ctx context.Context) (head string, text []byte, err error) {
+	err = fs.ErrNotExist
+	if c.source != nil {
+		var commit *git.Commit
+		if commit, err = c.source.Head(ctx); err == nil {
+			head = commit.Hash
+			text, err = fs.ReadFile(commit.FS(), c.Path)
+		}
+	}
+	if c.File != "" {
+		text, err = input.ReadFile(c.File, input.Document)
+	}
+	return head, text, err
+}
+
+func (c comparison) atAcceptedCommit(ctx context.Context) (likeness, string) {
+	if c.source == nil || c.state.Accepted.Commit == "" {
+		return unreadable, ""
+	}
+	// A commit that has been fetched before needs no network, even when the server has used up the time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	commit, err := c.source.Resolve(ctx, c.state.Accepted.Commit)
+	if err != nil {
+		return unreadable, ""
+	}
+	return c.judge(fs.ReadFile(commit.FS(), c.Path))
+}
+
+func (c comparison) judge(text []byte, err error) (_ likeness, described string) {
+	if _, down := errors.AsType[*git.UnreadableError](err); !down && errors.Is(err, fs.ErrNotExist) {
+		return absent, ""
+	}
+	if err != nil {
+		return unreadable, ""
+	}
+	name := c.state.Accepted.Spec.Name
+	file, err := spec.Parse(c.Path, text)
+	if err != nil {
+		// A file with a mistake in it still says whose it is.
+		var outline struct{ APIVersion, Name string }
+		if yaml.Unmarshal(text, &outline) != nil || outline.APIVersion != spec.APIVersion ||
+			outline.Name == "" || strings.EqualFold(outline.Name, name) {
+			return unreadable, ""
+		}
+		return renamed, fmt.Sprintf("the cluster %.63q", outline.Name)
+	}
+	described = fmt.Sprintf("the cluster %s on %s", file.Name, coreAddresses(file))
+	known := machinesOf(c.state)
+	isKnown := func(host spec.Host) bool { return known[machineOf(host)] }
+	switch {
+	case file.Name != name && slices.ContainsFunc(file.Hosts, isKnown):
+		return renamed, described
+	case file.Name != name:
+		return unrelated, described
+	case slices.ContainsFunc(coreHosts(file), isKnown):
+		return alike, described
+	}
+	return relocated, described
+}
+
+// machine leaves the host's name out, which most clusters share, and has the bastion, as sites share private addresses.
+type machine struct {
+	address, bastion string
+	port             int
+}
+
+func machineOf(host spec.Host) machine {
+	return machine{strings.ToLower(host.Address), host.SSH.Bastion, host.SSH.Port}
+}
+
+func machinesOf(current *state.State) map[machine]bool {
+	known := map[machine]bool{}
+	for _, host := range current.Accepted.Spec.Hosts {
+		known[machineOf(host)] = true
+	}
+	for _, record := range current.Hosts {
+		known[machineOf(record.Entry)] = true
+	}
+	return known
+}
+
+// coreHosts are those that make a cluster what it is. A worker may pass from one cluster to another.
+func coreHosts(cluster *spec.Cluster) []spec.Host {
+	return slices.DeleteFunc(slices.Clone(cluster.Hosts), func(host spec.Host) bool {
+		return !host.Has(spec.RoleEtcd) && !host.Has(spec.RoleControlPlane)
+	})
+}
+
+func coreAddresses(cluster *spec.Cluster) string {
+	var addresses []string
+	for _, host := range coreHosts(cluster) {
+		addresses = append(addresses, host.Address)
+	}
+	return strings.Join(addresses, ", ")
+}

@@ -1,0 +1,85 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// CheckStored reports what a cluster that was read back from storage lacks of all that Parse gives.
+// It applies none of the rules for users' files: those grow stricter, and what an earlier release accepted must open.
+func (c *Cluster) CheckStored() error {
+	network := c.Network
+	for _, key := range []struct {
+		name  string
+		sound bool
+	}{
+		{"name", c.Name != ""},
+		{"kubernetes.version", c.Kubernetes.Version.Major > 0},
+		{"api.port", c.API.Port > 0},
+		{"network.podCIDR", isRange(network.PodCIDR, NodePrefixBits)},
+		{"network.serviceCIDR", isRange(network.ServiceCIDR, 28)},
+		{"network.dnsDomain", network.DNSDomain != ""},
+		{"network.plugin", network.Plugin == PluginRouted || network.Plugin == PluginNone},
+		{"network.kubeProxy", network.KubeProxy != nil},
+		{"network.dns", network.DNS == DNSCoreDNS || network.DNS == DNSNone},
+		{"images", c.Images.Pause != "" && c.Images.CoreDNS != ""},
+		{"dataDirs", c.DataDirs.Complete()},
+		{"certificates.lifetime", c.Certificates.Lifetime.Duration > 0},
+		{"drain.timeout", c.Drain.Timeout.Duration > 0},
+		{"rollout.maxUnavailable", c.Rollout.MaxUnavailable.Amount > 0},
+		{"maintenance.windows", c.Maintenance == nil || len(c.Maintenance.Windows) > 0},
+		{"hooks", !slices.ContainsFunc(c.Hooks, Hook.incomplete)},
+		{"addons", !slices.ContainsFunc(c.Addons, Addon.incomplete)},
+		{"hosts", c.roleCounts()[RoleEtcd] > 0 && c.roleCounts()[RoleControlPlane] > 0},
+	} {
+		if !key.sound {
+			return fmt.Errorf("its %s is missing or not valid", key.name)
+		}
+	}
+	for i, host := range c.Hosts {
+		if err := host.CheckStored(); err != nil {
+			return err
+		}
+		if len(host.Roles) == 0 {
+			return fmt.Errorf("its host %q has no role", host.Name)
+		}
+		if i > 0 && c.Hosts[i-1].Name >= host.Name {
+			return fmt.Errorf("its host %q stands twice, or out of order", host.Name)
+		}
+	}
+	return nil
+}
+
+// CheckStored is the Cluster's, for one host.
+func (h Host) CheckStored() error {
+	unknown := func(role Role) bool { return !slices.Contains(Roles(), role) }
+	switch {
+	case h.Name == "":
+		return errors.New("a host has no name")
+	case h.Address == "":
+		return fmt.Errorf("the host %q has no address", h.Name)
+	case h.InternalAddress.Is6():
+		return fmt.Errorf("the internal address of the host %q is not IPv4", h.Name)
+	case slices.ContainsFunc(h.Roles, unknown):
+		return fmt.Errorf("the host %q has an unknown role", h.Name)
+	}
+	return nil
+}
+
+// Complete reports whether the directories that always have a value are there. Cleanup deletes below them.
+func (d DataDirs) Complete() bool {
+	belowRoot := func(dir string) bool { return len(dir) > 1 && dir[0] == '/' }
+	return belowRoot(d.Etcd) && belowRoot(d.Kubelet)
+}
+
+func isRange(prefix netip.Prefix, mostBits int) bool {
+	return prefix.IsValid() && prefix.Addr().Is4() && prefix.Bits() <= mostBits
+}
+
+func (h Hook) incomplete() bool {
+	return h.When == "" || h.Where == "" || h.OnFailure == "" || h.Timeout.Duration <= 0
+}
+
+func (a Addon) incomplete() bool { return a.Name == "" || a.Prune == nil }
