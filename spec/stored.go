@@ -79,7 +79,7 @@ func isRange(prefix netip.Prefix, mostBits int) bool {
 }
 
 func (h Hook) incomplete() bool {
-	return h.When == "" || h.Where == "" || h.OnFailure == "" || h.Timeout.Duration <= 0
+	return h.When == "" || h.Where == "" || h.Timeout.Duration <= 0
 }
 
 func (a Addon) incomplete() bool { return a.Name == "" || a.Prune == nil }
