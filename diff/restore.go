@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -14,15 +15,21 @@ import (
 // restore founds etcd anew from a snapshot, on the hosts that the commit gives
 // the role. Nothing else is repaired meanwhile; the next plan starts the rest.
 func (p *planner) restore() {
+	if p.state.Cluster.Restore.From != "" {
+		p.recoverEtcd()
+		return
+	}
 	members := slices.DeleteFunc(slices.Clone(p.plane), func(h *host) bool { return !h.wants(spec.RoleEtcd) })
 	p.payDebts()
 	p.allot(members)
-	if p.plan.Problem = p.cannotRestore(members); p.plan.Problem != "" {
+	downgrades := p.lowerVersions()
+	if p.plan.Problem = cmp.Or(p.cannotRestore(members), p.cannotDowngrade(downgrades)); p.plan.Problem != "" {
 		return
 	}
 	snapshot := p.state.Cluster.Restore.Snapshot
 	version := firstVersion(p.oldest(spec.RoleEtcd, func(*host) bool { return true }), p.spec.Etcd.Version, spec.DefaultEtcdVersion())
 	p.prepareToRestore(members, version)
+	p.stageDowngrades(downgrades)
 
 	founders := map[string]netip.Addr{}
 	for _, h := range members {
@@ -36,6 +43,7 @@ func (p *planner) restore() {
 	}
 	p.await(unpacked...)
 	p.stopForRestore()
+	p.downgrade(downgrades)
 	for _, h := range members {
 		restored = append(restored, p.emit(h, &step.Step{
 			Action: step.Restore, Role: spec.RoleEtcd, Reason: "move its data aside, and put " + snapshot + " in its place",
@@ -50,7 +58,16 @@ func (p *planner) restore() {
 		}
 		started = append(started, p.emit(h, s, p.chain))
 	}
-	p.emit(nil, &step.Step{Action: step.Gate, Work: state.WorkRestore, Concludes: true}, started...)
+	p.concludeRestore(started...)
+}
+
+// concludeRestore hands etcd back to the ordinary plans, once it has started.
+func (p *planner) concludeRestore(started ...*step.Step) {
+	reset := p.emit(nil, &step.Step{
+		Action: step.ResetTrust, Work: state.WorkRestore,
+		Reason: "take retired CAs and the alarms of former members out of the data, before pods can read it",
+	}, started...)
+	p.emit(nil, &step.Step{Action: step.Gate, Work: state.WorkRestore, Concludes: true}, reset)
 }
 
 func (p *planner) cannotRestore(members []*host) string {
@@ -104,10 +121,7 @@ func (p *planner) prepareToRestore(members []*host, version spec.Version) {
 func (p *planner) stopForRestore() {
 	var stopped []*step.Step
 	for _, h := range p.plane {
-		names := slices.DeleteFunc(append(component.OfRole(spec.RoleControlPlane), component.Etcd), func(name component.Name) bool { return !h.installed(name) })
-		if h.presence == ours && len(names) > 0 {
-			stopped = append(stopped, p.emit(h, &step.Step{Action: step.Stop, Reason: "nothing may use etcd while it is restored", Work: state.WorkRestore, Components: names}, p.chain))
-		}
+		stopped = append(stopped, p.stopEtcdAndUsers(h, "nothing may use etcd while it is restored", state.WorkRestore))
 		if h.holdsRole(spec.RoleEtcd) && !h.wants(spec.RoleEtcd) {
 			s := p.memberRemoval(h, "it is no member of the restored etcd", state.WorkRestore)
 			s.Teardown = true
@@ -115,4 +129,30 @@ func (p *planner) stopForRestore() {
 		}
 	}
 	p.await(stopped...)
+}
+
+// stopEtcdAndUsers gives no step for a host that has neither, or is out of reach.
+func (p *planner) stopEtcdAndUsers(h *host, reason string, work state.Work) *step.Step {
+	names := h.installedOf(append(component.OfRole(spec.RoleControlPlane), component.Etcd)...)
+	if h.presence != ours || len(names) == 0 {
+		return nil
+	}
+	return p.emit(h, &step.Step{Action: step.Stop, Reason: reason, Work: work, Components: names}, p.chain)
+}
+
+func (h *host) installedOf(names ...component.Name) []component.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return !h.installed(name) })
+}
+
+// refreshPods ends a restore. It comes last, when the kubelets have restarted and the Nodes are those of the file.
+func (p *planner) refreshPods() {
+	refresh := p.state.Cluster.Refresh
+	if refresh == nil || p.blocked(nil, "refresh pods", p.nodesUnknown(), p.clusterFailed(state.WorkRestore)) {
+		return
+	}
+	reason := "replace DNS and the pods with dead tokens, and wait for pods to start"
+	if refresh.StaleCaches {
+		reason = "replace DNS, the pods that watch the API and those with dead tokens, and wait for pods to start"
+	}
+	p.chain = p.emit(nil, &step.Step{Action: step.RefreshPods, Reason: reason, Work: state.WorkRestore}, p.chain)
 }

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"maps"
 	"os"
+	"slices"
 
 	"keelson.dev/keelson/internal/artifact"
 	"keelson.dev/keelson/internal/component"
@@ -16,6 +18,16 @@ import (
 func (t *task) restoring() (restore state.Restore) {
 	t.Journal.View(func(current *state.State) { restore = *current.Cluster.Restore })
 	return restore
+}
+
+// stateNow is a copy that later steps do not change.
+func (t *task) stateNow() *state.State {
+	var copied state.State
+	t.Journal.View(func(current *state.State) {
+		copied = *current
+		copied.Hosts = maps.Clone(current.Hosts)
+	})
+	return &copied
 }
 
 func (t *task) unpack(ctx context.Context) error {
@@ -44,4 +56,23 @@ func describeFile(path string) (artifact.File, error) {
 	hash := sha256.New()
 	size, err := io.Copy(hash, file)
 	return artifact.File{Path: path, SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, err
+}
+
+// downgrade starts nothing: whatever starts the components next renders them with the versions that the step records.
+func (t *task) downgrade(ctx context.Context) error {
+	if t.Absent {
+		return nil
+	}
+	if err := t.host.Stop(ctx, t.Components); err != nil {
+		return err
+	}
+	if err := t.host.ForgetReleases(ctx, t.Components); err != nil {
+		return err
+	}
+	if slices.Contains(t.Components, component.Etcd) {
+		if err := t.host.PruneBinaries(ctx, "etcd", t.Machine.EtcdVersion); err != nil {
+			return err
+		}
+	}
+	return t.host.PruneBinaries(ctx, "kubernetes", t.Machine.AgentVersion, t.Machine.ControlPlaneVersion)
 }

@@ -44,7 +44,7 @@ func ownedFlags(component ComponentName) []owned {
 			own("use dataDirs.etcd", "data-dir wal-dir"),
 			own(useEtcdRole, "initial-cluster initial-cluster-state initial-cluster-token discovery discovery-srv"),
 			own(useInternal, "listen-peer-urls initial-advertise-peer-urls listen-client-urls advertise-client-urls"),
-			own("use keelson snapshot restore", "force-new-cluster"),
+			own("use keelson etcd recover", "force-new-cluster"),
 			own("remove it, since the check protects quorum", "strict-reconfig-check"),
 			own("use extraArgs, since etcd ignores all flags when it has a file", "config-file"),
 			own(ownCertificates, "cert-file key-file trusted-ca-file client-cert-auth peer-cert-file peer-key-file peer-trusted-ca-file peer-client-cert-auth"),

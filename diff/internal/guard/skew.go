@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // maxKubeletLag is how many minor versions a kubelet may be behind the API servers.
@@ -20,10 +21,14 @@ func versionSkew(c Change) (objections []Objection) {
 		problems[problem] = append(problems[problem], h.Entry.Name)
 	}
 	kubernetes, etcd := c.Target.Kubernetes.Version, c.Target.Etcd.Version
+	var restore state.Restore
+	if c.State.Cluster.Restore != nil {
+		restore = *c.State.Cluster.Restore
+	}
 	for _, h := range c.Hosts {
 		running := h.Record.Versions
 		if h.Record.Roles[spec.RoleControlPlane].Serves() {
-			if problem := minorJump("Kubernetes", running.ControlPlane, kubernetes); problem != "" {
+			if problem := minorJump("Kubernetes", running.ControlPlane, kubernetes, restore.Kubernetes); problem != "" {
 				note(h, "%s", problem)
 			}
 		}
@@ -33,7 +38,7 @@ func versionSkew(c Change) (objections []Objection) {
 		if !h.Record.Roles[spec.RoleEtcd].Serves() || etcd.IsZero() {
 			continue
 		}
-		if problem := minorJump("etcd", running.Etcd, etcd); problem != "" {
+		if problem := minorJump("etcd", running.Etcd, etcd, restore.Etcd); problem != "" {
 			note(h, "%s", problem)
 		} else if safe := (spec.Version{Major: 3, Minor: 5, Patch: 26}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
 			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first", running.Etcd, etcd, safe)
@@ -47,14 +52,17 @@ func versionSkew(c Change) (objections []Objection) {
 	return objections
 }
 
-func minorJump(project string, running, target spec.Version) string {
+// minorJump allows a downgrade only to the release that a restore in progress goes back to.
+func minorJump(project string, running, target, restored spec.Version) string {
 	switch {
 	case target.Major != running.Major || target.Minor > running.Minor+1:
 		return fmt.Sprintf("%s %s to %s skips a minor version, and with it the migration of stored data. Go to %d.%d first, and let it finish",
 			project, running, target, running.Major, running.Minor+1)
-	case target.Minor < running.Minor:
-		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has stored. Stay on %d.%d",
-			project, running, target, running.Major, running.Minor)
+	case target.Minor < running.Minor && (restored.IsZero() || restored.Minor != target.Minor):
+		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has stored. "+
+			"Stay on %d.%d; or to undo the upgrade, keep this commit and run `keelson snapshot restore NAME` "+
+			"with a snapshot that `keelson snapshot list` shows as taken under %d.%d",
+			project, running, target, running.Major, running.Minor, target.Major, target.Minor)
 	}
 	return ""
 }

@@ -30,7 +30,9 @@ unpack_etcd() {
   rm -rf -- "$scratch"
   receive "$scratch.db" 600 "$sum"
   # Clients that watched the old cluster must never see a revision that they have seen before.
-  if "$tool" snapshot restore --help 2>&1 | grep -q -e --bump-revision; then set -- "$@" --bump-revision "$bump" --mark-compacted; fi
+  if [ "$bump" != 0 ] && "$tool" snapshot restore --help 2>&1 | grep -q -e --bump-revision; then
+    set -- "$@" --bump-revision "$bump" --mark-compacted
+  fi
   "$tool" snapshot restore "$scratch.db.keelson-new" --data-dir "$scratch" --initial-cluster-token "$token" --initial-cluster "$members" "$@" >&2 || {
     rm -rf -- "$scratch"
     die "etcd's own tool could not restore the snapshot"
@@ -44,7 +46,7 @@ unpack_etcd() {
 # restore_etcd TOKEN puts what was unpacked in place.
 restore_etcd() {
   if ! holds "$etcd_dir" "$1"; then
-    holds "$scratch" "$1" || die "the unpacked snapshot is gone from $scratch"
+    holds "$scratch" "$1" || die "the data that was made ready is gone from $scratch"
     set_etcd_aside
     mv -T -- "$scratch/member" "$etcd_dir/member"
     sync -- "$etcd_dir"
