@@ -39,13 +39,47 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, erro
 		restoring.Cluster.ID, restoring.Cluster.Phase = p.keys.ClusterID, state.Running
 		restoring.Accepted = &state.Revision{Spec: in.Target.Spec}
 	}
-	restoring.Cluster.Restore = &state.Restore{Snapshot: name, Token: randomID(), Bump: revisionBump(in.Now.Sub(saved.Time))}
+	restore := state.Restore{Snapshot: name, Token: randomID()}
+	restore.Etcd, restore.Kubernetes = releasesFor(saved.Info, in.Target.Spec)
+	if canBump(in.State, in.Target.Spec) {
+		restore.Bump = revisionBump(in.Now.Sub(saved.Time))
+	}
+	return p.planAsIf(in, restoring, restore)
+}
+
+// planAsIf plans for a copy of the state in which the restore has begun.
+func (p *pass) planAsIf(in diff.Input, restoring state.State, restore state.Restore) (*diff.Plan, error) {
+	restoring.Cluster.Restore = &restore
 	in.State, in.Keys = &restoring, p.keys
 	p.last = diff.Compute(in)
 	if p.last.Intent.Cluster == nil {
 		p.last.Intent.Cluster = &restoring.Cluster
 	}
 	return p.last, p.mayRunHooks(p.last)
+}
+
+// releasesFor gives the commit's versions where the snapshot is known to be no newer, so that hosts can go back to them.
+func releasesFor(saved snapshot.Info, cluster *spec.Cluster) (etcd, kubernetes spec.Version) {
+	fit := func(taken, wanted spec.Version) spec.Version {
+		if taken.IsZero() || taken.Minor > wanted.Minor {
+			return spec.Version{}
+		}
+		return wanted
+	}
+	return fit(saved.Etcd, cluster.Etcd.Version), fit(saved.Kubernetes, cluster.Kubernetes.Version)
+}
+
+// canBump reports whether every release that may unpack the snapshot can raise its revision.
+// If only some did, the members would start with different data.
+func canBump(current *state.State, cluster *spec.Cluster) bool {
+	versions := []spec.Version{cluster.Etcd.Version}
+	for _, record := range current.Hosts {
+		if record.Roles[spec.RoleEtcd] != "" {
+			versions = append(versions, record.Versions.Etcd)
+		}
+	}
+	firstPatch := map[int]int{4: 27, 5: 10}
+	return !slices.ContainsFunc(versions, func(version spec.Version) bool { return version.Patch < firstPatch[version.Minor] })
 }
 
 // revisionBump is more than etcd can have written since a snapshot. It grows
@@ -109,7 +143,11 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 // readable refuses a snapshot from a newer minor release than one that will run on it.
 func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) error {
 	etcd, members := cmp.Or(cluster.Etcd.Version, spec.DefaultEtcdVersion()), false
+	var plane spec.Version
 	for name, record := range current.Hosts {
+		if record.Roles[spec.RoleControlPlane].Serves() && record.Versions.ControlPlane.Compare(plane) > 0 {
+			plane = record.Versions.ControlPlane
+		}
 		if !record.Roles[spec.RoleEtcd].Serves() {
 			continue
 		}
@@ -118,10 +156,12 @@ func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) 
 		}
 	}
 	switch {
-	case !members && etcd.Minor < saved.Etcd.Minor:
+	case (!members || !cluster.Etcd.Version.IsZero()) && etcd.Minor < saved.Etcd.Minor:
 		return fmt.Errorf("it is from etcd %s, which %s cannot read; set etcd.version to %[1]s", saved.Etcd, etcd)
 	case cluster.Kubernetes.Version.Minor < saved.Kubernetes.Minor:
 		return fmt.Errorf("it is from Kubernetes %s, which %s may not read; set kubernetes.version to %[1]s", saved.Kubernetes, cluster.Kubernetes.Version)
+	case !plane.IsZero() && plane.Minor < saved.Kubernetes.Minor:
+		return fmt.Errorf("it is from Kubernetes %s, which the control plane at %s may not read; let the upgrade finish first", saved.Kubernetes, plane)
 	}
 	return nil
 }
