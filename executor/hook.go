@@ -18,6 +18,8 @@ import (
 const (
 	// keptOutput is how much of the end of a hook's output the history keeps.
 	keptOutput = 4096
+	// readOutput is how much is read, here and in hook.sh, so that secrets are masked before the rest is cut.
+	readOutput = 4 * keptOutput
 	// hookGrace is how long past its timeout a hook's session may take to end.
 	hookGrace     = time.Minute
 	outputFollows = ". Its output ends:\n"
@@ -59,6 +61,8 @@ func (t *task) runHook(ctx context.Context, hook spec.Hook) error {
 	run := t.host.RunHook
 	if hook.Where == spec.Local {
 		run = runLocally
+	} else if hook.When == spec.Reimage {
+		run = t.host.RunReimageHook
 	}
 	ctx, cancel := context.WithTimeout(ctx, hook.Timeout.Duration+hookGrace)
 	defer cancel()

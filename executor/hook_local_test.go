@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -91,4 +92,70 @@ func TestWhatALocalHookLeavesRunningIsNotWaitedFor(t *testing.T) {
 	expect.Same(t, "left\n", expect.Must(runLocally(t.Context(), "#!/bin/sh\ncat \"$PIPE\" &\necho left", []string{"PIPE=" + path}, patience)))
 	// This ends the cat.
 	expect.Same(t, nil, os.WriteFile(path, nil, 0o600))
+}
+
+// heldPipe opens a named pipe, and waits for a line from those who hold its other end.
+func heldPipe(t *testing.T, path string) *os.File {
+	pipe := expect.Must(os.Open(path))
+	t.Cleanup(func() { _ = pipe.Close() })
+	expect.Must(pipe.Read(make([]byte, 1)))
+	return pipe
+}
+
+// wantEnded fails unless the pipe's last writer ends in time.
+func wantEnded(t *testing.T, pipe *os.File, within time.Duration) {
+	t.Helper()
+	expect.OK(t, pipe.SetReadDeadline(time.Now().Add(within)))
+	if _, err := io.ReadAll(pipe); err != nil {
+		t.Errorf("a process of the hook lives on: %v", err)
+	}
+}
+
+// stubbornHook has children that ignore SIGTERM, leave its group, lose their parent and clear their environment.
+const stubbornHook = `#!/bin/sh
+exec 5>"$PIPE"
+trap '' TERM
+(env -i sleep 120 &)
+(timeout 120 sleep 120 &)
+env -i timeout 120 sh -c 'echo >&5; exec sleep 120' &
+wait
+`
+
+// keelsonWithHook starts the calling test again, as a process that stands in for Keelson and runs stubbornHook.
+func keelsonWithHook(t *testing.T, timeout time.Duration) (keelson *exec.Cmd, pipe *os.File) {
+	if path := os.Getenv("HOOK_PIPE"); path != "" {
+		_, _ = runLocally(t.Context(), stubbornHook, []string{"PIPE=" + path}, timeout)
+		os.Exit(1)
+	}
+	t.Setenv("TMPDIR", t.TempDir())
+	path := namedPipe(t)
+	keelson = exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	keelson.Env = append(os.Environ(), "HOOK_PIPE="+path)
+	expect.OK(t, keelson.Start())
+	t.Cleanup(func() { _ = keelson.Wait() })
+	return keelson, heldPipe(t, path)
+}
+
+func TestALocalHookEndsWithAKilledKeelsonAndBeforeItsNextCopy(t *testing.T) {
+	keelson, pipe := keelsonWithHook(t, time.Hour)
+	expect.OK(t, keelson.Process.Kill())
+	// Without a writer, reading the pipe ends at once. With one, it fails.
+	const next = "#!/bin/sh\ndd if=\"$PIPE\" iflag=nonblock >/dev/null 2>&1 && echo alone"
+	expect.Same(t, "alone\n", expect.Must(runLocally(t.Context(), next, []string{"PIPE=" + pipe.Name()}, patience)))
+	expect.Same(t, 0, len(expect.Must(filepath.Glob(os.TempDir()+"/keelson-hook-*"))))
+}
+
+func TestALocalHookEndsAtItsTimeoutWhileKeelsonIsSuspended(t *testing.T) {
+	keelson, pipe := keelsonWithHook(t, 2*time.Second)
+	expect.OK(t, keelson.Process.Signal(syscall.SIGSTOP))
+	wantEnded(t, pipe, patience)
+}
+
+func TestALocalHookThatFailsLeavesNothingRunning(t *testing.T) {
+	path := namedPipe(t)
+	pipe := expect.Must(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0))
+	defer pipe.Close()
+	_, err := runLocally(t.Context(), "#!/bin/sh\nexec 5>\"$PIPE\"\ntimeout 120 sleep 120 &\nexit 3", []string{"PIPE=" + path}, patience)
+	wantError(t, err, "status 3")
+	wantEnded(t, pipe, patience)
 }

@@ -10,7 +10,9 @@ printf %s "$1:begin"
 keelson_script=$(dd bs="$2" count=1 iflag=fullblock 2>/dev/null)
 # A script that was cut short must not run at all.
 [ "${#keelson_script}" -eq "$2" ] || { echo "the script did not arrive whole: dd must be installed, and the login profile must not read standard input" >&2; exit 125; }
-(set --; eval "unset keelson_script; $keelson_script")
+# The script brings its own subshell, beside its watchdog.
+keelson_eval() { eval "unset keelson_script; $keelson_script"; }
+keelson_eval
 keelson_status=$?
 printf %s "$1:end" >&2
 printf %s%03d "$1:end" "$keelson_status"

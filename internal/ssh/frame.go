@@ -143,14 +143,14 @@ func (f *frame) status() (int, bool) {
 	return status, err == nil && len(f.after) == statusDigits
 }
 
-// tail keeps the last bytes written to it.
+// tail keeps the last bytes written to it, but for the watchdog's NULs, which would in time push all else out.
 type tail struct {
 	data []byte
 	cut  bool
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	t.data = append(t.data, p...)
+	t.data = append(t.data, bytes.ReplaceAll(p, []byte{0}, nil)...)
 	if extra := len(t.data) - tailSize; extra > 0 {
 		t.data, t.cut = append(t.data[:0], t.data[extra:]...), true
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"keelson.dev/keelson/internal/watchdog"
 )
 
 // Command is a script with its input and output.
@@ -24,10 +26,14 @@ type Command struct {
 	// Stdout receives the script's standard output; nil discards it.
 	// It is not written to once Run has returned.
 	Stdout io.Writer
+	// Grace is how long the script may run on once its session is gone, for work that is
+	// harmful to cut. Its output then leads nowhere, and writing to it raises SIGPIPE.
+	Grace time.Duration
 }
 
 // Run runs a script as root. A status other than zero is an *ExitError.
-// Cancelling ctx closes the session; the host may let the script run on.
+// Cancelling ctx closes the session. However the session is lost, the host ends
+// the script and its children within about a second of noticing; see watchdog.Remote.
 func (h *Host) Run(ctx context.Context, command Command) error {
 	if strings.ContainsRune(command.Script, 0) {
 		return errors.New("a script cannot hold a NUL byte; send binary data as its input")
@@ -80,7 +86,7 @@ func newRun(conn *connection, session channel, command Command, password string)
 	r := &run{
 		conn: conn, session: session, password: password, stdin: command.Stdin,
 		// Command substitution would strip newlines from the end.
-		script:   command.Script + "\n#",
+		script:   watchdog.Remote(command.Script, command.Grace) + "\n#",
 		prompted: make(chan struct{}), begun: make(chan struct{}), finished: make(chan struct{}), failed: make(chan error, 1),
 	}
 	switch {

@@ -38,6 +38,7 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 		check = claimedOrBlank
 	}
 	s, have := h.begin(check, "install", "etcd"), h.Facts()
+	s.grace = swapGrace
 	var enable []string
 	for _, change := range changes {
 		s.stageChange(change, have)
@@ -199,6 +200,7 @@ func (h Host) Commit(ctx context.Context, changes []Change, keys *pki.Keys, now 
 // RollBack puts back the files with which a component last ran well, and reports whether there were any.
 func (h Host) RollBack(ctx context.Context, name component.Name) (bool, error) {
 	s := h.begin(claimed, "install")
+	s.grace = swapGrace
 	s.call("roll_back", string(name), name.Unit())
 	output, err := h.run(ctx, s, nil)
 	return strings.Contains(output, "restored"), err

@@ -15,7 +15,12 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-const probeTimeout = time.Minute
+const (
+	probeTimeout = time.Minute
+	// behindHungProbe is the status with which turn.sh ends.
+	behindHungProbe = 75
+	hungRemedy      = "look for a mount or a disk that does not answer"
+)
 
 // Question is what a probe needs to know of the cluster.
 type Question struct {
@@ -31,7 +36,8 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	asked := time.Now()
-	s := probeScript(question, m.Facts())
+	earlier := m.Facts()
+	s := probeScript(question, earlier)
 	output, err := m.run(ctx, s, nil)
 	if errors.Is(err, ssh.ErrLinkLost) {
 		// A connection kept from an earlier pass may have died with a reboot.
@@ -41,7 +47,13 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 	if err == nil {
 		found, err = facts.Parse(output)
 	}
+	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
+	case found.Busy && earlier.Busy && earlier.Access != facts.Reachable:
+		// It has been waited for once.
+		found = stillBusy()
+	case exited && exit.Status == behindHungProbe:
+		found = facts.Host{Access: facts.Unreachable, Problem: "an earlier probe hangs there, and cannot be killed; " + hungRemedy}
 	case err == nil:
 		// The address that SSH came to is the best guess at the one to use.
 		if i := slices.Index(found.Addresses, m.link.RemoteAddr().Unmap()); i > 0 {
@@ -52,7 +64,7 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 			fitness.Skew = max(time.Until(fitness.Clock), 0) + min(fitness.Clock.Add(time.Second).Sub(asked), 0)
 		}
 	case errors.Is(err, context.DeadlineExceeded):
-		found = facts.Host{Access: facts.Unreachable, Problem: "it did not report its facts within " + probeTimeout.String()}
+		found = facts.Host{Access: facts.Unreachable, Problem: "it did not report its facts within " + probeTimeout.String() + "; " + hungRemedy}
 	case errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || ctx.Err() != nil:
 		found = facts.Host{Access: facts.Unreachable, Problem: err.Error()}
 	default:
@@ -91,7 +103,7 @@ func probeScript(question Question, earlier facts.Host) *script {
 	}
 	s.set("known_file", earlier.ContainerdFile)
 	s.set("known_containerd", earlier.System.Containerd.String())
-	s.include("fitness", "probe")
+	s.include("turn", "fitness", "probe")
 	return s
 }
 

@@ -123,6 +123,7 @@ func (h Host) InstallPackages(ctx context.Context, names []string, files []artif
 	if len(env) > 0 {
 		s.call("export", env...)
 	}
-	s.call("install_packages", names...)
+	s.grace = packageGrace
+	s.call("quietly install_packages", names...)
 	return h.do(ctx, s)
 }

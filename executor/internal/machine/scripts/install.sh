@@ -96,6 +96,15 @@ prune_binaries() {
   done
 }
 
+# quietly COMMAND... keeps its output back until it has failed. SIGPIPE would cut it off when the connection goes.
+quietly() {
+  set +e
+  said=$(set -e; "$@" 2>&1)
+  status=$?
+  set -e
+  [ $status = 0 ] || die "$said"
+}
+
 # install_packages NAME... takes the files in $work/packages before the package manager's own.
 install_packages() {
   had_haproxy=
