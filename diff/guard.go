@@ -85,7 +85,7 @@ func (p *planner) describeChange() guard.Change {
 			Silent: h.found.Access == facts.Unreachable, Foreign: h.presence == foreign && h.wanted != nil, Blank: h.found.Access == facts.Reachable && h.found.Marker == nil,
 		}
 		if record, edited := p.plan.Intent.Hosts[h.name()]; edited && record != nil && h.recorded.Claimed {
-			described.Record.Versions = record.Versions
+			described.Record.Versions, described.Record.Image = record.Versions, record.Image
 		}
 		if old := h.predecessor; old != nil && old.name() != h.name() {
 			described.Former = &old.recorded

@@ -87,6 +87,9 @@ func (p *planner) refreshRecord(h *host) {
 	}
 	record := h.record
 	record.Entry, record.Versions = h.entry, h.versions
+	if h.presence == ours {
+		record.Image, record.Rewound = h.image, h.seen.Rewound
+	}
 	if _, registered := p.nodes[h.name()]; registered && h.installed(component.Kubelet) {
 		// Its Node was deleted while it was away, and its kubelet has registered again.
 		record.Node = true

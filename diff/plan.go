@@ -51,6 +51,8 @@ type Plan struct {
 	Steps []*step.Step
 	// Refusals forbid the whole plan.
 	Refusals []state.Refusal
+	// Fenced is set when the refusals forbid repairs too, and any write to a host.
+	Fenced bool
 	// Problem says why the cluster can be neither created nor restored.
 	Problem string
 	// Held is work that is due and is not in the plan.
@@ -93,6 +95,10 @@ const (
 func Compute(in Input) *Plan { return newPlanner(in).compute() }
 
 func (p *planner) compute() *Plan {
+	if p.plan.Refusals = p.checkFence(p.in.State, p.spec, p.in.Seen.Hosts); len(p.plan.Refusals) > 0 {
+		p.plan.Fenced, p.plan.ID = true, p.planID(nil)
+		return p.plan
+	}
 	p.survey()
 	p.findWindow()
 	p.intend()

@@ -7,6 +7,7 @@ import (
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -19,9 +20,10 @@ type planner struct {
 	in   Input
 	spec *spec.Cluster
 	plan *Plan
-	// The checks of package quorum are fields, so that a test can break them and see the simulation notice.
+	// The checks of quorum and the fence are fields, so that a test can break them and see the simulation notice.
 	canAdd                func(facts.Etcd, string) error
 	canRemove, canRestart func(facts.Etcd, uint64) error
+	checkFence            func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal
 	// render is a field, so that the simulation can remember its results from plan to plan.
 	render func(*component.Layout, component.Name, component.Machine) (component.Component, error)
 
@@ -77,7 +79,8 @@ func newPlanner(in Input) *planner {
 	p := &planner{
 		in: in, spec: in.Target.Spec, state: editableCopy(in.State), etcd: in.Seen.Etcd,
 		canAdd: quorum.CanAdd, canRemove: quorum.CanRemove, canRestart: quorum.CanRestart, render: (*component.Layout).Render,
-		nodes: maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
+		checkFence: fence.Check,
+		nodes:      maps.Clone(in.Seen.Nodes), api: in.Seen.Nodes != nil,
 		plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
 		behind: map[spec.Role]string{}, due: map[task]bool{}, held: map[Hold]bool{},
 		doomed: map[string][]state.OSD{}, cephLeft: map[string]bool{},

@@ -77,6 +77,9 @@ func (p *planner) newHost(entry spec.Host, record state.Host) *host {
 	case record.Claimed && h.seen.Is(p.state.Cluster.ID, entry.Name):
 		h.presence = ours
 		p.readVersions(h)
+		// The marker was written when the machine joined, while a recovered record may be a guess.
+		h.image = marker.Image
+		h.seen.EtcdData = h.seen.EtcdData && !h.seen.Rewound
 	default:
 		h.presence, h.problem = foreign, fmt.Sprintf("it is host %s of cluster %s (%s)", marker.Name, marker.ClusterName, marker.ClusterID)
 	}

@@ -124,7 +124,9 @@ func (e *Executor) members(running component.Name) (found []*machine.Machine) {
 	e.mu.Unlock()
 	for _, m := range order {
 		have := m.Facts()
-		if have.Marker != nil && have.Marker.ClusterID == clusterID && (running == component.Identity || have.Units[running.Unit()].Running) {
+		// What runs on a rewound disk may serve old data.
+		serves := running == component.Identity || have.Units[running.Unit()].Running && !have.Rewound
+		if have.Marker != nil && have.Marker.ClusterID == clusterID && serves {
 			found = append(found, m)
 		}
 	}

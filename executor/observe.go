@@ -33,16 +33,18 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 		accepted := current.Accepted.Spec
 		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
 	}
-	seen := facts.Observation{Hosts: e.probe(ctx, entriesOf(cluster, current), question), APIProblem: "there is no cluster"}
+	e.probe(ctx, entriesOf(cluster, current), question)
+	seen := facts.Observation{Hosts: e.findCopies(ctx, current), APIProblem: "there is no cluster"}
 	if current.Cluster.Phase == state.Running {
 		// A plan must not take a member for down in haste when SSH has just seen it run.
 		for _, m := range e.members(component.Etcd) {
 			e.etcd.Expect(m.Facts().Marker.Address)
 		}
 		var group sync.WaitGroup
-		group.Go(func() { seen.Etcd = e.etcd.Observe(ctx, e.etcdAddresses(current)) })
+		group.Go(func() { seen.Etcd = e.observeEtcd(ctx, current) })
 		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
 		group.Wait()
+		seen.Hosts = e.Machines()
 		e.lost = e.lost.after(current, seen)
 	}
 	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
@@ -95,11 +97,7 @@ func (e *Executor) probe(ctx context.Context, entries []spec.Host, question mach
 	e.machines, e.order, e.question = machines, order, question
 	e.noteLogins(targets, order)
 	e.mu.Unlock()
-	hosts := make(map[facts.Endpoint]facts.Host, len(machines))
-	for endpoint, m := range machines {
-		hosts[endpoint] = m.Facts()
-	}
-	return hosts
+	return e.Machines()
 }
 
 // etcdAddresses lists where members may be: where the state has them, and where their machines say that they are.

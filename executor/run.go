@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -30,6 +31,9 @@ type Job struct {
 	// Journal may be nil for steps that only stage.
 	Journal   Journal
 	Snapshots *snapshot.Store
+	// Epoch is what the steps run under, and Witnesses are hosts that have it. Steps that only stage need neither.
+	Epoch     state.Epoch
+	Witnesses []spec.Host
 	// Stop, once closed, lets the running steps end and starts no more.
 	Stop <-chan struct{}
 	// Progress is told when a step starts and ends, and with a detail, what it waits for. It is called concurrently.
@@ -41,7 +45,7 @@ type runner struct {
 	*Executor
 	Job
 	slots chan struct{}
-	// halt ends the job when the state cannot be written.
+	// halt ends the job when the state cannot be written, or another copy of it has taken the hosts.
 	halt context.CancelCauseFunc
 
 	results map[*step.Step]*outcome
@@ -68,7 +72,9 @@ func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error)
 	for _, s := range job.Steps {
 		r.results[s] = &outcome{ended: make(chan struct{})}
 	}
-	var group sync.WaitGroup
+	watching, endWatch := context.WithCancel(ctx)
+	var group, watch sync.WaitGroup
+	watch.Go(func() { r.watchFence(watching) })
 	for _, s := range job.Steps {
 		group.Go(func() {
 			r.results[s].result = r.runStep(ctx, s)
@@ -76,6 +82,8 @@ func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error)
 		})
 	}
 	group.Wait()
+	endWatch()
+	watch.Wait()
 	var results []state.StepResult
 	for _, s := range job.Steps {
 		if s.Action != step.Gate {
@@ -110,6 +118,9 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	t.report("")
 	err := t.perform(ctx)
 	t.result.Seconds = time.Since(t.result.Started).Seconds()
+	if overtaken, refused := errors.AsType[*OvertakenError](err); refused {
+		r.halt(overtaken)
+	}
 	switch news := outdated(""); {
 	case err == nil:
 		t.result.Status = state.StepSkipped

@@ -48,13 +48,16 @@ func (t *task) perform(ctx context.Context) error {
 		if t.Debt != nil {
 			clusterID, dataDirs = t.Debt.ClusterID, t.Debt.DataDirs
 		}
-		t.host = t.machineAt(t.Machine.Entry).As(clusterID, t.Host, dataDirs)
+		t.host = t.machineAt(t.Machine.Entry).As(clusterID, t.Host, dataDirs).Under(t.Epoch)
 	}
 	// The marker is the first thing on a host, and the last.
 	if t.Action == step.Prepare {
 		if err := t.claim(ctx); err != nil {
 			return err
 		}
+	}
+	if err := t.dropRewoundData(ctx); err != nil {
+		return err
 	}
 	if err := t.runHooks(ctx, t.Pre); err != nil {
 		return err

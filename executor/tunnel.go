@@ -49,6 +49,9 @@ func (e *Executor) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, e
 	through := slices.Concat(e.members(component.Etcd), e.members(component.APIServer))
 	through = through[:min(len(through), relays)]
 	if own := e.machineWith(member); own != nil {
+		if own.Facts().Rewound {
+			return nil, errors.New("its disk was put back to an earlier time")
+		}
 		through = slices.Insert(through, 0, own)
 	}
 	err := errors.New("no etcd or control-plane host can be reached")

@@ -22,9 +22,9 @@ func (p *pass) gate(ctx context.Context, current *state.State, goal *bundle.Bund
 	if p.record.Plan == "" || len(plan.Refusals) > 0 {
 		p.record.Plan = plan.ID
 	}
-	p.record.Refusals, p.proposed = plan.Refusals, plan
+	p.record.Refusals, p.proposed, p.admitted = plan.Refusals, plan, !plan.Fenced
 	if len(plan.Refusals) > 0 {
-		if goal != p.target || current.Cluster.Phase != state.Running {
+		if plan.Fenced || goal != p.target || current.Cluster.Phase != state.Running {
 			return nil, nil, nil
 		}
 		// A refused commit must not stop the repair of what was accepted, which may even lift the refusal.

@@ -1,12 +1,14 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/state"
 )
 
@@ -56,6 +58,9 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 
 	p.before, _ = r.store.LastPass()
 	failure := p.run(working)
+	if _, overtaken := errors.AsType[*executor.OvertakenError](failure); !overtaken {
+		failure = cmp.Or(failure, p.sealEpoch(working))
+	}
 	if cause := context.Cause(working); errors.Is(cause, state.ErrLeaseLost) {
 		failure = cause
 	}

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
@@ -64,7 +66,14 @@ func (p *pass) conclude(err error) {
 	refuse := func(guard, message string) {
 		record.Refusals, err = append(record.Refusals, state.Refusal{Guard: guard, Message: message}), nil
 	}
+	overtaken, fenced := errors.AsType[*executor.OvertakenError](err)
 	switch pause := current.Cluster.Paused; {
+	case fenced:
+		refusal := fence.Overtaken(current.Fence.Epoch, overtaken.Host, overtaken.Held)
+		refuse(refusal.Guard, refusal.Message)
+	case p.last != nil && p.last.Fenced:
+		// Whatever else is wrong may be so only for this copy.
+		err = nil
 	case p.stopped() && pause == nil:
 		record.Outcome, record.Error = state.Interrupted, "the pass was stopped at a safe point, and the next one goes on from there"
 		return

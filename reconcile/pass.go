@@ -59,6 +59,8 @@ type pass struct {
 	last *diff.Plan
 	// proposed is the latest plan that was put before the gate. It is not last when repairs ran in its place.
 	proposed *diff.Plan
+	// admitted is set while the hosts, as last seen, take this copy of the state for the current one.
+	admitted bool
 	// runs counts how often each step has run, and gone lists the hosts that were cleaned.
 	runs     map[string]int
 	gone     []spec.Host
@@ -158,7 +160,12 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	p.showPlan(plan)
 	p.options.Observer.Plan(plan)
 	p.enter(state.StageExecute)
+	witnesses, err := p.openEpoch(ctx)
+	if err != nil {
+		return false, err
+	}
 	results, err := p.hands.Run(ctx, executor.Job{
+		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
 		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
 	p.clock.ran(plan.Steps, results)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/spec"
@@ -122,6 +123,11 @@ func (h Host) Clone() Host {
 // Is reports whether the machine's marker names this cluster and host.
 func (h Host) Is(clusterID, name string) bool {
 	return h.Marker != nil && h.Marker.ClusterID == clusterID && h.Marker.Name == name
+}
+
+// Identity tells clones apart, even containers that share a kernel and its boot ID.
+func (h Host) Identity() string {
+	return fmt.Sprint(h.MachineID, h.BootID, slices.SortedFunc(slices.Values(h.Addresses), netip.Addr.Compare))
 }
 
 // Family is a family of distributions.

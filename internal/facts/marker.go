@@ -9,8 +9,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// MarkerFormat is the newest format of Keelson's files on hosts.
-const MarkerFormat = 1
+// MarkerFormat is the newest format of Keelson's files on hosts. Version 2 has epochs, which an older release would ignore.
+const MarkerFormat = 2
 
 // Marker says whose machine this is, and holds what a recovery of the state needs.
 type Marker struct {

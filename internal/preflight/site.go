@@ -68,16 +68,11 @@ func (s *Site) takeCensus() census {
 			all.nodes++
 		}
 		all.running = all.running || !h.isNew() && h.have.Marker.ClusterName == s.cluster.Name
-		if id, machine := h.have.MachineID, h.identity(); id != "" {
+		if id, machine := h.have.MachineID, h.have.Identity(); id != "" {
 			all.byID[id], all.byMachine[machine] = append(all.byID[id], h.Name), append(all.byMachine[machine], h.Name)
 		}
 	}
 	return all
-}
-
-// identity tells clones apart, even containers that share a kernel and its boot ID.
-func (h host) identity() string {
-	return fmt.Sprint(h.have.MachineID, h.have.BootID, slices.SortedFunc(slices.Values(h.have.Addresses), netip.Addr.Compare))
 }
 
 // Check makes every check that needs only the facts.
@@ -190,7 +185,7 @@ func (s *Site) machineID(h host) (found Findings) {
 		return ""
 	}
 	all := s.census()
-	if twin := another(all.byMachine[h.identity()]); twin != "" {
+	if twin := another(all.byMachine[h.have.Identity()]); twin != "" {
 		found.add(MachineID, Failed, "give one entry all the roles, or correct an address", "it is the same machine as %s, by its machine ID, boot ID and addresses", twin)
 	} else if clone := another(all.byID[h.have.MachineID]); clone != "" {
 		found.add(MachineID, Warning, "delete /etc/machine-id and /var/lib/dbus/machine-id, run systemd-machine-id-setup, and reboot",

@@ -112,6 +112,9 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	switch s.Action {
 	case Add:
 		host = host.With(s.Role, state.Up)
+		host.Rewound = host.Rewound && !s.RenewsMember()
+	case Restore:
+		host.Rewound = false
 	case Verify:
 		return s.verified(host, cluster)
 	case Upgrade, Downgrade:

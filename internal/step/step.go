@@ -164,6 +164,11 @@ func (s *Step) String() string {
 	return name + " on " + s.Host
 }
 
+// RenewsMember reports whether the host's etcd member does not go on with the data that it had.
+func (s *Step) RenewsMember() bool {
+	return s.Role == spec.RoleEtcd && (s.Action == Add || s.Action == Restore)
+}
+
 // Hooks lists the hooks that run for these events of the step, in order.
 func (s *Step) Hooks(events []spec.Event) []spec.Hook {
 	var hooks []spec.Hook

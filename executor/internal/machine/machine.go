@@ -20,6 +20,7 @@ import (
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 //go:embed scripts
@@ -64,6 +65,8 @@ type Host struct {
 	*Machine
 	claim    string
 	dataDirs spec.DataDirs
+	// epoch is zero for work that needs no state, such as staging.
+	epoch state.Epoch
 }
 
 // As binds the machine to a host. Every change first checks the marker against it.
@@ -107,6 +110,7 @@ func (h Host) begin(check string, libraries ...string) *script {
 	s.set("ctr", component.ContainerdProgram(h.Facts().System, "ctr"))
 	s.set("bridge", component.Bridge)
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
+	s.setEpoch(h.epoch)
 	s.include("common", "journal")
 	s.include(libraries...)
 	s.call(check)
@@ -125,6 +129,11 @@ func (m *Machine) run(ctx context.Context, s *script, input io.Reader) (string, 
 	err := m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdin: input, Stdout: &output})
 	if exit := (*ssh.ExitError)(nil); errors.As(err, &exit) && exit.Stderr != "" {
 		err = scriptError{exit}
+		if marker := m.Facts().Marker; marker != nil {
+			if refusal := overtaken(marker.Name, exit.Stderr); refusal != nil {
+				err = refusal
+			}
+		}
 	}
 	return output.String(), err
 }

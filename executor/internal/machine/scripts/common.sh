@@ -1,4 +1,4 @@
-# What every script that changes a host starts with. Reads $claim.
+# What every script that changes a host starts with. Reads $claim, and what epoch.sh reads.
 set -eu
 umask 022
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -38,6 +38,8 @@ marked() { [ -e /etc/keelson/marker.json ] || [ -e $work/marker.json ]; }
 # The machine may have changed hands since it was observed.
 require_claim() {
   grep -qsF -- "$claim" /etc/keelson/marker.json $work/marker.json || die "the machine no longer carries this host's marker"
+  # A disk that is too full for the epoch must still be repaired and cleaned.
+  [ "$epoch_serial" = 0 ] || take_epoch || [ $? != 3 ] || exit 1
 }
 
 require_claim_or_blank() { ! marked || require_claim; }

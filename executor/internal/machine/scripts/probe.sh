@@ -71,6 +71,7 @@ fi
 
 text marker /etc/keelson/marker.json
 text marker $work/marker.json
+text epoch $work/epoch
 for trace in /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf /etc/kubernetes/ssl/kube-node.pem /etc/kubernetes/manifests/kube-apiserver.yaml \
   /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/kubelet.conf /var/snap/microk8s/current; do
   [ ! -e $trace ] || echo "foreign $trace, from another installer"
@@ -127,6 +128,10 @@ if [ -d /run/systemd/system ]; then
     [ -z "$unit" ] || echo "unit $unit $state"
     case $unit:$state in etcd.service:active | kubelet.service:active | kube-apiserver.service:active)
       [ -d $work/components ] || echo "foreign a running $unit that Keelson did not install" ;;
+    etcd.service:activating | etcd.service:failed)
+      # raft panics so when the leader remembers entries that this member has confirmed, and no longer has.
+      ! journalctl -q -o cat -n 200 _SYSTEMD_INVOCATION_ID="$(systemctl show -p InvocationID --value etcd.service)" 2>/dev/null |
+        grep -q 'is out of range .lastIndex' || echo etcd-lost-log ;;
     esac
   done
   for unit in $units; do

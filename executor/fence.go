@@ -1,0 +1,150 @@
+package executor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const (
+	epochTimeout = 30 * time.Second
+	// fenceInterval is how often a job asks whether it has been overtaken.
+	fenceInterval = 3 * time.Second
+)
+
+// OvertakenError ends the work of a state whose hosts have heard from a newer copy.
+type OvertakenError = machine.OvertakenError
+
+// Machines gives the facts of the last observation, as steps have changed them since.
+func (e *Executor) Machines() fence.Machines {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	machines := make(fence.Machines, len(e.machines))
+	for endpoint, m := range e.machines {
+		machines[endpoint] = m.Facts()
+	}
+	return machines
+}
+
+// StoreEpoch gives these hosts the state's epoch, and names those that now have it. The first decides between two
+// copies that start together, so it goes alone. Only an *OvertakenError forbids work: to demand
+// a majority would stand in the way of its repair.
+func (e *Executor) StoreEpoch(ctx context.Context, current *state.State, names []string) (reached []string, err error) {
+	var mu sync.Mutex
+	store := func(name string) error {
+		m := e.machineAt(current.Hosts[name].Entry)
+		var failure error
+		if !m.Facts().Epoch.Same(current.Fence.Epoch) {
+			host := m.As(current.Cluster.ID, name, spec.DataDirs{}).Under(current.Fence.Epoch)
+			failure = within(ctx, epochTimeout, host.StoreEpoch)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("store the epoch on %s: %w", name, failure))
+		} else {
+			reached = append(reached, name)
+		}
+		return failure
+	}
+	for len(names) > 0 && len(reached) == 0 {
+		if _, refused := errors.AsType[*OvertakenError](store(names[0])); refused {
+			return nil, err
+		}
+		names = names[1:]
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelHosts)
+	for _, name := range names {
+		group.Go(func() error { return store(name) })
+	}
+	_ = group.Wait() // Every failure is in err.
+	return reached, err
+}
+
+// watchFence ends the job when a newer copy of the state has taken the hosts. They refuse its scripts by themselves,
+// but etcd and Kubernetes know nothing of epochs.
+func (r *runner) watchFence(ctx context.Context) {
+	ticker := time.NewTicker(fenceInterval)
+	defer ticker.Stop()
+	for turn := 0; len(r.Witnesses) > 0; turn++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		entry := r.Witnesses[turn%len(r.Witnesses)]
+		// A host that does not answer is for its steps to report.
+		_ = within(ctx, fenceInterval, func(ctx context.Context) error {
+			held, err := r.machineAt(entry).ReadEpoch(ctx)
+			if err == nil && held.Supersedes(r.Epoch) {
+				r.halt(&OvertakenError{Host: entry.Name, Held: held})
+			}
+			return err
+		})
+	}
+}
+
+// findCopies adds to the facts of a probe which machines are clones, and which have a disk from an earlier time.
+func (e *Executor) findCopies(ctx context.Context, current *state.State) fence.Machines {
+	own := e.current()
+	clients := map[int]*tls.Config{facts.EtcdClientPort: own.etcd, component.KubeletPort: own.api}
+	var group sync.WaitGroup
+	for _, m := range e.members(component.Identity) {
+		if have := m.Facts(); !slices.Contains(have.Addresses, have.Marker.Address) {
+			group.Go(func() { m.FindTwin(ctx, clients) })
+		}
+	}
+	group.Wait()
+	for _, endpoint := range fence.Rewound(current, e.Machines()) {
+		e.machines[endpoint].SetRewound(true)
+		e.kube.Reconnect()
+	}
+	return e.Machines()
+}
+
+// observeEtcd does not ask members whose disks are rewound, unless the others show that they have caught up.
+func (e *Executor) observeEtcd(ctx context.Context, current *state.State) facts.Etcd {
+	rewound := slices.DeleteFunc(e.members(component.Identity), func(m *machine.Machine) bool { return !m.Facts().Rewound })
+	if len(rewound) == 0 {
+		return e.etcd.Observe(ctx, e.etcdAddresses(current))
+	}
+	// A connection from before would still reach them.
+	e.etcd.Reconnect()
+	if seen := e.etcd.Observe(ctx, e.etcdAddresses(current)); !fence.CaughtUp(seen) {
+		return seen
+	}
+	for _, m := range rewound {
+		m.SetRewound(false)
+	}
+	e.etcd.Reconnect()
+	return e.etcd.Observe(ctx, e.etcdAddresses(current))
+}
+
+// dropRewoundData comes before a step that gives a member new data.
+func (t *task) dropRewoundData(ctx context.Context) error {
+	if !t.RenewsMember() || !t.host.Facts().Rewound {
+		return nil
+	}
+	if t.Action == step.Add {
+		if err := within(ctx, startLimit, t.host.SetEtcdAside); err != nil {
+			return err
+		}
+	}
+	t.host.SetRewound(false)
+	return nil
+}
