@@ -171,6 +171,9 @@ func (c *cluster) drift(s *step.Step, m *machine, name component.Name) component
 	if err != nil {
 		panic(err)
 	}
+	if s.Layout.AsInstalled {
+		want, _ = want.AsInstalled(m.disk)
+	}
 	return component.Compare(want, m.disk, c.keys, c.now)
 }
 

@@ -51,10 +51,11 @@ func (p *planner) conclude() {
 func (p *planner) complete() {
 	target, last, cluster := p.in.Target, p.state.Completed, p.state.Cluster
 	done := &state.Completion{Commit: target.Commit, Digest: target.Digest, Time: p.in.Now, Roles: map[string][]spec.Role{}}
+	done.Render = p.state.Accepted.Render
 	for _, entry := range p.spec.Hosts {
 		done.Roles[entry.Name] = entry.Roles
 	}
-	if last == nil || last.Digest != target.Digest || len(cluster.Founders) > 0 {
+	if last == nil || last.Digest != target.Digest || last.Render != done.Render || len(cluster.Founders) > 0 {
 		cluster.Generation++
 	}
 	if cluster.Generation != p.state.Cluster.Generation || last.Commit != target.Commit {

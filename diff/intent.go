@@ -14,7 +14,8 @@ import (
 func (p *planner) intend() {
 	accepted := p.state.Accepted
 	newCommit := accepted == nil || accepted.Digest != p.in.Target.Digest
-	if p.in.Retry || newCommit {
+	release := p.newRelease() && !p.in.RepairOnly
+	if p.in.Retry || newCommit || release {
 		p.editFailures(func(_ task, failure *state.Failure) bool {
 			failure.RetryAt = time.Time{}
 			return true
@@ -25,8 +26,10 @@ func (p *planner) intend() {
 	cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), p.debtIsVoid)
 	if cluster.Phase == state.Creating || cluster.Phase == state.Running {
 		cluster.KeyGeneration = p.in.Keys.Generation
-		if newCommit || accepted.Commit != p.in.Target.Commit {
-			p.record(state.Change{Accepted: &state.Revision{Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, Spec: p.spec}})
+		if newCommit || release || accepted.Commit != p.in.Target.Commit {
+			p.record(state.Change{Accepted: &state.Revision{
+				Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, Spec: p.spec, Render: component.RenderVersion,
+			}})
 		}
 	}
 	if cluster.Approval != nil && cluster.Approval.Target != p.in.Target.Digest {

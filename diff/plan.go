@@ -99,6 +99,7 @@ func (p *planner) compute() *Plan {
 		p.plan.Fenced, p.plan.ID = true, p.planID(nil)
 		return p.plan
 	}
+	p.adoptDigest()
 	p.survey()
 	p.findWindow()
 	p.intend()

@@ -146,5 +146,6 @@ func (p *planner) await(steps ...*step.Step) {
 // unfinished: the commit that cannot be applied may be meant to undo it.
 func (p *planner) frozen() bool {
 	completed := p.in.State.Completed
-	return p.in.RepairOnly && (completed == nil || completed.Digest != p.in.Target.Digest)
+	return p.in.RepairOnly && (completed == nil || completed.Digest != p.in.Target.Digest ||
+		completed.Render != component.RenderVersion)
 }

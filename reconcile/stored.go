@@ -37,6 +37,11 @@ func (r *Reconciler) accepted(current *state.State) (*bundle.Bundle, error) {
 		return nil, lostError("the copy of the accepted commit", err)
 	}
 	stored.Commit = current.Accepted.Commit
+	// Format 1 stored that release's defaults as if the file gave them. The commit itself tells them apart.
+	if head := r.cache.bundle; head != nil && current.Accepted.Render == 0 && head.FirstDigest() == stored.Digest {
+		stored.Given = head.Given
+		stored.Spec = head.Spec
+	}
 	return stored, nil
 }
 

@@ -42,8 +42,9 @@ func v1Site(t *testing.T) *site {
 
 // v1Checkpoint is state.json alone. It sets fields that no real state would have at once.
 func v1Checkpoint(t *testing.T) *State {
-	cluster, err := spec.Parse("cluster.yaml", v1File(t, "cluster.yaml"))
+	cluster, err := spec.ParseGiven("cluster.yaml", v1File(t, "cluster.yaml"))
 	expect.OK(t, err)
+	cluster = cluster.WithFirstDefaults()
 	cp, lb, web := cluster.Hosts[0], cluster.Hosts[1], cluster.Hosts[2]
 	failure := Failure{Cause: "it broke", Attempts: 2, RetryAt: v1Time}
 	return &State{
