@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -26,6 +27,12 @@ func (c *cluster) addEtcd(s *step.Step, m *machine) error {
 	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
 		c.id = c.state.Cluster.ID
 		c.found(s, c.id)
+	}
+	if c.seen[facts.EndpointOf(s.Machine.Entry)].Rewound && m.oldData {
+		m.loseData()
+	}
+	if err := c.startOldData(m, s.Components); err != nil {
+		return err
 	}
 	e := c.memberFor(s.Machine.Entry)
 	if e == nil {

@@ -32,7 +32,7 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
 			component.Forget(&m.disk, name)
 			if name == component.Etcd {
-				m.data = 0
+				m.loseData()
 			}
 		}
 	}

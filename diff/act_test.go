@@ -78,7 +78,9 @@ func (c *cluster) mayTouch(s *step.Step, m *machine) error {
 		return nil
 	case !m.reachable():
 		return errors.New("no route to host")
-	case m.disk.Is(id, s.Host) || s.Action == step.Prepare && m.disk.Marker == nil && m.disk.Foreign == "":
+	case m.disk.Is(id, s.Host):
+		return c.takeEpoch(m)
+	case s.Action == step.Prepare && m.disk.Marker == nil && m.disk.Foreign == "":
 		return nil
 	}
 	return breach("the machine is not this host's")
@@ -112,7 +114,7 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 	case step.Restore:
 		c.found(s, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
-		m.data, e.started = e.id, true
+		m.data, m.oldData, m.lostLog, e.started = e.id, false, false, true
 	default:
 		return breach("the model does not know this action")
 	}
@@ -233,6 +235,9 @@ func (c *cluster) add(s *step.Step, m *machine) error {
 }
 
 func (c *cluster) configure(s *step.Step, m *machine) error {
+	if err := c.startOldData(m, s.Components); err != nil {
+		return err
+	}
 	if slices.Contains(s.Components, component.Etcd) {
 		if m.data == 0 {
 			return breach("it starts a member again on empty data")

@@ -1,18 +1,36 @@
 package diff
 
 import (
+	"maps"
+
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // Render stands for Layout.Render.
 type Render func(*component.Layout, component.Name, component.Machine) (component.Component, error)
 
-// ComputeWith is Compute with another way to render. broken may name a check of quorum, which then allows everything.
+// ComputeWith is Compute with another way to render. broken may name a check of quorum or of the fence, which then allows everything.
 func ComputeWith(in Input, render Render, broken string) *Plan {
 	p := newPlanner(in)
 	p.render = render
 	switch broken {
+	case "Fence":
+		p.checkFence = func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal { return nil }
+	case "Nonces":
+		p.checkFence = func(current *state.State, target *spec.Cluster, machines fence.Machines) []state.Refusal {
+			ahead := maps.Clone(machines)
+			maps.DeleteFunc(ahead, func(_ facts.Endpoint, have facts.Host) bool { return have.Epoch.Serial <= current.Fence.Epoch.Serial })
+			return fence.Check(current, target, ahead)
+		}
+	case "Rewound":
+		for at, have := range in.Seen.Hosts {
+			have.Rewound = false
+			in.Seen.Hosts[at] = have
+		}
 	case "CanAdd":
 		p.canAdd = func(facts.Etcd, string) error { return nil }
 	case "CanRemove":

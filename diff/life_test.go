@@ -180,7 +180,7 @@ func (h *history) etcdIsLost() bool {
 	for _, e := range h.members {
 		if !e.learner {
 			voters++
-			if slices.ContainsFunc(found, func(m *machine) bool { return m.data == e.id }) {
+			if slices.ContainsFunc(found, func(m *machine) bool { return m.data == e.id && !m.oldData }) {
 				intact++
 			}
 		}

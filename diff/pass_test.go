@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -44,6 +45,13 @@ type cluster struct {
 	fate  fate
 	// cut says whether a step ends at a point halfway through.
 	cut func() bool
+	// seen holds the machines of the last observation.
+	seen fence.Machines
+	// issued holds the nonces of the state's epochs, and nonces counts those of all its copies.
+	issued map[string]bool
+	nonces int
+	// midPass, if set, is called before each step.
+	midPass func()
 	// log is nil where nobody reads it.
 	log func(line string)
 }
@@ -72,7 +80,7 @@ var errKilled = errors.New("killed")
 func newCluster(f fate) *cluster {
 	c := &cluster{
 		world: newWorld(), keys: testKeys(), now: epoch, fate: f, render: (*component.Layout).Render,
-		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{},
+		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{}, issued: map[string]bool{},
 	}
 	c.compute = c.plan
 	return c
@@ -94,7 +102,7 @@ func (c *cluster) input(in diff.Input) diff.Input {
 		clear(c.nodes)
 		clear(c.objects)
 	}
-	in.State, in.Keys, in.Seen, in.Now = c.state, c.keys, c.observe(), c.now
+	in.State, in.Keys, in.Seen, in.Now = c.state, c.keys, c.look(in.Target.Spec), c.now
 	if in.Began.IsZero() {
 		in.Began = c.now
 	}
@@ -103,13 +111,24 @@ func (c *cluster) input(in diff.Input) diff.Input {
 
 // pass plans and runs until nothing is left, and returns the target's last plan.
 func (c *cluster) pass(flags diff.Input) (*diff.Plan, error) {
+	last, err := c.work(flags)
+	if err == nil && !last.Fenced {
+		c.advanceEpoch(true)
+	}
+	return last, err
+}
+
+func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 	flags.Began = c.now
 	for range 25 {
 		in := c.input(flags)
 		last := c.compute(in)
+		if err := c.judgeFence(last); err != nil {
+			return nil, err
+		}
 		plan := last
 		if len(last.Refusals) > 0 {
-			if c.state.Cluster.Phase != state.Running {
+			if last.Fenced || c.state.Cluster.Phase != state.Running {
 				return last, nil
 			}
 			in.Target, in.RepairOnly = c.commits[c.state.Accepted.Digest], true
@@ -126,6 +145,9 @@ func (c *cluster) pass(flags diff.Input) (*diff.Plan, error) {
 			return last, nil
 		}
 		c.planned, c.stale, flags.Retry, flags.Snapshots = in.Target, false, false, nil
+		if len(plan.Steps) > 0 {
+			c.advanceEpoch(false)
+		}
 		if err := c.run(plan.Steps); err != nil {
 			return last, err
 		}
@@ -177,6 +199,9 @@ func (c *cluster) oneAtATime(ready []*step.Step) error {
 }
 
 func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
+	if c.midPass != nil {
+		c.midPass()
+	}
 	end := succeeds
 	if s.Action != step.Gate {
 		end = c.fate.before(s)

@@ -80,10 +80,12 @@ type scenario struct {
 	// refused is the ID of the last plan that was refused.
 	refused string
 	output  []string
+	states  map[string]stateCopy
+	disks   map[string]*machine
 }
 
 func newScenario() *scenario {
-	s := &scenario{file: newFile(), endings: map[string]ending{}}
+	s := &scenario{file: newFile(), endings: map[string]ending{}, states: map[string]stateCopy{}, disks: map[string]*machine{}}
 	s.cluster = newCluster(s)
 	s.log = func(line string) { s.output = append(s.output, line) }
 	return s
@@ -121,7 +123,9 @@ func (s *scenario) command(line string) error {
 	case "plan", "pass", "settle":
 		return s.reconcile(verb, strings.Fields(rest))
 	default:
-		return s.event(verb, first, more)
+		if !s.copyEvent(verb, first, more) {
+			return s.event(verb, first, more)
+		}
 	}
 	return nil
 }

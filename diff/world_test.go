@@ -35,6 +35,8 @@ type machine struct {
 	boots, installs int
 	// data is the ID of the member whose data it has.
 	data uint64
+	// oldData is set when that comes from a disk that was put back, and lostLog when etcd's journal says so.
+	oldData, lostLog bool
 	// bound is the address that each component was set up for. At another, etcd and the kubelet cannot start.
 	bound map[component.Name]netip.Addr
 	// etcd is whom its API server asks, and api whom its proxy does.
@@ -76,18 +78,22 @@ func (m *machine) reinstall() {
 	m.disk.System = facts.System{Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni", Containerd: spec.Version{Major: 1, Minor: 7}}
 	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &m.disk)
 	m.data, m.bound, m.joined, m.etcd, m.api = 0, map[component.Name]netip.Addr{}, map[spec.Role]bool{}, nil, nil
+	m.oldData, m.lostLog = false, false
 	m.boots++
 	m.installs++
 }
 
 func (m *machine) loseData() {
-	m.data = 0
+	m.data, m.oldData, m.lostLog = 0, false, false
 	delete(m.joined, spec.RoleEtcd)
 }
 
 func (m *machine) reachable() bool { return !m.off && !m.noSSH }
 
 func (m *machine) runs(name component.Name) bool {
+	if name == component.Etcd && m.oldData {
+		return false
+	}
 	binds := name == component.Etcd || name == component.Kubelet
 	return !m.off && m.disk.Units[name.Unit()].Running && (!binds || m.bound[name] == m.address)
 }
@@ -210,6 +216,7 @@ func (w *world) probe(m *machine) facts.Host {
 	}
 	host := m.disk
 	host.Addresses, host.BootID, host.EtcdData = []netip.Addr{m.address}, strconv.Itoa(m.boots), m.data != 0
+	host.EtcdLostLog = m.lostLog
 	host.Units, host.Unhealthy = maps.Clone(host.Units), map[string]string{}
 	for _, name := range []component.Name{component.Etcd, component.APIServer, component.Kubelet} {
 		if unit := host.Units[name.Unit()]; unit.Running && (!m.runs(name) || name == component.Etcd && w.memberOn(m) == nil) {
