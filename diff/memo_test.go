@@ -128,6 +128,8 @@ func (m *memo) render(layout *component.Layout, name component.Name, machine com
 		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.EtcdVersion
 	case component.APIServer:
 		key.host, key.address, key.version, key.text = entry.Name, entry.InternalAddress, machine.ControlPlaneVersion, entry.Address
+	case component.Snapshots:
+		key.host, key.version = entry.Name, machine.EtcdVersion
 	case component.ControllerManager, component.Scheduler:
 		key.version = machine.ControlPlaneVersion
 	case component.Routes:

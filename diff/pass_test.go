@@ -1,6 +1,7 @@
 package diff_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -141,6 +142,9 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 		}
 		phase := c.state.Cluster.Phase
 		c.state.Apply(plan.Intent)
+		if err := c.state.CheckMeaning(); err != nil {
+			return nil, fmt.Errorf("a true state is taken for a damaged one: %w", err)
+		}
 		if len(plan.Steps) == 0 && (c.state.Cluster.Phase == phase || c.state.Cluster.Paused != nil) {
 			return last, nil
 		}
@@ -149,7 +153,7 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 			c.advanceEpoch(false)
 		}
 		if err := c.run(plan.Steps); err != nil {
-			return last, err
+			return last, cmp.Or(c.state.CheckMeaning(), err)
 		}
 	}
 	return nil, breach("the pass does not end")

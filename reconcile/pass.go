@@ -79,6 +79,9 @@ func (p *pass) run(ctx context.Context) error {
 	if _, err := p.writer.Load(); err != nil && !errors.Is(err, state.ErrNoState) {
 		return err
 	}
+	if err := p.checkSecrets(p.writer.Snapshot()); err != nil {
+		return err
+	}
 	if err := p.takeRequests(); err != nil {
 		return err
 	}
@@ -184,6 +187,12 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 	}
 	p.enter(state.StageRecord)
 	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !before.Cluster.Phase.Exists() {
+		// A restore arrives as Running. There the identity may only be meant to open the snapshot.
+		if intent.Cluster.Phase == state.Creating {
+			if err := p.writer.EncryptByDefault(); err != nil {
+				return err
+			}
+		}
 		if err := p.writer.PutSecret(pki.SecretName(p.keys.ClusterID), p.keys.Encode()); err != nil {
 			return err
 		}

@@ -117,7 +117,9 @@ func assumeApplied(in *diff.Input, before *bundle.Bundle) (err error) {
 }
 
 func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool) (err error) {
-	if in.State, err = r.readState(); err != nil {
+	if in.State, err = r.CheckState(); errors.Is(err, state.ErrNoState) {
+		in.State = emptyState()
+	} else if err != nil {
 		return err
 	}
 	if in.Stale, err = r.stale(ctx, in.Target, in.State); err != nil {
@@ -161,11 +163,12 @@ func (r *Reconciler) assume(in *diff.Input) (err error) {
 	}
 	in.Keys.Generation = max(1, current.Cluster.KeyGeneration)
 	accepted, err := r.accepted(current)
-	if err != nil {
+	if errors.Is(err, state.ErrNoKey) || errors.Is(err, fs.ErrPermission) {
 		// Without the stored copy, the files that the spec names are taken not to have changed.
-		if accepted, err = bundle.New(current.Accepted.Spec, in.Target.Files, nil); err != nil {
-			return err
-		}
+		accepted, err = bundle.New(current.Accepted.Spec, in.Target.Files, nil)
+	}
+	if err != nil {
+		return err
 	}
 	in.Seen = diff.Assume(current, accepted, in.Target.Spec, in.Keys, in.Now)
 	return nil

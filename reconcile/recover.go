@@ -26,8 +26,8 @@ type Recovery struct {
 }
 
 // RecoverBackup installs a file that state.Store.Backup wrote. What stood there is set aside.
-func (r *Reconciler) RecoverBackup(file io.Reader) (Recovery, error) {
-	backup, err := state.ReadBackup(file, r.options.AgeIdentities...)
+func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recovery, error) {
+	backup, err := r.readBackup(ctx, file)
 	if err != nil {
 		return Recovery{}, err
 	}

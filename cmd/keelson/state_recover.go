@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,7 @@ func (a *app) recoverCommand() *cobra.Command {
 				if len(args) == 0 {
 					found, err = r.RecoverFromHosts(command.Context())
 				} else {
-					found, err = a.recoverFile(r, args[0])
+					found, err = a.recoverFile(command.Context(), r, args[0])
 				}
 				if err != nil {
 					return err
@@ -41,14 +42,14 @@ func (a *app) recoverCommand() *cobra.Command {
 	}
 }
 
-func (a *app) recoverFile(r *reconcile.Reconciler, name string) (reconcile.Recovery, error) {
+func (a *app) recoverFile(ctx context.Context, r *reconcile.Reconciler, name string) (reconcile.Recovery, error) {
 	if name == "-" {
-		return r.RecoverBackup(a.in)
+		return r.RecoverBackup(ctx, a.in)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return reconcile.Recovery{}, err
 	}
 	defer file.Close()
-	return r.RecoverBackup(file)
+	return r.RecoverBackup(ctx, file)
 }
