@@ -33,6 +33,8 @@ func (c *cluster) act(s *step.Step) error {
 		return nil
 	case step.CephOut, step.CephStop, step.CephPurge, step.CephStart, step.CephWait:
 		return c.actOnCeph(s)
+	case step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods:
+		return c.actOnWayBack(s)
 	case step.Snapshot:
 		return unless(c.quorate(), errNoQuorum)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
@@ -112,6 +114,10 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 		}
 	case step.Unpack:
 	case step.Restore:
+		if c.state.Cluster.Restore.From != "" {
+			m.oldData, m.lostLog = false, false
+			return c.recoverMember(s, m)
+		}
 		c.found(s, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
 		m.data, m.oldData, m.lostLog, e.started = e.id, false, false, true

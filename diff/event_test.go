@@ -26,6 +26,9 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		s.state.Cluster.Phase = state.Destroying
 	case "restore":
 		s.requestRestore()
+		s.limitVersions(first, more)
+	case "recover":
+		s.requestRecovery(first)
 	case "rotate":
 		var purposes []pki.Purpose
 		if first != "leaves" {

@@ -125,6 +125,7 @@ func (p *planner) compute() *Plan {
 
 // change is the order of a change to a running cluster.
 func (p *planner) change() {
+	p.retireFormerMembers()
 	p.removeDeadMembers()
 	p.revive()
 	p.removeDeadMembers() // in case quorum has only now come back
@@ -145,6 +146,7 @@ func (p *planner) change() {
 	p.applyAddons()
 	p.finishHosts()
 	p.finishStorage()
+	p.refreshPods()
 	p.rotateKeys()
 }
 

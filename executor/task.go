@@ -128,6 +128,14 @@ func (t *task) act(ctx context.Context) error {
 		return t.unpack(ctx)
 	case step.Restore:
 		return t.host.RestoreEtcd(ctx, t.restoring().Token)
+	case step.Recover:
+		return t.recoverEtcd(ctx)
+	case step.Downgrade:
+		return t.downgrade(ctx)
+	case step.ResetTrust:
+		return t.resetTrust(ctx)
+	case step.RefreshPods:
+		return t.refreshPods(ctx)
 	case step.Rotate:
 		return t.rotate(ctx)
 	}

@@ -42,7 +42,7 @@ func ReadStatus(store *state.Store) (Status, error) {
 		s.Completed = current.Completed.Commit
 	}
 	if cluster.Restore != nil {
-		s.Restoring = cluster.Restore.Snapshot
+		s.Restoring = cmp.Or(cluster.Restore.Snapshot, "etcd from "+cluster.Restore.From)
 	}
 	// No pass can act before it has read these, so they hold already.
 	for _, request := range requests {

@@ -103,7 +103,8 @@ func (a *app) rootCommand() *cobra.Command {
 	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
 	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.forgetCommand())
-	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.destroyCommand())
+	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.etcdCommand(),
+		a.destroyCommand())
 	root.Long = root.Short + `.
 
 Every flag is also a variable: --ssh-key is KEELSON_SSH_KEY.

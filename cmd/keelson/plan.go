@@ -222,9 +222,10 @@ func signOf(action step.Action) string {
 	switch action {
 	case step.Add:
 		return "+"
-	case step.Remove, step.Clean:
+	case step.Remove, step.Clean, step.Purge:
 		return "-"
-	case step.Configure, step.Upgrade, step.Label, step.Addons, step.Reboot, step.Reimage, step.Restore, step.Rotate, step.Cordon:
+	case step.Configure, step.Upgrade, step.Label, step.Addons, step.Reboot, step.Reimage, step.Restore, step.Rotate, step.Cordon,
+		step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods, step.Compact, step.Defragment, step.Disarm:
 		return "~"
 	default:
 		return " "
