@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && long
 
 package reconcile
 
@@ -89,7 +89,7 @@ func busyBoard(size int) *page.Board {
 	return board
 }
 
-func TestBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
+func TestLongBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
 	board := busyBoard(9)
 	address, _ := servedBoard(t, board)
 	b := openBrowser(t, address)
@@ -123,7 +123,7 @@ func TestBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
 	b.fits("markup")
 }
 
-func TestBrowserKeepsTheReadersPlaceAmong1000Hosts(t *testing.T) {
+func TestLongBrowserKeepsTheReadersPlaceAmong1000Hosts(t *testing.T) {
 	board := busyBoard(1000)
 	address, down := servedBoard(t, board)
 	b := openBrowser(t, address)
@@ -158,7 +158,7 @@ func TestBrowserKeepsTheReadersPlaceAmong1000Hosts(t *testing.T) {
 	b.reads("#lost[hidden] + #page", failed.Error)
 }
 
-func TestBrowserLogsInAndFollowsTheLoop(t *testing.T) {
+func TestLongBrowserLogsInAndFollowsTheLoop(t *testing.T) {
 	// The site moves HOME, and apt should have the real one.
 	chromium(t)
 	s := newSite(t)

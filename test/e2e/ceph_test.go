@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && long
 
 package e2e
 
@@ -115,7 +115,7 @@ func atCephSteps(random *rand.Rand) drive.Moment {
 	}
 }
 
-func TestCeph(t *testing.T) {
+func TestLongCephHostChanges(t *testing.T) {
 	s := newStorage(t, rook.Options{OperatorNamespace: "operators", FailoverAfter: time.Minute}, "w-4")
 	ctx := t.Context()
 

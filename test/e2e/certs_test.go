@@ -3,13 +3,9 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
-
-	"k8s.io/client-go/tools/clientcmd"
 
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/test/internal/drive"
@@ -82,15 +78,12 @@ func TestLongCertificates(t *testing.T) {
 
 	chapter(t, c, "the other keys are replaced", func(t *testing.T) {
 		token := c.Kubectl("create", "token", "default")
-		key := func() string {
-			return c.Etcdctl("a", "get --print-value-only /registry/secrets/default/word | head -n 1 | cut -d : -f 5")
-		}
-		before := key()
+		before := keyOfSecret(c, "a")
 		c.Start("certs", "rotate", "--service-account-key", "--encryption-key", "--yes").Exits(0)
 		c.Whole()
-		equal(t, "the Secret has its old key", key() == before, false)
+		equal(t, "the Secret has its old key", keyOfSecret(c, "a") == before, false)
 		equal(t, "the Secret", secret(c), "swordfish")
-		equal(t, "the answer to an old token", c.On("w", "curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer "+token+"' https://127.0.0.1:6445/api"), "401")
+		equal(t, "the answer to an old token", answerToToken(c, "w", token), "401")
 		podReachesAPI(c, "w")
 	})
 
@@ -100,32 +93,6 @@ func TestLongCertificates(t *testing.T) {
 		c.Whole()
 		equal(t, "the Secret", secret(c), "swordfish")
 		podReachesAPI(c, "w")
-	})
-}
-
-// rejected shows an old kubeconfig's certificate to the API, under the present trust.
-func rejected(c *drive.Cluster, kubeconfig string) {
-	c.Helper()
-	old, err := clientcmd.Load([]byte(kubeconfig))
-	c.Must(err)
-	present, err := clientcmd.Load([]byte(c.Kubeconfig()))
-	c.Must(err)
-	old.Clusters = present.Clusters
-	path := c.TempDir() + "/old.conf"
-	c.Must(clientcmd.WriteToFile(*old, path))
-	if _, err := c.TryKubectl("", "--kubeconfig", path, "get", "nodes"); err == nil || !strings.Contains(err.Error(), "You must be logged in") {
-		c.Fatalf("the old kubeconfig is not rejected: %v", err)
-	}
-}
-
-// podReachesAPI calls the API's Service from the network of the Deployment "client", with the token and CA that its pod sees.
-// The pod's image has no client that checks certificates, so the host's curl stands in.
-func podReachesAPI(c *drive.Cluster, node string) {
-	c.Helper()
-	c.Eventually("a pod reaches the API", func() error {
-		answer, err := c.Machines[node].Run(c.Context(), `pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
-			nsenter -n -t $pod curl -sS --cacert $account/ca.crt -H "Authorization: Bearer $(cat $account/token)" https://10.96.0.1/api`)
-		return errors.Join(err, has(answer, "APIVersions"))
 	})
 }
 

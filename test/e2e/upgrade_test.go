@@ -129,12 +129,6 @@ func TestLongUpgrades(t *testing.T) {
 	})
 }
 
-func kubeletsAre(t *testing.T, c *drive.Cluster, version string) {
-	t.Helper()
-	versions := strings.Fields(c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"))
-	equal(t, "the kubelets' versions", strings.Join(slices.Compact(versions), " "), "v"+version)
-}
-
 // watchBudget samples an app's pods. Its result ends that, and gives the fewest that were ready and not leaving.
 func watchBudget(c *drive.Cluster, app string) func() int {
 	var samples []int

@@ -41,6 +41,17 @@ func available(c *drive.Cluster, app string, replicas int) {
 	c.Shows(fmt.Sprint(replicas), "get", "deployment", app, "-o", "jsonpath={.status.availableReplicas}")
 }
 
+// pods changes whenever one of the selected pods is replaced, or has a container restarted.
+func pods(c *drive.Cluster, selector string) string {
+	c.Helper()
+	listed := c.Kubectl("get", "pods", "--all-namespaces", "-l", selector, "-o", `jsonpath={range .items[*]}`+
+		`{.metadata.name} {.metadata.uid} {.status.containerStatuses[*]['restartCount','containerID']}{"\n"}{end}`)
+	if listed == "" {
+		c.Fatalf("no pod has %s", selector)
+	}
+	return listed
+}
+
 // reaches waits until a pod of one Deployment gets an answer from another's Service, by its DNS name.
 func reaches(c *drive.Cluster, from, to string) {
 	c.Helper()
