@@ -24,9 +24,8 @@ func (h *Host) install(ctx context.Context) error {
 			return err
 		}
 	}
-	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
-	if err := execute(ctx, "mount", "-t", "overlay", "-o", layers, "overlay", h.path("root")); err != nil {
-		return fmt.Errorf("%w; set %s to a folder on ext4, XFS or Btrfs", err, cacheVariable)
+	if err := h.mountDisk(ctx); err != nil {
+		return err
 	}
 	if err := h.writeIdentity(); err != nil {
 		return err
@@ -35,6 +34,14 @@ func (h *Host) install(ctx context.Context) error {
 		return err
 	}
 	return h.writeLabel()
+}
+
+func (h *Host) mountDisk(ctx context.Context) error {
+	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
+	if err := execute(ctx, "mount", "-t", "overlay", "-o", layers, "overlay", h.path("root")); err != nil {
+		return fmt.Errorf("%w; set %s to a folder on ext4, XFS or Btrfs", err, cacheVariable)
+	}
+	return nil
 }
 
 func (h *Host) writeIdentity() (err error) {

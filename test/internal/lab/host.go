@@ -79,18 +79,21 @@ func (h *Host) PowerOn(ctx context.Context) error {
 // Reinstall boots the host from a blank disk, with a new machine-id and host
 // keys and the same address. known_hosts keeps the old key until Trust.
 func (h *Host) Reinstall(ctx context.Context) error {
-	return h.do("install", func() error {
-		if err := h.stop(ctx); err != nil {
-			return err
-		}
-		if err := h.wipe(); err != nil {
-			return err
-		}
-		if err := h.install(ctx); err != nil {
-			return err
-		}
-		return h.powerOn(ctx)
-	})
+	return h.do("install", func() error { return h.bootFrom(ctx, h.install) })
+}
+
+// bootFrom boots the host from the disk that install puts in place of its own.
+func (h *Host) bootFrom(ctx context.Context, install func(context.Context) error) error {
+	if err := h.stop(ctx); err != nil {
+		return err
+	}
+	if err := h.wipe(); err != nil {
+		return err
+	}
+	if err := install(ctx); err != nil {
+		return err
+	}
+	return h.powerOn(ctx)
 }
 
 // Destroy removes the host for good, even when ctx has ended, as a test's has

@@ -24,6 +24,7 @@ type Lab struct {
 
 	mu    sync.Mutex
 	hosts []*Host
+	disks []*Disk
 }
 
 // Open returns a handle on the lab. The program must be running under [Main].
@@ -60,6 +61,11 @@ var hostname = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,62}$`)
 // address that no other host has had. The hosts outlive ctx. If one fails to
 // start, all are destroyed.
 func (l *Lab) Start(ctx context.Context, names ...string) ([]*Host, error) {
+	return l.start(ctx, (*Host).Reinstall, names...)
+}
+
+// start is Start, with a way to give each host its disk and boot it.
+func (l *Lab) start(ctx context.Context, install func(*Host, context.Context) error, names ...string) ([]*Host, error) {
 	hosts := make([]*Host, len(names))
 	for i, name := range names {
 		if !hostname.MatchString(name) {
@@ -78,7 +84,7 @@ func (l *Lab) Start(ctx context.Context, names ...string) ([]*Host, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, h := range hosts {
 		group.Go(func() error {
-			if err := h.Reinstall(groupCtx); err != nil {
+			if err := install(h, groupCtx); err != nil {
 				return err
 			}
 			return h.Trust(groupCtx)
@@ -90,13 +96,17 @@ func (l *Lab) Start(ctx context.Context, names ...string) ([]*Host, error) {
 	return hosts, nil
 }
 
-// Close destroys every host that was started through l.
+// Close destroys every host that was started through l, and its copies of disks.
 func (l *Lab) Close() error {
 	l.mu.Lock()
-	hosts := l.hosts
-	l.hosts = nil
+	hosts, disks := l.hosts, l.disks
+	l.hosts, l.disks = nil, nil
 	l.mu.Unlock()
-	return destroyAll(context.Background(), hosts)
+	err := destroyAll(context.Background(), hosts)
+	for _, disk := range disks {
+		err = errors.Join(err, os.RemoveAll(disk.dir))
+	}
+	return err
 }
 
 func destroyAll(ctx context.Context, hosts []*Host) error {

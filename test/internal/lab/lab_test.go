@@ -182,6 +182,33 @@ func TestReinstallBlanksTheHost(t *testing.T) {
 	}
 }
 
+func TestCopiedDiskBootsAsItWas(t *testing.T) {
+	l, hosts := start(t, "a")
+	h := hosts[0]
+	const identity = "hostname; " + machineID
+	const files = "cat /opt/note /var/lib/kubelet/note; test ! -e /etc/issue; ls /etc/apt"
+	run(t, h, "echo early | tee /opt/note /var/lib/kubelet/note; rm -r /etc/issue /etc/apt; mkdir /etc/apt")
+	boot := run(t, h, bootID)
+	disk, err := l.CopyDisk(t.Context(), h)
+	expect.OK(t, err)
+	expect.Same(t, boot, run(t, h, bootID))
+	run(t, h, "echo late | tee /opt/note /var/lib/kubelet/note")
+
+	clone, err := l.StartFrom(t.Context(), disk, "clone")
+	expect.OK(t, err)
+	expect.Same(t, "early\nearly", run(t, clone, files))
+	expect.Same(t, "late\nlate", run(t, h, files))
+	expect.Same(t, false, clone.Address == h.Address)
+	answer, err := overSSH(t, l, clone, "ops", identity, nil)
+	expect.OK(t, err)
+	expect.Same(t, run(t, h, identity), answer)
+
+	run(t, clone, "echo other >/opt/note")
+	expect.OK(t, h.RestoreDisk(t.Context(), disk))
+	expect.Same(t, "early\nearly", run(t, h, files))
+	wantLogin(t, l, h)
+}
+
 func TestRebootAndPowerOffFromInside(t *testing.T) {
 	l, hosts := start(t, "a")
 	h := hosts[0]
