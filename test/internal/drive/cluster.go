@@ -58,6 +58,8 @@ type Cluster struct {
 	EtcdMore, Components, More string
 	// Env is added to Keelson's environment.
 	Env []string
+	// Release is the path of another keelson, to run in place of the working tree's.
+	Release string
 
 	dir string
 }

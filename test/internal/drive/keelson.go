@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"slices"
@@ -24,7 +25,8 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 	c.Helper()
 	program, err := Program()
 	c.Must(err)
-	p := &Process{cluster: c, command: exec.CommandContext(c.Context(), program, args...), ended: make(chan struct{})}
+	command := exec.CommandContext(c.Context(), cmp.Or(c.Release, program), args...)
+	p := &Process{cluster: c, command: command, ended: make(chan struct{})}
 	// The cache keeps the checksums of artifacts from one test to the next.
 	p.command.Env = slices.Concat(os.Environ(), []string{
 		"HOME=" + c.dir, "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=" + program + "-cache", "KEELSON_REPO=" + c.Repo, "KEELSON_STATE=" + c.State,

@@ -3,6 +3,7 @@ package drive
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os/exec"
 	"strings"
 	"sync"
@@ -75,6 +76,34 @@ func (p *Process) Terminate() *Process {
 	p.cluster.Helper()
 	p.cluster.Must(p.command.Process.Signal(syscall.SIGTERM))
 	return p
+}
+
+// Says waits until the process has printed this text, and ends the test if it exits first.
+func (p *Process) Says(text string) {
+	c := p.cluster
+	c.Helper()
+	c.Eventually("keelson says "+text, func() error {
+		ended := p.Ended()
+		said := p.Output() + p.Log()
+		if strings.Contains(said, text) {
+			return nil
+		}
+		if ended {
+			c.Fatalf("keelson ended with %d, and did not say %q\n%s", p.Wait(), text, said)
+		}
+		return errors.New("not in:\n" + said)
+	})
+}
+
+// Suspend stops the process where it is, until resume is called.
+func (p *Process) Suspend() (resume func()) {
+	p.cluster.Helper()
+	p.cluster.Must(p.command.Process.Signal(syscall.SIGSTOP))
+	// The signal arrives some time after it was sent.
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(p.command.Process.Pid, &status, syscall.WUNTRACED, nil)
+	p.cluster.Must(err)
+	return func() { p.cluster.Must(p.command.Process.Signal(syscall.SIGCONT)) }
 }
 
 // Ended reports whether Wait would return at once.
