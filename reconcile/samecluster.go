@@ -29,7 +29,7 @@ const meantTimeout = 5 * time.Second
 type Meant struct {
 	// File is a file on disk. Without one, it is Path in the followed commit.
 	File string
-	// Path is the file's name in Repo. Repo is a checkout, and only counts where the Options have none.
+	// Path is the file's name in Repo, if it has one. Repo is a checkout, and only counts where the Options have none.
 	Repo, Path string
 	// Named is set when the user gave Path, so that a file that is not there is a mistake.
 	Named bool
@@ -52,8 +52,10 @@ func (r *Reconciler) checkSameCluster(ctx context.Context, current *state.State,
 	}
 	ctx, cancel := context.WithTimeout(ctx, meantTimeout)
 	defer cancel()
-	c := comparison{Meant: meant, source: r.source, state: current, refGiven: r.options.Ref != ""}
-	c.Path = path.Clean(filepath.ToSlash(c.Path))
+	c := comparison{Meant: meant, state: current, refGiven: r.options.Ref != ""}
+	if meant.Path != "" {
+		c.source, c.Path = r.source, path.Clean(filepath.ToSlash(meant.Path))
+	}
 	if c.source == nil && meant.Repo != "" {
 		// It fails only for options that New would have refused.
 		c.source, _ = git.Open(git.Options{Repo: meant.Repo, Ref: r.options.Ref})
@@ -65,10 +67,11 @@ func (r *Reconciler) checkSameCluster(ctx context.Context, current *state.State,
 	if difference == "" {
 		return nil
 	}
+	accepted := current.Accepted.Spec
 	return fmt.Errorf("%w: %s, but %s is that of the cluster %s (%s) on %s. Nothing was done. "+
-		"Give each cluster a --state of its own. To act on this state all the same, leave out --repo, --ref and --path, "+
-		"in a directory with no cluster.yaml",
-		ErrOtherCluster, difference, where, current.Accepted.Spec.Name, current.Cluster.ID, coreAddresses(current.Accepted.Spec))
+		"Name the file and the --state of one cluster; each cluster needs a state of its own. "+
+		"To go by the state alone, leave out --repo, --ref and --path, in a directory with no cluster.yaml",
+		ErrOtherCluster, difference, where, accepted.Name, current.Cluster.ID, coreAddresses(accepted))
 }
 
 // likeness is how close a cluster file is to a state.

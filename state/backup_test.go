@@ -58,6 +58,15 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	}
 }
 
+func TestABackupIsOpenedAgainWithoutAnIdentity(t *testing.T) {
+	s, _ := busySite(t)
+	first, second := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateHybridIdentity())
+	var file bytes.Buffer
+	reopened := expect.Must(s.Backup(&file, first.Recipient(), second.Recipient()))
+	same(t, expect.Must(ReadBackup(&file, second)), reopened)
+	same(t, expect.Must(s.secrets()), reopened.Secrets)
+}
+
 func TestBackupRefusals(t *testing.T) {
 	s, _ := busySite(t)
 	identity := newIdentity(t)

@@ -69,6 +69,18 @@ func TestKeysAloneEncryptNoFolder(t *testing.T) {
 	s.as(nil).wantSecret("key", "swordfish")
 }
 
+func TestEncryptionByDefaultNeedsAnIdentityAndDropsNoReader(t *testing.T) {
+	first, second := newIdentity(t), newIdentity(t)
+	create := func(w *Writer) error { return errors.Join(w.EncryptByDefault(), putKey(w)) }
+	s := newSite(t)
+	s.as(nil, second.Recipient()).write(LockOptions{}, create)
+	same(t, "swordfish", s.file("secrets/key"))
+	s.as(first, second.Recipient()).write(LockOptions{}, create)
+	s.wantSealed("key")
+	s.as(first).write(LockOptions{}, create)
+	s.as(second).wantSecret("key", "swordfish")
+}
+
 func TestEncryptedFolderStaysEncrypted(t *testing.T) {
 	s := encryptedSite(t)
 	s.write(LockOptions{}, func(w *Writer) error { return w.PutSecret("later", []byte("hush")) })

@@ -55,18 +55,22 @@ func (a *app) meant() reconcile.Meant {
 		if !isRegular(flag.Value.String()) {
 			return reconcile.Meant{}
 		}
-		meant.File = flag.Value.String()
+		meant.File, meant.Path = flag.Value.String(), ""
 		return meant
 	}
 	if options.Repo != "" {
 		return meant
+	}
+	onDisk := options.Ref == "" && isRegular(options.Path)
+	if !onDisk && !meant.Named && options.Ref == "" {
+		return reconcile.Meant{}
 	}
 	here, _ := filepath.Abs(".")
 	top, inCheckout := checkoutAround(here)
 	if inCheckout {
 		meant.Repo = top
 	}
-	if options.Ref == "" && isRegular(options.Path) {
+	if onDisk {
 		file, _ := filepath.Abs(options.Path)
 		meant.File, meant.Path = options.Path, relativeTo(top, file)
 	}

@@ -137,7 +137,7 @@ func (s *storm) attend() {
 	}
 	for machine, words := range s.toTrust {
 		if !s.suffers(machine) {
-			s.obey("trust", words, "--yes")
+			s.obey("trust", words, "--fingerprint", fingerprintOf(s.Cluster, machine))
 			delete(s.toTrust, machine)
 			delete(s.untrusted, machine)
 		}

@@ -81,7 +81,7 @@ func TestChaosInMaintenance(t *testing.T) {
 			if code := p.Wait(); code != 0 {
 				c.Logf("exit %d\n%s", code, p.Log())
 				if code != -1 {
-					c.Start("trust", "c", "--yes").Wait()
+					c.Start("trust", "c", "--fingerprint", fingerprintOf(c, "c")).Wait()
 				}
 				return errors.New(p.Output())
 			}

@@ -132,7 +132,7 @@ func TestLongHostChanges(t *testing.T) {
 		inOrder(t, c.Once(0), "remove etcd c", "add etcd c")
 		c.Each((*lab.Host).Reinstall, "a")
 		contains(t, row(t, c.Once(4), "a").Cause, "keelson trust")
-		c.Start("trust", "a", "--yes").Exits(0)
+		c.Start("trust", "a", "--fingerprint", fingerprintOf(c, "a")).Exits(0)
 		inOrder(t, c.Once(0), "remove etcd a", "add etcd a")
 		c.Whole()
 	})

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"syscall"
+
+	"keelson.dev/keelson/internal/cleartext"
 )
 
 // Receiver is the webhook that messages go to.
@@ -22,8 +24,13 @@ type Receiver struct {
 // NewReceiver checks the URL, and contacts nothing.
 func NewReceiver(address string) (*Receiver, error) {
 	address = strings.TrimSpace(address)
-	if parsed, err := url.Parse(address); err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, errors.New("the URL to notify is not valid; write it as https://HOST/PATH")
+	}
+	// Even the host stays out of the error, as the URL is a secret.
+	if parsed.User != nil && cleartext.Check(parsed) != nil {
+		return nil, fmt.Errorf("the URL to notify has a login, and %w; use https://", cleartext.ErrRefused)
 	}
 	return &Receiver{url: address, client: &http.Client{
 		// Messages are rare, so a kept connection would be dead by the next.
