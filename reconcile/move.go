@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"keelson.dev/keelson/state"
@@ -55,8 +56,18 @@ func (r *Reconciler) EncryptState() (Encryption, error) {
 		return Encryption{}, err
 	}
 	defer writer.Close()
+	before, err := r.store.ReaderNames()
+	if err != nil {
+		return Encryption{}, err
+	}
 	readers, err := writer.Encrypt()
-	return Encryption{Readers: readers, Warnings: oldSecrets(r.store)}, err
+	done := Encryption{Readers: readers, Warnings: oldSecrets(r.store)}
+	for _, reader := range before {
+		if !slices.Contains(readers, reader) {
+			done.Warnings = append(done.Warnings, reader+" can no longer read the secrets; --age-recipient lets it in again")
+		}
+	}
+	return done, err
 }
 
 // oldSecrets says where copies of the secrets stand that Keelson no longer uses.

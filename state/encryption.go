@@ -142,8 +142,20 @@ func (w *Writer) Encrypt() (readers []string, err error) {
 		if err != nil {
 			return err
 		}
+		if _, err := w.store.backend.read(ignoreFile); err == nil {
+			after = append(after, edit{name: ignoreFile})
+		}
 		return w.lease.apply(slices.Concat(before, []edit{ring.edit()}, after)...)
 	})
+}
+
+// ReaderNames lists those who can read the secrets, and none for a plain state.
+func (s *Store) ReaderNames() ([]string, error) {
+	ring, err := s.keyring()
+	if ring == nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(ring.readers)), nil
 }
 
 // EncryptByDefault is Encrypt for a plain folder in which a cluster is about to be created.

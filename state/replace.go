@@ -48,6 +48,9 @@ func (w *Writer) replace(state *State, secrets map[string][]byte, choose func() 
 		if ring != nil {
 			files[keyringFile] = ring.edit().data
 		}
+		for _, ignore := range w.store.ignoreEdits(ring) {
+			files[ignore.name] = ignore.data
+		}
 		for name, secret := range secrets {
 			if files[path.Join(secretsDir, name)], err = ring.seal(secret); err != nil {
 				return nil, err

@@ -80,6 +80,10 @@ func (w *Writer) PutSecret(name string, data []byte) error {
 		if err != nil {
 			return err
 		}
+		// An older state may be in its checkout on purpose, and must not lose its later secrets there.
+		if earlier, _ := w.store.backend.list(secretsDir); len(earlier) == 0 {
+			made = append(made, w.store.ignoreEdits(ring)...)
+		}
 		return w.lease.apply(append(made, edit{path.Join(secretsDir, name), sealed})...)
 	})
 }

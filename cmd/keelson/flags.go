@@ -37,7 +37,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&o.Approve, "approve", nil, "approve the plan with this `ID`")
 	set.BoolVar(&o.AllowLocalHooks, "allow-local-hooks", false, "let hooks with where: local run beside Keelson")
 	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups, an encrypted state and the keys in snapshots; may be repeated")
-	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that opens backups, an encrypted state and the keys in snapshots; may be repeated")
+	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that encrypts a new cluster's state, and opens that, backups and snapshots; may be repeated")
 	set.BoolVar(&f.timings, "timings", false, "print the critical path of each pass on standard error")
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, and for plan, markdown")
@@ -65,6 +65,12 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 	})
 	if f.output != "text" && !f.json() && !f.markdown() {
 		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q; `keelson plan` also writes markdown", f.output))
+	}
+	// A script's unset variable would turn a check off, or mean another cluster's state.
+	for _, name := range []string{"allowed-signers", "gpg-keyring", "fingerprint", "state"} {
+		if flag := set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			err = errors.Join(err, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
+		}
 	}
 	err = errors.Join(err, f.completeSSH())
 	for _, id := range f.options.Approve {
