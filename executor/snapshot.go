@@ -6,26 +6,31 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"time"
 
-	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-const (
-	// automaticPrefix starts the names of the snapshots that are taken before a change.
-	automaticPrefix = "before-change-"
-	// retryPrefix is for changes that have failed before, so that their retries do not push the first snapshot out.
-	retryPrefix   = "before-retry-"
-	automaticKept = 10
-)
+// automaticKept is how many snapshots of each automatic kind the directory and the bucket hold.
+const automaticKept = 10
 
-// describeSnapshot says what a restore must know of a snapshot that is taken now.
-func describeSnapshot(name string, current *state.State, keys *pki.Keys) snapshot.Info {
-	info := snapshot.Info{Name: name, ClusterID: current.Cluster.ID, ClusterName: current.Accepted.Spec.Name, KeyIDs: keys.CurrentIDs()}
+// SnapshotOwner is the cluster as the store of snapshots knows it.
+func SnapshotOwner(current *state.State, keys *pki.Keys) snapshot.Owner {
+	return snapshot.Owner{ClusterID: current.Cluster.ID, Restored: current.Cluster.Restored, Keys: keys.Encode()}
+}
+
+// describeSnapshot adds what a restore must know to a snapshot that was taken under the versions that run now.
+func describeSnapshot(info snapshot.Info, current *state.State, keys *pki.Keys) snapshot.Info {
+	info.ClusterID = current.Cluster.ID
+	info.ClusterName = current.Accepted.Spec.Name
+	info.Restored = current.Cluster.Restored
+	info.KeyIDs = keys.CurrentIDs()
 	newest := func(version *spec.Version, other spec.Version) {
 		if other.Compare(*version) > 0 {
 			*version = other
@@ -42,58 +47,98 @@ func describeSnapshot(name string, current *state.State, keys *pki.Keys) snapsho
 	return info
 }
 
-func (t *task) takeSnapshot(ctx context.Context) error {
-	prefix, automatic := automaticPrefix, t.Snapshot == ""
-	var info snapshot.Info
-	t.Journal.View(func(current *state.State) {
-		for _, record := range current.Hosts {
-			if record.Failures[state.WorkJoin].Attempts+record.Failures[state.WorkRemove].Attempts+record.Failures[state.WorkRollout].Attempts > 0 {
-				prefix = retryPrefix
+// snapshotKind is the prefix of the step's snapshot, or empty for one that was asked for.
+func (t *task) snapshotKind(current *state.State) string {
+	switch {
+	case t.Snapshot != "":
+		return ""
+	case t.Work == state.WorkPurge:
+		return snapshot.AfterRemoval
+	}
+	for _, record := range current.Hosts {
+		for _, work := range []state.Work{state.WorkJoin, state.WorkRemove, state.WorkRollout} {
+			if record.Failures[work].Attempts > 0 {
+				return snapshot.BeforeRetry
 			}
 		}
-		info = describeSnapshot(cmp.Or(t.Snapshot, prefix+time.Now().UTC().Format("20060102T150405.000Z")), current, t.Layout.Keys)
-	})
-	_, err := t.Snapshots.Save(ctx, info, t.Layout.Keys.Encode(), func(to io.Writer) error { return t.etcd.Snapshot(ctx, t.etcdEndpoints(), to) })
-	switch {
-	case errors.Is(err, snapshot.ErrExists):
-		// A pass that was killed has saved it; the name was free when it was asked for.
-		return nil
-	case !automatic || err != nil && !errors.Is(err, snapshot.ErrCopy):
-		return err
 	}
-	// The snapshot is safe here, so trouble with its copy or with older ones must not hold up the change.
-	if err = errors.Join(err, t.Snapshots.Prune(ctx, prefix, automaticKept)); err != nil {
-		t.report(err.Error())
+	return snapshot.BeforeChange
+}
+
+// upgrades reports whether a step changes the release of something that writes to etcd.
+func upgrades(s *step.Step) bool {
+	return s.Action == step.Upgrade && (s.Role == spec.RoleEtcd || s.Role == spec.RoleControlPlane)
+}
+
+func (t *task) takeSnapshot(ctx context.Context) error {
+	current := t.stateNow()
+	kind, keys := t.snapshotKind(current), t.Layout.Keys
+	name := cmp.Or(t.Snapshot, snapshot.AutomaticName(kind, time.Now()))
+	info := describeSnapshot(snapshot.Info{Name: name}, current, keys)
+	if kind != "" && kind != snapshot.AfterRemoval && slices.ContainsFunc(t.Steps, upgrades) {
+		wanted := t.Layout.Spec
+		info.Upgrade = &snapshot.Upgrade{
+			Generation: current.Cluster.Generation, Etcd: wanted.Etcd.Version, Kubernetes: wanted.Kubernetes.Version,
+		}
+		t.reportError(t.DescribeHostSnapshots(ctx, current, keys))
+	}
+	saved, uncopied := t.saveSnapshot(ctx, info)
+	if uncopied != nil && !errors.Is(uncopied, snapshot.ErrCopy) {
+		return uncopied
+	}
+	// Without a name, the path alone still says where to look.
+	here, _ := os.Hostname()
+	t.result.Saved = []string{here + ":" + saved.File}
+	if slices.Contains(saved.Places, snapshot.PlaceS3) {
+		t.result.Saved = append(t.result.Saved, t.Snapshots.URL(saved))
+	}
+	var unkept error
+	if kind != "" || !t.Snapshots.Lasts() {
+		var copies []string
+		copies, unkept = t.keepOnHosts(ctx, saved, current)
+		t.result.Saved = append(t.result.Saved, copies...)
+	}
+	switch {
+	case !t.Snapshots.Lasts() && len(t.result.Saved) == 1:
+		return fmt.Errorf("%s is only in this machine's cache, which may not last: %w", name, errors.Join(uncopied, unkept))
+	case kind == snapshot.AfterRemoval && saved.Suspect != "":
+		return fmt.Errorf("%s is marked %s, so it cannot stand in for a removed host's data; mend etcd first", name, saved.Suspect)
+	case kind == "" && uncopied != nil && !errors.Is(uncopied, snapshot.ErrNoReader):
+		return uncopied
+	}
+	// The snapshot is safe, so trouble with a copy or with older ones must not hold up the change.
+	t.reportError(errors.Join(uncopied, unkept))
+	if kind != "" {
+		t.reportError(t.Snapshots.Prune(ctx, SnapshotOwner(current, keys), kind, automaticKept))
 	}
 	return nil
 }
 
-// HostSnapshots lists the scheduled snapshots on the machines of the last observation.
-func (e *Executor) HostSnapshots(ctx context.Context) (found []snapshot.Info, err error) {
-	for _, m := range e.members(component.Identity) {
-		have := m.Facts()
-		if _, member := have.Stamps[string(component.Etcd)]; !member {
-			continue
-		}
-		listed, failed := m.Snapshots(ctx)
-		if failed != nil {
-			err = errors.Join(err, fmt.Errorf("list the snapshots on %s: %w", have.Marker.Name, failed))
-		}
-		for _, one := range listed {
-			found = append(found, snapshot.Info{Name: one.Name, Size: one.Size, Time: time.Unix(int64(one.Seconds), 0).UTC(), Places: []string{have.Marker.Name}})
-		}
+func (t *task) reportError(err error) {
+	if err != nil {
+		t.report(err.Error())
 	}
-	return found, err
 }
 
-// CollectSnapshot copies one that HostSnapshots listed into the store.
-func (e *Executor) CollectSnapshot(ctx context.Context, listed snapshot.Info, into *snapshot.Store, current *state.State, keys *pki.Keys) error {
-	info := describeSnapshot(listed.Name, current, keys)
-	info.Time = listed.Time
-	from := e.machineAt(current.Hosts[listed.Places[0]].Entry)
-	if from == nil {
-		return fmt.Errorf("%s is no longer a host of the cluster", listed.Places[0])
+// saveSnapshot fails as Store.Save does.
+func (t *task) saveSnapshot(ctx context.Context, info snapshot.Info) (snapshot.Info, error) {
+	source, err := t.etcd.SnapshotSource(ctx, t.etcdEndpoints())
+	if err != nil {
+		return snapshot.Info{}, err
 	}
-	_, err := into.Save(ctx, info, keys.Encode(), func(to io.Writer) error { return from.ReadSnapshot(ctx, listed.Name, to) })
-	return err
+	if source.Corrupt {
+		info.Suspect = snapshot.Corrupt
+		t.report("a CORRUPT alarm stands against every member in quorum, so the snapshot is marked")
+	}
+	stream := func(to io.Writer) error { return t.etcd.StreamSnapshot(ctx, source, to) }
+	saved, err := t.Snapshots.Save(ctx, info, t.Layout.Keys.Encode(), stream)
+	if !errors.Is(err, snapshot.ErrExists) {
+		return saved, err
+	}
+	// A pass that was killed has saved it; the name was free when it was asked for.
+	fetched, failed := t.Snapshots.Fetch(ctx, info.Reference())
+	if failed != nil {
+		return snapshot.Info{}, err
+	}
+	return fetched.Info, nil
 }

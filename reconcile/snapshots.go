@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,13 +11,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-const scheduledPrefix = "scheduled-"
+// uploadWork names the copies to S3 among the held work.
+const uploadWork = "copy snapshots to S3"
 
 // snapshots opens the store beside the state. cluster may be nil.
 func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
@@ -24,7 +30,10 @@ func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := snapshot.Options{Dir: dir, Recipients: r.options.AgeRecipients, Identities: r.options.AgeIdentities}
+	options := snapshot.Options{Dir: dir, Cache: r.store.Branch() != "", Readers: r.store.Readers, Identities: r.options.AgeIdentities}
+	if cluster != nil {
+		options.ClusterName = cluster.Name
+	}
 	if s3 := bucketOf(cluster); s3 != nil {
 		options.S3, options.AccessKey, options.SecretKey = s3, os.Getenv(s3.AccessKey.FromEnv), os.Getenv(s3.SecretKey.FromEnv)
 	}
@@ -58,82 +67,141 @@ type openBucket struct {
 }
 
 func (b *openBucket) open(r *Reconciler, cluster *spec.Cluster) (_ *snapshot.Store, err error) {
-	if settings := *bucketOf(cluster); b.store == nil || b.settings != settings {
+	if settings := *cmp.Or(bucketOf(cluster), &spec.S3{}); b.store == nil || b.settings != settings {
 		b.settings = settings
 		b.store, err = r.snapshots(cluster)
 	}
 	return b.store, err
 }
 
-// hostSnapshots lists the scheduled snapshots, and keeps the list for the metrics.
-func (p *pass) hostSnapshots(ctx context.Context) (_ []snapshot.Info, err error) {
-	p.onHosts, err = p.hands.HostSnapshots(ctx)
-	p.listedHosts = true
-	return p.onHosts, err
-}
-
-// copySnapshots brings the newest scheduled snapshot from the hosts to the bucket, if there is one.
-func (p *pass) copySnapshots(ctx context.Context) {
-	current := p.writer.Snapshot()
-	if current.Cluster.Phase != state.Running || p.stopped() || bucketOf(current.Accepted.Spec) == nil {
-		return
-	}
-	store, err := p.bucket.open(p.Reconciler, current.Accepted.Spec)
+// findSnapshot fetches a snapshot for a restore, from any place. current is the state before the restore.
+func (p *pass) findSnapshot(ctx context.Context, ref string, current *state.State, cluster *spec.Cluster) (snapshot.Snapshot, error) {
+	store, err := p.snapshots(cluster)
 	if err != nil {
-		p.warn("%v", err)
-		return
+		return snapshot.Snapshot{}, err
 	}
-	onHosts, err := p.hostSnapshots(ctx)
-	if len(onHosts) > 0 {
-		newest := slices.MaxFunc(onHosts, func(a, b snapshot.Info) int { return strings.Compare(a.Name, b.Name) })
-		if failed := p.hands.CollectSnapshot(ctx, newest, store, current, p.keys); failed == nil {
-			err = errors.Join(err, store.Prune(ctx, scheduledPrefix, current.Accepted.Spec.Etcd.Snapshots.Keep))
-		} else if !errors.Is(failed, snapshot.ErrExists) && !errors.Is(failed, snapshot.ErrCopy) {
-			err = errors.Join(err, failed)
+	saved, err := p.hands.FetchSnapshot(ctx, store, ref, current, p.keys)
+	if err != nil {
+		return saved, err
+	}
+	if saved.Suspect != "" {
+		p.warn("%s is marked %s: the member that it was taken from may have had old or wrong data", saved.Name, saved.Suspect)
+	}
+	// A restore can take the cluster back to older releases.
+	if current.Cluster.Phase.Exists() {
+		if err := p.hands.DescribeHostSnapshots(ctx, current, p.keys); err != nil {
+			p.warn("record the versions of the scheduled snapshots: %v", err)
 		}
 	}
-	if err = errors.Join(err, store.Sync(ctx)); err != nil {
+	return saved, nil
+}
+
+// copySnapshots collects the newest scheduled snapshot off the hosts, and copies
+// to the bucket what it lacks. With nothing new, it asks no host and writes nothing.
+func (p *pass) copySnapshots(ctx context.Context) {
+	current := p.writer.Snapshot()
+	// Pruning could take the very snapshot that is being restored.
+	if current.Cluster.Phase != state.Running || current.Cluster.Restore != nil || p.stopped() {
+		return
+	}
+	cluster, own := current.Accepted.Spec, executor.SnapshotOwner(current, p.keys)
+	store, err := p.bucket.open(p.Reconciler, cluster)
+	if err != nil {
+		p.warn("snapshots: %v", err)
+		return
+	}
+	var collected []string
+	var problems []error
+	if cluster.Etcd.Scheduled() {
+		collected, err = p.collect(ctx, store, current)
+		problems = append(problems, err)
+	}
+	if err := store.Sync(ctx, own); errors.Is(err, snapshot.ErrNoReader) {
+		held := state.HeldWork{Work: uploadWork, Reason: snapshot.ErrNoReader.Error(), Kind: string(diff.Waiting)}
+		p.record.Held = append(p.record.Held, held)
+	} else {
+		problems = append(problems, err)
+	}
+	for _, kind := range collected {
+		problems = append(problems, store.Prune(ctx, own, kind, cluster.Etcd.Snapshots.Keep))
+	}
+	if !store.Lasts() {
+		problems = append(problems, p.catalogSnapshots(ctx, store))
+	}
+	if err := errors.Join(problems...); err != nil {
 		p.warn("snapshots: %v", err)
 	}
 }
 
-// Snapshots lists those beside the state, in the bucket and on the etcd hosts,
-// oldest first. With an error, it still returns what it could list.
-func (r *Reconciler) Snapshots(ctx context.Context) ([]snapshot.Info, error) {
-	current, err := r.readState()
-	if err != nil {
-		return nil, err
-	}
-	var cluster *spec.Cluster
-	if current.Accepted != nil {
-		cluster = current.Accepted.Spec
-	} else if r.source != nil {
-		target, _, err := r.head(ctx)
-		if err != nil {
-			return nil, err
-		}
-		cluster = target.Spec
-	}
-	store, err := r.snapshots(cluster)
-	if err != nil {
-		return nil, err
-	}
-	all, err := store.List(ctx)
-	if current.Cluster.Phase != state.Running || cluster.Etcd.Snapshots == nil {
-		return all, err
-	}
-	hands, _, failed := r.look(ctx, current)
-	if failed != nil {
-		return all, errors.Join(err, failed)
-	}
-	onHosts, failed := hands.HostSnapshots(ctx)
-	for _, info := range onHosts {
-		if i := slices.IndexFunc(all, func(other snapshot.Info) bool { return other.Name == info.Name }); i >= 0 {
-			all[i].Places = append(all[i].Places, info.Places...)
-		} else {
-			all = append(all, info)
+// scheduledOn lists by their names alone the snapshots that a host's timer has taken.
+func scheduledOn(have facts.Host, clusterID string) (infos []snapshot.Info) {
+	for _, path := range have.Snapshots {
+		name, ours := strings.CutPrefix(path, clusterID+"/")
+		if info, scheduled := snapshot.ParseScheduled(name); ours && scheduled {
+			infos = append(infos, info)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b snapshot.Info) int { return a.Time.Compare(b.Time) })
-	return all, errors.Join(err, failed)
+	return infos
+}
+
+// toCollect picks, of each host's snapshots, the newest of a kind if it is newer than all
+// that are held, and puts the newest first. A suspect one must be newer than every good one too.
+func toCollect(onHosts [][]snapshot.Info, held []snapshot.Info, kind string, now time.Time) (wanted []snapshot.Info) {
+	// One from a clock that was far ahead would pass for the newest for ever.
+	plausible := func(info snapshot.Info) bool { return info.Time.Before(now.Add(time.Hour)) }
+	var since time.Time
+	for _, info := range held {
+		if of := snapshot.Kind(info.Name); plausible(info) && (of == kind || of == snapshot.Scheduled) {
+			since = later(since, info.Time)
+		}
+	}
+	for _, info := range slices.Concat(onHosts...) {
+		if plausible(info) && kind == snapshot.ScheduledSuspect && info.Suspect == "" {
+			since = later(since, info.Time)
+		}
+	}
+	newestFirst := func(a, b snapshot.Info) int { return cmp.Or(b.Time.Compare(a.Time), strings.Compare(b.Name, a.Name)) }
+	for _, infos := range onHosts {
+		infos = slices.DeleteFunc(slices.Clone(infos), func(info snapshot.Info) bool {
+			return snapshot.Kind(info.Name) != kind || !plausible(info) || !info.Time.After(since)
+		})
+		if len(infos) > 0 {
+			wanted = append(wanted, slices.MinFunc(infos, newestFirst))
+		}
+	}
+	slices.SortFunc(wanted, newestFirst)
+	return wanted
+}
+
+// collect returns the kinds of which it has brought a new snapshot.
+func (p *pass) collect(ctx context.Context, store *snapshot.Store, current *state.State) (kinds []string, err error) {
+	clusterID := current.Cluster.ID
+	var onHosts [][]snapshot.Info
+	for name := range current.Hosts {
+		if have, reached := p.reached(current, name); reached && len(have.Snapshots) > 0 {
+			onHosts = append(onHosts, scheduledOn(have, clusterID))
+		}
+	}
+	// One that cannot be read counts as missing, and a sound copy replaces it.
+	held, _ := store.ListLocal(ctx)
+	held = slices.DeleteFunc(held, func(info snapshot.Info) bool { return info.ClusterID != clusterID })
+	for _, kind := range []string{snapshot.Scheduled, snapshot.ScheduledSuspect} {
+		for _, info := range toCollect(onHosts, held, kind, time.Now()) {
+			ref := snapshot.Qualify(info.Name, current.Cluster)
+			// A runner with no disk would download it again in every job.
+			if !store.Lasts() && store.Copied(ctx, ref) {
+				break
+			}
+			failed := p.hands.ImportSnapshot(ctx, store, ref, current, p.keys)
+			if failed == nil {
+				kinds = append(kinds, kind)
+				break
+			}
+			// The timer may have pruned it since the probe, for a newer one.
+			if !errors.Is(failed, snapshot.ErrNotFound) {
+				err = errors.Join(err, fmt.Errorf("collect %s: %w", info.Name, failed))
+			}
+		}
+	}
+	return kinds, err
 }

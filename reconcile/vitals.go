@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/internal/facts"
@@ -11,21 +12,13 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const (
-	// Snapshots are looked for this often, since asking the etcd hosts costs each a round trip.
-	snapshotSurveyInterval = 5 * time.Minute
-	snapshotSurveyTimeout  = 30 * time.Second
-)
-
 // vitals is what passes have seen of certificates and snapshots. What was last
 // seen of a host stands while it cannot be reached, which is when its certificates run out.
 type vitals struct {
 	clusterID                 string
 	certificates, authorities map[string]time.Time
-	// snapshots has the time of the newest on each host, and saved that of the newest beside the state.
+	// snapshots has the time of the newest good one on each host.
 	snapshots map[string]time.Time
-	saved     time.Time
-	surveyed  time.Time
 	last      *state.State
 }
 
@@ -87,46 +80,31 @@ func (v *vitals) readCertificates(p *pass, current *state.State) {
 	}
 }
 
-// readSnapshots returns the time of the newest. One that cannot be listed counts as missing, so that its alert fires.
-func (v *vitals) readSnapshots(ctx context.Context, p *pass, current *state.State) time.Time {
-	ctx, cancel := context.WithTimeout(ctx, snapshotSurveyTimeout)
-	defer cancel()
-	// Any step may have taken a snapshot.
-	if len(p.record.Steps) > 0 || time.Since(v.surveyed) >= snapshotSurveyInterval {
-		v.surveyed, v.saved = time.Now(), time.Time{}
-		if store, err := p.snapshots(nil); err == nil {
-			saved, _ := store.List(ctx)
-			for _, info := range saved {
-				if info.ClusterID == current.Cluster.ID {
-					v.saved = later(v.saved, info.Time)
-				}
-			}
+// readSnapshots returns the time of the newest good one. One that cannot be listed counts as missing, so that its alert fires.
+func (v *vitals) readSnapshots(ctx context.Context, p *pass, current *state.State) (newest time.Time) {
+	if store, err := p.snapshots(nil); err == nil {
+		saved, _ := store.ListLocal(ctx)
+		newest = newestGood(slices.DeleteFunc(saved, func(info snapshot.Info) bool { return info.ClusterID != current.Cluster.ID }))
+	}
+	onHosts := map[string]time.Time{}
+	for name := range current.Hosts {
+		onHosts[name] = v.snapshots[name]
+		if have, reached := p.reached(current, name); reached {
+			onHosts[name] = newestGood(scheduledOn(have, current.Cluster.ID))
 		}
-		if !p.listedHosts && p.seen.Hosts != nil && current.Accepted.Spec.Etcd.Snapshots != nil {
-			_, _ = p.hostSnapshots(ctx)
-		}
+		newest = later(newest, onHosts[name])
 	}
-	if p.listedHosts {
-		v.noteHostSnapshots(p, current, p.onHosts)
-	}
-	newest := v.saved
-	for _, taken := range v.snapshots {
-		newest = later(newest, taken)
-	}
+	v.snapshots = onHosts
 	return newest
 }
 
-func (v *vitals) noteHostSnapshots(p *pass, current *state.State, listed []snapshot.Info) {
-	newest := map[string]time.Time{}
-	for name := range current.Hosts {
-		if _, reached := p.reached(current, name); !reached {
-			newest[name] = v.snapshots[name]
+func newestGood(infos []snapshot.Info) (newest time.Time) {
+	for _, info := range infos {
+		if info.Suspect == "" {
+			newest = later(newest, info.Time)
 		}
 	}
-	for _, info := range listed {
-		newest[info.Places[0]] = later(newest[info.Places[0]], info.Time)
-	}
-	v.snapshots = newest
+	return newest
 }
 
 func later(a, b time.Time) time.Time {

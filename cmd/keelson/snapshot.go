@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,35 +19,88 @@ func (a *app) snapshotCommand() *cobra.Command {
 	save := &cobra.Command{
 		Use: "save [NAME]", Short: "Save etcd's data beside the state", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			name := append(args, "manual-"+time.Now().UTC().Format("20060102T150405Z"))[0]
-			if err := snapshot.CheckName(name); err != nil {
-				return usageError{err}
-			}
-			return a.ask(command.Context(), state.Request{Kind: state.RequestSnapshot, Snapshot: name}, func(r *reconcile.Reconciler, _ *state.State, _ *state.Request) error {
-				// A place that cannot be listed is reported by the pass.
-				existing, _ := r.Snapshots(command.Context())
-				if slices.ContainsFunc(existing, func(info snapshot.Info) bool { return info.Name == name }) {
-					return fmt.Errorf("a snapshot named %s exists; choose another name", name)
-				}
-				return nil
-			})
+			return a.saveSnapshot(command.Context(), append(args, "manual-"+time.Now().UTC().Format("20060102T150405Z"))[0])
 		},
 	}
 	list := &cobra.Command{
 		Use: "list", Short: "List the snapshots beside the state, in the bucket and on the etcd hosts", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.with(func(r *reconcile.Reconciler) error {
-				all, err := r.Snapshots(command.Context())
-				rows := [][]string{{"NAME", "TAKEN", "SIZE", "ETCD", "KEYS", "PLACES"}}
-				for _, one := range all {
-					rows = append(rows, []string{
-						one.Name, stamp(one.Time), fmt.Sprintf("%.1f MiB", float64(one.Size)/(1<<20)), optional(one.Etcd),
-						map[bool]string{true: "yes", false: "no"}[one.CarriesKeys], strings.Join(one.Places, ","),
-					})
-				}
-				return showList(a, all, rows, err)
-			})
+			return a.with(func(r *reconcile.Reconciler) error { return a.listSnapshots(command.Context(), r) })
 		},
 	}
 	return group("snapshot", "Save, list and restore snapshots of etcd", save, list, a.restoreCommand())
+}
+
+func (a *app) saveSnapshot(ctx context.Context, name string) error {
+	if err := snapshot.CheckName(name); err != nil {
+		return usageError{err}
+	}
+	request := state.Request{Kind: state.RequestSnapshot, Snapshot: name}
+	return a.ask(ctx, request, func(r *reconcile.Reconciler, _ *state.State, _ *state.Request) error {
+		// A place that cannot be listed is reported by the pass.
+		existing, _ := r.ListSnapshots(ctx)
+		return existing.Taken(name)
+	})
+}
+
+func (a *app) listSnapshots(ctx context.Context, r *reconcile.Reconciler) error {
+	list, err := r.ListSnapshots(ctx)
+	if err != nil {
+		return err
+	}
+	if err := show(a, append([]snapshot.Info{}, list.Infos...), func(page *page) { page.table("", snapshotRows(list.Infos)) }); err != nil {
+		return err
+	}
+	if list.NoState {
+		fmt.Fprintf(a.errOut, "keelson: there is no state in %s, so no etcd host was asked; if the cluster runs, check --state\n", r.Store())
+	}
+	if list.Gaps != nil {
+		fmt.Fprintln(a.errOut, "keelson: the list is not complete:", list.Gaps)
+		return exitPartial
+	}
+	return nil
+}
+
+func snapshotRows(infos []snapshot.Info) [][]string {
+	clusters := map[string]bool{}
+	for _, one := range infos {
+		if one.ClusterID != "" {
+			clusters[one.ClusterID+"+"+one.Restored] = true
+		}
+	}
+	rows := [][]string{{"NAME", "TAKEN", "SIZE", "ETCD", "KEYS", "PLACES", "KUBERNETES", "NOTES"}}
+	for _, one := range infos {
+		var notes []string
+		if one.Suspect != "" {
+			notes = append(notes, "SUSPECT: "+string(one.Suspect))
+		}
+		if one.Upgrade != nil {
+			notes = append(notes, "before an upgrade")
+		}
+		if len(clusters) > 1 && one.ClusterID != "" {
+			notes = append(notes, "of "+one.ClusterName+" "+strings.TrimPrefix(one.Reference(), one.Name))
+		}
+		if slices.Contains(one.Places, snapshot.PlaceElsewhere) && !slices.Contains(one.Places, snapshot.PlaceLocal) {
+			notes = append(notes, "saved to "+cmp.Or(one.File, "another machine"))
+		}
+		rows = append(rows, []string{
+			one.Name, stamp(one.Time), fmt.Sprintf("%.1f MiB", float64(one.Size)/(1<<20)), optional(one.Etcd),
+			map[bool]string{true: "yes", false: "no"}[one.CarriesKeys], strings.Join(one.Places, ","),
+			optional(one.Kubernetes), strings.Join(notes, "; "),
+		})
+	}
+	return rows
+}
+
+// savedSnapshots says where the pass has put its snapshots.
+func (p *page) savedSnapshots(steps []state.StepResult) {
+	for _, result := range steps {
+		for i, where := range result.Saved {
+			if i == 0 {
+				p.linef("Saved a snapshot to %s", where)
+			} else {
+				p.linef("  with a copy at %s", where)
+			}
+		}
+	}
 }

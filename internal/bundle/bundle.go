@@ -9,23 +9,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
 	"slices"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-const (
-	// In format 1, the stored spec and the digest had the defaults filled in.
-	formatVersion = 2
-	// maxFileSize is above the cluster file's own limit, so that its reader can name that.
-	maxFileSize = 64 << 20
-)
+// In format 1, the stored spec and the digest had the defaults filled in.
+const formatVersion = 2
 
 // Bundle is one commit's content.
 type Bundle struct {
@@ -59,7 +55,8 @@ func Load(tree fs.FS, name, label string) (*Bundle, error) {
 }
 
 func load(tree fs.FS, name, label string) (*Bundle, error) {
-	data, err := read(tree, name)
+	tree = input.Tree(tree, name)
+	data, err := fs.ReadFile(tree, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", label)
 	}
@@ -73,7 +70,7 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 	dir, files := path.Dir(name), map[string][]byte{}
 	var problems []error
 	for _, file := range cluster.Files() {
-		if files[file], err = read(tree, path.Join(dir, file)); err != nil {
+		if files[file], err = fs.ReadFile(tree, path.Join(dir, file)); err != nil {
 			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
 		}
 	}
@@ -82,6 +79,7 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
 		}
 	}
+	problems = append(problems, checkAuthorities(label, cluster, files)...)
 	objects, err := addon.Load(tree, dir, cluster.WithDefaults().Addons)
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return nil, err
@@ -101,19 +99,6 @@ func scriptFault(script []byte) string {
 		return "has Windows line ends (CRLF); save it with LF"
 	}
 	return ""
-}
-
-func read(tree fs.FS, name string) ([]byte, error) {
-	file, err := tree.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
-	}
-	return data, err
 }
 
 // New makes a bundle of parts that have been read.
@@ -176,7 +161,7 @@ func Decode(data []byte) (*Bundle, error) {
 	}
 	var b Bundle
 	// The decoder's own error could quote a Secret.
-	if json.Unmarshal(data, &b) != nil || b.FormatVersion < 1 || b.Given == nil || len(b.Given.Hosts) == 0 {
+	if json.Unmarshal(data, &b) != nil || b.FormatVersion < 1 || b.Given == nil || b.Given.WithDefaults().CheckStored() != nil {
 		return nil, errors.New("it is damaged")
 	}
 	b.FormatVersion = formatVersion

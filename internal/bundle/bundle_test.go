@@ -108,7 +108,7 @@ func TestAHugeFileIsRefused(t *testing.T) {
 	files := tree(nil)
 	files["prod/files/a"].Data = make([]byte, 64<<20+1)
 	_, err := load(files)
-	wantInvalid(t, err, "files/a", "larger than 64 MiB")
+	wantInvalid(t, err, "files/a", "limit of 64 MiB")
 }
 
 func TestTheDigestFollowsWhatTheFileSays(t *testing.T) {

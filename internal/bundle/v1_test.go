@@ -42,7 +42,8 @@ func TestNoDefaultMovesADigest(t *testing.T) {
 }
 
 func TestAStoredCommitGetsTodaysDefaults(t *testing.T) {
-	const stored = `{"formatVersion":1,"digest":"1111","spec":{"name":"prod","hosts":[{"name":"a"}],` +
+	const stored = `{"formatVersion":1,"digest":"1111","spec":{"name":"prod","kubernetes":{"version":"1.34.3"},` +
+		`"hosts":[{"name":"a","address":"a","roles":["etcd","controlplane"]}],` +
 		`"images":{"pause":"example.com/pause:1"}}}`
 	decoded := expect.Must(bundle.Decode([]byte(stored)))
 	expect.Same(t, "1111", decoded.Digest)

@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"keelson.dev/keelson/internal/component"
@@ -43,31 +45,87 @@ func TestEtcdStartsOnAnEmptyFolderOnlyWhenItIsAdded(t *testing.T) {
 	expect.Same(t, true, allowed())
 }
 
-func TestSnapshotsArePrunedOnlyAfterAVerifiedOne(t *testing.T) {
-	dir, w := t.TempDir(), newWorld("")
-	w.Spec.Etcd.Snapshots.Keep = 2
-	// In etcdctl's place, this copies the source to its last argument.
-	expect.Same(t, nil, os.WriteFile(dir+"/etcdctl", []byte(`for last; do :; done; cp source "$last"`), 0o600))
-	for _, name := range []string{"manual.db", "scheduled-2001.db", "scheduled-2002.db"} {
-		expect.Same(t, nil, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
-	}
-	save := func(snapshot string) (ok bool, names []string) {
-		expect.Same(t, nil, os.WriteFile(dir+"/source", []byte(snapshot), 0o600))
-		const bin = component.BinaryDir + "/etcd/v3.5.16/"
-		_, ok = sandboxed(t, w.file(component.Snapshots, "etcd-snapshot"), "",
-			component.SnapshotDir(w.ClusterID), dir, bin+"etcdctl", "sh etcdctl", bin+"etcdutl", "true", "$(date -u +%Y%m%dT%H%M%SZ)", "2003")
-		for _, name := range expect.Must(filepath.Glob(dir + "/*.*")) {
-			names = append(names, filepath.Base(name))
-		}
-		return ok, names
-	}
+// timer is an etcd host's directory of snapshots, with two good ones and room for two.
+type timer struct {
+	*testing.T
+	dir string
+}
+
+// In etcdctl's place, this answers from files. Without the file of alarms, there is no quorum.
+const fakeEtcdctl = `case $* in
+*"alarm list") cat alarms ;;
+*"endpoint status"*) echo '"ClusterID" : 5'; echo '"MemberID" : 12' ;;
+*) for last; do :; done; cp source "$last" ;;
+esac`
+
+func newTimer(t *testing.T) timer {
+	h := timer{t, t.TempDir()}
 	sum := sha256.Sum256([]byte("data"))
+	for name, content := range map[string]string{
+		"etcdctl": fakeEtcdctl, "alarms": "", "source": "data" + string(sum[:]), "db": "data",
+		"manual.db": "", "scheduled-2001.db": "", "scheduled-2001.json": "", "scheduled-2002.db": "",
+	} {
+		h.write(name, content)
+	}
+	return h
+}
 
-	ok, names := save("dat" + string(sum[:]))
-	expect.Same(t, false, ok)
-	expect.Same(t, []string{"manual.db", "scheduled-2001.db", "scheduled-2002.db"}, names)
+func (h timer) write(name, content string) {
+	expect.OK(h.T, os.WriteFile(filepath.Join(h.dir, name), []byte(content), 0o600))
+}
 
-	ok, names = save("data" + string(sum[:]))
-	expect.Same(t, true, ok)
-	expect.Same(t, []string{"manual.db", "scheduled-2002.db", "scheduled-2003-all-1.db"}, names)
+// fire runs the script in a year, and compares its result and what it leaves beside manual.db.
+func (h timer) fire(year string, succeeds bool, want ...string) {
+	h.Helper()
+	w := newWorld("")
+	w.Spec.Etcd.Snapshots.Keep = 2
+	const bin = component.BinaryDir + "/etcd/v3.5.16/"
+	output, ok := sandboxed(h.T, w.file(component.Snapshots, "etcd-snapshot"), "",
+		component.SnapshotDir(w.ClusterID), h.dir, "/var/lib/etcd/member/snap", h.dir,
+		bin+"etcdctl", "sh etcdctl", bin+"etcdutl", "true", "$(date -u +%Y%m%dT%H%M%SZ)", year)
+	var names []string
+	for _, name := range expect.Must(filepath.Glob(h.dir + "/*.*")) {
+		names = append(names, filepath.Base(name))
+	}
+	if want = append([]string{"manual.db"}, want...); ok != succeeds || !slices.Equal(names, want) {
+		h.Errorf("got %t and %q, want %t and %q:\n%s", ok, names, succeeds, want, output)
+	}
+}
+
+func untouched(more ...string) []string {
+	return append([]string{"scheduled-2001.db", "scheduled-2001.json", "scheduled-2002.db"}, more...)
+}
+
+func TestSnapshotsArePrunedOnlyAfterAVerifiedOne(t *testing.T) {
+	h := newTimer(t)
+	h.write("source", "damaged")
+	h.fire("2003", false, untouched()...)
+
+	h = newTimer(t)
+	h.write("scheduled-2000.new.part", "")
+	h.fire("2003", true, "scheduled-2002.db", "scheduled-2003-all-1.db")
+	h.fire("1999", true, "scheduled-1999-all-1.db", "scheduled-2003-all-1.db")
+}
+
+func TestASuspectSnapshotDisplacesNoGoodOne(t *testing.T) {
+	h := newTimer(t)
+	expect.OK(t, os.Remove(h.dir+"/alarms"))
+	h.fire("2003", false, untouched("suspect-no-quorum-2003-all-1.db")...)
+	h.fire("2004", false, untouched("suspect-no-quorum-2004-all-1.db")...)
+	for _, alarms := range []string{"memberID:7 alarm:NOSPACE\nmemberID:12 alarm:CORRUPT", "alarm:CORRUPT"} {
+		h = newTimer(t)
+		h.write("alarms", alarms)
+		h.fire("2003", false, untouched("suspect-corrupt-2003-all-1.db")...)
+	}
+	h = newTimer(t)
+	h.write("alarms", "memberID:12 alarm:NOSPACE\nmemberID:123 alarm:CORRUPT")
+	h.fire("2003", true, "scheduled-2002.db", "scheduled-2003-all-1.db")
+}
+
+func TestASnapshotLeavesRoomForEtcd(t *testing.T) {
+	h := newTimer(t)
+	var disk syscall.Statfs_t
+	expect.OK(t, syscall.Statfs(h.dir, &disk))
+	expect.OK(t, os.Truncate(h.dir+"/db", int64(disk.Bavail)*disk.Bsize))
+	h.fire("2003", false, untouched()...)
 }

@@ -10,11 +10,11 @@ func SnapshotDir(clusterID string) string { return "/var/lib/etcd-snapshots/" + 
 func (l *Layout) snapshots(machine Machine) Component {
 	settings := l.Spec.Etcd.Snapshots
 	script := newFile(ScriptDir+"/etcd-snapshot", 0o755, render("etcd-snapshot.sh", struct {
-		Dir, Host, Etcdctl, Tool string
-		Keep                     int
+		Dir, Database, Host, Etcdctl, Tool string
+		Keep                               int
 	}{
-		SnapshotDir(l.ClusterID), machine.Entry.Name, Binary{"etcd", machine.EtcdVersion, "etcdctl"}.Path(),
-		EtcdTool(machine.EtcdVersion).Path(), settings.Keep,
+		SnapshotDir(l.ClusterID), l.Spec.DataDirs.Etcd + "/member/snap/db", machine.Entry.Name,
+		Binary{"etcd", machine.EtcdVersion, "etcdctl"}.Path(), EtcdTool(machine.EtcdVersion).Path(), settings.Keep,
 	}))
 	return Component{Files: []File{
 		script.passive(),

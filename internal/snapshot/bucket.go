@@ -65,8 +65,10 @@ func (b *bucket) files(ctx context.Context, prefix string) (files []file, err er
 			if object.Err != nil {
 				return object.Err
 			}
-			if name := strings.TrimPrefix(object.Key, b.prefix); isData(name) {
-				files = append(files, file{name, object.Size, object.LastModified})
+			if f, is := dataFile(strings.TrimPrefix(object.Key, b.prefix)); is {
+				f.size = object.Size
+				f.modified = object.LastModified
+				files = append(files, f)
 			}
 		}
 		return ctx.Err() // the iterator can end early without saying so
@@ -118,7 +120,7 @@ func (b *bucket) call(ctx context.Context, verb, name string, request func(conte
 		return &bucketError{text: what + ": the access key or the secret key is empty; set " + variables}
 	}
 	timeout := requestTimeout
-	if isData(name) && verb != "delete" {
+	if _, isData := dataFile(name); isData && verb != "delete" {
 		timeout = transferTimeout
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)

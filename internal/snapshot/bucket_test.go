@@ -35,6 +35,8 @@ func testBucket(t *testing.T, endpoint string) {
 	for name, test := range map[string]func(*testing.T, Options){
 		"new machine": testNewMachine, "sync": testSync, "clash": testClash, "prefixes": testPrefixes,
 		"prune": testPruneEachPlace, "refusals": testRefusals,
+		"encrypted whole": testEncryptedWhole, "no reader": testNoReader, "plain from before": testPlainFromBefore,
+		"two clusters": testTwoClusters, "a restored twin": testRestoredTwin, "what is kept": testWhatIsKept,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, bucketOptions(t, endpoint)) })
 	}
@@ -53,6 +55,7 @@ func testNewMachine(t *testing.T, options Options) {
 	_, err = s.Fetch(t.Context(), "2026")
 	wantError(t, err, ErrNotFound, "s3://")
 	got := fetch(t, s, name)
+	want.File = got.Path
 	same(t, want, got.Info)
 	same(t, secretKeys, string(got.Keys))
 	wantList(t, s, name+" local,s3")
@@ -65,16 +68,16 @@ func testSync(t *testing.T, options Options) {
 	save(t, offline(t, options), "spoilt", 4)
 	overwrite(t, s, "spoilt.db", "spoilt")
 	drop(t, s, "bare", 1)
-	wantError(t, s.Sync(t.Context()), ErrCopy, "spoilt.db is damaged")
+	wantError(t, s.Sync(t.Context(), own), ErrCopy, "spoilt.db is damaged")
 	wantList(t, s, "bare local,s3", "late local,s3", "both local,s3", "spoilt local")
 	other := elsewhere(t, options)
 	wantList(t, other, "bare s3", "late s3", "both s3")
 	same(t, secretKeys, string(fetch(t, other, "late").Keys))
-	same(t, Info{Name: "bare", Time: at(1), Size: 36, Places: []string{"local", "s3"}}, fetch(t, other, "bare").Info)
+	same(t, bare(other, "bare", 1, "local", "s3"), fetch(t, other, "bare").Info)
 
 	overwriteCopy(t, s, "uploaded.db", string(etcdSnapshot("uploaded")))
 	fetch(t, other, "uploaded")
-	expect.OK(t, other.Sync(t.Context()))
+	expect.OK(t, other.Sync(t.Context(), own))
 }
 
 func testClash(t *testing.T, options Options) {
@@ -82,11 +85,11 @@ func testClash(t *testing.T, options Options) {
 	_, err := offline(t, options).Save(t.Context(), described("a", 2), nil, sends(etcdSnapshot("b")))
 	expect.OK(t, err)
 	s := open(t, options)
-	wantError(t, s.Sync(t.Context()), ErrCopy, "different snapshots")
+	wantError(t, s.Sync(t.Context(), own), ErrCopy, "different snapshots")
 	fetch(t, elsewhere(t, options), "a")
 	infos, err := s.List(t.Context())
 	wantError(t, err, nil, "different snapshots")
-	same(t, []string{"a local"}, summary(infos))
+	same(t, []string{"a s3", "a local"}, summary(infos))
 	overwrite(t, s, "a.db", "spoilt")
 	_, err = s.Fetch(t.Context(), "a")
 	wantError(t, err, ErrDamaged, "different snapshots")
@@ -100,7 +103,7 @@ func testPrefixes(t *testing.T, options Options) {
 		options.S3.Prefix = base + suffix
 		neighbour := elsewhere(t, options)
 		save(t, neighbour, "b", 1)
-		expect.OK(t, s.Prune(t.Context(), "", 1))
+		expect.OK(t, s.Prune(t.Context(), own, "", 1))
 		wantList(t, neighbour, "b local,s3")
 	}
 	options.S3.Prefix = base + "/"
@@ -109,19 +112,22 @@ func testPrefixes(t *testing.T, options Options) {
 
 func testPruneEachPlace(t *testing.T, options Options) {
 	s := open(t, options)
-	for hour, name := range []string{"mine", "auto-1", "auto-2", "auto-3"} {
+	for hour, name := range []string{"mine", auto(1), auto(2), auto(3)} {
 		save(t, s, name, hour)
 	}
-	save(t, offline(t, options), "auto-4", 4)
-	expect.OK(t, s.Prune(t.Context(), "auto-", 2))
-	wantList(t, s, "mine local,s3", "auto-2 s3", "auto-3 local,s3", "auto-4 local")
-	for _, file := range []string{"auto-1.json", "auto-1.keys.age"} {
-		_, err := readSidecar(t.Context(), s.remote, file)
+	save(t, offline(t, options), auto(4), 4)
+	// The loop may have no identity.
+	options.Identities = nil
+	s = open(t, options)
+	expect.OK(t, s.Prune(t.Context(), own, BeforeChange, 2))
+	wantList(t, s, "mine local,s3", auto(2)+" s3", auto(3)+" local,s3", auto(4)+" local")
+	for _, suffix := range []string{metadataSuffix, keysSuffix} {
+		_, err := readSidecar(t.Context(), s.remote, auto(1)+"@c0ffee"+suffix)
 		wantError(t, err, fs.ErrNotExist)
 	}
-	overwriteCopy(t, s, "auto-3.db", "spoilt")
-	wantError(t, s.Prune(t.Context(), "auto-", 1), ErrDamaged, "s3://")
-	wantList(t, s, "mine local,s3", "auto-2 s3", "auto-3 s3", "auto-4 local")
+	overwriteCopy(t, s, auto(3)+"@c0ffee.db.age", "spoilt")
+	wantError(t, s.Prune(t.Context(), own, BeforeChange, 1), ErrDamaged, "s3://")
+	wantList(t, s, "mine local,s3", auto(2)+" s3", auto(3)+" s3", auto(4)+" local")
 }
 
 func testRepair(t *testing.T, options Options, file, content string) {
@@ -132,15 +138,16 @@ func testRepair(t *testing.T, options Options, file, content string) {
 	same(t, secretKeys, string(fetch(t, offline(t, options), "a").Keys))
 	wantFiles(t, s, "a.damaged", "a.db", "a.json", "a.keys.age")
 
-	overwriteCopy(t, s, file, content)
+	object := strings.NewReplacer("a.db", "a@c0ffee.db.age", "a.", "a@c0ffee.").Replace(file)
+	overwriteCopy(t, s, object, content)
 	fetch(t, s, "a")
 	other := elsewhere(t, options)
 	_, err := other.Fetch(t.Context(), "a")
-	wantError(t, err, ErrDamaged, s.remote.path(file))
+	wantError(t, err, ErrDamaged, s.remote.path(object))
 	wantFiles(t, other)
 	overwrite(t, s, file, content)
 	_, err = s.Fetch(t.Context(), "a")
-	wantError(t, err, ErrDamaged, s.local.path(file), s.remote.path(file))
+	wantError(t, err, ErrDamaged, s.local.path(file), s.remote.path(object))
 }
 
 func testRefusals(t *testing.T, options Options) {

@@ -12,6 +12,7 @@ import (
 	"filippo.io/age"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/spec"
 )
 
 func TestKeysNeedAnIdentityThatFits(t *testing.T) {
@@ -41,11 +42,12 @@ func TestBareSnapshots(t *testing.T) {
 	wantList(t, s, "bare local", "a local", "linked local")
 	fetch(t, s, "linked")
 	got := fetch(t, s, "bare")
-	same(t, Snapshot{Info: Info{Name: "bare", Time: at(1), Size: 36, Places: []string{"local"}}, Path: s.local.path("bare.db")}, got)
+	same(t, Snapshot{Info: bare(s, "bare", 1, "local"), Path: s.local.path("bare.db")}, got)
 	got.Keys = []byte(secretKeys)
 	encoded, err := json.Marshal(got)
 	expect.OK(t, err)
-	same(t, `{"name":"bare","time":"2026-01-02T01:00:00Z","size":36,"carriesKeys":false,"places":["local"],"path":"`+got.Path+`"}`, string(encoded))
+	same(t, `{"name":"bare","size":36,"time":"2026-01-02T01:00:00Z","checksum":"`+got.Checksum+
+		`","carriesKeys":false,"places":["local"],"file":"`+got.Path+`","path":"`+got.Path+`"}`, string(encoded))
 
 	drop(t, s, "my backup", 1)
 	infos, err := s.List(t.Context())
@@ -91,11 +93,22 @@ func TestFormatVersion1(t *testing.T) {
 	want := save(t, s, "a", 1)
 	// The encryption is random, and so is the checksum of the keys.
 	fixture = strings.Replace(fixture, strings.Repeat("0", 64), checksum(content(t, s.local.path("a.keys.age"))), 1)
-	same(t, fixture, string(content(t, s.local.path("a.json"))))
 	for _, text := range []string{fixture, "\ufeff" + strings.ReplaceAll(fixture, "\n", "\r\n"), strings.Replace(fixture, "{", `{"added": 1,`, 1)} {
 		overwrite(t, s, "a.json", text)
 		same(t, want, fetch(t, s, "a").Info)
 	}
+}
+
+func TestFormatVersion2(t *testing.T) {
+	fixture := content(t, "testdata/v2.json")
+	want := metadata{
+		FormatVersion: 2, Description: described("a", 1).Description, KeysChecksum: "1111", Envelopes: []string{"an envelope"},
+		Sealed: &sealedData{Size: 33, Checksum: "2222"},
+	}
+	want.Restored, want.Suspect, want.Checksum = "token", Corrupt, checksum([]byte("a"))
+	want.Upgrade = &Upgrade{Generation: 7, Etcd: want.Etcd, Kubernetes: spec.Version{Major: 1, Minor: 35}}
+	same(t, want, expect.Must(decodeMetadata(fixture)))
+	same(t, string(fixture), string(expect.Must(want.encode())))
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
@@ -103,13 +116,13 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	for hour, name := range []string{"a", "b", "c"} {
 		save(t, s, name, hour)
 	}
-	overwrite(t, s, "a.json", `{"time": {"unix": 1}, "formatVersion": 2}`)
+	overwrite(t, s, "a.json", `{"time": {"unix": 1}, "formatVersion": 3}`)
 	_, err := s.Fetch(t.Context(), "a")
-	wantError(t, err, ErrNewer, "a.json", "formatVersion 2", "upgrade Keelson")
+	wantError(t, err, ErrNewer, "a.json", "formatVersion 3", "upgrade Keelson")
 	infos, err := s.List(t.Context())
 	wantError(t, err, ErrNewer)
 	same(t, []string{"b local", "c local"}, summary(infos))
-	wantError(t, s.Prune(t.Context(), "", 1), ErrNewer)
+	wantError(t, s.Prune(t.Context(), own, "", 1), ErrNewer)
 	wantFiles(t, s, "a.db", "a.json", "a.keys.age", "c.db", "c.json", "c.keys.age")
 }
 

@@ -27,13 +27,16 @@ func (f folder) files(_ context.Context, prefix string) ([]file, error) {
 	problems := []error{diskFailure(err)}
 	var files []file
 	for _, entry := range entries {
-		if !isData(entry.Name()) || !strings.HasPrefix(entry.Name(), prefix) {
+		found, is := dataFile(entry.Name())
+		if !is || !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
 		// Stat follows a link, which saves users from copying gigabytes.
 		switch stat, err := os.Stat(f.path(entry.Name())); {
 		case err == nil && stat.Mode().IsRegular():
-			files = append(files, file{entry.Name(), stat.Size(), stat.ModTime()})
+			found.size = stat.Size()
+			found.modified = stat.ModTime()
+			files = append(files, found)
 		case !errors.Is(err, fs.ErrNotExist):
 			problems = append(problems, diskFailure(err))
 		}

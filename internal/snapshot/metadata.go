@@ -4,26 +4,36 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"time"
-
-	"keelson.dev/keelson/spec"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 // metadata is NAME.json. It holds no name, so that users can rename the files.
 type metadata struct {
-	FormatVersion int          `json:"formatVersion"`
-	Time          time.Time    `json:"time"`
-	ClusterID     string       `json:"clusterID,omitempty"`
-	ClusterName   string       `json:"clusterName,omitempty"`
-	Etcd          spec.Version `json:"etcd,omitzero"`
-	Kubernetes    spec.Version `json:"kubernetes,omitzero"`
-	KeyIDs        []string     `json:"keyIDs,omitempty"`
-	// Checksum is the SHA-256 that ends the .db file. It ties the two together.
-	Checksum string `json:"checksum"`
+	FormatVersion int `json:"formatVersion"`
+	Description
 	// KeysChecksum shows damage to the encrypted keys without an identity.
 	KeysChecksum string `json:"keysChecksum,omitempty"`
+	// Envelopes are those of the state's readers when it was encrypted.
+	Envelopes []string `json:"envelopes,omitempty"`
+	// Sealed is set beside a .db.age file.
+	Sealed *sealedData `json:"sealed,omitempty"`
+}
+
+// sealedData is what can be known of encrypted data without an identity.
+type sealedData struct {
+	// Size is that of the plain snapshot, and Checksum the SHA-256 of the encrypted file.
+	Size     int64  `json:"size"`
+	Checksum string `json:"checksum"`
+}
+
+// Encode gives the content of NAME.json, for a copy that carries no keys.
+func (d Description) Encode() ([]byte, error) { return metadata{Description: d}.encode() }
+
+// ParseDescription reads NAME.json. It fails with ErrDamaged or ErrNewer.
+func ParseDescription(data []byte) (Description, error) {
+	m, err := decodeMetadata(data)
+	return m.Description, err
 }
 
 func (m metadata) encode() ([]byte, error) {
@@ -49,7 +59,7 @@ func decodeMetadata(data []byte) (metadata, error) {
 	switch {
 	case err != nil:
 		return metadata{}, fmt.Errorf("%w: %w", ErrDamaged, err)
-	case m.FormatVersion != formatVersion || m.Time.IsZero() || m.Checksum == "":
+	case m.FormatVersion < 1 || m.Time.IsZero() || m.Checksum == "":
 		return metadata{}, fmt.Errorf("%w: it lacks formatVersion, time or checksum", ErrDamaged)
 	}
 	m.Time = m.Time.UTC()
@@ -59,27 +69,32 @@ func decodeMetadata(data []byte) (metadata, error) {
 // record is one snapshot in one place. Without a metadata file, it has the
 // time of the .db file, and no checksum until it is verified.
 type record struct {
-	name string
-	size int64
+	file
 	metadata
 }
 
 func (r record) info(places ...string) Info {
-	return Info{
-		Name: r.name, Time: r.Time, Size: r.size,
-		ClusterID: r.ClusterID, ClusterName: r.ClusterName, Etcd: r.Etcd, Kubernetes: r.Kubernetes,
-		KeyIDs: r.KeyIDs, CarriesKeys: r.carriesKeys(), Places: places,
-	}
+	return Info{Name: r.name, Size: r.size, Description: r.Description, CarriesKeys: r.carriesKeys(), Places: places}
+}
+
+// inFolder is the record of its plain copy.
+func (r record) inFolder() record {
+	r.stem = r.name
+	r.sealed = false
+	r.Sealed = nil
+	return r
 }
 
 func (r record) carriesKeys() bool { return r.KeysChecksum != "" }
 
 // differs reports whether two records are known to hold different data.
-func (r record) differs(other record) bool {
-	if r.Checksum != "" && other.Checksum != "" {
-		return r.Checksum != other.Checksum
+func (r record) differs(other record) bool { return r.info().differs(other.info()) }
+
+func (i Info) differs(other Info) bool {
+	if i.Checksum != "" && other.Checksum != "" {
+		return i.Checksum != other.Checksum
 	}
-	return r.size != other.size
+	return i.Size != other.Size
 }
 
 type sidecar struct {
@@ -91,9 +106,9 @@ type sidecar struct {
 // metadata too: otherwise it would pass for new, and outlive newer ones in Prune.
 func (r record) sidecars(sealed []byte) ([]sidecar, error) {
 	encoded, err := r.encode()
-	sidecars := []sidecar{{r.name + metadataSuffix, encoded}}
+	sidecars := []sidecar{{r.stem + metadataSuffix, encoded}}
 	if r.carriesKeys() {
-		sidecars = append(sidecars, sidecar{r.name + keysSuffix, sealed})
+		sidecars = append(sidecars, sidecar{r.stem + keysSuffix, sealed})
 	}
 	return sidecars, err
 }

@@ -12,21 +12,21 @@ import (
 var denied = refusal(http.StatusForbidden, "AccessDenied")
 
 func TestSyncFinishesAFailedCopy(t *testing.T) {
-	for _, suffix := range []string{metadataSuffix, keysSuffix, dataSuffix} {
+	for _, suffix := range []string{metadataSuffix, keysSuffix, sealedSuffix} {
 		server := newFakeS3(t)
 		options := bucketOptions(t, server.URL)
 		s := open(t, options)
 		server.on(http.MethodPut, suffix, denied)
 		info, err := s.Save(t.Context(), described("a", 1), []byte(secretKeys), sends(etcdSnapshot("a")))
-		wantError(t, err, ErrCopy, "a"+suffix, "[hidden]")
+		wantError(t, err, ErrCopy, "a@c0ffee"+suffix, "[hidden]")
 		same(t, fetch(t, s, "a").Info, info)
-		wantError(t, s.Sync(t.Context()), ErrCopy)
+		wantError(t, s.Sync(t.Context(), own), ErrCopy)
 		wantList(t, s, "a local")
 		server.heal()
-		expect.OK(t, s.Sync(t.Context()))
+		expect.OK(t, s.Sync(t.Context(), own))
 		same(t, secretKeys, string(fetch(t, elsewhere(t, options), "a").Keys))
 		server.on(http.MethodPut, "", denied)
-		expect.OK(t, s.Sync(t.Context()))
+		expect.OK(t, s.Sync(t.Context(), own))
 	}
 }
 
@@ -34,7 +34,7 @@ func TestBrokenDownloadIsNotDamage(t *testing.T) {
 	server := newFakeS3(t)
 	options := bucketOptions(t, server.URL)
 	save(t, open(t, options), "a", 1)
-	server.on(http.MethodGet, dataSuffix, func(w http.ResponseWriter, _ *http.Request) {
+	server.on(http.MethodGet, sealedSuffix, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Last-Modified", at(1).Format(http.TimeFormat))
 		w.Header().Set("Content-Length", "33")
 		_, _ = w.Write([]byte("a"))
@@ -54,8 +54,8 @@ func TestPruneInS3DeletesTheDataFirst(t *testing.T) {
 	s := open(t, options)
 	save(t, s, "a", 1)
 	save(t, s, "b", 2)
-	server.on(http.MethodDelete, dataSuffix, denied)
-	wantError(t, s.Prune(t.Context(), "", 1), nil, "delete s3://")
+	server.on(http.MethodDelete, sealedSuffix, denied)
+	wantError(t, s.Prune(t.Context(), own, "", 1), nil, "delete s3://")
 	wantList(t, s, "a s3", "b local,s3")
 	same(t, secretKeys, string(fetch(t, s, "a").Keys))
 }

@@ -14,6 +14,7 @@ import (
 
 const (
 	dataSuffix     = ".db"
+	sealedSuffix   = ".db.age"
 	metadataSuffix = ".json"
 	keysSuffix     = ".keys.age"
 	// A damaged .db file is set aside under this suffix when a good copy replaces it.
@@ -29,7 +30,7 @@ type place interface {
 	label() string
 	// path names a file as users would look for it.
 	path(name string) string
-	// files lists the .db files whose names start with prefix.
+	// files lists the data files whose names start with prefix.
 	files(ctx context.Context, prefix string) ([]file, error)
 	// read fails with fs.ErrNotExist for a missing file.
 	read(ctx context.Context, name string, to io.Writer) error
@@ -37,29 +38,46 @@ type place interface {
 	remove(ctx context.Context, name string) error
 }
 
+// file is a snapshot's data file.
 type file struct {
-	name     string
-	size     int64
-	modified time.Time
+	// stem is what the names of all of its files start with.
+	name, stem string
+	sealed     bool
+	size       int64
+	modified   time.Time
 }
 
-// isData passes over hidden files, such as those that macOS adds to a copy.
-func isData(name string) bool {
-	return strings.HasSuffix(name, dataSuffix) && !strings.HasPrefix(name, ".") && !strings.Contains(name, "/")
+func (f file) data() string {
+	if f.sealed {
+		return f.stem + sealedSuffix
+	}
+	return f.stem + dataSuffix
 }
 
-// records returns the snapshots that it could read, oldest first.
-func records(ctx context.Context, p place, prefix string) ([]record, error) {
+// dataFile passes over hidden files, such as those that macOS adds to a copy.
+func dataFile(fileName string) (f file, is bool) {
+	if strings.HasPrefix(fileName, ".") || strings.Contains(fileName, "/") {
+		return file{}, false
+	}
+	if stem, sealed := strings.CutSuffix(fileName, sealedSuffix); sealed {
+		return file{name: parseReference(stem).name, stem: stem, sealed: true}, true
+	}
+	stem, is := strings.CutSuffix(fileName, dataSuffix)
+	return file{name: stem, stem: stem}, is
+}
+
+// records returns the snapshots that it could read, oldest first. It leaves out
+// those whose file names show them to be of another cluster than this one, if one is given.
+func records(ctx context.Context, p place, prefix, clusterID string) ([]record, error) {
 	files, err := p.files(ctx, prefix)
 	problems := []error{err}
 	var found []record
 	for _, f := range files {
-		name := strings.TrimSuffix(f.name, dataSuffix)
-		if !strings.HasPrefix(name, prefix) {
+		if !strings.HasPrefix(f.name, prefix) || !sameCluster(clusterID, f.clusterID()) {
 			continue
 		}
-		if err := CheckName(name); err != nil {
-			problems = append(problems, fmt.Errorf("rename %s: %w", p.path(f.name), err))
+		if err := CheckName(f.name); err != nil {
+			problems = append(problems, fmt.Errorf("rename %s: %w", p.path(f.data()), err))
 			continue
 		}
 		r, err := describe(ctx, p, f)
@@ -72,33 +90,34 @@ func records(ctx context.Context, p place, prefix string) ([]record, error) {
 			break // each of the rest would wait for the same failure
 		}
 	}
-	slices.SortFunc(found, func(a, b record) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(found, func(a, b record) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.stem, b.stem)) })
 	return found, errors.Join(problems...)
 }
 
-// locate finds a snapshot's .db file. It lists, because S3 gives no reason
-// when it refuses a HEAD request.
-func locate(ctx context.Context, p place, name string) (file, error) {
-	files, err := p.files(ctx, name+dataSuffix)
-	if i := slices.IndexFunc(files, func(f file) bool { return f.name == name+dataSuffix }); i >= 0 {
-		return files[i], nil
+// find gives the snapshots of a name, whatever their clusters, plain ones first. It
+// lists, because S3 gives no reason when it refuses a HEAD request.
+func find(ctx context.Context, p place, name string) ([]record, error) {
+	files, listErr := p.files(ctx, name)
+	files = slices.DeleteFunc(files, func(f file) bool { return f.name != name })
+	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.data(), b.data()) })
+	var found []record
+	var problems []error
+	for _, f := range files {
+		if r, err := describe(ctx, p, f); err == nil {
+			found = append(found, r)
+		} else {
+			problems = append(problems, err)
+		}
 	}
-	return file{}, cmp.Or(err, fmt.Errorf("%s: %w", p.path(name+dataSuffix), ErrNotFound))
-}
-
-func find(ctx context.Context, p place, name string) (record, error) {
-	f, err := locate(ctx, p, name)
-	if err != nil {
-		return record{}, err
-	}
-	return describe(ctx, p, f)
+	return found, errors.Join(append(problems, listErr)...)
 }
 
 func describe(ctx context.Context, p place, f file) (record, error) {
-	r := record{name: strings.TrimSuffix(f.name, dataSuffix), size: f.size}
-	data, err := readSidecar(ctx, p, r.name+metadataSuffix)
+	r := record{file: f}
+	data, err := readSidecar(ctx, p, r.stem+metadataSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		r.Time = f.modified.UTC()
+		r.ClusterID = f.clusterID()
 		return r, nil
 	}
 	if err != nil {
@@ -107,9 +126,11 @@ func describe(ctx context.Context, p place, f file) (record, error) {
 	r.metadata, err = decodeMetadata(data)
 	switch {
 	case errors.Is(err, ErrDamaged):
-		return record{}, fmt.Errorf("%s is %w; move it away to use the data alone", p.path(r.name+metadataSuffix), err)
+		return record{}, fmt.Errorf("%s is %w; move it away to use the data alone", p.path(r.stem+metadataSuffix), err)
 	case err != nil:
-		return record{}, fmt.Errorf("%s was %w", p.path(r.name+metadataSuffix), err)
+		return record{}, fmt.Errorf("%s was %w", p.path(r.stem+metadataSuffix), err)
+	case r.Sealed != nil:
+		r.size = r.Sealed.Size
 	}
 	return r, nil
 }

@@ -20,8 +20,8 @@ import (
 func TestReadingCreatesNothing(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	wantList(t, s)
-	expect.OK(t, s.Sync(t.Context()))
-	expect.OK(t, s.Prune(t.Context(), "", 1))
+	expect.OK(t, s.Sync(t.Context(), own))
+	expect.OK(t, s.Prune(t.Context(), own, "", 1))
 	_, err := s.Fetch(t.Context(), "a")
 	wantError(t, err, ErrNotFound, "snapshot list")
 	_, err = os.Stat(string(s.local))
@@ -55,6 +55,7 @@ func TestSave(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	want := described("a", 1)
 	want.Size, want.CarriesKeys, want.Places = 33, true, []string{"local"}
+	want.File, want.Checksum = s.local.path("a.db"), checksum([]byte("a"))
 	same(t, want, save(t, s, "a", 1))
 	same(t, Snapshot{Info: want, Path: s.local.path("a.db"), Keys: []byte(secretKeys)}, fetch(t, s, "a"))
 	wantFiles(t, s, "a.db", "a.json", "a.keys.age")

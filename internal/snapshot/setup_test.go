@@ -15,6 +15,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 const secretKeys = "the cluster's private keys"
@@ -34,12 +35,25 @@ func sends(data []byte) func(io.Writer) error {
 
 func at(hour int) time.Time { return time.Date(2026, 1, 2, hour, 0, 0, 0, time.UTC) }
 
+var own = Owner{ClusterID: "c0ffee", Keys: []byte(secretKeys)}
+
 func described(name string, hour int) Info {
-	return Info{
-		Name: name, Time: at(hour), ClusterID: "c0ffee", ClusterName: "prod", KeyIDs: []string{"ca-1", "encryption-2"},
+	return Info{Name: name, Description: Description{
+		Time: at(hour), ClusterID: "c0ffee", ClusterName: "prod", KeyIDs: []string{"ca-1", "encryption-2"},
 		Etcd: spec.Version{Major: 3, Minor: 5, Patch: 16}, Kubernetes: spec.Version{Major: 1, Minor: 34, Patch: 3},
+	}}
+}
+
+// bare is what is known of a verified snapshot that has no description, and whose content is its name.
+func bare(s *Store, name string, hour int, places ...string) Info {
+	return Info{
+		Name: name, Size: int64(len(etcdSnapshot(name))), Places: places, File: s.local.path(name + ".db"),
+		Description: Description{Time: at(hour), Checksum: checksum([]byte(name))},
 	}
 }
+
+// auto names the snapshot before a change at this hour.
+func auto(hour int) string { return AutomaticName(BeforeChange, at(hour)) }
 
 // withKeys gives options a folder that does not exist yet, and an age key.
 func withKeys(t *testing.T, options Options) Options {
@@ -47,7 +61,10 @@ func withKeys(t *testing.T, options Options) Options {
 	identity, err := age.GenerateX25519Identity()
 	expect.OK(t, err)
 	options.Dir = t.TempDir() + "/snapshots"
-	options.Recipients, options.Identities = []age.Recipient{identity.Recipient()}, []age.Identity{identity}
+	options.Identities = []age.Identity{identity}
+	options.Readers = func() (state.Readers, error) {
+		return state.Readers{Recipients: []age.Recipient{identity.Recipient()}}, nil
+	}
 	return options
 }
 
@@ -74,7 +91,12 @@ func offline(t *testing.T, options Options) *Store {
 // save stores a snapshot whose content is its name.
 func save(t *testing.T, s *Store, name string, hour int) Info {
 	t.Helper()
-	info, err := s.Save(t.Context(), described(name, hour), []byte(secretKeys), sends(etcdSnapshot(name)))
+	return saveAs(t, s, described(name, hour))
+}
+
+func saveAs(t *testing.T, s *Store, info Info) Info {
+	t.Helper()
+	info, err := s.Save(t.Context(), info, []byte(secretKeys), sends(etcdSnapshot(info.Name)))
 	expect.OK(t, err)
 	return info
 }

@@ -3,7 +3,8 @@
 //
 // A snapshot is NAME.db, as etcd sent it, with NAME.json and perhaps
 // NAME.keys.age beside it. It exists when its .db file does, so that file is
-// published last and deleted first.
+// published last and deleted first. The bucket gets it encrypted, as
+// NAME@CLUSTER-ID.db.age, so that clusters which share one never share an object.
 package snapshot
 
 import (
@@ -16,6 +17,7 @@ import (
 	"filippo.io/age"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // Errors to match with errors.Is.
@@ -27,41 +29,95 @@ var (
 	ErrNewer = errors.New("written by a newer Keelson")
 	// ErrCopy leaves the local snapshot as it is. Sync tries the copy again.
 	ErrCopy = errors.New("not copied to S3")
+	// ErrNoReader holds an upload. The text says why, and how to go on.
+	ErrNoReader = errors.New("snapshots go to S3 only encrypted, and there is no key to encrypt them for; " +
+		"give Keelson --age-recipient, a public key such as `age-keygen` makes")
 )
 
 // The values of Info.Places.
 const (
 	PlaceLocal = "local"
 	PlaceS3    = "s3"
+	// PlaceElsewhere is the directory of another machine that has run Keelson.
+	PlaceElsewhere = "elsewhere"
 )
 
 // Options says where snapshots are kept, and who can read their keys.
 type Options struct {
 	Dir string
+	// Cache is set when Dir cannot be relied on to outlive the process, as on a CI runner.
+	Cache bool
 	// S3 may be nil.
 	S3 *spec.S3
 	// AccessKey and SecretKey are the values of the variables that S3 names.
 	AccessKey, SecretKey string
-	// Recipients can read the keys in new snapshots. With none, no keys are stored.
-	Recipients []age.Recipient
-	// Identities open the keys in fetched snapshots.
+	// ClusterName decides between snapshots of one name, where no cluster's ID does.
+	ClusterName string
+	// Readers says who can read the keys in new snapshots, and their copies in S3.
+	// With none, no keys are stored and nothing is uploaded. It may be nil.
+	Readers func() (state.Readers, error)
+	// Identities open what is fetched.
 	Identities []age.Identity
+}
+
+// Owner is the cluster that a caller speaks for.
+type Owner struct {
+	ClusterID string
+	// Restored names the cluster's last restore. A cluster that is restored
+	// from another's snapshot has that one's ID, and only this tells the two apart.
+	Restored string
+	// Keys are the cluster's, encoded.
+	Keys []byte
 }
 
 // Info describes a snapshot. One without metadata has only Name, Time, Size and Places.
 type Info struct {
-	Name        string       `json:"name"`
-	Time        time.Time    `json:"time"`
-	Size        int64        `json:"size"`
-	ClusterID   string       `json:"clusterID,omitempty"`
-	ClusterName string       `json:"clusterName,omitempty"`
-	Etcd        spec.Version `json:"etcd,omitzero"`
-	Kubernetes  spec.Version `json:"kubernetes,omitzero"`
-	// KeyIDs has the ID of the key that was current for each purpose.
-	KeyIDs      []string `json:"keyIDs,omitempty"`
-	CarriesKeys bool     `json:"carriesKeys"`
-	// Places holds PlaceLocal, PlaceS3 or both. Callers add host names.
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+	Description
+	CarriesKeys bool `json:"carriesKeys"`
+	// Places holds PlaceLocal, PlaceS3 or both. Callers add host names and PlaceElsewhere.
 	Places []string `json:"places"`
+	// File is where it stands in a directory: a path, after MACHINE: if that is another's.
+	File string `json:"file,omitempty"`
+}
+
+// Description is what a restore must know of a snapshot. It goes with every copy.
+type Description struct {
+	Time        time.Time `json:"time"`
+	ClusterID   string    `json:"clusterID,omitempty"`
+	ClusterName string    `json:"clusterName,omitempty"`
+	// Restored is that of its Owner.
+	Restored string `json:"restored,omitempty"`
+	// Etcd and Kubernetes are the newest releases that ran when it was taken.
+	Etcd       spec.Version `json:"etcd,omitzero"`
+	Kubernetes spec.Version `json:"kubernetes,omitzero"`
+	// KeyIDs has the ID of the key that was current for each purpose.
+	KeyIDs []string `json:"keyIDs,omitempty"`
+	// Suspect is empty for a good snapshot.
+	Suspect Suspicion `json:"suspect,omitempty"`
+	// Upgrade is set on one that was taken for an upgrade.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// Checksum is the SHA-256 that ends the .db file. It ties the two together.
+	Checksum string `json:"checksum,omitempty"`
+}
+
+// Suspicion is why a snapshot may not hold the cluster's true data.
+type Suspicion string
+
+// The suspicions.
+const (
+	NoQuorum Suspicion = "no-quorum"
+	Corrupt  Suspicion = "corrupt"
+)
+
+// Upgrade is the same for all snapshots that are taken on the way to one release.
+type Upgrade struct {
+	// Generation is the cluster's, which stays the same until the upgrade is complete.
+	Generation int `json:"generation"`
+	// Etcd and Kubernetes are where the upgrade goes.
+	Etcd       spec.Version `json:"etcd,omitzero"`
+	Kubernetes spec.Version `json:"kubernetes,omitzero"`
 }
 
 // Snapshot is a snapshot that is ready to be restored.
@@ -75,10 +131,9 @@ type Snapshot struct {
 
 // Store is safe for concurrent use, also by several processes.
 type Store struct {
-	local      folder
-	remote     *bucket // nil without S3
-	recipients []age.Recipient
-	identities []age.Identity
+	local   folder
+	remote  *bucket // nil without S3
+	options Options
 }
 
 // Open creates and contacts nothing.
@@ -86,7 +141,7 @@ func Open(options Options) (*Store, error) {
 	if options.Dir == "" {
 		return nil, errors.New("no folder is named for snapshots")
 	}
-	s := &Store{local: folder(options.Dir), recipients: options.Recipients, identities: options.Identities}
+	s := &Store{local: folder(options.Dir), options: options}
 	if options.S3 != nil {
 		var err error
 		if s.remote, err = newBucket(*options.S3, options.AccessKey, options.SecretKey); err != nil {
@@ -94,6 +149,14 @@ func Open(options Options) (*Store, error) {
 		}
 	}
 	return s, nil
+}
+
+// Lasts reports whether the directory outlives the process.
+func (s *Store) Lasts() bool { return !s.options.Cache }
+
+// URL says where a snapshot's copy in S3 is.
+func (s *Store) URL(info Info) string {
+	return s.remote.path(info.Reference() + sealedSuffix)
 }
 
 func (s *Store) places() []place {

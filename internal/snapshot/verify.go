@@ -37,10 +37,14 @@ func (t *trailer) checksum() (sum string, intact bool) {
 
 func checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// verifyData reads all of a .db file, passes it on to a writer, and returns its checksum.
-func verifyData(ctx context.Context, p place, r record, to io.Writer) (string, error) {
-	t, path := newTrailer(), p.path(r.name+dataSuffix)
-	if err := p.read(ctx, r.name+dataSuffix, io.MultiWriter(t, to)); err != nil {
+// verifyData reads all of a data file, passes the plain snapshot on to a writer, and returns its checksum.
+func (s *Store) verifyData(ctx context.Context, p place, r record, to io.Writer) (string, error) {
+	t, path := newTrailer(), p.path(r.data())
+	read := p.read
+	if r.sealed {
+		read = func(ctx context.Context, _ string, to io.Writer) error { return s.readSealed(ctx, p, r, to) }
+	}
+	if err := read(ctx, r.data(), io.MultiWriter(t, to)); err != nil {
 		return "", err
 	}
 	sum, intact := t.checksum()
@@ -48,9 +52,31 @@ func verifyData(ctx context.Context, p place, r record, to io.Writer) (string, e
 	case !intact:
 		return "", fmt.Errorf("%s is %w: it does not end with the SHA-256 of its data; use another snapshot, whole and unpacked, as `etcdctl snapshot save` writes it", path, ErrDamaged)
 	case r.Checksum != "" && r.Checksum != sum:
-		return "", fmt.Errorf("%s is %w: it is not the snapshot that %s describes; move that file away to use the data alone", path, ErrDamaged, r.name+metadataSuffix)
+		return "", mismatch(p, r)
 	}
 	return sum, nil
+}
+
+func mismatch(p place, r record) error {
+	return fmt.Errorf("%s is %w: it is not the snapshot that %s describes; move that file away to use the data alone",
+		p.path(r.data()), ErrDamaged, r.stem+metadataSuffix)
+}
+
+// check verifies a snapshot where it stands. That needs no identity, which the loop may not have.
+func (s *Store) check(ctx context.Context, p place, r record) error {
+	if r.Sealed == nil {
+		_, err := s.verify(ctx, p, &r, io.Discard)
+		return err
+	}
+	hash := sha256.New()
+	if err := p.read(ctx, r.data(), hash); err != nil {
+		return err
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != r.Sealed.Checksum {
+		return mismatch(p, r)
+	}
+	_, err := verifyKeys(ctx, p, r)
+	return err
 }
 
 // verifyKeys returns the keys, still encrypted, or nil if the snapshot carries none.
@@ -58,16 +84,16 @@ func verifyKeys(ctx context.Context, p place, r record) ([]byte, error) {
 	if !r.carriesKeys() {
 		return nil, nil
 	}
-	sealed, err := readSidecar(ctx, p, r.name+keysSuffix)
+	sealed, err := readSidecar(ctx, p, r.stem+keysSuffix)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && checksum(sealed) != r.KeysChecksum) {
-		return nil, fmt.Errorf("%s is missing or %w; put it back, or move %s away to use the data alone", p.path(r.name+keysSuffix), ErrDamaged, r.name+metadataSuffix)
+		return nil, fmt.Errorf("%s is missing or %w; put it back, or move %s away to use the data alone", p.path(r.stem+keysSuffix), ErrDamaged, r.stem+metadataSuffix)
 	}
 	return sealed, err
 }
 
 // verify checks all of a snapshot, and fills in the checksum of a bare one.
-func verify(ctx context.Context, p place, r *record, data io.Writer) (sealed []byte, err error) {
-	sum, err := verifyData(ctx, p, *r, data)
+func (s *Store) verify(ctx context.Context, p place, r *record, data io.Writer) (sealed []byte, err error) {
+	sum, err := s.verifyData(ctx, p, *r, data)
 	if err != nil {
 		return nil, err
 	}

@@ -6,26 +6,47 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
+	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 )
 
-// Snapshot streams the data of a member that is in quorum, with etcd's checksum at its end.
-func (c *Client) Snapshot(ctx context.Context, at []netip.Addr, to io.Writer) error {
-	var source netip.Addr
-	err := retry(ctx, "find an etcd member for the snapshot", func() error {
+// Source is a member that is in quorum.
+type Source struct {
+	endpoint netip.Addr
+	// Corrupt is set when an alarm blames it, or blames nobody in particular.
+	Corrupt bool
+}
+
+// SnapshotSource picks the member for a snapshot, and a corrupt one only where there is no other.
+func (c *Client) SnapshotSource(ctx context.Context, at []netip.Addr) (source Source, err error) {
+	err = retry(ctx, "find an etcd member for the snapshot", func() error {
 		seen := c.observe(ctx, at)
 		carriers := seen.carriers(0)
 		if len(carriers) == 0 {
 			return notYet("etcd has no quorum: " + seen.trouble())
 		}
-		source = carriers[0]
+		_, status, err := c.status(ctx, carriers[0])
+		if err != nil {
+			return notYet(describe(err))
+		}
+		source = Source{carriers[0], seen.corrupt[status.GetHeader().GetMemberId()] || blamesNobody(status)}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	conn, _, err := c.connect(source)
+	return source, err
+}
+
+// blamesNobody sees the alarm that etcd raises when members differ and no majority agrees.
+func blamesNobody(status *pb.StatusResponse) bool {
+	return slices.ContainsFunc(status.GetErrors(), func(text string) bool {
+		return strings.Contains(text, pb.AlarmType_CORRUPT.String()) && !strings.Contains(text, "memberID:")
+	})
+}
+
+// StreamSnapshot streams a member's data, with etcd's checksum at its end.
+func (c *Client) StreamSnapshot(ctx context.Context, source Source, to io.Writer) error {
+	conn, _, err := c.connect(source.endpoint)
 	if err != nil {
 		return err
 	}
@@ -41,5 +62,5 @@ func (c *Client) Snapshot(ctx context.Context, at []netip.Addr, to io.Writer) er
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return fmt.Errorf("stream a snapshot from %s: %w", source, err)
+	return fmt.Errorf("stream a snapshot from %s: %w", source.endpoint, err)
 }

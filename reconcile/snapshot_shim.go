@@ -1,0 +1,5 @@
+package reconcile
+
+import "keelson.dev/keelson/internal/snapshot"
+
+const scheduledPrefix = snapshot.Scheduled
