@@ -21,15 +21,8 @@ const (
 	// readOutput is how much is read, here and in hook.sh, so that secrets are masked before the rest is cut.
 	readOutput = 4 * keptOutput
 	// hookGrace is how long past its timeout a hook's session may take to end.
-	hookGrace     = time.Minute
-	outputFollows = ". Its output ends:\n"
+	hookGrace = time.Minute
 )
-
-// WithoutHookOutput cuts an error's text where it begins to quote a hook, which may print a secret.
-func WithoutHookOutput(text string) string {
-	text, _, _ = strings.Cut(text, outputFollows)
-	return text
-}
 
 func (t *task) runHooks(ctx context.Context, events []spec.Event) error {
 	changedHost := false
@@ -38,7 +31,7 @@ func (t *task) runHooks(ctx context.Context, events []spec.Event) error {
 			t.result.Hooks = append(t.result.Hooks, state.HookResult{Name: hook.Name, Event: hook.When, Error: "it was not run, because the host is out of reach"})
 			continue
 		}
-		if err := t.runHook(ctx, hook); err != nil && (hook.OnFailure == spec.Fail || ctx.Err() != nil) {
+		if err := t.runHook(ctx, hook); err != nil && (hook.Fails(!t.Absent) || ctx.Err() != nil) {
 			return err
 		}
 		changedHost = hook.When != spec.Reimage && !t.Absent
@@ -71,12 +64,13 @@ func (t *task) runHook(ctx context.Context, hook spec.Hook) error {
 		// A hook that runs on the host ends with the system that it replaces.
 		err = t.trustPrinted(output)
 	}
-	result := state.HookResult{Name: hook.Name, Event: hook.When, Output: tail(t.conceal(output), keptOutput)}
+	result := state.HookResult{Name: hook.Name, Event: hook.When, Output: keptOf(output, t.Layout.Secrets)}
 	if err != nil {
 		result.Error = t.conceal(err.Error())
 		err = fmt.Errorf("the %s hook %q failed: %w", hook.When, hook.Name, err)
+		// An error goes into the state, the history and notifications, so it must not quote the output.
 		if result.Output != "" {
-			err = fmt.Errorf("%w%s%s", err, outputFollows, lastLines(result.Output, 10))
+			err = fmt.Errorf("%w; `keelson state history --steps` shows its output", err)
 		}
 	}
 	t.result.Hooks = append(t.result.Hooks, result)
@@ -115,6 +109,17 @@ func (t *task) hookEnvironment(hook spec.Hook) []string {
 	return env
 }
 
+// keptOf is the end of a hook's output, with the secrets masked.
+func keptOf(output string, secrets map[string]string) string {
+	if _, whole, found := strings.Cut(output, "\n"); found && len(output) >= readOutput {
+		// The first line may begin in the middle of a secret.
+		output = whole
+	}
+	// Dropping control codes may break a secret up, or put one together.
+	cleaned := tail(redact(output, secrets), len(output))
+	return tail(redact(cleaned, secrets), keptOutput)
+}
+
 // tail also drops control codes, which would reach the terminal of whoever reads the history.
 func tail(text string, size int) string {
 	text = strings.ToValidUTF8(text[max(0, len(text)-size):], "")
@@ -124,9 +129,4 @@ func tail(text string, size int) string {
 		}
 		return r
 	}, text))
-}
-
-func lastLines(text string, count int) string {
-	lines := strings.Split(text, "\n")
-	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }

@@ -74,7 +74,7 @@ func TestOnlyAHookThatMustNotFailEndsItsStep(t *testing.T) {
 		spec.Hook{Name: "unreached", Run: "true"},
 	)
 	expect.Same(t, state.StepFailed, result.Status)
-	expect.Same(t, "the post-join hook \"fails\" failed: it ended with status 3. Its output ends:\n*** is wrong", result.Error)
+	expect.Same(t, "the post-join hook \"fails\" failed: it ended with status 3; `keelson state history --steps` shows its output", result.Error)
 	expect.Same(t, []state.HookResult{
 		{Name: "warns", Event: spec.PostJoin, Error: "it ended with status 1"},
 		{Name: "passes", Event: spec.PostJoin, Output: "from a file"},

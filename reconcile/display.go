@@ -33,20 +33,20 @@ func (p *pass) showHead(board *page.Board) {
 // showPlan posts a plan that has been accepted, with the hosts as it found them.
 func (p *pass) showPlan(plan *diff.Plan) {
 	p.show(func(board *page.Board) {
-		showCluster(board, p.writer.Snapshot(), p.wanted(), withoutHookOutput(state.Pass{Hosts: p.last.Hosts}).Hosts)
+		showCluster(board, p.writer.Snapshot(), p.wanted(), state.Pass{Hosts: p.last.Hosts}.WithoutHookOutput().Hosts)
 		board.Expect(len(outline(plan)))
 	})
 }
 
 // progress tells both the observer and the page of a step.
 func (p *pass) progress(result state.StepResult, detail string) {
-	p.show(func(board *page.Board) { board.Step(stepWithoutHookOutput(result), detail) })
+	p.show(func(board *page.Board) { board.Step(result.WithoutHookOutput(), detail) })
 	p.options.Observer.Step(result, detail)
 }
 
 // showEnd posts a pass that has ended. One that is news goes into the history.
 func (p *pass) showEnd(board *page.Board, news bool) {
-	record := withoutHookOutput(p.record)
+	record := p.record.WithoutHookOutput()
 	showCluster(board, p.writer.Snapshot(), p.wanted(), record.Hosts)
 	if news {
 		board.Record(record)
@@ -70,7 +70,7 @@ func (p *pass) wanted() *spec.Cluster {
 func outline(plan *diff.Plan) (steps []state.StepResult) {
 	for _, s := range plan.Steps {
 		if s.Action != step.Gate {
-			steps = append(steps, stepWithoutHookOutput(state.StepResult{Action: string(s.Action), Host: s.Host, Role: s.Role, Reason: s.Reason}))
+			steps = append(steps, state.StepResult{Action: string(s.Action), Host: s.Host, Role: s.Role, Reason: s.Reason}.WithoutHookOutput())
 		}
 	}
 	return steps
@@ -81,7 +81,7 @@ func openBoard(store *state.Store) *page.Board {
 	board := &page.Board{}
 	history, _ := store.History()
 	for _, pass := range history[max(0, len(history)-page.HistoryLength):] {
-		board.Record(withoutHookOutput(pass))
+		board.Record(pass.WithoutHookOutput())
 	}
 	if current, err := store.Read(); err == nil {
 		showCluster(board, current, nil, nil)

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/reconcile/internal/notify"
 	"keelson.dev/keelson/state"
 )
@@ -86,8 +85,7 @@ func (n *notifier) save(p *pass) bool {
 }
 
 func (p *pass) report() notify.Report {
-	report := notify.Report{Pass: p.record, Outage: inOutage(p.record)}
-	report.Error = executor.WithoutHookOutput(report.Error)
+	report := notify.Report{Pass: p.record.WithoutHookOutput(), Outage: inOutage(p.record)}
 	if accepted := p.writer.Snapshot().Accepted; accepted != nil {
 		report.Cluster = accepted.Spec.Name
 	} else if p.target != nil {

@@ -16,8 +16,8 @@ func historyFile(number uint64) string {
 	return path.Join(historyDir, fmt.Sprintf("%010d.json", number))
 }
 
-// History returns the recorded passes, oldest first. When some cannot be read,
-// it returns the others together with an error.
+// History returns the recorded passes, oldest first; see WithHookOutput for the rest.
+// When some cannot be read, it returns the others together with an error.
 func (s *Store) History() ([]Pass, error) {
 	if err := s.backend.refresh(); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func readRecord[T Pass | Request](from backend, name string) (*T, error) {
 }
 
 // Record adds a pass to the history, which keeps the newest 200, and makes it
-// the last pass. It works on a missing or damaged state too.
+// the last pass. Its hooks' output goes to the secrets. It works on a missing or damaged state too.
 func (w *Writer) Record(pass Pass) error { return w.record([]Pass{pass}) }
 
 func (w *Writer) record(passes []Pass) error {
@@ -92,7 +92,14 @@ func (w *Writer) record(passes []Pass) error {
 		}
 		var edits []edit
 		var data []byte
+		var unsealed error
 		for _, pass := range passes {
+			// The pass is recorded even if its hooks' output cannot be.
+			output, err := w.sealHookOutput(pass)
+			if err != nil {
+				unsealed = fmt.Errorf("store the output of hooks: %w", err)
+			}
+			edits = append(edits, output...)
 			next := uint64(1)
 			if len(numbers) > 0 {
 				next += numbers[len(numbers)-1]
@@ -103,9 +110,10 @@ func (w *Writer) record(passes []Pass) error {
 			numbers, edits = append(numbers, next), append(edits, edit{historyFile(next), data})
 		}
 		for _, number := range numbers[:max(0, len(numbers)-historyLimit)] {
+			edits = append(edits, w.store.pruneHookOutput(number, passes[len(passes)-1])...)
 			edits = append(edits, edit{name: historyFile(number)})
 		}
-		return w.lease.apply(append(edits, edit{lastPassFile, data})...)
+		return errors.Join(w.lease.apply(append(edits, edit{lastPassFile, data})...), unsealed)
 	})
 }
 
@@ -123,7 +131,7 @@ func encodePass(pass Pass) ([]byte, error) {
 	data, err := json.Marshal(struct {
 		header
 		Pass
-	}{header{FormatVersion}, pass})
+	}{header{FormatVersion}, pass.WithoutHookOutput()})
 	if err != nil {
 		return nil, fmt.Errorf("encode the pass: %w", err)
 	}

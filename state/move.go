@@ -75,16 +75,16 @@ func (w *Writer) copyTo(target *Writer) error {
 	if err != nil {
 		return err
 	}
-	// A pass that cannot be read stays behind, with what is set aside.
-	history, _ := w.store.History()
-	if err := target.record(history); err != nil {
+	copied, err := target.store.secrets()
+	if err != nil {
 		return err
 	}
-	copied, err := target.store.secrets()
-	if err == nil && !maps.EqualFunc(secrets, copied, bytes.Equal) {
-		err = fmt.Errorf("the secrets in %s do not read back as they were written; the state stays in %s", target.store, w.store)
+	if !maps.EqualFunc(secrets, copied, bytes.Equal) {
+		return fmt.Errorf("the secrets in %s do not read back as they were written; the state stays in %s", target.store, w.store)
 	}
-	return err
+	// A pass that cannot be read stays behind, with what is set aside.
+	history, _ := w.store.History()
+	return target.record(history)
 }
 
 // mayReceive allows a place with nothing to lose, or with the copy that an earlier attempt made.

@@ -114,7 +114,7 @@ const (
 	StepSkipped StepStatus = "skipped"
 )
 
-// HookResult keeps the end of a hook's output.
+// HookResult is how a hook ended. Output is the end of what it printed, which is stored among the secrets.
 type HookResult struct {
 	Name   string     `json:"name"`
 	Event  spec.Event `json:"event"`

@@ -161,6 +161,7 @@ func (p *progress) Pass(pass state.Pass) {
 // showPass prints the result of a pass.
 func (a *app) showPass(pass state.Pass) error {
 	return show(a, pass, func(page *page) {
+		page.failedHooks(pass.Steps)
 		page.pass(pass)
 		if pass.Created {
 			page.linef("\nThe cluster is up. To use it:\n  (umask 077; %s > ~/admin.conf)\n  kubectl --kubeconfig ~/admin.conf get nodes", a.kubeconfigHint())

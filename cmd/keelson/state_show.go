@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -78,6 +80,11 @@ func (p *page) state(current *state.State) {
 		owed = append(owed, []string{debt.Host.Name, debt.Host.Address, "since " + stamp(debt.Since)})
 	}
 	p.section("Clean-up owed:", owed)
+	var leftovers [][]string
+	for _, leftover := range cluster.Leftovers {
+		leftovers = append(leftovers, []string{leftover.Host.Name, leftover.Host.Address, leftover.EtcdDir})
+	}
+	p.section("etcd data on former members:", leftovers)
 	p.failures(cluster.Failures)
 }
 
@@ -117,12 +124,45 @@ func (a *app) historyCommand() *cobra.Command {
 						return err
 					}
 				}
+				if steps || a.flags.json() {
+					err = cmp.Or(err, a.addHookOutput(r.Store(), passes))
+				}
 				return cmp.Or(show(a, append([]state.Pass{}, passes...), func(page *page) { page.history(passes, steps) }), err)
 			})
 		},
 	}
 	command.Flags().BoolVar(&steps, "steps", false, "also list each pass's steps, with the output of their hooks")
 	return command
+}
+
+// addHookOutput leaves it out, with a note, for those who may read the history and not the secrets.
+func (a *app) addHookOutput(store *state.Store, passes []state.Pass) error {
+	var failures []error
+	for i := range passes {
+		var err error
+		passes[i], err = store.WithHookOutput(passes[i])
+		if errors.Is(err, state.ErrNoKey) || errors.Is(err, fs.ErrPermission) {
+			fmt.Fprintln(a.errOut, "keelson: the output of hooks is left out:", err)
+			break
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+// failedHooks prints the last lines of each hook that has failed its step.
+func (p *page) failedHooks(steps []state.StepResult) {
+	const shown = 10
+	for _, s := range steps {
+		if s.Status != state.StepFailed || len(s.Hooks) == 0 {
+			continue
+		}
+		if hook := s.Hooks[len(s.Hooks)-1]; hook.Error != "" && hook.Output != "" {
+			lines := strings.Split(hook.Output, "\n")
+			end := strings.Join(lines[max(0, len(lines)-shown):], "\n")
+			p.linef("\nThe output of the %s hook %q for %s ends:\n%s", hook.Event, hook.Name, s.Host, indented(end))
+		}
+	}
 }
 
 func (p *page) history(passes []state.Pass, steps bool) {
