@@ -70,7 +70,7 @@ func (p *planner) payDebt(debt state.Debt, entry spec.Host, tenant *host, ghost 
 	s := p.emit(nil, &step.Step{
 		Action: step.Clean, Host: entry.Name, Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
 		Machine: component.Machine{Entry: entry}, Components: component.All(),
-		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt, KeepsDebt: keep},
+		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt, KeepsDebt: keep, Leftover: p.leftoverOfDebt(debt, entry)},
 		Ceph:    step.Ceph{Wiped: p.state.Hosts[entry.Name].Claimed && len(p.ceph(entry.Name).bound) > 0},
 	})
 	if s.Ceph.Wiped {

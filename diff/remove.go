@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -101,7 +102,7 @@ func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
 	if h.shedsPods() {
 		obstacles = append(obstacles, p.storageUnknown(h), p.storageBusy(h))
 	}
-	obstacles = append(obstacles, p.betweenRoles(h))
+	obstacles = append(obstacles, p.betweenRoles(h), p.busy(h))
 	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].kind == "" {
 		obstacles = append(obstacles, p.canRemoveMember(h), p.clusterFailed(state.WorkSnapshot))
 	}
@@ -109,6 +110,15 @@ func (p *planner) cannotLeave(h *host, roles []spec.Role) []obstacle {
 		obstacles = append(obstacles, p.lastAPIServer(h))
 	}
 	return append(obstacles, p.outsideWindow(h))
+}
+
+// busy is an obstacle on a host that answers, and only counts as out of reach while an earlier pass's script
+// runs there. To remove it as a dead one would skip its hooks.
+func (p *planner) busy(h *host) obstacle {
+	if h.presence == away && p.in.Seen.Hosts[facts.EndpointOf(h.entry)].Busy {
+		return waiting("%s", h.problem)
+	}
+	return obstacle{}
 }
 
 // stillNeeded keeps a host whole until what replaces it has joined, and all others point there.
@@ -231,6 +241,7 @@ func (p *planner) emitRemoval(h *host, s *step.Step, after *step.Step) *step.Ste
 	if s.Role == spec.RoleEtcd {
 		p.dropMember(h)
 	}
+	s.Leftover = p.leftoverOf(h, s)
 	p.emit(h, s, after)
 	if h.presence == ours {
 		h.forget(s.Components...)

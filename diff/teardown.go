@@ -20,7 +20,9 @@ func (p *planner) tearDown() {
 	p.repoint()
 	p.payDebts()
 	hosts := slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool { return !h.record.Claimed })
-	if destroying && !p.announceDestruction(hosts) {
+	destruction := p.state.Cluster.Destruction
+	hooked := destroying && (destruction == nil || !destruction.SkipHooks)
+	if hooked && !p.announceDestruction(hosts) {
 		return
 	}
 	for _, role := range append(goingDown(spec.Roles()), "") {
@@ -36,8 +38,8 @@ func (p *planner) tearDown() {
 			}
 			s := p.removal(h, role, reason)
 			s.Teardown = true
-			if destroying {
-				p.hookDestruction(h, s)
+			if hooked {
+				hookDestruction(h, s)
 			}
 			together = append(together, p.emitRemoval(h, s, p.chain))
 		}
@@ -48,28 +50,30 @@ func (p *planner) tearDown() {
 	}
 }
 
-// announceDestruction runs the pre-destroy hooks on all hosts while the cluster is whole.
+// announceDestruction runs the pre-destroy hooks on all hosts, and then the pre-remove hooks,
+// while the cluster is whole. So one that fails has cost nothing; see AbandonDestroy.
 func (p *planner) announceDestruction(hosts []*host) bool {
-	if slices.ContainsFunc(hosts, func(h *host) bool { return p.blocked(h, "destroy", p.failed(h, state.WorkHooks)) }) {
+	if slices.ContainsFunc(hosts, func(h *host) bool { return p.blocked(h, "destroy", p.failed(h, state.WorkHooks), p.busy(h)) }) {
 		return false
 	}
-	var steps []*step.Step
-	for _, h := range hosts {
-		if roles := h.record.Entry.Roles; p.hasHooks(roles, spec.PreDestroy) && !slices.Contains(h.record.Owes, spec.PostDestroy) {
-			steps = append(steps, p.emit(h, &step.Step{
-				Action: step.Hook, Reason: "the cluster is about to be destroyed", Work: state.WorkHooks, Roles: roles, Pre: []spec.Event{spec.PreDestroy},
-			}))
+	// A host owes the second event once its hooks for the first have run.
+	for _, events := range [][2]spec.Event{{spec.PreDestroy, spec.PostDestroy}, {spec.PreRemove, spec.PostRemove}} {
+		var steps []*step.Step
+		for _, h := range hosts {
+			if roles := h.record.Entry.Roles; p.hasHooks(roles, events[0]) && !slices.Contains(h.record.Owes, events[1]) {
+				steps = append(steps, p.emit(h, &step.Step{
+					Action: step.Hook, Reason: "the cluster is about to be destroyed", Work: state.WorkHooks,
+					Roles: roles, Pre: []spec.Event{events[0]},
+				}, p.chain))
+			}
 		}
+		p.await(steps...)
 	}
-	p.await(steps...)
 	return true
 }
 
-func (p *planner) hookDestruction(h *host, s *step.Step) {
-	s.Roles, s.Owes = h.record.Entry.Roles, spec.PostDestroy
-	if !h.leaveAnnounced {
-		s.Pre, h.leaveAnnounced = []spec.Event{spec.PreRemove}, true
-	}
+func hookDestruction(h *host, s *step.Step) {
+	s.Roles = h.record.Entry.Roles
 	if s.Final {
 		s.Post = []spec.Event{spec.PostRemove, spec.PostDestroy}
 	}

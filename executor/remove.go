@@ -32,8 +32,12 @@ func (t *task) remove(ctx context.Context) error {
 	if t.Absent {
 		return nil
 	}
-	if err := t.host.Clean(ctx, t.Components); err != nil || slices.Contains(t.Components, component.Identity) {
+	if err := t.host.Clean(ctx, t.Components, t.Leftover); err != nil || slices.Contains(t.Components, component.Identity) {
 		return err
 	}
 	return t.converge(ctx, []component.Name{component.Identity}, nil)
+}
+
+func (t *task) purge(ctx context.Context) error {
+	return within(ctx, startLimit, func(ctx context.Context) error { return t.host.Purge(ctx, *t.Leftover) })
 }

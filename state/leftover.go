@@ -1,12 +1,16 @@
 package state
 
-import "keelson.dev/keelson/spec"
+import (
+	"slices"
+
+	"keelson.dev/keelson/spec"
+)
 
 // WorkPurge deletes leftovers. It belongs to no host.
 const WorkPurge Work = "purge"
 
 // Leftover is the etcd data and the snapshots on a machine that has lost the etcd role.
-// It is recorded before the data is moved aside, and stays until the data is deleted.
+// It is recorded as the role ends, and stays until the data is deleted.
 type Leftover struct {
 	ClusterID string    `json:"clusterID"`
 	Host      spec.Host `json:"host"`
@@ -18,6 +22,37 @@ type Leftover struct {
 // Same reports whether both are one cluster's on one machine, whatever its name.
 func (l Leftover) Same(other Leftover) bool {
 	return l.ClusterID == other.ClusterID && l.Host.Address == other.Host.Address && l.Host.SSH.Port == other.Host.SSH.Port
+}
+
+// WithLeftover returns the cluster with the leftover recorded. A purge that was asked for stays so.
+func (c Cluster) WithLeftover(leftover Leftover) Cluster {
+	if !slices.ContainsFunc(c.Leftovers, leftover.Same) {
+		c.Leftovers = append(slices.Clone(c.Leftovers), leftover)
+	}
+	return c
+}
+
+// WithoutLeftover returns the cluster once the leftover has been deleted.
+func (c Cluster) WithoutLeftover(leftover Leftover) Cluster {
+	c.Leftovers = slices.DeleteFunc(slices.Clone(c.Leftovers), leftover.Same)
+	return c
+}
+
+// WithLeftoverMoved returns the cluster with a leftover at the address where its machine has turned up.
+func (c Cluster) WithLeftoverMoved(from spec.Host, to Leftover) Cluster {
+	old := Leftover{ClusterID: to.ClusterID, Host: from}
+	if i := slices.IndexFunc(c.Leftovers, old.Same); i >= 0 {
+		to.Purge = c.Leftovers[i].Purge
+	}
+	return c.WithoutLeftover(old).WithLeftover(to)
+}
+
+// Forgetting returns the cluster without the pending cleanups and the leftovers of these hosts.
+func (c Cluster) Forgetting(names []string) Cluster {
+	named := func(host spec.Host) bool { return slices.Contains(names, host.Name) }
+	c.Owed = slices.DeleteFunc(slices.Clone(c.Owed), func(debt Debt) bool { return named(debt.Host) })
+	c.Leftovers = slices.DeleteFunc(slices.Clone(c.Leftovers), func(l Leftover) bool { return named(l.Host) })
+	return c
 }
 
 // Destruction is how a destroy that is under way was asked for.

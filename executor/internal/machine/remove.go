@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/state"
 )
 
 func lastFirst(names []component.Name) []component.Name {
@@ -33,11 +34,14 @@ func (h Host) Stop(ctx context.Context, names []component.Name) error {
 	return h.do(ctx, s)
 }
 
-// Clean takes stopped components off the host. The marker stays.
-func (h Host) Clean(ctx context.Context, names []component.Name) error {
-	s := h.begin(claimed, "etcd", "clean")
+// Clean takes stopped components off the host. The marker stays. leftover is nil unless etcd's data is left for later.
+func (h Host) Clean(ctx context.Context, names []component.Name, leftover *state.Leftover) error {
+	s := h.begin(claimed, "etcd", "clean", "purge")
 	for _, name := range lastFirst(names) {
 		s.call("forget", string(name))
+	}
+	if leftover != nil {
+		s.call("label_etcd_data", leftover.ClusterID)
 	}
 	s.call("systemctl daemon-reload")
 	if err := h.do(ctx, s); err != nil {
@@ -56,6 +60,15 @@ func (h Host) Unclaim(ctx context.Context) error {
 	s := h.begin(claimed, "clean")
 	s.call("unclaim")
 	return h.do(ctx, s)
+}
+
+// Purge deletes a cluster's etcd data and snapshots from a machine that is no member. It needs no marker, and leaves no file.
+func (m *Machine) Purge(ctx context.Context, leftover state.Leftover) error {
+	s := &script{}
+	s.set("etcd_dir", leftover.EtcdDir)
+	s.include("common", "connected", "clean", "purge")
+	s.call("purge", leftover.ClusterID, component.SnapshotDir(leftover.ClusterID))
+	return m.do(ctx, s)
 }
 
 // Reboot asks for a reboot, and does not wait for it.

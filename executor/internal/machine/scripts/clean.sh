@@ -23,9 +23,12 @@ unmount_under() { mounts_under "$1" | while IFS= read -r point; do umount -- "$p
 
 # delete_tree never deletes through a mount, where a volume's data would be.
 delete_tree() {
+  refuse_mounts "$1"
+  rm -rf --one-file-system -- "$1"
+}
+refuse_mounts() {
   left=$(mounts_under "$1" | head -n 1)
   [ -z "$left" ] || die "$left is still mounted, so nothing in $1 was deleted; end what uses it, or unmount it"
-  rm -rf --one-file-system -- "$1"
 }
 
 remove_pods() {
