@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/state"
 )
 
@@ -21,11 +20,11 @@ func (p *pass) endStuckDestroy() error {
 	}
 	cause := p.record.Steps[i].Host + ": " + p.record.Steps[i].Error
 	const skip = "`keelson destroy --skip-hooks`"
-	if diff.AbandonDestroy(current).IsZero() {
+	if current.AbandonDestroy().IsZero() {
 		return fmt.Errorf("the cluster is partly destroyed, and a hook holds up the rest: %s\n"+
 			"Mend the cause and run `keelson destroy` again, or run %s", cause, skip)
 	}
-	if err := p.writer.Update("the destroy is given up", diff.AbandonDestroy); err != nil {
+	if err := p.writer.Update("the destroy is given up", (*state.State).AbandonDestroy); err != nil {
 		return err
 	}
 	return fmt.Errorf("the cluster was not destroyed, and runs on: %s\n"+

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -40,7 +39,7 @@ func destroyQuestion(current *state.State, request state.Request) string {
 		sentences = append(sentences, "No hook runs, not even one that takes a backup.")
 	}
 	var holders []string
-	for _, leftover := range diff.Leftovers(current) {
+	for _, leftover := range current.LeftByDestroy() {
 		holders = append(holders, leftover.Host.Name)
 	}
 	switch hosts := strings.Join(holders, ", "); {
