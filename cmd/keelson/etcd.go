@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,10 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			if from == "" && command.Flags().Changed("from") {
 				return usagef("--from is empty; name a host, or leave the flag out")
+			}
+			// A commit may drop the lost hosts, but a recovery must also work far from any checkout.
+			if inCheckout(a.flags.options.Path) {
+				a.flags.needRepo()
 			}
 			ctx, from := command.Context(), strings.ToLower(from)
 			prepare := func(r *reconcile.Reconciler, current *state.State, request *state.Request) error {
@@ -47,6 +52,13 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&from, "from", "", "the `host` to start from, in place of the one with the newest data")
 	return command
+}
+
+// inCheckout reports whether the working directory is the top of a repository with this cluster file.
+func inCheckout(clusterFile string) bool {
+	_, noRepository := os.Stat(".git")
+	_, noFile := os.Stat(clusterFile)
+	return noRepository == nil && noFile == nil
 }
 
 func describeRecovery(recovery reconcile.EtcdRecovery) string {
