@@ -133,7 +133,8 @@ func (p *planner) stopForRestore() {
 
 // stopEtcdAndUsers gives no step for a host that has neither, or is out of reach.
 func (p *planner) stopEtcdAndUsers(h *host, reason string, work state.Work) *step.Step {
-	names := h.installedOf(append(component.OfRole(spec.RoleControlPlane), component.Etcd)...)
+	// They stop in reverse. An API server that has lost its etcd hangs until systemd kills it.
+	names := h.installedOf(slices.Insert(component.OfRole(spec.RoleControlPlane), 0, component.Etcd)...)
 	if h.presence != ours || len(names) == 0 {
 		return nil
 	}

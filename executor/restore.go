@@ -31,7 +31,7 @@ func (t *task) stateNow() *state.State {
 }
 
 func (t *task) unpack(ctx context.Context) error {
-	saved, err := t.Snapshots.Fetch(ctx, t.Snapshot)
+	saved, err := t.FetchSnapshot(ctx, t.Snapshots, t.Snapshot, t.stateNow(), t.Layout.Keys)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"keelson.dev/keelson/diff"
@@ -24,7 +23,7 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, erro
 	if p.trouble != nil {
 		return nil, errors.New("the restore was given up, because the newest commit cannot be read")
 	}
-	saved, err := p.fetchSnapshot(ctx, name, in)
+	saved, err := p.findSnapshot(ctx, name, in.State, in.Target.Spec)
 	if err == nil {
 		err = readable(saved.Info, in.State, in.Target.Spec)
 	}
@@ -87,27 +86,6 @@ func canBump(current *state.State, cluster *spec.Cluster) bool {
 func revisionBump(age time.Duration) int64 {
 	const writesPerSecond = 100_000
 	return int64((max(age, 0) + time.Minute).Seconds()) * writesPerSecond
-}
-
-// fetchSnapshot also looks among the scheduled snapshots on the hosts.
-func (p *pass) fetchSnapshot(ctx context.Context, name string, in diff.Input) (snapshot.Snapshot, error) {
-	store, err := p.snapshots(in.Target.Spec)
-	if err != nil {
-		return snapshot.Snapshot{}, err
-	}
-	saved, err := store.Fetch(ctx, name)
-	if err == nil || !strings.HasPrefix(name, scheduledPrefix) {
-		return saved, err
-	}
-	onHosts, _ := p.hands.HostSnapshots(ctx)
-	i := slices.IndexFunc(onHosts, func(info snapshot.Info) bool { return info.Name == name })
-	if i < 0 {
-		return saved, err
-	}
-	if err := p.hands.CollectSnapshot(ctx, onHosts[i], store, in.State, p.keys); err != nil && !errors.Is(err, snapshot.ErrCopy) {
-		return saved, err
-	}
-	return store.Fetch(ctx, name)
 }
 
 // keysFor finds the keys with which the snapshot's Secrets can be read.

@@ -44,12 +44,16 @@ func version(text string) (parsed spec.Version) {
 	return parsed
 }
 
+func takenUnder(etcd, kubernetes string) snapshot.Info {
+	return snapshot.Info{Description: snapshot.Description{Etcd: version(etcd), Kubernetes: version(kubernetes)}}
+}
+
 func TestARestoreGoesBackOnlyToAReleaseThatCanReadItsSnapshot(t *testing.T) {
 	for _, c := range []struct{ taken, wanted, limit string }{
 		{"1.33.1", "1.33.4", "1.33.4"}, {"1.32.0", "1.33.4", "1.33.4"}, {"1.34.0", "1.33.4", ""}, {"", "1.33.4", ""}, {"1.33.1", "", ""},
 	} {
 		cluster := &spec.Cluster{Kubernetes: spec.Kubernetes{Version: version(c.wanted)}}
-		_, limit := releasesFor(snapshot.Info{Kubernetes: version(c.taken)}, cluster)
+		_, limit := releasesFor(takenUnder("", c.taken), cluster)
 		expect.Same(t, version(c.limit), limit)
 	}
 }

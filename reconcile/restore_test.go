@@ -11,7 +11,8 @@ import (
 )
 
 func savedWith(keys *pki.Keys) snapshot.Snapshot {
-	return snapshot.Snapshot{Info: snapshot.Info{Name: "nightly", ClusterID: keys.ClusterID, ClusterName: "prod", Etcd: runningEtcd, KeyIDs: keys.CurrentIDs()}}
+	described := snapshot.Description{ClusterID: keys.ClusterID, ClusterName: "prod", Etcd: runningEtcd, KeyIDs: keys.CurrentIDs()}
+	return snapshot.Snapshot{Info: snapshot.Info{Name: "nightly", Description: described}}
 }
 
 func withOneMember() *state.State {
@@ -88,7 +89,7 @@ func TestOnlyASnapshotOfANewerMinorReleaseIsUnreadable(t *testing.T) {
 		{"3.6.0", "1.33.1", &state.State{}, "set etcd.version to 3.6.0"},
 		{"3.5.16", "1.34.0", withOneMember(), "set kubernetes.version to 1.34.0"},
 	} {
-		saved := snapshot.Info{Etcd: expect.Must(spec.ParseVersion(c.etcd)), Kubernetes: expect.Must(spec.ParseVersion(c.kubernetes))}
+		saved := takenUnder(c.etcd, c.kubernetes)
 		wantError(t, readable(saved, c.current, cluster), c.words)
 	}
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/snapshot"
@@ -12,13 +15,41 @@ func (a *app) restoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore NAME", Short: "Replace etcd's data with a snapshot, on the etcd hosts of the cluster file", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := snapshot.CheckName(args[0]); err != nil {
+			ctx, name := command.Context(), args[0]
+			if err := snapshot.CheckReference(name); err != nil {
 				return usageError{err}
 			}
 			a.flags.needRepo()
-			return a.ask(command.Context(), state.Request{Kind: state.RequestRestore, Snapshot: args[0]}, func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
-				return a.confirmFor(command.Context(), current, "This stops the API, and undoes every change in the cluster since "+args[0]+" was taken.")
-			})
+			prepare := func(r *reconcile.Reconciler, current *state.State, _ *state.Request) error {
+				preview, err := r.PreviewRestore(ctx, current, name)
+				if err != nil {
+					return err
+				}
+				return a.confirmFor(ctx, current, describeRestore(name, preview))
+			}
+			return a.ask(ctx, state.Request{Kind: state.RequestRestore, Snapshot: name}, prepare)
 		},
 	}
+}
+
+func describeRestore(name string, preview reconcile.RestorePreview) string {
+	var sentences []string
+	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
+	say("This stops the API, and undoes every change in the cluster since %s was taken.", name)
+	switch saved := preview.Snapshot; {
+	case saved == nil:
+		say("It cannot be found from here, so the loop looks for it.")
+	case saved.Suspect == snapshot.NoQuorum:
+		say("It is from a member that was out of quorum, so its data may be much older than the snapshot.")
+	case saved.Suspect != "":
+		say("It is from a member with a CORRUPT alarm, so its data may be wrong.")
+	}
+	if !preview.Kubernetes.IsZero() {
+		say("The control plane and the Nodes go back to Kubernetes %s, with no drain.", preview.Kubernetes)
+	}
+	if !preview.Etcd.IsZero() {
+		say("etcd goes back to %s.", preview.Etcd)
+	}
+	say("DNS pods are replaced, and so are those whose tokens or caches would be stale.")
+	return strings.Join(sentences, " ")
 }

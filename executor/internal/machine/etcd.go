@@ -2,15 +2,11 @@ package machine
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"strconv"
-	"strings"
 
 	"keelson.dev/keelson/internal/artifact"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/state"
 )
 
@@ -50,35 +46,4 @@ func (h Host) RestoreEtcd(ctx context.Context, token string) error {
 	}
 	h.edit(func(host *facts.Host) { host.EtcdData = true })
 	return nil
-}
-
-// HostSnapshot is a scheduled snapshot on an etcd host.
-type HostSnapshot struct {
-	Name    string
-	Size    int64
-	Seconds float64
-}
-
-// Snapshots lists the scheduled snapshots on the machine.
-func (m *Machine) Snapshots(ctx context.Context) ([]HostSnapshot, error) {
-	s := &script{}
-	s.set("dir", component.SnapshotDir(m.Facts().Marker.ClusterID))
-	s.call(`[ ! -d "$dir" ] || find "$dir" -maxdepth 1 -name 'scheduled-*.db' -printf '%f %s %T@\n'`)
-	output, err := m.run(ctx, s, nil)
-	var found []HostSnapshot
-	for line := range strings.Lines(output) {
-		var one HostSnapshot
-		if _, err := fmt.Sscan(line, &one.Name, &one.Size, &one.Seconds); err == nil {
-			one.Name = strings.TrimSuffix(one.Name, ".db")
-			found = append(found, one)
-		}
-	}
-	return found, err
-}
-
-// ReadSnapshot streams one of them.
-func (m *Machine) ReadSnapshot(ctx context.Context, name string, to io.Writer) error {
-	s := &script{}
-	s.call("cat --", component.SnapshotDir(m.Facts().Marker.ClusterID)+"/"+name+".db")
-	return m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdout: to})
 }
