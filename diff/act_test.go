@@ -108,6 +108,15 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 			return breach("it wipes a member of etcd")
 		}
 		m.reinstall()
+	case step.Renew:
+		if s.Components[0] == component.Etcd {
+			if err := c.interrupt(s, m); err != nil {
+				return err
+			}
+		}
+		for _, leaf := range s.Leaves {
+			m.disk.Certificates[leaf.CertificatePath()] = c.keys.Meaning(leaf.Leaf, c.now)
+		}
 	case step.Stop:
 		for _, name := range s.Components {
 			m.stop(name)

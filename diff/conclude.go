@@ -50,7 +50,7 @@ func (p *planner) conclude() {
 
 func (p *planner) complete() {
 	target, last, cluster := p.in.Target, p.state.Completed, p.state.Cluster
-	done := &state.Completion{Commit: target.Commit, Digest: target.Digest, Time: p.in.Now, Roles: map[string][]spec.Role{}}
+	done := &state.Completion{Commit: p.state.Accepted.Commit, Digest: target.Digest, Time: p.in.Now, Roles: map[string][]spec.Role{}}
 	done.Render = p.state.Accepted.Render
 	for _, entry := range p.spec.Hosts {
 		done.Roles[entry.Name] = entry.Roles
@@ -58,7 +58,7 @@ func (p *planner) complete() {
 	if last == nil || last.Digest != target.Digest || last.Render != done.Render || len(cluster.Founders) > 0 {
 		cluster.Generation++
 	}
-	if cluster.Generation != p.state.Cluster.Generation || last.Commit != target.Commit {
+	if cluster.Generation != p.state.Cluster.Generation || last.Commit != done.Commit {
 		p.plan.Intent.Completed = done
 	}
 	cluster.Approval, cluster.Founders = nil, nil

@@ -116,9 +116,9 @@ func (p *planner) mendGently(h *host, drifts []component.Drift) *step.Step {
 func (p *planner) mayRestart(h *host, what string, drifts []component.Drift, more ...obstacle) state.Work {
 	work, obstacles := state.WorkRepair, []obstacle{p.failed(h, state.WorkRepair)}
 	if changed(drifts) {
-		work, obstacles = state.WorkRollout, append(obstacles, p.outOfScope(), p.rolloutStopped(h), p.outsideWindow(h))
+		work, obstacles = state.WorkRollout, append(obstacles, p.cannotChange(h, drifts)...)
 	} else if len(drifts) > 0 && !slices.ContainsFunc(drifts, func(d component.Drift) bool { return !d.CanWait }) {
-		obstacles = append(obstacles, p.outsideWindow(h))
+		obstacles = append(obstacles, p.unrequested(), p.outsideWindow(h))
 	}
 	if p.blocked(h, "configure "+what, slices.Concat(obstacles, more, []obstacle{p.unfetched(drifts)})...) {
 		p.noteBehind(h, drifts...)

@@ -65,5 +65,5 @@ func (p *planner) emptying(h *host) bool {
 func (p *planner) rolling(h *host) bool {
 	acts := p.acts(h)
 	lastAPI := takesDown(acts) && !p.midReimage(h) && p.canStopAPI(h).kind != ""
-	return len(acts) > 0 && p.stopped == "" && !p.frozen() && p.storageBusy(h).kind == "" && !lastAPI
+	return len(acts) > 0 && p.stopped == "" && p.disruptionScope(h) != onlyRepairs() && p.storageBusy(h).kind == "" && !lastAPI
 }

@@ -29,6 +29,9 @@ func (p *planner) acts(h *host) (acts []act) {
 	if h.wanted == nil || !h.record.Claimed || h.presence == blank {
 		return nil
 	}
+	if p.in.Request == state.RequestReboot && h.record.Reboot {
+		return []act{reboot}
+	}
 	if h.entry.Image != "" && h.entry.Image != h.image {
 		return []act{reimage}
 	}
@@ -84,7 +87,7 @@ func describe(acts []act) string {
 }
 
 func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []obstacle {
-	obstacles := append(p.cannotRoll(h), p.nodesUnknown(), p.storageUnknown(h), p.storageBusy(h), p.outsideWindow(h))
+	obstacles := append(p.cannotRoll(h, p.disruptionScope(h)), p.nodesUnknown(), p.storageUnknown(h), p.storageBusy(h), p.outsideWindow(h))
 	if len(p.lacks(h)) > 0 && !p.midReimage(h) {
 		obstacles = append(obstacles, waiting("it has yet to finish joining"))
 	}
@@ -106,6 +109,14 @@ func (p *planner) cannotDisrupt(h *host, behind, stranded, unproven obstacle) []
 		}
 	}
 	return obstacles
+}
+
+// disruptionScope lets a pass for a reboot do that, and nothing else that is due on the host.
+func (p *planner) disruptionScope(h *host) obstacle {
+	if h.record.Reboot {
+		return p.outOfScopeUnless(state.RequestReboot, h.record.Held()...)
+	}
+	return p.outOfScope(h.record.Held()...)
 }
 
 func (p *planner) disruptBatch(batch []*host) {

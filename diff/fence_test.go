@@ -164,6 +164,9 @@ func (s *scenario) copyEvent(verb, first, more string) bool {
 	case "pause":
 		s.state.Apply(state.Change{Cluster: new(s.state.Cluster)})
 		s.state.Cluster.Paused = &state.Pause{Since: s.now}
+	case "recovered":
+		accepted := *s.state.Accepted
+		accepted.Recovered, s.state.Accepted = true, &accepted
 	case "copy-disk":
 		s.disks[first] = s.at(addressOf(first)).copyDisk()
 	case "rewind":

@@ -62,7 +62,7 @@ func (p *planner) describeChange() guard.Change {
 	change := guard.Change{
 		State: before, Target: p.in.Target.Spec, Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, KeyGeneration: p.in.Keys.Generation,
 		Quorum: p.in.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: p.in.RepairOnly,
-		Stale:  p.in.Stale && before.Accepted != nil && before.Accepted.Digest != p.in.Target.Digest,
+		History: p.in.History, CommitTime: p.in.Target.Time,
 		Pruned: p.pruned(), Purged: p.doomed, Hosts: make([]guard.Host, 0, len(p.hosts)),
 	}
 	// Work that was accepted while it was safe only waits; it is the commit that asks for it that is refused.

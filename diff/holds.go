@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -23,10 +22,6 @@ func waitingOn(err error) obstacle {
 		return obstacle{}
 	}
 	return waiting("%v", err)
-}
-
-func onlyRepairs() obstacle {
-	return obstacle{LeftOut, "only repairs are made until a commit can be applied"}
 }
 
 // obstructed is blocked without the record.
@@ -104,21 +99,6 @@ func (h *host) outOfReach() obstacle {
 		return waiting("the host has yet to join again")
 	}
 	return waiting("%s", h.problem)
-}
-
-// outOfScope is an obstacle to a change of these roles in a pass that is limited.
-func (p *planner) outOfScope(roles ...spec.Role) obstacle {
-	if p.frozen() {
-		return onlyRepairs()
-	}
-	return p.workersOnly(roles...)
-}
-
-func (p *planner) workersOnly(roles ...spec.Role) obstacle {
-	if p.in.WorkersOnly && inPlane(roles) {
-		return obstacle{LeftOut, "--workers-only"}
-	}
-	return obstacle{}
 }
 
 func (p *planner) noQuorum() obstacle {

@@ -16,21 +16,17 @@ func (p *planner) intend() {
 	newCommit := accepted == nil || accepted.Digest != p.in.Target.Digest
 	release := p.newRelease() && !p.in.RepairOnly
 	if p.in.Retry || newCommit || release {
-		p.editFailures(func(_ task, failure *state.Failure) bool {
-			failure.RetryAt = time.Time{}
-			return true
-		})
+		p.endBackOffs()
 	}
 	p.advancePhase(newCommit)
 	cluster := p.state.Cluster
 	cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), p.debtIsVoid)
 	if cluster.Phase == state.Creating || cluster.Phase == state.Running {
 		cluster.KeyGeneration = p.in.Keys.Generation
-		if newCommit || release || accepted.Commit != p.in.Target.Commit {
-			p.record(state.Change{Accepted: &state.Revision{
-				Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, Spec: p.spec, Render: component.RenderVersion,
-			}})
-		}
+		p.accept(newCommit || release)
+	}
+	if len(p.in.Keys.Rotating()) == 0 && cluster.Rotation == nil {
+		cluster.RotationRequest = nil
 	}
 	if cluster.Approval != nil && cluster.Approval.Target != p.in.Target.Digest {
 		cluster.Approval = nil
@@ -48,6 +44,27 @@ func (p *planner) intend() {
 		}
 	}
 	p.relayout()
+}
+
+// accept records the target. An older commit with the same content does not take the place of a newer one.
+func (p *planner) accept(newContent bool) {
+	accepted, target := p.state.Accepted, p.in.Target
+	if !newContent && (p.in.RepairOnly || !accepted.Recovered) {
+		same := accepted.Commit == target.Commit && accepted.Time.Equal(target.Time)
+		if same || target.Time.Before(accepted.Time) && p.in.History != Descendant {
+			return
+		}
+	}
+	p.record(state.Change{Accepted: &state.Revision{
+		Commit: target.Commit, Time: target.Time, Digest: target.Digest, Spec: p.spec, Render: component.RenderVersion,
+	}})
+}
+
+func (p *planner) endBackOffs() {
+	p.editFailures(func(_ task, failure *state.Failure) bool {
+		failure.RetryAt = time.Time{}
+		return true
+	})
 }
 
 func (p *planner) failedIn(h *host, work state.Work) bool {
@@ -98,7 +115,7 @@ func (p *planner) refreshRecord(h *host) {
 		record.Node = true
 	}
 	if h.presence == ours && record.RebootFrom != "" && record.RebootFrom != h.seen.BootID || h.presence == blank {
-		record.Reboot, record.RebootFrom = false, ""
+		record.Reboot, record.RebootFrom, record.RebootRequest = false, "", ""
 	}
 	if !reflect.DeepEqual(record, h.record) {
 		h.record = record

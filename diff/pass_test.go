@@ -137,6 +137,9 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 				return last, nil
 			}
 		}
+		if c.state.Cluster.Paused != nil && c.state.Cluster.Phase == state.Running {
+			plan = diff.Renewals(in)
+		}
 		if plan.Problem != "" {
 			return last, nil
 		}

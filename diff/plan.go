@@ -8,6 +8,7 @@ package diff
 import (
 	"time"
 
+	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
@@ -28,8 +29,10 @@ type Input struct {
 	// Began is the start of the pass. Work that failed since then is not tried again.
 	Began time.Time
 
-	// Stale is set when the target is an ancestor of the accepted commit.
-	Stale bool
+	// History is how the target stands to the accepted commit.
+	History History
+	// Request limits the plan to what a request of this kind asks for, and repairs.
+	Request state.RequestKind
 	// Approved lists the IDs of plans that a person has approved.
 	Approved []string
 	// Snapshots names the snapshots that were asked for.
@@ -42,6 +45,16 @@ type Input struct {
 	// KeepFailed leaves hosts that failed to join as they are.
 	KeepFailed bool
 }
+
+// History is how one commit stands to another.
+type History = guard.History
+
+// The ways in which a target can stand to the accepted commit.
+const (
+	Descendant = guard.Descendant
+	Ancestor   = guard.Ancestor
+	Unrelated  = guard.Unrelated
+)
 
 // Plan is what to do, or why not.
 type Plan struct {
@@ -60,6 +73,8 @@ type Plan struct {
 	Warnings []string
 	// WakeAt is when work that is deferred can be done, if any is.
 	WakeAt time.Time
+	// Requests are those that a pass would act on. The planner leaves them to its caller.
+	Requests []state.Request
 	// Intent must be on disk before the first step.
 	Intent state.Change
 	// Hosts says how each host stands before the plan.
@@ -147,6 +162,7 @@ func (p *planner) change() {
 	p.finishHosts()
 	p.finishStorage()
 	p.refreshPods()
+	p.renewHeld()
 	p.rotateKeys()
 }
 

@@ -141,11 +141,3 @@ func (p *planner) gate(steps ...*step.Step) *step.Step {
 func (p *planner) await(steps ...*step.Step) {
 	p.chain = p.gate(append(slices.Clip(steps), p.chain)...)
 }
-
-// frozen reports whether the unfinished work of the accepted commit must stay
-// unfinished: the commit that cannot be applied may be meant to undo it.
-func (p *planner) frozen() bool {
-	completed := p.in.State.Completed
-	return p.in.RepairOnly && (completed == nil || completed.Digest != p.in.Target.Digest ||
-		completed.Render != component.RenderVersion)
-}

@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"slices"
+
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -14,9 +16,10 @@ func (p *planner) rotateKeys() {
 			return
 		}
 	}
-	obstacles := []obstacle{p.outOfScope(spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown(), p.outsideWindow(nil)}
+	obstacles := []obstacle{p.outOfScopeUnless(state.RequestRotate, spec.Roles()...), p.clusterFailed(state.WorkRotate), p.nodesUnknown(), p.outsideWindow(nil)}
 	for _, h := range p.hosts {
-		if h.record.Claimed && (h.presence != ours || len(h.holds) > 0) {
+		held := slices.ContainsFunc(h.holds, func(o obstacle) bool { return o != notRequested() })
+		if h.record.Claimed && (h.presence != ours || held) {
 			obstacles = append(obstacles, waiting("%s does not have the new keys yet", h.name()))
 		}
 	}

@@ -139,11 +139,21 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 	if in.Target, err = s.file.load(); err != nil {
 		return in, err
 	}
-	switches := map[string]*bool{"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry, "--stale": &in.Stale}
+	in.Target.Time = s.now
+	switches := map[string]*bool{"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry}
 	for _, word := range words {
 		switch name, snapshot := strings.CutPrefix(word, "--snapshot="); {
 		case snapshot:
 			in.Snapshots = append(in.Snapshots, name)
+		case word == "--stale":
+			in.History = diff.Ancestor
+		case word == "--unrelated":
+			in.History = diff.Unrelated
+		case word == "--older":
+			in.Target.Time = epoch
+		case strings.HasPrefix(word, "--for="):
+			in.Request = state.RequestKind(strings.TrimPrefix(word, "--for="))
+			in.RepairOnly = in.Request != state.RequestRestore
 		case word == "--approve":
 			in.Approved = []string{s.refused}
 		case switches[word] != nil:
@@ -155,7 +165,7 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 	// Fixed names keep the output the same when the file's encoding changes.
 	in.Target.Commit = fmt.Sprint("commit-", len(s.commits))
 	if known := s.commits[in.Target.Digest]; known != nil {
-		in.Target = known
+		known.Time, in.Target = in.Target.Time, known
 	}
 	return in, nil
 }

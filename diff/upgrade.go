@@ -59,12 +59,12 @@ func (p *planner) upgraded(h *host, role spec.Role) []component.Name {
 }
 
 // cannotRoll lists what stands in the way of any rollout on a host.
-func (p *planner) cannotRoll(h *host) []obstacle {
-	return []obstacle{h.onHold(), p.outOfScope(h.record.Held()...), h.outOfReach(), h.masked(), p.rolloutStopped(h), p.failed(h, state.WorkRepair)}
+func (p *planner) cannotRoll(h *host, scope obstacle) []obstacle {
+	return []obstacle{h.onHold(), scope, h.outOfReach(), h.masked(), p.rolloutStopped(h), p.failed(h, state.WorkRepair)}
 }
 
 func (p *planner) cannotUpgrade(h *host) []obstacle {
-	return append(p.cannotRoll(h), p.clusterFailed(state.WorkFetch))
+	return append(p.cannotRoll(h, p.outOfScope(h.record.Held()...)), p.unrequested(), p.clusterFailed(state.WorkFetch))
 }
 
 // upgradeControlPlane stages every host, then upgrades etcd and the control

@@ -13,15 +13,19 @@ import (
 type window struct{ opens, closes time.Time }
 
 func (p *planner) findWindow() {
-	// After a restore, everything that watches the API must restart at once.
-	if cluster := p.in.State.Cluster; p.spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil && !cluster.PruneNodes {
+	if cluster := p.in.State.Cluster; p.spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil {
 		p.window.opens, p.window.closes = p.spec.Maintenance.Next(p.in.Now)
 	}
 }
 
 // outsideWindow is an obstacle to disturbing a host that works, or with no host, the cluster.
 func (p *planner) outsideWindow(h *host) obstacle {
-	if !p.window.opens.After(p.in.Now) || h != nil && p.inFlight(h) {
+	switch {
+	case h != nil && p.inFlight(h):
+		return obstacle{}
+	case p.forRestore():
+		return notRequested()
+	case !p.window.opens.After(p.in.Now):
 		return obstacle{}
 	}
 	return obstacle{Deferred, "the next maintenance window opens on " + p.window.opens.Format("Mon 2006-01-02 at 15:04 MST")}
@@ -29,13 +33,17 @@ func (p *planner) outsideWindow(h *host) obstacle {
 
 // inFlight reports whether the host is down already, or halfway through a change.
 func (p *planner) inFlight(h *host) bool {
-	for _, stamp := range h.found.Stamps {
-		if stamp.Digest == "" {
+	for _, status := range h.record.Roles {
+		if status == state.Leaving || status == state.Aborted {
 			return true
 		}
 	}
-	for _, status := range h.record.Roles {
-		if status == state.Leaving || status == state.Aborted {
+	// A restore leaves every host looking so for a moment.
+	if p.restoring() || p.forRestore() {
+		return p.dead(h)
+	}
+	for _, stamp := range h.found.Stamps {
+		if stamp.Digest == "" {
 			return true
 		}
 	}

@@ -136,6 +136,8 @@ func (t *task) act(ctx context.Context) error {
 		return t.resetTrust(ctx)
 	case step.RefreshPods:
 		return t.refreshPods(ctx)
+	case step.Renew:
+		return t.renew(ctx)
 	case step.Rotate:
 		return t.rotate(ctx)
 	}

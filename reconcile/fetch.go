@@ -14,7 +14,9 @@ import (
 
 // fetch reads the followed commit. Without one, repair and renewal go on from the accepted commit.
 func (p *pass) fetch(ctx context.Context) {
-	if p.source == nil || p.asked.destroy {
+	// Only a restore takes its hosts from the newest commit. Other requests must not apply it on the side.
+	scope := p.asked.scope()
+	if p.source == nil || p.asked.destroy || scope != "" && scope != state.RequestRestore && scope != state.RequestRecoverEtcd {
 		return
 	}
 	p.target, p.fetched, p.trouble = p.head(ctx)
@@ -27,6 +29,10 @@ func (p *pass) fetch(ctx context.Context) {
 	}
 	if p.trouble != nil {
 		p.target = nil
+	}
+	if p.trouble != nil && scope == state.RequestRecoverEtcd {
+		p.warn("the recovery goes by the accepted commit: %v", p.trouble)
+		p.trouble, p.record.Outage = nil, false
 	}
 }
 

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,9 +11,14 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// followInterval is how often a command looks whether the loop has done its work.
-// A git server is asked less often than a folder.
-const followInterval, followBranchInterval = 250 * time.Millisecond, 2 * time.Second
+// followInterval is how often the inbox and the last pass are looked at for an answer.
+// A git server is asked less often than a directory.
+func (r *Reconciler) followInterval() time.Duration {
+	if r.store.Branch() != "" {
+		return 2 * time.Second
+	}
+	return 250 * time.Millisecond
+}
 
 // Ask records a request for work and follows it to its end. It runs the pass itself when no loop is running.
 func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass, error) {
@@ -36,11 +42,20 @@ func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass
 	if err != nil {
 		return state.Pass{}, err
 	}
-	ticker := time.NewTicker(followInterval)
-	defer ticker.Stop()
-	if r.store.Branch() != "" {
-		ticker.Reset(followBranchInterval)
+	record, err := r.await(ctx, request)
+	if slices.Contains(record.Dropped, request.ID) {
+		return state.Pass{}, fmt.Errorf("the request to %s was cancelled, or given up while this command did not answer", request)
 	}
+	if request.Destructive() {
+		// Whatever has ended this command, no later pass may begin the work.
+		err = errors.Join(err, r.store.Withdraw(request.ID))
+	}
+	return record, err
+}
+
+func (r *Reconciler) await(ctx context.Context, request state.Request) (state.Pass, error) {
+	ticker := time.NewTicker(r.followInterval())
+	defer ticker.Stop()
 	var looked time.Time
 	for {
 		if record, found := r.passFor(request.ID, &looked); found {
@@ -48,17 +63,33 @@ func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass
 		}
 		// A loop that has died leaves the work to this process. An outage says nothing about the loop.
 		if holder, err := r.store.Holder(); holder == nil && !errors.Is(err, state.ErrUnreachable) {
-			record, err := r.once(ctx, requested{retry: true, onlySnapshots: request.Kind == state.RequestSnapshot})
+			record, err := r.once(ctx, requested{retry: true, sole: &request, own: true})
 			if locked := (*state.LockedError)(nil); !errors.As(err, &locked) {
 				return record, err
 			}
 		}
+		if request.Destructive() {
+			// The next turn tries again, and without an answer the request is dropped.
+			_ = r.answerChallenges(request.ID)
+		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return state.Pass{}, errors.New("stopped waiting; the request stands, and `keelson status` shows how it ends")
+			return state.Pass{}, r.stopWaiting(request)
 		}
 	}
+}
+
+// stopWaiting says what becomes of a request whose command is interrupted.
+func (r *Reconciler) stopWaiting(request state.Request) error {
+	if !request.Destructive() {
+		return fmt.Errorf("stopped waiting; the request stands until `keelson cancel %s`, "+
+			"and `keelson status` shows how it ends", request.ID)
+	}
+	if err := r.retract(request); err != nil {
+		return fmt.Errorf("stopped waiting, and could not withdraw the request: %w", err)
+	}
+	return errors.New("stopped waiting; the request is withdrawn unless its work has begun, which `keelson status` shows")
 }
 
 // passFor finds the pass that ended a request. It reads the history only when there has been a pass since it last looked.
@@ -75,7 +106,8 @@ func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
 	// A pass that was interrupted has put the request in the state, and the next one goes on without naming it.
 	taken := false
 	for _, record := range history {
-		if taken = taken || slices.Contains(record.Requests, id); taken && record.Outcome != state.Interrupted {
+		taken = taken || slices.Contains(record.Requests, id)
+		if taken && record.Outcome != state.Interrupted || slices.Contains(record.Dropped, id) {
 			return record, true
 		}
 	}

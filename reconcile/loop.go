@@ -45,7 +45,7 @@ func (s *Service) Loop(ctx context.Context) error {
 
 	bucket := &openBucket{}
 	for ctx.Err() == nil {
-		p := &pass{writer: writer, inbox: inbox, commits: commits, calls: s.calls, bucket: bucket, notifier: s.notifier, board: s.board}
+		p := &pass{asked: requested{singly: true}, writer: writer, inbox: inbox, commits: commits, calls: s.calls, bucket: bucket, notifier: s.notifier, board: s.board}
 		s.turn(ctx, p)
 		current := writer.Snapshot()
 		if ghosts.follow(ctx, hands.WatchNodes, current); p.hinted.Load() {

@@ -88,11 +88,13 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	return p.record, news
 }
 
-// awaitPause stops a pass when a pause arrives in the inbox.
+// awaitPause stops a pass when a pause or a cancellation arrives in the inbox.
 func (p *pass) awaitPause(ctx context.Context, stop func()) {
 	look := func() {
 		requests, _ := p.store.Requests()
-		if slices.ContainsFunc(requests, func(request state.Request) bool { return request.Kind == state.RequestPause }) {
+		if slices.ContainsFunc(requests, func(request state.Request) bool {
+			return request.Kind == state.RequestPause || request.Kind == state.RequestCancel
+		}) {
 			stop()
 		}
 	}

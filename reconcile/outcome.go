@@ -32,7 +32,7 @@ func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
 		p.runs[runKey(result.Action, result.Host, result.Reason)]++
 		p.record.Steps = append(p.record.Steps, result)
 		s := shown[i]
-		if s.Action == step.Snapshot && (result.Status == state.StepDone || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil) {
+		if s.Action == step.Snapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
 			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == s.Snapshot })
 		}
 		if s.Final && result.Status == state.StepDone {
@@ -61,6 +61,10 @@ func (p *pass) conclude(err error) {
 		for _, hold := range p.last.Held {
 			record.Held = append(record.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
 		}
+		p.keepToRequest()
+		if p.admitted {
+			record.Warnings = append(record.Warnings, expiryWarnings(current, p.seen, p.keys, record.Finished, !p.patient)...)
+		}
 	}
 	err = errors.Join(append([]error{p.trouble, err}, p.asked.declined...)...)
 	refuse := func(guard, message string) {
@@ -84,6 +88,8 @@ func (p *pass) conclude(err error) {
 	case errors.Is(err, errPaused), err == nil && pause != nil && !p.asked.destroy && !p.savedSnapshot():
 		refuse("paused", fmt.Sprintf("The cluster has been paused since %s (%s), so nothing is changed or repaired. Run `keelson resume`.",
 			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given")))
+	case errors.Is(err, errRecovered), err == nil && current.Recovered() && p.target == nil && !p.asked.destroy && !p.savedSnapshot():
+		refuse("state-missing", errRecovered.Error())
 	}
 	switch invalid := (*bundle.InvalidError)(nil); {
 	case errors.As(err, &invalid):
@@ -99,13 +105,19 @@ func (p *pass) conclude(err error) {
 			record.Outcome = state.Refused
 			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+". To have it done now, commit a wider window.")
 		}
+		if p.leftUndone(current) && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
+			record.Outcome = state.Partial
+		}
+		if p.leftUndone(current) {
+			p.warn("the request stands, and later passes go on with it; `keelson cancel %s` withdraws it", p.asked.sole.ID)
+		}
 	}
 }
 
 // savedSnapshot reports whether saving snapshots is all that the pass was asked for.
 func (p *pass) savedSnapshot() bool {
 	return slices.ContainsFunc(p.asked.pending, func(request state.Request) bool { return request.Kind == state.RequestSnapshot }) &&
-		(p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil)
+		(p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil)
 }
 
 // judge rates a pass that ran to its end.
@@ -201,7 +213,7 @@ func (p *pass) table(current *state.State) []state.HostResult {
 // repeats reports whether a pass has nothing to say that the one before did not.
 func repeats(pass state.Pass, before *state.Pass) bool {
 	isNew := func(warning string) bool { return !slices.Contains(before.Warnings, warning) }
-	if before == nil || len(pass.Steps)+len(pass.Requests) > 0 || slices.ContainsFunc(pass.Warnings, isNew) {
+	if before == nil || len(pass.Steps)+len(pass.Requests)+len(pass.Dropped) > 0 || slices.ContainsFunc(pass.Warnings, isNew) {
 		return false
 	}
 	if pass.Outcome == state.Unchanged && before.Outcome == state.Applied {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -82,8 +83,11 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.checkSecrets(p.writer.Snapshot()); err != nil {
 		return err
 	}
-	if err := p.takeRequests(); err != nil {
+	if err := p.takeRequests(ctx); err != nil {
 		return err
+	}
+	if p.asked.own && slices.Contains(p.record.Dropped, p.asked.sole.ID) {
+		return errors.New("the request was cancelled")
 	}
 	if p.asked.retry {
 		p.hands.RetryLogins()
@@ -98,7 +102,7 @@ func (p *pass) run(ctx context.Context) error {
 		if goal == nil || err != nil {
 			return err
 		}
-		if p.seen, err = p.hands.Observe(ctx, goal.Spec, current, p.keys); err != nil {
+		if p.seen, err = p.hands.ObserveAtRest(ctx, goal.Spec, current, p.keys); err != nil {
 			return err
 		}
 		p.enter(state.StagePlan)
@@ -112,7 +116,9 @@ func (p *pass) run(ctx context.Context) error {
 		again = again || p.settling(ctx)
 	}
 	p.clock.end()
-	p.copySnapshots(ctx)
+	if p.admitted {
+		p.copySnapshots(ctx)
+	}
 	return nil
 }
 
@@ -147,6 +153,10 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 		return false, errors.New(plan.Problem)
 	}
 	before := p.writer.Snapshot()
+	// What has arrived since the inbox was read may be the end of this very work.
+	if p.stopped() {
+		return false, nil
+	}
 	if err := p.accept(before, plan.Intent, goal); err != nil {
 		return false, err
 	}
@@ -207,7 +217,8 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 	}
 	if intent.Cluster != nil && intent.Cluster.Restore != nil {
 		// From here the state carries the restore, and the request must not start it again.
-		if err := p.withdraw(state.RequestRestore); err != nil {
+		p.asked.restore = nil
+		if err := p.withdraw(state.RequestRestore, state.RequestRecoverEtcd); err != nil {
 			return err
 		}
 	}

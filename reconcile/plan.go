@@ -37,19 +37,23 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 		return nil, err
 	}
 	var warnings []string
+	var requests []state.Request
 	switch {
 	case options.Base != "":
 		warnings, err = r.assumeBase(ctx, &in, options.Base)
 	case options.From != "":
 		err = assumeFrom(&in, options.From)
 	default:
-		err = r.fromState(ctx, &in, options.Offline)
+		if err = r.fromState(ctx, &in, options.Offline); err == nil {
+			requests, err = r.foresee(&in)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	plan := diff.Compute(in)
-	plan.Warnings = append(plan.Warnings, warnings...)
+	plan.Requests = requests
+	plan.Warnings = slices.Concat(plan.Warnings, warnings, expiryWarnings(in.State, in.Seen, in.Keys, now, false))
 	if pause := in.State.Cluster.Paused; pause != nil {
 		plan.Warnings = append(plan.Warnings, "the cluster is paused, so no pass changes anything until `keelson resume`")
 	}
@@ -122,14 +126,8 @@ func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool
 	} else if err != nil {
 		return err
 	}
-	if in.Stale, err = r.stale(ctx, in.Target, in.State); err != nil {
+	if in.History, err = r.history(ctx, in.Target, in.State); err != nil {
 		return err
-	}
-	requests, _ := r.store.Requests()
-	for _, request := range requests {
-		if request.Kind == state.RequestApprove {
-			in.Approved = append(slices.Clip(in.Approved), request.Plan)
-		}
 	}
 	if offline {
 		return r.assume(in)
@@ -139,6 +137,43 @@ func (r *Reconciler) fromState(ctx context.Context, in *diff.Input, offline bool
 	}
 	_, err = r.observe(ctx, in)
 	return err
+}
+
+// foresee does to the input what a pass would do with the inbox, and lists the requests that it would act on.
+func (r *Reconciler) foresee(in *diff.Input) (requests []state.Request, err error) {
+	inbox, err := r.store.Requests()
+	if err != nil {
+		return nil, err
+	}
+	holder, err := r.store.Holder()
+	if err != nil {
+		return nil, err
+	}
+	requests = waiting(in.State, inbox, holder)
+	for _, request := range inbox {
+		if request.Kind == state.RequestCancel {
+			if change, possible := in.State.Cancel(request.Subject); possible {
+				in.State.Apply(change)
+			}
+		}
+		listed := slices.ContainsFunc(requests, func(other state.Request) bool { return other.ID == request.ID })
+		if !listed || decline(request, in.State) != nil {
+			continue
+		}
+		in.State.Apply(request.Effect(in.State))
+		switch request.Kind {
+		case state.RequestApprove:
+			in.Approved = append(slices.Clip(in.Approved), request.Plan)
+		case state.RequestSnapshot:
+			in.Snapshots = append(in.Snapshots, request.Snapshot)
+		case state.RequestRotate:
+			if in.Keys, err = rotated(in.Keys, request); err != nil {
+				return nil, err
+			}
+		default:
+		}
+	}
+	return requests, nil
 }
 
 // observe adds the keys and the observation to an input that has its target and state.

@@ -191,3 +191,5 @@ func fillEtcdVersions(rebuilt *state.State) {
 		}
 	}
 }
+
+var errRecovered = errors.New("the state was recovered, and has accepted no commit since; run `keelson reconcile --once` with --repo")

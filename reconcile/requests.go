@@ -1,11 +1,11 @@
 package reconcile
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
@@ -13,45 +13,92 @@ import (
 
 // requested is what the inbox asks of this pass, beyond what is already in the state.
 type requested struct {
+	// sole is the one request that the pass is for, so that its work and its outcome are that request's own.
+	// Without one, the pass does all that is due.
+	sole *state.Request
+	// own is set when the command that made that request runs the pass.
+	own bool
+	// singly is set in a loop, which gives each request for work a pass of its own.
+	singly bool
+
 	approved, snapshots []string
 	retry, destroy      bool
-	restore             string
-	// onlySnapshots is set for a pass that a command runs just to save a snapshot.
-	onlySnapshots bool
+	// restore is a request to restore or recover etcd that is not in the state yet.
+	restore *state.Request
 	// pending requests stay in the inbox until the pass ends, so that a kill loses none.
 	pending []state.Request
 	// declined says why requests for work were given up.
 	declined []error
 }
 
-func asksForWork(kind state.RequestKind) bool {
-	return slices.Contains([]state.RequestKind{state.RequestDestroy, state.RequestReboot, state.RequestRotate, state.RequestSnapshot, state.RequestRestore}, kind)
+// scope is the kind of the sole request, or empty.
+func (a *requested) scope() state.RequestKind {
+	if a.sole == nil {
+		return ""
+	}
+	return a.sole.Kind
+}
+
+// onlySnapshots reports whether the pass may change nothing.
+func (a *requested) onlySnapshots() bool {
+	return a.scope() == state.RequestSnapshot || a.sole != nil && len(a.declined) > 0
 }
 
 // takeRequests acts on the inbox, oldest first. Taking a request twice does no harm.
-func (p *pass) takeRequests() error {
+func (p *pass) takeRequests(ctx context.Context) error {
 	requests, err := p.store.Requests()
 	if err != nil {
 		// What cannot be read might be a pause.
 		return err
 	}
 	for _, request := range requests {
-		if asksForWork(request.Kind) {
-			p.record.Requests = append(p.record.Requests, request.ID)
+		stays := false
+		switch {
+		case request.Kind == state.RequestChallenge:
+		case state.Cancels(requests, request.ID):
+			p.record.Dropped = append(p.record.Dropped, request.ID)
+		case request.AsksForWork():
+			stays, err = p.takeWork(ctx, request)
+		default:
+			stays, err = p.take(request)
 		}
-		current := p.writer.Snapshot()
-		if reason := decline(request, current); reason != nil {
-			p.asked.declined = append(p.asked.declined, fmt.Errorf("%s: %w", request.Kind, reason))
-		} else if err := p.take(request, current); err != nil {
+		if err == nil && !stays {
+			err = p.store.Withdraw(request.ID)
+		}
+		if err != nil {
 			return err
-		}
-		if !slices.ContainsFunc(p.asked.pending, func(pending state.Request) bool { return pending.ID == request.ID }) {
-			if err := p.store.Withdraw(request.ID); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
+}
+
+// takeWork reports whether the request stays in the inbox.
+func (p *pass) takeWork(ctx context.Context, request state.Request) (stays bool, err error) {
+	if p.asked.sole != nil && p.asked.sole.ID != request.ID {
+		p.hinted.Store(true)
+		return true, nil
+	}
+	if request.Destructive() && !p.asked.own {
+		waits, err := p.commandWaits(ctx, request)
+		if err != nil {
+			return true, err
+		}
+		if !waits {
+			p.record.Dropped = append(p.record.Dropped, request.ID)
+			p.warn("the request to %s was dropped, because the command that made it has ended", request)
+			return false, nil
+		}
+	}
+	if p.asked.singly {
+		p.asked.sole = &request
+		p.hinted.Store(true)
+	}
+	p.record.Requests = append(p.record.Requests, request.ID)
+	if reason := decline(request, p.writer.Snapshot()); reason != nil {
+		p.asked.declined = append(p.asked.declined, fmt.Errorf("%s: %w", request.Kind, reason))
+		return false, nil
+	}
+	return p.take(request)
 }
 
 var errPaused = errors.New("the cluster is paused; run `keelson resume` first")
@@ -59,7 +106,7 @@ var errPaused = errors.New("the cluster is paused; run `keelson resume` first")
 func decline(request state.Request, current *state.State) error {
 	cluster := current.Cluster
 	switch {
-	case !asksForWork(request.Kind):
+	case !request.AsksForWork():
 		return nil
 	case request.ClusterID != cluster.ID:
 		return errors.New("it was meant for an earlier cluster")
@@ -71,6 +118,11 @@ func decline(request state.Request, current *state.State) error {
 		return nil
 	case cluster.Phase != state.Running:
 		return errors.New("there is no running cluster")
+	case request.Kind != state.RequestReboot && request.Kind != state.RequestRotate:
+	case current.Recovered():
+		return errRecovered
+	case cluster.Restore != nil:
+		return errors.New("a restore is unfinished; `keelson status` shows it")
 	}
 	for _, name := range request.Hosts {
 		if !current.Hosts[name].Claimed {
@@ -80,63 +132,52 @@ func decline(request state.Request, current *state.State) error {
 	return nil
 }
 
-func (p *pass) take(request state.Request, current *state.State) error {
-	cluster, change := current.Cluster, state.Change{}
+// take reports whether the request stays in the inbox until the pass ends.
+func (p *pass) take(request state.Request) (stays bool, err error) {
+	current := p.writer.Snapshot()
 	switch request.Kind {
 	case state.RequestApprove:
-		p.asked.approved, p.asked.pending = append(p.asked.approved, request.Plan), append(p.asked.pending, request)
+		p.asked.approved, stays = append(p.asked.approved, request.Plan), true
 	case state.RequestSnapshot:
-		p.asked.snapshots, p.asked.pending = append(p.asked.snapshots, request.Snapshot), append(p.asked.pending, request)
-	case state.RequestRestore:
-		p.asked.restore, p.asked.pending = request.Snapshot, append(p.asked.pending, request)
+		p.asked.snapshots, stays = append(p.asked.snapshots, request.Snapshot), true
+	case state.RequestRestore, state.RequestRecoverEtcd:
+		p.asked.restore, stays = &request, true
 		p.asked.approved = append(p.asked.approved, strings.Fields(request.Plan)...)
-	case state.RequestRetry:
-	case state.RequestPause:
-		cluster.Paused, change.Cluster = &state.Pause{Since: request.Time, Reason: request.Reason}, &cluster
-	case state.RequestResume:
-		cluster.Paused, change.Cluster = nil, &cluster
-	case state.RequestForget:
-		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), func(debt state.Debt) bool { return slices.Contains(request.Hosts, debt.Host.Name) })
-		change.Cluster = &cluster
 	case state.RequestDestroy:
-		if p.asked.destroy = true; cluster.Phase.Exists() {
-			cluster.Phase, cluster.Restore, change.Cluster = state.Destroying, nil, &cluster
-		}
-	case state.RequestReboot:
-		change.Hosts = map[string]*state.Host{}
-		for _, name := range request.Hosts {
-			record := current.Hosts[name]
-			record.Reboot, change.Hosts[name] = true, &record
-		}
+		p.asked.destroy = true
 	case state.RequestRotate:
-		if err := p.startRotation(request, current); err != nil {
-			return err
-		}
+		err = p.editKeys(current, func(keys *pki.Keys) (*pki.Keys, error) { return rotated(keys, request) })
+	case state.RequestCancel:
+		return false, p.cancel(request.Subject, current)
+	case state.RequestRetry, state.RequestPause, state.RequestResume, state.RequestForget, state.RequestReboot:
 	default:
-		return fmt.Errorf("the request %s asks for %q, which this release does not know; use the Keelson that wrote it, or delete it from the state's inbox", request.ID, request.Kind)
+		err = fmt.Errorf("the request %s asks for %q, which this release does not know; "+
+			"use the Keelson that wrote it, or run `keelson cancel %[1]s`", request.ID, request.Kind)
 	}
-	p.asked.retry = p.asked.retry || request.Kind == state.RequestRetry || asksForWork(request.Kind)
-	if change.IsZero() {
-		return nil
+	if err != nil {
+		return true, err
 	}
-	return p.writer.Update("request: "+strings.TrimSpace(string(request.Kind)+" "+strings.Join(request.Hosts, " ")), func(*state.State) state.Change { return change })
+	if stays {
+		p.asked.pending = append(p.asked.pending, request)
+	}
+	p.asked.retry = p.asked.retry || request.Kind == state.RequestRetry || request.AsksForWork()
+	if change := request.Effect(current); !change.IsZero() {
+		err = p.writer.Update("request: "+request.String(), func(*state.State) state.Change { return change })
+	}
+	return stays, err
 }
 
-func (p *pass) startRotation(request state.Request, current *state.State) error {
+// editKeys stores the cluster's keys again, if edit gives others.
+func (p *pass) editKeys(current *state.State, edit func(*pki.Keys) (*pki.Keys, error)) error {
 	keys, err := p.Reconciler.keys(current)
-	if err != nil || keys.Request == request.ID {
+	if err != nil {
 		return err
 	}
-	var purposes []pki.Purpose
-	for _, kind := range request.Keys {
-		purposes = append(purposes, map[state.KeyKind][]pki.Purpose{
-			state.KeyCA: pki.Authorities(), state.KeyServiceAccount: {pki.ServiceAccount}, state.KeyEncryption: {pki.Encryption},
-		}[kind]...)
-	}
-	if keys, err = keys.Rotate(request.ID, purposes, time.Now()); err != nil {
+	edited, err := edit(keys)
+	if err != nil || edited == keys {
 		return err
 	}
-	return p.writer.PutSecret(pki.SecretName(keys.ClusterID), keys.Encode())
+	return p.writer.PutSecret(pki.SecretName(edited.ClusterID), edited.Encode())
 }
 
 func (p *pass) withdraw(kinds ...state.RequestKind) error {
@@ -154,9 +195,10 @@ func (p *pass) closeRequests() error {
 	if p.record.Outcome == state.Interrupted {
 		return nil
 	}
+	done := []state.RequestKind{state.RequestSnapshot, state.RequestRestore, state.RequestRecoverEtcd}
 	// An approval waits for a pass that can put it before the guards.
-	if p.target == nil || p.last == nil || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil {
-		return p.withdraw(state.RequestSnapshot, state.RequestRestore)
+	if p.target != nil && p.last != nil && !p.asked.onlySnapshots() && p.writer.Snapshot().Cluster.Paused == nil {
+		done = append(done, state.RequestApprove)
 	}
-	return p.withdraw(state.RequestSnapshot, state.RequestRestore, state.RequestApprove)
+	return p.withdraw(done...)
 }

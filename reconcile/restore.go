@@ -17,9 +17,7 @@ import (
 
 // planRestore checks the snapshot and its keys, and plans as if the restore had
 // begun. Only a plan that can run puts the restore in the state, where it suspends all else.
-func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, error) {
-	name := p.asked.restore
-	p.asked.restore = ""
+func (p *pass) planRestore(ctx context.Context, in diff.Input, name string) (*diff.Plan, error) {
 	if p.trouble != nil {
 		return nil, errors.New("the restore was given up, because the newest commit cannot be read")
 	}
@@ -48,6 +46,8 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input) (*diff.Plan, erro
 
 // planAsIf plans for a copy of the state in which the restore has begun.
 func (p *pass) planAsIf(in diff.Input, restoring state.State, restore state.Restore) (*diff.Plan, error) {
+	restore.Request = p.asked.restore.ID
+	restore.Cancellable = in.State.Cluster.Phase.Exists() && in.State.Cluster.Restore == nil
 	restoring.Cluster.Restore = &restore
 	in.State, in.Keys = &restoring, p.keys
 	p.last = diff.Compute(in)

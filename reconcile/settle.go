@@ -12,7 +12,7 @@ const settleLimit, settleInterval = 45 * time.Second, 500 * time.Millisecond
 
 // settling waits a moment when all that is wrong is a service that may only be starting.
 func (p *pass) settling(ctx context.Context) bool {
-	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots || p.writer.Snapshot().Cluster.Paused != nil
+	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil
 	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy) {
 		return false
 	}
@@ -37,7 +37,7 @@ func (p *pass) settling(ctx context.Context) bool {
 
 // headHasMoved leaves a repository that cannot be read to the next pass.
 func (p *pass) headHasMoved(ctx context.Context) bool {
-	if p.source == nil {
+	if p.source == nil || p.asked.sole != nil {
 		return false
 	}
 	head, err := p.source.Head(ctx)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -42,7 +43,7 @@ func (r *Reconciler) head(ctx context.Context) (*bundle.Bundle, string, error) {
 		if err != nil {
 			return nil, commit.Hash, err
 		}
-		loaded.Commit = commit.Hash
+		loaded.Commit, loaded.Time = commit.Hash, commit.Time.UTC()
 		r.cache = commitCache{commit.Hash, loaded}
 	}
 	return r.cache.bundle, commit.Hash, nil
@@ -65,16 +66,20 @@ func (o Options) pathInTree() (string, error) {
 	return name, nil
 }
 
-// stale reports whether the target is an ancestor of the accepted commit.
-func (r *Reconciler) stale(ctx context.Context, target *bundle.Bundle, current *state.State) (bool, error) {
-	if r.source == nil || target.Commit == "" || current.Accepted == nil || current.Accepted.Commit == "" || current.Accepted.Digest == target.Digest {
-		return false, nil
+// history tells how the target stands to the accepted commit.
+func (r *Reconciler) history(ctx context.Context, target *bundle.Bundle, current *state.State) (diff.History, error) {
+	accepted := current.Accepted
+	if r.source == nil || target.Commit == "" || accepted == nil || accepted.Commit == "" || accepted.Commit == target.Commit {
+		return diff.Descendant, nil
 	}
 	// A no means walking the whole history, so the question whose answer is mostly a quick yes comes first.
-	if follows, err := r.source.IsAncestor(ctx, current.Accepted.Commit, target.Commit); follows || err != nil {
-		return false, err
+	if follows, err := r.source.IsAncestor(ctx, accepted.Commit, target.Commit); follows || err != nil {
+		return diff.Descendant, err
 	}
-	return r.source.IsAncestor(ctx, target.Commit, current.Accepted.Commit)
+	if precedes, err := r.source.IsAncestor(ctx, target.Commit, accepted.Commit); precedes || err != nil {
+		return diff.Ancestor, err
+	}
+	return diff.Unrelated, nil
 }
 
 // loadFile reads a cluster file that is not committed. What it names may stand anywhere in its checkout.

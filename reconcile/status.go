@@ -3,7 +3,9 @@ package reconcile
 import (
 	"cmp"
 	"errors"
+	"slices"
 
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/state"
 )
 
@@ -34,7 +36,7 @@ func ReadStatus(store *state.Store) (Status, error) {
 		return Status{}, err
 	}
 	cluster := current.Cluster
-	s := Status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: append([]state.Request{}, requests...)}
+	s := Status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: waiting(current, requests, holder)}
 	if current.Accepted != nil {
 		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit
 	}
@@ -55,4 +57,37 @@ func ReadStatus(store *state.Store) (Status, error) {
 		}
 	}
 	return s, nil
+}
+
+// waiting lists the requests that a pass would act on: those whose work is unfinished, and those in the inbox.
+func waiting(current *state.State, inbox []state.Request, holder *state.Holder) []state.Request {
+	listed := []state.Request{}
+	for _, request := range current.Unfinished() {
+		if _, possible := current.Cancel(request.ID); !possible || !state.Cancels(inbox, request.ID) {
+			listed = append(listed, request)
+		}
+	}
+	for _, request := range inbox {
+		switch {
+		case request.Kind == state.RequestCancel, request.Kind == state.RequestChallenge, state.Cancels(inbox, request.ID):
+		// A command that still waited would have taken the lock itself.
+		case request.Destructive() && holder == nil:
+		case slices.ContainsFunc(listed, func(taken state.Request) bool { return taken.ID == request.ID }):
+		default:
+			listed = append(listed, request)
+		}
+	}
+	return listed
+}
+
+// Overtaken reports whether the last pass found that the hosts follow another copy of the state.
+func (s Status) Overtaken() (state.Refusal, bool) {
+	if s.LastPass != nil {
+		for _, refusal := range s.LastPass.Refusals {
+			if refusal.Guard == fence.StaleState {
+				return refusal, true
+			}
+		}
+	}
+	return state.Refusal{}, false
 }

@@ -36,7 +36,7 @@ func (r *Reconciler) accepted(current *state.State) (*bundle.Bundle, error) {
 	if err != nil {
 		return nil, lostError("the copy of the accepted commit", err)
 	}
-	stored.Commit = current.Accepted.Commit
+	stored.Commit, stored.Time = current.Accepted.Commit, current.Accepted.Time
 	// Format 1 stored that release's defaults as if the file gave them. The commit itself tells them apart.
 	if head := r.cache.bundle; head != nil && current.Accepted.Render == 0 && head.FirstDigest() == stored.Digest {
 		stored.Given = head.Given

@@ -28,6 +28,8 @@ type Pass struct {
 	Held []HeldWork `json:"held,omitempty"`
 	// Requests are the IDs of the requests that this pass finished or gave up.
 	Requests []string `json:"requests,omitempty"`
+	// Dropped are the IDs of requests that were cancelled, or whose command had ended.
+	Dropped []string `json:"dropped,omitempty"`
 	// CriticalPath is the chain of work that decided how long the pass took.
 	CriticalPath []Span `json:"criticalPath,omitempty"`
 }

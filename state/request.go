@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Request is something that a person asked of the next pass.
 type Request struct {
@@ -22,7 +26,7 @@ type Request struct {
 	Purge bool `json:"purge,omitempty"`
 	// SkipHooks has a destruction go on without its hooks.
 	SkipHooks bool `json:"skipHooks,omitempty"`
-	// Subject is the ID of the request that is cancelled, or whose command is asked for or answers.
+	// Subject is the ID of the request that is cancelled, or challenged.
 	Subject string `json:"subject,omitempty"`
 	// ClusterID ties a request to the cluster that it was made for.
 	ClusterID string `json:"clusterID,omitempty"`
@@ -46,6 +50,8 @@ const (
 	// RequestRecoverEtcd starts etcd anew from the first of Hosts. The newer data of the others is given up.
 	RequestRecoverEtcd RequestKind = "recover-etcd"
 	RequestCancel      RequestKind = "cancel"
+	// RequestChallenge is left by a pass, and taken out by the command that made its Subject.
+	RequestChallenge RequestKind = "challenge"
 )
 
 // KeyKind is a long-lived key that can be rotated.
@@ -57,3 +63,31 @@ const (
 	KeyServiceAccount KeyKind = "service-account"
 	KeyEncryption     KeyKind = "encryption"
 )
+
+// AsksForWork reports whether the request is one that a command follows to its end. The others only steer.
+func (r Request) AsksForWork() bool {
+	return slices.Contains([]RequestKind{
+		RequestDestroy, RequestReboot, RequestRotate, RequestSnapshot, RequestRestore, RequestRecoverEtcd,
+	}, r.Kind)
+}
+
+// Destructive reports whether a person had to confirm the request. That holds for the moment, and
+// not for a later pass: until one begins the work, the request lives only as long as its command.
+func (r Request) Destructive() bool {
+	return r.Kind == RequestDestroy || r.Kind == RequestRestore || r.Kind == RequestRecoverEtcd ||
+		slices.Contains(r.Keys, KeyCA) || slices.Contains(r.Keys, KeyServiceAccount)
+}
+
+// String names the request, as in "reboot web-1 web-2".
+func (r Request) String() string {
+	words := append([]string{string(r.Kind), r.Plan, r.Snapshot, r.Subject}, r.Hosts...)
+	for _, key := range r.Keys {
+		words = append(words, string(key))
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+// Cancels reports whether one of the requests cancels the one with this ID.
+func Cancels(requests []Request, id string) bool {
+	return slices.ContainsFunc(requests, func(r Request) bool { return r.Kind == RequestCancel && r.Subject == id })
+}

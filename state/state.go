@@ -32,6 +32,9 @@ type State struct {
 	Objects []Object `json:"objects,omitempty"`
 }
 
+// Recovered reports whether no commit has been accepted since a recovery.
+func (s *State) Recovered() bool { return s.Accepted != nil && s.Accepted.Recovered }
+
 // Phase is where a cluster stands in its life.
 type Phase string
 
@@ -76,6 +79,8 @@ type Cluster struct {
 	Refresh *Refresh `json:"refresh,omitempty"`
 	// Rotation is set from the first stage of a rotation of keys until it is over.
 	Rotation *Rotation `json:"rotation,omitempty"`
+	// RotationRequest is the request for a rotation of keys, until that is over.
+	RotationRequest *Request `json:"rotationRequest,omitempty"`
 	// Storage is the unfinished work on Ceph, by host.
 	Storage map[string]Storage `json:"storage,omitempty"`
 	// Failures holds back work that belongs to no host.
@@ -248,6 +253,7 @@ const (
 	WorkRemove  Work = "remove"
 	WorkRepair  Work = "repair"
 	WorkRollout Work = "rollout"
+	WorkRenew   Work = "renew"
 	WorkHooks   Work = "hooks"
 	// The rest belong to no host.
 	WorkCreate   Work = "create"

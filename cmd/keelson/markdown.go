@@ -16,11 +16,11 @@ import (
 const writesMarkdown = "markdown"
 
 // GitHub takes a comment of 65,536 characters. These sizes are in bytes, and
-// with five blocks of notes and one of steps they leave room for a pipeline's own words.
+// with six blocks of notes and one of steps they leave room for a pipeline's own words.
 const (
 	maxLine  = 1000
 	maxNotes = 4000
-	maxSteps = 36000
+	maxSteps = 32000
 )
 
 // comment is markdown in which all text from a repository or a host stands in code. Nothing
@@ -60,6 +60,11 @@ func markdownOf(view planView) string {
 		c.paragraph("After the merge, the pass is refused too, and prints the ID to approve.")
 	}
 	c.steps(view.Steps)
+	var requests []string
+	for _, request := range view.Requests {
+		requests = append(requests, describeRequest(request))
+	}
+	c.notes("Requested", requests)
 	c.notes("Held", waiting)
 	c.notes("Left out", leftOut)
 	c.notes("Warnings", view.Warnings)

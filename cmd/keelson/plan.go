@@ -24,6 +24,7 @@ type planView struct {
 	Commit   string           `json:"commit"`
 	Steps    []stepView       `json:"steps"`
 	Refusals []state.Refusal  `json:"refusals"`
+	Requests []state.Request  `json:"requests,omitempty"`
 	Held     []state.HeldWork `json:"held,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 	Error    string           `json:"error,omitempty"`
@@ -44,7 +45,7 @@ type stepView struct {
 func viewOf(plan *diff.Plan) planView {
 	view := planView{
 		ID: plan.ID, Commit: plan.Commit, Steps: []stepView{}, Refusals: append([]state.Refusal{}, plan.Refusals...),
-		Warnings: plan.Warnings, Error: plan.Problem,
+		Warnings: plan.Warnings, Error: plan.Problem, Requests: plan.Requests,
 	}
 	for _, s := range plan.Steps {
 		if s.Action == step.Gate {
@@ -141,10 +142,14 @@ func (a *app) showPlan(view planView, exitCodes bool) error {
 		return exitRefused
 	case view.Error != "":
 		return exitFailed
-	case exitCodes && (len(view.Steps) > 0 || slices.ContainsFunc(view.Held, stillDue)):
+	case exitCodes && (len(view.Steps) > 0 || view.workRequested() || slices.ContainsFunc(view.Held, stillDue)):
 		return exitChanges
 	}
 	return nil
+}
+
+func (view planView) workRequested() bool {
+	return slices.ContainsFunc(view.Requests, state.Request.AsksForWork)
 }
 
 func stillDue(held state.HeldWork) bool {
@@ -156,6 +161,11 @@ func (p *page) plan(view planView) {
 		p.linef("Plan %s%s", view.ID, atCommit(view.Commit))
 	}
 	p.section("", stepRows(view.Steps))
+	var requests [][]string
+	for _, request := range view.Requests {
+		requests = append(requests, []string{describeRequest(request)})
+	}
+	p.section("Requested, until `keelson cancel ID`:", requests)
 	p.held(view.Held, nil)
 	p.warnings(view.Warnings)
 	p.refusals(view.ID, view.Refusals)
@@ -182,6 +192,8 @@ func (view planView) tally() string {
 		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
 	case len(view.Held) > 0:
 		return "Nothing can be done now."
+	case view.workRequested():
+		return "The commit asks for nothing, but a request waits."
 	case view.unseen > 0:
 		return fmt.Sprintf("Nothing to do, as far as can be seen: %s did not answer.", count(view.unseen, "host"))
 	}
@@ -224,7 +236,7 @@ func signOf(action step.Action) string {
 		return "+"
 	case step.Remove, step.Clean, step.Purge:
 		return "-"
-	case step.Configure, step.Upgrade, step.Label, step.Addons, step.Reboot, step.Reimage, step.Restore, step.Rotate, step.Cordon,
+	case step.Configure, step.Upgrade, step.Label, step.Addons, step.Reboot, step.Reimage, step.Restore, step.Rotate, step.Cordon, step.Renew,
 		step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods, step.Compact, step.Defragment, step.Disarm:
 		return "~"
 	default:

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +46,7 @@ func (p *page) status(s reconcile.Status) {
 		rows = append(rows, []string{"Restoring:", s.Restoring})
 	}
 	for _, request := range s.Requests {
-		rows = append(rows, []string{"Requested:", strings.TrimSpace(fmt.Sprintf("%s %s%s%s", request.Kind, request.Plan, request.Snapshot, strings.Join(request.Hosts, " ")))})
+		rows = append(rows, []string{"Requested:", describeRequest(request)})
 	}
 	if s.LastPass != nil {
 		rows = append(rows, []string{"Last pass:", stamp(s.LastPass.Finished)})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,8 +26,14 @@ func checkPlanID(id string) error {
 func (a *app) steer(request state.Request, done string, check func(*state.State) error) error {
 	return a.with(func(r *reconcile.Reconciler) error {
 		// A pause that went to a mistyped folder would be believed, and stop nothing.
-		if _, err := reconcile.ReadStatus(r.Store()); errors.Is(err, state.ErrNoState) {
+		status, err := reconcile.ReadStatus(r.Store())
+		if errors.Is(err, state.ErrNoState) {
 			return err
+		}
+		// Nor would one in a copy of the state that the hosts have shut out.
+		if refusal, overtaken := status.Overtaken(); overtaken {
+			return fmt.Errorf("%w: the last pass found that this state does not drive the cluster, so %s would have no effect. %s",
+				errRefused, request.Kind, refusal.Message)
 		}
 		if check != nil {
 			current, err := r.Store().Read()
@@ -37,7 +44,7 @@ func (a *app) steer(request state.Request, done string, check func(*state.State)
 				return err
 			}
 		}
-		request, err := r.Store().Submit(request)
+		request, err = r.Store().Submit(request)
 		if err != nil {
 			return err
 		}

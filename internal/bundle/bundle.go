@@ -13,6 +13,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/input"
@@ -28,6 +29,8 @@ type Bundle struct {
 	FormatVersion int `json:"formatVersion"`
 	// Commit is empty for a file that is not committed.
 	Commit string `json:"commit"`
+	// Time is when the commit was made. The state keeps it.
+	Time time.Time `json:"-"`
 	// Digest is the same for two commits that say the same, whatever the release that reads them.
 	Digest string `json:"digest"`
 	// Given is what the file says, and Spec is that with this release's defaults.

@@ -113,6 +113,16 @@ func RenewalTime(certificate facts.Certificate) time.Time {
 	return certificate.NotAfter.Add(-life(certificate) / 3)
 }
 
+// LastRenewalTime is when a certificate has a tenth of its life left. From then on, nothing holds its renewal.
+func LastRenewalTime(certificate facts.Certificate) time.Time {
+	return certificate.NotAfter.Add(-life(certificate) / 10)
+}
+
+// HalfLife is when a certificate has half of its life left.
+func HalfLife(certificate facts.Certificate) time.Time {
+	return certificate.NotAfter.Add(-life(certificate) / 2)
+}
+
 // Expiry is when a CA ends.
 func (k *Keys) Expiry(authority Purpose) (time.Time, error) {
 	certificate, _, err := k.authority(authority)

@@ -114,3 +114,18 @@ func (k *Keys) Advance() *Keys {
 	}
 	return next
 }
+
+// Abandon drops new keys that nothing uses yet. It returns the same keys where there are none.
+func (k *Keys) Abandon(purposes []Purpose) *Keys {
+	next, abandoned := k.successor(), false
+	for _, purpose := range purposes {
+		if ring := next.Rings[purpose]; ring.Stage() == Introducing {
+			ring.Next = nil
+			next.Rings[purpose], abandoned = ring, true
+		}
+	}
+	if !abandoned {
+		return k
+	}
+	return next
+}

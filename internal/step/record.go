@@ -15,6 +15,11 @@ func (s *Step) Begin(current *state.State) state.Change {
 		return s.beginAddons(current)
 	}
 	change := s.beginOnHost(current)
+	if restore := current.Cluster.Restore; restore != nil && restore.Cancellable && s.disturbsForRestore() {
+		cluster, begun := current.Cluster, *restore
+		begun.Cancellable, cluster.Restore = false, &begun
+		change.Cluster = &cluster
+	}
 	if s.Ceph.Wiped {
 		change.Cluster = StorageEdit(func(work *state.Storage) { work.Wiped = true }).On(current, s.Host).Cluster
 	}
@@ -23,6 +28,10 @@ func (s *Step) Begin(current *state.State) state.Change {
 		change.Cluster = withoutDebt(*cmp.Or(change.Cluster, &current.Cluster), own)
 	}
 	return change
+}
+
+func (s *Step) disturbsForRestore() bool {
+	return s.Work == state.WorkRestore && !slices.Contains([]Action{Prepare, Unpack}, s.Action)
 }
 
 func withoutDebt(cluster state.Cluster, debt state.Debt) *state.Cluster {
@@ -122,7 +131,7 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 	case Defragment:
 		host.Defragmented = now
 	case Reboot:
-		host.Reboot, host.RebootFrom = false, ""
+		host.Reboot, host.RebootFrom, host.RebootRequest = false, "", ""
 	case Remove, Clean:
 		return s.removed(host, cluster, now)
 	case Hook, Gate:

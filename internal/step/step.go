@@ -74,6 +74,8 @@ const (
 	Compact    Action = "compact"
 	Defragment Action = "defragment"
 	Disarm     Action = "disarm"
+	// Renew replaces certificates where all other work is held.
+	Renew Action = "renew"
 	// Rotate moves the rotation of keys on by one stage.
 	Rotate Action = "rotate"
 )
@@ -99,6 +101,9 @@ type Step struct {
 	Absent bool
 	// Components are those that the step puts in place, or takes off.
 	Components []component.Name
+
+	// Leaves are the certificates that Renew replaces.
+	Leaves []component.Leaf
 
 	// Roles are those that the step concerns. Hooks for Pre run before the action, and for Post after it.
 	Roles     []spec.Role

@@ -18,7 +18,7 @@ func approval(c Change) (objections []Objection) {
 	losses, living := destroyed(c)
 	loosens := c.Target.Approval != spec.ApproveDestructive && c.Target.Approval != spec.ApproveAlways
 	switch {
-	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Digest != c.Digest):
+	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Recovered || accepted.Digest != c.Digest):
 		// The subjects keep the approval good where only destructive is left to ask for it.
 		objections = askApproval("approval", append(losses, "commit"), "With approval: always, every change waits for a person. Read the plan, and approve.")
 	case slices.Contains(policies, spec.ApproveAlways) && newRelease(c):

@@ -26,15 +26,6 @@ func immutable(c Change) (objections []Objection) {
 	return objections
 }
 
-func staleCommit(c Change) []Objection {
-	if !c.Stale {
-		return nil
-	}
-	return askApproval("stale-commit", []string{c.Commit},
-		"Commit %.12s is an ancestor of %.12s, which is applied. It would undo newer changes, as when an old CI job is run again. Run the newest commit, make a revert commit, or approve.",
-		c.Commit, c.State.Accepted.Commit)
-}
-
 func reimageHook(c Change) []Objection {
 	var hosts []string
 	for _, h := range c.Hosts {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
@@ -22,8 +23,9 @@ type Change struct {
 	KeyGeneration int
 	// Quorum is set when etcd has it.
 	Quorum bool
-	// Stale is set for an ancestor of the accepted commit that differs from it.
-	Stale                 bool
+	// History is how the commit stands to the accepted one, and CommitTime when it was made.
+	History               History
+	CommitTime            time.Time
 	Restoring, RepairOnly bool
 	// QuorumHazards are the steps that the planner could not take without risking quorum.
 	QuorumHazards []Hazard
@@ -78,7 +80,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
 			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
 	default:
-		guards = append(guards, stateMissing, foreignHost, approval)
+		guards = append(guards, stateMissing, foreignHost, staleCommit, approval)
 	}
 	var objections []Objection
 	for _, guard := range guards {

@@ -111,7 +111,7 @@ func (h Host) begin(check string, libraries ...string) *script {
 	s.set("bridge", component.Bridge)
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
 	s.setEpoch(h.epoch)
-	s.include("common", "journal")
+	s.include("common", "connected", "journal")
 	s.include(libraries...)
 	s.call(check)
 	return s
@@ -126,7 +126,7 @@ const (
 // run returns the script's output. A script that fails has said why on its standard error.
 func (m *Machine) run(ctx context.Context, s *script, input io.Reader) (string, error) {
 	var output bytes.Buffer
-	err := m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdin: input, Stdout: &output})
+	err := m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdin: input, Stdout: &output, Grace: s.grace})
 	if exit := (*ssh.ExitError)(nil); errors.As(err, &exit) && exit.Stderr != "" {
 		err = scriptError{exit}
 		if marker := m.Facts().Marker; marker != nil {

@@ -11,7 +11,7 @@ newline='
 die() { printf '%s\n' "$*" >&2; exit 1; }
 has() { command -v "$1" >/dev/null 2>&1; }
 
-# A script can outlive the Keelson that sent it, so the next one waits for it.
+# A script can outlast its connection for a while, so the next one waits for it.
 # The lock is on a folder that exists, which leaves no file behind.
 exec 9</run/systemd
 flock -w 1800 9 || die "an earlier script of Keelson's is still running on this host"

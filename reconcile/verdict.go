@@ -1,0 +1,36 @@
+package reconcile
+
+import (
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/state"
+)
+
+// keepToRequest takes out of the record of a request's pass the hosts and the held work that are no part of it.
+func (p *pass) keepToRequest() {
+	request := p.asked.sole
+	if request == nil {
+		return
+	}
+	named := func(host string) bool {
+		return request.Kind != state.RequestReboot || slices.Contains(request.Hosts, host)
+	}
+	if request.Kind == state.RequestSnapshot {
+		return
+	}
+	p.record.Hosts = slices.DeleteFunc(p.record.Hosts, func(host state.HostResult) bool { return !named(host.Name) })
+	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool {
+		ownWork := request.Kind != state.RequestReboot || strings.Contains(held.Work, "reboot") || held.Work == "uncordon"
+		return !named(held.Host) || held.Kind == string(diff.Deferred) && !ownWork
+	})
+}
+
+// leftUndone reports whether the sole request's work is still in the state, whatever has held it.
+func (p *pass) leftUndone(current *state.State) bool {
+	if p.asked.sole == nil {
+		return false
+	}
+	return slices.ContainsFunc(current.Unfinished(), func(request state.Request) bool { return request.ID == p.asked.sole.ID })
+}
