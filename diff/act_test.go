@@ -35,6 +35,8 @@ func (c *cluster) act(s *step.Step) error {
 		return c.actOnCeph(s)
 	case step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods:
 		return c.actOnWayBack(s)
+	case step.Compact, step.Defragment, step.Disarm:
+		return c.freeSpace(s)
 	case step.Snapshot:
 		return unless(c.quorate(), errNoQuorum)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
@@ -199,6 +201,8 @@ func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
 		c.drift(s, m, name).Settle(&m.disk, c.keys, c.now)
 		m.bound[name] = s.Machine.Entry.InternalAddress
 		switch name {
+		case component.Etcd:
+			m.quota = component.EtcdQuota(s.Layout.Spec, s.Machine.Entry)
 		case component.APIServer:
 			m.etcd = s.Layout.Etcd
 		case component.Proxy:

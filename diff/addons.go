@@ -16,24 +16,14 @@ func (p *planner) applyAddons() *step.Step {
 		return nil
 	}
 	p.addonsPlanned = true
-	recorded := make(map[state.ObjectID]state.Object, len(p.state.Objects))
-	for _, object := range p.state.Objects {
-		recorded[object.ObjectID] = object
-	}
-	s := &step.Step{Action: step.Addons, Work: state.WorkAddons}
-	var applied []string
-	for _, object := range p.in.Target.Objects {
-		have := recorded[object.ObjectID]
-		live, exists := p.in.Seen.Objects[facts.ObjectKey(object.ObjectID)]
-		if have.Digest != object.Digest || p.in.Seen.Objects != nil && (!exists || live != have.Fields) {
-			s.Apply, applied = append(s.Apply, object), append(applied, object.Addon)
-		}
-		s.Inventory = append(s.Inventory, state.Object{ObjectID: object.ObjectID, Addon: object.Addon, Digest: object.Digest, Fields: have.Fields, Keep: object.Keep})
-	}
-	s.Prune = p.pruned()
+	s := p.addonStep()
 	if len(s.Apply) == 0 && slices.Equal(s.Inventory, p.state.Objects) ||
-		p.blocked(nil, "apply add-ons", p.outOfScope(), p.clusterFailed(state.WorkAddons)) {
+		p.blocked(nil, "apply add-ons", p.outOfScope(), p.noWrites(), p.clusterFailed(state.WorkAddons)) {
 		return nil
+	}
+	var applied []string
+	for _, object := range s.Apply {
+		applied = append(applied, object.Addon)
 	}
 	var reasons []string
 	if len(applied) > 0 {
@@ -48,6 +38,65 @@ func (p *planner) applyAddons() *step.Step {
 	}
 	s.Reason = strings.Join(reasons, "; ")
 	return p.emit(nil, s, p.chain)
+}
+
+// addonStep leaves each object that cannot be read as it is, in the cluster and in the inventory. A
+// request for it would fail the step, and with that the repair of all others.
+func (p *planner) addonStep() *step.Step {
+	unreadable := p.unreadableObjects()
+	recorded := make(map[state.ObjectID]state.Object, len(p.state.Objects))
+	for _, object := range p.state.Objects {
+		recorded[object.ObjectID] = object
+	}
+	s := &step.Step{Action: step.Addons, Work: state.WorkAddons}
+	allApplied := true
+	for _, object := range p.in.Target.Objects {
+		have := recorded[object.ObjectID]
+		entry := state.Object{ObjectID: object.ObjectID, Addon: object.Addon, Digest: object.Digest, Fields: have.Fields, Keep: object.Keep}
+		switch {
+		case unreadable[object.ObjectID]:
+			entry.Digest = have.Digest
+			allApplied = allApplied && have.Digest == object.Digest
+		case have.Digest != object.Digest || p.edited(have):
+			s.Apply = append(s.Apply, object)
+		}
+		s.Inventory = append(s.Inventory, entry)
+	}
+	var kept []state.Object
+	for _, object := range p.pruned() {
+		// An object whose change waits may still use one that the commit has dropped.
+		if unreadable[object.ObjectID] || !allApplied {
+			kept = append(kept, object)
+		} else {
+			s.Prune = append(s.Prune, object)
+		}
+	}
+	slices.Reverse(kept)
+	s.Inventory = append(s.Inventory, kept...)
+	return s
+}
+
+// edited reports whether someone has changed or deleted an object since it was applied.
+func (p *planner) edited(object state.Object) bool {
+	return p.in.Seen.Objects != nil && !facts.Is(p.in.Seen.Objects[facts.ObjectKey(object.ObjectID)], object.Fields)
+}
+
+// unreadableObjects holds the work on each, and names the first few.
+func (p *planner) unreadableObjects() map[state.ObjectID]bool {
+	const named = 10
+	unreadable := map[state.ObjectID]bool{}
+	for _, object := range p.state.Objects {
+		if fields, exists := p.in.Seen.Objects[facts.ObjectKey(object.ObjectID)]; exists && !fields.Known() {
+			unreadable[object.ObjectID] = true
+			if len(unreadable) <= named {
+				p.blocked(nil, "check add-on "+object.Addon, waiting("%s cannot be read: %s", object, fields.Why()))
+			}
+		}
+	}
+	if more := len(unreadable) - named; more > 0 {
+		p.blocked(nil, "check add-ons", waiting("%s cannot be read either", count(more, "more object")))
+	}
+	return unreadable
 }
 
 // pruned lists the objects to delete, in the reverse of the order in which they were applied.

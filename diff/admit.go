@@ -18,7 +18,7 @@ func (p *planner) lacks(h *host) []spec.Role {
 			return false
 		}
 		if role == spec.RoleEtcd && h.presence == ours {
-			if member, listed := p.member(h); !h.seen.EtcdData || member.Learner || !listed && p.etcd.Quorum {
+			if member, listed := p.member(h); !h.seen.EtcdData || member.Learner || !listed && p.etcd.HasQuorum() {
 				return true
 			}
 		}
@@ -108,7 +108,7 @@ func (h *host) unfit() string {
 func (p *planner) cannotAddMember(h *host) obstacle {
 	member, listed := p.member(h)
 	switch {
-	case p.lostData(h) && p.etcd.Quorum:
+	case p.lostData(h) && p.etcd.HasQuorum():
 		return waiting("its old member has yet to be removed")
 	case listed && !member.Learner && !p.lostData(h):
 		// It votes already, and only has to start.
@@ -118,9 +118,9 @@ func (p *planner) cannotAddMember(h *host) obstacle {
 		return failure
 	}
 	err := p.canAdd(p.withFounders(), facts.PeerURL(h.entry.InternalAddress))
-	if err != nil && !p.etcd.Quorum {
+	if err != nil && !p.etcd.HasQuorum() {
 		p.quorumHazard(h, "add", err)
-		return waiting("%v; bring its members back, or run `keelson snapshot restore`", err)
+		return waiting("%v; %s", err, quorum.Advice(p.etcd.Quorum))
 	}
 	return waitingOn(err)
 }

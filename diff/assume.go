@@ -16,7 +16,7 @@ import (
 // every recorded host is as the accepted commit left it, and every other host of the target is blank.
 // accepted may be nil when there is no cluster.
 func Assume(current *state.State, accepted *bundle.Bundle, target *spec.Cluster, keys *pki.Keys, now time.Time) facts.Observation {
-	seen := facts.Observation{Hosts: map[facts.Endpoint]facts.Host{}, APIProblem: "there is no cluster"}
+	seen := facts.NoCluster(map[facts.Endpoint]facts.Host{})
 	// Addresses that only a host could tell come from a range that is reserved, and so in no file.
 	madeUp := netip.AddrFrom4([4]byte{240, 0, 0, 0})
 	used := map[netip.Addr]bool{}
@@ -61,7 +61,7 @@ func blankMachine() facts.Host {
 }
 
 func assumeMembers(seen *facts.Observation, in Input) {
-	in.Seen = facts.Observation{Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: true}}
+	in.Seen = facts.Observation{Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: facts.Known(true)}}
 	p := newPlanner(in)
 	p.survey()
 	for _, h := range p.hosts {
@@ -90,7 +90,7 @@ func assumeMembers(seen *facts.Observation, in Input) {
 		seen.Hosts[facts.EndpointOf(h.entry)] = h.seen
 	}
 	seen.Etcd = p.etcd
-	seen.Etcd.Quorum = len(p.etcd.Members) > 0
+	seen.Etcd.Quorum = facts.Known(len(p.etcd.Members) > 0)
 }
 
 // StateOf makes up the state of a cluster that a commit has created.

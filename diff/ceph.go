@@ -25,7 +25,7 @@ func (p *planner) ceph(name string) cephHost {
 	if !p.spec.Storage.Ceph.On() {
 		return c
 	}
-	if daemons := p.in.Seen.Storage.Daemons[name]; !p.cephLeft[name] && slices.ContainsFunc(daemons, facts.Daemon.Vital) {
+	if daemons := p.in.Seen.Storage.DaemonsOn(name); !p.cephLeft[name] && slices.ContainsFunc(daemons, facts.Daemon.Vital) {
 		c.daemons = daemons
 	}
 	// A purge that was cut short may have deleted their Deployments.
@@ -71,7 +71,7 @@ func (p *planner) handsOverOSDs(h *host) bool {
 
 // storageUnknown is an obstacle to disturbing a Node whose data cannot be seen.
 func (p *planner) storageUnknown(h *host) obstacle {
-	if problem := p.in.Seen.Storage.Problem; problem != "" && h.record.Node {
+	if problem := p.in.Seen.Storage.Problem(); problem != "" && h.record.Node {
 		return waiting("what it stores is unknown (%s)", problem)
 	}
 	return obstacle{}
@@ -81,7 +81,7 @@ func (p *planner) storageUnknown(h *host) obstacle {
 // No host has its turn to lose its data in a plan that only repairs.
 func (p *planner) storageBusy(h *host) obstacle {
 	own := p.ceph(h.name())
-	losesData := len(own.bound) > 0 && !p.handsOverOSDs(h) || len(p.in.Seen.Storage.Volumes[h.name()]) > 0
+	losesData := len(own.bound) > 0 && !p.handsOverOSDs(h) || len(p.in.Seen.Storage.VolumesOn(h.name())) > 0
 	if p.in.RepairOnly && losesData && h.shedsPods() {
 		return p.unapproved()
 	}

@@ -54,13 +54,13 @@ func (w *world) operate() {
 
 func (w *world) observeStorage() facts.Storage {
 	w.operate()
-	seen := facts.Storage{Daemons: map[string][]facts.Daemon{}, Volumes: w.volumes}
+	daemons := map[string][]facts.Daemon{}
 	for _, d := range w.daemons {
 		described := d.Daemon
 		described.Ready = w.up(d)
-		seen.Daemons[d.node] = append(seen.Daemons[d.node], described)
+		daemons[d.node] = append(daemons[d.node], described)
 	}
-	return seen
+	return facts.Storage{Daemons: facts.Known(daemons), Volumes: facts.Known(w.volumes)}
 }
 
 func (w *world) daemonsOn(node string) []*daemon {
@@ -150,7 +150,7 @@ func (c *cluster) stopCeph(s *step.Step, own []*daemon, excused func(*daemon) bo
 	if err := c.healthy(excused); err != nil {
 		return err
 	}
-	c.recordStorage(s, step.Parking(c.observeStorage().Daemons[s.Host]))
+	c.recordStorage(s, step.Parking(c.observeStorage().DaemonsOn(s.Host)))
 	for _, d := range own {
 		if c.cut() {
 			return errCut

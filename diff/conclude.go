@@ -92,6 +92,7 @@ func (p *planner) result(h *host) state.HostResult {
 		{state.HostFailed, cmp.Or(hold(Failed), h.problem)},
 		{state.HostHeld, hold(Suspended)},
 		{state.HostUnhealthy, p.ailment(h)},
+		{state.HostUnknown, p.doubt(h)},
 		{state.HostHeld, hold(Deferred)},
 		{state.HostWaiting, hold(Waiting)},
 		{state.HostHeld, hold(LeftOut)},
@@ -120,12 +121,13 @@ func (p *planner) ailment(h *host) string {
 			return name.Unit() + " is not running"
 		}
 	}
-	if member, _ := seen.Etcd.Member(h.name(), h.entry.InternalAddress); slices.Contains(roles, spec.RoleEtcd) && !member.Healthy {
+	member, listed := seen.Etcd.Member(h.name(), h.entry.InternalAddress)
+	if slices.Contains(roles, spec.RoleEtcd) && member.Down() && (listed || seen.Etcd.Quorum.Known()) {
 		return "etcd: " + cmp.Or(member.Problem, seen.Etcd.Problem, "it is not a member")
 	}
 	node, exists := seen.Nodes[h.name()]
 	switch {
-	case !spec.IsNode(roles) || node.Joined(p.spec.Network.Plugin):
+	case !spec.IsNode(roles) || node.Joined(p.spec.Network.Plugin) || seen.Nodes == nil && !seen.Etcd.Quorum.Known():
 		return ""
 	case seen.Nodes == nil:
 		return "the Kubernetes API does not answer: " + seen.APIProblem

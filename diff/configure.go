@@ -32,7 +32,7 @@ func (p *planner) configure() {
 	}
 	for _, h := range all {
 		runs := h.active(spec.RoleEtcd) && h.seen.EtcdData && !h.down(component.Etcd)
-		if len(h.etcd) > 0 || runs && p.moved(h.host) && p.etcd.Quorum {
+		if len(h.etcd) > 0 || runs && p.moved(h.host) && p.etcd.HasQuorum() {
 			p.restartMember(h.host, h.etcd)
 		}
 	}
@@ -57,7 +57,7 @@ func (p *planner) sortDrifts(h *host) hostDrifts {
 	sorted := hostDrifts{host: h}
 	controlPlane := component.OfRole(spec.RoleControlPlane)
 	names := p.components(h)
-	if member, _ := p.member(h); !h.seen.EtcdData || p.etcd.Quorum && member.ID == 0 {
+	if member, _ := p.member(h); !h.seen.EtcdData || p.etcd.HasQuorum() && member.ID == 0 {
 		// It could not start: it must join afresh.
 		names = without(names, component.OfRole(spec.RoleEtcd)...)
 	}
@@ -153,7 +153,7 @@ func (p *planner) restartMember(h *host, drifts []component.Drift) {
 	}
 	p.chain = p.mend(h, s, drifts, p.chain)
 	s.Reason += p.outage(h)
-	if p.etcd.Quorum {
+	if p.etcd.HasQuorum() {
 		p.memberUp(h)
 	}
 }

@@ -45,7 +45,7 @@ func (p *planner) permittedDrifts(h *host, names []component.Name) []component.D
 		if drift.Name != component.Routes && drift.Name != component.Identity {
 			scope = p.workersOnly(h.record.Held()...)
 		}
-		blocked := p.blocked(h, "configure "+string(drift.Name), h.onHold(), mask, scope)
+		blocked := p.blocked(h, "configure "+string(drift.Name), h.onHold(), mask, scope, h.blindRestart(drift))
 		if blocked {
 			p.noteBehind(h, drift)
 		}
@@ -127,7 +127,11 @@ func (p *planner) provisions(h *host, machine component.Machine) []string {
 		component.SettlePackages(p.spec, machine.Roles, h.editable())
 		lacking = []string{"install " + strings.Join(lacking, ", ")}
 	}
-	images := p.in.Seen.Images[h.seen.System.Arch]
+	offer, asked := p.in.Seen.Images[h.seen.System.Arch]
+	images, known := offer.Get()
+	if asked && !known && !machine.AgentVersion.IsZero() {
+		p.blocked(nil, "check images", waiting("those on offer for %s are unknown (%s)", h.seen.System.Arch, offer.Why()))
+	}
 	if !machine.AgentVersion.IsZero() && slices.ContainsFunc(images, func(sum string) bool { return !h.seen.Images[sum] }) {
 		for _, sum := range images {
 			h.editable().Images[sum] = true

@@ -21,7 +21,7 @@ func (p *planner) removeDeadMembers() {
 		status, reason := h.record.Roles[spec.RoleEtcd], ""
 		var mask obstacle
 		switch {
-		case status == "" || !listed || !p.etcd.Quorum:
+		case status == "" || !listed || !p.etcd.HasQuorum():
 		case h.wants(spec.RoleEtcd):
 			if p.lostData(h) {
 				// Whoever masked a unit may have moved the data for a while.
@@ -29,7 +29,7 @@ func (p *planner) removeDeadMembers() {
 			} else if member.Learner && h.presence == ours && p.moved(h) {
 				reason, mask = "its learner cannot catch up at the old address, so it leaves and joins afresh", h.masked()
 			}
-		case !member.Healthy && (h.successor == nil || h.successor.presence != away):
+		case member.Down() && (h.successor == nil || h.successor.presence != away):
 			reason = "the commit removes this member, and it is down, which would block additions"
 		}
 		if reason == "" || p.blocked(h, "remove etcd", h.onHold(), mask, p.outOfScope(spec.RoleEtcd), p.keptAfterFailure(h),
@@ -112,6 +112,7 @@ func (p *planner) memberUp(h *host) {
 	p.dropMember(h)
 	p.etcd.Members = append(p.etcd.Members, facts.Member{
 		ID: member.ID, Name: h.name(), PeerURL: facts.PeerURL(h.entry.InternalAddress), Healthy: true, Leader: member.Leader,
+		Size: member.Size, Quota: member.Quota,
 	})
 	h.editable().EtcdData = true
 }
@@ -157,8 +158,5 @@ func (p *planner) etcdWarnings() (warnings []string) {
 				member.Label(), member.ID))
 		}
 	}
-	for _, alarm := range p.in.Seen.Etcd.Alarms {
-		warnings = append(warnings, "etcd has raised the alarm "+alarm+"; mend its cause, then run `etcdctl alarm disarm`")
-	}
-	return warnings
+	return append(warnings, p.spaceWarnings()...)
 }

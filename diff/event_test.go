@@ -17,7 +17,12 @@ import (
 
 // event is a scenario's command for something that happens outside git.
 func (s *scenario) event(verb, first, more string) (err error) {
+	if known, err := s.spaceEvent(verb, first, more); known {
+		return err
+	}
 	switch verb {
+	case "blind":
+		s.blind(first + " " + more)
 	case "wait":
 		var span time.Duration
 		span, err = time.ParseDuration(first)
@@ -43,6 +48,12 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		s.keys = testKeys()
 	case "stray-member":
 		s.addMember(first, netip.MustParseAddr(addressOf("99")))
+	case "edit-objects":
+		for key := range s.objects {
+			if key.Kind == first {
+				s.objects[key] = "edited"
+			}
+		}
 	case "delete-objects":
 		clear(s.objects)
 	case "ceph":

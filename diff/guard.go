@@ -62,7 +62,7 @@ func (p *planner) describeChange() guard.Change {
 	change := guard.Change{
 		State: before, Target: p.in.Target.Spec, Commit: p.in.Target.Commit, Digest: p.in.Target.Digest, KeyGeneration: p.in.Keys.Generation,
 		Quorum: p.in.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: p.in.RepairOnly,
-		History: p.in.History, CommitTime: p.in.Target.Time,
+		History: p.in.History, CommitTime: p.in.Target.Time, TightQuotas: p.tightQuotas(),
 		Pruned: p.pruned(), Purged: p.doomed, Hosts: make([]guard.Host, 0, len(p.hosts)),
 	}
 	// Work that was accepted while it was safe only waits; it is the commit that asks for it that is refused.
@@ -81,7 +81,7 @@ func (p *planner) describeChange() guard.Change {
 	}
 	for _, h := range p.hosts {
 		described := guard.Host{
-			Entry: h.entry, Wanted: h.wanted, Record: h.recorded, Marker: h.found.Marker, Problem: h.problem, Volumes: p.in.Seen.Storage.Volumes[h.name()],
+			Entry: h.entry, Wanted: h.wanted, Record: h.recorded, Marker: h.found.Marker, Problem: h.problem, Volumes: p.in.Seen.Storage.VolumesOn(h.name()),
 			Silent: h.found.Access == facts.Unreachable, Foreign: h.presence == foreign && h.wanted != nil, Blank: h.found.Access == facts.Reachable && h.found.Marker == nil,
 		}
 		if record, edited := p.plan.Intent.Hosts[h.name()]; edited && record != nil && h.recorded.Claimed {

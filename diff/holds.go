@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
 )
 
@@ -101,18 +102,23 @@ func (h *host) outOfReach() obstacle {
 	return waiting("%s", h.problem)
 }
 
+// noQuorum is an obstacle to starting an API server, which also needs etcd to take writes.
 func (p *planner) noQuorum() obstacle {
-	if !p.etcd.Quorum {
+	switch {
+	case p.etcd.QuorumLost():
 		return waiting("etcd has no quorum")
+	case !p.etcd.HasQuorum():
+		return waitingOn(quorum.Present(p.etcd))
 	}
-	return obstacle{}
+	return p.noWrites()
 }
 
+// nodesUnknown is an obstacle to work on Nodes, which must be both read and written.
 func (p *planner) nodesUnknown() obstacle {
 	if p.nodes == nil {
 		return waiting("the Kubernetes API does not answer (%s)", p.in.Seen.APIProblem)
 	}
-	return obstacle{}
+	return p.noWrites()
 }
 
 // rolloutStopped is an obstacle to every rollout once one host has failed in one.

@@ -128,17 +128,22 @@ func (p *planner) member(h *host) (facts.Member, bool) {
 	return p.etcd.Member(h.name(), h.entry.InternalAddress)
 }
 
-// dead reports whether SSH, the Node's lease and etcd all say that the host is gone.
+// dead reports whether SSH, the Node's lease and etcd all say that the host is gone. One that is unknown says nothing.
 func (p *planner) dead(h *host) bool {
-	node, exists := p.nodes[h.name()]
 	member, _ := p.member(h)
-	return h.presence != ours && (!exists || node.Silent || h.presence != away) && !member.Healthy
+	if h.presence != away {
+		return h.presence != ours && !member.Healthy
+	}
+	node, exists := p.nodes[h.name()]
+	leaseEnded := node.Silent || !exists && (p.nodes != nil || !h.record.Node)
+	memberGone := member.Down() && (p.etcd.Quorum.Known() || !h.holdsRole(spec.RoleEtcd))
+	return leaseEnded && memberGone
 }
 
 // servesAPI reports whether the host's API server works, as far as can be told.
 func (p *planner) servesAPI(h *host) bool {
 	if h.presence == ours {
-		return !h.down(component.APIServer)
+		return !h.down(component.APIServer) && h.seen.Unchecked == ""
 	}
 	return h.presence == away && p.nodes[h.name()].Ready
 }

@@ -160,7 +160,8 @@ func (p *planner) addMembers(joiners []*joiner) {
 		s := p.addRole(j, spec.RoleEtcd, together)
 		s.Founders = maps.Clone(p.state.Cluster.Founders)
 		p.memberUp(j.host)
-		started, p.etcd.Quorum = append(started, s), true
+		started = append(started, s)
+		p.etcd.Quorum = facts.Known(true)
 	}
 	p.await(started...)
 	for _, j := range learners {

@@ -164,6 +164,8 @@ func (p *planner) change() {
 	p.refreshPods()
 	p.renewHeld()
 	p.rotateKeys()
+	p.defragmentEtcd()
+	p.holdUnknownQuorum()
 }
 
 // create is a change in which every host joins.

@@ -62,7 +62,7 @@ const stoppedForRecovery = "nothing may use etcd while it is recovered"
 // oldQuorumIsBack can tell the old cluster from the recovered one, which has one voter until the recovery is over.
 func (p *planner) oldQuorumIsBack() bool {
 	voters := slices.DeleteFunc(slices.Clone(p.etcd.Members), func(m facts.Member) bool { return m.Learner })
-	return p.etcd.Quorum && len(voters) > 1
+	return p.etcd.HasQuorum() && len(voters) > 1
 }
 
 func (p *planner) giveUpRecovery() {

@@ -13,7 +13,7 @@ import (
 
 // revive starts what is down, on all hosts at once: nothing that is down can be made worse.
 func (p *planner) revive() {
-	members := p.gate(p.reviveMembers(p.plane)...)
+	members := p.freeSpace(p.gate(p.reviveMembers(p.plane)...))
 	p.repoint()
 	var revived []*step.Step
 	for _, h := range p.hosts {
@@ -58,7 +58,8 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 		}
 		drifts := p.permittedDrifts(h, []component.Name{component.Etcd})
 		// Without quorum every member looks ill. One that runs is left running, for the others to come back to.
-		if len(drifts) == 0 || !p.etcd.Quorum && drifts[0].Running && !p.expired(h, drifts[0]) ||
+		unproven := !p.etcd.HasQuorum() || member.Unknown
+		if len(drifts) == 0 || unproven && drifts[0].Running && !p.expired(h, drifts[0]) ||
 			p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
 			continue
 		}
@@ -70,9 +71,9 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 			p.memberUp(h)
 		}
 	}
-	if len(revived) > 0 && !p.etcd.Quorum {
+	if len(revived) > 0 && !p.etcd.HasQuorum() {
 		p.regainQuorum()
-		p.mayRegainQuorum = !p.etcd.Quorum
+		p.mayRegainQuorum = !p.etcd.HasQuorum()
 	}
 	return steps
 }
@@ -109,7 +110,7 @@ func (p *planner) regainQuorum() {
 	for _, h := range running {
 		p.memberUp(h)
 	}
-	p.etcd.Quorum = true
+	p.etcd.Quorum = facts.Known(true)
 }
 
 // guessMembers makes etcd's list from the state, with every member down. A join that was cut short may have left a learner.

@@ -96,7 +96,7 @@ func (p *planner) vacate(h *host, drain func() *step.Step) (first *step.Step) {
 
 func (p *planner) purge(h *host, name string, work state.Work, what step.Ceph) *step.Step {
 	// The guard must see every purge, whatever has led to it.
-	what.Down, p.doomed[name] = slices.Concat(p.in.Seen.Storage.Daemons[name], p.doomedAndDown()), what.OSDs
+	what.Down, p.doomed[name] = slices.Concat(p.in.Seen.Storage.DaemonsOn(name), p.doomedAndDown()), what.OSDs
 	p.cephChain = p.emit(h, &step.Step{
 		Action: step.CephPurge, Host: name, Work: work, Ceph: what, Reason: "purge " + osdNames(what.OSDs) + " once Ceph says that no data would be lost",
 	}, p.chain, p.cephChain)
@@ -106,7 +106,7 @@ func (p *planner) purge(h *host, name string, work state.Work, what step.Ceph) *
 // doomedAndDown lists the daemons that do not run on the hosts whose OSDs are to be purged.
 func (p *planner) doomedAndDown() (down []facts.Daemon) {
 	for _, name := range slices.Sorted(maps.Keys(p.doomed)) {
-		down = append(down, p.in.Seen.Storage.Daemons[name]...)
+		down = append(down, p.in.Seen.Storage.DaemonsOn(name)...)
 	}
 	return slices.DeleteFunc(down, func(d facts.Daemon) bool { return d.Ready })
 }

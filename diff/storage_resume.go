@@ -15,7 +15,11 @@ func (p *planner) surveyStorage() {
 	if p.state.Cluster.Phase != state.Running {
 		return
 	}
-	for name, daemons := range p.in.Seen.Storage.Daemons {
+	byNode, known := p.in.Seen.Storage.Daemons.Get()
+	if !known && p.nodes != nil && p.spec.Storage.Ceph.On() {
+		p.blocked(nil, "check Ceph's daemons", waiting("they are unknown (%s)", p.in.Seen.Storage.Daemons.Why()))
+	}
+	for name, daemons := range byNode {
 		// Lost state, or a restore of etcd, leaves them scaled down with no record.
 		if parked := slices.DeleteFunc(slices.Clone(daemons), func(d facts.Daemon) bool { return !d.Parked }); len(parked) > 0 {
 			p.recordCluster(*step.Parking(parked).On(p.state, name).Cluster)
@@ -29,7 +33,7 @@ func (p *planner) surveyStorage() {
 				p.plan.Warnings = append(p.plan.Warnings, name+": storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
 			}
 			work = state.Storage{Parked: work.Parked}
-		case p.nodes == nil || p.in.Seen.Storage.Problem != "":
+		case p.nodes == nil || p.in.Seen.Storage.Problem() != "":
 		case !wanted && !p.state.Hosts[name].Claimed:
 			// It was rolled back, and then taken out of the file.
 			p.doomed[name] = p.ceph(name).bound

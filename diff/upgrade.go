@@ -60,7 +60,10 @@ func (p *planner) upgraded(h *host, role spec.Role) []component.Name {
 
 // cannotRoll lists what stands in the way of any rollout on a host.
 func (p *planner) cannotRoll(h *host, scope obstacle) []obstacle {
-	return []obstacle{h.onHold(), scope, h.outOfReach(), h.masked(), p.rolloutStopped(h), p.failed(h, state.WorkRepair)}
+	return []obstacle{
+		h.onHold(), scope, h.outOfReach(), h.masked(), h.unchecked(),
+		p.rolloutStopped(h), p.failed(h, state.WorkRepair),
+	}
 }
 
 func (p *planner) cannotUpgrade(h *host) []obstacle {

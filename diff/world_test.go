@@ -26,6 +26,8 @@ type world struct {
 	daemons   []*daemon
 	cephError bool
 	volumes   map[string][]string
+	space     space
+	blindness blindness
 }
 
 type machine struct {
@@ -37,6 +39,8 @@ type machine struct {
 	data uint64
 	// oldData is set when that comes from a disk that was put back, and lostLog when etcd's journal says so.
 	oldData, lostLog bool
+	// quota is the one that its etcd runs with.
+	quota int64
 	// bound is the address that each component was set up for. At another, etcd and the kubelet cannot start.
 	bound map[component.Name]netip.Addr
 	// etcd is whom its API server asks, and api whom its proxy does.
@@ -198,7 +202,7 @@ func (w *world) observe() facts.Observation {
 		}
 	}
 	if w.apiUp() {
-		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", maps.Clone(w.objects)
+		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", knownObjects(w.objects)
 		seen.Storage = w.observeStorage()
 		for name, node := range w.nodes {
 			if node.Ready, node.Silent = ready[name], !ready[name]; node.Silent {
@@ -207,7 +211,8 @@ func (w *world) observe() facts.Observation {
 			seen.Nodes[name] = node
 		}
 	}
-	return seen
+	w.measure(&seen.Etcd)
+	return w.blindness.obscure(seen)
 }
 
 func (w *world) probe(m *machine) facts.Host {
@@ -232,12 +237,12 @@ func (w *world) probe(m *machine) facts.Host {
 
 func (w *world) observeEtcd() facts.Etcd {
 	if !slices.ContainsFunc(w.members, func(e *member) bool { return !e.learner && w.alive(e) }) {
-		return facts.Etcd{Problem: "no etcd member answers"}
+		return facts.Etcd{Quorum: facts.Known(false), Problem: "no etcd member answers"}
 	}
-	etcd := facts.Etcd{Quorum: w.quorate()}
+	etcd := facts.Etcd{Quorum: facts.Known(w.quorate())}
 	led := false
 	for _, e := range w.members {
-		seen := facts.Member{ID: e.id, Name: e.name, PeerURL: facts.PeerURL(e.peer), Learner: e.learner, Healthy: w.alive(e) && (etcd.Quorum || e.learner)}
+		seen := facts.Member{ID: e.id, Name: e.name, PeerURL: facts.PeerURL(e.peer), Learner: e.learner, Healthy: w.alive(e) && (etcd.HasQuorum() || e.learner)}
 		if w.alive(e) {
 			seen.Version = spec.DefaultEtcdVersion()
 		}

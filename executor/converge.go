@@ -83,11 +83,15 @@ func (t *task) apply(ctx context.Context, changes []machine.Change) error {
 			return err
 		}
 	}
+	keepWrites := t.mustKeepWrites(ctx, changes)
 	err := t.host.Apply(ctx, changes)
 	for _, change := range changes {
 		if err == nil && !change.Proven() {
 			err = t.awaitStart(ctx, change)
 		}
+	}
+	if err == nil && keepWrites {
+		err = t.requireWrites(ctx)
 	}
 	if err == nil {
 		err = t.host.Commit(ctx, changes, t.Layout.Keys, time.Now())

@@ -121,18 +121,18 @@ func (e *Executor) findCopies(ctx context.Context, current *state.State) fence.M
 func (e *Executor) observeEtcd(ctx context.Context, current *state.State) facts.Etcd {
 	rewound := slices.DeleteFunc(e.members(component.Identity), func(m *machine.Machine) bool { return !m.Facts().Rewound })
 	if len(rewound) == 0 {
-		return e.etcd.Observe(ctx, e.etcdAddresses(current))
+		return e.askEtcd(ctx, e.etcdSites(current))
 	}
 	// A connection from before would still reach them.
 	e.etcd.Reconnect()
-	if seen := e.etcd.Observe(ctx, e.etcdAddresses(current)); !fence.CaughtUp(seen) {
+	if seen := e.askEtcd(ctx, e.etcdSites(current)); !fence.CaughtUp(seen) {
 		return seen
 	}
 	for _, m := range rewound {
 		m.SetRewound(false)
 	}
 	e.etcd.Reconnect()
-	return e.etcd.Observe(ctx, e.etcdAddresses(current))
+	return e.askEtcd(ctx, e.etcdSites(current))
 }
 
 // dropRewoundData comes before a step that gives a member new data.

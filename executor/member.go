@@ -11,13 +11,15 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-func (t *task) etcdEndpoints() (addresses []netip.Addr) {
-	t.Journal.View(func(current *state.State) { addresses = t.etcdAddresses(current) })
-	return addresses
+func (t *task) sites() (sites []etcdSite) {
+	t.Journal.View(func(current *state.State) { sites = t.etcdSites(current) })
+	return sites
 }
 
+func (t *task) etcdEndpoints() []netip.Addr { return addressesOf(t.sites()) }
+
 func (t *task) findMember(ctx context.Context) (facts.Etcd, facts.Member, bool) {
-	seen := t.etcd.Observe(ctx, t.etcdEndpoints())
+	seen := t.askEtcd(ctx, t.sites())
 	member, listed := seen.Member(t.Host, t.address())
 	return seen, member, listed
 }
@@ -119,7 +121,7 @@ func (t *task) restartMember(ctx context.Context) error {
 		return t.converge(ctx, t.Components, nil)
 	}
 	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.
-	if seen, member, listed := t.findMember(ctx); seen.Quorum && listed {
+	if seen, member, listed := t.findMember(ctx); seen.HasQuorum() && listed {
 		if err := t.readdress(ctx, member); err != nil {
 			return err
 		}

@@ -1,10 +1,8 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -34,17 +32,18 @@ func (e *Executor) Observe(ctx context.Context, cluster *spec.Cluster, current *
 		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
 	}
 	e.probe(ctx, entriesOf(cluster, current), question)
-	seen := facts.Observation{Hosts: e.findCopies(ctx, current), APIProblem: "there is no cluster"}
+	seen := facts.NoCluster(e.findCopies(ctx, current))
 	if current.Cluster.Phase == state.Running {
 		// A plan must not take a member for down in haste when SSH has just seen it run.
 		for _, m := range e.members(component.Etcd) {
 			e.etcd.Expect(m.Facts().Marker.Address)
 		}
 		var group sync.WaitGroup
-		group.Go(func() { seen.Etcd = e.observeEtcd(ctx, current) })
+		group.Go(func() { seen.Etcd = e.measureEtcd(ctx, e.observeEtcd(ctx, current)) })
 		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
 		group.Wait()
 		seen.Hosts = e.Machines()
+		doubtLostQuorum(&seen)
 		e.lost = e.lost.after(current, seen)
 	}
 	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
@@ -61,6 +60,12 @@ func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
 	}
 	for _, debt := range current.Cluster.Owed {
 		entries = append(entries, debt.Host)
+	}
+	for _, leftover := range current.Cluster.Leftovers {
+		// What a destroy has left is not looked at until someone asks for its deletion.
+		if leftover.Purge || current.Cluster.Phase == state.Running {
+			entries = append(entries, leftover.Host)
+		}
 	}
 	return entries
 }
@@ -100,75 +105,53 @@ func (e *Executor) probe(ctx context.Context, entries []spec.Host, question mach
 	return e.Machines()
 }
 
-// etcdAddresses lists where members may be: where the state has them, and where their machines say that they are.
-func (e *Executor) etcdAddresses(current *state.State) (addresses []netip.Addr) {
-	for _, record := range current.Hosts {
-		if record.Roles[spec.RoleEtcd] != "" {
-			addresses = append(addresses, record.Entry.InternalAddress)
-		}
-	}
-	for _, m := range e.members(component.Etcd) {
-		if marker := m.Facts().Marker; current.Hosts[marker.Name].Roles[spec.RoleEtcd] != "" {
-			addresses = append(addresses, marker.Address)
-		}
-	}
-	return addresses
-}
-
+// observeAPI asks its questions side by side, and notes nothing unless the Nodes are listed.
 func (e *Executor) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	limited, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	seen.APIProblem = ""
-	if err := e.reconnecting(ctx, func() error { return e.askAPI(ctx, cluster, current, seen) }); err != nil {
-		seen.APIProblem = err.Error()
+	err := e.reconnecting(limited, func() error {
+		// Objects have a deadline each, since there can be any number of them.
+		reading, stop := context.WithCancel(ctx)
+		defer stop()
+		objects := make(chan map[facts.ObjectKey]facts.Observed[string], 1)
+		go func() { objects <- e.observeObjects(reading, current.Objects) }()
+		nodes, storage, err := e.observeNodes(limited, cluster, current)
+		if err == nil {
+			seen.Nodes, seen.APIProblem, seen.Storage, seen.Objects = nodes, "", storage, <-objects
+		}
+		return err
+	})
+	if err != nil {
+		seen.APIProblem, seen.Storage = err.Error(), facts.Storage{}
 	}
 }
 
-// askAPI asks its questions side by side, and notes nothing unless the Nodes are listed.
-func (e *Executor) askAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) error {
-	var (
-		nodes               map[string]facts.Node
-		objects             map[facts.ObjectKey]string
-		storage             facts.Storage
-		cephErr, volumesErr error
-	)
+func (e *Executor) observeNodes(
+	ctx context.Context, cluster *spec.Cluster, current *state.State,
+) (nodes map[string]facts.Node, storage facts.Storage, err error) {
+	storage = facts.NoStorage()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if nodes, err = e.kube.Nodes(ctx); err == nil {
-			storage.Volumes, volumesErr = e.volumesAtRisk(ctx, cluster, current, nodes)
+			storage.Volumes = facts.Observe(e.volumesAtRisk(ctx, cluster, current, nodes))
 		}
 		return err
 	})
-	group.Go(func() error {
-		objects = e.observeObjects(ctx, current.Objects)
-		return nil
-	})
 	// The accepted commit may be what the plan is made for.
 	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
-		storage.Daemons, cephErr = e.kube.CephDaemons(ctx)
+		storage.Daemons = facts.Observe(e.kube.CephDaemons(ctx))
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if err := cmp.Or(cephErr, volumesErr); err != nil {
-		storage = facts.Storage{Problem: err.Error()}
-	}
-	seen.Nodes, seen.Objects, seen.Storage = nodes, objects, storage
-	return nil
+	err = group.Wait()
+	return nodes, storage, err
 }
 
-// observeObjects gives nil when there is no answer. Add-ons are then taken to be as the state has them.
-func (e *Executor) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]string {
+func (e *Executor) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]facts.Observed[string] {
 	ids := make([]state.ObjectID, len(objects))
 	for i, object := range objects {
 		ids[i] = object.ObjectID
 	}
-	fields, err := e.kube.Fields(ctx, ids)
-	if err != nil {
-		return nil
-	}
-	digests := make(map[facts.ObjectKey]string, len(fields))
-	for id, digest := range fields {
+	digests := make(map[facts.ObjectKey]facts.Observed[string], len(ids))
+	for id, digest := range e.kube.Fields(ctx, ids) {
 		digests[facts.ObjectKey(id)] = digest
 	}
 	return digests
@@ -217,15 +200,14 @@ func ailing(m *machine.Machine) bool {
 	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
 }
 
-// imagesOnOffer leaves out what cannot be listed now: the step that needs the images reports why.
-func (e *Executor) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string][]string {
-	images := map[string][]string{}
+func (e *Executor) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string]facts.Observed[[]string] {
+	images := map[string]facts.Observed[[]string]{}
 	for _, have := range hosts {
 		arch := have.System.Arch
 		if _, listed := images[arch]; listed || have.Access != facts.Reachable {
 			continue
 		}
-		images[arch], _ = e.artifacts.ImageDigests(ctx, arch)
+		images[arch] = facts.Observe(e.artifacts.ImageDigests(ctx, arch))
 	}
 	return images
 }

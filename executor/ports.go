@@ -41,7 +41,7 @@ func try(ctx context.Context, from *machine.Machine, path preflight.Path, limit 
 			outcome = preflight.Through
 		case errors.Is(err, ssh.ErrForwardingDenied):
 			outcome = preflight.NoTunnel
-		case lostSSH(err):
+		case ssh.NoTunnel(err):
 			outcome = preflight.Unknown
 		case refused, errors.Is(err, ssh.ErrNoRoute):
 			outcome = preflight.Rejected

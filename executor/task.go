@@ -138,6 +138,12 @@ func (t *task) act(ctx context.Context) error {
 		return t.refreshPods(ctx)
 	case step.Renew:
 		return t.renew(ctx)
+	case step.Compact:
+		return t.compact(ctx)
+	case step.Defragment:
+		return t.defragment(ctx)
+	case step.Disarm:
+		return t.disarm(ctx)
 	case step.Rotate:
 		return t.rotate(ctx)
 	}

@@ -23,15 +23,12 @@ const (
 	relays = 3
 )
 
+var errNoWitness = errors.New("no host of the cluster can be reached over SSH to open a tunnel")
+
 func dialFrom(ctx context.Context, from *machine.Machine, host string, port int) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, tunnelTimeout)
 	defer cancel()
 	return from.Dial(ctx, host, port)
-}
-
-// lostSSH reports whether the failure is that of the way to the machine, and so says nothing of what runs there.
-func lostSSH(err error) bool {
-	return errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || errors.Is(err, ssh.ErrForwardingDenied)
 }
 
 // machineWith finds the cluster's machine with an address.
@@ -44,20 +41,36 @@ func (e *Executor) machineWith(address netip.Addr) *machine.Machine {
 	return nil
 }
 
+// witnesses lists the machines that are asked to reach an etcd member which SSH cannot. Those that talk to etcd
+// anyway come first: a firewall may keep the others from it.
+func (e *Executor) witnesses() (found []*machine.Machine) {
+	candidates := slices.Concat(e.members(component.Etcd), e.members(component.APIServer))
+	if !slices.ContainsFunc(candidates, opensTunnels) {
+		candidates = e.members(component.Identity)
+	}
+	for _, m := range candidates {
+		if len(found) < relays && opensTunnels(m) && !slices.Contains(found, m) {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+func opensTunnels(m *machine.Machine) bool { return m.Facts().Unchecked == "" }
+
 // dialEtcd goes through the member's own host or, when only its SSH is gone, through a peer.
 func (e *Executor) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, error) {
-	through := slices.Concat(e.members(component.Etcd), e.members(component.APIServer))
-	through = through[:min(len(through), relays)]
+	through := e.witnesses()
 	if own := e.machineWith(member); own != nil {
 		if own.Facts().Rewound {
 			return nil, errors.New("its disk was put back to an earlier time")
 		}
 		through = slices.Insert(through, 0, own)
 	}
-	err := errors.New("no etcd or control-plane host can be reached")
+	err := errNoWitness
 	for _, m := range through {
 		var conn net.Conn
-		if conn, err = dialFrom(ctx, m, member.String(), facts.EtcdClientPort); !lostSSH(err) {
+		if conn, err = dialFrom(ctx, m, member.String(), facts.EtcdClientPort); !ssh.NoTunnel(err) {
 			return conn, err
 		}
 	}

@@ -1,14 +1,69 @@
 package reconcile
 
-import "keelson.dev/keelson/internal/facts"
+import (
+	"cmp"
 
-// whyDown says why a running cluster does not work, if it does not.
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
+	"keelson.dev/keelson/state"
+)
+
+// whyDown says why a running cluster does not work, or is not known to.
 func whyDown(seen facts.Observation) string {
-	switch {
-	case !seen.Etcd.Quorum:
-		return "etcd has no quorum; bring its members back, or run `keelson snapshot restore`"
-	case seen.Nodes == nil:
+	if problem := etcdProblem(seen.Etcd); problem != "" {
+		return problem
+	}
+	if seen.Nodes == nil {
 		return "the Kubernetes API does not answer: " + seen.APIProblem
 	}
 	return ""
+}
+
+func etcdProblem(etcd facts.Etcd) string {
+	if err := quorum.Present(etcd); err != nil {
+		return err.Error() + "; " + quorum.Advice(etcd.Quorum)
+	}
+	if err := quorum.Writable(etcd); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// etcdStatus is the pass's last look at etcd, or nil if it took none at a running cluster.
+func (p *pass) etcdStatus(cluster state.Cluster) *state.EtcdStatus {
+	if p.seen.Hosts == nil || cluster.Phase != state.Running {
+		return nil
+	}
+	etcd := p.seen.Etcd
+	status := &state.EtcdStatus{
+		Quorum:   answer(etcd.HasQuorum(), etcd.QuorumLost()),
+		Writable: answer(etcd.HasQuorum(), etcd.QuorumLost()),
+		Alarms:   etcd.Alarms,
+	}
+	refusal := quorum.Writable(etcd)
+	if refusal != nil {
+		status.Writable = state.No
+	}
+	if err := cmp.Or(quorum.Present(etcd), refusal); err != nil {
+		status.Problem = err.Error()
+	}
+	for _, member := range etcd.Members {
+		size, _ := member.Size.Get()
+		quota, _ := member.Quota.Get()
+		status.Members = append(status.Members, state.EtcdMember{
+			Name: member.Label(), Healthy: answer(member.Healthy, member.Down()), Leader: member.Leader, Learner: member.Learner,
+			SizeBytes: size.File, InUseBytes: size.InUse, QuotaBytes: max(quota, 0),
+		})
+	}
+	return status
+}
+
+func answer(yes, no bool) state.Answer {
+	switch {
+	case yes:
+		return state.Yes
+	case no:
+		return state.No
+	}
+	return state.Unknown
 }

@@ -54,6 +54,7 @@ func (p *pass) warn(format string, args ...any) {
 func (p *pass) conclude(err error) {
 	record, current := &p.record, p.writer.Snapshot()
 	record.CriticalPath, record.Finished = p.clock.path(), time.Now().UTC()
+	record.Etcd = p.etcdStatus(current.Cluster)
 	if p.last != nil {
 		record.Commit = cmp.Or(record.Commit, p.last.Commit)
 		record.Warnings = slices.Concat(p.last.Warnings, p.earlierWarnings(current), record.Warnings)
@@ -135,7 +136,7 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 			said[held.Reason] = true
 		}
 	}
-	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostWaiting)
+	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
 	switch {
 	case p.asked.destroy && !cluster.Phase.Exists() && len(cluster.Owed) > 0:
 		return state.Partial, ""

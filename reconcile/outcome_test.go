@@ -6,6 +6,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
 )
 
@@ -64,7 +65,11 @@ func TestJudge(t *testing.T) {
 	destroying := func(p *pass, _ *state.Cluster) { p.asked.destroy = true }
 	owed := func(_ *pass, c *state.Cluster) { c.Owed = []state.Debt{{}} }
 	noPlan := func(p *pass, _ *state.Cluster) { p.last = nil }
-	noQuorum := func(p *pass, _ *state.Cluster) { p.seen.Etcd.Quorum = false }
+	noQuorum := func(p *pass, _ *state.Cluster) {
+		p.seen.Etcd = facts.Etcd{Quorum: facts.Known(false), Problem: "none runs"}
+	}
+	unseen := func(p *pass, _ *state.Cluster) { p.seen.Etcd.Quorum = facts.Unknown[bool]("no route") }
+	full := func(p *pass, _ *state.Cluster) { p.seen.Etcd.Alarms = []string{facts.AlarmNoSpace} }
 	noAPI := func(p *pass, _ *state.Cluster) { p.seen.Nodes, p.seen.APIProblem = nil, "it timed out" }
 
 	for name, c := range map[string]struct {
@@ -72,21 +77,24 @@ func TestJudge(t *testing.T) {
 		outcome state.Outcome
 		message string
 	}{
-		"nothing to do":          {nil, state.Unchanged, ""},
-		"work was done":          {[]edit{step("")}, state.Applied, ""},
-		"a failure was overcome": {[]edit{step("it broke")}, state.Applied, ""},
-		"a host failed":          {[]edit{step(""), host(state.HostFailed)}, state.Partial, ""},
-		"a host is unreachable":  {[]edit{host(state.HostUnreachable)}, state.Partial, ""},
-		"a host is unhealthy":    {[]edit{host(state.HostUnhealthy)}, state.Partial, ""},
-		"a host waits":           {[]edit{host(state.HostWaiting)}, state.Partial, ""},
-		"work backs off":         {[]edit{held(diff.Failed, "addons", "", "it broke")}, state.Partial, ""},
-		"work waits":             {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
-		"a person holds a host":  {[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, ""},
-		"work is left out":       {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
-		"a clean-up is owed":     {[]edit{owed, host(state.HostOwed)}, state.Unchanged, ""},
-		"no API":                 {[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out"},
-		"no quorum":              {[]edit{noQuorum, noAPI}, state.Failed, "etcd has no quorum; bring its members back, or run `keelson snapshot restore`"},
-		"no commit":              {[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo"},
+		"nothing to do":            {nil, state.Unchanged, ""},
+		"work was done":            {[]edit{step("")}, state.Applied, ""},
+		"a failure was overcome":   {[]edit{step("it broke")}, state.Applied, ""},
+		"a host failed":            {[]edit{step(""), host(state.HostFailed)}, state.Partial, ""},
+		"a host is unreachable":    {[]edit{host(state.HostUnreachable)}, state.Partial, ""},
+		"a host is unhealthy":      {[]edit{host(state.HostUnhealthy)}, state.Partial, ""},
+		"a host waits":             {[]edit{host(state.HostWaiting)}, state.Partial, ""},
+		"work backs off":           {[]edit{held(diff.Failed, "addons", "", "it broke")}, state.Partial, ""},
+		"work waits":               {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
+		"a person holds a host":    {[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, ""},
+		"work is left out":         {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
+		"a clean-up is owed":       {[]edit{owed, host(state.HostOwed)}, state.Unchanged, ""},
+		"no API":                   {[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out"},
+		"no quorum":                {[]edit{noQuorum, noAPI}, state.Failed, "etcd has no quorum (none runs); " + quorum.Advice(facts.Known(false))},
+		"quorum is unknown":        {[]edit{unseen, noAPI}, state.Failed, "etcd's quorum is unknown (no route); " + quorum.Advice(facts.Observed[bool]{})},
+		"etcd is full":             {[]edit{full}, state.Failed, "etcd takes no writes, since it is out of space (NOSPACE)"},
+		"a host cannot be checked": {[]edit{host(state.HostUnknown)}, state.Partial, ""},
+		"no commit":                {[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo"},
 		"a creation is stuck": {
 			[]edit{phase(""), held(diff.Waiting, "join", "a", "c is down"), held(diff.Waiting, "join", "b", "c is down"), held(diff.Failed, "fetch", "", "not found")},
 			state.Failed, "the cluster is still to be created, and cannot go on:\njoin a: c is down\nfetch: not found",
@@ -104,7 +112,7 @@ func TestJudge(t *testing.T) {
 		"a snapshot is not planned":       {[]edit{saving, unsaved}, state.Failed, "no snapshot can be taken while the cluster is being restored"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &pass{last: &diff.Plan{}, seen: facts.Observation{Etcd: facts.Etcd{Quorum: true}, Nodes: map[string]facts.Node{}}}
+			p := &pass{last: &diff.Plan{}, seen: facts.Observation{Etcd: facts.Etcd{Quorum: facts.Known(true)}, Nodes: map[string]facts.Node{}}}
 			cluster := state.Cluster{Phase: state.Running}
 			for _, edit := range c.edits {
 				edit(p, &cluster)

@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
 )
 
@@ -68,8 +69,10 @@ func mayRecover(current *state.State, etcd facts.Etcd) error {
 		return nil
 	case restore != nil:
 		return noRecovery("the restore of %s has begun; `keelson reconcile --once` finishes it", restore.Snapshot)
-	case etcd.Quorum:
+	case etcd.HasQuorum():
 		return noRecovery("it has quorum, so no data is at risk; `keelson reconcile --once` repairs or replaces single members")
+	case !etcd.Quorum.Known():
+		return noRecovery("its quorum is unknown (%s); %s", etcd.Quorum.Why(), quorum.Advice(etcd.Quorum))
 	}
 	return nil
 }

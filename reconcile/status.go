@@ -21,6 +21,8 @@ type Status struct {
 	Holder    *state.Holder   `json:"holder"`
 	Requests  []state.Request `json:"requests"`
 	LastPass  *state.Pass     `json:"lastPass"`
+	// Etcd is as the last pass saw it.
+	Etcd *state.EtcdStatus `json:"etcd,omitempty"`
 }
 
 // ReadStatus needs no lock, and contacts no host.
@@ -36,7 +38,13 @@ func ReadStatus(store *state.Store) (Status, error) {
 		return Status{}, err
 	}
 	cluster := current.Cluster
-	s := Status{ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last, Requests: waiting(current, requests, holder)}
+	s := Status{
+		ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last,
+		Requests: waiting(current, requests, holder),
+	}
+	if last != nil {
+		s.Etcd = last.Etcd
+	}
 	if current.Accepted != nil {
 		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit
 	}

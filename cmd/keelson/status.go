@@ -51,7 +51,7 @@ func (p *page) status(s reconcile.Status) {
 	if s.LastPass != nil {
 		rows = append(rows, []string{"Last pass:", stamp(s.LastPass.Finished)})
 	}
-	p.table("", rows)
+	p.table("", append(rows, etcdRows(s.Etcd)...))
 	if s.LastPass != nil {
 		p.pass(*s.LastPass)
 	}

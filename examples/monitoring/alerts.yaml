@@ -59,6 +59,30 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Scheduled etcd snapshots are not being taken.
+      - alert: KeelsonEtcdUnknown
+        expr: keelson_etcd_observed == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Keelson cannot see etcd, which may be healthy. Check its network and SSH.
+      - alert: KeelsonEtcdNoQuorum
+        expr: keelson_etcd_has_quorum == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: etcd has no quorum. Bring its members back.
+      - alert: KeelsonEtcdNoWrites
+        expr: keelson_etcd_writable == 0 unless keelson_etcd_has_quorum == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: etcd is out of space or corrupt, and takes no writes. See `keelson status`.
+      - alert: KeelsonEtcdNearQuota
+        expr: keelson_etcd_db_size_bytes / keelson_etcd_quota_bytes > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd's database on {{ $labels.host }} takes over 80% of its quota.
       - alert: KeelsonCannotNotify
         expr: keelson_notifications_unsent > 0
         for: 30m

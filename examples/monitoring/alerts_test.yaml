@@ -104,3 +104,41 @@ tests:
         exp_alerts:
           - exp_labels: {job: keelson, severity: warning}
             exp_annotations: {summary: "Notifications cannot be posted. Keelson's log says why."}
+  - interval: 1m
+    input_series:
+      - {series: 'keelson_etcd_observed{job="keelson"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: KeelsonEtcdNoQuorum, eval_time: 20m, exp_alerts: []}
+      - alertname: KeelsonEtcdUnknown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: keelson, severity: warning}
+            exp_annotations: {summary: "Keelson cannot see etcd, which may be healthy. Check its network and SSH."}
+  - interval: 1m
+    input_series:
+      - {series: 'keelson_etcd_has_quorum{job="keelson"}', values: 0x10 1x20}
+      - {series: 'keelson_etcd_writable{job="keelson"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: KeelsonEtcdNoWrites, eval_time: 8m, exp_alerts: []}
+      - alertname: KeelsonEtcdNoQuorum
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: keelson, severity: critical}
+            exp_annotations: {summary: "etcd has no quorum. Bring its members back."}
+      - alertname: KeelsonEtcdNoWrites
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: keelson, severity: critical}
+            exp_annotations: {summary: "etcd is out of space or corrupt, and takes no writes. See `keelson status`."}
+  - interval: 1m
+    input_series:
+      - {series: 'keelson_etcd_db_size_bytes{job="keelson", host="cp-1"}', values: 81x30}
+      - {series: 'keelson_etcd_db_size_bytes{job="keelson", host="cp-2"}', values: 79x30}
+      - {series: 'keelson_etcd_quota_bytes{job="keelson", host="cp-1"}', values: 100x30}
+      - {series: 'keelson_etcd_quota_bytes{job="keelson", host="cp-2"}', values: 100x30}
+    alert_rule_test:
+      - alertname: KeelsonEtcdNearQuota
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: keelson, severity: warning, host: cp-1}
+            exp_annotations: {summary: "etcd's database on cp-1 takes over 80% of its quota."}

@@ -69,8 +69,9 @@ func (l *Layout) etcd(machine Machine) Component {
 	}
 	guard := newFile(ScriptDir+"/etcd-guard", 0o755, render("etcd-guard.sh", struct{ DataDir, Bootstrap string }{dataDir, BootstrapPath}))
 	binaries := etcdBinaries(machine.EtcdVersion)
+	custom := tuneEtcd(l.custom(machine, Etcd), machine.EtcdVersion)
 	unit := service{
-		Description: "etcd", Program: binaries[0].Path(), Args: args.with(l.custom(machine, Etcd)), Critical: true,
+		Description: "etcd", Program: binaries[0].Path(), Args: args.with(custom), Critical: true,
 		Unit: []string{"RequiresMountsFor=" + quote.Unit(dataDir)},
 		Service: []string{
 			"EnvironmentFile=-" + BootstrapPath,

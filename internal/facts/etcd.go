@@ -2,6 +2,7 @@ package facts
 
 import (
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"keelson.dev/keelson/spec"
@@ -16,12 +17,20 @@ const (
 // Etcd is the etcd cluster as its members show it.
 type Etcd struct {
 	Members []Member
-	// Quorum is set when a linearizable read succeeded.
-	Quorum bool
+	// Quorum is true when a linearizable read succeeded, and false only when too few members are left to make one.
+	Quorum Observed[bool]
 	Alarms []string
+	// Compacted is whether etcd keeps no revision but its newest. It is asked only when etcd is out of space.
+	Compacted Observed[bool]
 	// Problem says why there is no list of members.
 	Problem string
 }
+
+// HasQuorum reports whether etcd is known to have quorum. Where it is false, quorum may only be unknown.
+func (e Etcd) HasQuorum() bool { return Is(e.Quorum, true) }
+
+// QuorumLost reports whether etcd is known to have no quorum.
+func (e Etcd) QuorumLost() bool { return Is(e.Quorum, false) }
 
 // Member is one member of etcd.
 type Member struct {
@@ -30,9 +39,30 @@ type Member struct {
 	Name                     string
 	PeerURL                  string
 	Learner, Healthy, Leader bool
-	Version                  spec.Version
-	Problem                  string
+	// Unknown is set for a member that is not seen to be healthy, and may be. Problem says why.
+	Unknown bool
+	Version spec.Version
+	Problem string
+	Size    Observed[Size]
+	// Quota is the size in bytes at which it stops all writes. Below zero, it has none.
+	Quota Observed[int64]
 }
+
+// Votes reports whether the member is a healthy voter.
+func (m Member) Votes() bool { return m.Healthy && !m.Learner }
+
+// Address is the one in the member's peer URL.
+func (m Member) Address() (netip.Addr, bool) {
+	parsed, err := url.Parse(m.PeerURL)
+	if err != nil {
+		return netip.Addr{}, false
+	}
+	address, err := netip.ParseAddr(parsed.Hostname())
+	return address, err == nil
+}
+
+// Down reports whether the member is known not to be healthy.
+func (m Member) Down() bool { return !m.Healthy && !m.Unknown }
 
 // PeerURL is where the member at an address hears from the others.
 func PeerURL(address netip.Addr) string {
@@ -49,6 +79,14 @@ func (e Etcd) Member(name string, address netip.Addr) (Member, bool) {
 		return Member{}, false
 	}
 	return e.Members[index], true
+}
+
+// Voter finds the address of a healthy voter.
+func (e Etcd) Voter() (netip.Addr, bool) {
+	if i := slices.IndexFunc(e.Members, Member.Votes); i >= 0 {
+		return e.Members[i].Address()
+	}
+	return netip.Addr{}, false
 }
 
 // Label is the member's name, or its peer URL when it has none.

@@ -8,10 +8,17 @@ type Observation struct {
 	Nodes      map[string]Node
 	APIProblem string
 	Storage    Storage
-	// Objects holds a digest of Keelson's fields in each add-on object that exists, by ObjectKey. It is nil when unknown.
-	Objects map[ObjectKey]string
-	// Images lists the checksums of the image archives that are on offer, by architecture.
-	Images map[string][]string
+	// Objects holds a digest of Keelson's fields in each of the state's add-on objects, and leaves out those that
+	// are known not to exist. It is nil when none was looked at.
+	Objects map[ObjectKey]Observed[string]
+	// Images lists the checksums of the image archives that are on offer, for each architecture that a host has.
+	Images map[string]Observed[[]string]
+}
+
+// NoCluster is the observation of machines on which no cluster runs yet, or any more.
+func NoCluster(hosts map[Endpoint]Host) Observation {
+	const why = "there is no cluster"
+	return Observation{Hosts: hosts, Etcd: Etcd{Quorum: Known(false), Problem: why}, APIProblem: why, Storage: NoStorage()}
 }
 
 // ObjectKey names a Kubernetes object. It converts to and from state.ObjectID.

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"strconv"
 
 	"keelson.dev/keelson/state"
@@ -9,12 +10,24 @@ import (
 // Storage is what the Kubernetes API shows of the data on Nodes.
 type Storage struct {
 	// Daemons lists Rook's Deployments by Node.
-	Daemons map[string][]Daemon
+	Daemons Observed[map[string][]Daemon]
 	// Volumes names bound local and hostPath PersistentVolumes by Node. Only Nodes that may go are asked about.
-	Volumes map[string][]string
-	// Problem says why these are unknown.
-	Problem string
+	Volumes Observed[map[string][]string]
 }
+
+// NoStorage is a cluster that is known to keep no data on its Nodes.
+func NoStorage() Storage {
+	return Storage{Daemons: Known(map[string][]Daemon{}), Volumes: Known(map[string][]string{})}
+}
+
+// Problem says why a part is unknown, if one is. Work that could lose data must ask this first.
+func (s Storage) Problem() string { return cmp.Or(s.Daemons.Why(), s.Volumes.Why()) }
+
+// DaemonsOn lists the daemons that are known to be on a Node.
+func (s Storage) DaemonsOn(node string) []Daemon { return s.Daemons.value[node] }
+
+// VolumesOn lists the volumes that are known to be on a Node.
+func (s Storage) VolumesOn(node string) []string { return s.Volumes.value[node] }
 
 // DaemonKind is what a Deployment of Rook's runs.
 type DaemonKind string

@@ -66,5 +66,5 @@ func CaughtUp(etcd facts.Etcd) bool {
 			healthy++
 		}
 	}
-	return etcd.Quorum && healthy < quorum.Of(voters)
+	return etcd.HasQuorum() && healthy < quorum.Of(voters)
 }

@@ -5,6 +5,7 @@ package quorum
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"keelson.dev/keelson/internal/facts"
@@ -20,7 +21,7 @@ func Of(voters int) int { return voters/2 + 1 }
 
 type tally struct {
 	voters, healthy int
-	down            []string
+	down, unknown   []string
 }
 
 // count leaves out the member with this ID. Members that Keelson does not know count like any other.
@@ -32,6 +33,8 @@ func count(etcd facts.Etcd, except uint64) tally {
 			continue
 		case member.Healthy:
 			t.healthy++
+		case member.Unknown:
+			t.unknown = append(t.unknown, member.Label())
 		default:
 			t.down = append(t.down, member.Label())
 		}
@@ -40,27 +43,70 @@ func count(etcd facts.Etcd, except uint64) tally {
 	return t
 }
 
-func (t tally) absent() string { return "down: " + strings.Join(t.down, ", ") }
+func (t tally) absent() string {
+	var parts []string
+	if len(t.down) > 0 {
+		parts = append(parts, "down: "+strings.Join(t.down, ", "))
+	}
+	if len(t.unknown) > 0 {
+		parts = append(parts, "unknown: "+strings.Join(t.unknown, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
 
-// Present is an error when etcd has no quorum.
+// Judge says whether etcd has quorum, by its members' health. It is lost only
+// if the voters that are healthy, or may be, are too few.
+func Judge(members []facts.Member) facts.Observed[bool] {
+	voters := 0
+	var doubts []string
+	for _, member := range members {
+		switch {
+		case member.Learner:
+			continue
+		case member.Healthy:
+			// A linearizable read through one member proves it.
+			return facts.Known(true)
+		case member.Unknown:
+			doubts = append(doubts, member.Label()+": "+member.Problem)
+		}
+		voters++
+	}
+	switch {
+	case voters == 0:
+		return facts.Unknown[bool]("no etcd member is known")
+	case len(doubts) < Of(voters):
+		return facts.Known(false)
+	}
+	return facts.Unknown[bool](strings.Join(doubts, "; "))
+}
+
+// Advice says what to do about an etcd that is not known to have quorum. The
+// ways that lose data come last, and are not named at all on a mere doubt.
+func Advice(has facts.Observed[bool]) string {
+	if !has.Known() {
+		return "etcd may be healthy, so first check this machine's network, and SSH and TCP forwarding to the etcd hosts"
+	}
+	return "bring its members back; if they are lost for good, run `keelson etcd recover`, " +
+		"or if none has its data, `keelson snapshot restore`"
+}
+
+// Present is an error unless etcd is known to have quorum.
 func Present(etcd facts.Etcd) error {
 	switch {
-	case etcd.Quorum:
+	case etcd.HasQuorum():
 		return nil
+	case !etcd.Quorum.Known():
+		return fmt.Errorf("etcd's quorum is unknown (%s)", etcd.Quorum.Why())
 	case len(etcd.Members) == 0:
 		return fmt.Errorf("etcd has no quorum (%s)", etcd.Problem)
 	}
 	// Without quorum no member is healthy. Those that told their version are at least running.
-	var silent []string
-	for _, member := range etcd.Members {
-		if !member.Learner && member.Version.IsZero() {
-			silent = append(silent, member.Label())
-		}
-	}
-	if len(silent) == 0 {
+	running := func(member facts.Member) bool { return !member.Version.IsZero() }
+	silent := count(facts.Etcd{Members: slices.DeleteFunc(slices.Clone(etcd.Members), running)}, 0)
+	if silent.voters == 0 {
 		return errors.New("etcd has no quorum (its members run, but do not agree on a leader)")
 	}
-	return fmt.Errorf("etcd has no quorum (%s)", tally{down: silent}.absent())
+	return fmt.Errorf("etcd has no quorum (%s)", silent.absent())
 }
 
 // CanAdd checks the addition of a member at a peer URL, or its promotion.
@@ -68,7 +114,7 @@ func CanAdd(etcd facts.Etcd, peerURL string) error {
 	if err := Present(etcd); err != nil {
 		return err
 	}
-	if t := count(etcd, 0); len(t.down) > 0 {
+	if t := count(etcd, 0); t.healthy < t.voters {
 		return fmt.Errorf("etcd takes no new member while one is down (%s)", t.absent())
 	}
 	for _, member := range etcd.Members {
@@ -93,11 +139,11 @@ func CanRemove(etcd facts.Etcd, id uint64) error {
 	return nil
 }
 
-// CanRestart checks that a member can stop for a moment. One that is down
+// CanRestart checks that a member can stop for a moment. One that is known to be down
 // already can, and so can one of one or two, where there is no other way.
 func CanRestart(etcd facts.Etcd, id uint64) error {
 	all, rest := count(etcd, 0), count(etcd, id)
-	if rest.healthy == all.healthy && len(etcd.Members) > 0 {
+	if rest.healthy == all.healthy && len(rest.unknown) == len(all.unknown) && len(etcd.Members) > 0 {
 		return nil
 	}
 	if err := Present(etcd); err != nil {

@@ -2,24 +2,27 @@ package quorum_test
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 )
 
-// etcd has a member for each letter: up, down, or a learner. Their IDs count from 1.
+// etcd has a member for each letter: up, down, unknown (?), or a learner. Their IDs count from 1.
 func etcd(members string) facts.Etcd {
 	seen := facts.Etcd{Problem: "no member answers"}
 	lead := 0
 	for _, kind := range members {
-		lead += map[rune]int{'u': 1, 'd': -1}[kind]
+		lead += map[rune]int{'u': 1, 'd': -1, '?': -1}[kind]
 	}
-	seen.Quorum = lead > 0
+	seen.Quorum = facts.Known(lead > 0)
 	for i, kind := range members {
-		member := facts.Member{ID: uint64(i + 1), Name: fmt.Sprint("m", i+1), PeerURL: fmt.Sprint("url", i+1), Learner: kind == 'l', Healthy: kind != 'd' && seen.Quorum}
-		if kind != 'd' {
+		member := facts.Member{ID: uint64(i + 1), Name: fmt.Sprint("m", i+1), PeerURL: fmt.Sprint("url", i+1), Learner: kind == 'l', Unknown: kind == '?'}
+		if kind == 'u' || kind == 'l' {
+			member.Healthy = seen.HasQuorum()
 			member.Version = spec.DefaultEtcdVersion()
 		}
 		seen.Members = append(seen.Members, member)
@@ -48,6 +51,9 @@ func TestWhatEtcdCanBear(t *testing.T) {
 		{"uuuud", false, true, true},
 		{"uuudd", false, false, false},
 		{"duuud", false, true, true},
+		{"?uu", false, true, true},
+		{"uu?", false, false, false},
+		{"?ud", false, false, false},
 	} {
 		seen := etcd(c.members)
 		got := [3]bool{quorum.CanAdd(seen, "new") == nil, quorum.CanRemove(seen, 1) == nil, quorum.CanRestart(seen, 1) == nil}
@@ -65,7 +71,7 @@ func TestALearnerIsNoObstacleToItsOwnPromotion(t *testing.T) {
 
 func TestErrorsNameWhatIsDown(t *testing.T) {
 	split := etcd("uuu")
-	split.Quorum = false
+	split.Quorum = facts.Known(false)
 	for want, err := range map[string]error{
 		"etcd has no quorum (no member answers)":                              quorum.Present(etcd("")),
 		"etcd has no quorum (down: m2, m3)":                                   quorum.Present(etcd("udd")),
@@ -77,4 +83,26 @@ func TestErrorsNameWhatIsDown(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func TestQuorumIsLostOnlyWhenTooFewMayBeHealthy(t *testing.T) {
+	for members, want := range map[string]string{
+		"": "unknown", "?": "unknown", "d": "lost", "???": "unknown", "??d": "unknown", "?dd": "lost", "?d": "lost", "??ddd": "lost", "uu?": "held",
+	} {
+		got := "unknown"
+		if has, known := quorum.Judge(etcd(members).Members).Get(); known {
+			got = map[bool]string{true: "held", false: "lost"}[has]
+		}
+		if got != want {
+			t.Errorf("%q: quorum is %s, want %s", members, got, want)
+		}
+	}
+}
+
+func TestOnlyALostQuorumIsAdvisedAWayThatLosesData(t *testing.T) {
+	ways := regexp.MustCompile(`members back|etcd recover|snapshot restore`)
+	expect.Same(t, []string{"members back", "etcd recover", "snapshot restore"}, ways.FindAllString(quorum.Advice(facts.Known(false)), -1))
+	unknown := facts.Etcd{Quorum: facts.Unknown[bool]("no route")}
+	expect.Same(t, "", ways.FindString(quorum.Advice(unknown.Quorum)))
+	expect.Same(t, "etcd's quorum is unknown (no route)", quorum.Present(unknown).Error())
 }

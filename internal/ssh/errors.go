@@ -39,3 +39,8 @@ func (e *ExitError) Error() string {
 	}
 	return fmt.Sprintf("exit status %d: %s", e.Status, e.Stderr)
 }
+
+// NoTunnel reports whether a tunnel failed on the way to the host, which says nothing of what runs at its far end.
+func NoTunnel(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrLinkLost) || errors.Is(err, ErrForwardingDenied)
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -23,8 +25,13 @@ func etcdReplaced(c Change) []Objection {
 	switch {
 	case len(current) == 0 || c.Restoring:
 		return nil
-	case !c.Quorum:
-		return refuse("etcd-replaced", current, seen+"They have no quorum, so the data cannot be moved. Bring them back, or run `keelson snapshot restore` to put a snapshot on the new hosts.", list(current))
+	case !c.Quorum.Known():
+		return refuse("etcd-replaced", current, seen+"Their quorum is unknown (%s), so the data cannot be moved now; %s.",
+			list(current), c.Quorum.Why(), quorum.Advice(c.Quorum))
+	case facts.Is(c.Quorum, false):
+		return refuse("etcd-replaced", current, seen+"They have no quorum, so the data cannot be moved. Bring them back; "+
+			"or keep one that has its data, and run `keelson etcd recover`; "+
+			"or run `keelson snapshot restore` to put a snapshot on the new hosts.", list(current))
 	}
 	return askApproval("etcd-replaced", current, seen+"Keep one of them, or approve, and the members are moved one at a time.", list(current))
 }
@@ -50,8 +57,8 @@ func etcdQuorum(c Change) []Objection {
 		return nil
 	}
 	advice := "Bring back the members that are down, or remove those first; a sole member needs a second, under a name of its own, before it can go."
-	if !c.Quorum {
-		advice = "Bring back the members that are down; if they are lost, run `keelson snapshot restore`."
+	if !facts.Is(c.Quorum, true) {
+		advice = "What to do: " + quorum.Advice(c.Quorum) + "."
 	}
 	return refuse("etcd-quorum", nil, "The commit changes etcd's members, and Keelson %s. Without quorum etcd takes no writes and the API stops. %s", describe(c.QuorumHazards), advice)
 }

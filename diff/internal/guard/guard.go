@@ -21,8 +21,9 @@ type Change struct {
 	// Hosts are the wanted hosts and those that leave. A name that moves to another machine stands twice.
 	Hosts         []Host
 	KeyGeneration int
-	// Quorum is set when etcd has it.
-	Quorum bool
+	// Quorum is whether etcd has it.
+	Quorum      facts.Observed[bool]
+	TightQuotas []TightQuota
 	// History is how the commit stands to the accepted one, and CommitTime when it was made.
 	History               History
 	CommitTime            time.Time
@@ -78,7 +79,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
-			etcdReplaced, etcdQuorum, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
+			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
 	default:
 		guards = append(guards, stateMissing, foreignHost, staleCommit, approval)
 	}

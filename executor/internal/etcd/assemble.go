@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 )
 
@@ -75,9 +75,9 @@ const unawareOfPromotion = "it has yet to learn of its promotion"
 func assemble(answers []answer, cluster uint64) view {
 	source := authority(answers, cluster)
 	if source.status == nil {
-		return view{Etcd: facts.Etcd{Problem: "no etcd member gave a member list: " + summary(answers)}}
+		return unlisted("no etcd member gave a member list: " + summary(answers))
 	}
-	seen := view{Etcd: facts.Etcd{Quorum: source.inQuorum}, endpoints: map[uint64]netip.Addr{}, corrupt: map[uint64]bool{}}
+	seen := view{endpoints: map[uint64]netip.Addr{}, corrupt: map[uint64]bool{}}
 	for _, listed := range source.members {
 		member := facts.Member{ID: listed.ID, Name: listed.Name, PeerURL: peerURL(listed), Learner: listed.IsLearner}
 		member.Leader = source.inQuorum && source.status.Leader == listed.ID
@@ -87,36 +87,52 @@ func assemble(answers []answer, cluster uint64) view {
 			seen.Alarms = append(seen.Alarms, alarms(found.status)...)
 			seen.corrupt[listed.ID] = slices.ContainsFunc(answers, func(a answer) bool { return corrupt(a.status, listed.ID) })
 			member.Version = version(found.status.Version)
+			member.Size = facts.Known(facts.Size{File: found.status.DbSize, InUse: found.status.DbSizeInUse})
+			if found.status.DbSizeQuota != 0 {
+				member.Quota = facts.Known(found.status.DbSizeQuota)
+			}
 			member.Healthy, member.Problem = found.inQuorum || listed.IsLearner, found.problem
 			if member.Healthy {
 				member.Problem = ""
 			} else if member.Problem == "" {
 				member.Problem = unawareOfPromotion
 			}
+			// A slow link or disk also keeps a member that has a leader from completing a read.
+			member.Unknown = !member.Healthy && !source.inQuorum && found.status.Leader != 0
 		} else {
-			member.Problem = absence(answers, member.PeerURL, cluster)
+			member.Problem, member.Unknown = absence(answers, member.PeerURL, cluster)
 		}
 		seen.Members = append(seen.Members, member)
 	}
 	slices.SortFunc(seen.Members, func(a, b facts.Member) int { return cmp.Compare(a.PeerURL, b.PeerURL) })
+	seen.Quorum = facts.Known(true)
+	if !source.inQuorum {
+		seen.Quorum = quorum.Judge(seen.Members)
+	}
 	slices.Sort(seen.Alarms)
 	seen.Alarms = slices.Compact(seen.Alarms)
 	return seen
 }
 
-// absence says why a member gave no answer of its own.
-func absence(answers []answer, peerURL string, cluster uint64) string {
+// unlisted is the view of an etcd whose members are not known.
+func unlisted(problem string) view {
+	return view{Etcd: facts.Etcd{Quorum: facts.Unknown[bool](problem), Problem: problem}}
+}
+
+// absence says why a member gave no answer of its own. Silence leaves its health
+// unknown, because only the caller can tell a member that is down from a broken tunnel.
+func absence(answers []answer, peerURL string, cluster uint64) (problem string, unknown bool) {
 	address, _ := peerAddress(peerURL)
 	i := slices.IndexFunc(answers, func(a answer) bool { return a.endpoint == address })
 	switch {
 	case i < 0:
-		return "its peer URL names no IP address"
+		return "its peer URL names no IP address", true
 	case answers[i].status == nil:
-		return answers[i].problem
+		return answers[i].problem, true
 	case answers[i].cluster() != cluster:
-		return fmt.Sprintf("the etcd at %s belongs to another cluster, %x", address, answers[i].cluster())
+		return fmt.Sprintf("the etcd at %s belongs to another cluster, %x", address, answers[i].cluster()), false
 	}
-	return fmt.Sprintf("the etcd at %s is another member, %x", address, answers[i].id())
+	return fmt.Sprintf("the etcd at %s is another member, %x", address, answers[i].id()), false
 }
 
 func summary(answers []answer) string {
@@ -152,14 +168,7 @@ func corrupt(status *pb.StatusResponse, id uint64) bool {
 	})
 }
 
-func peerAddress(peerURL string) (netip.Addr, bool) {
-	parsed, err := url.Parse(peerURL)
-	if err != nil {
-		return netip.Addr{}, false
-	}
-	address, err := netip.ParseAddr(parsed.Hostname())
-	return address, err == nil
-}
+func peerAddress(peerURL string) (netip.Addr, bool) { return facts.Member{PeerURL: peerURL}.Address() }
 
 func peerURL(member *pb.Member) string {
 	if len(member.PeerURLs) == 0 {

@@ -56,7 +56,7 @@ func TestCallsOfAnObservation(t *testing.T) {
 					delete(got, method)
 				}
 			}
-			if !seen.Quorum || !maps.Equal(got, want) {
+			if !seen.HasQuorum() || !maps.Equal(got, want) {
 				t.Errorf("it saw %+v with the calls %v, want %v", seen, got, want)
 			}
 		})

@@ -47,7 +47,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 				at = append(slices.Clip(at), endpoint)
 			}
 		}
-		if seen.Quorum {
+		if seen.HasQuorum() {
 			if done, err := change.done(seen); done || err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 		}
 		carriers := seen.carriers(change.avoid)
 		if len(carriers) == 0 {
-			return notYet("etcd has no quorum: " + seen.trouble())
+			return notYet("no member shows a quorum: " + seen.trouble())
 		}
 		err := c.call(ctx, carriers[refusals%len(carriers)], func(ctx context.Context, conn *grpc.ClientConn) error {
 			return change.send(ctx, pb.NewClusterClient(conn))

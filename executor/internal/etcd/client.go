@@ -1,5 +1,5 @@
-// Package etcd observes an etcd cluster and changes its membership, through
-// tunnels that its caller provides. It does not decide whether a change is
+// Package etcd observes an etcd cluster, changes its membership and frees its space,
+// through tunnels that its caller provides. It does not decide whether a change is
 // safe: the caller's check does, before every attempt.
 //
 // It calls etcd's v3 API through the generated stubs. The balancing client
@@ -40,11 +40,40 @@ type Client struct {
 	closed bool
 	// silent says when an endpoint last let a probe time out, unless it has answered since.
 	silent map[netip.Addr]time.Time
+	// dials holds how each endpoint's last dial failed, which gRPC passes on only as text.
+	dials map[netip.Addr]error
+	// quotas holds those that were read since the last dial: only a restart changes one.
+	quotas map[netip.Addr]int64
 }
 
 // New returns a client that connects when it is first used.
 func New(config Config) *Client {
-	return &Client{config: config, conns: map[netip.Addr]*grpc.ClientConn{}, silent: map[netip.Addr]time.Time{}}
+	return &Client{
+		config: config, conns: map[netip.Addr]*grpc.ClientConn{}, silent: map[netip.Addr]time.Time{},
+		dials: map[netip.Addr]error{}, quotas: map[netip.Addr]int64{},
+	}
+}
+
+// LastDial is the error of the last dial of an endpoint. It is nil if that succeeded, or is still under way.
+func (c *Client) LastDial(endpoint netip.Addr) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.dials[endpoint]
+}
+
+func (c *Client) dial(ctx context.Context, endpoint netip.Addr) (net.Conn, error) {
+	c.mu.Lock()
+	delete(c.dials, endpoint)
+	delete(c.quotas, endpoint)
+	c.mu.Unlock()
+	conn, err := c.config.Dial(ctx, endpoint)
+	// A dial that was given up says nothing, and a later one may be under way.
+	if ctx.Err() == nil {
+		c.mu.Lock()
+		c.dials[endpoint] = err
+		c.mu.Unlock()
+	}
+	return conn, err
 }
 
 // Reconnect drops the open connections, so that the next calls use the current certificates.
@@ -80,7 +109,7 @@ func (c *Client) connect(endpoint netip.Addr) (conn *grpc.ClientConn, reused boo
 	}
 	conn, err = grpc.NewClient("passthrough:///"+netip.AddrPortFrom(endpoint, facts.EtcdClientPort).String(),
 		grpc.WithNoProxy(),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return c.config.Dial(ctx, endpoint) }),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return c.dial(ctx, endpoint) }),
 		grpc.WithTransportCredentials(currentTLS{credentials.NewTLS(nil), c.config.TLS}),
 	)
 	if err != nil {

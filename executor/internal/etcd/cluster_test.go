@@ -155,7 +155,7 @@ func (c *cluster) want(through []netip.Addr, want string) facts.Etcd {
 			words = append(words, word)
 		}
 		slices.Sort(words)
-		return seen.Quorum && strings.Join(words, " ") == want
+		return seen.HasQuorum() && strings.Join(words, " ") == want
 	})
 }
 

@@ -152,7 +152,7 @@ func TestNoQuorum(t *testing.T) {
 	b.stop()
 	gone.stop()
 	seen := c.await(through, func(seen facts.Etcd) bool { return len(seen.Members) == 3 })
-	if seen.Quorum || a.in(seen).Healthy || a.in(seen).Leader {
+	if seen.HasQuorum() || a.in(seen).Healthy || a.in(seen).Leader {
 		t.Errorf("one of three shows %+v", seen)
 	}
 	wantError(t, c.Remove(c.briefly(), through, id, nil), "no quorum")

@@ -17,7 +17,7 @@ const (
 )
 
 // Observe asks the members at these addresses, and any more that they name.
-// Members are sorted by peer URL.
+// Members are sorted by peer URL. The health of one that does not answer is unknown.
 func (c *Client) Observe(ctx context.Context, at []netip.Addr) facts.Etcd {
 	return c.observe(ctx, at).Etcd
 }
@@ -55,7 +55,7 @@ func (c *Client) survey(ctx context.Context, at []netip.Addr, probe func(context
 	named := len(answers)
 	for {
 		cluster, problem := majority(answers[:named])
-		seen := view{Etcd: facts.Etcd{Problem: problem}}
+		seen := unlisted(problem)
 		decided := problem == "" && settled(answers[:named], cluster)
 		if decided {
 			ask(unasked(answers, cluster))
@@ -81,7 +81,7 @@ func (c *Client) survey(ctx context.Context, at []netip.Addr, probe func(context
 			}
 		case <-ctx.Done():
 			if !decided && problem == "" {
-				return view{Etcd: facts.Etcd{Problem: "too few etcd members answered in time: " + summary(answers)}}
+				return unlisted("too few etcd members answered in time: " + summary(answers))
 			}
 			return seen
 		}

@@ -90,7 +90,7 @@ func TestCancelledObservationBelievesNoStranger(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), probeTimeout/2)
 		defer cancel()
 		seen := New(Config{}).survey(ctx, endpoints(1, 2, 3), script{3: {cluster: 7, members: []byte{3}}}.probe)
-		if seen.Quorum || seen.Problem == "" {
+		if seen.HasQuorum() || seen.Problem == "" {
 			t.Errorf("it saw %+v", seen.Etcd)
 		}
 		<-time.After(probeTimeout)

@@ -34,7 +34,7 @@ func (v view) healthyVoters(except uint64) []facts.Member {
 }
 
 // complete reports whether a quorum vouches for the list, and all on it have answered.
-func (v view) complete() bool { return v.Quorum && len(v.endpoints) == len(v.Members) }
+func (v view) complete() bool { return v.HasQuorum() && len(v.endpoints) == len(v.Members) }
 
 // quorumAnswered reports whether the healthy voters are a quorum by themselves.
 func (v view) quorumAnswered() bool {

@@ -43,6 +43,8 @@ type Client struct {
 	metadata metadata.Interface
 	// grace is how long Apply waits for a kind or a namespace to appear.
 	grace time.Duration
+	// readLimit is how long Fields waits for each answer.
+	readLimit time.Duration
 }
 
 // New returns a client that connects when it is first used.
@@ -51,7 +53,7 @@ func New(config Config) (*Client, error) {
 		return nil, errors.New("a Kubernetes client needs both Dial and TLS")
 	}
 	// Several API servers take five seconds to establish a new kind.
-	client := &Client{link: newLink(config), grace: 20 * time.Second}
+	client := &Client{link: newLink(config), grace: 20 * time.Second, readLimit: readTimeout}
 	web := &http.Client{Transport: client.link}
 	settings := &rest.Config{
 		// This name is never resolved: Dial picks the server.

@@ -49,8 +49,11 @@ func (f *fixture) applyAll(objects []addon.Object) digests {
 
 func (f *fixture) live(applied digests) digests {
 	f.t.Helper()
-	found, err := f.Fields(f.ctx, slices.Collect(maps.Keys(applied)))
-	expect.OK(f.t, err)
+	found := digests{}
+	for id, fields := range f.Fields(f.ctx, slices.Collect(maps.Keys(applied))) {
+		expect.Same(f.t, "", fields.Why())
+		found[id], _ = fields.Get()
+	}
 	return found
 }
 

@@ -1,16 +1,11 @@
 package kube
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"keelson.dev/keelson/state"
 )
 
 // ownedFields digests which fields Keelson has applied, and not their values:
@@ -38,39 +33,4 @@ func canonical(fields *metav1.FieldsV1) []byte {
 	}
 	sorted, _ := json.Marshal(set)
 	return sorted
-}
-
-// Fields returns Apply's digest for each of the objects that exists. It does not retry.
-func (c *Client) Fields(ctx context.Context, ids []state.ObjectID) (map[state.ObjectID]string, error) {
-	var mu sync.Mutex
-	digests := make(map[state.ObjectID]string, len(ids))
-	group, ctx := errgroup.WithContext(quiet(ctx))
-	group.SetLimit(parallelism)
-	catalogue := map[string]func() (map[string]resource, error){}
-	for _, id := range ids {
-		if catalogue[id.Group] == nil {
-			catalogue[id.Group] = sync.OnceValues(func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
-		}
-		discovered := catalogue[id.Group]
-		read := func(ctx context.Context) error {
-			served, ok, err := locateID(id, discovered)
-			if !ok {
-				return err
-			}
-			live, err := c.metadata.Resource(served.GroupVersionResource).Namespace(served.namespace(id.Namespace)).
-				Get(ctx, id.Name, metav1.GetOptions{})
-			if err != nil {
-				return ignoreMissing(err)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			digests[id] = ownedFields(live)
-			return nil
-		}
-		group.Go(func() error { return once(ctx, "read "+id.String(), read) })
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return digests, nil
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/pem"
@@ -17,6 +18,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/ssh"
 )
 
 const (
@@ -133,7 +135,8 @@ func (h Host) RequireRunning(ctx context.Context, units []string) error {
 	return h.do(ctx, s)
 }
 
-// CheckHealth adds to the facts which of the running components fail their health checks.
+// CheckHealth adds to the facts which of the running components fail their health checks. A check that
+// gets no tunnel says nothing. Of their errors the least is kept, so that passes agree.
 func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
 	found := m.Facts()
 	var group sync.WaitGroup
@@ -142,7 +145,10 @@ func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
 			continue
 		}
 		group.Go(func() {
-			if err := m.Check(ctx, stamp.Health, client); err != nil {
+			switch err := m.Check(ctx, stamp.Health, client); {
+			case ssh.NoTunnel(err):
+				m.edit(func(host *facts.Host) { host.Unchecked = min(cmp.Or(host.Unchecked, err.Error()), err.Error()) })
+			case err != nil:
 				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
 			}
 		})

@@ -26,6 +26,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	if last != nil {
 		to.pass(last.Pass)
 		to.cluster(last)
+		to.etcd(last.Pass.Etcd)
 	}
 }
 
@@ -95,6 +96,37 @@ func (s scrape) cluster(r *Reading) {
 		s.gauge("snapshot_timestamp_seconds", "When the newest etcd snapshot was taken, or 0 if there is none.", seconds(r.Snapshot))
 		s.gauge("snapshots_scheduled", "1 when the cluster file schedules snapshots.", truth(r.Scheduled))
 	}
+}
+
+// etcd leaves out what is unknown, so that no rule takes it for 0.
+func (s scrape) etcd(etcd *state.EtcdStatus) {
+	if etcd == nil {
+		return
+	}
+	s.gauge("etcd_observed", "1 when the last pass could tell whether etcd has quorum.", truth(etcd.Quorum != state.Unknown))
+	if etcd.Quorum != state.Unknown {
+		s.gauge("etcd_has_quorum", "1 when etcd has quorum. Absent while that is unknown.", truth(etcd.Quorum == state.Yes))
+	}
+	if etcd.Writable != state.Unknown {
+		s.gauge("etcd_writable", "1 when etcd takes writes. Absent while that is unknown.", truth(etcd.Writable == state.Yes))
+	}
+	alarms := map[string]float64{}
+	for _, alarm := range etcd.Alarms {
+		alarms[alarm] = 1
+	}
+	s.family("etcd_alarm", "1 for each alarm that etcd has raised.", "alarm", alarms)
+	sizes := func(name, help string, of func(state.EtcdMember) int64) {
+		values := map[string]float64{}
+		for _, member := range etcd.Members {
+			if bytes := of(member); bytes > 0 {
+				values[member.Name] = float64(bytes)
+			}
+		}
+		s.family(name, help, "host", values)
+	}
+	sizes("etcd_db_size_bytes", "The size of the member's database.", func(m state.EtcdMember) int64 { return m.SizeBytes })
+	sizes("etcd_db_in_use_bytes", "What a defragmentation would leave of it.", func(m state.EtcdMember) int64 { return m.InUseBytes })
+	sizes("etcd_quota_bytes", "The size at which the member stops all writes.", func(m state.EtcdMember) int64 { return m.QuotaBytes })
 }
 
 func seconds(moment time.Time) float64 {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -32,6 +33,10 @@ func troubled(t *testing.T) *Metrics {
 			Started: time.Unix(99, 0), Finished: time.Unix(100, 0), Outcome: state.Refused,
 			Refusals: []state.Refusal{{Guard: "signature"}, {Guard: "signature"}},
 			Hosts:    []state.HostResult{{Name: "a", Result: state.HostReady}, {Name: "b", Result: state.HostUnreachable}, {Name: "b", Result: state.HostOwed}},
+			Etcd: &state.EtcdStatus{
+				Quorum: state.Yes, Writable: state.No, Alarms: []string{"NOSPACE"},
+				Members: []state.EtcdMember{{Name: "a", SizeBytes: 900, InUseBytes: 300, QuotaBytes: 800}, {Name: "b"}},
+			},
 		},
 		Head: "c2", Applied: "c1", Running: true, Scheduled: true, Snapshot: time.Unix(70, 0),
 		Certificates: map[string]time.Time{"a": time.Unix(900, 0)}, Authorities: map[string]time.Time{"etcd": time.Unix(9000, 0)},
@@ -63,6 +68,17 @@ func TestAScrapeShowsTheLastPassAndNothingOlder(t *testing.T) {
 	if old := regexp.MustCompile(`"(c1|c2|a|b|signature)"`).FindString(text); old != "" {
 		t.Errorf("%s has outlived its pass", old)
 	}
+}
+
+func TestWhatIsUnknownOfEtcdHasNoSeries(t *testing.T) {
+	m := troubled(t)
+	text := scraped(t, m)
+	shows(t, text, "etcd_observed 1", "etcd_has_quorum 1", "etcd_writable 0", `etcd_alarm{alarm="NOSPACE"} 1`,
+		`etcd_db_size_bytes{host="a"} 900`, `etcd_db_in_use_bytes{host="a"} 300`, `etcd_quota_bytes{host="a"} 800`)
+	expect.Same(t, false, strings.Contains(text, `_bytes{host="b"}`))
+
+	m.End(Reading{Pass: state.Pass{Etcd: &state.EtcdStatus{Quorum: state.Unknown, Writable: state.Unknown}}})
+	expect.Same(t, []string{"keelson_etcd_observed 0"}, regexp.MustCompile(`(?m)^keelson_etcd.*`).FindAllString(scraped(t, m), -1))
 }
 
 func TestTheRulesAndTheManualNameTheSeriesThatThereAre(t *testing.T) {

@@ -63,6 +63,7 @@ func newServices(t testing.TB, f *Fleet) *services {
 	etcd := grpc.NewServer()
 	pb.RegisterMaintenanceServer(etcd, &member{})
 	pb.RegisterClusterServer(etcd, &member{})
+	pb.RegisterKVServer(etcd, &member{})
 	server := &http.Server{
 		// Keelson hangs up on a handshake once it has seen the certificate.
 		ErrorLog: log.New(io.Discard, "", 0),
@@ -130,11 +131,16 @@ func (*services) Addr() net.Addr { return &net.TCPAddr{} }
 type member struct {
 	pb.UnimplementedMaintenanceServer
 	pb.UnimplementedClusterServer
+	pb.UnimplementedKVServer
+}
+
+func (*member) Txn(context.Context, *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return &pb.TxnResponse{}, nil
 }
 
 func (*member) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	header := &pb.ResponseHeader{ClusterId: 1, MemberId: uint64(arrivalOf(ctx).host.index + 1)}
-	return &pb.StatusResponse{Header: header, Version: spec.DefaultEtcdVersion().String(), Leader: 1}, nil
+	return &pb.StatusResponse{Header: header, Version: spec.DefaultEtcdVersion().String(), Leader: 1, DbSizeQuota: 2 << 30}, nil
 }
 
 func (*member) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
