@@ -81,7 +81,8 @@ func (p *planner) describeChange() guard.Change {
 	}
 	for _, h := range p.hosts {
 		described := guard.Host{
-			Entry: h.entry, Wanted: h.wanted, Record: h.recorded, Marker: h.found.Marker, Problem: h.problem, Volumes: p.in.Seen.Storage.VolumesOn(h.name()),
+			Entry: h.entry, Wanted: h.wanted, Record: h.recorded, Marker: h.found.Marker, Epoch: h.found.Epoch,
+			Problem: h.problem, Volumes: p.in.Seen.Storage.VolumesOn(h.name()),
 			Silent: h.found.Access == facts.Unreachable, Foreign: h.presence == foreign && h.wanted != nil, Blank: h.found.Access == facts.Reachable && h.found.Marker == nil,
 		}
 		if record, edited := p.plan.Intent.Hosts[h.name()]; edited && record != nil && h.recorded.Claimed {

@@ -165,7 +165,10 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 	// Fixed names keep the output the same when the file's encoding changes.
 	in.Target.Commit = fmt.Sprint("commit-", len(s.commits))
 	if known := s.commits[in.Target.Digest]; known != nil {
-		known.Time, in.Target = in.Target.Time, known
+		if in.History == diff.Unrelated {
+			known.Time = in.Target.Time
+		}
+		in.Target = known
 	}
 	return in, nil
 }

@@ -19,31 +19,72 @@ import (
 // Remains is what a cluster's hosts know of it.
 type Remains struct {
 	Keys *pki.Keys
-	// Hosts holds the facts of the file's hosts, by name.
-	Hosts map[string]facts.Host
+	// Entries has one entry for each name that was looked for or found, and Hosts the facts there.
+	Entries []spec.Host
+	Hosts   map[string]facts.Host
 	// Nodes and Objects are nil when the API does not answer, and APIProblem then says why.
 	Nodes      map[string]facts.Node
 	Objects    []state.Object
 	APIProblem string
 }
 
-// Salvage reads from the hosts of a cluster file all that is needed to rebuild their state. It changes nothing.
-func (e *Executor) Salvage(ctx context.Context, cluster *spec.Cluster) (*Remains, error) {
-	probed := e.probe(ctx, cluster.Hosts, machine.Question{DataDirs: cluster.DataDirs})
-	remains := &Remains{Hosts: map[string]facts.Host{}}
+// Search says where a cluster's hosts may be.
+type Search struct {
+	Cluster *spec.Cluster
+	// Entries may give a name several addresses, the likeliest first.
+	Entries []spec.Host
+	// Keys are those of a backup, if there is one. They say which cluster is meant.
+	Keys *pki.Keys
+}
+
+// ErrNoMember means that no machine that answers belongs to the cluster.
+var ErrNoMember = errors.New("no host that answers has a marker")
+
+// Salvage reads from the hosts all that is needed to rebuild their state, and finds by their Nodes those
+// that it was not told of. It changes nothing.
+func (e *Executor) Salvage(ctx context.Context, search Search) (*Remains, error) {
+	remains, err := e.salvage(ctx, search)
+	if err != nil {
+		return nil, err
+	}
+	known := len(search.Entries)
+	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
+		node, have := remains.Nodes[name], remains.Hosts[name]
+		if len(node.Managed.Labels) == 0 || !node.Address.IsValid() || have.Is(remains.Keys.ClusterID, name) {
+			continue
+		}
+		entry, listed := search.Cluster.Host(name)
+		if !listed {
+			entry = spec.Host{Name: name, SSH: search.Cluster.Hosts[0].SSH}
+		}
+		entry.Address, entry.InternalAddress = node.Address.String(), node.Address
+		search.Entries = append(slices.Clip(search.Entries), entry)
+	}
+	if len(search.Entries) == known {
+		return remains, nil
+	}
+	return e.salvage(ctx, search)
+}
+
+func (e *Executor) salvage(ctx context.Context, search Search) (remains *Remains, err error) {
+	remains = pick(search.Entries, e.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
 	clusters := map[string][]string{}
-	for _, entry := range cluster.Hosts {
-		have := probed[facts.EndpointOf(entry)]
-		if remains.Hosts[entry.Name] = have; have.Marker != nil {
-			clusters[have.Marker.ClusterID] = append(clusters[have.Marker.ClusterID], entry.Name)
+	for _, entry := range remains.Entries {
+		if marker := remains.Hosts[entry.Name].Marker; marker != nil {
+			clusters[marker.ClusterID] = append(clusters[marker.ClusterID], entry.Name)
 		}
 	}
 	ids := slices.Sorted(maps.Keys(clusters))
-	if len(ids) != 1 {
-		return nil, ambiguity(cluster, clusters, remains.Hosts)
+	switch {
+	case search.Keys != nil && clusters[search.Keys.ClusterID] != nil:
+		ids = []string{search.Keys.ClusterID}
+	case search.Keys != nil && len(ids) > 0:
+		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; take that cluster's backup, "+
+			"or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
+	case len(ids) != 1:
+		return nil, ambiguity(remains.Entries, clusters, remains.Hosts)
 	}
-	var err error
-	if remains.Keys, err = e.salvageKeys(ctx, cluster, ids[0], remains.Hosts); err != nil {
+	if remains.Keys, err = e.salvageKeys(ctx, remains, ids[0], search.Keys); err != nil {
 		return nil, err
 	}
 	if err := e.useKeys(remains.Keys); err != nil {
@@ -61,7 +102,25 @@ func (e *Executor) Salvage(ctx context.Context, cluster *spec.Cluster) (*Remains
 	return remains, nil
 }
 
-func ambiguity(cluster *spec.Cluster, clusters map[string][]string, hosts map[string]facts.Host) error {
+// pick takes for each name the machine with its marker and the newest epoch, or else the first entry.
+func pick(entries []spec.Host, probed map[facts.Endpoint]facts.Host) *Remains {
+	remains, index := &Remains{Hosts: map[string]facts.Host{}}, map[string]int{}
+	for _, entry := range entries {
+		have := probed[facts.EndpointOf(entry)]
+		marked := func(host facts.Host) bool { return host.Marker != nil && host.Marker.Name == entry.Name }
+		chosen, known := remains.Hosts[entry.Name]
+		switch {
+		case !known:
+			index[entry.Name], remains.Entries = len(remains.Entries), append(remains.Entries, entry)
+		case !marked(have) || marked(chosen) && have.Epoch.Serial <= chosen.Epoch.Serial:
+			continue
+		}
+		remains.Entries[index[entry.Name]], remains.Hosts[entry.Name] = entry, have
+	}
+	return remains
+}
+
+func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[string]facts.Host) error {
 	var lines []string
 	for _, id := range slices.Sorted(maps.Keys(clusters)) {
 		lines = append(lines, fmt.Sprintf("%s: %s", id, strings.Join(clusters[id], ", ")))
@@ -69,21 +128,27 @@ func ambiguity(cluster *spec.Cluster, clusters map[string][]string, hosts map[st
 	if len(lines) > 0 {
 		return errors.New("the hosts belong to different clusters; take the others' hosts out of the file:\n" + strings.Join(lines, "\n"))
 	}
-	for _, entry := range cluster.Hosts {
+	for _, entry := range entries {
 		if problem := hosts[entry.Name].Problem; problem != "" {
 			lines = append(lines, "\n"+entry.Name+": "+problem)
 		}
 	}
-	return errors.New("no host that answers has a marker, so there is nothing to recover from; restore a backup instead" + strings.Join(lines, ""))
+	return fmt.Errorf("%w, so there is nothing to recover from but a backup%s", ErrNoMember, strings.Join(lines, ""))
 }
 
 // salvageKeys takes the newest copy of each key. It must be as new as any host's marker.
-func (e *Executor) salvageKeys(ctx context.Context, cluster *spec.Cluster, clusterID string, hosts map[string]facts.Host) (*pki.Keys, error) {
+func (e *Executor) salvageKeys(ctx context.Context, remains *Remains, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
 	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
 	generations, newest := map[pki.Purpose]int{}, 0
-	for _, entry := range cluster.Hosts {
-		marker := hosts[entry.Name].Marker
-		if marker == nil {
+	if saved != nil {
+		keys.Generation, keys.LeafEpoch, keys.Request = saved.Generation, saved.LeafEpoch, saved.Request
+		for purpose, ring := range saved.Rings {
+			keys.Rings[purpose], generations[purpose] = ring, saved.Generation
+		}
+	}
+	for _, entry := range remains.Entries {
+		marker := remains.Hosts[entry.Name].Marker
+		if marker == nil || marker.ClusterID != clusterID {
 			continue
 		}
 		newest = max(newest, marker.KeyGeneration)
@@ -114,8 +179,8 @@ func (e *Executor) salvageKeys(ctx context.Context, cluster *spec.Cluster, clust
 		return nil, fmt.Errorf("%w; recovery needs one etcd host and one control-plane host to answer, or a backup", err)
 	}
 	// A pass that was cut off during a rotation leaves hosts one stage apart, and neighbouring stages work together.
-	if keys.Generation < newest-1 {
-		return nil, errors.New("the hosts that answer have only older keys than some markers speak of; bring the other etcd and control-plane hosts back, or restore a backup")
+	if slices.Min(slices.Collect(maps.Values(generations))) < newest-1 {
+		return nil, errors.New("the hosts that answer have only older keys than some markers speak of; bring the other etcd and control-plane hosts back, or take a newer backup")
 	}
 	keys.Generation = max(keys.Generation, newest)
 	return keys, nil

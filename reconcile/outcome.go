@@ -106,7 +106,7 @@ func (p *pass) conclude(err error) {
 			record.Outcome = state.Refused
 			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+". To have it done now, commit a wider window.")
 		}
-		if p.leftUndone(current) && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
+		if (p.leftUndone(current) || p.suspended()) && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
 			record.Outcome = state.Partial
 		}
 		if p.leftUndone(current) {
@@ -170,7 +170,10 @@ func (p *pass) judgeSnapshots() (state.Outcome, string) {
 	if len(p.asked.snapshots) > 0 {
 		return state.Failed, "no snapshot can be taken while the cluster is being restored"
 	}
-	p.record.Held = nil
+	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool { return held.Work != uploadWork })
+	if len(p.record.Held) > 0 {
+		return state.Partial, ""
+	}
 	return state.Applied, ""
 }
 

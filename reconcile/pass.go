@@ -13,7 +13,6 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/spec"
@@ -68,9 +67,6 @@ type pass struct {
 	settleBy time.Time
 	// preflight has the warnings about new machines, which no plan repeats once they are claimed.
 	preflight map[string][]string
-	// onHosts are the scheduled snapshots, once listedHosts is set.
-	onHosts     []snapshot.Info
-	listedHosts bool
 }
 
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,185 +12,178 @@ import (
 
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
-	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
+
+var errRecovered = errors.New("the state was recovered, and has accepted no commit since; " +
+	"run `keelson reconcile --once` with --repo")
 
 // Recovery is what a recovery of the state found.
 type Recovery struct {
 	ClusterID string   `json:"clusterID"`
 	Hosts     []string `json:"hosts"`
-	Warnings  []string `json:"warnings,omitempty"`
+	Paused    bool     `json:"paused"`
+	// Fenced lists the hosts that now refuse every other copy of the state, and Replaces is the last that they heard from.
+	Fenced   []string     `json:"fenced"`
+	Replaces *state.Epoch `json:"replaces,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
 }
 
-// RecoverBackup installs a file that state.Store.Backup wrote. What stood there is set aside.
-func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recovery, error) {
-	backup, err := r.readBackup(ctx, file)
-	if err != nil {
-		return Recovery{}, err
-	}
-	writer, err := r.lockToRecover()
-	if err != nil {
-		return Recovery{}, err
-	}
-	defer writer.Close()
-	err = writer.Restore(backup)
-	return Recovery{ClusterID: backup.State.Cluster.ID, Hosts: slices.Sorted(maps.Keys(backup.State.Hosts))}, err
+// recoverySource is what a recovery knows before it asks the hosts.
+type recoverySource struct {
+	// described is a cluster file that says where the hosts are. It need not be the newest.
+	described *bundle.Bundle
+	// backup is nil for a recovery from the hosts alone.
+	backup *state.Backup
+	search executor.Search
 }
 
-// lockToRecover refuses a place from which the state has moved: two states would drive one cluster.
-func (r *Reconciler) lockToRecover() (*state.Writer, error) {
-	if _, err := r.store.Read(); errors.Is(err, state.ErrMoved) {
-		return nil, err
-	}
-	return r.store.Lock(state.LockOptions{Recover: true})
-}
-
-// RecoverFromHosts rebuilds the state and its keys from the hosts of the followed commit, and changes none of them.
+// RecoverFromHosts rebuilds the state and its keys from the hosts of the followed commit, and from the cluster's Nodes.
 func (r *Reconciler) RecoverFromHosts(ctx context.Context) (Recovery, error) {
 	target, _, err := r.head(ctx)
 	if err != nil {
 		return Recovery{}, err
 	}
-	hands, err := r.executor()
+	return r.recoverState(ctx, recoverySource{
+		described: target, search: executor.Search{Cluster: target.Spec, Entries: target.Spec.Hosts},
+	})
+}
+
+// RecoverBackup takes the keys and the history from a file that Backup wrote. What it says of hosts holds only
+// until the next change, so those are asked.
+func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recovery, error) {
+	backup, err := r.readBackup(ctx, file)
 	if err != nil {
 		return Recovery{}, err
 	}
-	writer, err := r.lockToRecover()
-	if err != nil {
+	source, saved := recoverySource{backup: backup}, backup.State
+	if !saved.Cluster.Phase.Exists() {
+		return r.recoverState(ctx, source)
+	}
+	if source.described, err = bundle.Decode(backup.Secrets[bundle.SecretName(saved.Accepted.Digest)]); err != nil {
 		return Recovery{}, err
+	}
+	source.described.Commit, source.described.Time = saved.Accepted.Commit, saved.Accepted.Time
+	source.search.Cluster = source.described.Spec
+	if source.search.Keys, err = pki.Parse(backup.Secrets[pki.SecretName(saved.Cluster.ID)]); err != nil {
+		return Recovery{}, err
+	}
+	// The repository only adds places to look, and may be down too.
+	if newest, _, err := r.head(ctx); err == nil && newest.Spec.Name == saved.Accepted.Spec.Name {
+		source.search.Entries = slices.Clone(newest.Spec.Hosts)
+	}
+	for _, name := range slices.Sorted(maps.Keys(saved.Hosts)) {
+		source.search.Entries = append(source.search.Entries, saved.Hosts[name].Entry)
+	}
+	source.search.Entries = append(source.search.Entries, saved.Accepted.Spec.Hosts...)
+	return r.recoverState(ctx, source)
+}
+
+// recoverState installs a state that is true, paused, and the only one that the hosts obey. What stood there is set aside.
+func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (found Recovery, err error) {
+	// Two states would drive one cluster.
+	if _, err := r.store.Read(); errors.Is(err, state.ErrMoved) {
+		return found, err
+	}
+	writer, err := r.store.Lock(state.LockOptions{Recover: true})
+	if err != nil {
+		return found, err
 	}
 	defer writer.Close()
-	remains, err := hands.Salvage(ctx, target.Spec)
+	whole, err := r.fenceAndRebuild(ctx, source, &found)
 	if err != nil {
-		return Recovery{}, err
+		return found, err
 	}
-	rebuilt, warnings, err := rebuild(target, remains, time.Now().UTC())
-	if err != nil {
-		return Recovery{}, err
+	cluster := &whole.State.Cluster
+	cluster.Approval = nil
+	cluster.Paused = cmp.Or(cluster.Paused, &state.Pause{Since: time.Now().UTC(), Reason: "the state was recovered"})
+	if cluster.Phase.Exists() {
+		whole.State.Accepted.Recovered = true
 	}
-	content, err := target.Encode()
-	if err != nil {
-		return Recovery{}, err
+	found.ClusterID, found.Hosts, found.Paused = cluster.ID, slices.Sorted(maps.Keys(whole.State.Hosts)), true
+	found.Fenced = append([]string{}, found.Fenced...)
+	// These were made of another state, and a resume or an approval among them would undo the above.
+	if err := r.store.ClearInbox(); err != nil {
+		return found, err
 	}
-	err = writer.Replace(rebuilt, map[string][]byte{pki.SecretName(rebuilt.Cluster.ID): remains.Keys.Encode(), bundle.SecretName(target.Digest): content})
-	return Recovery{ClusterID: rebuilt.Cluster.ID, Hosts: slices.Sorted(maps.Keys(rebuilt.Hosts)), Warnings: warnings}, err
+	return found, writer.Restore(whole)
 }
 
-func rebuild(target *bundle.Bundle, remains *executor.Remains, now time.Time) (rebuilt *state.State, warnings []string, err error) {
-	rebuilt = &state.State{
-		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: remains.Objects,
-		Cluster:   state.Cluster{ID: remains.Keys.ClusterID, Phase: state.Running, Generation: 1, KeyGeneration: remains.Keys.Generation},
-		Accepted:  &state.Revision{Commit: target.Commit, Digest: target.Digest, Spec: target.Spec},
-		Completed: &state.Completion{Commit: target.Commit, Digest: target.Digest, Time: now, Roles: map[string][]spec.Role{}},
+// fenceAndRebuild looks at the hosts twice: another copy of the state may be changing them until it is shut out.
+func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource, found *Recovery) (*state.Backup, error) {
+	if source.described == nil {
+		return source.backup, nil
 	}
-	for _, entry := range target.Spec.Hosts {
-		have := remains.Hosts[entry.Name]
-		node, registered := remains.Nodes[entry.Name]
-		var record state.Host
-		switch {
-		case have.Marker != nil:
-			if err := agrees(target.Spec, entry, have.Marker); err != nil {
-				return nil, nil, err
-			}
-			record, rebuilt.Cluster.Restored = recordOfMachine(entry, have), max(rebuilt.Cluster.Restored, have.Marker.Restored)
-		case registered:
-			record = recordOfNode(entry, node)
-			warnings = append(warnings, fmt.Sprintf("%s has shown no marker, so its record comes from its Node and the file", entry.Name))
-		case have.Problem != "":
-			warnings = append(warnings, fmt.Sprintf("%s is left out (%s); if it is a member, recover again when it answers", entry.Name, have.Problem))
-			continue
-		default:
-			continue
+	hands, err := r.executor()
+	var own state.Fence
+	for attempt := 1; ; attempt++ {
+		var remains *executor.Remains
+		if err == nil {
+			remains, err = hands.Salvage(ctx, source.search)
 		}
-		rebuilt.Hosts[entry.Name], rebuilt.Completed.Roles[entry.Name] = record, record.Held()
-	}
-	fillEtcdVersions(rebuilt)
-	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
-		if _, listed := target.Spec.Host(name); !listed {
-			warnings = append(warnings, fmt.Sprintf("the Node %s is not in the file, so Keelson will never remove it; to have it removed, recover with a commit that lists it (--ref)", name))
+		if source.backup != nil && own.Epoch.Serial == 0 && (hands == nil || errors.Is(err, executor.ErrNoMember)) {
+			found.Warnings = []string{"no host could be asked, so this state is as old as its backup, and shuts out " +
+				"no other; passes refuse it if the hosts turn out to be ahead: " + err.Error()}
+			return source.backup, nil
 		}
-	}
-	if target.Spec.Approval != "" {
-		warnings = append(warnings, "this commit now counts as approved; if it was still waiting, recover with the one that was last applied (--ref)")
-	}
-	if remains.APIProblem != "" {
-		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+remains.APIProblem)
-	}
-	return rebuilt, warnings, nil
-}
-
-// agrees keeps a recovery from accepting what the guards would have refused.
-func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error {
-	network := cluster.Network
-	switch {
-	case marker.Name != entry.Name:
-		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old name (--ref)", entry.Address, marker.Name, entry.Name)
-	case marker.ClusterName != cluster.Name || marker.DataDirs != cluster.DataDirs ||
-		marker.Network != spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin}:
-		return errors.New("the file's name, network or data folders are not those that " + entry.Name + " was set up with; recover with the commit that was last applied (--ref)")
-	}
-	return nil
-}
-
-func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
-	marker := have.Marker
-	entry.InternalAddress = marker.Address
-	version := func(name component.Name) spec.Version { return have.Stamps[string(name)].Version }
-	record := state.Host{
-		Entry: entry, Claimed: true, Node: spec.IsNode(marker.Roles), PodCIDR: marker.PodCIDR, Image: marker.Image,
-		Versions: state.Versions{Etcd: version(component.Etcd), ControlPlane: version(component.APIServer), Node: version(component.Kubelet)},
-	}
-	for _, role := range marker.Roles {
-		status, proof := state.Active, component.Kubelet
-		if role == spec.RoleLoadBalancer {
-			proof = component.LoadBalancer
+		if err != nil {
+			return nil, err
 		}
-		for _, name := range append(component.OfRole(role)[:min(1, len(component.OfRole(role)))], proof) {
-			if _, installed := have.Stamps[string(name)]; !installed {
-				status = state.Joining
-			}
+		newest := newestEpoch(remains)
+		fenced := newest.Same(own.Epoch) && own.Epoch.Serial > 0
+		if !fenced && newest.Serial > 0 {
+			found.Replaces = &newest
 		}
-		record = record.With(role, status)
-	}
-	return record
-}
-
-func recordOfNode(entry spec.Host, node facts.Node) state.Host {
-	entry.InternalAddress = node.Address
-	record := state.Host{Entry: entry, Claimed: true, Node: true, PodCIDR: node.PodCIDR, Image: entry.Image, Versions: state.Versions{Node: node.Version}}
-	for _, role := range spec.Roles() {
-		held := entry.Has(role)
-		for label := range component.NodeMeta(spec.Host{}, []spec.Role{role}).Labels {
-			_, held = node.Meta.Labels[label]
+		whole, warnings, failed := source.rebuild(remains, found.Replaces)
+		if failed != nil {
+			return nil, failed
 		}
-		if held {
-			record = record.With(role, state.Active)
+		if found.Warnings = warnings; fenced {
+			whole.State.Fence = own
+			whole.State.Apply(whole.State.Reach(found.Fenced))
+			return whole, nil
 		}
-	}
-	if record.Roles[spec.RoleControlPlane] != "" {
-		record.Versions.ControlPlane = node.Version
-	}
-	return record
-}
-
-// fillEtcdVersions gives members that could not be asked the version of one that could.
-func fillEtcdVersions(rebuilt *state.State) {
-	var known spec.Version
-	for _, record := range rebuilt.Hosts {
-		if record.Versions.Etcd.Compare(known) > 0 {
-			known = record.Versions.Etcd
+		const attempts = 5
+		if attempt > attempts {
+			return nil, fmt.Errorf("the hosts keep hearing from %s; stop that Keelson, and recover again", newest.Origin())
 		}
-	}
-	for name, record := range rebuilt.Hosts {
-		if record.Roles[spec.RoleEtcd] != "" && record.Versions.Etcd.IsZero() {
-			record.Versions.Etcd = known
-			rebuilt.Hosts[name] = record
+		own = state.Fence{Epoch: r.newEpoch(whole.State), Sealed: true}
+		own.Epoch.Serial = newest.Serial + 1
+		whole.State.Fence = own
+		if found.Fenced, err = fenceAll(ctx, hands, whole.State); err != nil {
+			return nil, err
 		}
 	}
 }
 
-var errRecovered = errors.New("the state was recovered, and has accepted no commit since; run `keelson reconcile --once` with --repo")
+// fenceAll gives every member that answers the state's epoch. Losing a race for it is no failure: the next look shows it.
+func fenceAll(ctx context.Context, hands *executor.Executor, rebuilt *state.State) ([]string, error) {
+	machines := hands.Machines()
+	names := fence.Witnesses(rebuilt, machines)
+	witnesses := len(names)
+	for _, name := range slices.Sorted(maps.Keys(rebuilt.Hosts)) {
+		answers := machines[facts.EndpointOf(rebuilt.Hosts[name].Entry)].Is(rebuilt.Cluster.ID, name)
+		if answers && !slices.Contains(names[:witnesses], name) {
+			names = append(names, name)
+		}
+	}
+	reached, err := hands.StoreEpoch(ctx, rebuilt, names)
+	if _, raced := errors.AsType[*executor.OvertakenError](err); len(reached) == 0 && !raced {
+		return nil, fmt.Errorf("another copy of the state could not be shut out, so nothing was recovered: %w",
+			cmp.Or(err, errors.New("no member answers")))
+	}
+	slices.Sort(reached)
+	return reached, nil
+}
+
+func newestEpoch(remains *executor.Remains) (newest state.Epoch) {
+	for _, entry := range remains.Entries {
+		if have := remains.Hosts[entry.Name]; have.Is(remains.Keys.ClusterID, entry.Name) && have.Epoch.Serial > newest.Serial {
+			newest = have.Epoch
+		}
+	}
+	return newest
+}

@@ -41,7 +41,7 @@ var (
 func salvaged() (*bundle.Bundle, *executor.Remains) {
 	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(salvagedFile)))
 	remains := &executor.Remains{Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
-	remains.Keys.Generation = 4
+	remains.Keys.Generation, remains.Entries = 4, cluster.Hosts
 	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: remains.Keys, Restored: "token"}
 	for i, entry := range cluster.Hosts {
 		machine := component.Machine{Entry: entry, Roles: entry.Roles, Image: "debian-13"}
@@ -68,7 +68,7 @@ func salvaged() (*bundle.Bundle, *executor.Remains) {
 // rebuiltWith wants one warning for each of the words.
 func rebuiltWith(t *testing.T, target *bundle.Bundle, remains *executor.Remains, words ...string) *state.State {
 	t.Helper()
-	rebuilt, warnings, err := rebuild(target, remains, noon)
+	rebuilt, warnings, err := rebuild(target, remains, nil, noon)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +95,7 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 		FormatVersion: state.FormatVersion, Objects: remains.Objects,
 		Cluster:  state.Cluster{ID: "c0ffee", Phase: state.Running, Generation: 1, KeyGeneration: 4, Restored: "token"},
 		Accepted: &state.Revision{Commit: "abcd", Digest: "1111", Spec: target.Spec},
-		Completed: &state.Completion{Commit: "abcd", Digest: "1111", Time: noon, Roles: map[string][]spec.Role{
+		Completed: &state.Completion{Time: noon, Roles: map[string][]spec.Role{
 			"cp-1": entries[0].Roles, "cp-2": entries[1].Roles, "lb-1": entries[2].Roles, "web-1": entries[3].Roles,
 		}},
 		Hosts: map[string]state.Host{
@@ -143,7 +143,7 @@ func TestRebuildSaysWhatItLeavesOut(t *testing.T) {
 	// web-1 is a clean machine that has yet to join.
 	remains.Hosts["lb-1"], remains.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
 	remains.Nodes, remains.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
-	rebuilt := rebuiltWith(t, target, remains, "lb-1 is left out (no route)", "the Node stray is not in the file", "prunes none: it timed out")
+	rebuilt := rebuiltWith(t, target, remains, "lb-1 is left out (no route)", "the Node stray is not one of Keelson's", "prunes none: it timed out")
 	expect.Same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
 }
 
@@ -167,9 +167,36 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 			first := remains.Hosts["cp-1"]
 			c.edit(target.Spec)
 			remains.Hosts[target.Spec.Hosts[0].Name] = first
-			rebuilt, _, err := rebuild(target, remains, noon)
+			rebuilt, _, err := rebuild(target, remains, nil, noon)
 			wantError(t, err, c.words)
 			expect.Same(t, err == nil, rebuilt != nil)
 		})
+	}
+}
+
+func TestRebuildFromAnOlderBackupBelievesTheHosts(t *testing.T) {
+	target, remains := salvaged()
+	saved := rebuiltWith(t, target, remains)
+	// Since then web-1 has joined, cp-2 has been reimaged, and old-1 has left. lb-1 is down.
+	newer := saved.Hosts["web-1"]
+	delete(saved.Hosts, "web-1")
+	saved.Cluster.Owed = []state.Debt{{Host: newer.Entry}, {Host: spec.Host{Name: "gone"}}}
+	reimaged := saved.Hosts["cp-2"]
+	reimaged.Image, reimaged.Reboot = "debian-12", true
+	saved.Hosts["cp-2"] = reimaged
+	saved.Hosts["old-1"] = state.Host{Entry: spec.Host{Name: "old-1"}, Claimed: true, Node: true}
+	remains.Entries = append(slices.Clone(remains.Entries), saved.Hosts["old-1"].Entry)
+	remains.Hosts["old-1"], remains.Hosts["lb-1"] = facts.Host{Problem: "no route"}, facts.Host{Problem: "no route"}
+	target.Spec.Hosts = target.Spec.Hosts[:3]
+
+	rebuilt, warnings, err := rebuild(target, remains, saved, noon)
+	expect.OK(t, err)
+	expect.Same(t, []string{"cp-1", "cp-2", "lb-1", "web-1"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
+	expect.Same(t, newer, rebuilt.Hosts["web-1"])
+	expect.Same(t, "debian-13", rebuilt.Hosts["cp-2"].Image)
+	expect.Same(t, false, rebuilt.Hosts["cp-2"].Reboot)
+	expect.Same(t, []state.Debt{{Host: spec.Host{Name: "gone"}}}, rebuilt.Cluster.Owed)
+	if !slices.EqualFunc(warnings, []string{"lb-1 does not answer", "old-1 is left out"}, strings.Contains) {
+		t.Errorf("the warnings are %q", warnings)
 	}
 }

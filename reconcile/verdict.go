@@ -11,19 +11,16 @@ import (
 // keepToRequest takes out of the record of a request's pass the hosts and the held work that are no part of it.
 func (p *pass) keepToRequest() {
 	request := p.asked.sole
-	if request == nil {
+	if request == nil || request.Kind == state.RequestSnapshot {
 		return
 	}
 	named := func(host string) bool {
 		return request.Kind != state.RequestReboot || slices.Contains(request.Hosts, host)
 	}
-	if request.Kind == state.RequestSnapshot {
-		return
-	}
 	p.record.Hosts = slices.DeleteFunc(p.record.Hosts, func(host state.HostResult) bool { return !named(host.Name) })
 	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool {
 		ownWork := request.Kind != state.RequestReboot || strings.Contains(held.Work, "reboot") || held.Work == "uncordon"
-		return !named(held.Host) || held.Kind == string(diff.Deferred) && !ownWork
+		return !named(held.Host) || held.Work == uploadWork || held.Kind == string(diff.Deferred) && !ownWork
 	})
 }
 
@@ -33,4 +30,10 @@ func (p *pass) leftUndone(current *state.State) bool {
 		return false
 	}
 	return slices.ContainsFunc(current.Unfinished(), func(request state.Request) bool { return request.ID == p.asked.sole.ID })
+}
+
+// suspended reports whether a person's hold has kept new certificates from a host.
+func (p *pass) suspended() bool {
+	return p.asked.scope() == state.RequestRotate &&
+		slices.ContainsFunc(p.record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Suspended) })
 }

@@ -99,3 +99,12 @@ func (s *Store) Withdraw(id string) error {
 func (s *Store) WatchInbox(ctx context.Context) (<-chan struct{}, error) {
 	return s.backend.watchInbox(ctx)
 }
+
+// ClearInbox withdraws every request, also those that cannot be read.
+func (s *Store) ClearInbox() error {
+	ids, err := s.requestIDs()
+	for _, id := range ids {
+		err = errors.Join(err, s.Withdraw(id))
+	}
+	return err
+}

@@ -153,6 +153,7 @@ func (p *page) pass(pass state.Pass) {
 		p.hosts(pass.Hosts)
 		p.held(pass.Held, pass.Hosts)
 	}
+	p.savedSnapshots(pass.Steps)
 	p.warnings(pass.Warnings)
 	p.refusals(pass.Plan, pass.Refusals)
 	if pass.Error != "" {

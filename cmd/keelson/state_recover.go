@@ -17,6 +17,11 @@ func (a *app) recoverCommand() *cobra.Command {
 				a.flags.needRepo()
 			} else if len(a.flags.identities) == 0 {
 				return usagef("a backup is encrypted; give --age-identity")
+			} else if here, _ := os.Getwd(); a.flags.options.Repo == "" {
+				// Its newest commit names hosts that have joined since the backup.
+				if top, inCheckout := checkoutAround(here); inCheckout {
+					a.flags.options.Repo = top
+				}
 			}
 			return a.with(func(r *reconcile.Reconciler) (err error) {
 				if current, err := r.Store().Read(); err == nil && current.Cluster.Phase.Exists() {
@@ -34,8 +39,7 @@ func (a *app) recoverCommand() *cobra.Command {
 					return err
 				}
 				return show(a, found, func(page *page) {
-					page.linef("Recovered cluster %s with %s. `keelson plan` shows whether anything is due.", found.ClusterID, count(len(found.Hosts), "host"))
-					page.warnings(found.Warnings)
+					page.recovery(found)
 				})
 			})
 		},
@@ -52,4 +56,16 @@ func (a *app) recoverFile(ctx context.Context, r *reconcile.Reconciler, name str
 	}
 	defer file.Close()
 	return r.RecoverBackup(ctx, file)
+}
+
+func (p *page) recovery(found reconcile.Recovery) {
+	p.linef("Recovered cluster %s with %s.", found.ClusterID, count(len(found.Hosts), "host"))
+	if len(found.Fenced) > 0 {
+		p.linef("Every other copy of the state is now fenced: %s took a new epoch, and their passes are refused.", count(len(found.Fenced), "host"))
+	}
+	if found.Replaces != nil {
+		p.linef("The last one was %s. If a loop or a CI job still uses it, stop that.", found.Replaces.Origin())
+	}
+	p.linef("The cluster is paused, and no commit is approved. Read `keelson plan`, and then run `keelson resume`.")
+	p.warnings(found.Warnings)
 }

@@ -44,6 +44,7 @@ type Host struct {
 	Wanted []spec.Role
 	Record state.Host
 	Marker *facts.Marker
+	Epoch  state.Epoch
 	// Silent is set when nothing answers at its address, Blank when the machine
 	// has no marker, and Foreign when it is not Keelson's to use.
 	Silent, Blank, Foreign bool

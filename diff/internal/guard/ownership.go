@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 const recoverAdvice = "Check --state, or run `keelson state recover`."
@@ -36,8 +37,8 @@ func stateMissing(c Change) (objections []Objection) {
 	}
 	if len(orphans) > 0 {
 		objections = refuse("state-missing", orphans,
-			"The state does not know %s, but a marker there says that it belongs to a cluster named %s. The state is lost or out of date, and going on would give that cluster new keys and break it. %s",
-			list(orphans), c.Target.Name, recoverAdvice)
+			"The state does not know %s, but a marker there says that it belongs to a cluster named %s. The state is lost or out of date, and going on would give that cluster new keys and break it. %s%s",
+			list(orphans), c.Target.Name, lastState(c), recoverAdvice)
 	}
 	if len(silent) > 0 {
 		objections = append(objections, refuse("state-missing", silent,
@@ -45,6 +46,20 @@ func stateMissing(c Change) (objections []Objection) {
 			list(problems), recoverAdvice)...)
 	}
 	return objections
+}
+
+// lastState says where the cluster's state was last seen, if a host knows.
+func lastState(c Change) string {
+	var newest state.Epoch
+	for _, h := range c.Hosts {
+		if c.orphan(h) && h.Epoch.Serial > newest.Serial {
+			newest = h.Epoch
+		}
+	}
+	if newest.Serial == 0 {
+		return ""
+	}
+	return "The hosts last heard from " + newest.Origin() + ", which a recovery would shut out. "
 }
 
 func staleKeys(c Change) []Objection {

@@ -1,0 +1,186 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// rebuild makes the state and its secrets. last is the newest epoch that the hosts had, if any.
+func (s recoverySource) rebuild(remains *executor.Remains, last *state.Epoch) (whole *state.Backup, warnings []string, err error) {
+	whole = &state.Backup{Secrets: map[string][]byte{}}
+	var saved *state.State
+	if s.backup != nil {
+		saved, whole.History = s.backup.State, s.backup.History
+		maps.Copy(whole.Secrets, s.backup.Secrets)
+	}
+	// Nothing has changed since such a backup, and it knows more than the hosts do.
+	if saved != nil && last != nil && saved.Fence.Sealed && saved.Fence.Epoch.Same(*last) {
+		whole.State = saved
+		return whole, nil, nil
+	}
+	if whole.State, warnings, err = rebuild(s.described, remains, saved, time.Now().UTC()); err != nil {
+		return nil, nil, err
+	}
+	if last != nil && last.Commit != "" {
+		whole.State.Accepted.Commit, whole.State.Accepted.Time = last.Commit, last.CommitTime
+	}
+	whole.Secrets[pki.SecretName(remains.Keys.ClusterID)] = remains.Keys.Encode()
+	whole.Secrets[bundle.SecretName(s.described.Digest)], err = s.described.Encode()
+	return whole, warnings, err
+}
+
+// rebuild believes a host's marker, then its Node, and then the backup's state, which may be nil.
+func rebuild(described *bundle.Bundle, remains *executor.Remains, saved *state.State, now time.Time) (rebuilt *state.State, warnings []string, err error) {
+	id := remains.Keys.ClusterID
+	rebuilt = &state.State{
+		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: remains.Objects,
+		Cluster:   state.Cluster{ID: id, Phase: state.Running, Generation: 1, KeyGeneration: remains.Keys.Generation},
+		Accepted:  &state.Revision{Commit: described.Commit, Time: described.Time, Digest: described.Digest, Spec: described.Spec},
+		Completed: &state.Completion{Time: now, Roles: map[string][]spec.Role{}},
+	}
+	for _, entry := range remains.Entries {
+		have := remains.Hosts[entry.Name]
+		node, registered := remains.Nodes[entry.Name]
+		_, listed := described.Spec.Host(entry.Name)
+		var record state.Host
+		switch {
+		// A backup's address may have gone to another machine since.
+		case have.Is(id, entry.Name) || have.Marker != nil && listed && saved == nil:
+			if err := agrees(described.Spec, entry, have.Marker); err != nil {
+				return nil, nil, err
+			}
+			record = recordOfMachine(entry, have)
+			rebuilt.Cluster.Restored = max(rebuilt.Cluster.Restored, have.Marker.Restored)
+		case registered:
+			record = recordOfNode(entry, node)
+			warnings = append(warnings, fmt.Sprintf("%s has shown no marker, so its record comes from its Node and the file", entry.Name))
+		case have.Problem == "":
+			continue
+		// Where the API answers, a Node that is gone has left the cluster.
+		case saved != nil && saved.Hosts[entry.Name].Claimed && (remains.Nodes == nil || !saved.Hosts[entry.Name].Node):
+			record = saved.Hosts[entry.Name]
+			record.Reboot, record.RebootFrom, record.RebootRequest, record.Owes, record.Failures = false, "", "", nil, nil
+			warnings = append(warnings, fmt.Sprintf("%s does not answer (%s), so its record is the backup's", entry.Name, have.Problem))
+		default:
+			warnings = append(warnings, fmt.Sprintf("%s is left out (%s); if it is a member, recover again when it answers", entry.Name, have.Problem))
+			continue
+		}
+		if len(record.Entry.Roles) == 0 {
+			record.Entry.Roles = record.Held()
+		}
+		if !listed && saved == nil {
+			warnings = append(warnings, fmt.Sprintf("%s is a member that this commit does not list; "+
+				"run `git pull`, since a pass would ask for approval to remove it", entry.Name))
+		}
+		rebuilt.Hosts[entry.Name], rebuilt.Completed.Roles[entry.Name] = record, record.Held()
+	}
+	fillEtcdVersions(rebuilt)
+	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
+		if !rebuilt.Hosts[name].Claimed {
+			warnings = append(warnings, fmt.Sprintf("the Node %s is not one of Keelson's, and is left alone", name))
+		}
+	}
+	if remains.Nodes == nil {
+		warnings = append(warnings, "the API does not answer, so only the hosts that the commit or the backup names were found; "+
+			"if others have joined since, recover again with the newest commit")
+	}
+	if remains.APIProblem != "" {
+		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+remains.APIProblem)
+	}
+	if saved != nil {
+		carryOver(rebuilt, saved.Cluster, remains.Nodes != nil)
+	}
+	return rebuilt, warnings, nil
+}
+
+// carryOver keeps of a backup what no host can tell. A pending cleanup would wipe a machine that has joined again since.
+func carryOver(rebuilt *state.State, saved state.Cluster, allFound bool) {
+	cluster := &rebuilt.Cluster
+	cluster.Generation, cluster.Paused, cluster.Leftovers = saved.Generation+1, saved.Paused, saved.Leftovers
+	for _, debt := range saved.Owed {
+		if allFound && !rebuilt.Hosts[debt.Host.Name].Claimed {
+			cluster.Owed = append(cluster.Owed, debt)
+		}
+	}
+}
+
+// agrees keeps a recovery from accepting what the guards would have refused.
+func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error {
+	network := cluster.Network
+	switch {
+	case marker.Name != entry.Name:
+		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old name (--ref)", entry.Address, marker.Name, entry.Name)
+	case marker.ClusterName != cluster.Name || marker.DataDirs != cluster.DataDirs ||
+		marker.Network != spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin}:
+		return errors.New("the file's name, network or data folders are not those that " + entry.Name + " was set up with; recover with the commit that was last applied (--ref)")
+	}
+	return nil
+}
+
+func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
+	marker := have.Marker
+	entry.InternalAddress = marker.Address
+	version := func(name component.Name) spec.Version { return have.Stamps[string(name)].Version }
+	record := state.Host{
+		Entry: entry, Claimed: true, Node: spec.IsNode(marker.Roles), PodCIDR: marker.PodCIDR, Image: marker.Image,
+		Versions: state.Versions{Etcd: version(component.Etcd), ControlPlane: version(component.APIServer), Node: version(component.Kubelet)},
+	}
+	for _, role := range marker.Roles {
+		status, proof := state.Active, component.Kubelet
+		if role == spec.RoleLoadBalancer {
+			proof = component.LoadBalancer
+		}
+		for _, name := range append(component.OfRole(role)[:min(1, len(component.OfRole(role)))], proof) {
+			if _, installed := have.Stamps[string(name)]; !installed {
+				status = state.Joining
+			}
+		}
+		record = record.With(role, status)
+	}
+	return record
+}
+
+func recordOfNode(entry spec.Host, node facts.Node) state.Host {
+	entry.InternalAddress = node.Address
+	record := state.Host{Entry: entry, Claimed: true, Node: true, PodCIDR: node.PodCIDR, Image: entry.Image, Versions: state.Versions{Node: node.Version}}
+	for _, role := range spec.Roles() {
+		held := entry.Has(role)
+		for label := range component.NodeMeta(spec.Host{}, []spec.Role{role}).Labels {
+			_, held = node.Meta.Labels[label]
+		}
+		if held {
+			record = record.With(role, state.Active)
+		}
+	}
+	if record.Roles[spec.RoleControlPlane] != "" {
+		record.Versions.ControlPlane = node.Version
+	}
+	return record
+}
+
+// fillEtcdVersions gives members that could not be asked the version of one that could.
+func fillEtcdVersions(rebuilt *state.State) {
+	var known spec.Version
+	for _, record := range rebuilt.Hosts {
+		if record.Versions.Etcd.Compare(known) > 0 {
+			known = record.Versions.Etcd
+		}
+	}
+	for name, record := range rebuilt.Hosts {
+		if record.Roles[spec.RoleEtcd] != "" && record.Versions.Etcd.IsZero() {
+			record.Versions.Etcd = known
+			rebuilt.Hosts[name] = record
+		}
+	}
+}
