@@ -1,6 +1,7 @@
 package diff_test
 
 import (
+	"errors"
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
@@ -32,6 +33,9 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
 			component.Forget(&m.disk, name)
 			if name == component.Etcd {
+				if m.data != 0 {
+					m.aside = c.snapshots + 1
+				}
 				m.loseData()
 			}
 		}
@@ -64,5 +68,23 @@ func (c *cluster) mayRemove(s *step.Step, m *machine) error {
 			return breach("no commit takes " + string(role) + " from it")
 		}
 	}
+	return nil
+}
+
+// purge judges the deletion of what a former member has moved aside.
+func (c *cluster) purge(s *step.Step) error {
+	m := c.at(s.Machine.Entry.Address)
+	live := c.state.Cluster.Phase.Exists() && c.state.Cluster.ID == s.Leftover.ClusterID
+	switch {
+	case !m.reachable():
+		return errors.New("no route to host")
+	case !live && !s.Leftover.Purge:
+		return breach("nobody asked for the deletion of a destroyed cluster's data")
+	case live && c.memberOn(m) != nil:
+		return breach("it deletes the snapshots of a member")
+	case live && c.snapshots < m.aside:
+		return breach("it deletes etcd's data before a newer snapshot is held")
+	}
+	m.aside = 0
 	return nil
 }

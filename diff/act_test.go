@@ -38,7 +38,13 @@ func (c *cluster) act(s *step.Step) error {
 	case step.Compact, step.Defragment, step.Disarm:
 		return c.freeSpace(s)
 	case step.Snapshot:
-		return unless(c.quorate(), errNoQuorum)
+		if !c.quorate() {
+			return errNoQuorum
+		}
+		c.snapshots++
+		return nil
+	case step.Purge:
+		return c.purge(s)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
 		return c.callAPI(s)
 	case step.Clean:

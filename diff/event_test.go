@@ -28,7 +28,16 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		span, err = time.ParseDuration(first)
 		s.now = s.now.Add(span)
 	case "destroy":
-		s.state.Cluster.Phase = state.Destroying
+		flags := strings.Fields(first + " " + more)
+		s.state.Apply(s.state.BeginDestroy(state.Request{Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks")}))
+	case "abandon-destroy":
+		s.state.Apply(s.state.AbandonDestroy())
+	case "forget":
+		s.state.Cluster = s.state.Cluster.Forgetting(strings.Split(first, ","))
+	case "show-leftovers":
+		for _, leftover := range s.state.Cluster.Leftovers {
+			s.logf("%s at %s", leftover.Host.Name, leftover.Host.Address)
+		}
 	case "restore":
 		s.requestRestore()
 		s.limitVersions(first, more)

@@ -131,6 +131,7 @@ func (p *planner) compute() *Plan {
 		p.change()
 	default:
 		p.payDebts()
+		p.purgeLeftovers()
 	}
 	p.keepToWindow()
 	p.guard()
@@ -166,6 +167,7 @@ func (p *planner) change() {
 	p.rotateKeys()
 	p.defragmentEtcd()
 	p.holdUnknownQuorum()
+	p.purgeLeftovers()
 }
 
 // create is a change in which every host joins.

@@ -25,6 +25,7 @@ type world struct {
 	objects   map[facts.ObjectKey]string
 	daemons   []*daemon
 	cephError bool
+	snapshots int
 	volumes   map[string][]string
 	space     space
 	blindness blindness
@@ -41,6 +42,8 @@ type machine struct {
 	oldData, lostLog bool
 	// quota is the one that its etcd runs with.
 	quota int64
+	// aside is the number of the first snapshot that is newer than the etcd data that it has moved aside, or 0.
+	aside int
 	// bound is the address that each component was set up for. At another, etcd and the kubelet cannot start.
 	bound map[component.Name]netip.Addr
 	// etcd is whom its API server asks, and api whom its proxy does.

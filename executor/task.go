@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/machine"
@@ -144,6 +142,8 @@ func (t *task) act(ctx context.Context) error {
 		return t.defragment(ctx)
 	case step.Disarm:
 		return t.disarm(ctx)
+	case step.Purge:
+		return t.purge(ctx)
 	case step.Rotate:
 		return t.rotate(ctx)
 	}
@@ -166,20 +166,4 @@ func (t *task) reprobe(ctx context.Context) error {
 }
 
 // conceal keeps the commit's secrets out of text that hosts and hooks produce.
-func (t *task) conceal(text string) string {
-	var lines []string
-	for _, secret := range t.Layout.Secrets {
-		for line := range strings.Lines(secret) {
-			// Hiding every "1" would hide the message and show the secret.
-			if line = strings.TrimSpace(line); len(line) >= 4 {
-				lines = append(lines, line)
-			}
-		}
-	}
-	// One secret may hold another.
-	slices.SortFunc(lines, func(a, b string) int { return len(b) - len(a) })
-	for _, line := range lines {
-		text = strings.ReplaceAll(text, line, "***")
-	}
-	return text
-}
+func (t *task) conceal(text string) string { return redact(text, t.Layout.Secrets) }

@@ -138,7 +138,7 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 	}
 	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
 	switch {
-	case p.asked.destroy && !cluster.Phase.Exists() && len(cluster.Owed) > 0:
+	case p.asked.destroy && !cluster.Phase.Exists() && destroyIsPartial(cluster):
 		return state.Partial, ""
 	case p.asked.destroy && !cluster.Phase.Exists(), cluster.Phase == state.Destroyed:
 		return state.Applied, ""

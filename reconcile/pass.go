@@ -112,6 +112,9 @@ func (p *pass) run(ctx context.Context) error {
 		again = again || p.settling(ctx)
 	}
 	p.clock.end()
+	if err := p.endStuckDestroy(); err != nil {
+		return err
+	}
 	if p.admitted {
 		p.copySnapshots(ctx)
 	}

@@ -26,7 +26,7 @@ func (s recoverySource) rebuild(remains *executor.Remains, last *state.Epoch) (w
 	}
 	// Nothing has changed since such a backup, and it knows more than the hosts do.
 	if saved != nil && last != nil && saved.Fence.Sealed && saved.Fence.Epoch.Same(*last) {
-		whole.State = saved
+		whole.State = new(*saved)
 		return whole, nil, nil
 	}
 	if whole.State, warnings, err = rebuild(s.described, remains, saved, time.Now().UTC()); err != nil {

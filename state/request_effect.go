@@ -19,10 +19,9 @@ func (r Request) Effect(current *State) Change {
 	case r.Kind == RequestResume:
 		cluster.Paused = nil
 	case r.Kind == RequestForget:
-		forgotten := func(debt Debt) bool { return slices.Contains(r.Hosts, debt.Host.Name) }
-		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), forgotten)
-	case r.Kind == RequestDestroy && cluster.Phase.Exists():
-		cluster.Phase, cluster.Restore = Destroying, nil
+		cluster = cluster.Forgetting(r.Hosts)
+	case r.Kind == RequestDestroy:
+		return current.BeginDestroy(r)
 	case r.Kind == RequestRotate && len(r.Keys) > 0:
 		cluster.RotationRequest = &r
 	case r.Kind == RequestReboot:

@@ -27,6 +27,11 @@ func (s *Step) Begin(current *state.State) state.Change {
 	if own := (state.Debt{ClusterID: current.Cluster.ID, Host: s.Machine.Entry}); s.Action == Prepare && slices.ContainsFunc(current.Cluster.Owed, own.Same) {
 		change.Cluster = withoutDebt(*cmp.Or(change.Cluster, &current.Cluster), own)
 	}
+	if destruction := current.Cluster.Destruction; s.Teardown && destruction != nil && destruction.From != "" {
+		cluster := *cmp.Or(change.Cluster, &current.Cluster)
+		cluster.Destruction = &state.Destruction{SkipHooks: destruction.SkipHooks}
+		change.Cluster = &cluster
+	}
 	return change
 }
 
@@ -97,6 +102,24 @@ func (s *Step) beginAddons(current *state.State) state.Change {
 
 // Done is the outcome of the step's success.
 func (s *Step) Done(current *state.State, now time.Time) state.Change {
+	change := s.done(current, now)
+	if s.Leftover == nil {
+		return change
+	}
+	cluster := *cmp.Or(change.Cluster, &current.Cluster)
+	switch {
+	case s.Action == Purge:
+		cluster = cluster.WithoutLeftover(*s.Leftover)
+	case s.Debt != nil:
+		cluster = cluster.WithLeftoverMoved(s.Debt.Host, *s.Leftover)
+	default:
+		cluster = cluster.WithLeftover(*s.Leftover)
+	}
+	change.Cluster = &cluster
+	return change
+}
+
+func (s *Step) done(current *state.State, now time.Time) state.Change {
 	if edit := s.storageDone(); edit != nil {
 		return edit.On(current, s.Host)
 	}

@@ -145,7 +145,7 @@ type Removal struct {
 	Owed bool
 	// Debt is the owed clean-up that the step does.
 	Debt *state.Debt
-	// Leftover is what Purge deletes.
+	// Leftover is the etcd data that the step leaves on the machine, or that Purge deletes.
 	Leftover *state.Leftover
 	// KeepsDebt is set when no API can tell whether the machine has registered a Node, so that a later plan must look.
 	KeepsDebt bool
