@@ -83,7 +83,8 @@ func (p *planner) raiseQuotas() {
 			continue
 		}
 		drifts := p.permittedDrifts(h, []component.Name{component.Etcd})
-		if !changed(drifts) || p.blocked(h, "configure etcd", p.outOfScope(), p.rolloutStopped(h), p.canStopMember(h), p.unfetched(drifts)) {
+		if len(drifts) == 0 || !drifts[0].Restart ||
+			p.blocked(h, "configure etcd", p.outOfScope(), p.rolloutStopped(h), p.canStopMember(h), p.unfetched(drifts)) {
 			continue
 		}
 		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRollout, StopsMember: true, Readdress: p.moved(h)}
