@@ -42,6 +42,7 @@ type cluster struct {
 type process struct {
 	name, data string
 	address    netip.Addr
+	flags      []string
 	stop       func()
 }
 
@@ -98,12 +99,13 @@ func (c *cluster) start(p *process, state string, members ...*process) {
 	}
 	certificate, key := etcdtest.Serving(c.t, c.keys, pki.EtcdCA, p.address)
 	clientURL := fmt.Sprintf("https://%s:%d", p.address, facts.EtcdClientPort)
-	p.stop = etcdtest.Run(c.t, c.release, "etcd", "--name", p.name, "--data-dir", p.data, "--unsafe-no-fsync",
+	args := append(slices.Clip(p.flags), "--name", p.name, "--data-dir", p.data, "--unsafe-no-fsync",
 		"--listen-client-urls", clientURL, "--advertise-client-urls", clientURL,
 		"--listen-peer-urls", facts.PeerURL(p.address), "--initial-advertise-peer-urls", facts.PeerURL(p.address), "--peer-auto-tls",
 		"--initial-cluster", strings.Join(peers, ","), "--initial-cluster-state", state,
 		"--cert-file", certificate, "--key-file", key,
 		"--client-cert-auth", "--trusted-ca-file", etcdtest.Write(c.t, c.keys.Rings[pki.EtcdCA].Bundle()))
+	p.stop = etcdtest.Run(c.t, c.release, "etcd", args...)
 }
 
 func (c *cluster) healthy(processes ...*process) {
