@@ -104,3 +104,9 @@ func TestHookOutputIsPrunedWithTheHistory(t *testing.T) {
 	expect.Same(t, []string{"kept"}, printed(t, s.Store))
 	expect.Same(t, 1, len(expect.Must(filepath.Glob(s.path("secrets/*")))))
 }
+
+func TestFormat1HookOutput(t *testing.T) {
+	s := newSite(t)
+	s.setFile("secrets/hook-output-20300101T000001.000000000Z", string(expect.Must(os.ReadFile("testdata/hook-output-v1.json"))))
+	expect.Same(t, passThatPrinted(1, "swordfish"), expect.Must(s.WithHookOutput(passThatPrinted(1, ""))))
+}

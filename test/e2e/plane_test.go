@@ -35,7 +35,7 @@ func TestControlPlaneChanges(t *testing.T) {
 		writer.Check()
 		c.Whole()
 		untouched(c, map[string]string{"cp-2": blank["cp-2"]})
-		equal(t, "the data that was set aside", c.On("cp-2", "ls -d /var/lib/etcd/member*/wal | grep -c member.removed-"), "1")
+		equal(t, "the data on the removed member", c.On("cp-2", "ls -A /var/lib/etcd"), "")
 	})
 
 	chapter(t, c, "without quorum a replacement is refused", func(t *testing.T) {
