@@ -19,7 +19,7 @@ const hooks = `hooks:
   - {name: create, when: pre-create, roles: [etcd, controlplane], script: hooks/note.sh}
   - {name: created, when: post-create, roles: [controlplane], script: hooks/note.sh}
   - {name: gate, when: post-join, script: hooks/gate.sh, env: {TOKEN: {fromEnv: KEELSON_SECRET_TOKEN}}}
-  - {name: leave, when: pre-remove, run: "echo cannot leave; false"}
+  - {name: leave, when: pre-remove, onFailure: warn, run: "echo cannot leave; false"}
   - {name: left, when: post-remove, script: hooks/note.sh}
   - {name: destroy, when: pre-destroy, script: hooks/note.sh}
   - {name: destroyed, when: post-destroy, script: hooks/note.sh}
@@ -59,13 +59,14 @@ func TestFailuresAndHooks(t *testing.T) {
 		commit := c.Commit("create with hooks")
 		pass := c.Once(4)
 		equal(t, "the other worker", row(t, pass, "w-1").Result, state.HostJoined)
-		contains(t, row(t, pass, "w-2").Cause, `post-join hook "gate"`, "status 7", "no entry with ***")
+		contains(t, row(t, pass, "w-2").Cause, `post-join hook "gate"`, "status 7")
 		c.Kubeconfig()
 		c.Must(c.NodesAre("cp-1", "w-1"))
 		untouched(c, map[string]string{"w-2": blank["w-2"]})
 		equal(t, "what the hooks saw", c.On("cp-1", "cat /run/hooks; ls /pwned 2>/dev/null || true"),
 			"pre-create lab cp-1 etcd,controlplane|pre-join lab cp-1 etcd,controlplanea 'b' $(touch /pwned)\n%s|post-create lab cp-1 etcd,controlplane|")
-		history := c.Start("state", "history", "--steps").Exits(0, c.Machines["cp-1"].Address.String()+" "+commit+" 0", `100%`)
+		history := c.Start("state", "history", "--steps").Exits(0, c.Machines["cp-1"].Address.String()+" "+commit+" 0", `100%`,
+			"no entry with ***")
 		equal(t, "the history holds the secret", strings.Contains(history.Output(), "swordfish"), false)
 
 		c.Write("hooks/gate.sh", gate("nobody"))

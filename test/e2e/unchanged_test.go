@@ -20,7 +20,7 @@ find /var/lib/etcd -mindepth 1 -maxdepth 1 -printf '%p %i\n' 2>/dev/null | sort`
 // listRunning shows a reboot, a restart of one of Keelson's units, and a change of the routes to pods.
 const listRunning = `
 cat /proc/sys/kernel/random/boot_id
-for unit in ` + services + `; do systemctl show -p Id,InvocationID,ActiveState $unit | xargs; done
+systemctl show -p Id,InvocationID,ActiveState ` + services + ` | xargs -n 3
 ip route show proto 75`
 
 // describe lists the hosts' files and units, and etcd's members as the first host knows them.
