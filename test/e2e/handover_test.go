@@ -43,7 +43,7 @@ func TestLongHandOver(t *testing.T) {
 	c.Start("state", "backup", oldBackup, "--age-recipient", recipient).Exits(0)
 	const workloads = "app in (client, server)"
 	running, objects := pods(c, workloads), objectIDs(c)
-	oldPasses, clusterID := passesOf(c), statusOf(c).ClusterID
+	oldState, oldPasses, clusterID := copyOf(t, c.State), passesOf(c), statusOf(c).ClusterID
 	c.Start("pause", "--reason", "a new Keelson").Exits(0)
 	c.Release = ""
 
@@ -105,6 +105,16 @@ func TestLongHandOver(t *testing.T) {
 			c.Start("destroy", "--yes").Exits(1, "written by a newer Keelson")
 		})
 		equal(t, "the state", stored(), before)
+
+		// It can read a copy of the state that it left, but knows nothing of epochs.
+		c.Hosts["w"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {maxPods: 50}}}"}
+		c.Commit("change a worker")
+		changesNothing(t, c, hosts, func() {
+			c.Start("reconcile", "--once", "--state", oldState).Exits(4, "a newer Keelson manages this host")
+			c.Start("destroy", "--yes", "--state", oldState).Exits(4, "a newer Keelson manages this host")
+		})
+		c.Put(drive.Worker, "w")
+		c.Commit("take the change back")
 	})
 
 	chapter(t, c, "the old backup recovers", func(t *testing.T) {
