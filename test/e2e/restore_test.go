@@ -41,14 +41,14 @@ func TestLongSnapshots(t *testing.T) {
 	}
 
 	chapter(t, c, "hosts take snapshots without Keelson", func(t *testing.T) {
-		newest := func() string { return c.On("b", "ls /var/lib/etcd-snapshots/*/*.db 2>/dev/null | tail -n 1") }
+		newest := func() string { return c.On("b", "ls /var/lib/etcd-snapshots/*/scheduled-*.db 2>/dev/null | tail -n 1") }
 		for range 3 {
 			last := newest()
 			c.Eventually("another snapshot", func() error { return has(fmt.Sprint(newest() != last), "true") })
 		}
 		c.EtcdMore = "snapshots: {schedule: yearly, keep: 2, " + bucket + "}"
 		c.Apply("take them less often")
-		equal(t, "the number kept", c.On("b", "ls /var/lib/etcd-snapshots/*/ | wc -l"), "2")
+		equal(t, "the number kept", c.On("b", "ls /var/lib/etcd-snapshots/*/scheduled-*.db | wc -l"), "2")
 		if !slices.ContainsFunc(list(), func(one snapshot.Info) bool { return strings.HasPrefix(one.Name, "scheduled-") && one.CarriesKeys }) {
 			t.Fatal("no scheduled snapshot was collected for the bucket")
 		}
@@ -63,7 +63,7 @@ func TestLongSnapshots(t *testing.T) {
 	})
 
 	chapter(t, c, "a restore with quorum lost", func(t *testing.T) {
-		name := c.On("a", "basename $(ls /var/lib/etcd-snapshots/*/*.db | tail -n 1) .db")
+		name := c.On("a", "basename $(ls /var/lib/etcd-snapshots/*/scheduled-*.db | tail -n 1) .db")
 		c.Kubectl("delete", "secret", "word")
 		kubelet := invocations(c, "kubelet", "w")
 		c.Each((*lab.Host).Destroy, "b", "c")

@@ -1,5 +1,0 @@
-package reconcile
-
-import "keelson.dev/keelson/internal/snapshot"
-
-const scheduledPrefix = snapshot.Scheduled
