@@ -71,8 +71,8 @@ func (c *cluster) mayRemove(s *step.Step, m *machine) error {
 	return nil
 }
 
-// purge judges the deletion of what a former member has moved aside.
-func (c *cluster) purge(s *step.Step) error {
+// purgeLeftover judges the deletion of what a former member has moved aside.
+func (c *cluster) purgeLeftover(s *step.Step) error {
 	m := c.at(s.Machine.Entry.Address)
 	live := c.state.Cluster.Phase.Exists() && c.state.Cluster.ID == s.Leftover.ClusterID
 	switch {

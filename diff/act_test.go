@@ -44,7 +44,7 @@ func (c *cluster) act(s *step.Step) error {
 		c.snapshots++
 		return nil
 	case step.Purge:
-		return c.purge(s)
+		return c.purgeLeftover(s)
 	case step.Addons, step.Drain, step.Cordon, step.Label:
 		return c.callAPI(s)
 	case step.Clean:

@@ -50,6 +50,7 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 	// Without a list of members, those that the state knows stand in for it.
 	guessed := len(p.etcd.Members) == 0
 	var revived []*host
+	missing := p.missingForQuorum()
 	for _, h := range hosts {
 		member, listed := p.member(h)
 		if h.presence != ours || !h.holdsRole(spec.RoleEtcd) || !h.seen.EtcdData || !h.installed(component.Etcd) ||
@@ -64,7 +65,12 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 			continue
 		}
 		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRepair, Readdress: p.moved(h)}
-		steps, revived = append(steps, p.mend(h, s, drifts)), append(revived, h)
+		var first []*step.Step
+		if len(steps) >= missing {
+			first = steps[:missing]
+		}
+		steps = append(steps, p.mend(h, s, drifts, first...))
+		revived = append(revived, h)
 	}
 	for _, h := range revived {
 		if !guessed {
@@ -76,6 +82,23 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 		p.mayRegainQuorum = !p.etcd.HasQuorum()
 	}
 	return steps
+}
+
+// missingForQuorum counts the members that must start for those that run to have quorum, if any run and lack it.
+// Only so many start at first. More could elect one of themselves, and their disks may be older than a running member's.
+func (p *planner) missingForQuorum() int {
+	voters := p.voters()
+	running := len(runningOf(voters))
+	if p.etcd.HasQuorum() || running == 0 {
+		return 0
+	}
+	return max(0, quorum.Of(len(voters))-running)
+}
+
+func runningOf(members []*host) []*host {
+	return slices.DeleteFunc(slices.Clone(members), func(h *host) bool {
+		return h.presence != ours || !h.seen.EtcdData || h.down(component.Etcd)
+	})
 }
 
 // reviveFounders starts the members that have joined a creation and stopped since. The others start by joining.
@@ -100,7 +123,7 @@ func (p *planner) moved(h *host) bool {
 // regainQuorum carries etcd forward when enough of its members will be running.
 func (p *planner) regainQuorum() {
 	voters := p.voters()
-	running := slices.DeleteFunc(slices.Clone(voters), func(h *host) bool { return h.presence != ours || !h.seen.EtcdData || h.down(component.Etcd) })
+	running := runningOf(voters)
 	if len(running) < quorum.Of(len(voters)) {
 		return
 	}

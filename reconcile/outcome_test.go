@@ -60,7 +60,8 @@ func TestJudge(t *testing.T) {
 	phase := func(phase state.Phase) edit { return func(_ *pass, c *state.Cluster) { c.Phase = phase } }
 	unsaved := func(p *pass, _ *state.Cluster) { p.asked.snapshots = []string{"nightly"} }
 	saving := func(p *pass, _ *state.Cluster) {
-		p.asked.onlySnapshots, p.asked.pending = true, []state.Request{{Kind: state.RequestSnapshot}}
+		p.asked.pending = []state.Request{{Kind: state.RequestSnapshot}}
+		p.asked.sole = &p.asked.pending[0]
 	}
 	destroying := func(p *pass, _ *state.Cluster) { p.asked.destroy = true }
 	owed := func(_ *pass, c *state.Cluster) { c.Owed = []state.Debt{{}} }

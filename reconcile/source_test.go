@@ -3,8 +3,10 @@ package reconcile
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
@@ -13,14 +15,16 @@ import (
 func TestANewCommitIsFoundFreshWithoutReadingOldHistory(t *testing.T) {
 	s := newSite(t)
 	root, older, newer := s.commit("1"), s.commit("2"), s.commit("3")
-	stale := func(target, accepted string) (bool, error) {
-		return expect.Must(New(s.options)).stale(t.Context(), &bundle.Bundle{Commit: target, Digest: target}, &state.State{Accepted: &state.Revision{Commit: accepted}})
+	history := func(target, accepted string) diff.History {
+		current := &state.State{Accepted: &state.Revision{Commit: accepted}}
+		return expect.Must(expect.Must(New(s.options)).history(t.Context(), &bundle.Bundle{Commit: target}, current))
 	}
-	expect.Same(t, true, expect.Must(stale(older, newer)))
+	expect.Same(t, diff.Ancestor, history(older, newer))
+	expect.Same(t, diff.Unrelated, history(newer, strings.Repeat("1", 40)))
 
 	// Whoever reads the first commit now fails.
 	object := filepath.Join(s.options.Repo, ".git", "objects", root[:2], root[2:])
 	expect.Same(t, nil, os.Remove(object))
 	s.write(object, "rubbish")
-	expect.Same(t, false, expect.Must(stale(newer, older)))
+	expect.Same(t, diff.Descendant, history(newer, older))
 }

@@ -2,8 +2,10 @@ package state
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,9 +40,14 @@ func wantFormat1(t *testing.T, s *site) {
 	same(t, v1State(t), s.state())
 	secrets, err := s.secrets()
 	expect.OK(t, err)
+	// A move or a restore puts the output of hooks with the secrets.
+	maps.DeleteFunc(secrets, func(name string, _ []byte) bool { return strings.HasPrefix(name, hookOutputPrefix) })
 	same(t, v1Secrets(t), secrets)
 	history, err := s.History()
 	expect.OK(t, err)
+	for i := range history {
+		history[i] = expect.Must(s.WithHookOutput(history[i]))
+	}
 	same(t, v1History(), history)
 }
 

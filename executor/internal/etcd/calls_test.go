@@ -95,7 +95,9 @@ func TestCorruptMemberNeitherLeadsNorGivesTheSnapshot(t *testing.T) {
 	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: bad.in(seen).ID})
 	expect.OK(t, err)
 	c.want(at(a), "a b c")
-	expect.OK(t, c.Snapshot(c.ctx, at(a), io.Discard))
+	source, err := c.SnapshotSource(c.ctx, at(a))
+	expect.OK(t, err)
+	expect.OK(t, c.StreamSnapshot(c.ctx, source, io.Discard))
 	if c.calls(bad)["Snapshot"] > 0 {
 		t.Error("the snapshot came from the corrupt member")
 	}
