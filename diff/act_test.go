@@ -260,9 +260,6 @@ func (c *cluster) add(s *step.Step, m *machine) error {
 }
 
 func (c *cluster) configure(s *step.Step, m *machine) error {
-	if err := c.startOldData(m, s.Components); err != nil {
-		return err
-	}
 	if slices.Contains(s.Components, component.Etcd) {
 		if m.data == 0 {
 			return breach("it starts a member again on empty data")
@@ -272,6 +269,9 @@ func (c *cluster) configure(s *step.Step, m *machine) error {
 				return err
 			}
 		}
+	}
+	if err := c.startOldData(m, s.Components); err != nil {
+		return err
 	}
 	before, served := *m, c.servesAPI(m)
 	before.disk = m.disk.Clone()

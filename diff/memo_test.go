@@ -194,7 +194,7 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 		}
 		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"+layout.Spec.API.Endpoint+"/"...)
 		fallthrough
-	case component.Identity, component.Etcd:
+	case component.Identity, component.Etcd, component.Snapshots:
 		text = append(text, layout.ClusterID+" "+layout.Keys.ClusterID+" "+strconv.Itoa(layout.Keys.Generation)+" "...)
 	}
 	if name != component.Etcd {

@@ -140,7 +140,9 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 		return in, err
 	}
 	in.Target.Time = s.now
-	switches := map[string]*bool{"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry}
+	switches := map[string]*bool{
+		"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry, "--repair-only": &in.RepairOnly,
+	}
 	for _, word := range words {
 		switch name, snapshot := strings.CutPrefix(word, "--snapshot="); {
 		case snapshot:

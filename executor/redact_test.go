@@ -11,7 +11,7 @@ import (
 )
 
 func TestASecretIsMaskedHoweverItIsQuoted(t *testing.T) {
-	const shows = `set -x; : "$S" "before${S}after"; copy=$S; export copy; sh -c ': "$1"' - "$S"; export -p | grep -A 9 copy=`
+	const shows = `set -x; : "$S" "before${S}after"; copy=$S; export copy; sh -c ': "$1"' - "$S"; export -p | grep -a copy= -A 9 | grep -av PWD`
 	for _, secret := range []string{
 		"zork'frob", "'zork''frob'", `zork"$frob\`, "zork frob!#&<>", "zork\tfrob\x01\x1b", "zörk'fröb😀", "zork\xff'frob", "zork'\nfrob'", "zo\nrk\nfr\nob",
 	} {

@@ -94,7 +94,7 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	s.seedWith(strings.Replace(siteFile, "hosts:", `hooks: [{name: farewell, when: pre-destroy, where: local, onFailure: fail,
     run: "until cat `+release+`; do sleep 0.02; done 2>/dev/null; exit 7"}], hosts:`, 1))
 	l, store := s.loop(), expect.Must(New(s.options)).store
-	expect.Must(store.Submit(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"}))
+	l.ask(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"})
 	l.shows(`Working .* This pass: 0 of \d+ steps? ended .* hook farewell .* cp-1 198.51.100.11 working`)
 
 	s.write(release+".new", "hush")
@@ -111,7 +111,9 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	l.stop()
 	printed := false
 	for _, pass := range expect.Must(store.History()) {
-		printed = printed || len(pass.Steps) > 0 && strings.Contains(pass.Steps[0].Error, "hush")
+		for _, result := range expect.Must(store.WithHookOutput(pass)).Steps {
+			printed = printed || len(result.Hooks) > 0 && strings.Contains(result.Hooks[0].Output, "hush")
+		}
 	}
 	expect.Same(t, true, printed)
 	// A new process reads the pass from the history.

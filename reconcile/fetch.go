@@ -41,9 +41,13 @@ func inOutage(pass state.Pass) bool { return pass.Outage && pass.Outcome == stat
 
 var localPort = regexp.MustCompile(`:\d+->`)
 
-// gist is a pass's error without what differs from one try to the next: how git is down, and our end of a connection.
+// gist is a pass's error without what differs from one try to the next: how git is down, how etcd is
+// out of reach, and our end of a connection.
 func gist(pass state.Pass) string {
 	text := pass.Error
+	if etcd := pass.Etcd; etcd != nil && etcd.Quorum == state.Unknown {
+		text = strings.Replace(text, etcd.Problem, "unknown quorum", 1)
+	}
 	if inOutage(pass) {
 		_, rest, _ := strings.Cut(text, "\n")
 		text = "outage\n" + rest

@@ -131,6 +131,7 @@ func TestRebuildTakesAHostThatIsDownFromItsNode(t *testing.T) {
 func TestRebuildBelievesTheHostsRolesAndNotTheFiles(t *testing.T) {
 	target, remains := salvaged()
 	target.Spec.Hosts[0].Roles, target.Spec.Hosts[1].Roles = []spec.Role{spec.RoleWorker}, []spec.Role{spec.RoleWorker}
+	target.Spec.Hosts[3].Roles = []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}
 	remains.Hosts["cp-2"] = facts.Host{Problem: "no route"}
 	rebuilt := rebuiltWith(t, target, remains, "cp-2 has shown no marker")
 	for _, name := range []string{"cp-1", "cp-2"} {
@@ -153,7 +154,7 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 		edit  func(*spec.Cluster)
 		words string
 	}{
-		"a host's name":      {func(c *spec.Cluster) { c.Hosts[0].Name = "first" }, "the machine at 198.51.100.11 is cp-1, and the file calls it first"},
+		"a host's name":      {func(c *spec.Cluster) { c.Hosts[0].Name = "alpha" }, "the machine at 198.51.100.11 is cp-1, and the file calls it alpha"},
 		"the cluster's name": {func(c *spec.Cluster) { c.Name = "test" }, other},
 		"the pod range":      {func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
 		"the Service range":  {func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},

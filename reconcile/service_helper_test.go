@@ -183,6 +183,16 @@ func (s *site) loopWith(options ServiceOptions) *looping {
 	return l
 }
 
+// ask makes a request as a command beside the loop does, and waits for its end in the background.
+func (l *looping) ask(request state.Request) {
+	l.awaitPasses(1)
+	command := expect.Must(New(l.options))
+	var asking sync.WaitGroup
+	// The test reads what became of it from the loop.
+	asking.Go(func() { _, _ = command.Ask(l.Context(), request) })
+	l.Cleanup(asking.Wait)
+}
+
 func (l *looping) call(method, path, token string) (int, string) {
 	request := expect.Must(http.NewRequestWithContext(l.Context(), method, l.url+path, nil))
 	request.Header.Set("X-Gitlab-Token", token)

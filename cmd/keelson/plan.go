@@ -190,6 +190,8 @@ func (view planView) tally() string {
 	switch {
 	case len(view.Steps) > 0:
 		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
+	case len(view.Held) > 0 && view.unseen > 0:
+		return fmt.Sprintf("Nothing can be done now: %s did not answer.", count(view.unseen, "host"))
 	case len(view.Held) > 0:
 		return "Nothing can be done now."
 	case view.workRequested():

@@ -61,7 +61,7 @@ func TestTheMarkerAndItsSpare(t *testing.T) {
 }
 
 func TestANewerMarkerStopsTheProbe(t *testing.T) {
-	newer := "marker " + encode(`{"formatVersion":2,"roles":{}}`)
+	newer := "marker " + encode(`{"formatVersion":3,"roles":{}}`)
 	for _, text := range []string{output(newer), output(newer, "marker "+encode(goodMarker)), output("marker ", newer)} {
 		if _, err := facts.Parse(text); !errors.Is(err, facts.ErrNewerMarker) {
 			t.Errorf("got %v", err)

@@ -57,14 +57,14 @@ func TestFormat1Certificate(t *testing.T) {
 func TestNewerFilesOnAHostAreNamed(t *testing.T) {
 	marker := "marker " + encode(v1File("marker.json"))
 	for file, text := range map[string]string{
-		"its marker":        output("marker " + encode(`{"address":1,"formatVersion":2}`)),
-		"its stamp of etcd": output(marker, "stamp etcd", "format 2", "stamp proxy", "format 1"),
+		"its marker":        output("marker " + encode(`{"address":1,"formatVersion":3}`)),
+		"its stamp of etcd": output(marker, "stamp etcd", "format 3", "stamp proxy", "format 1"),
 	} {
 		_, err := facts.Parse(text)
 		if !errors.Is(err, facts.ErrNewerMarker) {
 			t.Fatalf("%s: got %v", file, err)
 		}
-		expect.Same(t, file+" has format 2, and this release reads up to 1: a newer Keelson manages this host; use that release", err.Error())
+		expect.Same(t, file+" has format 3, and this release reads up to 2: a newer Keelson manages this host; use that release", err.Error())
 	}
 	expect.Same(t, "a", expect.Must(facts.Parse(output("stamp etcd", "format 1", "digest a"))).Stamps["etcd"].Digest)
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,20 +22,9 @@ func TestLongCertificates(t *testing.T) {
 	c.More = "certificates: {lifetime: 3m}"
 	c.Apply("create the cluster")
 	c.Whole()
-	leaves := func() (first, last time.Time) {
-		for _, one := range drive.Decode[[]reconcile.Certificate](c.Start("certs", "list", "-o", "json").Exits(0)) {
-			if one.Host != "" && (first.IsZero() || one.Expires.Before(first)) {
-				first = one.Expires
-			}
-			if one.Host != "" && one.Expires.After(last) {
-				last = one.Expires
-			}
-		}
-		return first, last
-	}
 
 	chapter(t, c, "expired leaves come back in one pass", func(t *testing.T) {
-		_, last := leaves()
+		_, last := leafExpiries(c)
 		c.Each((*lab.Host).PowerOff, all...)
 		time.Sleep(time.Until(last) + time.Second)
 		c.Each((*lab.Host).PowerOn, all...)
@@ -51,7 +41,7 @@ func TestLongCertificates(t *testing.T) {
 		running := invocations(c, "containerd keelson-proxy keelson-routes", all...)
 		asked := time.Now()
 		c.Start("certs", "rotate").Exits(0)
-		if first, _ := leaves(); first.Before(asked.Add(8760 * time.Hour).Add(-time.Second)) {
+		if first, _ := leafExpiries(c); first.Before(asked.Add(8760 * time.Hour).Add(-time.Second)) {
 			t.Fatalf("a leaf still ends at %s", first)
 		}
 		equal(t, "what else runs", invocations(c, "containerd keelson-proxy keelson-routes", all...), running)
@@ -107,4 +97,44 @@ func watchAPI(c *drive.Cluster, node string) func() int {
 		c.Logf("the longest gap in service was %d s", longest)
 		return longest
 	}
+}
+
+func TestLongRenewalInAPause(t *testing.T) {
+	const lifetime = 3 * time.Minute
+	c := drive.New(t, "solo")
+	c.Put(drive.All, "solo")
+	c.More = "certificates: {lifetime: 3m}"
+	c.Apply("create the cluster")
+	c.Whole()
+	first, last := leafExpiries(c)
+	c.Start("pause").Exits(0)
+
+	time.Sleep(time.Until(first.Add(-lifetime / 4)))
+	pass := c.Once(3)
+	equal(t, "the steps before the last tenth", len(pass.Steps), 0)
+	contains(t, strings.Join(pass.Warnings, "\n"), "expire on "+first.UTC().Format(time.RFC3339))
+
+	time.Sleep(time.Until(last.Add(-lifetime / 10)))
+	for _, step := range c.Once(3).Steps {
+		equal(t, "a step in the pause", step.Action+" "+string(step.Status), "renew done")
+	}
+	if renewed, _ := leafExpiries(c); !renewed.After(last) {
+		t.Fatalf("a certificate still ends at %s", renewed)
+	}
+	time.Sleep(time.Until(last))
+	c.Eventually("the API answers", func() error { return c.NodesAre("solo") })
+	equal(t, "it is still paused", statusOf(c).Paused != nil, true)
+}
+
+// leafExpiries is when the first and the last of the hosts' certificates end.
+func leafExpiries(c *drive.Cluster) (first, last time.Time) {
+	for _, one := range drive.Decode[[]reconcile.Certificate](c.Start("certs", "list", "-o", "json").Exits(0)) {
+		if one.Host != "" && (first.IsZero() || one.Expires.Before(first)) {
+			first = one.Expires
+		}
+		if one.Host != "" && one.Expires.After(last) {
+			last = one.Expires
+		}
+	}
+	return first, last
 }

@@ -151,8 +151,8 @@ func mistakes(t *testing.T, c *drive.Cluster) {
 	wrong := fmt.Sprintln(worker.Address, c.Machines["w-2"].HostKey())
 	c.Must(os.WriteFile(file, []byte(strings.Join(others, "")+wrong), 0o600))
 	c.Start("reconcile", "--once", "--known-hosts", file).Exits(1, "w-1", "host key not trusted")
-	c.Start("trust", "w-1", "--known-hosts", file).Exits(3, "SHA256:", "--yes")
-	c.Start("trust", "w-1", "--known-hosts", file, "--yes").Exits(0)
+	c.Start("trust", "w-1", "--known-hosts", file, "--yes").Exits(3, "has changed", "--fingerprint")
+	c.Start("trust", "w-1", "--known-hosts", file, "--fingerprint", fingerprintOf(c, "w-1")).Exits(0)
 	c.Start("plan", "--known-hosts", file, "--exit-code").Exits(5, "+ add worker")
 
 	for user, problem := range map[string]string{"nobody-here": "SSH login refused", "guest": "cannot become root"} {

@@ -62,7 +62,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 		}
 		carriers := seen.carriers(change.avoid)
 		if len(carriers) == 0 {
-			return notYet("no member shows a quorum: " + seen.trouble())
+			return notYet("no quorum was seen: " + seen.trouble())
 		}
 		err := c.call(ctx, carriers[refusals%len(carriers)], func(ctx context.Context, conn *grpc.ClientConn) error {
 			return change.send(ctx, pb.NewClusterClient(conn))

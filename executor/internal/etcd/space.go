@@ -67,7 +67,7 @@ func (c *Client) Compact(ctx context.Context, at []netip.Addr) error {
 	seen := c.observe(ctx, at)
 	carriers := seen.carriers(0)
 	if len(carriers) == 0 {
-		return errors.New("no member shows a quorum: " + seen.trouble())
+		return errors.New("no quorum was seen: " + seen.trouble())
 	}
 	var revision int64
 	// A member waits only for its own compaction, also when it is asked for one that has begun.
