@@ -40,6 +40,17 @@ func (e *Executor) Machines() fence.Machines {
 	return machines
 }
 
+// ProbeWitnesses looks only at the hosts that get every epoch.
+func (e *Executor) ProbeWitnesses(ctx context.Context, current *state.State) fence.Machines {
+	var entries []spec.Host
+	for _, record := range current.Hosts {
+		if fence.IsWitness(record) {
+			entries = append(entries, record.Entry)
+		}
+	}
+	return e.probe(ctx, entries, machine.Question{DataDirs: current.Accepted.Spec.DataDirs})
+}
+
 // StoreEpoch gives these hosts the state's epoch, and names those that now have it. The first decides between two
 // copies that start together, so it goes alone. Only an *OvertakenError forbids work: to demand
 // a majority would stand in the way of its repair.

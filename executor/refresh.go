@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/kube"
@@ -72,9 +71,6 @@ func (t *task) refreshPods(ctx context.Context) error {
 		Since: refresh.Since, StaleCaches: refresh.StaleCaches, TokenKeys: rings[pki.ServiceAccount].Bundle(),
 		Patience: podPatience, Progress: t.reportChanges(),
 	})
-	if len(left) > 0 {
-		t.result.Reason += "; check these by hand: " + strings.Join(left, "; ")
-		t.report("check these by hand: " + strings.Join(left, "; "))
-	}
+	t.result.Left = left
 	return err
 }

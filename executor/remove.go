@@ -11,6 +11,9 @@ import (
 // remove leaves etcd, stops, deletes the Node and cleans, in that order, so that nothing that is gone registers again.
 func (t *task) remove(ctx context.Context) error {
 	if t.Role == spec.RoleEtcd && !t.Teardown {
+		if err := t.passOnSnapshots(ctx); err != nil {
+			return err
+		}
 		if err := t.leaveEtcd(ctx); err != nil {
 			return err
 		}

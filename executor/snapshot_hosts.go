@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"keelson.dev/keelson/executor/internal/machine"
@@ -187,6 +188,39 @@ func (t *task) keepOnHosts(ctx context.Context, saved snapshot.Info, current *st
 		return err
 	})
 	return slices.DeleteFunc(copies, func(where string) bool { return where == "" }), errors.Join(unknown, err)
+}
+
+// passOnSnapshots comes before a member leaves, where only hosts keep snapshots for long. It gives the members
+// that stay those which would be purged with it, and which no newer one stands in for.
+func (t *task) passOnSnapshots(ctx context.Context) error {
+	if t.Snapshots.Lasts() || t.Absent {
+		return nil
+	}
+	current, keys := t.stateNow(), t.Layout.Keys
+	stays := func(name string) bool {
+		entry, _ := t.Layout.Spec.Host(name)
+		return name != t.Host && entry.Has(spec.RoleEtcd)
+	}
+	// A host that cannot be asked must not hold up the removal.
+	listed, _ := t.ListHostSnapshots(ctx, current, keys)
+	for _, info := range listed {
+		irreplaceable := snapshot.Kind(info.Name) == "" || info.Upgrade != nil
+		if !irreplaceable || !slices.Contains(info.Places, t.Host) || slices.ContainsFunc(info.Places, stays) {
+			continue
+		}
+		saved, err := t.FetchSnapshot(ctx, t.Snapshots, info.Name, current, keys)
+		if err != nil {
+			// A copy that is damaged is not worth the member's place.
+			t.reportError(err)
+			continue
+		}
+		saved.File = saved.Path
+		copies, err := t.keepOnHosts(ctx, saved.Info, current)
+		if !slices.ContainsFunc(copies, func(where string) bool { return stays(strings.Split(where, ":")[0]) }) && err != nil {
+			return fmt.Errorf("no member that stays has the snapshot %s, and none could take it: %w", info.Name, err)
+		}
+	}
+	return nil
 }
 
 func (h snapshotHost) keep(ctx context.Context, saved snapshot.Info, file artifact.File) error {

@@ -25,6 +25,7 @@ contents:
   - {src: "${OUT}/completions/_keelson", dst: /usr/share/zsh/site-functions/_keelson, expand: true, packager: rpm}
   - {dst: /usr/share/doc/keelson, type: dir}
   - {src: "docs/*.md", dst: /usr/share/doc/keelson/, file_info: {mode: 0o644}}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/keelson/CHANGELOG.md, file_info: {mode: 0o644}}
   - {src: LICENSE, dst: /usr/share/doc/keelson/copyright, file_info: {mode: 0o644}, packager: deb}
   - {src: LICENSE, dst: /usr/share/doc/keelson/LICENSE, file_info: {mode: 0o644}, type: license, packager: rpm}
 

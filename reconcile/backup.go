@@ -109,6 +109,9 @@ func (r *Reconciler) mayReplace(name string, next *state.Backup) error {
 	if keys := pki.SecretName(old.State.Cluster.ID); old.Secrets[keys] != nil && next.Secrets[keys] == nil {
 		return keep("has the keys of another cluster, " + old.State.Cluster.ID)
 	}
+	if held := old.State.Fence.Epoch; held.Serial > next.State.Fence.Epoch.Serial {
+		return keep("is newer than this state: it is of " + held.Origin())
+	}
 	return nil
 }
 

@@ -3,7 +3,9 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/state"
@@ -35,14 +37,75 @@ func (p *pass) commandWaits(ctx context.Context, request state.Request) (bool, e
 		if err != nil {
 			return false, err
 		}
-		listed := func(id string) bool {
-			return slices.ContainsFunc(requests, func(other state.Request) bool { return other.ID == id })
-		}
-		if !listed(challenge.ID) {
-			return listed(request.ID) && !state.Cancels(requests, request.ID), nil
+		if !slices.ContainsFunc(requests, func(other state.Request) bool { return other.ID == challenge.ID }) {
+			return !state.Cancels(requests, request.ID), nil
 		}
 	}
 	return false, p.store.Withdraw(challenge.ID)
+}
+
+// dropIfAbandoned reports whether the request's command has ended, and then notes that the request is dropped.
+func (p *pass) dropIfAbandoned(ctx context.Context, request state.Request) (bool, error) {
+	if p.asked.own && p.asked.sole.ID == request.ID {
+		return false, nil
+	}
+	if waits, err := p.commandWaits(ctx, request); waits || err != nil {
+		return false, err
+	}
+	p.record.Dropped = append(p.record.Dropped, request.ID)
+	p.warn("the request to %s was dropped, because the command that made it has ended", request)
+	return true, nil
+}
+
+// dropAbandonedWork disarms a destruction or a restore whose pass was killed before it began.
+func (p *pass) dropAbandonedWork(ctx context.Context) error {
+	request, armed := p.writer.Snapshot().Unbegun()
+	if !armed {
+		return nil
+	}
+	if dropped, err := p.dropIfAbandoned(ctx, request); !dropped {
+		return err
+	}
+	return p.disarm(request)
+}
+
+// giveUpUnbegun ends a pass that could not begin a destruction or a restore. Its command ends with it,
+// unless that waits for a loop which is only being restarted.
+func (p *pass) giveUpUnbegun(failure error) error {
+	request, armed := p.writer.Snapshot().Unbegun()
+	if !armed || p.stopped() && !p.asked.own {
+		return failure
+	}
+	if err := p.disarm(request); err != nil {
+		return errors.Join(failure, err)
+	}
+	outcome := fmt.Sprintf("the request to %s was given up before it disturbed the cluster", request)
+	if failure != nil || p.stopped() || len(p.record.Refusals) > 0 {
+		p.warn("%s", outcome)
+		return failure
+	}
+	causes := []string{outcome}
+	for _, result := range p.record.Steps {
+		if result.Error != "" {
+			causes = append(causes, strings.TrimPrefix(result.Host+": "+result.Error, ": "))
+		}
+	}
+	return errors.New(strings.Join(causes, "\n"))
+}
+
+func (p *pass) disarm(request state.Request) error {
+	return p.writer.Update("give up "+request.ID, func(current *state.State) state.Change {
+		change, _ := current.Cancel(request.ID)
+		return change
+	})
+}
+
+// withoutAbandonedWork shows the state as the next pass will find it. With no holder, no command waits.
+func withoutAbandonedWork(current *state.State, holder *state.Holder) {
+	if request, armed := current.Unbegun(); armed && holder == nil {
+		change, _ := current.Cancel(request.ID)
+		current.Apply(change)
+	}
 }
 
 // answerChallenges tells a pass that the command of this request still waits.

@@ -79,3 +79,41 @@ func (p *pass) spreadEpoch(ctx context.Context) (witnesses []spec.Host, err erro
 	}
 	return witnesses, nil
 }
+
+// catchUpEpoch is for those who look at the hosts without the lock. A pass may have given them a newer epoch meanwhile.
+func (r *Reconciler) catchUpEpoch(current *state.State) error {
+	if !current.Cluster.Phase.Exists() {
+		return nil
+	}
+	fresh, err := r.store.Read()
+	if err == nil {
+		current.Fence.Epoch, current.Fence.Earlier = fresh.Fence.Epoch, fresh.Fence.Earlier
+	}
+	return err
+}
+
+// fenceCheckTimeout is all that hosts which are down can hold up a command such as pause.
+const fenceCheckTimeout = 5 * time.Second
+
+// CheckFence asks the etcd and control-plane hosts whether they have heard from a newer copy of the state.
+// It fails if none can be asked.
+func (r *Reconciler) CheckFence(ctx context.Context) (refusals []state.Refusal, err error) {
+	current, err := r.readState()
+	if err != nil || !current.Cluster.Phase.Exists() {
+		return nil, err
+	}
+	hands, err := r.executor()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, fenceCheckTimeout)
+	defer cancel()
+	machines := hands.ProbeWitnesses(ctx, current)
+	if len(fence.Witnesses(current, machines)) == 0 {
+		return nil, errors.New("no etcd or control-plane host answers")
+	}
+	if err := r.catchUpEpoch(current); err != nil {
+		return nil, err
+	}
+	return fence.Check(current, &spec.Cluster{}, machines), nil
+}

@@ -57,7 +57,7 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	p.stopOnPause = func() { watching.Go(func() { p.awaitPause(stopping, stop) }) }
 
 	p.before, _ = r.store.LastPass()
-	failure := p.run(working)
+	failure := p.giveUpUnbegun(p.run(working))
 	if _, overtaken := errors.AsType[*executor.OvertakenError](failure); !overtaken {
 		failure = cmp.Or(failure, p.sealEpoch(working))
 	}

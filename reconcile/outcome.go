@@ -35,6 +35,11 @@ func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
 		if s.Action == step.Snapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
 			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == s.Snapshot })
 		}
+		if len(result.Left) > 0 {
+			p.record.Held = append(p.record.Held, state.HeldWork{
+				Work: result.Action, Reason: "check these by hand: " + strings.Join(result.Left, "; "), Kind: string(diff.Failed),
+			})
+		}
 		if s.Final && result.Status == state.StepDone {
 			p.gone = append(p.gone, s.Machine.Entry)
 		}

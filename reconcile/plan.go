@@ -149,6 +149,7 @@ func (r *Reconciler) foresee(in *diff.Input) (requests []state.Request, err erro
 	if err != nil {
 		return nil, err
 	}
+	withoutAbandonedWork(in.State, holder)
 	requests = waiting(in.State, inbox, holder)
 	for _, request := range inbox {
 		if request.Kind == state.RequestCancel {
@@ -183,6 +184,9 @@ func (r *Reconciler) observe(ctx context.Context, in *diff.Input) (hands *execut
 	}
 	if hands, err = r.executor(); err == nil {
 		in.Seen, err = hands.Observe(ctx, in.Target.Spec, in.State, in.Keys)
+	}
+	if err == nil {
+		err = r.catchUpEpoch(in.State)
 	}
 	return hands, err
 }

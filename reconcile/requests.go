@@ -46,6 +46,9 @@ func (a *requested) onlySnapshots() bool {
 
 // takeRequests acts on the inbox, oldest first. Taking a request twice does no harm.
 func (p *pass) takeRequests(ctx context.Context) error {
+	if err := p.dropAbandonedWork(ctx); err != nil {
+		return err
+	}
 	requests, err := p.store.Requests()
 	if err != nil {
 		// What cannot be read might be a pause.
@@ -55,6 +58,7 @@ func (p *pass) takeRequests(ctx context.Context) error {
 		stays := false
 		switch {
 		case request.Kind == state.RequestChallenge:
+		case slices.Contains(p.record.Dropped, request.ID):
 		case state.Cancels(requests, request.ID):
 			p.record.Dropped = append(p.record.Dropped, request.ID)
 		case request.AsksForWork():
@@ -78,15 +82,9 @@ func (p *pass) takeWork(ctx context.Context, request state.Request) (stays bool,
 		p.hinted.Store(true)
 		return true, nil
 	}
-	if request.Destructive() && !p.asked.own {
-		waits, err := p.commandWaits(ctx, request)
-		if err != nil {
-			return true, err
-		}
-		if !waits {
-			p.record.Dropped = append(p.record.Dropped, request.ID)
-			p.warn("the request to %s was dropped, because the command that made it has ended", request)
-			return false, nil
+	if request.Destructive() {
+		if dropped, err := p.dropIfAbandoned(ctx, request); dropped || err != nil {
+			return !dropped, err
 		}
 	}
 	if p.asked.singly {

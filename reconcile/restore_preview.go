@@ -59,6 +59,16 @@ func (r *Reconciler) PreviewRestore(ctx context.Context, current *state.State, r
 	return preview, nil
 }
 
+// Unapplied is the followed commit, if the cluster has yet to be made as that says. It is empty if there is none to read.
+func (r *Reconciler) Unapplied(ctx context.Context, current *state.State) string {
+	target, _, err := r.head(ctx)
+	done := current.Completed
+	if err != nil || done == nil || done.Digest == target.Digest || done.Commit == target.Commit {
+		return ""
+	}
+	return target.Commit
+}
+
 // restorable also looks in a bucket that only the new commit names.
 func (r *Reconciler) restorable(ctx context.Context, current *state.State, cluster *spec.Cluster) (SnapshotList, error) {
 	list, err := r.ListSnapshots(ctx)

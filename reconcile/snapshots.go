@@ -21,8 +21,11 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// uploadWork names the copies to S3 among the held work.
-const uploadWork = "copy snapshots to S3"
+// These name the copies of snapshots among the held work.
+const (
+	uploadWork  = "copy snapshots to S3"
+	collectWork = "collect snapshots"
+)
 
 // snapshots opens the store beside the state. cluster may be nil.
 func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
@@ -107,21 +110,16 @@ func (p *pass) copySnapshots(ctx context.Context) {
 	cluster, own := current.Accepted.Spec, executor.SnapshotOwner(current, p.keys)
 	store, err := p.bucket.open(p.Reconciler, cluster)
 	if err != nil {
-		p.warn("snapshots: %v", err)
+		p.holdCopies(uploadWork, err)
 		return
 	}
 	var collected []string
-	var problems []error
 	if cluster.Etcd.Scheduled() {
 		collected, err = p.collect(ctx, store, current)
-		problems = append(problems, err)
+		p.holdCopies(collectWork, err)
 	}
-	if err := store.Sync(ctx, own); errors.Is(err, snapshot.ErrNoReader) {
-		held := state.HeldWork{Work: uploadWork, Reason: snapshot.ErrNoReader.Error(), Kind: string(diff.Waiting)}
-		p.record.Held = append(p.record.Held, held)
-	} else {
-		problems = append(problems, err)
-	}
+	p.holdCopies(uploadWork, store.Sync(ctx, own))
+	var problems []error
 	for _, kind := range collected {
 		problems = append(problems, store.Prune(ctx, own, kind, cluster.Etcd.Snapshots.Keep))
 	}
@@ -130,6 +128,16 @@ func (p *pass) copySnapshots(ctx context.Context) {
 	}
 	if err := errors.Join(problems...); err != nil {
 		p.warn("snapshots: %v", err)
+	}
+}
+
+// holdCopies keeps a pass from exit 0 while backups are not where people count on them.
+func (p *pass) holdCopies(work string, err error) {
+	if errors.Is(err, snapshot.ErrNoReader) {
+		err = snapshot.ErrNoReader
+	}
+	if err != nil {
+		p.record.Held = append(p.record.Held, state.HeldWork{Work: work, Reason: err.Error(), Kind: string(diff.Waiting)})
 	}
 }
 

@@ -37,6 +37,7 @@ func ReadStatus(store *state.Store) (Status, error) {
 	if err := cmp.Or(err, lastErr, requestsErr, holderErr); err != nil {
 		return Status{}, err
 	}
+	withoutAbandonedWork(current, holder)
 	cluster := current.Cluster
 	s := Status{
 		ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder, LastPass: last,

@@ -20,7 +20,8 @@ func (p *pass) keepToRequest() {
 	p.record.Hosts = slices.DeleteFunc(p.record.Hosts, func(host state.HostResult) bool { return !named(host.Name) })
 	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool {
 		ownWork := request.Kind != state.RequestReboot || strings.Contains(held.Work, "reboot") || held.Work == "uncordon"
-		return !named(held.Host) || held.Work == uploadWork || held.Kind == string(diff.Deferred) && !ownWork
+		copies := held.Work == uploadWork || held.Work == collectWork
+		return !named(held.Host) || copies || held.Kind == string(diff.Deferred) && !ownWork
 	})
 }
 

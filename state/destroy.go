@@ -14,7 +14,7 @@ func (s *State) BeginDestroy(request Request) Change {
 	if !cluster.Phase.Exists() {
 		return Change{Cluster: &cluster}
 	}
-	destruction := Destruction{SkipHooks: request.SkipHooks}
+	destruction := Destruction{SkipHooks: request.SkipHooks, Request: request.ID}
 	switch {
 	case cluster.Restore != nil:
 	case cluster.Phase != Destroying:
@@ -26,8 +26,8 @@ func (s *State) BeginDestroy(request Request) Change {
 	return Change{Cluster: &cluster}
 }
 
-// AbandonDestroy puts the cluster back as it was, once a hook that precedes its destruction has failed.
-// Those hooks all run before anything is taken off. From then on there is no way back, and the change is zero.
+// AbandonDestroy puts the cluster back as it was. The hooks that precede a destruction all run
+// before anything is taken off. From then on there is no way back, and the change is zero.
 func (s *State) AbandonDestroy() Change {
 	destruction := s.Cluster.Destruction
 	if destruction == nil || destruction.From == "" {

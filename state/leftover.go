@@ -60,4 +60,6 @@ type Destruction struct {
 	// From is the phase that a failed hook returns the cluster to. It is empty once there is no way back.
 	From      Phase `json:"from,omitempty"`
 	SkipHooks bool  `json:"skipHooks,omitempty"`
+	// Request is the ID of the request for the destruction.
+	Request string `json:"request,omitempty"`
 }

@@ -103,6 +103,8 @@ type StepResult struct {
 	Hooks   []HookResult `json:"hooks,omitempty"`
 	// Saved says where a snapshot is: its file first, as MACHINE:PATH, and then each copy.
 	Saved []string `json:"saved,omitempty"`
+	// Left lists what a step that is done could not do, and no later pass will.
+	Left []string `json:"left,omitempty"`
 }
 
 // StepStatus is where a step stands.

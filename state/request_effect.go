@@ -61,6 +61,9 @@ func (s *State) Unfinished() (requests []Request) {
 		id := cmp.Or(restore.Request, UnnamedRequest)
 		requests = append(requests, Request{ID: id, Kind: RequestRestore, Snapshot: restore.Snapshot})
 	}
+	if destruction := s.Cluster.Destruction; destruction != nil {
+		requests = append(requests, Request{ID: destruction.Request, Kind: RequestDestroy})
+	}
 	if s.Cluster.RotationRequest != nil {
 		requests = append(requests, *s.Cluster.RotationRequest)
 	}
@@ -72,10 +75,23 @@ func (s *State) Unfinished() (requests []Request) {
 	return requests
 }
 
-// Cancel undoes a request's effect. That is not possible once a restore has disturbed the cluster, or new keys are in use.
-// A host that is rebooting is seen through.
+// Unbegun is the destruction or restore that the state carries, as long as none of its steps has disturbed the cluster.
+func (s *State) Unbegun() (Request, bool) {
+	for _, request := range s.Unfinished() {
+		if _, possible := s.Cancel(request.ID); possible && request.Destructive() && request.Kind != RequestRotate {
+			return request, true
+		}
+	}
+	return Request{}, false
+}
+
+// Cancel undoes a request's effect. That is not possible once a destruction or a restore has disturbed the cluster,
+// or new keys are in use. A host that is rebooting is seen through.
 func (s *State) Cancel(id string) (_ Change, possible bool) {
 	cluster := s.Cluster
+	if destruction := cluster.Destruction; destruction != nil && destruction.Request == id {
+		return s.AbandonDestroy(), destruction.From != ""
+	}
 	if restore := cluster.Restore; restore != nil && cmp.Or(restore.Request, UnnamedRequest) == id {
 		// The restore stood in for some approvals.
 		cluster.Restore, cluster.Approval = nil, nil

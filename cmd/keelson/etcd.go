@@ -45,7 +45,8 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 				// What is lost is said even where --yes has agreed to it.
 				fmt.Fprint(a.errOut, printable(describeRecovery(recovery)))
 				return a.confirmFor(ctx, current, "This stops the API, starts etcd anew from "+recovery.Source.Host+
-					", joins the other etcd hosts afresh, and replaces the pods that watch the API. Each host keeps its present data aside.")
+					", joins the other etcd hosts afresh, and replaces the pods that watch the API. Each host keeps its present data aside."+
+					alsoFollows(r.Unapplied(ctx, current)))
 			}
 			return a.ask(ctx, state.Request{Kind: state.RequestRecoverEtcd}, prepare)
 		},

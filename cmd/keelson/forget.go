@@ -17,10 +17,10 @@ func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "forget HOST...", Short: "Cancel the pending cleanup of removed hosts that will never return",
 		Args: cobra.MatchAll(takes(1, math.MaxInt), noEmptyHost),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			request := state.Request{Kind: state.RequestForget, Hosts: lowered(args)}
 			var notice page
-			err := a.steer(request, "The next pass forgets them.", func(current *state.State) error {
+			err := a.steer(command.Context(), request, "The next pass forgets them.", func(current *state.State) error {
 				return notice.forgotten(current.Cluster, request.Hosts)
 			})
 			if err != nil {

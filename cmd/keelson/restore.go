@@ -25,7 +25,7 @@ func (a *app) restoreCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.confirmFor(ctx, current, describeRestore(name, preview))
+				return a.confirmFor(ctx, current, describeRestore(name, preview)+alsoFollows(r.Unapplied(ctx, current)))
 			}
 			return a.ask(ctx, state.Request{Kind: state.RequestRestore, Snapshot: name}, prepare)
 		},
@@ -52,4 +52,12 @@ func describeRestore(name string, preview reconcile.RestorePreview) string {
 	}
 	say("DNS pods are replaced, and so are those whose tokens or caches would be stale.")
 	return strings.Join(sentences, " ")
+}
+
+// alsoFollows warns that the way back to a working cluster leads through a commit that is not applied yet.
+func alsoFollows(commit string) string {
+	if commit == "" {
+		return ""
+	}
+	return fmt.Sprintf(" It also gives the cluster the hosts and add-ons of commit %.12s, which is not applied yet.", commit)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -23,7 +24,7 @@ func checkPlanID(id string) error {
 }
 
 // steer records a request that the next pass reads, whoever runs it.
-func (a *app) steer(request state.Request, done string, check func(*state.State) error) error {
+func (a *app) steer(ctx context.Context, request state.Request, done string, check func(*state.State) error) error {
 	return a.with(func(r *reconcile.Reconciler) error {
 		// A pause that went to a mistyped folder would be believed, and stop nothing.
 		status, err := reconcile.ReadStatus(r.Store())
@@ -32,8 +33,7 @@ func (a *app) steer(request state.Request, done string, check func(*state.State)
 		}
 		// Nor would one in a copy of the state that the hosts have shut out.
 		if refusal, overtaken := status.Overtaken(); overtaken {
-			return fmt.Errorf("%w: the last pass found that this state does not drive the cluster, so %s would have no effect. %s",
-				errRefused, request.Kind, refusal.Message)
+			return noEffect(request, refusal)
 		}
 		if check != nil {
 			current, err := r.Store().Read()
@@ -48,18 +48,33 @@ func (a *app) steer(request state.Request, done string, check func(*state.State)
 		if err != nil {
 			return err
 		}
+		// People rely on a pause. It is recorded first, so that hosts which are down cannot delay it.
+		if request.Kind == state.RequestPause {
+			refusals, err := r.CheckFence(ctx)
+			if len(refusals) > 0 {
+				return errors.Join(noEffect(request, refusals[0]), r.Store().Withdraw(request.ID))
+			}
+			if err != nil {
+				fmt.Fprintln(a.errOut, "keelson: could not check that the hosts follow this copy of the state:", printable(err.Error()))
+			}
+		}
 		return show(a, request, func(page *page) { page.linef("%s", done) })
 	})
+}
+
+func noEffect(request state.Request, refusal state.Refusal) error {
+	return fmt.Errorf("%w: this state does not drive the cluster, so %s would have no effect. %s",
+		errRefused, request.Kind, refusal.Message)
 }
 
 func (a *app) approveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "approve ID", Short: "Let the next pass carry out a plan that a guard refused", Args: takes(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if err := checkPlanID(args[0]); err != nil {
 				return err
 			}
-			return a.steer(state.Request{Kind: state.RequestApprove, Plan: args[0]}, "Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
+			return a.steer(command.Context(), state.Request{Kind: state.RequestApprove, Plan: args[0]}, "Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
 		},
 	}
 }
@@ -68,8 +83,8 @@ func (a *app) pauseCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{
 		Use: "pause", Short: "Stop all changes and repairs, until resume", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return a.steer(state.Request{Kind: state.RequestPause, Reason: reason}, "Paused. Steps that are running finish, and no more start.", nil)
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.steer(command.Context(), state.Request{Kind: state.RequestPause, Reason: reason}, "Paused. Steps that are running finish, and no more start.", nil)
 		},
 	}
 	command.Flags().StringVar(&reason, "reason", "", "why, for whoever finds the cluster paused")
@@ -79,8 +94,8 @@ func (a *app) pauseCommand() *cobra.Command {
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "resume", Short: "Lift a pause", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return a.steer(state.Request{Kind: state.RequestResume}, "Resumed.", nil)
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.steer(command.Context(), state.Request{Kind: state.RequestResume}, "Resumed.", nil)
 		},
 	}
 }
@@ -88,8 +103,8 @@ func (a *app) resumeCommand() *cobra.Command {
 func (a *app) retryCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "retry", Short: "Try failed work again now", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return a.steer(state.Request{Kind: state.RequestRetry}, "The next pass tries all failed work again.", nil)
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.steer(command.Context(), state.Request{Kind: state.RequestRetry}, "The next pass tries all failed work again.", nil)
 		},
 	}
 }

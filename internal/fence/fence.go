@@ -94,12 +94,17 @@ func clone(current *state.State, entry spec.Host, machines Machines) (state.Refu
 		entry.Address, name, original)}, true
 }
 
+// IsWitness reports whether the host gets every epoch, and not only those of the steps that touch it.
+func IsWitness(record state.Host) bool {
+	return record.Roles[spec.RoleEtcd] != "" || record.Roles[spec.RoleControlPlane] != ""
+}
+
 // Witnesses names the etcd and control-plane hosts that answer, in the order in which they get a new epoch.
 // Two copies that start together then meet at the first.
 func Witnesses(current *state.State, machines Machines) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)), func(name string) bool {
 		record := current.Hosts[name]
-		if record.Roles[spec.RoleEtcd] == "" && record.Roles[spec.RoleControlPlane] == "" {
+		if !IsWitness(record) {
 			return true
 		}
 		have := machines[facts.EndpointOf(record.Entry)]

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -161,4 +163,14 @@ func TestDataIsPublishedLast(t *testing.T) {
 		save(t, s, "a", 2)
 		same(t, at(2), fetch(t, s, "a").Time)
 	}
+}
+
+func TestGitIgnoresSnapshots(t *testing.T) {
+	checkout := t.TempDir()
+	staged := expect.Must(folder(filepath.Join(checkout, "state", "snapshots")).begin(t.Context()))
+	defer staged.end()
+	expect.OK(t, os.WriteFile(staged.final.path("a.db"), nil, 0o600))
+	status := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git status --porcelain")
+	status.Dir = checkout
+	expect.Same(t, "", string(expect.Must(status.Output())))
 }

@@ -151,7 +151,7 @@ func wantFiles(t *testing.T, s *Store, want ...string) {
 	expect.OK(t, err)
 	var got []string
 	for _, entry := range entries {
-		if entry.Name() != lockName {
+		if entry.Name() != lockName && entry.Name() != ignoreName {
 			got = append(got, entry.Name())
 		}
 	}

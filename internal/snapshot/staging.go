@@ -15,6 +15,7 @@ import (
 
 const (
 	lockName    = ".lock"
+	ignoreName  = ".gitignore"
 	stagingName = ".partial"
 	lockRetry   = 20 * time.Millisecond
 )
@@ -30,6 +31,10 @@ type staging struct {
 // begin creates the folder if need be, and waits for its lock.
 func (f folder) begin(ctx context.Context) (*staging, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return nil, diskFailure(err)
+	}
+	// A state directory may stand in a checkout, and snapshots are not encrypted.
+	if err := os.WriteFile(f.path(ignoreName), []byte("*\n"), 0o600); err != nil {
 		return nil, diskFailure(err)
 	}
 	// The folder's own entry must outlast a power cut too. Its parent may be unreadable.

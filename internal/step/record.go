@@ -29,7 +29,7 @@ func (s *Step) Begin(current *state.State) state.Change {
 	}
 	if destruction := current.Cluster.Destruction; s.Teardown && destruction != nil && destruction.From != "" {
 		cluster := *cmp.Or(change.Cluster, &current.Cluster)
-		cluster.Destruction = &state.Destruction{SkipHooks: destruction.SkipHooks}
+		cluster.Destruction = &state.Destruction{SkipHooks: destruction.SkipHooks, Request: destruction.Request}
 		change.Cluster = &cluster
 	}
 	return change

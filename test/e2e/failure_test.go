@@ -144,14 +144,16 @@ func lostState(t *testing.T, c *drive.Cluster, hosts []string) {
 
 	c.Must(os.Truncate(filepath.Join(c.State, "state.json"), 0))
 	refusedBy(t, c.Once(3), "state-missing")
-	c.Start("state", "recover", backup, "--age-identity", key).Exits(0)
+	c.Start("state", "recover", backup, "--age-identity", key).Exits(0, "paused")
+	c.Start("resume").Exits(0)
 	c.Settled()
 
 	c.Must(os.RemoveAll(c.State))
 	pass := c.Once(3)
 	refusedBy(t, pass, "state-missing")
 	contains(t, pass.Refusals[0].Message, "keelson state recover")
-	c.Start("state", "recover").Exits(0, "3 hosts")
+	c.Start("state", "recover").Exits(0, "3 hosts", "paused")
+	c.Start("resume").Exits(0)
 	c.Settled()
 	equal(t, "the outcome", c.Once(0).Outcome, state.Unchanged)
 	// These are the credentials from before the loss.

@@ -51,6 +51,17 @@ func TestLongRequests(t *testing.T) {
 		equal(t, "the later write", secret(c), "swordfish")
 	})
 
+	chapter(t, c, "nor does a destroy", func(t *testing.T) {
+		c.Must(c.Machines["w"].BlockPort(t.Context(), 22))
+		destroy := c.Start("destroy", "--yes")
+		c.Eventually("its pass has taken it", func() error { return has(string(statusOf(c).Phase), "destroying") })
+		equal(t, "it was killed", destroy.Kill(), true)
+		c.Must(c.Machines["w"].UnblockPort(t.Context(), 22))
+		c.Settled()
+		equal(t, "the steps", len(c.Once(0).Steps), 0)
+		c.Whole()
+	})
+
 	c.Kubernetes, c.More = lab.KubernetesVersion, closedWindow()
 	c.Commit("upgrade in a window")
 	refusedBy(t, c.Once(3), "maintenance-window")

@@ -74,7 +74,9 @@ func TestLongSnapshotPlaces(t *testing.T) {
 		equal(t, "what c has", fire("c"), "scheduled suspect-no-quorum")
 		c.Start("snapshot", "list").Exits(4, "the snapshots on c are unknown")
 		c.Each((*lab.Host).Reconnect, "c")
-		c.Eventually("c is back", func() error { return has(c.On("c", "systemctl start keelson-snapshots.service && echo back; true"), "back") })
+		c.Eventually("c is back", func() error {
+			return has(c.On("c", "systemctl start keelson-snapshots.service && echo back; true"), "back")
+		})
 		c.Start("snapshot", "list").Exits(0, "SUSPECT: no-quorum")
 	})
 
@@ -106,10 +108,23 @@ func TestLongSnapshotPlaces(t *testing.T) {
 		equal(t, "the Secret", secret(c), "swordfish")
 	})
 
+	chapter(t, c, "the last member to have a snapshot passes it on before it leaves", func(t *testing.T) {
+		for _, host := range []string{"a", "b"} {
+			c.On(host, "rm /var/lib/etcd-snapshots/*/mine.*")
+		}
+		c.Drop("c")
+		merge("remove a member")
+		newMachine()
+		c.Once(0)
+		newMachine()
+		equal(t, "what c has", etcdFilesOn(c, "c"), "")
+		equal(t, "its places", strings.Join(listed(t, "mine").Places, ","), "a,b,elsewhere")
+	})
+
 	chapter(t, c, "a member with a CORRUPT alarm marks its snapshot", func(t *testing.T) {
 		raiseCorrupt(c, "b")
-		equal(t, "what b has", fire("b"), "before-change mine.db scheduled suspect-corrupt")
-		equal(t, "what a has", fire("a"), "before-change mine.db scheduled")
+		equal(t, "what b has", fire("b"), "after-removal before-change mine.db scheduled suspect-corrupt")
+		equal(t, "what a has", fire("a"), "after-removal before-change mine.db scheduled")
 	})
 }
 
