@@ -104,7 +104,8 @@ func (r *Reconciler) mayReplace(name string, next *state.Backup) error {
 	case !phase.Exists() && (err != nil || old.State.Cluster.Phase.Exists()):
 		return keep(fmt.Sprintf("may be the backup of a running cluster, and the one in this state is %s", phase))
 	case err != nil:
-		return nil //nolint:nilerr // It is damaged, or for a key that is rightly kept elsewhere.
+		// It is damaged, or for a key that is rightly kept elsewhere.
+		return nil
 	}
 	if keys := pki.SecretName(old.State.Cluster.ID); old.Secrets[keys] != nil && next.Secrets[keys] == nil {
 		return keep("has the keys of another cluster, " + old.State.Cluster.ID)

@@ -119,7 +119,7 @@ func (p *pass) planRecovery(in diff.Input, hosts []string) (*diff.Plan, error) {
 		// The plan as it is without the request still says how the hosts stand.
 		p.last = diff.Compute(in)
 		p.last.Refusals = append(p.last.Refusals, state.Refusal{Guard: "etcd-recover", Message: err.Error() + "."})
-		return p.last, nil
+		return p.last, nil //nolint:nilerr // It has become a refusal.
 	}
 	restore := state.Restore{From: hosts[0], Discard: hosts[1:], Token: randomID()}
 	if begun := in.State.Cluster.Restore; begun != nil {

@@ -63,7 +63,7 @@ func TestLongCertificates(t *testing.T) {
 		}
 		c.Whole()
 		rejected(c, old)
-		podReachesAPI(c, "w")
+		podReachesAPI(c)
 	})
 
 	chapter(t, c, "the other keys are replaced", func(t *testing.T) {
@@ -74,7 +74,7 @@ func TestLongCertificates(t *testing.T) {
 		equal(t, "the Secret has its old key", keyOfSecret(c, "a") == before, false)
 		equal(t, "the Secret", secret(c), "swordfish")
 		equal(t, "the answer to an old token", answerToToken(c, "w", token), "401")
-		podReachesAPI(c, "w")
+		podReachesAPI(c)
 	})
 
 	chapter(t, c, "a snapshot from before can still be read", func(t *testing.T) {
@@ -82,7 +82,7 @@ func TestLongCertificates(t *testing.T) {
 		c.Start("snapshot", "restore", "old-keys", "--yes").Exits(0)
 		c.Whole()
 		equal(t, "the Secret", secret(c), "swordfish")
-		podReachesAPI(c, "w")
+		podReachesAPI(c)
 	})
 }
 

@@ -48,7 +48,7 @@ func TestLongHandOver(t *testing.T) {
 	c.Release = ""
 
 	chapter(t, c, "a request of the old release holds", func(t *testing.T) {
-		changesNothing(t, c, hosts, func() { refusedBy(t, c.Once(3), "paused") })
+		changesOnlyEpochs(t, c, hosts, func() { refusedBy(t, c.Once(3), "paused") })
 		c.Start("resume").Exits(0)
 	})
 

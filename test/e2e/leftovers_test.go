@@ -42,15 +42,15 @@ func sleepers(c *drive.Cluster, host string) string {
 	return c.On(host, "pgrep -af '^sleep 777' || true")
 }
 
-// killOnceAsleep kills a run of Keelson when something that it has started on the host sleeps.
-func killOnceAsleep(c *drive.Cluster, host string, args ...string) {
+// killOnceAsleep kills a run of Keelson when something that it has started on b sleeps.
+func killOnceAsleep(c *drive.Cluster, args ...string) {
 	c.Helper()
 	p := c.Start(args...)
 	c.Eventually("a process sleeps", func() error {
 		if p.Ended() {
 			c.Fatalf("keelson has ended:\n%s%s", p.Log(), p.Output())
 		}
-		return has(sleepers(c, host), "sleep")
+		return has(sleepers(c, "b"), "sleep")
 	})
 	p.Kill()
 }
@@ -85,7 +85,7 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 			if mkdir /run/once; then trap '' TERM; sleep 777; fi ;;
 			esac; exec /usr/bin/ctr "$@"`)
 		c.Commit("create the cluster")
-		killOnceAsleep(c, "b", "reconcile", "--once")
+		killOnceAsleep(c, "reconcile", "--once")
 		for _, step := range c.Once(0).Steps {
 			equal(t, "the error of "+step.Action, step.Error, "")
 		}
@@ -97,7 +97,7 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		shim(c, "b", "apt-get", `case $* in *" install "*) sleep 777; set -e; echo run >>/run/installations; `+installSlow+` ;; esac`)
 		c.More = backupHooks + "packages: {etcd: [slow]}"
 		c.Commit("add a package")
-		killOnceAsleep(c, "b", "reconcile", "--once")
+		killOnceAsleep(c, "reconcile", "--once")
 		next := c.Start("reconcile", "--once", "-o", "json")
 		c.Eventually("the next pass waits", func() error { return has(c.On("b", "pgrep -a flock || true"), "flock -s") })
 		c.Start("plan").Exits(0)
@@ -108,7 +108,7 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 
 	chapter(t, c, "probes that hang do not pile up", func(t *testing.T) {
 		shim(c, "b", "uname", "sleep 777")
-		killOnceAsleep(c, "b", "plan")
+		killOnceAsleep(c, "plan")
 		noneSleeps(c, "b")
 		// This stands in for a probe that not even SIGKILL ends.
 		c.On("b", "systemd-run -q --unit stuck -p Type=exec flock /run/systemd/system sleep 1000")
@@ -142,7 +142,7 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		contains(t, row(t, c.Once(4), "b").Cause, "past its timeout")
 		equal(t, "what runs on", sleepers(c, "b"), "")
 		c.On("b", "echo hang >/run/mode")
-		killOnceAsleep(c, "b", "reconcile", "--once")
+		killOnceAsleep(c, "reconcile", "--once")
 		c.On("b", "echo fail >/run/mode")
 		contains(t, row(t, c.Once(4), "b").Cause, "status 7")
 		equal(t, "what is left", c.On("b", "ls -d /run/overlapped /var/lib/keelson-hook.* 2>/dev/null || true"), "")

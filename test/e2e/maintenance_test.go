@@ -31,7 +31,7 @@ func TestUpgradeAndRotation(t *testing.T) {
 		c.Whole()
 		equal(t, "the Secret", secret(c), "swordfish")
 		reaches(c, "client", "client")
-		podReachesAPI(c, "w")
+		podReachesAPI(c)
 	}
 
 	chapter(t, c, "Kubernetes and etcd go up a minor version", func(t *testing.T) {
@@ -96,12 +96,12 @@ func rejected(c *drive.Cluster, kubeconfig string) {
 	}
 }
 
-// podReachesAPI calls the API's Service from the network of the Deployment "client", with the token and CA that its pod sees.
+// podReachesAPI calls the API's Service from the network of the Deployment "client" on w, with the token and CA that its pod sees.
 // The pod's image has no client that checks certificates, so the host's curl stands in.
-func podReachesAPI(c *drive.Cluster, node string) {
+func podReachesAPI(c *drive.Cluster) {
 	c.Helper()
 	c.Eventually("a pod reaches the API", func() error {
-		answer, err := c.Machines[node].Run(c.Context(), `pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
+		answer, err := c.Machines["w"].Run(c.Context(), `pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
 			nsenter -n -t $pod curl -sS --cacert $account/ca.crt -H "Authorization: Bearer $(cat $account/token)" https://10.96.0.1/api`)
 		return errors.Join(err, has(answer, "APIVersions"))
 	})

@@ -42,7 +42,12 @@ func TestLongOldCopies(t *testing.T) {
 
 	refused := func(t *testing.T, guard string, words []string, args ...string) {
 		t.Helper()
-		changesNothing(t, c, hosts, func() {
+		check := changesNothing
+		if guard != "stale-state" && guard != "cloned-host" {
+			// The state is the current one, and may have taken a request.
+			check = changesOnlyEpochs
+		}
+		check(t, c, hosts, func() {
 			pass := c.Once(3, args...)
 			refusedBy(t, pass, guard)
 			i := slices.IndexFunc(pass.Refusals, func(r state.Refusal) bool { return r.Guard == guard })
@@ -114,12 +119,7 @@ func TestLongOldCopies(t *testing.T) {
 		refused(t, "paused", []string{"the state was recovered"})
 		c.Start("resume").Exits(0)
 		refused(t, "stale-commit", []string{"git pull"}, "--repo", laptopRepo)
-		running := describe(c, hosts...)
-		equal(t, "the steps of the first pass", len(c.Once(0).Steps), 0)
-		routesAndUnits := func(lines []string) string {
-			return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "/epoch ") }), "\n")
-		}
-		equal(t, "the hosts", routesAndUnits(describe(c, hosts...)), routesAndUnits(running))
+		changesOnlyEpochs(t, c, hosts, func() { equal(t, "the steps of the first pass", len(c.Once(0).Steps), 0) })
 		c.Whole()
 		refused(t, "stale-state", newerIs(c.State), "--state", lost)
 		c.Start("state", "recover", "--state", lost, "--yes").Exits(0)

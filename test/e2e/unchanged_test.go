@@ -38,10 +38,21 @@ func describe(c *drive.Cluster, hosts ...string) []string {
 // changesNothing fails the test, and lets it go on, if the hosts differ after the action. The first must be an etcd member.
 func changesNothing(t *testing.T, c *drive.Cluster, hosts []string, action func()) {
 	t.Helper()
-	before := describe(c, hosts...)
+	keeps(t, func() []string { return describe(c, hosts...) }, action)
+}
+
+// changesOnlyEpochs is changesNothing for a pass that has changed the state, and tells the hosts so.
+func changesOnlyEpochs(t *testing.T, c *drive.Cluster, hosts []string, action func()) {
+	t.Helper()
+	isEpoch := func(line string) bool { return strings.Contains(line, " /var/lib/keelson/epoch ") }
+	keeps(t, func() []string { return slices.DeleteFunc(describe(c, hosts...), isEpoch) }, action)
+}
+
+func keeps(t *testing.T, look func() []string, action func()) {
+	t.Helper()
+	before := look()
 	action()
-	after := describe(c, hosts...)
-	if !slices.Equal(before, after) {
+	if after := look(); !slices.Equal(before, after) {
 		t.Errorf("the hosts have changed.\nNew:\n%s\nGone:\n%s", onlyIn(after, before), onlyIn(before, after))
 	}
 }

@@ -130,7 +130,7 @@ func TestLongUndoingAnUpgrade(t *testing.T) {
 		c.Start("snapshot", "save", "new").Exits(0)
 	})
 
-	chapter(t, c, "the old commit alone is refused", func(t *testing.T) {
+	chapter(t, c, "the old commit alone is refused", func(*testing.T) {
 		c.Kubernetes, c.Etcd = lab.OldKubernetesVersion, lab.OldEtcdVersion
 		c.Commit("go back")
 		c.Start("plan").Exits(3, "version-skew", "keelson snapshot restore")
@@ -150,7 +150,7 @@ func TestLongUndoingAnUpgrade(t *testing.T) {
 		equal(t, "the answer to the Secret's token", c.On("w", ask), "200")
 		trusted := c.Kubectl("-n", "kube-system", "get", "configmap", "extension-apiserver-authentication", "-o", "jsonpath={.data.client-ca-file}")
 		equal(t, "the CAs that aggregated servers trust", strings.Count(trusted, "BEGIN CERTIFICATE"), 1)
-		podReachesAPI(c, "w")
+		podReachesAPI(c)
 		c.Whole()
 	})
 }

@@ -143,7 +143,8 @@ func (r *refresher) stalePods(ctx context.Context) (stale []corev1.Pod, err erro
 		stale = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 			// DNS would notice by itself if the revision was raised, but only after a back-off of up to a minute.
 			caches := isDNS(pod) || r.StaleCaches && watchers.include(pod)
-			return !(caches && ranBefore(pod, r.Since)) && !tokens.mayBeStaleIn(pod, r.Since)
+			staleCache := caches && ranBefore(pod, r.Since)
+			return !staleCache && !tokens.mayBeStaleIn(pod, r.Since)
 		})
 		return err
 	})
