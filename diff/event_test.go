@@ -30,8 +30,14 @@ func (s *scenario) event(verb, first, more string) (err error) {
 	case "destroy":
 		flags := strings.Fields(first + " " + more)
 		s.state.Apply(s.state.BeginDestroy(state.Request{Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks")}))
-	case "abandon-destroy":
-		s.state.Apply(s.state.AbandonDestroy())
+	case "give-up":
+		request, unbegun := s.state.Unbegun()
+		if !unbegun {
+			s.logf("it is too late")
+			break
+		}
+		change, _ := s.state.Cancel(request.ID)
+		s.state.Apply(change)
 	case "forget":
 		s.state.Cluster = s.state.Cluster.Forgetting(strings.Split(first, ","))
 	case "show-leftovers":

@@ -268,6 +268,10 @@ func (c *cluster) requestReboot(name string) {
 
 func (c *cluster) requestRestore() {
 	c.state.Cluster.Restore = &state.Restore{Snapshot: "nightly", Token: "t" + strconv.FormatInt(c.now.Unix(), 10)}
+	if c.state.Cluster.Phase == state.Running {
+		restore := c.state.Cluster.Restore
+		restore.Request, restore.Cancellable, restore.Previous = "r1", true, c.state.Accepted
+	}
 }
 
 func describe(s *step.Step) string {

@@ -3,6 +3,7 @@ package diff
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
@@ -19,15 +20,30 @@ func (p *planner) leftoverOf(h *host, s *step.Step) *state.Leftover {
 	if !takesEtcd || p.state.Cluster.Phase == state.RollingBack {
 		return nil
 	}
-	return &state.Leftover{ClusterID: p.state.Cluster.ID, Host: h.entry, EtcdDir: p.spec.DataDirs.Etcd}
+	return &state.Leftover{
+		ClusterID: p.state.Cluster.ID, Host: h.entry, EtcdDir: p.spec.DataDirs.Etcd, KeepUntil: p.keepUntil(h.found.Marker),
+	}
+}
+
+// lostWritesKept is how long people get to notice that a restore or a recovery has lost more than they meant.
+const lostWritesKept = 7 * 24 * time.Hour
+
+// keepUntil is zero unless etcd has been started anew, or is being so, without the data of the machine with this marker.
+func (p *planner) keepUntil(marker *facts.Marker) time.Time {
+	cluster := p.state.Cluster
+	if cluster.Restore != nil || marker != nil && marker.Restored != cluster.Restored {
+		return p.in.Now.Add(lostWritesKept)
+	}
+	return time.Time{}
 }
 
 // leftoverOfDebt is what a pending cleanup leaves, at the address where its machine is now.
 func (p *planner) leftoverOfDebt(debt state.Debt, entry spec.Host) *state.Leftover {
-	if _, member := p.in.Seen.Hosts[facts.EndpointOf(entry)].Stamps[string(component.Etcd)]; !member && !debt.Host.Has(spec.RoleEtcd) {
+	seen := p.in.Seen.Hosts[facts.EndpointOf(entry)]
+	if _, member := seen.Stamps[string(component.Etcd)]; !member && !debt.Host.Has(spec.RoleEtcd) {
 		return nil
 	}
-	return &state.Leftover{ClusterID: debt.ClusterID, Host: entry, EtcdDir: debt.DataDirs.Etcd}
+	return &state.Leftover{ClusterID: debt.ClusterID, Host: entry, EtcdDir: debt.DataDirs.Etcd, KeepUntil: p.keepUntil(seen.Marker)}
 }
 
 // purgeLeftovers deletes etcd's data and snapshots from former members. It acts only in a plan
@@ -108,6 +124,9 @@ func (p *planner) mayPurge(leftover state.Leftover, live bool) bool {
 		return warn("`keelson destroy --purge` deletes them")
 	case pendingCleanup, live && h != nil && (h.wants(spec.RoleEtcd) || h.holdsRole(spec.RoleEtcd)):
 		return false
+	case live && p.in.Now.Before(leftover.KeepUntil):
+		return warn("they may be newer than the data that etcd was started anew from, so copy what you need before %s",
+			leftover.KeepUntil.UTC().Format(time.RFC3339))
 	case seen.Access != facts.Reachable:
 		return warn("they are deleted when it answers again, unless you run `keelson forget %s`", name)
 	case seen.Foreign != "", seen.Marker != nil && !ownMarker && seen.Marker.ClusterID != p.state.Cluster.ID:
@@ -117,7 +136,7 @@ func (p *planner) mayPurge(leftover state.Leftover, live bool) bool {
 	}
 	obstacles := []obstacle{p.clusterFailed(state.WorkPurge)}
 	if live {
-		obstacles = append(obstacles, p.outOfScope(spec.RoleEtcd), p.removalUnverified(leftover))
+		obstacles = append(obstacles, p.outOfScope(spec.RoleEtcd), p.unrequested(), p.removalUnverified(leftover))
 	}
 	if live && h != nil {
 		obstacles = append(obstacles, h.onHold())

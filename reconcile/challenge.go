@@ -94,10 +94,12 @@ func (p *pass) giveUpUnbegun(failure error) error {
 }
 
 func (p *pass) disarm(request state.Request) error {
-	return p.writer.Update("give up "+request.ID, func(current *state.State) state.Change {
-		change, _ := current.Cancel(request.ID)
-		return change
-	})
+	before := p.writer.Snapshot()
+	change, _ := before.Cancel(request.ID)
+	if err := p.writer.Update("give up "+request.ID, func(*state.State) state.Change { return change }); err != nil {
+		return err
+	}
+	return p.dropCommitsOf(before)
 }
 
 // withoutAbandonedWork shows the state as the next pass will find it. With no holder, no command waits.

@@ -54,7 +54,10 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
 	p.stop = stopping.Done()
 	var watching sync.WaitGroup
-	p.stopOnPause = func() { watching.Go(func() { p.awaitPause(stopping, stop) }) }
+	p.stopOnPause = func() {
+		sole := p.asked.sole
+		watching.Go(func() { p.awaitPause(stopping, sole, stop) })
+	}
 
 	p.before, _ = r.store.LastPass()
 	failure := p.giveUpUnbegun(p.run(working))
@@ -88,12 +91,13 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	return p.record, news
 }
 
-// awaitPause stops a pass when a pause or a cancellation arrives in the inbox.
-func (p *pass) awaitPause(ctx context.Context, stop func()) {
+// awaitPause stops a pass when a pause arrives in the inbox, or the cancellation of work that the pass may do.
+func (p *pass) awaitPause(ctx context.Context, sole *state.Request, stop func()) {
 	look := func() {
 		requests, _ := p.store.Requests()
 		if slices.ContainsFunc(requests, func(request state.Request) bool {
-			return request.Kind == state.RequestPause || request.Kind == state.RequestCancel
+			ownWork := sole == nil || sole.ID == request.Subject
+			return request.Kind == state.RequestPause || request.Kind == state.RequestCancel && ownWork
 		}) {
 			stop()
 		}

@@ -176,6 +176,7 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	if err != nil {
 		return false, err
 	}
+	accepted := p.writer.Snapshot()
 	results, err := p.hands.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
 		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
@@ -185,7 +186,7 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	p.notePreflight(plan)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
 	p.settleBy = time.Time{}
-	return true, err
+	return true, errors.Join(err, p.dropCommitsOf(accepted))
 }
 
 // accept puts keys and intent on disk, before any host is touched.
@@ -221,8 +222,19 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 			return err
 		}
 	}
-	if old := before.Accepted; intent.Accepted != nil && old != nil && old.Digest != goal.Digest {
-		return p.writer.DeleteSecret(bundle.SecretName(old.Digest))
+	return p.dropCommitsOf(before)
+}
+
+// dropCommitsOf deletes the stored commits that an earlier state needed, and the present one does not.
+func (p *pass) dropCommitsOf(earlier *state.State) error {
+	needed := p.writer.Snapshot().StoredDigests()
+	for _, digest := range earlier.StoredDigests() {
+		if slices.Contains(needed, digest) {
+			continue
+		}
+		if err := p.writer.DeleteSecret(bundle.SecretName(digest)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

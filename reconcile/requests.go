@@ -82,7 +82,8 @@ func (p *pass) takeWork(ctx context.Context, request state.Request) (stays bool,
 		p.hinted.Store(true)
 		return true, nil
 	}
-	if request.Destructive() {
+	standing := p.writer.Snapshot().Cluster.RotationRequest
+	if taken := standing != nil && standing.ID == request.ID; request.Destructive() && !taken {
 		if dropped, err := p.dropIfAbandoned(ctx, request); dropped || err != nil {
 			return !dropped, err
 		}
@@ -122,6 +123,13 @@ func decline(request state.Request, current *state.State) error {
 	case cluster.Restore != nil:
 		return errors.New("a restore is unfinished; `keelson status` shows it")
 	}
+	// A request for the same keys, as after a kill, takes the place of the one that stands.
+	if standing := cluster.RotationRequest; standing != nil && len(request.Keys) > 0 {
+		if slices.ContainsFunc(standing.Keys, func(key state.KeyKind) bool { return !slices.Contains(request.Keys, key) }) {
+			return fmt.Errorf("the request to %s is unfinished; let `keelson reconcile --once` finish it, "+
+				"or run `keelson cancel %s`", standing, standing.ID)
+		}
+	}
 	for _, name := range request.Hosts {
 		if !current.Hosts[name].Claimed {
 			return fmt.Errorf("%s is not a host of the cluster", name)
@@ -143,11 +151,10 @@ func (p *pass) take(request state.Request) (stays bool, err error) {
 		p.asked.approved = append(p.asked.approved, strings.Fields(request.Plan)...)
 	case state.RequestDestroy:
 		p.asked.destroy = true
-	case state.RequestRotate:
-		err = p.editKeys(current, func(keys *pki.Keys) (*pki.Keys, error) { return rotated(keys, request) })
 	case state.RequestCancel:
 		return false, p.cancel(request.Subject, current)
-	case state.RequestRetry, state.RequestPause, state.RequestResume, state.RequestForget, state.RequestReboot:
+	case state.RequestRetry, state.RequestPause, state.RequestResume, state.RequestForget, state.RequestReboot,
+		state.RequestRotate:
 	default:
 		err = fmt.Errorf("the request %s asks for %q, which this release does not know; "+
 			"use the Keelson that wrote it, or run `keelson cancel %[1]s`", request.ID, request.Kind)
@@ -161,6 +168,10 @@ func (p *pass) take(request state.Request) (stays bool, err error) {
 	p.asked.retry = p.asked.retry || request.Kind == state.RequestRetry || request.AsksForWork()
 	if change := request.Effect(current); !change.IsZero() {
 		err = p.writer.Update("request: "+request.String(), func(*state.State) state.Change { return change })
+	}
+	// The record comes first, so that no kill leaves keys rotating for a request that nobody can see.
+	if err == nil && request.Kind == state.RequestRotate {
+		err = p.editKeys(current, func(keys *pki.Keys) (*pki.Keys, error) { return rotated(keys, request) })
 	}
 	return stays, err
 }

@@ -48,6 +48,9 @@ func (p *pass) planRestore(ctx context.Context, in diff.Input, name string) (*di
 func (p *pass) planAsIf(in diff.Input, restoring state.State, restore state.Restore) (*diff.Plan, error) {
 	restore.Request = p.asked.restore.ID
 	restore.Cancellable = in.State.Cluster.Phase.Exists() && in.State.Cluster.Restore == nil
+	if restore.Cancellable {
+		restore.Previous = in.State.Accepted
+	}
 	restoring.Cluster.Restore = &restore
 	in.State, in.Keys = &restoring, p.keys
 	p.last = diff.Compute(in)

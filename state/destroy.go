@@ -12,6 +12,9 @@ import (
 func (s *State) BeginDestroy(request Request) Change {
 	cluster := s.withPurge(request.Purge)
 	if !cluster.Phase.Exists() {
+		if request.Purge && len(cluster.Leftovers) > 0 {
+			cluster.Destruction = &Destruction{From: cluster.Phase, Request: request.ID}
+		}
 		return Change{Cluster: &cluster}
 	}
 	destruction := Destruction{SkipHooks: request.SkipHooks, Request: request.ID}

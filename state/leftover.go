@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"keelson.dev/keelson/spec"
 )
@@ -17,6 +19,8 @@ type Leftover struct {
 	EtcdDir   string    `json:"etcdDir"`
 	// Purge is set by `destroy --purge`. Nothing else deletes the data of a cluster that has ended.
 	Purge bool `json:"purge,omitempty"`
+	// KeepUntil is set where etcd was started anew without this data, which may then have writes that the cluster lacks.
+	KeepUntil time.Time `json:"keepUntil,omitzero"`
 }
 
 // Same reports whether both are one cluster's on one machine, whatever its name.
@@ -43,6 +47,7 @@ func (c Cluster) WithLeftoverMoved(from spec.Host, to Leftover) Cluster {
 	old := Leftover{ClusterID: to.ClusterID, Host: from}
 	if i := slices.IndexFunc(c.Leftovers, old.Same); i >= 0 {
 		to.Purge = c.Leftovers[i].Purge
+		to.KeepUntil = cmp.Or(c.Leftovers[i].KeepUntil, to.KeepUntil)
 	}
 	return c.WithoutLeftover(old).WithLeftover(to)
 }

@@ -40,7 +40,7 @@ func (r Request) Effect(current *State) Change {
 
 // Unfinished lists the requests that have left the inbox, and whose work is still to be done.
 func (s *State) Unfinished() (requests []Request) {
-	if !s.Cluster.Phase.Exists() {
+	if !s.Cluster.Phase.Exists() && s.Cluster.Destruction == nil {
 		return nil
 	}
 	reboots := map[string][]string{}
@@ -95,7 +95,7 @@ func (s *State) Cancel(id string) (_ Change, possible bool) {
 	if restore := cluster.Restore; restore != nil && cmp.Or(restore.Request, UnnamedRequest) == id {
 		// The restore stood in for some approvals.
 		cluster.Restore, cluster.Approval = nil, nil
-		return Change{Cluster: &cluster}, restore.Cancellable
+		return Change{Cluster: &cluster, Accepted: restore.Previous}, restore.Cancellable
 	}
 	if rotation := cluster.RotationRequest; rotation != nil && rotation.ID == id {
 		cluster.RotationRequest = nil

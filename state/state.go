@@ -35,6 +35,17 @@ type State struct {
 // Recovered reports whether no commit has been accepted since a recovery.
 func (s *State) Recovered() bool { return s.Accepted != nil && s.Accepted.Recovered }
 
+// StoredDigests lists the commits whose content must be among the secrets.
+func (s *State) StoredDigests() (digests []string) {
+	if s.Accepted != nil {
+		digests = append(digests, s.Accepted.Digest)
+	}
+	if restore := s.Cluster.Restore; restore != nil && restore.Previous != nil {
+		digests = append(digests, restore.Previous.Digest)
+	}
+	return slices.Compact(digests)
+}
+
 // Phase is where a cluster stands in its life.
 type Phase string
 
@@ -67,7 +78,8 @@ type Cluster struct {
 	Owed []Debt `json:"owed,omitempty"`
 	// Leftovers lists the machines that still have etcd data or snapshots from a role that they have lost.
 	Leftovers []Leftover `json:"leftovers,omitempty"`
-	// Destruction is set while the phase is Destroying, unless an older release began that.
+	// Destruction is set while the phase is Destroying, unless an older release began that, and until
+	// the purge of a cluster that has ended begins.
 	Destruction *Destruction `json:"destruction,omitempty"`
 	// Restore is the snapshot that is being restored.
 	Restore *Restore `json:"restore,omitempty"`
@@ -134,6 +146,9 @@ type Restore struct {
 	Request string `json:"request,omitempty"`
 	// Cancellable is set until a step has disturbed the running cluster.
 	Cancellable bool `json:"cancellable,omitempty"`
+	// Previous is what was accepted before, for as long as the restore can be cancelled.
+	// The commit that a restore has accepted may be one that only a restore can apply.
+	Previous *Revision `json:"previous,omitempty"`
 }
 
 // Refresh is the work on pods that ends a restore.

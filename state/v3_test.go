@@ -31,10 +31,10 @@ func v3State(t *testing.T) *State {
 	host.Reboot, host.RebootRequest, host.Defragmented, host.Rewound = true, "r1", at, true
 	want.Hosts["cp-1"] = host
 	cluster := &want.Cluster
-	cluster.Leftovers = []Leftover{{ClusterID: cluster.ID, Host: host.Entry, EtcdDir: "/var/lib/etcd", Purge: true}}
+	cluster.Leftovers = []Leftover{{ClusterID: cluster.ID, Host: host.Entry, EtcdDir: "/var/lib/etcd", Purge: true, KeepUntil: at}}
 	cluster.Phase, cluster.Destruction = Destroying, &Destruction{From: Running, SkipHooks: true, Request: "r3"}
 	cluster.Restore = &Restore{
-		Token: "t1", From: "cp-1", Discard: []string{"cp-2"}, Request: "r2", Cancellable: true,
+		Token: "t1", From: "cp-1", Discard: []string{"cp-2"}, Request: "r2", Cancellable: true, Previous: want.Accepted,
 		Etcd: spec.Version{Major: 3, Minor: 5, Patch: 16}, Kubernetes: spec.Version{Major: 1, Minor: 33, Patch: 4},
 	}
 	cluster.Refresh = &Refresh{Since: at, StaleCaches: true}
@@ -73,8 +73,9 @@ func jsonKeys(path string, of reflect.Type) (keys []string) {
 	switch pointer := reflect.PointerTo(of); {
 	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()), pointer.Implements(reflect.TypeFor[json.Marshaler]()):
 		return []string{path}
-	case of == reflect.TypeFor[spec.Host]() && !strings.HasSuffix(path, ".hosts"):
-		// The cluster file's keys cover it.
+	case of == reflect.TypeFor[spec.Host]() && !strings.HasSuffix(path, ".hosts"),
+		of == reflect.TypeFor[Revision]() && !strings.HasSuffix(path, ".accepted"):
+		// Its keys are listed once.
 		return []string{path}
 	case of.Kind() == reflect.Pointer, of.Kind() == reflect.Slice, of.Kind() == reflect.Map:
 		return jsonKeys(path, of.Elem())

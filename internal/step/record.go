@@ -17,7 +17,8 @@ func (s *Step) Begin(current *state.State) state.Change {
 	change := s.beginOnHost(current)
 	if restore := current.Cluster.Restore; restore != nil && restore.Cancellable && s.disturbsForRestore() {
 		cluster, begun := current.Cluster, *restore
-		begun.Cancellable, cluster.Restore = false, &begun
+		begun.Cancellable, begun.Previous = false, nil
+		cluster.Restore = &begun
 		change.Cluster = &cluster
 	}
 	if s.Ceph.Wiped {
@@ -32,11 +33,18 @@ func (s *Step) Begin(current *state.State) state.Change {
 		cluster.Destruction = &state.Destruction{SkipHooks: destruction.SkipHooks, Request: destruction.Request}
 		change.Cluster = &cluster
 	}
+	if cluster := current.Cluster; s.Action == Purge && !cluster.Phase.Exists() && cluster.Destruction != nil {
+		cluster.Destruction = nil
+		change.Cluster = &cluster
+	}
 	return change
 }
 
 func (s *Step) disturbsForRestore() bool {
-	return s.Work == state.WorkRestore && !slices.Contains([]Action{Prepare, Unpack}, s.Action)
+	if s.Action == Remove || s.Action == Clean {
+		return s.Work == state.WorkRestore
+	}
+	return slices.Contains([]Action{Stop, Downgrade, Recover, Restore}, s.Action)
 }
 
 func withoutDebt(cluster state.Cluster, debt state.Debt) *state.Cluster {

@@ -110,7 +110,7 @@ func TestLongHandOver(t *testing.T) {
 		c.Hosts["w"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {maxPods: 50}}}"}
 		c.Commit("change a worker")
 		changesNothing(t, c, hosts, func() {
-			c.Start("reconcile", "--once", "--state", oldState).Exits(4, "a newer Keelson manages this host")
+			c.Start("reconcile", "--once", "--state", oldState).Exits(1, "a newer Keelson manages this host")
 			c.Start("destroy", "--yes", "--state", oldState).Exits(4, "a newer Keelson manages this host")
 		})
 		c.Put(drive.Worker, "w")

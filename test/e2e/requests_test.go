@@ -64,7 +64,7 @@ func TestLongRequests(t *testing.T) {
 
 	c.Kubernetes, c.More = lab.KubernetesVersion, closedWindow()
 	c.Commit("upgrade in a window")
-	refusedBy(t, c.Once(3), "maintenance-window")
+	c.Start("reconcile", "--once").Exits(3, "maintenance-window")
 
 	chapter(t, c, "a reboot that waits is shown, and can be cancelled", func(t *testing.T) {
 		boot := c.On("w", "cat /proc/sys/kernel/random/boot_id")

@@ -96,6 +96,7 @@ func TestLongEtcdRecovery(t *testing.T) {
 		c.Once(0)
 		c.Whole()
 		equal(t, "the old member", c.On("a", "systemctl is-active etcd || true"), "inactive")
+		equal(t, "its data is kept", c.On("a", "ls -d /var/lib/etcd/member.removed-*/wal | head -n 1 | wc -l"), "1")
 	})
 }
 
