@@ -4,41 +4,43 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
 
 // found begins a new etcd cluster, unless these founders have begun it already.
-func (c *cluster) found(s *step.Step, token string) {
-	if founding := fmt.Sprint(token, s.Founders); founding != c.founding {
+func (c *cluster) found(founders map[string]netip.Addr, token string) {
+	if founding := fmt.Sprint(token, founders); founding != c.founding {
 		c.founding, c.members = founding, nil
-		for _, name := range slices.Sorted(maps.Keys(s.Founders)) {
-			c.addMember(name, s.Founders[name])
+		for _, name := range slices.Sorted(maps.Keys(founders)) {
+			c.addMember(name, founders[name])
 		}
 	}
 }
 
-func (c *cluster) addEtcd(s *step.Step, m *machine) error {
-	if s.Founders != nil && c.state.Cluster.Phase == state.Creating {
+func (c *cluster) addEtcd(s *step.Step, o *op.Add, m *machine) error {
+	if o.Founders != nil && c.state.Cluster.Phase == state.Creating {
 		c.id = c.state.Cluster.ID
-		c.found(s, c.id)
+		c.found(o.Founders, c.id)
 	}
 	if c.seen[facts.EndpointOf(s.Machine.Entry)].Rewound && m.oldData {
 		m.loseData()
 	}
-	if err := c.startOldData(m, s.Components); err != nil {
+	if err := c.startOldData(m, o.Components); err != nil {
 		return err
 	}
 	e := c.memberFor(s.Machine.Entry)
 	if e == nil {
 		alive, voters := c.votes(nil)
 		switch {
-		case s.Founders != nil:
+		case o.Founders != nil:
 			return breach("it founds a second cluster")
 		case alive < voters || voters == 0:
 			return breach("it adds a member while one is down")
@@ -54,7 +56,7 @@ func (c *cluster) addEtcd(s *step.Step, m *machine) error {
 	}
 	switch {
 	case m.data == e.id || !e.started:
-	case s.Founders != nil && c.state.Cluster.Phase == state.Creating:
+	case o.Founders != nil && c.state.Cluster.Phase == state.Creating:
 		// No record of its first start was made, so only etcd itself can know. Nothing is stored yet.
 		return errors.New("member has already been bootstrapped")
 	default:
@@ -65,7 +67,7 @@ func (c *cluster) addEtcd(s *step.Step, m *machine) error {
 			return err
 		}
 	}
-	c.install(s, m, s.Components...)
+	c.install(s, m, o.Components...)
 	m.data, e.name, e.started = e.id, s.Host, true
 	if e.learner && (c.cut() || !c.quorate()) {
 		return errCut

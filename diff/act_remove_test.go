@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-func (c *cluster) remove(s *step.Step, m *machine) error {
+func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 	if err := c.mayRemove(s, m); err != nil {
 		return err
 	}
-	if e := c.memberFor(s.Machine.Entry); s.Role == spec.RoleEtcd && !s.Teardown && e != nil {
+	if e := c.memberFor(s.Machine.Entry); s.Role == spec.RoleEtcd && !o.Teardown && e != nil {
 		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
 			return breach("its removal loses quorum")
 		}
@@ -26,11 +27,11 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 	if s.Role != "" {
 		delete(m.joined, s.Role)
 	}
-	if e := c.memberOn(m); e != nil && !s.Absent && !s.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(s.Components, component.Etcd) {
+	if e := c.memberOn(m); e != nil && !s.Absent && !o.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(o.Components, component.Etcd) {
 		return breach("it wipes a member that has not left etcd")
 	}
 	if !s.Absent {
-		for _, name := range slices.DeleteFunc(slices.Clone(s.Components), func(name component.Name) bool { return name == component.Identity }) {
+		for _, name := range slices.DeleteFunc(slices.Clone(o.Components), func(name component.Name) bool { return name == component.Identity }) {
 			component.Forget(&m.disk, name)
 			if name == component.Etcd {
 				if m.data != 0 {
@@ -40,7 +41,7 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 			}
 		}
 	}
-	if s.Unregister && !s.Teardown {
+	if o.Unregister && !o.Teardown {
 		if !c.apiUp() {
 			return errNoAPI
 		}
@@ -48,7 +49,7 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 	}
 	switch {
 	case s.Absent:
-	case s.Final:
+	case o.Final:
 		m.reinstall()
 	default:
 		c.install(s, m, component.Identity)
@@ -59,12 +60,13 @@ func (c *cluster) remove(s *step.Step, m *machine) error {
 // mayRemove judges whether a commit or a request stands behind a removal.
 func (c *cluster) mayRemove(s *step.Step, m *machine) error {
 	host, listed := c.planned.Spec.Host(s.Host)
-	if !listed || host.Address != m.address.String() || s.Teardown || s.Debt != nil {
+	o, byCommit := s.Op.(*op.Remove)
+	if !listed || host.Address != m.address.String() || !byCommit || o.Teardown {
 		return nil
 	}
 	for _, role := range host.Roles {
 		reimaged := role == spec.RoleEtcd && host.Image != "" && host.Image != s.Machine.Image
-		if m.joined[role] && (role == s.Role || s.Final) && !reimaged {
+		if m.joined[role] && (role == s.Role || o.Final) && !reimaged {
 			return breach("no commit takes " + string(role) + " from it")
 		}
 	}
@@ -72,13 +74,13 @@ func (c *cluster) mayRemove(s *step.Step, m *machine) error {
 }
 
 // purgeLeftover judges the deletion of what a former member has moved aside.
-func (c *cluster) purgeLeftover(s *step.Step) error {
-	m := c.at(s.Machine.Entry.Address)
-	live := c.state.Cluster.Phase.Exists() && c.state.Cluster.ID == s.Leftover.ClusterID
+func (c *cluster) purgeLeftover(leftover state.Leftover) error {
+	m := c.at(leftover.Host.Address)
+	live := c.state.Cluster.Phase.Exists() && c.state.Cluster.ID == leftover.ClusterID
 	switch {
 	case !m.reachable():
 		return errors.New("no route to host")
-	case !live && !s.Leftover.Purge:
+	case !live && !leftover.Purge:
 		return breach("nobody asked for the deletion of a destroyed cluster's data")
 	case live && c.memberOn(m) != nil:
 		return breach("it deletes the snapshots of a member")

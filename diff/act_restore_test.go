@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -23,18 +24,18 @@ func (c *cluster) limitVersions(kubernetes, etcd string) {
 }
 
 func (c *cluster) actOnWayBack(s *step.Step) error {
-	switch s.Action {
-	case step.ResetTrust:
+	switch s.Op.(type) {
+	case *op.ResetTrust:
 		return c.resetTrust()
-	case step.RefreshPods:
+	case *op.RefreshPods:
 		return unless(c.apiUp(), errNoAPI)
 	}
 	m := c.at(s.Machine.Entry.Address)
 	if err := c.mayTouch(s, m); err != nil || s.Absent {
 		return err
 	}
-	if s.Action == step.Downgrade {
-		component.ForgetReleases(&m.disk, s.Components)
+	if o, is := s.Op.(*op.Downgrade); is {
+		component.ForgetReleases(&m.disk, o.Components)
 		return nil
 	}
 	if m.runs(component.Etcd) {

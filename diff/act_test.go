@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 )
@@ -25,44 +26,40 @@ var (
 
 // act does to the world what the executor does, without the executor's own checks of quorum.
 func (c *cluster) act(s *step.Step) error {
-	switch s.Action {
-	case step.Gate, step.Fetch:
+	switch o := s.Op.(type) {
+	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.Fetch:
 		return nil
-	case step.Rotate:
+	case *op.Rotate:
 		c.keys = c.keys.Advance()
 		return nil
-	case step.CephOut, step.CephStop, step.CephPurge, step.CephStart, step.CephWait:
+	case *op.CephOut, *op.CephStop, *op.CephPurge, *op.CephStart, *op.CephWait:
 		return c.actOnCeph(s)
-	case step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods:
+	case *op.Recover, *op.Downgrade, *op.ResetTrust, *op.RefreshPods:
 		return c.actOnWayBack(s)
-	case step.Compact, step.Defragment, step.Disarm:
+	case *op.Compact, *op.Defragment, *op.Disarm:
 		return c.freeSpace(s)
-	case step.Snapshot:
+	case *op.Snapshot:
 		if !c.quorate() {
 			return errNoQuorum
 		}
 		c.snapshots++
 		return nil
-	case step.Purge:
-		return c.purgeLeftover(s)
-	case step.Addons, step.Drain, step.Cordon, step.Label:
+	case *op.Purge:
+		return c.purgeLeftover(o.Leftover)
+	case *op.Addons, *op.Drain, *op.Cordon, *op.Label, *op.DeleteNode:
 		return c.callAPI(s)
-	case step.Clean:
-		if s.Machine.Entry.Name == "" {
-			return c.callAPI(s)
-		}
 	}
 	m := c.at(s.Machine.Entry.Address)
 	if err := c.mayTouch(s, m); err != nil {
 		return err
 	}
-	switch s.Action {
-	case step.Remove, step.Clean:
-		return c.remove(s, m)
-	case step.Hook:
+	switch s.Op.(type) {
+	case *op.Remove, *op.FinishCleanup:
+		return c.remove(s, op.RemovalIn(s.Op), m)
+	case *op.Hook:
 		return nil
 	}
-	if s.Absent && s.Action == step.Reboot {
+	if s.Absent && step.Is[*op.Reboot](s) {
 		return unless(m.reachable(), errors.New("the host has not come back"))
 	}
 	if s.Absent {
@@ -80,8 +77,8 @@ func unless(ok bool, err error) error {
 
 func (c *cluster) mayTouch(s *step.Step, m *machine) error {
 	id := c.state.Cluster.ID
-	if s.Debt != nil {
-		id = s.Debt.ClusterID
+	if finish, is := s.Op.(*op.FinishCleanup); is {
+		id = finish.Cleanup.ClusterID
 	}
 	switch {
 	case s.Absent:
@@ -90,52 +87,63 @@ func (c *cluster) mayTouch(s *step.Step, m *machine) error {
 		return errors.New("no route to host")
 	case m.disk.Is(id, s.Host):
 		return c.takeEpoch(m)
-	case s.Action == step.Prepare && m.disk.Marker == nil && m.disk.Foreign == "":
+	case step.Is[*op.Prepare](s) && m.disk.Marker == nil && m.disk.Foreign == "":
 		return nil
 	}
 	return breach("the machine is not this host's")
 }
 
 func (c *cluster) actOn(s *step.Step, m *machine) error {
-	switch s.Action {
-	case step.Prepare, step.Stage:
-		c.stage(s, m)
-	case step.Add, step.Register:
-		return c.add(s, m)
-	case step.Configure, step.Upgrade:
-		return c.configure(s, m)
-	case step.Verify, step.Release:
-		return c.verify(s, m)
-	case step.Reboot:
+	switch o := s.Op.(type) {
+	case *op.Prepare:
+		c.stage(s, m, o.Components)
+	case *op.Stage:
+		c.stage(s, m, o.Components)
+	case *op.Add:
+		if s.Role == spec.RoleEtcd {
+			return c.addEtcd(s, o, m)
+		}
+		return c.add(s, m, o.Components)
+	case *op.Register:
+		return c.add(s, m, o.Components)
+	case *op.Configure:
+		return c.configure(s, o, m)
+	case *op.Upgrade:
+		return c.configure(s, &o.Configure, m)
+	case *op.Verify:
+		return c.verify(s, m, o.Components)
+	case *op.Uncordon:
+		return c.verify(s, m, o.Components)
+	case *op.Reboot:
 		if err := c.interrupt(s, m); err != nil {
 			return err
 		}
 		c.boot(m)
-	case step.Reimage:
+	case *op.Reimage:
 		if slices.ContainsFunc(c.members, func(e *member) bool { return e.id == m.data }) {
 			return breach("it wipes a member of etcd")
 		}
 		m.reinstall()
-	case step.Renew:
-		if s.Components[0] == component.Etcd {
+	case *op.Renew:
+		if o.Component == component.Etcd {
 			if err := c.interrupt(s, m); err != nil {
 				return err
 			}
 		}
-		for _, leaf := range s.Leaves {
+		for _, leaf := range o.Leaves {
 			m.disk.Certificates[leaf.CertificatePath()] = c.keys.Meaning(leaf.Leaf, c.now)
 		}
-	case step.Stop:
-		for _, name := range s.Components {
+	case *op.Stop:
+		for _, name := range o.Components {
 			m.stop(name)
 		}
-	case step.Unpack:
-	case step.Restore:
+	case *op.Unpack:
+	case *op.Restore:
 		if c.state.Cluster.Restore.From != "" {
 			m.oldData, m.lostLog = false, false
 			return c.recoverMember(s, m)
 		}
-		c.found(s, c.state.Cluster.Restore.Token)
+		c.found(o.Founders, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
 		m.data, m.oldData, m.lostLog, e.started = e.id, false, false, true
 	default:
@@ -149,18 +157,18 @@ func (c *cluster) callAPI(s *step.Step) error {
 		return errNoAPI
 	}
 	node, exists := c.nodes[s.Host]
-	switch {
-	case s.Action == step.Addons:
-		for _, object := range s.Apply {
+	switch addons, isAddons := s.Op.(*op.Addons); {
+	case isAddons:
+		for _, object := range addons.Apply {
 			c.objects[facts.ObjectKey(object.ObjectID)] = ""
 		}
-		for _, object := range s.Prune {
+		for _, object := range addons.Prune {
 			delete(c.objects, facts.ObjectKey(object.ObjectID))
 		}
 	case !exists:
-	case s.Action == step.Label:
+	case step.Is[*op.Label](s):
 		c.label(s)
-	case s.Action == step.Clean:
+	case step.Is[*op.DeleteNode](s):
 		if c.state.Hosts[s.Host].Claimed {
 			return breach("the Node of a host is pruned")
 		}
@@ -168,7 +176,7 @@ func (c *cluster) callAPI(s *step.Step) error {
 	default:
 		node.OurCordon, node.Cordoned = node.OurCordon || !node.Cordoned, true
 		c.nodes[s.Host] = node
-		if s.Action == step.Drain {
+		if step.Is[*op.Drain](s) {
 			return c.evictDaemons(s)
 		}
 	}
@@ -222,13 +230,13 @@ func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
 	}
 }
 
-func (c *cluster) stage(s *step.Step, m *machine) {
+func (c *cluster) stage(s *step.Step, m *machine, names []component.Name) {
 	component.SettlePackages(s.Layout.Spec, s.Machine.Roles, &m.disk)
-	if s.Action == step.Prepare {
+	if step.Is[*op.Prepare](s) {
 		c.install(s, m, component.Identity)
 	}
-	for _, name := range s.Components {
-		if s.Action == step.Prepare && slices.Contains(component.Runtime(), name) {
+	for _, name := range names {
+		if step.Is[*op.Prepare](s) && slices.Contains(component.Runtime(), name) {
 			c.install(s, m, name)
 			continue
 		}
@@ -238,11 +246,8 @@ func (c *cluster) stage(s *step.Step, m *machine) {
 	}
 }
 
-func (c *cluster) add(s *step.Step, m *machine) error {
-	if s.Role == spec.RoleEtcd {
-		return c.addEtcd(s, m)
-	}
-	c.install(s, m, s.Components...)
+func (c *cluster) add(s *step.Step, m *machine, names []component.Name) error {
+	c.install(s, m, names...)
 	switch s.Role {
 	case spec.RoleLoadBalancer:
 		return nil
@@ -259,8 +264,8 @@ func (c *cluster) add(s *step.Step, m *machine) error {
 	return nil
 }
 
-func (c *cluster) configure(s *step.Step, m *machine) error {
-	if slices.Contains(s.Components, component.Etcd) {
+func (c *cluster) configure(s *step.Step, o *op.Configure, m *machine) error {
+	if slices.Contains(o.Components, component.Etcd) {
 		if m.data == 0 {
 			return breach("it starts a member again on empty data")
 		}
@@ -270,24 +275,24 @@ func (c *cluster) configure(s *step.Step, m *machine) error {
 			}
 		}
 	}
-	if err := c.startOldData(m, s.Components); err != nil {
+	if err := c.startOldData(m, o.Components); err != nil {
 		return err
 	}
 	before, served := *m, c.servesAPI(m)
 	before.disk = m.disk.Clone()
-	c.install(s, m, s.Components...)
-	if e := c.memberFor(s.Machine.Entry); s.Readdress && e != nil {
+	c.install(s, m, o.Components...)
+	if e := c.memberFor(s.Machine.Entry); o.Readdress && e != nil {
 		if !c.quorate() {
 			return errNoQuorum
 		}
 		e.peer = s.Machine.Entry.InternalAddress
 	}
-	if slices.ContainsFunc(s.Components, func(name component.Name) bool {
+	if slices.ContainsFunc(o.Components, func(name component.Name) bool {
 		return name.Unit() != "" && !m.runs(name) || name == component.Etcd && c.memberOn(m) == nil
 	}) {
 		return errors.New("it does not stay up")
 	}
-	if slices.Contains(s.Components, component.APIServer) && !c.servesAPI(m) {
+	if slices.Contains(o.Components, component.APIServer) && !c.servesAPI(m) {
 		if served {
 			*m = before
 		}
@@ -296,8 +301,8 @@ func (c *cluster) configure(s *step.Step, m *machine) error {
 	return nil
 }
 
-func (c *cluster) verify(s *step.Step, m *machine) error {
-	for _, name := range s.Components {
+func (c *cluster) verify(s *step.Step, m *machine, names []component.Name) error {
+	for _, name := range names {
 		switch {
 		case name.Unit() != "" && !m.runs(name), name == component.Etcd && c.memberOn(m) == nil, name == component.APIServer && !c.servesAPI(m):
 			return fmt.Errorf("%s is not healthy", name)
@@ -305,7 +310,7 @@ func (c *cluster) verify(s *step.Step, m *machine) error {
 			return errors.New("its Node is not Ready")
 		}
 	}
-	if s.Action == step.Release {
+	if step.Is[*op.Uncordon](s) {
 		c.uncordon(s.Host)
 	}
 	return nil

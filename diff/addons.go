@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -16,39 +17,38 @@ func (p *planner) applyAddons() *step.Step {
 		return nil
 	}
 	p.addonsPlanned = true
-	s := p.addonStep()
-	if len(s.Apply) == 0 && slices.Equal(s.Inventory, p.state.Objects) ||
+	work := p.addonWork()
+	if len(work.Apply) == 0 && slices.Equal(work.Inventory, p.state.Objects) ||
 		p.blocked(nil, "apply add-ons", p.outOfScope(), p.noWrites(), p.clusterFailed(state.WorkAddons)) {
 		return nil
 	}
 	var applied []string
-	for _, object := range s.Apply {
+	for _, object := range work.Apply {
 		applied = append(applied, object.Addon)
 	}
 	var reasons []string
 	if len(applied) > 0 {
 		slices.Sort(applied)
-		reasons = append(reasons, fmt.Sprintf("apply %s of %s", count(len(s.Apply), "object"), strings.Join(slices.Compact(applied), ", ")))
+		reasons = append(reasons, fmt.Sprintf("apply %s of %s", count(len(work.Apply), "object"), strings.Join(slices.Compact(applied), ", ")))
 	}
-	for _, object := range s.Prune {
+	for _, object := range work.Prune {
 		reasons = append(reasons, "delete "+object.String())
 	}
 	if len(reasons) == 0 {
 		reasons = []string{"update the list of objects that Keelson owns, and delete none"}
 	}
-	s.Reason = strings.Join(reasons, "; ")
-	return p.emit(nil, s, p.chain)
+	return p.emit(nil, &step.Step{Op: work, Work: state.WorkAddons, Reason: strings.Join(reasons, "; ")}, p.chain)
 }
 
-// addonStep leaves each object that cannot be read as it is, in the cluster and in the inventory. A
+// addonWork leaves each object that cannot be read as it is, in the cluster and in the inventory. A
 // request for it would fail the step, and with that the repair of all others.
-func (p *planner) addonStep() *step.Step {
+func (p *planner) addonWork() *op.Addons {
 	unreadable := p.unreadableObjects()
 	recorded := make(map[state.ObjectID]state.Object, len(p.state.Objects))
 	for _, object := range p.state.Objects {
 		recorded[object.ObjectID] = object
 	}
-	s := &step.Step{Action: step.Addons, Work: state.WorkAddons}
+	work := &op.Addons{}
 	allApplied := true
 	for _, object := range p.in.Target.Objects {
 		have := recorded[object.ObjectID]
@@ -58,9 +58,9 @@ func (p *planner) addonStep() *step.Step {
 			entry.Digest = have.Digest
 			allApplied = allApplied && have.Digest == object.Digest
 		case have.Digest != object.Digest || p.edited(have):
-			s.Apply = append(s.Apply, object)
+			work.Apply = append(work.Apply, object)
 		}
-		s.Inventory = append(s.Inventory, entry)
+		work.Inventory = append(work.Inventory, entry)
 	}
 	var kept []state.Object
 	for _, object := range p.pruned() {
@@ -68,12 +68,12 @@ func (p *planner) addonStep() *step.Step {
 		if unreadable[object.ObjectID] || !allApplied {
 			kept = append(kept, object)
 		} else {
-			s.Prune = append(s.Prune, object)
+			work.Prune = append(work.Prune, object)
 		}
 	}
 	slices.Reverse(kept)
-	s.Inventory = append(s.Inventory, kept...)
-	return s
+	work.Inventory = append(work.Inventory, kept...)
+	return work
 }
 
 // edited reports whether someone has changed or deleted an object since it was applied.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -85,7 +86,7 @@ func (w *world) healthy(excused func(*daemon) bool) error {
 	return nil
 }
 
-func (c *cluster) recordStorage(s *step.Step, edit step.StorageEdit) {
+func (c *cluster) recordStorage(s *step.Step, edit op.StorageEdit) {
 	c.state.Apply(edit.On(c.state, s.Host))
 }
 
@@ -95,20 +96,23 @@ func (c *cluster) actOnCeph(s *step.Step) error {
 	}
 	own, work := c.daemonsOn(s.Host), c.state.Cluster.Storage[s.Host]
 	absent := len(work.Parked) > 0 || !slices.ContainsFunc(own, c.up)
-	excused := func(d *daemon) bool {
-		return d.node == s.Host && absent || slices.ContainsFunc(s.Ceph.Down, func(down facts.Daemon) bool { return down.UID == d.UID })
+	excused := func(down []facts.Daemon) func(*daemon) bool {
+		return func(d *daemon) bool {
+			same := func(other facts.Daemon) bool { return other.UID == d.UID }
+			return d.node == s.Host && absent || slices.ContainsFunc(down, same)
+		}
 	}
-	switch s.Action {
-	case step.CephOut:
-		return c.markOut(s, excused)
-	case step.CephStop:
-		return c.stopCeph(s, own, excused)
-	case step.CephPurge:
-		return c.purge(s, excused)
-	case step.CephStart:
+	switch o := s.Op.(type) {
+	case *op.CephOut:
+		return c.markOut(s, o.OSDs, excused(o.Down))
+	case *op.CephStop:
+		return c.stopCeph(s, own, excused(o.Down))
+	case *op.CephPurge:
+		return c.purge(s, o.OSDs, excused(o.Down))
+	case *op.CephStart:
 		for _, d := range own {
 			d.Parked = d.Parked && !slices.ContainsFunc(work.Parked, func(p state.Deployment) bool { return p.UID == d.UID })
-			d.out = d.out && (!s.Ceph.MarkIn || !d.among(work.Out))
+			d.out = d.out && (!o.MarkIn || !d.among(work.Out))
 			if c.cut() {
 				return errCut
 			}
@@ -122,21 +126,21 @@ func (c *cluster) actOnCeph(s *step.Step) error {
 		}
 	}
 	if len(lost) > 0 {
-		c.recordStorage(s, step.Losing(lost))
+		c.recordStorage(s, op.Losing(lost))
 		return errOutdated
 	}
 	return c.healthy(func(*daemon) bool { return false })
 }
 
-func (c *cluster) markOut(s *step.Step, excused func(*daemon) bool) error {
+func (c *cluster) markOut(s *step.Step, osds []state.OSD, excused func(*daemon) bool) error {
 	if len(c.state.Cluster.Storage[s.Host].Out) == 0 {
 		if err := c.healthy(excused); err != nil {
 			return err
 		}
 	}
-	c.recordStorage(s, step.MarkingOut(s.Ceph.OSDs))
+	c.recordStorage(s, op.MarkingOut(osds))
 	for _, d := range c.daemons {
-		d.out = d.out || d.among(s.Ceph.OSDs)
+		d.out = d.out || d.among(osds)
 	}
 	return unless(!c.cut(), errCut)
 }
@@ -150,7 +154,7 @@ func (c *cluster) stopCeph(s *step.Step, own []*daemon, excused func(*daemon) bo
 	if err := c.healthy(excused); err != nil {
 		return err
 	}
-	c.recordStorage(s, step.Parking(c.observeStorage().DaemonsOn(s.Host)))
+	c.recordStorage(s, op.Parking(c.observeStorage().DaemonsOn(s.Host)))
 	for _, d := range own {
 		if c.cut() {
 			return errCut
@@ -160,21 +164,21 @@ func (c *cluster) stopCeph(s *step.Step, own []*daemon, excused func(*daemon) bo
 	return nil
 }
 
-func (c *cluster) purge(s *step.Step, excused func(*daemon) bool) error {
+func (c *cluster) purge(s *step.Step, osds []state.OSD, excused func(*daemon) bool) error {
 	for _, d := range c.daemons {
 		approval := c.state.Cluster.Approval
 		approved := approval != nil && slices.Contains(approval.Guards["osd-purge"], d.node+":rook-ceph/"+d.String())
 		switch {
-		case !d.among(s.Ceph.OSDs):
+		case !d.among(osds):
 		case !approved && s.Layout.Spec.Storage.Ceph.Purge != spec.PurgeAuto:
 			return breach("nobody has approved the purge of " + d.String())
 		case c.up(d):
 			return breach("it purges " + d.String() + ", which runs")
 		}
 	}
-	err := c.markOut(s, excused)
+	err := c.markOut(s, osds, excused)
 	if err == nil {
-		c.daemons = slices.DeleteFunc(c.daemons, func(d *daemon) bool { return d.among(s.Ceph.OSDs) })
+		c.daemons = slices.DeleteFunc(c.daemons, func(d *daemon) bool { return d.among(osds) })
 	}
 	return err
 }
@@ -182,7 +186,7 @@ func (c *cluster) purge(s *step.Step, excused func(*daemon) bool) error {
 // evictDaemons is a drain's effect on Ceph.
 func (c *cluster) evictDaemons(s *step.Step) error {
 	for _, d := range c.daemonsOn(s.Host) {
-		if !d.Parked && !s.Ceph.Ignored && s.Layout.Spec.Storage.Ceph.On() {
+		if !d.Parked && !s.Op.(*op.Drain).IgnoresCeph && s.Layout.Spec.Storage.Ceph.On() {
 			return breach("it evicts " + d.String() + " without asking Ceph")
 		}
 		d.evicted = true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -97,7 +98,12 @@ func (p *planner) provide(h *host) *step.Step {
 	if len(lacking) == 0 || p.blocked(h, strings.Join(lacking, " and "), h.onHold(), h.masked(), p.outOfScope(machine.Roles...), p.failed(h, state.WorkRollout)) {
 		return nil
 	}
-	return p.emit(h, &step.Step{Action: step.Stage, Reason: strings.Join(lacking, "; "), Work: state.WorkRollout, Machine: machine})
+	return p.emit(h, &step.Step{
+		Op:     &op.Stage{},
+		Target: op.Target{Machine: machine},
+		Reason: strings.Join(lacking, "; "),
+		Work:   state.WorkRollout,
+	})
 }
 
 func (p *planner) mendGently(h *host, drifts []component.Drift) *step.Step {
@@ -108,7 +114,7 @@ func (p *planner) mendGently(h *host, drifts []component.Drift) *step.Step {
 		p.noteBehind(h, drifts...)
 		return nil
 	}
-	return p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, p.joined)
+	return p.mend(h, &step.Step{Op: &op.Configure{Components: namesOf(drifts)}, Work: state.WorkRepair}, drifts, p.joined)
 }
 
 // mayRestart picks the kind of work for drifts, or none if it is held. New
@@ -139,7 +145,11 @@ func (p *planner) restart(h *host, role spec.Role, drifts []component.Drift, aft
 	if work == "" {
 		return nil
 	}
-	return p.mend(h, &step.Step{Action: step.Configure, Role: role, Work: work}, drifts, after)
+	return p.mend(h, &step.Step{
+		Op:     &op.Configure{Components: namesOf(drifts)},
+		Target: op.Target{Role: role},
+		Work:   work,
+	}, drifts, after)
 }
 
 func (p *planner) restartMember(h *host, drifts []component.Drift) {
@@ -147,7 +157,11 @@ func (p *planner) restartMember(h *host, drifts []component.Drift) {
 	if work == "" {
 		return
 	}
-	s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: work, StopsMember: true, Readdress: p.moved(h)}
+	s := &step.Step{
+		Op:     &op.Configure{Components: namesOf(drifts), StopsMember: true, Readdress: p.moved(h)},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Work:   work,
+	}
 	if len(drifts) == 0 {
 		s.Reason = "etcd knows its member at another address"
 	}
@@ -184,7 +198,7 @@ func (p *planner) followRoutes() {
 		}
 		drifts := p.permittedDrifts(h, only(p.components(h), component.Routes))
 		if len(drifts) > 0 && !p.blocked(h, "configure", p.failed(h, state.WorkRepair)) {
-			p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, p.chain)
+			p.mend(h, &step.Step{Op: &op.Configure{Components: namesOf(drifts)}, Work: state.WorkRepair}, drifts, p.chain)
 		}
 	}
 }

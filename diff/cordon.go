@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -12,19 +13,23 @@ func (p *planner) drainable(h *host) bool {
 	return exists && h.record.Node && !h.drained && !p.dead(h)
 }
 
-func (p *planner) drain(h *host, reason string, work state.Work, after *step.Step) *step.Step {
+func (p *planner) drain(h *host, how *op.Drain, reason string, work state.Work) *step.Step {
 	if !p.drainable(h) {
 		return nil
 	}
 	node := p.nodes[h.name()]
 	node.OurCordon, h.drained = node.OurCordon || !node.Cordoned, true
 	p.nodes[h.name()] = node
-	return p.emit(h, &step.Step{Action: step.Drain, Reason: reason, Work: work}, after)
+	return p.emit(h, &step.Step{Op: how, Reason: reason, Work: work}, p.chain)
 }
 
 // release verifies a host, and lets pods back onto it.
 func (p *planner) release(h *host, work state.Work) {
-	s := &step.Step{Action: step.Release, Reason: "check its services, and lift Keelson's cordon", Work: work, Components: p.components(h)}
+	s := &step.Step{
+		Op:     &op.Uncordon{Components: p.components(h)},
+		Reason: "check its services, and lift Keelson's cordon",
+		Work:   work,
+	}
 	if node, exists := p.nodes[h.name()]; exists {
 		node.OurCordon, node.Ready = false, true
 		p.nodes[h.name()] = node

@@ -3,6 +3,7 @@ package diff
 import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -29,7 +30,12 @@ func (p *planner) payDebts() {
 		if answers && !p.blocked(tenant, "clean the former "+name, p.backingOff(name, debt.Failures, state.WorkRemove), p.workersOnly(debt.Host.Roles...), noAPI) {
 			p.payDebt(debt, entry, tenant, ghost)
 		} else if ghost && !node.Cordoned && !p.blocked(nil, "cordon "+name, p.clusterFailed(state.WorkRepair)) {
-			p.emit(nil, &step.Step{Action: step.Cordon, Host: name, Absent: true, Work: state.WorkRepair, Reason: "a Node has registered under the name of a host that was removed"})
+			p.emit(nil, &step.Step{
+				Op:     &op.Cordon{},
+				Target: op.Target{Host: name, Absent: true},
+				Work:   state.WorkRepair,
+				Reason: "a Node has registered under the name of a host that was removed",
+			})
 		}
 	}
 }
@@ -67,13 +73,15 @@ func (p *planner) whereIs(debt state.Debt) (spec.Host, *host) {
 func (p *planner) payDebt(debt state.Debt, entry spec.Host, tenant *host, ghost bool) {
 	// A debt at an address that its machine has left could never be found void.
 	keep := p.nodes == nil && p.ownsName(debt) && facts.EndpointOf(entry) == facts.EndpointOf(debt.Host)
+	finish := &op.FinishCleanup{Cleanup: debt, StaysPending: keep, Remove: op.Remove{
+		Components: component.All(), Unregister: ghost, Final: true, Leftover: p.leftoverOfDebt(debt, entry),
+		WipesOSDs: p.state.Hosts[entry.Name].Claimed && len(p.ceph(entry.Name).bound) > 0,
+	}}
 	s := p.emit(nil, &step.Step{
-		Action: step.Clean, Host: entry.Name, Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
-		Machine: component.Machine{Entry: entry}, Components: component.All(),
-		Removal: step.Removal{Unregister: ghost, Final: true, Debt: &debt, KeepsDebt: keep, Leftover: p.leftoverOfDebt(debt, entry)},
-		Ceph:    step.Ceph{Wiped: p.state.Hosts[entry.Name].Claimed && len(p.ceph(entry.Name).bound) > 0},
+		Op: finish, Target: op.Target{Host: entry.Name, Machine: component.Machine{Entry: entry}},
+		Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
 	})
-	if s.Ceph.Wiped {
+	if finish.WipesOSDs {
 		p.cephChain = s
 	}
 	if tenant != nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -127,9 +128,8 @@ func (p *planner) disruptBatch(batch []*host) {
 			p.announceUpgrade(h, p.chain)
 		}
 		p.stopCeph(h, state.WorkRollout, nil)
-		if drain := p.drain(h, "its pods must move before Keelson can "+describe(acts), state.WorkRollout, p.chain); drain != nil {
-			drain.StopsMember = h.holdsRole(spec.RoleEtcd) && takesDown(acts)
-		}
+		how := &op.Drain{StopsMember: h.holdsRole(spec.RoleEtcd) && takesDown(acts)}
+		p.drain(h, how, "its pods must move before Keelson can "+describe(acts), state.WorkRollout)
 		for _, a := range acts {
 			p.act(h, a)
 		}
@@ -156,12 +156,17 @@ func (p *planner) act(h *host, a act) {
 		p.upgrade(h, spec.RoleWorker, p.chain)
 	case resetPolicy:
 		drifts := p.drifts(h, h.machine(h.record.Held()), []component.Name{component.Kubelet})
-		s := &step.Step{Action: step.Configure, Work: state.WorkRollout, Reason: "the kubelet's CPU or memory policy changes, so its checkpoint goes"}
-		p.mend(h, s, drifts, p.chain).Components = []component.Name{component.Kubelet}
+		s := &step.Step{
+			Op:     &op.Configure{Components: []component.Name{component.Kubelet}},
+			Work:   state.WorkRollout,
+			Reason: "the kubelet's CPU or memory policy changes, so its checkpoint goes",
+		}
+		p.mend(h, s, drifts, p.chain)
 	case reboot:
 		p.emit(h, &step.Step{
-			Action: step.Reboot, Reason: "a reboot was requested" + p.outage(h), Work: state.WorkRollout,
-			BootID: h.seen.BootID, StopsMember: h.holdsRole(spec.RoleEtcd),
+			Op:     &op.Reboot{BootID: h.seen.BootID, StopsMember: h.holdsRole(spec.RoleEtcd)},
+			Reason: "a reboot was requested" + p.outage(h),
+			Work:   state.WorkRollout,
 		}, p.chain)
 	case reimage:
 		p.reimage(h)
@@ -188,7 +193,11 @@ func (p *planner) resumeRollout() {
 // awaitReboot waits for a host that is on its way down or up. SSH stops before etcd does,
 // so a member that still answers cannot be counted on, and other changes wait too.
 func (p *planner) awaitReboot(h *host) {
-	s := &step.Step{Action: step.Reboot, Reason: "wait for the reboot that an earlier pass began", Work: state.WorkRollout, BootID: h.record.RebootFrom}
+	s := &step.Step{
+		Op:     &op.Reboot{BootID: h.record.RebootFrom},
+		Reason: "wait for the reboot that an earlier pass began",
+		Work:   state.WorkRollout,
+	}
 	if h.holdsRole(spec.RoleEtcd) {
 		p.chain = p.emit(h, s, p.chain)
 	} else {

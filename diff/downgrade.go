@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -94,7 +95,9 @@ func (p *planner) stageDowngrades(downgrades []*downgrade) {
 	for _, d := range downgrades {
 		if fetch := p.stageBinaries(d.host, p.drifts(d.host, d.machine(d.record.Held()), d.components)); fetch != nil {
 			staged = append(staged, p.emit(d.host, &step.Step{
-				Action: step.Stage, Reason: "put the older binaries beside the running ones", Work: d.work, Components: d.components,
+				Op:     &op.Stage{Components: d.components},
+				Reason: "put the older binaries beside the running ones",
+				Work:   d.work,
 			}, fetch))
 		}
 	}
@@ -107,7 +110,9 @@ func (p *planner) downgrade(downgrades []*downgrade) {
 	var steps []*step.Step
 	for _, d := range downgrades {
 		steps = append(steps, p.emit(d.host, &step.Step{
-			Action: step.Downgrade, Reason: strings.Join(d.reasons, ", "), Work: d.work, Components: d.components,
+			Op:     &op.Downgrade{Components: d.components},
+			Reason: strings.Join(d.reasons, ", "),
+			Work:   d.work,
 		}, p.chain))
 	}
 	p.await(steps...)

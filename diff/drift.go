@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -68,10 +69,15 @@ func (p *planner) stageBinaries(h *host, drifts []component.Drift) (fetch *step.
 	for _, drift := range drifts {
 		for _, binary := range drift.Missing {
 			if p.fetch == nil {
-				p.fetch = p.emit(nil, &step.Step{Action: step.Fetch, Reason: "get the binaries that hosts lack, and check their checksums", Work: state.WorkFetch})
+				p.fetch = p.emit(nil, &step.Step{
+					Op:     &op.Fetch{},
+					Reason: "get the binaries that hosts lack, and check their checksums",
+					Work:   state.WorkFetch,
+				})
 			}
-			if wanted := (step.Binary{Binary: binary, Arch: h.seen.System.Arch}); !slices.Contains(p.fetch.Binaries, wanted) {
-				p.fetch.Binaries = append(p.fetch.Binaries, wanted)
+			fetching := p.fetch.Op.(*op.Fetch)
+			if wanted := (op.Binary{Binary: binary, Arch: h.seen.System.Arch}); !slices.Contains(fetching.Binaries, wanted) {
+				fetching.Binaries = append(fetching.Binaries, wanted)
 			}
 			h.editable().Binaries[binary.Path()], fetch = true, p.fetch
 		}
@@ -93,12 +99,19 @@ func (p *planner) mend(h *host, s *step.Step, drifts []component.Drift, needs ..
 	for _, drift := range drifts {
 		// The marker's two copies have one name.
 		drift.Reasons = slices.Compact(slices.Clone(drift.Reasons))
-		s.Components, reasons = append(s.Components, drift.Name), append(reasons, drift.Reason())
+		reasons = append(reasons, drift.Reason())
 	}
 	if s.Reason == "" {
 		s.Reason = strings.Join(reasons, "; ")
 	}
 	return p.emit(h, s, append(slices.Clip(needs), p.settle(h, drifts))...)
+}
+
+func namesOf(drifts []component.Drift) (names []component.Name) {
+	for _, drift := range drifts {
+		names = append(names, drift.Name)
+	}
+	return names
 }
 
 // components lists what a host runs for the roles that it has joined with.

@@ -7,6 +7,7 @@ import (
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -52,7 +53,8 @@ func (p *planner) removeMember(h *host, reason string, work state.Work) {
 
 func (p *planner) memberRemoval(h *host, reason string, work state.Work) *step.Step {
 	s := p.removal(h, spec.RoleEtcd, reason)
-	s.Reason, s.Components, s.Work, s.Removal = reason, component.OfRole(spec.RoleEtcd), work, step.Removal{}
+	s.Op = &op.Remove{Components: component.OfRole(spec.RoleEtcd)}
+	s.Reason, s.Work = reason, work
 	return s
 }
 
@@ -126,7 +128,11 @@ func (p *planner) dropMember(h *host) {
 // snapshotFirst makes what follows wait for a snapshot. One serves the whole plan.
 func (p *planner) snapshotFirst() {
 	if p.snapshot == nil {
-		p.snapshot = p.emit(nil, &step.Step{Action: step.Snapshot, Reason: "save etcd's data before it is changed", Work: state.WorkSnapshot}, p.chain)
+		p.snapshot = p.emit(nil, &step.Step{
+			Op:     &op.Snapshot{},
+			Reason: "save etcd's data before it is changed",
+			Work:   state.WorkSnapshot,
+		}, p.chain)
 		p.chain = p.snapshot
 	}
 }
@@ -135,7 +141,11 @@ func (p *planner) snapshotFirst() {
 func (p *planner) takeSnapshots() {
 	for _, name := range p.in.Snapshots {
 		if !p.blocked(nil, "snapshot "+name, waitingOn(quorum.Present(p.etcd)), p.clusterFailed(state.WorkSnapshot)) {
-			p.chain = p.emit(nil, &step.Step{Action: step.Snapshot, Snapshot: name, Reason: "save " + name + ", as requested", Work: state.WorkSnapshot}, p.chain)
+			p.chain = p.emit(nil, &step.Step{
+				Op:     &op.Snapshot{Name: name},
+				Reason: "save " + name + ", as requested",
+				Work:   state.WorkSnapshot,
+			}, p.chain)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -63,13 +64,13 @@ func (p *planner) freeSpace(after *step.Step) *step.Step {
 	}
 	if len(cramped) > 0 && !compacted {
 		const reason = "etcd is out of space, so drop the history of its keys"
-		p.chain = p.emit(nil, &step.Step{Action: step.Compact, Reason: reason, Work: state.WorkEtcd}, p.chain)
+		p.chain = p.emit(nil, &step.Step{Op: &op.Compact{}, Reason: reason, Work: state.WorkEtcd}, p.chain)
 	}
 	for _, h := range cramped {
 		p.defragment(h, "etcd is out of space")
 	}
 	const reason = "lift etcd's alarm NOSPACE, once every member has room"
-	p.chain = p.emit(nil, &step.Step{Action: step.Disarm, Reason: reason, Work: state.WorkEtcd}, p.chain)
+	p.chain = p.emit(nil, &step.Step{Op: &op.Disarm{}, Reason: reason, Work: state.WorkEtcd}, p.chain)
 	p.etcd.Alarms = nil
 	return p.chain
 }
@@ -87,7 +88,11 @@ func (p *planner) raiseQuotas() {
 			p.blocked(h, "configure etcd", p.outOfScope(), p.rolloutStopped(h), p.canStopMember(h), p.unfetched(drifts)) {
 			continue
 		}
-		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRollout, StopsMember: true, Readdress: p.moved(h)}
+		s := &step.Step{
+			Op:     &op.Configure{Components: namesOf(drifts), StopsMember: true, Readdress: p.moved(h)},
+			Target: op.Target{Role: spec.RoleEtcd},
+			Work:   state.WorkRollout,
+		}
 		p.chain = p.mend(h, s, drifts, p.chain)
 		s.Reason += p.outage(h)
 		p.editMember(h, func(member *facts.Member) { member.Quota = facts.Known(wanted) })
@@ -134,7 +139,12 @@ func (p *planner) cannotDefragment(h *host) []obstacle {
 }
 
 func (p *planner) defragment(h *host, reason string) *step.Step {
-	s := &step.Step{Action: step.Defragment, Role: spec.RoleEtcd, Reason: reason + p.outage(h), Work: state.WorkEtcd, StopsMember: true}
+	s := &step.Step{
+		Op:     &op.Defragment{},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Reason: reason + p.outage(h),
+		Work:   state.WorkEtcd,
+	}
 	p.chain = p.emit(h, s, p.chain)
 	// What is left after a compaction is known only afterwards.
 	p.editMember(h, func(member *facts.Member) { member.Size = facts.Unknown[facts.Size]("it is yet to be defragmented") })

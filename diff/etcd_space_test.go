@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 )
 
@@ -43,13 +44,13 @@ func (c *cluster) freeSpace(s *step.Step) error {
 	if !c.quorate() {
 		return errNoQuorum
 	}
-	switch s.Action {
-	case step.Compact:
+	switch s.Op.(type) {
+	case *op.Compact:
 		for _, e := range c.members {
 			c.space.files[e.id] = c.space.size(e.id).File
 		}
 		c.space.history = 0
-	case step.Defragment:
+	case *op.Defragment:
 		m := c.at(s.Machine.Entry.Address)
 		if err := c.interrupt(s, m); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -83,14 +84,17 @@ func (p *planner) prepare(j *joiner) {
 		j.agents = []component.Name{component.Proxy}
 	}
 
+	claim := &op.Prepare{Components: names, WipesOSDs: j.presence != ours && len(p.ceph(j.name()).bound) > 0}
 	s := &step.Step{
-		Action: step.Prepare, Work: state.WorkJoin, Machine: j.machine, Layout: p.layout,
-		Components: names, Roles: j.joins, Pre: []spec.Event{spec.PreJoin},
+		Op:     claim,
+		Target: op.Target{Machine: j.machine, Layout: p.layout, Roles: j.joins},
+		Work:   state.WorkJoin,
+		Pre:    []spec.Event{spec.PreJoin},
 		Reason: strings.Join(append([]string{"claim the host and stage its binaries"}, p.provisions(j.host, j.machine)...), "; "),
 	}
-	s.Ceph.Wiped = j.presence != ours && len(p.ceph(j.name()).bound) > 0
 	if p.state.Cluster.Phase == state.Creating {
-		s.Pre, s.Owes = []spec.Event{spec.PreCreate, spec.PreJoin}, p.owable(j.joins, spec.PostCreate)
+		s.Pre = []spec.Event{spec.PreCreate, spec.PreJoin}
+		claim.PendingHooks = p.owable(j.joins, spec.PostCreate)
 	}
 	fetch := p.stageBinaries(j.host, p.drifts(j.host, j.machine, names))
 	p.settle(j.host, p.drifts(j.host, j.machine, append(j.runtime, component.Identity)))
@@ -120,9 +124,14 @@ func (p *planner) hasHooks(roles []spec.Role, event spec.Event) bool {
 
 func (p *planner) add(j *joiner, role spec.Role, names []component.Name, after *step.Step) *step.Step {
 	p.settle(j.host, p.drifts(j.host, j.machine, names))
-	s := &step.Step{Action: step.Add, Role: role, Reason: j.reason, Work: state.WorkJoin, Machine: j.machine, Components: names}
+	s := &step.Step{
+		Op:     &op.Add{Components: names},
+		Target: op.Target{Role: role, Machine: j.machine},
+		Reason: j.reason,
+		Work:   state.WorkJoin,
+	}
 	if role == "" {
-		s.Action, s.Reason = step.Register, "its roles make it a Node"
+		s.Op, s.Reason = &op.Register{Components: names}, "its roles make it a Node"
 	}
 	return p.emit(j.host, s, after)
 }
@@ -158,7 +167,7 @@ func (p *planner) addMembers(joiners []*joiner) {
 	together := p.gate(prepared...)
 	for _, j := range founders {
 		s := p.addRole(j, spec.RoleEtcd, together)
-		s.Founders = maps.Clone(p.state.Cluster.Founders)
+		s.Op.(*op.Add).Founders = maps.Clone(p.state.Cluster.Founders)
 		p.memberUp(j.host)
 		started = append(started, s)
 		p.etcd.Quorum = facts.Known(true)
@@ -213,8 +222,11 @@ func (p *planner) verify(j *joiner, addons *step.Step) *step.Step {
 	}
 	names := slices.DeleteFunc(component.Names(p.spec, j.joins), func(name component.Name) bool { return !j.installed(name) })
 	return p.emit(j.host, &step.Step{
-		Action: step.Verify, Reason: reason, Work: state.WorkJoin, Machine: j.machine,
-		Components: names, Roles: j.joins, Post: []spec.Event{spec.PostJoin},
+		Op:     &op.Verify{Components: names},
+		Target: op.Target{Machine: j.machine, Roles: j.joins},
+		Reason: reason,
+		Work:   state.WorkJoin,
+		Post:   []spec.Event{spec.PostJoin},
 	}, addons)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -37,7 +38,10 @@ func (p *planner) deleteNode(name, reason string, needs ...*step.Step) *step.Ste
 	}
 	delete(p.nodes, name)
 	return p.emit(nil, &step.Step{
-		Action: step.Clean, Host: name, Absent: true, Work: state.WorkRepair, Removal: step.Removal{Unregister: true}, Reason: reason,
+		Op:     &op.DeleteNode{},
+		Target: op.Target{Host: name, Absent: true},
+		Work:   state.WorkRepair,
+		Reason: reason,
 	}, needs...)
 }
 
@@ -52,12 +56,16 @@ func (p *planner) labelNodes() {
 		}
 		roles := h.activeRoles()
 		node, exists := p.nodes[h.name()]
-		s := &step.Step{Action: step.Label, Work: state.WorkRepair, Machine: h.machine(roles)}
+		s := &step.Step{
+			Op:     &op.Label{},
+			Target: op.Target{Machine: h.machine(roles)},
+			Work:   state.WorkRepair,
+		}
 		obstacles := []obstacle{h.onHold(), p.failed(h, state.WorkRepair)}
 		differences := node.Differences(component.NodeMeta(h.entry, roles))
 		switch {
 		case !exists:
-			s.Action, s.Reason, s.Machine = step.Register, "its Node was deleted", h.machine(h.record.Held())
+			s.Op, s.Reason, s.Machine = &op.Register{}, "its Node was deleted", h.machine(h.record.Held())
 			obstacles = append(obstacles, h.outOfReach(), h.masked())
 		case h.podCIDR.IsValid() && !node.PodCIDR.IsValid():
 			s.Reason = strings.Join(append(differences, "set its pod range"), ", ")
@@ -66,7 +74,7 @@ func (p *planner) labelNodes() {
 		default:
 			continue
 		}
-		if !p.blocked(h, string(s.Action), obstacles...) {
+		if !p.blocked(h, string(s.Action()), obstacles...) {
 			p.emit(h, s, p.chain)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -190,12 +191,19 @@ func (c *cluster) oneAtATime(ready []*step.Step) error {
 		return nil
 	}
 	risky := slices.DeleteFunc(slices.Clone(ready), func(s *step.Step) bool {
-		switch s.Action {
-		case step.Add, step.Remove:
+		isMember := func() bool { return c.memberOn(c.at(s.Machine.Entry.Address)) != nil }
+		restartsMember := func(o *op.Configure) bool {
+			return s.Role == spec.RoleEtcd && slices.Contains(o.Components, component.Etcd) && isMember()
+		}
+		switch o := s.Op.(type) {
+		case *op.Add, *op.Remove:
 			return s.Role != spec.RoleEtcd
-		case step.Configure, step.Upgrade, step.Reboot:
-			e := c.memberOn(c.at(s.Machine.Entry.Address))
-			return e == nil || s.Action != step.Reboot && (s.Role != spec.RoleEtcd || !slices.Contains(s.Components, component.Etcd))
+		case *op.Configure:
+			return !restartsMember(o)
+		case *op.Upgrade:
+			return !restartsMember(&o.Configure)
+		case *op.Reboot:
+			return !isMember()
 		}
 		return true
 	})
@@ -210,12 +218,12 @@ func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
 		c.midPass()
 	}
 	end := succeeds
-	if s.Action != step.Gate {
+	if !s.Hidden() {
 		end = c.fate.before(s)
 	}
 	c.now = c.now.Add(time.Second)
 	c.state.Apply(s.Begin(c.state))
-	if s.Action == step.Remove && c.mayRemove(s, c.at(s.Machine.Entry.Address)) == nil {
+	if s.Action() == "remove" && c.mayRemove(s, c.at(s.Machine.Entry.Address)) == nil {
 		delete(c.at(s.Machine.Entry.Address).joined, s.Role)
 	}
 	c.cut = func() bool { return (end == failsHalfway || end == killedHalfway) && c.fate.pick(2) == 0 }
@@ -236,17 +244,17 @@ func (c *cluster) runStep(s *step.Step) (ok bool, fatal error) {
 		return false, nil
 	case err != nil:
 		c.logf("%s: FAILED: %v", s, err)
-		if s.Action == step.Drain {
+		if step.Is[*op.Drain](s) {
 			c.uncordon(s.Host)
 		}
 		c.state.Apply(s.Fail(c.state, fmt.Sprintf("%s: %v", s, err), c.now))
 		return false, nil
-	case s.Action == step.Verify:
+	case step.Is[*op.Verify](s):
 		for _, role := range s.Roles {
 			c.at(s.Machine.Entry.Address).joined[role] = true
 		}
 	}
-	if s.Action != step.Gate && c.log != nil {
+	if !s.Hidden() && c.log != nil {
 		c.log(describe(s))
 	}
 	c.state.Apply(s.Done(c.state, c.now))

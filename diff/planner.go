@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -102,7 +103,7 @@ func (p *planner) emit(h *host, s *step.Step, needs ...*step.Step) *step.Step {
 		s.Layout = p.layout
 	}
 	if h != nil {
-		s.Host, s.Absent = h.entry.Name, h.presence != ours && s.Action != step.Prepare
+		s.Host, s.Absent = h.entry.Name, h.presence != ours && !step.Is[*op.Prepare](s)
 		if s.Machine.Entry.Name == "" {
 			s.Machine = h.machine(h.record.Held())
 		}
@@ -132,7 +133,7 @@ func (p *planner) gate(steps ...*step.Step) *step.Step {
 	case 1:
 		return steps[0]
 	}
-	gate := &step.Step{Action: step.Gate, Needs: steps}
+	gate := &step.Step{Op: &op.Gate{}, Needs: steps}
 	p.plan.Steps = append(p.plan.Steps, gate)
 	return gate
 }

@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -92,7 +93,7 @@ func TestStepsHaveReasonsAndNeedOnlyEarlierOnes(t *testing.T) {
 	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
 		plan := h.plan(in)
 		for i, s := range plan.Steps {
-			if s.Action != step.Gate && (s.Reason == "" || s.Work == "") {
+			if !s.Hidden() && (s.Reason == "" || s.Work == "") {
 				t.Errorf("%s has the reason %q and the work %q", s, s.Reason, s.Work)
 			}
 			for _, need := range s.Needs {
@@ -118,7 +119,9 @@ func TestLimitsOnAPassAreKept(t *testing.T) {
 		plan := h.plan(in)
 		for _, s := range plan.Steps {
 			host, _ := in.Target.Spec.Host(s.Host)
-			if host.Hold && host.Address == s.Machine.Entry.Address && !s.Teardown && s.Debt == nil && s.Work != state.WorkRestore {
+			remove := op.RemovalIn(s.Op)
+			exempt := remove != nil && remove.Teardown || step.Is[*op.FinishCleanup](s)
+			if host.Hold && host.Address == s.Machine.Entry.Address && !exempt && s.Work != state.WorkRestore {
 				t.Errorf("a held host gets %s", describe(s))
 			}
 		}

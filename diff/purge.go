@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -16,7 +17,7 @@ import (
 // leftoverOf is what a removal leaves on a machine, if it takes etcd off.
 // A creation that is rolled back has stored nothing, and may be tried without end.
 func (p *planner) leftoverOf(h *host, s *step.Step) *state.Leftover {
-	takesEtcd := s.Role == spec.RoleEtcd || slices.Contains(s.Components, component.Etcd) && h.installed(component.Etcd)
+	takesEtcd := s.Role == spec.RoleEtcd || slices.Contains(removalOf(s).Components, component.Etcd) && h.installed(component.Etcd)
 	if !takesEtcd || p.state.Cluster.Phase == state.RollingBack {
 		return nil
 	}
@@ -67,9 +68,10 @@ func (p *planner) purgeLeftovers() {
 			continue
 		}
 		s := &step.Step{
-			Action: step.Purge, Host: leftover.Host.Name, Work: state.WorkPurge,
-			Reason:  "delete its etcd data and snapshots, as `destroy --purge` asked",
-			Machine: component.Machine{Entry: leftover.Host}, Removal: step.Removal{Leftover: &leftover},
+			Op:     &op.Purge{Leftover: leftover},
+			Target: op.Target{Host: leftover.Host.Name, Machine: component.Machine{Entry: leftover.Host}},
+			Work:   state.WorkPurge,
+			Reason: "delete its etcd data and snapshots, as `destroy --purge` asked",
 		}
 		if !live {
 			p.emit(nil, s)
@@ -77,7 +79,7 @@ func (p *planner) purgeLeftovers() {
 		}
 		if snapshot == nil {
 			const reason = "save etcd's data before a former member's copy is deleted"
-			snapshot = p.emit(nil, &step.Step{Action: step.Snapshot, Reason: reason, Work: state.WorkPurge})
+			snapshot = p.emit(nil, &step.Step{Op: &op.Snapshot{}, Reason: reason, Work: state.WorkPurge})
 		}
 		s.Reason = "delete its etcd data and snapshots: it has left etcd, and a newer snapshot is held elsewhere"
 		p.emit(nil, s, snapshot)

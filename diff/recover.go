@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -38,21 +39,27 @@ func (p *planner) recoverEtcd() {
 	}
 	p.await(stopped...)
 	p.chain = p.emit(source, &step.Step{
-		Action: step.Recover, Role: spec.RoleEtcd, Work: state.WorkRestore,
+		Op:     &op.Recover{},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Work:   state.WorkRestore,
 		Reason: "make a cluster of one from a copy of its data, with every entry of its log",
 	}, p.chain)
 	p.chain = p.emit(source, &step.Step{
-		Action: step.Restore, Role: spec.RoleEtcd, Work: state.WorkRestore,
+		Op:     &op.Restore{},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Work:   state.WorkRestore,
 		Reason: "move its data aside, where it is kept, and put the copy in its place",
 	}, p.chain)
 	p.dropOtherMembers(source)
 	start := &step.Step{
-		Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRestore, Reason: "start on the recovered data",
-		Components: []component.Name{component.Etcd}, Readdress: p.moved(source),
+		Op:     &op.Configure{Components: []component.Name{component.Etcd}, Readdress: p.moved(source)},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Work:   state.WorkRestore,
+		Reason: "start on the recovered data",
 	}
 	if !source.record.Roles[spec.RoleEtcd].Serves() {
 		// This records that it serves, so that the API servers are pointed at it.
-		start.Action = step.Add
+		start.Op = &op.Add{Components: []component.Name{component.Etcd}}
 	}
 	p.concludeRestore(p.emit(source, start, p.chain))
 }
@@ -71,7 +78,7 @@ func (p *planner) giveUpRecovery() {
 	p.recordCluster(cluster)
 	p.plan.Warnings = append(p.plan.Warnings, "etcd has regained its quorum, so it is not recovered")
 	// With a step in the plan, the pass plans again, and starts whatever the recovery has stopped.
-	p.emit(nil, &step.Step{Action: step.Gate})
+	p.emit(nil, &step.Step{Op: &op.Gate{}})
 }
 
 // leftAlone reports whether a recovery goes on without touching a host. Whatever cost etcd its quorum,
@@ -116,7 +123,7 @@ func (p *planner) dropOtherMembers(source *host) {
 			reason = "it is no member of the recovered etcd; its machine is left for later"
 		}
 		s := p.memberRemoval(h, reason, state.WorkRepair)
-		s.Teardown = true
+		removalOf(s).Teardown = true
 		dropped = append(dropped, p.emitRemoval(h, s, p.chain))
 		s.Absent = untouched
 	}
@@ -134,9 +141,10 @@ func (p *planner) retireFormerMembers() {
 		}
 		if !p.blocked(h, "stop its former member", h.onHold(), h.masked(), p.failed(h, state.WorkRepair)) {
 			retired = append(retired, p.emitRemoval(h, &step.Step{
-				Action: step.Clean, Work: state.WorkRepair, Components: component.OfRole(spec.RoleEtcd),
-				Machine: h.machine(h.record.Held()),
-				Reason:  "its member is from before etcd was started anew, so it stops and its data is moved aside",
+				Op:     &op.Remove{Components: component.OfRole(spec.RoleEtcd)},
+				Target: op.Target{Machine: h.machine(h.record.Held())},
+				Work:   state.WorkRepair,
+				Reason: "its member is from before etcd was started anew, so it stops and its data is moved aside",
 			}, nil))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -45,8 +46,11 @@ func (p *planner) reimage(h *host) {
 		p.removeMember(h, "its data goes with the old image", state.WorkRollout)
 	}
 	p.emit(h, &step.Step{
-		Action: step.Reimage, Reason: fmt.Sprintf("image %q → %q", h.image, h.entry.Image), Work: state.WorkRollout,
-		Roles: h.wanted, Pre: []spec.Event{spec.Reimage}, BootID: h.seen.BootID,
+		Op:     &op.Reimage{BootID: h.seen.BootID},
+		Target: op.Target{Roles: h.wanted},
+		Reason: fmt.Sprintf("image %q → %q", h.image, h.entry.Image),
+		Work:   state.WorkRollout,
+		Pre:    []spec.Event{spec.Reimage},
 	}, p.chain)
 	h.forget(component.All()...)
 	clear(h.editable().Binaries)

@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -173,7 +174,9 @@ func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool)
 	// A removal that began by handing its OSDs to a successor has not dealt with them.
 	vacated := h.record.Roles[role] == state.Leaving && len(p.doomed[h.name()]) == 0
 	if (role == spec.RoleWorker || !spec.IsNode(staying)) && !vacated {
-		drain := func() *step.Step { return p.drain(h, "its pods must move before it leaves", state.WorkRemove, p.chain) }
+		drain := func() *step.Step {
+			return p.drain(h, &op.Drain{IgnoresCeph: !byCommit}, "its pods must move before it leaves", state.WorkRemove)
+		}
 		switch {
 		case byCommit:
 			if first := p.vacate(h, drain); first != nil {
@@ -182,9 +185,7 @@ func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool)
 		case h.isNode() && p.ceph(h.name()).stores():
 			// It stays a Node, and its daemons were there before the join that failed.
 		default:
-			if s := drain(); s != nil {
-				s.Ceph.Ignored = true
-			}
+			drain()
 		}
 	}
 	if member, listed := p.member(h); role == spec.RoleEtcd && listed && !member.Learner && byCommit {
@@ -204,25 +205,27 @@ func (p *planner) takeOff(h *host, role spec.Role, reason string, byCommit bool)
 // Without a role, it takes off only the latter.
 func (p *planner) removal(h *host, role spec.Role, reason string) *step.Step {
 	remaining := slices.DeleteFunc(h.record.Held(), func(held spec.Role) bool { return held == role })
-	s := &step.Step{
-		Action: step.Remove, Role: role, Reason: reason, Work: state.WorkRemove, Machine: h.machine(remaining),
+	remove := &op.Remove{
 		Components: without(component.All(), component.Names(p.spec, remaining)...),
-		Removal:    step.Removal{Unregister: h.record.Node && !spec.IsNode(remaining), Final: len(remaining) == 0},
+		Unregister: h.record.Node && !spec.IsNode(remaining), Final: len(remaining) == 0,
 	}
-	if role == "" {
-		s.Action = step.Clean
+	s := &step.Step{
+		Op: remove, Target: op.Target{Role: role, Machine: h.machine(remaining)}, Reason: reason, Work: state.WorkRemove,
 	}
-	if s.Unregister {
+	if remove.Unregister {
 		s.Machine.PodCIDR, s.Machine.AgentVersion = h.podCIDR, h.versions.Node
 	}
-	if s.Final {
-		s.Components, s.Owed = component.All(), h.presence == away
+	if remove.Final {
+		remove.Components, remove.CleanLater = component.All(), h.presence == away
 	}
-	if s.Owed {
+	if remove.CleanLater {
 		s.Reason += "; it cannot be reached, so its clean-up stays owed"
 	}
 	return s
 }
+
+// removalOf is for the steps that removal has made.
+func removalOf(s *step.Step) *op.Remove { return s.Op.(*op.Remove) }
 
 // announceLeave gives the remove hooks to the first and the last step of a host's removal.
 func (p *planner) announceLeave(h *host, s *step.Step) {
@@ -232,7 +235,7 @@ func (p *planner) announceLeave(h *host, s *step.Step) {
 	if !h.leaveAnnounced {
 		s.Pre, h.leaveAnnounced = []spec.Event{spec.PreRemove}, true
 	}
-	if s.Final || s.Action == step.Remove && h.wanted != nil && len(h.unwanted()) == 1 {
+	if remove, is := s.Op.(*op.Remove); is && (remove.Final || s.Role != "" && h.wanted != nil && len(h.unwanted()) == 1) {
 		s.Post = []spec.Event{spec.PostRemove}
 	}
 }
@@ -241,18 +244,19 @@ func (p *planner) emitRemoval(h *host, s *step.Step, after *step.Step) *step.Ste
 	if s.Role == spec.RoleEtcd {
 		p.dropMember(h)
 	}
-	s.Leftover = p.leftoverOf(h, s)
+	remove := removalOf(s)
+	remove.Leftover = p.leftoverOf(h, s)
 	p.emit(h, s, after)
 	if h.presence == ours {
-		h.forget(s.Components...)
-		if !s.Final {
+		h.forget(remove.Components...)
+		if !remove.Final {
 			p.settle(h, p.drifts(h, s.Machine, []component.Name{component.Identity}))
 		}
 	}
-	if s.Unregister {
+	if remove.Unregister {
 		delete(p.nodes, h.name())
 	}
-	if s.Final && h.presence == ours {
+	if remove.Final && h.presence == ours {
 		h.presence = blank
 	}
 	return s
@@ -282,6 +286,11 @@ func (p *planner) cleanStrays(h *host) *step.Step {
 	if len(strays) == 0 || p.blocked(h, "clean", h.onHold(), h.masked(), p.outOfScope(h.allRoles()...), p.failed(h, state.WorkRemove)) {
 		return nil
 	}
-	s := &step.Step{Action: step.Clean, Reason: fmt.Sprintf("it no longer needs %v", strays), Work: state.WorkRemove, Components: strays, Machine: h.machine(h.record.Held())}
+	s := &step.Step{
+		Op:     &op.Remove{Components: strays},
+		Target: op.Target{Machine: h.machine(h.record.Held())},
+		Reason: fmt.Sprintf("it no longer needs %v", strays),
+		Work:   state.WorkRemove,
+	}
 	return p.emitRemoval(h, s, p.chain)
 }

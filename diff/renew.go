@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -78,11 +79,12 @@ func (p *planner) renewComponent(h *host, name component.Name, late []string) {
 	if err != nil || unit.Masked || !h.installed(name) {
 		return
 	}
-	s := &step.Step{Action: step.Renew, Work: state.WorkRenew, Components: []component.Name{name}}
+	renewal := &op.Renew{Component: name}
+	s := &step.Step{Op: renewal, Work: state.WorkRenew}
 	var names []string
 	for _, leaf := range want.Leaves {
 		if slices.Contains(late, leaf.CertificatePath()) {
-			s.Leaves, names = append(s.Leaves, leaf), append(names, path.Base(leaf.CertificatePath()))
+			renewal.Leaves, names = append(renewal.Leaves, leaf), append(names, path.Base(leaf.CertificatePath()))
 		}
 	}
 	if len(names) == 0 {
@@ -92,7 +94,7 @@ func (p *planner) renewComponent(h *host, name component.Name, late []string) {
 	obstacles := []obstacle{p.failed(h, state.WorkRenew), p.workersOnly(h.record.Held()...)}
 	// A member that is in no quorum, as when its certificate has expired, cannot be made worse.
 	if member, _ := p.member(h); name == component.Etcd && unit.Running && member.Healthy {
-		s.Role, s.StopsMember, s.Reason = spec.RoleEtcd, true, s.Reason+p.outage(h)
+		s.Role, renewal.StopsMember, s.Reason = spec.RoleEtcd, true, s.Reason+p.outage(h)
 		obstacles = append(obstacles, waitingOn(p.canRestart(p.etcd, member.ID)))
 	}
 	if p.blocked(h, "renew "+string(name), obstacles...) {

@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -88,7 +89,7 @@ func (p *planner) replaceBatch(leavers []*host) {
 			last = p.takeOff(h, role, reason, true)
 		}
 		// Until the successor is claimed, nothing else would remember the OSDs that it takes over.
-		last.Ceph.Wiped = p.handsOverOSDs(h) && len(p.ceph(h.name()).bound) > 0
+		removalOf(last).WipesOSDs = p.handsOverOSDs(h) && len(p.ceph(h.name()).bound) > 0
 		p.vacated(next, last)
 		successors = append(successors, next)
 	}
@@ -107,7 +108,7 @@ func (p *planner) replaceBatch(leavers []*host) {
 	p.configure()
 	// Each batch gives a host the same step. Without this, it would look like a repair that does not hold.
 	for _, s := range p.plan.Steps[first:] {
-		if s.Action == step.Configure {
+		if step.Is[*op.Configure](s) {
 			s.Reason += " (" + successors[0].name() + " was replaced)"
 		}
 	}

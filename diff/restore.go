@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -38,7 +39,10 @@ func (p *planner) restore() {
 	var unpacked, restored, started []*step.Step
 	for _, h := range members {
 		unpacked = append(unpacked, p.emit(h, &step.Step{
-			Action: step.Unpack, Role: spec.RoleEtcd, Reason: "unpack " + snapshot + " beside its data", Work: state.WorkRestore, Snapshot: snapshot, Founders: founders,
+			Op:     &op.Unpack{Snapshot: snapshot, Founders: founders},
+			Target: op.Target{Role: spec.RoleEtcd},
+			Reason: "unpack " + snapshot + " beside its data",
+			Work:   state.WorkRestore,
 		}, p.chain))
 	}
 	p.await(unpacked...)
@@ -46,15 +50,22 @@ func (p *planner) restore() {
 	p.downgrade(downgrades)
 	for _, h := range members {
 		restored = append(restored, p.emit(h, &step.Step{
-			Action: step.Restore, Role: spec.RoleEtcd, Reason: "move its data aside, and put " + snapshot + " in its place",
-			Work: state.WorkRestore, Snapshot: snapshot, Founders: founders,
+			Op:     &op.Restore{Founders: founders},
+			Target: op.Target{Role: spec.RoleEtcd},
+			Reason: "move its data aside, and put " + snapshot + " in its place",
+			Work:   state.WorkRestore,
 		}, p.chain))
 	}
 	p.await(restored...)
 	for _, h := range members {
-		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Reason: "start on the restored data", Work: state.WorkRestore, Components: []component.Name{component.Etcd}}
+		s := &step.Step{
+			Op:     &op.Configure{Components: []component.Name{component.Etcd}},
+			Target: op.Target{Role: spec.RoleEtcd},
+			Reason: "start on the restored data",
+			Work:   state.WorkRestore,
+		}
 		if !h.active(spec.RoleEtcd) {
-			s.Action, s.Founders = step.Add, founders
+			s.Op = &op.Add{Components: []component.Name{component.Etcd}, Founders: founders}
 		}
 		started = append(started, p.emit(h, s, p.chain))
 	}
@@ -64,10 +75,11 @@ func (p *planner) restore() {
 // concludeRestore hands etcd back to the ordinary plans, once it has started.
 func (p *planner) concludeRestore(started ...*step.Step) {
 	reset := p.emit(nil, &step.Step{
-		Action: step.ResetTrust, Work: state.WorkRestore,
+		Op:     &op.ResetTrust{},
+		Work:   state.WorkRestore,
 		Reason: "take retired CAs and the alarms of former members out of the data, before pods can read it",
 	}, started...)
-	p.emit(nil, &step.Step{Action: step.Gate, Work: state.WorkRestore, Concludes: true}, reset)
+	p.emit(nil, &step.Step{Op: &op.EndRestore{}, Work: state.WorkRestore}, reset)
 }
 
 func (p *planner) cannotRestore(members []*host) string {
@@ -97,7 +109,7 @@ func (p *planner) prepareToRestore(members []*host, version spec.Version) {
 		if old := h.predecessor; old != nil {
 			for _, role := range old.wayOut() {
 				s := p.removal(old, role, "its name or machine goes to a restored member")
-				s.Teardown, s.Work = true, state.WorkRestore
+				removalOf(s).Teardown, s.Work = true, state.WorkRestore
 				p.vacated(h, p.emitRemoval(old, s, nil))
 			}
 		}
@@ -124,7 +136,7 @@ func (p *planner) stopForRestore() {
 		stopped = append(stopped, p.stopEtcdAndUsers(h, "nothing may use etcd while it is restored", state.WorkRestore))
 		if h.holdsRole(spec.RoleEtcd) && !h.wants(spec.RoleEtcd) {
 			s := p.memberRemoval(h, "it is no member of the restored etcd", state.WorkRestore)
-			s.Teardown = true
+			removalOf(s).Teardown = true
 			stopped = append(stopped, p.emitRemoval(h, s, p.chain))
 		}
 	}
@@ -138,7 +150,7 @@ func (p *planner) stopEtcdAndUsers(h *host, reason string, work state.Work) *ste
 	if h.presence != ours || len(names) == 0 {
 		return nil
 	}
-	return p.emit(h, &step.Step{Action: step.Stop, Reason: reason, Work: work, Components: names}, p.chain)
+	return p.emit(h, &step.Step{Op: &op.Stop{Components: names}, Reason: reason, Work: work}, p.chain)
 }
 
 func (h *host) installedOf(names ...component.Name) []component.Name {
@@ -155,5 +167,9 @@ func (p *planner) refreshPods() {
 	if refresh.StaleCaches {
 		reason = "replace DNS, the pods that watch the API and those with dead tokens, and wait for pods to start"
 	}
-	p.chain = p.emit(nil, &step.Step{Action: step.RefreshPods, Reason: reason, Work: state.WorkRestore}, p.chain)
+	p.chain = p.emit(nil, &step.Step{
+		Op:     &op.RefreshPods{},
+		Reason: reason,
+		Work:   state.WorkRestore,
+	}, p.chain)
 }

@@ -5,6 +5,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -43,7 +44,7 @@ func (p *planner) reviveComponents(h *host, names []component.Name, after *step.
 	if len(drifts) == 0 || p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
 		return nil
 	}
-	return p.mend(h, &step.Step{Action: step.Configure, Work: state.WorkRepair}, drifts, after)
+	return p.mend(h, &step.Step{Op: &op.Configure{Components: namesOf(drifts)}, Work: state.WorkRepair}, drifts, after)
 }
 
 func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
@@ -64,7 +65,11 @@ func (p *planner) reviveMembers(hosts []*host) (steps []*step.Step) {
 			p.blocked(h, "repair", p.failed(h, state.WorkRepair), p.unfetched(drifts)) {
 			continue
 		}
-		s := &step.Step{Action: step.Configure, Role: spec.RoleEtcd, Work: state.WorkRepair, Readdress: p.moved(h)}
+		s := &step.Step{
+			Op:     &op.Configure{Components: namesOf(drifts), Readdress: p.moved(h)},
+			Target: op.Target{Role: spec.RoleEtcd},
+			Work:   state.WorkRepair,
+		}
 		var first []*step.Step
 		if len(steps) >= missing {
 			first = steps[:missing]

@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -24,6 +25,6 @@ func (p *planner) rotateKeys() {
 		}
 	}
 	if !p.blocked(nil, "rotate keys", obstacles...) && len(p.plan.Steps) == 0 {
-		p.emit(nil, &step.Step{Action: step.Rotate, Reason: reason, Work: state.WorkRotate})
+		p.emit(nil, &step.Step{Op: &op.Rotate{}, Reason: reason, Work: state.WorkRotate})
 	}
 }

@@ -223,7 +223,7 @@ func (s *scenario) preview(in diff.Input, offline bool) *diff.Plan {
 	}
 	plan := diff.Compute(in)
 	for _, next := range plan.Steps {
-		if next.Action != step.Gate {
+		if !next.Hidden() {
 			s.log(describe(next))
 		}
 	}

@@ -3,6 +3,7 @@ package diff
 import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -34,12 +35,12 @@ func Staging(in Input) *Plan {
 		default:
 			result.Result = state.HostStaged
 			plan.Steps = append(plan.Steps, &step.Step{
-				Action: step.Stage, Host: entry.Name, Reason: "put packages, binaries and images in place",
-				Layout: layout, Components: component.Names(cluster, entry.Roles),
-				Machine: component.Machine{
+				Op: &op.Stage{Components: component.Names(cluster, entry.Roles)},
+				Target: op.Target{Host: entry.Name, Layout: layout, Machine: component.Machine{
 					Entry: entry, Roles: entry.Roles, EtcdVersion: firstVersion(etcd, spec.DefaultEtcdVersion()),
 					ControlPlaneVersion: cluster.Kubernetes.Version, AgentVersion: cluster.Kubernetes.Version,
-				},
+				}},
+				Reason: "put packages, binaries and images in place",
 			})
 		}
 		plan.Hosts = append(plan.Hosts, result)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -17,7 +18,7 @@ import (
 //	a host that leaves    ceph-out, ceph-stop, drain, ceph-purge, ceph-start, remove
 //	a dead host           ceph-purge, remove
 
-func (p *planner) carry(name string, edit step.StorageEdit) { p.state.Apply(edit.On(p.state, name)) }
+func (p *planner) carry(name string, edit op.StorageEdit) { p.state.Apply(edit.On(p.state, name)) }
 
 // stopCeph scales a host's daemons to zero, ahead of its drain.
 func (p *planner) stopCeph(h *host, work state.Work, down []facts.Daemon) *step.Step {
@@ -26,23 +27,24 @@ func (p *planner) stopCeph(h *host, work state.Work, down []facts.Daemon) *step.
 		return nil
 	}
 	s := p.emit(h, &step.Step{
-		Action: step.CephStop, Work: work, Ceph: step.Ceph{Down: down},
+		Op:     &op.CephStop{Down: down},
+		Work:   work,
 		Reason: "stop " + vitalNames(daemons) + " once Ceph is healthy and can spare them",
 	}, p.chain, p.cephChain)
-	p.carry(h.name(), step.Parking(daemons))
+	p.carry(h.name(), op.Parking(daemons))
 	return s
 }
 
 // startCeph puts back what was scaled down, and waits until Ceph is whole again.
 func (p *planner) startCeph(h *host) {
 	if p.ceph(h.name()).parked() {
-		p.putBack(h, h.name(), step.Ceph{MarkIn: true})
+		p.putBack(h, h.name(), &op.CephStart{MarkIn: true})
 		p.awaitCeph(h)
 	}
 }
 
 // putBack undoes what was done to a host's daemons. The host is nil when its name is all that is left of it.
-func (p *planner) putBack(h *host, name string, how step.Ceph) {
+func (p *planner) putBack(h *host, name string, how *op.CephStart) {
 	work := p.state.Cluster.Storage[name]
 	var parts []string
 	switch {
@@ -55,12 +57,21 @@ func (p *planner) putBack(h *host, name string, how step.Ceph) {
 	if how.MarkIn && len(work.Out) > 0 {
 		parts = append(parts, "mark "+osdNames(work.Out)+" in again")
 	}
-	p.cephChain = p.emit(h, &step.Step{Action: step.CephStart, Host: name, Work: state.WorkStorage, Reason: strings.Join(parts, "; "), Ceph: how})
+	p.cephChain = p.emit(h, &step.Step{
+		Op:     how,
+		Target: op.Target{Host: name},
+		Work:   state.WorkStorage,
+		Reason: strings.Join(parts, "; "),
+	})
 }
 
 func (p *planner) awaitCeph(h *host) {
 	if p.spec.Storage.Ceph.On() && p.ceph(h.name()).awaited() {
-		p.cephChain = p.emit(h, &step.Step{Action: step.CephWait, Work: state.WorkStorage, Reason: "wait for its daemons, and for Ceph to be healthy"}, p.cephChain)
+		p.cephChain = p.emit(h, &step.Step{
+			Op:     &op.CephWait{},
+			Work:   state.WorkStorage,
+			Reason: "wait for its daemons, and for Ceph to be healthy",
+		}, p.cephChain)
 	}
 }
 
@@ -78,27 +89,31 @@ func (p *planner) vacate(h *host, drain func() *step.Step) (first *step.Step) {
 	}
 	if len(osds) > 0 && !p.dead(h) {
 		first = p.emit(h, &step.Step{
-			Action: step.CephOut, Work: state.WorkRemove, Ceph: step.Ceph{OSDs: osds, Down: down},
+			Op:     &op.CephOut{OSDs: osds, Down: down},
+			Work:   state.WorkRemove,
 			Reason: "mark " + osdNames(osds) + " out, and wait for Ceph to move the data",
 		}, p.chain, p.cephChain)
-		p.carry(name, step.MarkingOut(osds))
+		p.carry(name, op.MarkingOut(osds))
 	}
 	first = cmp.Or(first, p.stopCeph(h, state.WorkRemove, down), drain())
 	if len(osds) > 0 {
-		first = cmp.Or(first, p.purge(h, name, state.WorkRemove, step.Ceph{OSDs: osds, ForGood: true}))
+		first = cmp.Or(first, p.purge(h, name, state.WorkRemove, &op.CephPurge{OSDs: osds, ForGood: true}))
 	}
 	if p.ceph(name).parked() {
-		p.putBack(h, name, step.Ceph{ForGood: true})
+		p.putBack(h, name, &op.CephStart{ForGood: true})
 	}
 	p.cephLeft[name] = true
 	return first
 }
 
-func (p *planner) purge(h *host, name string, work state.Work, what step.Ceph) *step.Step {
+func (p *planner) purge(h *host, name string, work state.Work, what *op.CephPurge) *step.Step {
 	// The guard must see every purge, whatever has led to it.
 	what.Down, p.doomed[name] = slices.Concat(p.in.Seen.Storage.DaemonsOn(name), p.doomedAndDown()), what.OSDs
 	p.cephChain = p.emit(h, &step.Step{
-		Action: step.CephPurge, Host: name, Work: work, Ceph: what, Reason: "purge " + osdNames(what.OSDs) + " once Ceph says that no data would be lost",
+		Op:     what,
+		Target: op.Target{Host: name},
+		Work:   work,
+		Reason: "purge " + osdNames(what.OSDs) + " once Ceph says that no data would be lost",
 	}, p.chain, p.cephChain)
 	return p.cephChain
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -22,7 +22,7 @@ func (p *planner) surveyStorage() {
 	for name, daemons := range byNode {
 		// Lost state, or a restore of etcd, leaves them scaled down with no record.
 		if parked := slices.DeleteFunc(slices.Clone(daemons), func(d facts.Daemon) bool { return !d.Parked }); len(parked) > 0 {
-			p.recordCluster(*step.Parking(parked).On(p.state, name).Cluster)
+			p.recordCluster(*op.Parking(parked).On(p.state, name).Cluster)
 		}
 	}
 	for name, work := range p.state.Cluster.Storage {
@@ -110,7 +110,7 @@ func (p *planner) restartCeph(u unfinished) bool {
 	if p.cephBlocked(u, "start Ceph's daemons") {
 		return false
 	}
-	p.putBack(u.host, u.name, step.Ceph{ForGood: u.leaves, MarkIn: markIn})
+	p.putBack(u.host, u.name, &op.CephStart{ForGood: u.leaves, MarkIn: markIn})
 	return true
 }
 
@@ -123,7 +123,7 @@ func (p *planner) purgeLost(u unfinished) bool {
 	if p.cephBlocked(u, "purge "+osdNames(doomed), p.unapproved()) {
 		return false
 	}
-	p.purge(u.host, u.name, state.WorkStorage, step.Ceph{OSDs: doomed, ForGood: u.leaves})
+	p.purge(u.host, u.name, state.WorkStorage, &op.CephPurge{OSDs: doomed, ForGood: u.leaves})
 	return true
 }
 

@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -37,7 +38,7 @@ func (p *planner) tearDown() {
 				continue
 			}
 			s := p.removal(h, role, reason)
-			s.Teardown = true
+			removalOf(s).Teardown = true
 			if hooked {
 				hookDestruction(h, s)
 			}
@@ -62,8 +63,11 @@ func (p *planner) announceDestruction(hosts []*host) bool {
 		for _, h := range hosts {
 			if roles := h.record.Entry.Roles; p.hasHooks(roles, events[0]) && !slices.Contains(h.record.Owes, events[1]) {
 				steps = append(steps, p.emit(h, &step.Step{
-					Action: step.Hook, Reason: "the cluster is about to be destroyed", Work: state.WorkHooks,
-					Roles: roles, Pre: []spec.Event{events[0]},
+					Op:     &op.Hook{Event: events[0]},
+					Target: op.Target{Roles: roles},
+					Reason: "the cluster is about to be destroyed",
+					Work:   state.WorkHooks,
+					Pre:    []spec.Event{events[0]},
 				}, p.chain))
 			}
 		}
@@ -74,7 +78,7 @@ func (p *planner) announceDestruction(hosts []*host) bool {
 
 func hookDestruction(h *host, s *step.Step) {
 	s.Roles = h.record.Entry.Roles
-	if s.Final {
+	if removalOf(s).Final {
 		s.Post = []spec.Event{spec.PostRemove, spec.PostDestroy}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -111,7 +112,10 @@ func (p *planner) stageUpgrade() {
 		}
 		if fetch := p.stageBinaries(h, p.drifts(h, machine, names)); fetch != nil {
 			staged = append(staged, p.emit(h, &step.Step{
-				Action: step.Stage, Reason: "put the new binaries beside the running ones", Work: state.WorkRollout, Machine: machine, Components: names,
+				Op:     &op.Stage{Components: names},
+				Target: op.Target{Machine: machine},
+				Reason: "put the new binaries beside the running ones",
+				Work:   state.WorkRollout,
 			}, fetch))
 		}
 	}
@@ -121,24 +125,38 @@ func (p *planner) stageUpgrade() {
 // announceUpgrade runs the pre-upgrade hooks, once however many parts of the host are upgraded.
 func (p *planner) announceUpgrade(h *host, after *step.Step) {
 	if roles := h.activeRoles(); p.hasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.record.Owes, spec.PostUpgrade) {
-		p.emit(h, &step.Step{Action: step.Hook, Reason: "it is about to be upgraded", Work: state.WorkRollout, Roles: roles, Pre: []spec.Event{spec.PreUpgrade}}, after)
+		p.emit(h, &step.Step{
+			Op:     &op.Hook{Event: spec.PreUpgrade},
+			Target: op.Target{Roles: roles},
+			Reason: "it is about to be upgraded",
+			Work:   state.WorkRollout,
+			Pre:    []spec.Event{spec.PreUpgrade},
+		}, after)
 	}
 }
 
 func (p *planner) upgrade(h *host, role spec.Role, after *step.Step) *step.Step {
-	s := &step.Step{Action: step.Upgrade, Role: role, Work: state.WorkRollout, Reason: fmt.Sprintf("%s → %s", h.trailing(role, p.target(role)), p.target(role))}
+	upgrade := &op.Upgrade{}
+	s := &step.Step{
+		Op:     upgrade,
+		Target: op.Target{Role: role},
+		Work:   state.WorkRollout,
+		Reason: fmt.Sprintf("%s → %s", h.trailing(role, p.target(role)), p.target(role)),
+	}
 	switch role {
 	case spec.RoleEtcd:
-		s.Reason, s.StopsMember = s.Reason+p.outage(h), true
+		s.Reason, upgrade.StopsMember = s.Reason+p.outage(h), true
 	case spec.RoleWorker:
 		s.Role, s.Reason = "", "kubelet "+s.Reason
 	}
 	if roles := h.activeRoles(); p.hasHooks(roles, spec.PreUpgrade) || p.hasHooks(roles, spec.PostUpgrade) {
-		s.Owes = spec.PostUpgrade
+		upgrade.PendingHooks = spec.PostUpgrade
 	}
 	h.setVersion(role, p.target(role))
 	s.Machine = h.machine(h.record.Held())
-	p.mend(h, s, p.drifts(h, s.Machine, p.upgraded(h, role)), after)
+	drifts := p.drifts(h, s.Machine, p.upgraded(h, role))
+	upgrade.Components = namesOf(drifts)
+	p.mend(h, s, drifts, after)
 	if role != spec.RoleWorker {
 		p.runOwedHooks(h)
 	}
@@ -171,9 +189,15 @@ func (p *planner) runOwedHooks(h *host) {
 				continue
 			}
 		}
-		s := &step.Step{Action: step.Hook, Reason: "run its " + string(event) + " hooks", Work: work, Roles: h.activeRoles(), Post: []spec.Event{event}}
+		s := &step.Step{
+			Op:     &op.Hook{Event: event},
+			Target: op.Target{Roles: h.activeRoles()},
+			Reason: "run its " + string(event) + " hooks",
+			Work:   work,
+			Post:   []spec.Event{event},
+		}
 		if !p.hasHooks(s.Roles, event) {
-			s.Action = step.Gate
+			s.Op = &op.SkipHook{Hook: op.Hook{Event: event}}
 		}
 		if len(s.Roles) > 0 && h.wanted != nil && !p.blocked(h, string(event)+" hooks", h.onHold(), p.outOfScope(s.Roles...), h.outOfReach(), p.failed(h, work)) {
 			p.emit(h, s, p.chain)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -61,7 +62,7 @@ func (p *planner) keepToWindow() {
 		return
 	}
 	for _, s := range p.plan.Steps {
-		if s.Work == state.WorkRollout && s.Action != step.Release || s.Work == state.WorkRemove || s.Work == state.WorkRotate {
+		if s.Work == state.WorkRollout && !step.Is[*op.Uncordon](s) || s.Work == state.WorkRemove || s.Work == state.WorkRotate {
 			s.NotAfter = p.window.closes
 		}
 	}

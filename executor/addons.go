@@ -8,26 +8,27 @@ import (
 	"sync"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
 // applyAddons prunes nothing unless all objects were applied.
-func (t *task) applyAddons(ctx context.Context) error {
-	fields, err := applyAll(ctx, t.Apply, t.kube.Apply)
+func (t *task) applyAddons(ctx context.Context, o *op.Addons) error {
+	fields, err := applyAll(ctx, o.Apply, t.kube.Apply)
 	if err != nil {
 		return err
 	}
-	for i, object := range t.Inventory {
+	for i, object := range o.Inventory {
 		if digest, applied := fields[object.ObjectID]; applied {
-			t.Inventory[i].Fields = digest
+			o.Inventory[i].Fields = digest
 		}
 	}
-	for _, object := range t.Prune {
+	for _, object := range o.Prune {
 		if err := within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.Delete(ctx, object.ObjectID) }); err != nil {
 			return err
 		}
 	}
-	return t.writeInventory(ctx, t.Inventory)
+	return t.writeInventory(ctx, o.Inventory)
 }
 
 // applyAll goes on past an object that is refused, but not past one that has used up its time.

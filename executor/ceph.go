@@ -7,7 +7,7 @@ import (
 
 	"keelson.dev/keelson/executor/internal/ceph"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
@@ -25,7 +25,7 @@ func (t *task) storageWork() (work state.Storage) {
 	return work
 }
 
-func (t *task) recordStorage(note string, edit step.StorageEdit) error {
+func (t *task) recordStorage(note string, edit op.StorageEdit) error {
 	return t.Journal.Update(note+": "+t.String(), func(current *state.State) state.Change { return edit.On(current, t.Host) })
 }
 

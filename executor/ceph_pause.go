@@ -9,25 +9,25 @@ import (
 
 	"keelson.dev/keelson/executor/internal/ceph"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
 // stopCeph scales the host's daemons to zero. When it fails, the next plan puts back what it has recorded.
-func (t *task) stopCeph(ctx context.Context) error {
+func (t *task) stopCeph(ctx context.Context, o *op.CephStop) error {
 	resumed := len(t.storageWork().Parked) > 0
 	if resumed {
 		// Its daemons may be down, so if Ceph has got worse since, they must not stay down for long.
 		t.cephBegan = t.cephBegan.Add(min(0, time.Minute-t.Layout.Spec.Storage.Ceph.Deadline()))
 	}
-	daemons, err := t.awaitSpare(ctx, resumed)
+	daemons, err := t.awaitSpare(ctx, o, resumed)
 	if err != nil {
 		return fmt.Errorf("%w. %s", err, cephRemedy)
 	}
 	if !resumed && t.pastWindow() {
 		return outdated("the maintenance window has closed")
 	}
-	if err := t.recordStorage("record", step.Parking(daemons)); err != nil {
+	if err := t.recordStorage("record", op.Parking(daemons)); err != nil {
 		return err
 	}
 	parked := t.storageWork().Parked
@@ -41,7 +41,7 @@ func (t *task) stopCeph(ctx context.Context) error {
 }
 
 // awaitSpare waits until every Ceph with daemons on the host is healthy and can spare them, and returns those daemons.
-func (t *task) awaitSpare(ctx context.Context, resumed bool) (daemons []facts.Daemon, err error) {
+func (t *task) awaitSpare(ctx context.Context, o *op.CephStop, resumed bool) (daemons []facts.Daemon, err error) {
 	gate := t.newHealthGate()
 	err = t.waitForCeph(ctx, func(ctx context.Context) error {
 		all, err := t.kube.CephDaemons(ctx)
@@ -54,7 +54,7 @@ func (t *task) awaitSpare(ctx context.Context, resumed bool) (daemons []facts.Da
 			look, absent = t.healthNow, daemons
 		}
 		return inEach(namespacesOf(daemons, daemonNamespace), func(namespace string) error {
-			view, err := look(ctx, namespace, slices.Concat(absent, t.Ceph.Down))
+			view, err := look(ctx, namespace, slices.Concat(absent, o.Down))
 			if err != nil {
 				return err
 			}
@@ -90,8 +90,8 @@ func (t *task) podsGone(ctx context.Context) error {
 }
 
 // cephStopped keeps a drain from evicting an OSD or a monitor that has come since the plan was made.
-func (t *task) cephStopped(ctx context.Context) error {
-	if t.Ceph.Ignored || !t.Layout.Spec.Storage.Ceph.On() {
+func (t *task) cephStopped(ctx context.Context, o *op.Drain) error {
+	if o.IgnoresCeph || !t.Layout.Spec.Storage.Ceph.On() {
 		return nil
 	}
 	daemons, err := t.daemonsNow(ctx)
@@ -101,9 +101,9 @@ func (t *task) cephStopped(ctx context.Context) error {
 	return err
 }
 
-func (t *task) startCeph(ctx context.Context) error {
+func (t *task) startCeph(ctx context.Context, o *op.CephStart) error {
 	work := t.storageWork()
-	if t.Ceph.MarkIn {
+	if o.MarkIn {
 		// A Job that a killed pass started would go on to purge them.
 		if err := inEach(namespacesOf(work.Out, osdNamespace), func(namespace string) error { return t.cancelRemoval(ctx, namespace) }); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (t *task) startCeph(ctx context.Context) error {
 			return err
 		}
 	}
-	if !t.Ceph.MarkIn || len(work.Out) == 0 {
+	if !o.MarkIn || len(work.Out) == 0 {
 		return nil
 	}
 	return t.waitForCeph(ctx, func(ctx context.Context) error { return t.markIn(ctx, work.Out) })
@@ -152,7 +152,7 @@ func (t *task) awaitCeph(ctx context.Context) error {
 		})
 	})
 	if lost := facts.BoundOSDs(missing); err != nil && work.Wiped && len(lost) > 0 && !t.stopping(ctx) {
-		if err := t.recordStorage("lost", step.Losing(lost)); err != nil {
+		if err := t.recordStorage("lost", op.Losing(lost)); err != nil {
 			return err
 		}
 		return outdated("not all of its OSDs have come back")

@@ -10,32 +10,33 @@ import (
 	"keelson.dev/keelson/executor/internal/ceph"
 	"keelson.dev/keelson/executor/internal/kube"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
 // emptyOSDs has Ceph move the data off a leaving host's OSDs while they run.
-func (t *task) emptyOSDs(ctx context.Context) error {
+func (t *task) emptyOSDs(ctx context.Context, o *op.CephOut) error {
 	daemons, err := t.daemonsNow(ctx)
 	if err != nil {
 		return err
 	}
 	for _, osd := range facts.BoundOSDs(daemons) {
-		if !slices.ContainsFunc(t.Ceph.OSDs, osd.SameID) {
+		if !slices.ContainsFunc(o.OSDs, osd.SameID) {
 			return outdated(osd.String() + " has come to this host")
 		}
 	}
-	for _, namespace := range namespacesOf(t.Ceph.OSDs, osdNamespace) {
-		if _, err := t.empty(ctx, namespace, slices.Concat(ifAllDown(daemons), t.Ceph.Down)); err != nil {
+	for _, namespace := range namespacesOf(o.OSDs, osdNamespace) {
+		if _, err := t.empty(ctx, o.OSDs, namespace, slices.Concat(ifAllDown(daemons), o.Down)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// empty marks the step's OSDs in one Ceph out, and waits until they are safe to destroy. It returns those that exist.
-func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemon) (osds []state.OSD, err error) {
+// empty marks the planned OSDs in one Ceph out, and waits until they are safe to destroy. It returns those that exist.
+func (t *task) empty(ctx context.Context, planned []state.OSD, namespace string, absent []facts.Daemon) (osds []state.OSD, err error) {
 	client, gate, recorded := t.cephIn(namespace), t.newHealthGate(), t.storageWork().Out
+	purge, purging := t.Op.(*op.CephPurge)
 	// Data that is on its way already may raise warnings of its own, so only OSDs that are not yet recorded wait for health.
 	unrecorded := func(osd state.OSD) bool {
 		return osd.Namespace == namespace && !slices.ContainsFunc(recorded, osd.SameID)
@@ -43,7 +44,7 @@ func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemo
 	err = t.waitForCeph(ctx, func(ctx context.Context) (err error) {
 		var view ceph.View
 		var unfit error
-		if slices.ContainsFunc(t.Ceph.OSDs, unrecorded) {
+		if slices.ContainsFunc(planned, unrecorded) {
 			view, unfit = gate.look(ctx, namespace, absent)
 		}
 		if view.OSDs == nil {
@@ -51,9 +52,9 @@ func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemo
 				return err
 			}
 		}
-		osds = identify(t.Ceph.OSDs, recorded, namespace, view.OSDs)
-		if t.Action == step.CephPurge {
-			if err := t.allDown(osds, view.OSDs); err != nil {
+		osds = identify(planned, recorded, namespace, view.OSDs)
+		if purging {
+			if err := t.allDown(purge, osds, view.OSDs); err != nil {
 				return err
 			}
 		}
@@ -68,11 +69,11 @@ func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemo
 	if len(osds) == 0 {
 		return nil, nil
 	}
-	if err := t.recordStorage("record", step.MarkingOut(osds)); err != nil {
+	if err := t.recordStorage("record", op.MarkingOut(osds)); err != nil {
 		return nil, err
 	}
 	err = t.waitForCeph(ctx, func(ctx context.Context) error { return client.MarkOut(ctx, idsOf(osds)) })
-	if err == nil && t.Action == step.CephPurge && !t.Ceph.ForGood {
+	if err == nil && purging && !purge.ForGood {
 		// The data may have no other place to go than new OSDs on this host's wiped disks.
 		err = within(ctx, apiLimit, func(ctx context.Context) error { return t.kube.RestartOperator(ctx, namespace) })
 	}
@@ -86,14 +87,14 @@ func (t *task) empty(ctx context.Context, namespace string, absent []facts.Daemo
 }
 
 // allDown says which OSD still runs. Rook's Job would pass over it, and end as if all were well.
-func (t *task) allDown(osds []state.OSD, known []ceph.OSD) error {
+func (t *task) allDown(purge *op.CephPurge, osds []state.OSD, known []ceph.OSD) error {
 	for _, osd := range known {
 		switch {
 		case !osd.Up || !slices.Contains(idsOf(osds), osd.ID):
-		case t.Ceph.ForGood:
+		case purge.ForGood:
 			return fmt.Errorf("osd.%d is still up", osd.ID)
 		default:
-			return final{errors.Join(t.recordStorage("found", step.Losing(nil)), outdated(fmt.Sprintf("osd.%d has come back", osd.ID)))}
+			return final{errors.Join(t.recordStorage("found", op.Losing(nil)), outdated(fmt.Sprintf("osd.%d has come back", osd.ID)))}
 		}
 	}
 	return nil
@@ -110,7 +111,7 @@ func (t *task) giveUpEmptying(ctx context.Context, namespace string, osds []stat
 	}
 	return errors.Join(
 		fmt.Errorf("%w. No data is moving, so the removal is refused and the OSDs are as they were; give Ceph room on other hosts, or bring back the OSDs that hold the last copies", cause),
-		t.recordStorage("put back", step.MarkedIn(osds)))
+		t.recordStorage("put back", op.MarkedIn(osds)))
 }
 
 // identify finds planned OSDs in one Ceph. One whose ID has passed to a new OSD since it was recorded is gone.
@@ -146,9 +147,9 @@ func (t *task) markIn(ctx context.Context, recorded []state.OSD) error {
 	})
 }
 
-func (t *task) purgeOSDs(ctx context.Context) error {
-	for _, namespace := range namespacesOf(t.Ceph.OSDs, osdNamespace) {
-		osds, err := t.empty(ctx, namespace, t.Ceph.Down)
+func (t *task) purgeOSDs(ctx context.Context, o *op.CephPurge) error {
+	for _, namespace := range namespacesOf(o.OSDs, osdNamespace) {
+		osds, err := t.empty(ctx, o.OSDs, namespace, o.Down)
 		if err == nil && len(osds) > 0 {
 			err = t.runRemoval(ctx, namespace, osds)
 		}

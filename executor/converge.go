@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -96,7 +97,7 @@ func (t *task) apply(ctx context.Context, changes []machine.Change) error {
 	if err == nil {
 		err = t.host.Commit(ctx, changes, t.Layout.Keys, time.Now())
 	}
-	if err != nil && ctx.Err() == nil && (t.Action == step.Configure || t.Action == step.Upgrade) {
+	if err != nil && ctx.Err() == nil && (step.Is[*op.Configure](t.Step) || step.Is[*op.Upgrade](t.Step)) {
 		err = t.rollBack(ctx, changes, err)
 	}
 	return err
@@ -132,7 +133,7 @@ func (t *task) rollBack(ctx context.Context, changes []machine.Change, cause err
 
 // awaitStart waits for a restarted component, and makes sure that it serves its new certificates.
 func (t *task) awaitStart(ctx context.Context, change machine.Change) error {
-	if change.Name == component.Etcd && t.Action == step.Add {
+	if change.Name == component.Etcd && step.Is[*op.Add](t.Step) {
 		if err := t.checkEtcdPorts(ctx); err != nil {
 			return err
 		}
@@ -200,10 +201,10 @@ func (t *task) awaitUnit(ctx context.Context, name component.Name, check func(co
 	return err
 }
 
-// awaitAll checks that each of the step's components is active and healthy.
-func (t *task) awaitAll(ctx context.Context) error {
+// awaitAll checks that each of these components is active and healthy.
+func (t *task) awaitAll(ctx context.Context, names []component.Name) error {
 	var units []string
-	for _, name := range t.Components {
+	for _, name := range names {
 		if err := t.awaitHealth(ctx, name, t.host.Facts().Stamps[string(name)].Health); err != nil {
 			return err
 		}
@@ -214,15 +215,15 @@ func (t *task) awaitAll(ctx context.Context) error {
 	return waitFor(ctx, startLimit, time.Second, func(ctx context.Context) error { return t.host.RequireRunning(ctx, units) })
 }
 
-func (t *task) configure(ctx context.Context) error {
+func (t *task) configure(ctx context.Context, o *op.Configure) error {
 	if t.Role == spec.RoleEtcd {
-		return t.restartMember(ctx)
+		return t.restartMember(ctx, o)
 	}
-	return t.converge(ctx, t.Components, nil)
+	return t.converge(ctx, o.Components, nil)
 }
 
-func (t *task) upgrade(ctx context.Context) error {
-	if err := t.configure(ctx); err != nil {
+func (t *task) upgrade(ctx context.Context, o *op.Upgrade) error {
+	if err := t.configure(ctx, &o.Configure); err != nil {
 		return err
 	}
 	if t.Role == spec.RoleEtcd {

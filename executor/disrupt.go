@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/executor/internal/kube"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/spec"
 )
 
@@ -23,11 +24,11 @@ func (t *task) uncordon(ctx context.Context) error {
 }
 
 // drain leaves the host whole, and open to pods again, when its pods do not go in time.
-func (t *task) drain(ctx context.Context) error {
+func (t *task) drain(ctx context.Context, o *op.Drain) error {
 	if _, err := t.spareMember(ctx); err != nil {
 		return err
 	}
-	if err := t.cephStopped(ctx); err != nil {
+	if err := t.cephStopped(ctx, o); err != nil {
 		return err
 	}
 	if err := t.cordon(ctx); err != nil {
@@ -71,14 +72,14 @@ func (t *task) untilStopped(ctx context.Context) (context.Context, context.Cance
 	return ctx, cancel
 }
 
-func (t *task) release(ctx context.Context) error {
-	if err := t.verify(ctx); err != nil || !spec.IsNode(t.Machine.Roles) {
+func (t *task) release(ctx context.Context, o *op.Uncordon) error {
+	if err := t.verify(ctx, o.Components); err != nil || !spec.IsNode(t.Machine.Roles) {
 		return err
 	}
 	return t.uncordon(ctx)
 }
 
-func (t *task) reboot(ctx context.Context) error {
+func (t *task) reboot(ctx context.Context, o *op.Reboot) error {
 	// A host that is absent is on its way already.
 	if !t.Absent {
 		if err := t.standDown(ctx); err != nil {
@@ -88,16 +89,16 @@ func (t *task) reboot(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.awaitBoot(ctx, rebootLimit, func(facts.Host) error { return nil })
+	return t.awaitBoot(ctx, o.BootID, rebootLimit, func(facts.Host) error { return nil })
 }
 
 // awaitReimage follows the reimage hook. A new host key is never taken from the machine itself.
-func (t *task) awaitReimage(ctx context.Context) error {
+func (t *task) awaitReimage(ctx context.Context, o *op.Reimage) error {
 	var limit time.Duration
 	for _, hook := range t.Hooks(t.Pre) {
 		limit = max(limit, hook.Timeout.Duration)
 	}
-	return t.awaitBoot(ctx, limit, func(found facts.Host) error {
+	return t.awaitBoot(ctx, o.BootID, limit, func(found facts.Host) error {
 		if found.Marker != nil {
 			return errors.New("it has booted again with its old disk; the reimage hook must give it a blank one")
 		}
@@ -105,7 +106,7 @@ func (t *task) awaitReimage(ctx context.Context) error {
 	})
 }
 
-func (t *task) awaitBoot(ctx context.Context, limit time.Duration, accept func(facts.Host) error) error {
+func (t *task) awaitBoot(ctx context.Context, bootID string, limit time.Duration, accept func(facts.Host) error) error {
 	ctx, cancel := t.untilStopped(ctx)
 	defer cancel()
 	report := t.reportChanges()
@@ -120,7 +121,7 @@ func (t *task) awaitBoot(ctx context.Context, limit time.Duration, accept func(f
 		switch {
 		case found.Access != facts.Reachable:
 			return errors.New(found.Problem)
-		case found.BootID == t.BootID:
+		case found.BootID == bootID:
 			return errors.New("it has not gone down")
 		}
 		return accept(found)

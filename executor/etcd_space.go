@@ -9,8 +9,8 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
-	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
 
@@ -69,11 +69,11 @@ func (t *task) mustKeepWrites(ctx context.Context, changes []machine.Change) boo
 	restarts := func(change machine.Change) bool {
 		return change.Name == component.Etcd && change.Changed && change.Restart
 	}
-	switch {
+	switch add, adding := t.Op.(*op.Add); {
 	case !slices.ContainsFunc(changes, restarts) || t.Work == state.WorkRestore:
 		return false
-	case t.Action == step.Add:
-		return t.Founders != nil
+	case adding:
+		return add.Founders != nil
 	}
 	seen, member, _ := t.findMember(ctx)
 	return seen.HasQuorum() && !member.Learner && quorum.Writable(t.measureEtcd(ctx, seen)) == nil

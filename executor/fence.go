@@ -15,6 +15,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -148,10 +149,11 @@ func (e *Executor) observeEtcd(ctx context.Context, current *state.State) facts.
 
 // dropRewoundData comes before a step that gives a member new data.
 func (t *task) dropRewoundData(ctx context.Context) error {
-	if !t.RenewsMember() || !t.host.Facts().Rewound {
+	adds := t.Role == spec.RoleEtcd && step.Is[*op.Add](t.Step)
+	if !adds && !step.Is[*op.Restore](t.Step) || !t.host.Facts().Rewound {
 		return nil
 	}
-	if t.Action == step.Add {
+	if adds {
 		if err := within(ctx, startLimit, t.host.SetEtcdAside); err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func (t *task) hookEnvironment(hook spec.Hook) []string {
 	}
 	env := []string{
 		"KEELSON_CLUSTER=" + t.Layout.Spec.Name, "KEELSON_HOST=" + t.Host, "KEELSON_ADDRESS=" + t.Machine.Entry.Address,
-		"KEELSON_ROLES=" + strings.Join(roles, ","), "KEELSON_EVENT=" + string(hook.When), "KEELSON_COMMIT=" + t.Target.Commit,
+		"KEELSON_ROLES=" + strings.Join(roles, ","), "KEELSON_EVENT=" + string(hook.When), "KEELSON_COMMIT=" + t.Commit,
 	}
 	if hook.When == spec.Reimage {
 		env = append(env, "KEELSON_IMAGE="+t.Machine.Entry.Image)

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -15,7 +15,9 @@ import (
 
 func TestConceal(t *testing.T) {
 	secrets := map[string]string{"token": "hush\n", "key": "first line\r\n\n  second line\n", "digit": "1", "empty": ""}
-	task := &task{Step: &step.Step{Layout: &component.Layout{Secrets: secrets}}}
+	task := &task{Step: &step.Step{
+		Target: op.Target{Layout: &component.Layout{Secrets: secrets}},
+	}}
 	for text, want := range map[string]string{
 		"hush, and hush again":        "***, and *** again",
 		"cannot parse 'second line'":  "cannot parse '***'",
@@ -51,7 +53,7 @@ func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
 		Spec: &spec.Cluster{Name: "prod", Hooks: hooks}, Files: map[string][]byte{"hook.sh": []byte("echo from a file")},
 		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
 	}
-	return expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Target: &bundle.Bundle{Commit: "abcd"}, Journal: &memoryJournal{}}))[0]
+	return expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{}}))[0]
 }
 
 func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {

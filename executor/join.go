@@ -10,41 +10,42 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 )
 
-func (t *task) add(ctx context.Context) error {
+func (t *task) add(ctx context.Context, o *op.Add) error {
 	switch t.Role {
 	case spec.RoleEtcd:
-		return t.addMember(ctx)
+		return t.addMember(ctx, o)
 	case spec.RoleControlPlane:
-		if err := t.startControlPlane(ctx); err != nil {
+		if err := t.startControlPlane(ctx, o); err != nil {
 			return err
 		}
 		return t.checkOpen(ctx, spec.APIServerPort, component.Identity)
 	case spec.RoleLoadBalancer:
-		return t.converge(ctx, t.Components, nil)
+		return t.converge(ctx, o.Components, nil)
 	default:
-		return t.register(ctx)
+		return t.register(ctx, o.Components)
 	}
 }
 
 // startControlPlane lets one API server of a new cluster start alone. Each
 // writes hundreds of default objects where it finds none, and several that race to do so take longer.
-func (t *task) startControlPlane(ctx context.Context) (err error) {
+func (t *task) startControlPlane(ctx context.Context, o *op.Add) (err error) {
 	if len(t.members(component.APIServer)) == 0 {
 		t.firstAPIServer.Do(func() { err = t.converge(ctx, []component.Name{component.APIServer}, nil) })
 	}
 	if err != nil {
 		return err
 	}
-	return t.converge(ctx, t.Components, nil)
+	return t.converge(ctx, o.Components, nil)
 }
 
 // register starts what makes the host a Node, and gives the Node what its entry says.
-func (t *task) register(ctx context.Context) error {
-	names, registered := t.Components, true
+func (t *task) register(ctx context.Context, names []component.Name) error {
+	registered := true
 	if t.host.Facts().Units[component.Kubelet.Unit()].Running {
 		err := within(ctx, apiLimit, func(ctx context.Context) (err error) {
 			_, registered, err = t.kube.Node(ctx, t.Host)
@@ -93,12 +94,12 @@ func (t *task) awaitNode(ctx context.Context, what string, condition func(facts.
 }
 
 // verify checks the step's components, and that the Node is Ready on this boot and at this version.
-func (t *task) verify(ctx context.Context) error {
-	if err := t.awaitAll(ctx); err != nil || !slices.Contains(t.Components, component.Kubelet) {
+func (t *task) verify(ctx context.Context, names []component.Name) error {
+	if err := t.awaitAll(ctx, names); err != nil || !slices.Contains(names, component.Kubelet) {
 		return err
 	}
 	// The last probe of a host that has booted may have come before its units were up.
-	if t.Action == step.Release {
+	if step.Is[*op.Uncordon](t.Step) {
 		if err := t.reprobe(ctx); err != nil {
 			return err
 		}

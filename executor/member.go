@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
 )
@@ -93,7 +94,7 @@ func (t *task) leaveEtcd(ctx context.Context) error {
 
 // spareMember checks afresh that etcd can do without the host for a while.
 func (t *task) spareMember(ctx context.Context) (member facts.Member, err error) {
-	if !t.StopsMember {
+	if !t.Effects().StopsMember {
 		return member, nil
 	}
 	err = waitFor(ctx, settleLimit, pollInterval, func(ctx context.Context) error {
@@ -113,21 +114,21 @@ func (t *task) standDown(ctx context.Context) error {
 	return t.stepDown(ctx, member)
 }
 
-func (t *task) restartMember(ctx context.Context) error {
+func (t *task) restartMember(ctx context.Context, o *op.Configure) error {
 	if err := t.standDown(ctx); err != nil {
 		return err
 	}
-	if !t.Readdress {
-		return t.converge(ctx, t.Components, nil)
+	if !o.Readdress {
+		return t.converge(ctx, o.Components, nil)
 	}
 	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.
 	if seen, member, listed := t.findMember(ctx); seen.HasQuorum() && listed {
 		if err := t.readdress(ctx, member); err != nil {
 			return err
 		}
-		return t.converge(ctx, t.Components, nil)
+		return t.converge(ctx, o.Components, nil)
 	}
-	if err := t.converge(ctx, t.Components, nil); err != nil {
+	if err := t.converge(ctx, o.Components, nil); err != nil {
 		return err
 	}
 	member, listed, err := t.withQuorum(ctx)

@@ -12,18 +12,19 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 )
 
-func (t *task) addMember(ctx context.Context) error {
-	if t.Founders != nil {
-		return t.startMember(ctx, initialCluster(t.Founders), "new")
+func (t *task) addMember(ctx context.Context, o *op.Add) error {
+	if o.Founders != nil {
+		return t.startMember(ctx, o, initialCluster(o.Founders), "new")
 	}
 	var err error
 	if t.mayResume(ctx) {
-		err = t.startMember(ctx, "", "")
+		err = t.startMember(ctx, o, "", "")
 	} else {
-		err = t.startLearner(ctx)
+		err = t.startLearner(ctx, o)
 	}
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func (t *task) mayResume(ctx context.Context) bool {
 
 func (t *task) canAdd(seen facts.Etcd) error { return quorum.CanAdd(seen, facts.PeerURL(t.address())) }
 
-func (t *task) startLearner(ctx context.Context) error {
+func (t *task) startLearner(ctx context.Context, o *op.Add) error {
 	member, listed, err := t.withQuorum(ctx)
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (t *task) startLearner(ctx context.Context) error {
 			return fmt.Errorf("etcd's member %s has this host's address; remove that member first", member.Name)
 		}
 	}
-	return t.startMember(ctx, strings.Join(append(peers, t.Host+"="+facts.PeerURL(t.address())), ","), "existing")
+	return t.startMember(ctx, o, strings.Join(append(peers, t.Host+"="+facts.PeerURL(t.address())), ","), "existing")
 }
 
 func initialCluster(members map[string]netip.Addr) string {
@@ -102,8 +103,8 @@ func initialCluster(members map[string]netip.Addr) string {
 }
 
 // startMember gives the flags of a first start only to a member that has no data.
-func (t *task) startMember(ctx context.Context, peers, clusterState string) error {
-	err := t.converge(ctx, t.Components, func(change *machine.Change) {
+func (t *task) startMember(ctx context.Context, o *op.Add, peers, clusterState string) error {
+	err := t.converge(ctx, o.Components, func(change *machine.Change) {
 		if change.Name == component.Etcd && peers != "" && !t.host.Facts().EtcdData {
 			change.Restart = true
 			change.Bootstrap = fmt.Sprintf("ETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", peers, clusterState, t.Layout.ClusterID)

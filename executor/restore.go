@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/internal/artifact"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
@@ -30,8 +31,8 @@ func (t *task) stateNow() *state.State {
 	return &copied
 }
 
-func (t *task) unpack(ctx context.Context) error {
-	saved, err := t.FetchSnapshot(ctx, t.Snapshots, t.Snapshot, t.stateNow(), t.Layout.Keys)
+func (t *task) unpack(ctx context.Context, o *op.Unpack) error {
+	saved, err := t.FetchSnapshot(ctx, t.Snapshots, o.Snapshot, t.stateNow(), t.Layout.Keys)
 	if err != nil {
 		return err
 	}
@@ -43,7 +44,7 @@ func (t *task) unpack(ctx context.Context) error {
 	if err := t.putBinaries(ctx, []component.Binary{tool}); err != nil {
 		return err
 	}
-	return t.host.UnpackEtcd(ctx, t.restoring(), initialCluster(t.Founders), file, tool,
+	return t.host.UnpackEtcd(ctx, t.restoring(), initialCluster(o.Founders), file, tool,
 		"--name", t.Host, "--initial-advertise-peer-urls", facts.PeerURL(t.address()))
 }
 
@@ -59,17 +60,17 @@ func describeFile(path string) (artifact.File, error) {
 }
 
 // downgrade starts nothing: whatever starts the components next renders them with the versions that the step records.
-func (t *task) downgrade(ctx context.Context) error {
+func (t *task) downgrade(ctx context.Context, o *op.Downgrade) error {
 	if t.Absent {
 		return nil
 	}
-	if err := t.host.Stop(ctx, t.Components); err != nil {
+	if err := t.host.Stop(ctx, o.Components); err != nil {
 		return err
 	}
-	if err := t.host.ForgetReleases(ctx, t.Components); err != nil {
+	if err := t.host.ForgetReleases(ctx, o.Components); err != nil {
 		return err
 	}
-	if slices.Contains(t.Components, component.Etcd) {
+	if slices.Contains(o.Components, component.Etcd) {
 		if err := t.host.PruneBinaries(ctx, "etcd", t.Machine.EtcdVersion); err != nil {
 			return err
 		}

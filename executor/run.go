@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
@@ -24,8 +23,9 @@ type Journal interface {
 
 // Job is a plan's steps, with what they need.
 type Job struct {
-	Steps  []*step.Step
-	Target *bundle.Bundle
+	Steps []*step.Step
+	// Commit is the commit that the steps work towards.
+	Commit string
 	// Keys may be nil when they are those of the last observation. A restore can bring others.
 	Keys *pki.Keys
 	// Journal may be nil for steps that only stage.
@@ -86,7 +86,7 @@ func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error)
 	watch.Wait()
 	var results []state.StepResult
 	for _, s := range job.Steps {
-		if s.Action != step.Gate {
+		if !s.Hidden() {
 			results = append(results, r.results[s].result)
 		}
 	}
@@ -103,7 +103,7 @@ func (r *runner) stopping(ctx context.Context) bool {
 }
 
 func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
-	t := &task{runner: r, Step: s, result: state.StepResult{Action: string(s.Action), Host: s.Host, Role: s.Role, Reason: s.Reason, Status: state.StepSkipped}}
+	t := &task{runner: r, Step: s, result: state.StepResult{Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason, Status: state.StepSkipped}}
 	for _, need := range s.Needs {
 		if <-r.results[need].ended; r.results[need].result.Status != state.StepDone {
 			return t.result
@@ -150,7 +150,7 @@ func (t *task) pastWindow() bool { return !t.NotAfter.IsZero() && time.Now().Aft
 
 // record writes to the journal, and reports whether that worked.
 func (t *task) record(what string, edit func(*state.State) state.Change) bool {
-	if t.Journal == nil || t.Action == step.Gate && t.Work == "" {
+	if t.Journal == nil || t.Hidden() && t.Work == "" {
 		return true
 	}
 	err := t.Journal.Update(what+": "+t.String(), edit)
@@ -161,7 +161,7 @@ func (t *task) record(what string, edit func(*state.State) state.Change) bool {
 }
 
 func (t *task) report(detail string) {
-	if t.Progress != nil && t.Action != step.Gate {
+	if t.Progress != nil && !t.Hidden() {
 		t.Progress(t.result, detail)
 	}
 }

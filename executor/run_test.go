@@ -12,6 +12,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -42,16 +43,26 @@ func (j *memoryJournal) Update(note string, edit func(*state.State) state.Change
 
 // passing has no machine and no hooks, so it touches nothing.
 func passing(host string, needs ...*step.Step) *step.Step {
-	return &step.Step{Action: step.Hook, Host: host, Needs: needs, Work: state.WorkHooks, Layout: &component.Layout{Spec: &spec.Cluster{}}}
+	return &step.Step{
+		Op:     &op.Hook{},
+		Target: op.Target{Host: host, Layout: &component.Layout{Spec: &spec.Cluster{}}},
+		Needs:  needs,
+		Work:   state.WorkHooks,
+	}
 }
 
 func failing(host string, needs ...*step.Step) *step.Step {
 	s := passing(host, needs...)
-	s.Action = "fly"
+	s.Op = &fly{}
 	return s
 }
 
-func gate(needs ...*step.Step) *step.Step { return &step.Step{Action: step.Gate, Needs: needs} }
+// fly is an operation that nothing runs.
+type fly struct{ op.Label }
+
+func (*fly) Action(op.Target) op.Action { return "fly" }
+
+func gate(needs ...*step.Step) *step.Step { return &step.Step{Op: &op.Gate{}, Needs: needs} }
 
 // whileRunning holds each step until during returns.
 func whileRunning(during func(host string)) func(state.StepResult, string) {

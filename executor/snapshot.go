@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/internal/step"
@@ -48,9 +49,9 @@ func describeSnapshot(info snapshot.Info, current *state.State, keys *pki.Keys) 
 }
 
 // snapshotKind is the prefix of the step's snapshot, or empty for one that was asked for.
-func (t *task) snapshotKind(current *state.State) string {
+func (t *task) snapshotKind(o *op.Snapshot, current *state.State) string {
 	switch {
-	case t.Snapshot != "":
+	case o.Name != "":
 		return ""
 	case t.Work == state.WorkPurge:
 		return snapshot.AfterRemoval
@@ -67,13 +68,13 @@ func (t *task) snapshotKind(current *state.State) string {
 
 // upgrades reports whether a step changes the release of something that writes to etcd.
 func upgrades(s *step.Step) bool {
-	return s.Action == step.Upgrade && (s.Role == spec.RoleEtcd || s.Role == spec.RoleControlPlane)
+	return step.Is[*op.Upgrade](s) && (s.Role == spec.RoleEtcd || s.Role == spec.RoleControlPlane)
 }
 
-func (t *task) takeSnapshot(ctx context.Context) error {
+func (t *task) takeSnapshot(ctx context.Context, o *op.Snapshot) error {
 	current := t.stateNow()
-	kind, keys := t.snapshotKind(current), t.Layout.Keys
-	name := cmp.Or(t.Snapshot, snapshot.AutomaticName(kind, time.Now()))
+	kind, keys := t.snapshotKind(o, current), t.Layout.Keys
+	name := cmp.Or(o.Name, snapshot.AutomaticName(kind, time.Now()))
 	info := describeSnapshot(snapshot.Info{Name: name}, current, keys)
 	if kind != "" && kind != snapshot.AfterRemoval && slices.ContainsFunc(t.Steps, upgrades) {
 		wanted := t.Layout.Spec

@@ -11,6 +11,7 @@ import (
 
 	"keelson.dev/keelson/internal/artifact"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -23,11 +24,11 @@ func refOf(binary component.Binary, arch string) artifact.Ref {
 }
 
 // fetch gets and verifies all that hosts will be given, before any of them is touched.
-func (t *task) fetch(ctx context.Context) error {
+func (t *task) fetch(ctx context.Context, o *op.Fetch) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDownloads)
 	arches := map[string]bool{}
-	for _, binary := range t.Binaries {
+	for _, binary := range o.Binaries {
 		group.Go(func() error {
 			_, err := t.artifacts.Binary(ctx, refOf(binary.Binary, binary.Arch))
 			return err
@@ -74,17 +75,17 @@ func (t *task) claim(ctx context.Context) error {
 	return within(ctx, startLimit, func(ctx context.Context) error { return t.converge(ctx, []component.Name{component.Identity}, nil) })
 }
 
-func (t *task) prepare(ctx context.Context) error {
-	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool { return !slices.Contains(t.Components, name) })
-	return t.stage(ctx, runtime)
+func (t *task) prepare(ctx context.Context, o *op.Prepare) error {
+	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool { return !slices.Contains(o.Components, name) })
+	return t.stage(ctx, o.Components, runtime)
 }
 
 // stage brings packages, the components' binaries and images, and starts the given components on the way.
-func (t *task) stage(ctx context.Context, start []component.Name) error {
+func (t *task) stage(ctx context.Context, names, start []component.Name) error {
 	if err := t.installPackages(ctx); err != nil {
 		return err
 	}
-	for _, name := range t.Components {
+	for _, name := range names {
 		want, err := t.render(name)
 		if err == nil {
 			err = t.putBinaries(ctx, want.Binaries)
@@ -105,7 +106,7 @@ func (t *task) stage(ctx context.Context, start []component.Name) error {
 		return err
 	}
 	// A host that is staged ahead of time has no runtime of ours yet.
-	if _, runtime := have.Stamps[string(component.Containerd)]; !runtime && t.Action == step.Stage {
+	if _, runtime := have.Stamps[string(component.Containerd)]; !runtime && step.Is[*op.Stage](t.Step) {
 		t.preload(ctx, images)
 		return nil
 	}

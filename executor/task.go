@@ -3,11 +3,11 @@ package executor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -38,18 +38,18 @@ type task struct {
 
 // perform runs the step's action between its hooks.
 func (t *task) perform(ctx context.Context) error {
-	if t.Action == step.Gate {
+	if t.Hidden() {
 		return nil
 	}
 	if t.Machine.Entry.Name != "" {
 		clusterID, dataDirs := t.Layout.ClusterID, t.Layout.Spec.DataDirs
-		if t.Debt != nil {
-			clusterID, dataDirs = t.Debt.ClusterID, t.Debt.DataDirs
+		if finish, is := t.Op.(*op.FinishCleanup); is {
+			clusterID, dataDirs = finish.Cleanup.ClusterID, finish.Cleanup.DataDirs
 		}
 		t.host = t.machineAt(t.Machine.Entry).As(clusterID, t.Host, dataDirs).Under(t.Epoch)
 	}
 	// The marker is the first thing on a host, and the last.
-	if t.Action == step.Prepare {
+	if step.Is[*op.Prepare](t.Step) {
 		if err := t.claim(ctx); err != nil {
 			return err
 		}
@@ -68,86 +68,10 @@ func (t *task) perform(ctx context.Context) error {
 	if err := t.runHooks(ctx, t.Post); err != nil {
 		return err
 	}
-	if t.Final && !t.Absent {
+	if remove := op.RemovalIn(t.Op); remove != nil && remove.Final && !t.Absent {
 		return within(ctx, startLimit, t.host.Unclaim)
 	}
 	return nil
-}
-
-func (t *task) act(ctx context.Context) error {
-	switch t.Action {
-	case step.Hook:
-		return nil
-	case step.Fetch:
-		return t.fetch(ctx)
-	case step.Stage:
-		return t.stage(ctx, nil)
-	case step.Prepare:
-		return t.prepare(ctx)
-	case step.Add, step.Register:
-		return t.add(ctx)
-	case step.Verify:
-		return t.verify(ctx)
-	case step.Configure:
-		return t.configure(ctx)
-	case step.Upgrade:
-		return t.upgrade(ctx)
-	case step.Label:
-		return t.label(ctx)
-	case step.Addons:
-		return t.applyAddons(ctx)
-	case step.Drain:
-		return t.drain(ctx)
-	case step.Release:
-		return t.release(ctx)
-	case step.CephOut:
-		return t.emptyOSDs(ctx)
-	case step.CephStop:
-		return t.stopCeph(ctx)
-	case step.CephPurge:
-		return t.purgeOSDs(ctx)
-	case step.CephStart:
-		return t.startCeph(ctx)
-	case step.CephWait:
-		return t.awaitCeph(ctx)
-	case step.Reboot:
-		return t.reboot(ctx)
-	case step.Reimage:
-		return t.awaitReimage(ctx)
-	case step.Remove, step.Clean:
-		return t.remove(ctx)
-	case step.Cordon:
-		return t.cordon(ctx)
-	case step.Snapshot:
-		return t.takeSnapshot(ctx)
-	case step.Stop:
-		return t.host.Stop(ctx, t.Components)
-	case step.Unpack:
-		return t.unpack(ctx)
-	case step.Restore:
-		return t.host.RestoreEtcd(ctx, t.restoring().Token)
-	case step.Recover:
-		return t.recoverEtcd(ctx)
-	case step.Downgrade:
-		return t.downgrade(ctx)
-	case step.ResetTrust:
-		return t.resetTrust(ctx)
-	case step.RefreshPods:
-		return t.refreshPods(ctx)
-	case step.Renew:
-		return t.renew(ctx)
-	case step.Compact:
-		return t.compact(ctx)
-	case step.Defragment:
-		return t.defragment(ctx)
-	case step.Disarm:
-		return t.disarm(ctx)
-	case step.Purge:
-		return t.purge(ctx)
-	case step.Rotate:
-		return t.rotate(ctx)
-	}
-	return fmt.Errorf("the action %q is unknown", t.Action)
 }
 
 // render uses the system as it is now, which a hook or a new image may have changed since the plan.

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -69,8 +68,8 @@ func (p *pass) wanted() *spec.Cluster {
 // outline lists a plan's steps as people see them.
 func outline(plan *diff.Plan) (steps []state.StepResult) {
 	for _, s := range plan.Steps {
-		if s.Action != step.Gate {
-			steps = append(steps, state.StepResult{Action: string(s.Action), Host: s.Host, Role: s.Role, Reason: s.Reason}.WithoutHookOutput())
+		if !s.Hidden() {
+			steps = append(steps, state.StepResult{Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason}.WithoutHookOutput())
 		}
 	}
 	return steps

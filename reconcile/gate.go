@@ -8,7 +8,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/fence"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
@@ -115,7 +115,7 @@ func (p *pass) mayRunHooks(plan *diff.Plan) error {
 func snapshotsOf(plan *diff.Plan) *diff.Plan {
 	kept := &diff.Plan{ID: plan.ID, Commit: plan.Commit}
 	for _, s := range plan.Steps {
-		if s.Action == step.Snapshot && s.Snapshot != "" {
+		if saving, is := s.Op.(*op.Snapshot); is && saving.Name != "" {
 			alone := *s
 			alone.Needs = nil
 			kept.Steps = append(kept.Steps, &alone)

@@ -14,6 +14,7 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -24,7 +25,7 @@ func hasResult(hosts []state.HostResult, results ...state.Result) bool {
 
 // noteSteps keeps what ran. A step that was skipped is planned again, or shows as held.
 func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
-	shown := slices.DeleteFunc(slices.Clone(plan.Steps), func(s *step.Step) bool { return s.Action == step.Gate })
+	shown := slices.DeleteFunc(slices.Clone(plan.Steps), func(s *step.Step) bool { return s.Hidden() })
 	for i, result := range results {
 		if result.Started.IsZero() {
 			continue
@@ -32,15 +33,16 @@ func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
 		p.runs[runKey(result.Action, result.Host, result.Reason)]++
 		p.record.Steps = append(p.record.Steps, result)
 		s := shown[i]
-		if s.Action == step.Snapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
-			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == s.Snapshot })
+		saving, isSnapshot := s.Op.(*op.Snapshot)
+		if isSnapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
+			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == saving.Name })
 		}
 		if len(result.Left) > 0 {
 			p.record.Held = append(p.record.Held, state.HeldWork{
 				Work: result.Action, Reason: "check these by hand: " + strings.Join(result.Left, "; "), Kind: string(diff.Failed),
 			})
 		}
-		if s.Final && result.Status == state.StepDone {
+		if remove := op.RemovalIn(s.Op); remove != nil && remove.Final && result.Status == state.StepDone {
 			p.gone = append(p.gone, s.Machine.Entry)
 		}
 		for _, hook := range result.Hooks {
@@ -190,7 +192,7 @@ func (p *pass) table(current *state.State) []state.HostResult {
 		case result.Status == state.StepFailed && failures[result.Host] == "":
 			failures[result.Host] = result.Error
 		case result.Status != state.StepDone:
-		case result.Action == string(step.Verify):
+		case result.Action == string(op.ActionVerify):
 			did[result.Host] = state.HostJoined
 		case did[result.Host] == "":
 			did[result.Host] = state.HostChanged

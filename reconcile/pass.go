@@ -179,7 +179,7 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	accepted := p.writer.Snapshot()
 	results, err := p.hands.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
-		Steps: plan.Steps, Target: goal, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
+		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
 	p.clock.ran(plan.Steps, results)
 	p.noteSteps(plan, results)
@@ -249,7 +249,7 @@ func putBundle(writer *state.Writer, content *bundle.Bundle) error {
 
 func (p *pass) countRuns(steps []*step.Step) error {
 	for _, s := range steps {
-		if p.runs[runKey(string(s.Action), s.Host, s.Reason)] >= maxRuns {
+		if p.runs[runKey(string(s.Action()), s.Host, s.Reason)] >= maxRuns {
 			return fmt.Errorf("%s has run %d times and is still due (%s); something on the host or in the cluster undoes it, so find that, or set hold: true on the host", s, maxRuns, s.Reason)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -21,7 +22,7 @@ func (p *pass) notePreflight(plan *diff.Plan) {
 		p.preflight = map[string][]string{}
 	}
 	for _, s := range plan.Steps {
-		if s.Action == step.Prepare && about[s.Host] != nil {
+		if step.Is[*op.Prepare](s) && about[s.Host] != nil {
 			p.preflight[s.Host] = about[s.Host]
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/snapshot"
-	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
 
@@ -120,5 +120,5 @@ func (r *Reconciler) addSavedElsewhere(list *SnapshotList) error {
 // savedWithoutCatalog reads a step of the first release, which left no other trace of a snapshot than this sentence.
 func savedWithoutCatalog(result state.StepResult) (name string, saved bool) {
 	name, requested := strings.CutSuffix(strings.TrimPrefix(result.Reason, "save "), ", as requested")
-	return name, requested && result.Action == string(step.Snapshot) && result.Status == state.StepDone && len(result.Saved) == 0
+	return name, requested && result.Action == string(op.ActionSnapshot) && result.Status == state.StepDone && len(result.Saved) == 0
 }

@@ -32,7 +32,7 @@ func (r *Reconciler) Stage(ctx context.Context) (record state.Pass, err error) {
 	clock.begin(state.StagePlan)
 	plan := diff.Staging(in)
 	clock.begin(state.StageExecute)
-	record.Steps, err = hands.Run(ctx, executor.Job{Steps: plan.Steps, Target: in.Target, Progress: r.options.Observer.Step})
+	record.Steps, err = hands.Run(ctx, executor.Job{Steps: plan.Steps, Commit: in.Target.Commit, Progress: r.options.Observer.Step})
 	clock.ran(plan.Steps, record.Steps)
 	record.CriticalPath = clock.path()
 	record.Hosts, record.Outcome, record.Finished = plan.Hosts, state.Applied, time.Now().UTC()

@@ -56,7 +56,7 @@ func (w *stopwatch) ran(steps []*step.Step, results []state.StepResult) {
 		for _, need := range s.Needs {
 			links[s] = lastToEnd(links[s], links[need])
 		}
-		if s.Action == step.Gate || len(results) == 0 {
+		if s.Hidden() || len(results) == 0 {
 			continue
 		}
 		if result := results[0]; !result.Started.IsZero() {

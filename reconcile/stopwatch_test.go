@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -13,15 +14,22 @@ func TestTheCriticalPathFollowsTheNeedThatEndedLast(t *testing.T) {
 	var steps []*step.Step
 	var results []state.StepResult
 	add := func(host string, start time.Duration, seconds float64, needs ...*step.Step) *step.Step {
-		steps = append(steps, &step.Step{Action: step.Prepare, Host: host, Needs: needs})
+		steps = append(steps, &step.Step{
+			Op:     &op.Prepare{},
+			Target: op.Target{Host: host},
+			Needs:  needs,
+		})
 		results = append(results, state.StepResult{Started: noon.Add(start * time.Second), Seconds: seconds})
 		return steps[len(steps)-1]
 	}
-	gate := &step.Step{Action: step.Gate, Needs: []*step.Step{add("quick", 0, 1), add("slow", 1, 2)}}
+	gate := &step.Step{
+		Op:    &op.Gate{},
+		Needs: []*step.Step{add("quick", 0, 1), add("slow", 1, 2)},
+	}
 	steps = append(steps, gate)
 	last := add("last", 4, 2, gate)
 	add("long", 0, 5)
-	steps, results = append(steps, &step.Step{Action: step.Verify, Needs: []*step.Step{last}}), append(results, state.StepResult{Status: state.StepSkipped})
+	steps, results = append(steps, &step.Step{Op: &op.Verify{}, Needs: []*step.Step{last}}), append(results, state.StepResult{Status: state.StepSkipped})
 
 	var watch stopwatch
 	watch.ran(steps, results)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -20,7 +21,7 @@ func TestAJSONLogHasOneLineForEachEvent(t *testing.T) {
 	}}))}
 	failed := adding("w-1", state.StepFailed)
 	failed.Reason, failed.Error = "", "\x1b[31mno kubelet\nits journal"
-	log.Plan(&diff.Plan{ID: "0123", Commit: "c1", Steps: []*step.Step{{Action: step.Gate}, {Action: step.Add}}})
+	log.Plan(&diff.Plan{ID: "0123", Commit: "c1", Steps: []*step.Step{{Op: &op.Gate{}}, {Op: &op.Add{}}}})
 	log.Step(adding("w-1", state.StepRunning), "uploading")
 	log.Step(failed, "")
 	log.Pass(state.Pass{

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
 
@@ -24,7 +24,7 @@ const githubLimit = 65536
 func viewWith(text string, times int) planView {
 	view := planView{ID: "0123456789ab", Error: strings.Repeat(text, times), file: text, against: text}
 	for range times {
-		view.Steps = append(view.Steps, stepView{Action: step.Add, Host: text, Reason: text, Hooks: []string{text}})
+		view.Steps = append(view.Steps, stepView{Action: "add", sign: op.Adds, Host: text, Reason: text, Hooks: []string{text}})
 		view.Refusals = append(view.Refusals, state.Refusal{Guard: "mass-removal", Message: text, Approvable: true})
 		view.Held = append(view.Held, state.HeldWork{Host: text, Work: text, Reason: text}, state.HeldWork{Reason: text, Kind: string(diff.LeftOut)})
 		view.Warnings = append(view.Warnings, text)
@@ -80,9 +80,9 @@ func TestEveryCommentFits(t *testing.T) {
 func TestALongPlanKeepsItsRemovals(t *testing.T) {
 	var view planView
 	for i := range 5000 {
-		view.Steps = append(view.Steps, stepView{Action: step.Add, Role: "worker", Host: fmt.Sprint("w-", i), Reason: "the commit adds this host"})
+		view.Steps = append(view.Steps, stepView{Action: "add", sign: op.Adds, Role: "worker", Host: fmt.Sprint("w-", i), Reason: "the commit adds this host"})
 	}
-	view.Steps = append(view.Steps, stepView{Action: step.Remove, Role: "etcd", Host: "cp-3", Reason: "the commit removes this host"})
+	view.Steps = append(view.Steps, stepView{Action: "remove", sign: op.Removes, Role: "etcd", Host: "cp-3", Reason: "the commit removes this host"})
 	markdown := markdownOf(view)
 	left := len(view.Steps) - strings.Count(markdown, "this host\n")
 	for _, want := range []string{"5000 to add, 0 to change, 1 to remove", "```diff\n+ add worker   w-0 ", "removes this host\n```\n", fmt.Sprintf("No room for %d more lines", left)} {

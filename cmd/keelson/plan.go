@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/git"
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -35,11 +35,12 @@ type planView struct {
 }
 
 type stepView struct {
-	Action step.Action `json:"action"`
-	Host   string      `json:"host"`
-	Role   spec.Role   `json:"role"`
-	Reason string      `json:"reason"`
-	Hooks  []string    `json:"hooks,omitempty"`
+	Action op.Action `json:"action"`
+	Host   string    `json:"host"`
+	Role   spec.Role `json:"role"`
+	Reason string    `json:"reason"`
+	Hooks  []string  `json:"hooks,omitempty"`
+	sign   op.Sign
 }
 
 func viewOf(plan *diff.Plan) planView {
@@ -48,10 +49,10 @@ func viewOf(plan *diff.Plan) planView {
 		Warnings: plan.Warnings, Error: plan.Problem, Requests: plan.Requests,
 	}
 	for _, s := range plan.Steps {
-		if s.Action == step.Gate {
+		if s.Hidden() {
 			continue
 		}
-		shown := stepView{Action: s.Action, Host: s.Host, Role: s.Role, Reason: s.Reason}
+		shown := stepView{Action: s.Action(), Host: s.Host, Role: s.Role, Reason: s.Reason, sign: s.Effects().Sign}
 		for _, hook := range s.Hooks(slices.Concat(s.Pre, s.Post)) {
 			shown.Hooks = append(shown.Hooks, fmt.Sprintf("%s %q", hook.When, hook.Name))
 		}
@@ -183,13 +184,13 @@ func (p *page) plan(view planView) {
 
 // tally sums up the work in one sentence, which holds no text of the user's.
 func (view planView) tally() string {
-	counts := map[string]int{}
+	counts := map[op.Sign]int{}
 	for _, s := range view.Steps {
-		counts[signOf(s.Action)]++
+		counts[s.sign]++
 	}
 	switch {
 	case len(view.Steps) > 0:
-		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts["+"], counts["~"], counts["-"])
+		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts[op.Adds], counts[op.Changes], counts[op.Removes])
 	case len(view.Held) > 0 && view.unseen > 0:
 		return fmt.Sprintf("Nothing can be done now: %s did not answer.", count(view.unseen, "host"))
 	case len(view.Held) > 0:
@@ -214,7 +215,7 @@ func stepRows(steps []stepView) (rows [][]string) {
 			hosts = append(hosts, next.Host)
 		}
 		where, reason := s.Host, s.Reason
-		if len(hosts) < fewest || s.Action != step.Configure && s.Action != step.Stage {
+		if len(hosts) < fewest || s.Action != op.ActionConfigure && s.Action != op.ActionStage {
 			hosts = []string{s.Host}
 		} else {
 			names := strings.Join(hosts[:min(len(hosts), named)], ", ")
@@ -226,22 +227,8 @@ func stepRows(steps []stepView) (rows [][]string) {
 		if len(s.Hooks) > 0 {
 			reason += "; hooks: " + strings.Join(s.Hooks, ", ")
 		}
-		rows = append(rows, []string{signOf(s.Action) + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), where, reason})
+		rows = append(rows, []string{string(cmp.Or(s.sign, " ")) + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), where, reason})
 		steps = steps[len(hosts):]
 	}
 	return rows
-}
-
-func signOf(action step.Action) string {
-	switch action {
-	case step.Add:
-		return "+"
-	case step.Remove, step.Clean, step.Purge:
-		return "-"
-	case step.Configure, step.Upgrade, step.Label, step.Addons, step.Reboot, step.Reimage, step.Restore, step.Rotate, step.Cordon, step.Renew,
-		step.Recover, step.Downgrade, step.ResetTrust, step.RefreshPods, step.Compact, step.Defragment, step.Disarm:
-		return "~"
-	default:
-		return " "
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -89,7 +90,7 @@ func TestAPipeGetsOnePlainLineForEachEvent(t *testing.T) {
 	p, stdout, stderr := watched(0, 0)
 	failed := adding("w-1", state.StepFailed)
 	failed.Error = "kubelet \x1b[31mdid not start\nits journal"
-	p.Plan(&diff.Plan{ID: "0123456789ab", Commit: strings.Repeat("c", 40), Steps: []*step.Step{{Action: step.Gate}, {Action: step.Add}}})
+	p.Plan(&diff.Plan{ID: "0123456789ab", Commit: strings.Repeat("c", 40), Steps: []*step.Step{{Op: &op.Gate{}}, {Op: &op.Add{}}}})
 	p.Step(state.StepResult{Action: "fetch", Status: state.StepDone, Seconds: 0.5}, "")
 	p.Step(adding("w-1", state.StepRunning), "")
 	p.Step(adding("w-1", state.StepRunning), "uploading kubelet")

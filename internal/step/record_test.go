@@ -9,6 +9,7 @@ import (
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -60,9 +61,21 @@ func run(t *testing.T, current *state.State, s step.Step, succeeds bool) {
 }
 
 func TestRolesMoveThroughTheirLife(t *testing.T) {
-	prepare := step.Step{Action: step.Prepare, Roles: []spec.Role{etcd}, Work: state.WorkJoin}
-	add := step.Step{Action: step.Add, Role: etcd, Work: state.WorkJoin}
-	remove := step.Step{Action: step.Remove, Role: etcd, Work: state.WorkRemove}
+	prepare := step.Step{
+		Op:     &op.Prepare{},
+		Target: op.Target{Roles: []spec.Role{etcd}},
+		Work:   state.WorkJoin,
+	}
+	add := step.Step{
+		Op:     &op.Add{},
+		Target: op.Target{Role: etcd},
+		Work:   state.WorkJoin,
+	}
+	remove := step.Step{
+		Op:     &op.Remove{},
+		Target: op.Target{Role: etcd},
+		Work:   state.WorkRemove,
+	}
 	for name, c := range map[string]struct {
 		phase        state.Phase
 		step         step.Step
@@ -94,7 +107,7 @@ func TestRolesMoveThroughTheirLife(t *testing.T) {
 func TestOnlyAVerifiedControlPlaneEndsACreation(t *testing.T) {
 	for role, want := range map[spec.Role]state.Phase{worker: state.Creating, etcd: state.Creating, plane: state.Running} {
 		current := with(state.Creating, roles{role: state.Up})
-		run(t, current, step.Step{Action: step.Verify, Roles: []spec.Role{role}}, true)
+		run(t, current, step.Step{Op: &op.Verify{}, Target: op.Target{Roles: []spec.Role{role}}}, true)
 		if current.Cluster.Phase != want || current.Hosts["a"].Roles[role] != state.Active {
 			t.Errorf("%s: %+v", role, current)
 		}
@@ -103,8 +116,8 @@ func TestOnlyAVerifiedControlPlaneEndsACreation(t *testing.T) {
 
 func TestARolledBackHostKeepsOnlyItsBackOff(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Up})
-	run(t, current, step.Step{Action: step.Verify, Work: state.WorkJoin}, false)
-	run(t, current, step.Step{Action: step.Remove, Role: worker, Removal: step.Removal{Final: true}}, true)
+	run(t, current, step.Step{Op: &op.Verify{}, Work: state.WorkJoin}, false)
+	run(t, current, step.Step{Op: &op.Remove{Final: true}, Target: op.Target{Role: worker}}, true)
 	if host := current.Hosts["a"]; host.Claimed || len(host.Roles) > 0 || !host.Failures[state.WorkJoin].RetryAt.After(now) {
 		t.Errorf("%+v", host)
 	}
@@ -112,14 +125,20 @@ func TestARolledBackHostKeepsOnlyItsBackOff(t *testing.T) {
 
 func TestACleanUpIsOwedUntilItIsDone(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Active})
-	run(t, current, step.Step{Action: step.Remove, Role: worker, Removal: step.Removal{Final: true, Owed: true}}, true)
+	run(t, current, step.Step{
+		Op:     &op.Remove{Final: true, CleanLater: true},
+		Target: op.Target{Role: worker},
+	}, true)
 	if len(current.Hosts) > 0 || len(current.Cluster.Owed) != 1 {
 		t.Fatalf("%+v", current)
 	}
 	// Another machine has taken the name.
 	current.Hosts["a"] = state.Host{Claimed: true}
 	debt := current.Cluster.Owed[0]
-	clean := step.Step{Action: step.Clean, Work: state.WorkRemove, Removal: step.Removal{Final: true, Debt: &debt}}
+	clean := step.Step{
+		Op:   &op.FinishCleanup{Cleanup: debt},
+		Work: state.WorkRemove,
+	}
 	run(t, current, clean, false)
 	if current.Cluster.Owed[0].Failures[state.WorkRemove].Attempts != 1 {
 		t.Errorf("%+v", current.Cluster.Owed)
@@ -135,11 +154,11 @@ func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 	debt, elsewhere := state.Debt{Host: spec.Host{Name: "a", Address: "here"}}, state.Debt{Host: spec.Host{Name: "a", Address: "there"}}
 	debt.ClusterID, elsewhere.ClusterID = current.Cluster.ID, current.Cluster.ID
 	current.Cluster.Owed = []state.Debt{debt, elsewhere}
-	run(t, current, step.Step{Action: step.Clean, Removal: step.Removal{Final: true, Debt: &debt, KeepsDebt: true}}, true)
+	run(t, current, step.Step{Op: &op.FinishCleanup{Cleanup: debt, StaysPending: true}}, true)
 	if len(current.Cluster.Owed) != 2 {
 		t.Fatalf("%+v", current.Cluster.Owed)
 	}
-	prepare := step.Step{Action: step.Prepare, Host: "a", Ceph: step.Ceph{Wiped: true}}
+	prepare := step.Step{Op: &op.Prepare{WipesOSDs: true}, Target: op.Target{Host: "a"}}
 	prepare.Machine.Entry = debt.Host
 	current.Apply(prepare.Begin(current))
 	if cluster := current.Cluster; len(cluster.Owed) != 1 || !cluster.Owed[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
@@ -150,12 +169,18 @@ func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 func TestHooksAreOwedFromTheStartOfAStep(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Active})
 	for range 2 {
-		run(t, current, step.Step{Action: step.Upgrade, Owes: spec.PostUpgrade, Work: state.WorkRollout}, false)
+		run(t, current, step.Step{
+			Op:   &op.Upgrade{PendingHooks: spec.PostUpgrade},
+			Work: state.WorkRollout,
+		}, false)
 	}
 	if difference := cmp.Diff([]spec.Event{spec.PostUpgrade}, current.Hosts["a"].Owes); difference != "" {
 		t.Error(difference)
 	}
-	run(t, current, step.Step{Action: step.Hook, Post: []spec.Event{spec.PostUpgrade}}, true)
+	run(t, current, step.Step{
+		Op:   &op.Hook{Event: spec.PostUpgrade},
+		Post: []spec.Event{spec.PostUpgrade},
+	}, true)
 	if owes := current.Hosts["a"].Owes; len(owes) > 0 {
 		t.Errorf("it still owes %v", owes)
 	}
@@ -165,7 +190,10 @@ func TestObjectsAreListedBeforeTheyAreApplied(t *testing.T) {
 	old, fresh := state.ObjectID{Kind: "ConfigMap", Name: "old"}, state.ObjectID{Kind: "ConfigMap", Name: "new"}
 	current := with(state.Running, nil)
 	current.Objects = []state.Object{{ObjectID: old, Digest: "1"}}
-	run(t, current, step.Step{Action: step.Addons, Work: state.WorkAddons, Apply: []addon.Object{{ObjectID: fresh, Digest: "2"}}}, false)
+	run(t, current, step.Step{
+		Op:   &op.Addons{Apply: []addon.Object{{ObjectID: fresh, Digest: "2"}}},
+		Work: state.WorkAddons,
+	}, false)
 	if difference := cmp.Diff([]state.Object{{ObjectID: old, Digest: "1"}, {ObjectID: fresh}}, current.Objects); difference != "" {
 		t.Error(difference)
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -121,7 +121,7 @@ func (n notes) sinceObserved() map[string]state.HostResult {
 			news[s.Host] = state.HostResult{Result: state.HostFailed, Cause: s.says()}
 		case s.Status == state.StepRunning:
 			news[s.Host] = state.HostResult{Result: working, Cause: s.says()}
-		case s.Status == state.StepDone && s.Action == string(step.Verify) && news[s.Host].Result != working:
+		case s.Status == state.StepDone && s.Action == string(op.ActionVerify) && news[s.Host].Result != working:
 			news[s.Host] = state.HostResult{Result: state.HostReady}
 		}
 	}

@@ -1,0 +1,67 @@
+package op
+
+import (
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Configure makes components equal to what is rendered for them.
+type Configure struct {
+	unrecorded
+	Components []component.Name
+	// Readdress is set when etcd must learn its member's new address.
+	Readdress   bool
+	StopsMember bool
+}
+
+func (*Configure) Action(Target) Action { return ActionConfigure }
+
+func (o *Configure) Effects(Target) Effects {
+	return Effects{Sign: Changes, StopsMember: o.StopsMember}
+}
+
+// Upgrade is Configure with another release.
+type Upgrade struct {
+	Configure
+	// PendingHooks is an event whose hooks become due.
+	PendingHooks spec.Event
+}
+
+func (*Upgrade) Action(Target) Action { return "upgrade" }
+
+func (o *Upgrade) Begin(on Target, current *state.State) state.Change {
+	if o.PendingHooks == "" {
+		return state.Change{}
+	}
+	return editHost(on, current, func(host *state.Host) { expectHooks(host, o.PendingHooks) })
+}
+
+func (*Upgrade) Done(on Target, current *state.State, _ time.Time) state.Change {
+	return pinVersions(on, current)
+}
+
+func pinVersions(on Target, current *state.State) state.Change {
+	return editHost(on, current, func(host *state.Host) { host.Versions = versionsOf(on.Machine) })
+}
+
+// Renew replaces certificates where all other work is held.
+type Renew struct {
+	unrecorded
+	Component   component.Name
+	Leaves      []component.Leaf
+	StopsMember bool
+}
+
+func (*Renew) Action(Target) Action { return "renew" }
+
+func (o *Renew) Effects(Target) Effects { return Effects{Sign: Changes, StopsMember: o.StopsMember} }
+
+// Rotate moves the rotation of keys on by one stage.
+type Rotate struct{ unrecorded }
+
+func (*Rotate) Action(Target) Action { return "rotate" }
+
+func (*Rotate) Effects(Target) Effects { return Effects{Sign: Changes} }

@@ -1,0 +1,43 @@
+package op
+
+import (
+	"time"
+
+	"keelson.dev/keelson/state"
+)
+
+// Snapshot saves etcd's data.
+type Snapshot struct {
+	unrecorded
+	// Name is set for a snapshot that a person has asked for.
+	Name string
+}
+
+func (*Snapshot) Action(Target) Action { return ActionSnapshot }
+
+func (*Snapshot) Effects(Target) Effects { return Effects{} }
+
+// Compact drops etcd's history.
+type Compact struct{ unrecorded }
+
+func (*Compact) Action(Target) Action { return "compact" }
+
+func (*Compact) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+// Defragment gives one member's free pages back.
+type Defragment struct{ unrecorded }
+
+func (*Defragment) Action(Target) Action { return "defragment" }
+
+func (*Defragment) Effects(Target) Effects { return Effects{Sign: Changes, StopsMember: true} }
+
+func (*Defragment) Done(on Target, current *state.State, now time.Time) state.Change {
+	return editHost(on, current, func(host *state.Host) { host.Defragmented = now })
+}
+
+// Disarm lifts the alarm NOSPACE.
+type Disarm struct{ unrecorded }
+
+func (*Disarm) Action(Target) Action { return "disarm" }
+
+func (*Disarm) Effects(Target) Effects { return Effects{Sign: Changes} }

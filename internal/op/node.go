@@ -1,0 +1,85 @@
+package op
+
+import (
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/state"
+)
+
+// Label gives a Node the labels, annotations and taints of its entry.
+type Label struct{ unrecorded }
+
+func (*Label) Action(Target) Action { return "label" }
+
+func (*Label) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+// Cordon keeps pods off a Node whose host was removed.
+type Cordon struct{ unrecorded }
+
+func (*Cordon) Action(Target) Action { return "cordon" }
+
+func (*Cordon) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+// DeleteNode deletes a Node that has no host.
+type DeleteNode struct{ unrecorded }
+
+func (*DeleteNode) Action(Target) Action { return "clean" }
+
+func (*DeleteNode) Effects(Target) Effects { return Effects{Sign: Removes} }
+
+// Drain cordons a Node, and evicts its pods.
+type Drain struct {
+	unrecorded
+	// StopsMember is set when what follows takes an etcd member down, so that no pod moves in vain.
+	StopsMember bool
+	// IgnoresCeph is set in a rollback, where no operation on Ceph comes first.
+	IgnoresCeph bool
+}
+
+func (*Drain) Action(Target) Action { return "drain" }
+
+func (o *Drain) Effects(Target) Effects { return Effects{StopsMember: o.StopsMember} }
+
+// Uncordon verifies a host, and lets pods back onto it.
+type Uncordon struct {
+	unrecorded
+	Components []component.Name
+}
+
+func (*Uncordon) Action(Target) Action { return "release" }
+
+func (*Uncordon) Effects(Target) Effects { return Effects{} }
+
+// Reboot restarts a machine, and waits for it.
+type Reboot struct {
+	unrecorded
+	// BootID is the boot that ends.
+	BootID      string
+	StopsMember bool
+}
+
+func (*Reboot) Action(Target) Action { return "reboot" }
+
+func (o *Reboot) Effects(Target) Effects { return Effects{Sign: Changes, StopsMember: o.StopsMember} }
+
+func (o *Reboot) Begin(on Target, current *state.State) state.Change {
+	return editHost(on, current, func(host *state.Host) { host.RebootFrom = o.BootID })
+}
+
+func (*Reboot) Done(on Target, current *state.State, _ time.Time) state.Change {
+	return editHost(on, current, func(host *state.Host) {
+		host.Reboot, host.RebootFrom, host.RebootRequest = false, "", ""
+	})
+}
+
+// Reimage waits for a machine to come back blank from its reimage hook.
+type Reimage struct {
+	unrecorded
+	// BootID is the boot that ends.
+	BootID string
+}
+
+func (*Reimage) Action(Target) Action { return "reimage" }
+
+func (*Reimage) Effects(Target) Effects { return Effects{Sign: Changes} }

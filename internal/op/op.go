@@ -1,0 +1,96 @@
+// Package op has one type for each kind of work that a plan can hold: what it needs, what it disturbs,
+// and what it writes to the state. It does no I/O and reads no clock. Every operation can be run twice.
+package op
+
+import (
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Op is an operation.
+type Op interface {
+	Action(Target) Action
+	Effects(Target) Effects
+	// Begin is the intent that must be on disk before the operation touches anything.
+	Begin(Target, *state.State) state.Change
+	// Done is the outcome of its success.
+	Done(Target, *state.State, time.Time) state.Change
+}
+
+// Target is what an operation works on.
+type Target struct {
+	// Host is empty for work on the cluster as a whole.
+	Host string
+	Role spec.Role
+	// Roles are those that the work concerns, and that its hooks are chosen by.
+	Roles  []spec.Role
+	Layout *component.Layout
+	// Machine has the roles that the host holds afterwards.
+	Machine component.Machine
+	// Absent is set when the machine must not be touched: it is out of reach, or no longer ours.
+	Absent bool
+}
+
+// Action is an operation's name in plans, logs and JSON. Several operations may share one.
+type Action string
+
+// The actions that are told apart in stored results.
+const (
+	// ActionGate is not shown to users.
+	ActionGate      Action = "gate"
+	ActionStage     Action = "stage"
+	ActionVerify    Action = "verify"
+	ActionConfigure Action = "configure"
+	ActionSnapshot  Action = "snapshot"
+)
+
+// Sign says whether an operation adds, changes or removes something. It is empty for one that only serves others.
+type Sign string
+
+// The signs.
+const (
+	Adds    Sign = "+"
+	Changes Sign = "~"
+	Removes Sign = "-"
+)
+
+// Effects are what an operation disturbs.
+type Effects struct {
+	Sign Sign
+	// StopsMember is set when an etcd member is down for a while.
+	StopsMember bool
+}
+
+// unrecorded is embedded by operations that write nothing to the state at one end, or at both.
+type unrecorded struct{}
+
+func (unrecorded) Begin(Target, *state.State) state.Change           { return state.Change{} }
+func (unrecorded) Done(Target, *state.State, time.Time) state.Change { return state.Change{} }
+
+// editHost changes the target's record, if it has one.
+func editHost(on Target, current *state.State, edit func(*state.Host)) state.Change {
+	host, known := current.Hosts[on.Host]
+	if !known {
+		return state.Change{}
+	}
+	edit(&host)
+	return putHost(on, host)
+}
+
+func putHost(on Target, host state.Host) state.Change {
+	return state.Change{Hosts: map[string]*state.Host{on.Host: &host}}
+}
+
+// editCluster adds an edit of the cluster's record to a change.
+func editCluster(change state.Change, current *state.State, edit func(*state.Cluster)) state.Change {
+	cluster := current.Cluster
+	if change.Cluster != nil {
+		cluster = *change.Cluster
+	}
+	edit(&cluster)
+	change.Cluster = &cluster
+	return change
+}

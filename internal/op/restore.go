@@ -1,0 +1,130 @@
+package op
+
+import (
+	"net/netip"
+	"time"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/state"
+)
+
+// Unpack puts a snapshot beside a member's data. It is what can fail in a restore, so it runs while etcd does.
+type Unpack struct {
+	unrecorded
+	Snapshot string
+	// Founders are the members of the restored etcd.
+	Founders map[string]netip.Addr
+}
+
+func (*Unpack) Action(Target) Action { return "unpack" }
+
+func (*Unpack) Effects(Target) Effects { return Effects{} }
+
+// Stop stops etcd and what uses it.
+type Stop struct {
+	unrecorded
+	Components []component.Name
+}
+
+func (*Stop) Action(Target) Action { return "stop" }
+
+func (*Stop) Effects(Target) Effects { return Effects{} }
+
+func (*Stop) Begin(_ Target, current *state.State) state.Change {
+	return beginRestore(state.Change{}, current)
+}
+
+// Recover makes a one-member etcd of a copy of a survivor's data.
+type Recover struct{ unrecorded }
+
+func (*Recover) Action(Target) Action { return "recover" }
+
+func (*Recover) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+func (*Recover) Begin(_ Target, current *state.State) state.Change {
+	return beginRestore(state.Change{}, current)
+}
+
+// Restore puts what Unpack or Recover has made in the place of a member's data.
+type Restore struct {
+	unrecorded
+	// Founders are the members of the restored etcd.
+	Founders map[string]netip.Addr
+}
+
+func (*Restore) Action(Target) Action { return "restore" }
+
+func (*Restore) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+func (*Restore) Begin(_ Target, current *state.State) state.Change {
+	return beginRestore(state.Change{}, current)
+}
+
+func (*Restore) Done(on Target, current *state.State, _ time.Time) state.Change {
+	return editHost(on, current, func(host *state.Host) { host.Rewound = false })
+}
+
+// Downgrade stops components of a newer minor release, and has them start next at the machine's versions.
+type Downgrade struct {
+	unrecorded
+	Components []component.Name
+}
+
+func (*Downgrade) Action(Target) Action { return "downgrade" }
+
+func (*Downgrade) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+func (*Downgrade) Begin(_ Target, current *state.State) state.Change {
+	return beginRestore(state.Change{}, current)
+}
+
+func (*Downgrade) Done(on Target, current *state.State, _ time.Time) state.Change {
+	return pinVersions(on, current)
+}
+
+// ResetTrust takes out of restored data what names retired CAs or former members, before an API server reads it.
+type ResetTrust struct{ unrecorded }
+
+func (*ResetTrust) Action(Target) Action { return "reset-trust" }
+
+func (*ResetTrust) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+// EndRestore hands etcd back to the ordinary plans.
+type EndRestore struct{ unrecorded }
+
+func (*EndRestore) Action(Target) Action { return ActionGate }
+
+func (*EndRestore) Effects(Target) Effects { return Effects{} }
+
+func (*EndRestore) Done(_ Target, current *state.State, now time.Time) state.Change {
+	return editCluster(state.Change{}, current, func(cluster *state.Cluster) {
+		staleCaches := cluster.Restore.Bump == 0 || cluster.Refresh != nil && cluster.Refresh.StaleCaches
+		cluster.Refresh = &state.Refresh{Since: now, StaleCaches: staleCaches}
+		cluster.Restored = cluster.Restore.Token
+		cluster.Restore = nil
+		cluster.PruneNodes = true
+	})
+}
+
+// RefreshPods replaces the pods that a restore has left with dead credentials or stale caches.
+type RefreshPods struct{ unrecorded }
+
+func (*RefreshPods) Action(Target) Action { return "refresh-pods" }
+
+func (*RefreshPods) Effects(Target) Effects { return Effects{Sign: Changes} }
+
+func (*RefreshPods) Done(_ Target, current *state.State, _ time.Time) state.Change {
+	return editCluster(state.Change{}, current, func(cluster *state.Cluster) { cluster.Refresh = nil })
+}
+
+// beginRestore notes that a restore has disturbed the cluster, and so must be finished.
+func beginRestore(change state.Change, current *state.State) state.Change {
+	if restore := current.Cluster.Restore; restore == nil || !restore.Cancellable {
+		return change
+	}
+	return editCluster(change, current, func(cluster *state.Cluster) {
+		begun := *cluster.Restore
+		begun.Cancellable, begun.Previous = false, nil
+		cluster.Restore = &begun
+	})
+}
