@@ -4,6 +4,11 @@ import (
 	"net/netip"
 	"time"
 
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/verdict"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/intent"
+	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
@@ -62,35 +67,35 @@ func blankMachine() facts.Host {
 
 func assumeMembers(seen *facts.Observation, in Input) {
 	in.Seen = facts.Observation{Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: facts.Known(true)}}
-	p := newPlanner(in)
-	p.survey()
-	for _, h := range p.hosts {
-		if h.record.Claimed {
-			h.presence = ours
+	p := graph.New(in)
+	world.Survey(p.World)
+	for _, h := range p.Hosts {
+		if h.Record.Claimed {
+			h.Presence = world.Ours
 		}
-		if h.record.Roles[spec.RoleEtcd].Serves() {
-			p.memberUp(h)
+		if h.Record.Roles[spec.RoleEtcd].Serves() {
+			p.MemberUp(h)
 		}
-		if h.record.Roles[spec.RoleControlPlane].Serves() {
-			h.editable().Units[component.APIServer.Unit()] = facts.Unit{Running: true}
-			seen.Nodes, seen.APIProblem = p.nodes, ""
+		if h.Record.Roles[spec.RoleControlPlane].Serves() {
+			h.Editable().Units[component.APIServer.Unit()] = facts.Unit{Running: true}
+			seen.Nodes, seen.APIProblem = p.Nodes, ""
 		}
 	}
-	p.relayout()
-	for _, h := range p.hosts {
-		if !h.record.Claimed {
+	converge.Relayout(p)
+	for _, h := range p.Hosts {
+		if !h.Record.Claimed {
 			continue
 		}
-		roles := rolesWhere(func(role spec.Role) bool { return h.record.Roles[role].Serves() })
-		component.SettlePackages(p.spec, roles, h.editable())
-		p.settle(h, p.drifts(h, h.machine(h.record.Held()), component.Names(p.spec, roles)))
+		roles := world.RolesWhere(func(role spec.Role) bool { return h.Record.Roles[role].Serves() })
+		component.SettlePackages(p.Spec, roles, h.Editable())
+		converge.AssumeApplied(p, h, converge.Drifts(p, h, h.Machine(h.Record.Held()), component.Names(p.Spec, roles)))
 		if spec.IsNode(roles) {
-			p.nodeReady(h, roles)
+			p.NodeReady(h, roles)
 		}
-		seen.Hosts[facts.EndpointOf(h.entry)] = h.seen
+		seen.Hosts[facts.EndpointOf(h.Entry)] = h.Seen
 	}
-	seen.Etcd = p.etcd
-	seen.Etcd.Quorum = facts.Known(len(p.etcd.Members) > 0)
+	seen.Etcd = p.Etcd
+	seen.Etcd.Quorum = facts.Known(len(p.Etcd.Members) > 0)
 }
 
 // StateOf makes up the state of a cluster that a commit has created.
@@ -103,13 +108,13 @@ func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State
 	}
 	unheld := *created
 	unheld.Spec = &entries
-	p := newPlanner(Input{Target: &unheld, State: current, Keys: keys, Seen: Assume(current, nil, &entries, keys, now), Now: now, Began: now})
-	p.survey()
-	p.intend()
-	p.create()
-	p.plan.Intent = state.Change{}
-	p.complete()
-	p.state.Completed = p.plan.Intent.Completed
-	p.state.Accepted.Spec = created.Spec
-	return p.state
+	p := graph.New(Input{Target: &unheld, State: current, Keys: keys, Seen: Assume(current, nil, &entries, keys, now), Now: now, Began: now})
+	world.Survey(p.World)
+	intent.Make(p)
+	create(p)
+	p.Plan.Intent = state.Change{}
+	verdict.Complete(p)
+	p.State.Completed = p.Plan.Intent.Completed
+	p.State.Accepted.Spec = created.Spec
+	return p.State
 }

@@ -3,6 +3,7 @@ package diff
 import (
 	"maps"
 
+	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/fence"
@@ -15,13 +16,13 @@ type Render func(*component.Layout, component.Name, component.Machine) (componen
 
 // ComputeWith is Compute with another way to render. broken may name a check of quorum or of the fence, which then allows everything.
 func ComputeWith(in Input, render Render, broken string) *Plan {
-	p := newPlanner(in)
-	p.render = render
+	p := graph.New(in)
+	p.Render = render
 	switch broken {
 	case "Fence":
-		p.checkFence = func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal { return nil }
+		p.CheckFence = func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal { return nil }
 	case "Nonces":
-		p.checkFence = func(current *state.State, target *spec.Cluster, machines fence.Machines) []state.Refusal {
+		p.CheckFence = func(current *state.State, target *spec.Cluster, machines fence.Machines) []state.Refusal {
 			ahead := maps.Clone(machines)
 			maps.DeleteFunc(ahead, func(_ facts.Endpoint, have facts.Host) bool { return have.Epoch.Serial <= current.Fence.Epoch.Serial })
 			return fence.Check(current, target, ahead)
@@ -32,11 +33,11 @@ func ComputeWith(in Input, render Render, broken string) *Plan {
 			in.Seen.Hosts[at] = have
 		}
 	case "CanAdd":
-		p.canAdd = func(facts.Etcd, string) error { return nil }
+		p.CanAdd = func(facts.Etcd, string) error { return nil }
 	case "CanRemove":
-		p.canRemove = func(facts.Etcd, uint64) error { return nil }
+		p.CanRemove = func(facts.Etcd, uint64) error { return nil }
 	case "CanRestart":
-		p.canRestart = func(facts.Etcd, uint64) error { return nil }
+		p.CanRestart = func(facts.Etcd, uint64) error { return nil }
 	}
-	return p.compute()
+	return compute(p)
 }

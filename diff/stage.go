@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
@@ -37,7 +38,7 @@ func Staging(in Input) *Plan {
 			plan.Steps = append(plan.Steps, &step.Step{
 				Op: &op.Stage{Components: component.Names(cluster, entry.Roles)},
 				Target: op.Target{Host: entry.Name, Layout: layout, Machine: component.Machine{
-					Entry: entry, Roles: entry.Roles, EtcdVersion: firstVersion(etcd, spec.DefaultEtcdVersion()),
+					Entry: entry, Roles: entry.Roles, EtcdVersion: world.FirstVersion(etcd, spec.DefaultEtcdVersion()),
 					ControlPlaneVersion: cluster.Kubernetes.Version, AgentVersion: cluster.Kubernetes.Version,
 				}},
 				Reason: "put packages, binaries and images in place",

@@ -1,0 +1,42 @@
+package graph
+
+import (
+	"time"
+
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// Plan is what to do, or why not.
+type Plan struct {
+	ID     string
+	Commit string
+	// Steps stand in an order in which they could run.
+	Steps []*step.Step
+	// Refusals forbid the whole plan.
+	Refusals []state.Refusal
+	// Fenced is set when the refusals forbid repairs too, and any write to a host.
+	Fenced bool
+	// Problem says why the cluster can be neither created nor restored.
+	Problem string
+	// Held is work that is due and is not in the plan.
+	Held     []Hold
+	Warnings []string
+	// WakeAt is when work that is deferred can be done, if any is.
+	WakeAt time.Time
+	// Requests are those that a pass would act on. The planner leaves them to its caller.
+	Requests []state.Request
+	// Intent must be on disk before the first step.
+	Intent state.Change
+	// Hosts says how each host stands before the plan.
+	Hosts []state.HostResult
+}
+
+// Hold is work that waits.
+type Hold struct {
+	Host   string        `json:"host,omitempty"`
+	Work   string        `json:"work"`
+	Reason string        `json:"reason"`
+	Kind   obstacle.Kind `json:"kind"`
+}

@@ -1,0 +1,77 @@
+package graph
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/state"
+)
+
+// Rewind puts the state back to how it stands before the first step, so that the intent can be added to.
+func (b *Builder) Rewind() {
+	b.State = world.EditableCopy(b.In.State)
+	b.State.Apply(b.Plan.Intent)
+}
+
+func (b *Builder) EndBackOffs() {
+	b.EditFailures(func(_ WorkItem, failure *state.Failure) bool {
+		failure.RetryAt = time.Time{}
+		return true
+	})
+}
+
+// Record adds to the plan's intent. Steps that follow build on it.
+func (b *Builder) Record(change state.Change) {
+	b.State.Apply(change)
+	intent := &b.Plan.Intent
+	if change.Cluster != nil {
+		intent.Cluster = change.Cluster
+	}
+	if change.Accepted != nil {
+		intent.Accepted = change.Accepted
+	}
+	if len(change.Hosts) > 0 && intent.Hosts == nil {
+		intent.Hosts = map[string]*state.Host{}
+	}
+	maps.Copy(intent.Hosts, change.Hosts)
+}
+
+func (b *Builder) RecordCluster(cluster state.Cluster) {
+	if len(cluster.Owed) == 0 {
+		cluster.Owed = nil
+	}
+	if !reflect.DeepEqual(cluster, b.State.Cluster) {
+		b.Record(state.Change{Cluster: &cluster})
+	}
+}
+
+// EditFailures visits each recorded failure, and drops those for which edit says no.
+func (b *Builder) EditFailures(edit func(WorkItem, *state.Failure) (keep bool)) {
+	edited := func(owner string, failures state.Failures) state.Failures {
+		var kept state.Failures
+		for work, failure := range failures {
+			if edit(WorkItem{owner, work}, &failure) {
+				if kept == nil {
+					kept = state.Failures{}
+				}
+				kept[work] = failure
+			}
+		}
+		return kept
+	}
+	cluster := b.State.Cluster
+	cluster.Failures, cluster.Owed = edited("", cluster.Failures), slices.Clone(cluster.Owed)
+	for i, debt := range cluster.Owed {
+		cluster.Owed[i].Failures = edited(debt.Host.Name, debt.Failures)
+	}
+	b.RecordCluster(cluster)
+	for name, record := range b.State.Hosts {
+		if failures := edited(name, record.Failures); !maps.Equal(failures, record.Failures) {
+			record.Failures = failures
+			b.Record(state.Change{Hosts: map[string]*state.Host{name: &record}})
+		}
+	}
+}

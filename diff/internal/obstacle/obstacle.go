@@ -1,0 +1,61 @@
+// Package obstacle says why work cannot be done now.
+package obstacle
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Obstacle is why work cannot be done now. The zero value is none.
+type Obstacle struct {
+	Kind   Kind
+	Reason string
+}
+
+func WaitingFor(format string, args ...any) Obstacle {
+	return Obstacle{Waiting, fmt.Sprintf(format, args...)}
+}
+
+func Of(err error) Obstacle {
+	if err == nil {
+		return Obstacle{}
+	}
+	return WaitingFor("%v", err)
+}
+
+// Any is blocked without the record.
+func Any(obstacles []Obstacle) bool {
+	return slices.ContainsFunc(obstacles, func(o Obstacle) bool { return o.Kind != "" })
+}
+
+func MaskedUnit(name string) Obstacle {
+	if name == "" {
+		return Obstacle{}
+	}
+	return Obstacle{Suspended, name + " is masked; `systemctl unmask` hands it back"}
+}
+
+// Kind is what keeps work waiting.
+type Kind string
+
+// The kinds of hold.
+const (
+	// Waiting work depends on something that is down or unfinished.
+	Waiting Kind = "waiting"
+	// Failed work is backing off.
+	Failed Kind = "failed"
+	// Suspended work is on a host that a person holds, or on a masked unit.
+	Suspended Kind = "suspended"
+	// Deferred work waits for a maintenance window.
+	Deferred Kind = "deferred"
+	// LeftOut work is outside the scope of the pass.
+	LeftOut Kind = "left-out"
+)
+
+func OnlyRepairs() Obstacle {
+	return Obstacle{LeftOut, "only repairs are made until a commit can be applied"}
+}
+
+func NotRequested() Obstacle {
+	return Obstacle{LeftOut, "it is no part of this request, and follows in a full pass"}
+}

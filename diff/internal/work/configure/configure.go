@@ -1,0 +1,194 @@
+// Package configure plans repairs, changes of settings and renewals, on hosts that keep their roles.
+package configure
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/etcdcare"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// hostDrifts is a host's drift, by how much care its mending takes.
+type hostDrifts struct {
+	*world.Host
+	// gentle drifts interrupt nothing.
+	gentle, etcd, plane, agents []component.Drift
+}
+
+// All makes every running component equal to what is rendered for it:
+// etcd and the control plane one host at a time, and Nodes after a first one has shown the way.
+func All(b *graph.Builder) {
+	converge.Repoint(b)
+	var all []hostDrifts
+	var gentle []*step.Step
+	for _, h := range b.Hosts {
+		if h.Presence == world.Ours && h.Record.Claimed && len(h.ActiveRoles()) > 0 {
+			sorted := sortDrifts(b, h)
+			all, gentle = append(all, sorted), append(gentle, provide(b, h), applyWithoutRestart(b, h, sorted.gentle))
+		}
+	}
+	for _, h := range all {
+		runs := h.Active(spec.RoleEtcd) && h.Seen.EtcdData && !h.Down(component.Etcd)
+		if len(h.etcd) > 0 || runs && b.Moved(h.Host) && b.Etcd.HasQuorum() {
+			restartMember(b, h.Host, h.etcd)
+		}
+	}
+	for _, h := range all {
+		if s := restart(b, h.Host, spec.RoleControlPlane, h.plane, b.Chain); s != nil {
+			b.Chain = s
+		}
+	}
+	var agents []*step.Step
+	canary := true
+	for _, h := range all {
+		s := restart(b, h.Host, "", h.agents, b.Chain)
+		if s != nil && canary && converge.Changed(h.agents) {
+			b.Chain, canary = s, false
+		}
+		agents = append(agents, s)
+	}
+	b.Await(slices.Concat(gentle, agents)...)
+}
+
+func sortDrifts(b *graph.Builder, h *world.Host) hostDrifts {
+	sorted := hostDrifts{Host: h}
+	controlPlane := component.OfRole(spec.RoleControlPlane)
+	names := b.Components(h)
+	if member, _ := b.Member(h); !h.Seen.EtcdData || b.Etcd.HasQuorum() && member.ID == 0 {
+		// It could not start: it must join afresh.
+		names = world.Without(names, component.OfRole(spec.RoleEtcd)...)
+	}
+	for _, drift := range converge.PermittedDrifts(b, h, names) {
+		switch {
+		case !drift.Restart || drift.Reloads || drift.Name == component.Snapshots:
+			sorted.gentle = append(sorted.gentle, drift)
+		case drift.Name == component.Etcd:
+			if h.Wants(spec.RoleEtcd) || !drift.Changed {
+				sorted.etcd = append(sorted.etcd, drift)
+			}
+		case slices.Contains(controlPlane, drift.Name):
+			if b.PointedAt(h, spec.RoleControlPlane) {
+				sorted.plane = append(sorted.plane, drift)
+			}
+		case drift.Name == component.Kubelet && b.StaleCheckpoints(h):
+		case drift.Name == component.KubeProxy && !b.API:
+			b.Blocked(h, "configure kube-proxy", obstacle.WaitingFor("no API server answers"))
+		case spec.IsNode(h.Wanted) || !drift.Changed:
+			sorted.agents = append(sorted.agents, drift)
+		}
+	}
+	return sorted
+}
+
+// provide brings the packages and images that a member lacks.
+func provide(b *graph.Builder, h *world.Host) *step.Step {
+	if h.Wanted == nil {
+		return nil
+	}
+	machine := h.Machine(h.ActiveRoles())
+	lacking := converge.Provisions(b, h, machine)
+	if len(lacking) == 0 || b.Blocked(h, strings.Join(lacking, " and "), h.OnHold(), h.Masked(), scope.OutOfScope(b.World, machine.Roles...), b.Failed(h, state.WorkRollout)) {
+		return nil
+	}
+	return b.Emit(h, &step.Step{
+		Op:     &op.Stage{},
+		Target: op.Target{Machine: machine},
+		Reason: strings.Join(lacking, "; "),
+		Work:   state.WorkRollout,
+	})
+}
+
+func applyWithoutRestart(b *graph.Builder, h *world.Host, drifts []component.Drift) *step.Step {
+	if len(drifts) == 0 {
+		return nil
+	}
+	if b.Blocked(h, "configure", b.Failed(h, state.WorkRepair), converge.Unfetched(b, drifts)) {
+		converge.NoteBehind(b, h, drifts...)
+		return nil
+	}
+	return converge.Apply(b, h, &step.Step{Op: &op.Configure{Components: converge.NamesOf(drifts)}, Work: state.WorkRepair}, drifts, b.Joined)
+}
+
+// mayRestart picks the kind of work for drifts, or none if it is held. New
+// inputs can be wrong on every host, so their failure stops the rollout; damage is one host's own.
+func mayRestart(b *graph.Builder, h *world.Host, what string, drifts []component.Drift, more ...obstacle.Obstacle) state.Work {
+	work, obstacles := state.WorkRepair, []obstacle.Obstacle{b.Failed(h, state.WorkRepair)}
+	if converge.Changed(drifts) {
+		work, obstacles = state.WorkRollout, append(obstacles, b.CannotChange(h, drifts)...)
+	} else if len(drifts) > 0 && !slices.ContainsFunc(drifts, func(d component.Drift) bool { return !d.CanWait }) {
+		obstacles = append(obstacles, scope.Unrequested(b.World), scope.OutsideWindow(b.World, h))
+	}
+	if b.Blocked(h, "configure "+what, slices.Concat(obstacles, more, []obstacle.Obstacle{converge.Unfetched(b, drifts)})...) {
+		converge.NoteBehind(b, h, drifts...)
+		return ""
+	}
+	return work
+}
+
+func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component.Drift, after *step.Step) *step.Step {
+	if len(drifts) == 0 {
+		return nil
+	}
+	var noQuorum obstacle.Obstacle
+	if role == spec.RoleControlPlane {
+		noQuorum = scope.NoQuorum(b.World)
+	}
+	work := mayRestart(b, h, string(drifts[0].Name), drifts, noQuorum)
+	if work == "" {
+		return nil
+	}
+	return converge.Apply(b, h, &step.Step{
+		Op:     &op.Configure{Components: converge.NamesOf(drifts)},
+		Target: op.Target{Role: role},
+		Work:   work,
+	}, drifts, after)
+}
+
+func restartMember(b *graph.Builder, h *world.Host, drifts []component.Drift) {
+	work := mayRestart(b, h, "etcd", drifts, h.OnHold(), scope.WorkersOnly(b.World, spec.RoleEtcd), etcdcare.CanStopMember(b, h))
+	if work == "" {
+		return
+	}
+	s := &step.Step{
+		Op:     &op.Configure{Components: converge.NamesOf(drifts), StopsMember: true, Readdress: b.Moved(h)},
+		Target: op.Target{Role: spec.RoleEtcd},
+		Work:   work,
+	}
+	if len(drifts) == 0 {
+		s.Reason = "etcd knows its member at another address"
+	}
+	b.Chain = converge.Apply(b, h, s, drifts, b.Chain)
+	s.Reason += b.Outage(h)
+	if b.Etcd.HasQuorum() {
+		b.MemberUp(h)
+	}
+}
+
+// FollowRoutes takes the routes of Nodes that have left off the others.
+func FollowRoutes(b *graph.Builder) {
+	before := b.Layout.Routes
+	converge.Relayout(b)
+	if maps.Equal(b.Layout.Routes, before) {
+		return
+	}
+	for _, h := range b.Hosts {
+		if h.Presence != world.Ours {
+			continue
+		}
+		drifts := converge.PermittedDrifts(b, h, world.Only(b.Components(h), component.Routes))
+		if len(drifts) > 0 && !b.Blocked(h, "configure", b.Failed(h, state.WorkRepair)) {
+			converge.Apply(b, h, &step.Step{Op: &op.Configure{Components: converge.NamesOf(drifts)}, Work: state.WorkRepair}, drifts, b.Chain)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+// Package intent makes the edits to the state that need no step, and that steps build on.
+package intent
+
+import (
+	"reflect"
+	"slices"
+
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/guard"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/state"
+)
+
+// Make makes the edits to the state that need no step, and that the steps build on.
+func Make(b *graph.Builder) {
+	accepted := b.State.Accepted
+	newCommit := accepted == nil || accepted.Digest != b.In.Target.Digest
+	release := scope.NewRelease(b.World) && !b.In.RepairOnly
+	if b.In.Retry || newCommit || release {
+		b.EndBackOffs()
+	}
+	advancePhase(b, newCommit)
+	cluster := b.State.Cluster
+	cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), b.CleanupIsVoid)
+	if cluster.Phase == state.Creating || cluster.Phase == state.Running {
+		cluster.KeyGeneration = b.In.Keys.Generation
+		accept(b, newCommit || release)
+	}
+	if len(b.In.Keys.Rotating()) == 0 && cluster.Rotation == nil {
+		cluster.RotationRequest = nil
+	}
+	if cluster.Approval != nil && cluster.Approval.Target != b.In.Target.Digest {
+		cluster.Approval = nil
+	}
+	b.RecordCluster(cluster)
+	for _, h := range b.Hosts {
+		refreshRecord(b, h)
+		if b.FailedIn(h, state.WorkRollout) {
+			b.Stopped = h.Name()
+		}
+	}
+	for name, record := range b.State.Hosts {
+		if _, wanted := b.Spec.Host(name); !record.Claimed && (!wanted || !cluster.Phase.Exists()) {
+			b.Record(state.Change{Hosts: map[string]*state.Host{name: nil}})
+		}
+	}
+	converge.Relayout(b)
+}
+
+// accept records the target. An older commit with the same content does not take the place of a newer one.
+func accept(b *graph.Builder, newContent bool) {
+	accepted, target := b.State.Accepted, b.In.Target
+	if !newContent && (b.In.RepairOnly || !accepted.Recovered) {
+		same := accepted.Commit == target.Commit && accepted.Time.Equal(target.Time)
+		if same || target.Time.Before(accepted.Time) && b.In.History != guard.Descendant {
+			return
+		}
+	}
+	b.Record(state.Change{Accepted: &state.Revision{
+		Commit: target.Commit, Time: target.Time, Digest: target.Digest, Spec: b.Spec, Render: component.RenderVersion,
+	}})
+}
+
+// refreshRecord keeps a record's entry as the file has it, and its versions as the host has them.
+func refreshRecord(b *graph.Builder, h *world.Host) {
+	if h.Predecessor != nil {
+		return
+	}
+	h.Record = b.State.Hosts[h.Name()]
+	if !h.Record.Claimed {
+		return
+	}
+	record := h.Record
+	record.Entry, record.Versions = h.Entry, h.Versions
+	if h.Presence == world.Ours {
+		record.Image, record.Rewound = h.Image, h.Seen.Rewound
+	}
+	if _, registered := b.Nodes[h.Name()]; registered && h.Installed(component.Kubelet) {
+		// Its Node was deleted while it was away, and its kubelet has registered again.
+		record.Node = true
+	}
+	if h.Presence == world.Ours && record.RebootFrom != "" && record.RebootFrom != h.Seen.BootID || h.Presence == world.Blank {
+		record.Reboot, record.RebootFrom, record.RebootRequest = false, "", ""
+	}
+	if !reflect.DeepEqual(record, h.Record) {
+		h.Record = record
+		b.Record(state.Change{Hosts: map[string]*state.Host{h.Name(): &record}})
+	}
+}

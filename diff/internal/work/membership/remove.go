@@ -1,0 +1,291 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/configure"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/etcdcare"
+	"keelson.dev/keelson/diff/internal/work/kubenode"
+	"keelson.dev/keelson/diff/internal/work/storage"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Remove takes off the roles that the commit no longer gives: workers
+// together, then the control plane and etcd, one host at a time.
+func Remove(b *graph.Builder) {
+	unverified := unverifiedRoles(b, func(*world.Host) bool { return true })
+	arriving := unverifiedRoles(b, func(h *world.Host) bool { return h.Predecessor == nil })
+	leavers := slices.DeleteFunc(slices.Clone(b.Hosts), func(h *world.Host) bool {
+		roles, unverified := h.Unwanted(), unverified
+		if b.Ceph(h.Name()).HasOSDDown() {
+			// A storage host cannot make way for its successor until Ceph is rid of these.
+			unverified = arriving
+		}
+		return len(roles) == 0 || h.Successor != nil ||
+			b.Blocked(h, "remove "+world.RoleList(roles), slices.Concat(cannotLeave(b, h, roles), stillNeeded(b, h, roles, unverified))...)
+	})
+	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones. One that was begun comes next.
+	slices.SortStableFunc(leavers, func(one, other *world.Host) int { return cephTurn(b, one) - cephTurn(b, other) })
+	// The leader goes last, so that leadership moves once.
+	slices.SortStableFunc(leavers, func(one, other *world.Host) int { return b.Leads(one) - b.Leads(other) })
+	for _, role := range world.GoingDown(spec.Roles()) {
+		var together []*step.Step
+		for _, h := range leavers {
+			if !slices.Contains(h.Unwanted(), role) || !mayLose(b, h, role) {
+				continue
+			}
+			if s := takeOff(b, h, role, removalReason(h), true); role == spec.RoleWorker {
+				together = append(together, s)
+			} else {
+				b.Chain = s
+			}
+		}
+		b.Await(together...)
+	}
+	tidy(b)
+	configure.FollowRoutes(b)
+}
+
+func cephTurn(b *graph.Builder, h *world.Host) int {
+	switch {
+	case !b.Ceph(h.Name()).Stores():
+		return 0
+	case b.Dead(h):
+		return 1
+	case !b.State.Cluster.Storage[h.Name()].IsZero():
+		return 2
+	}
+	return 3
+}
+
+func removalReason(h *world.Host) string {
+	if h.Wanted == nil {
+		return "the commit removes this host"
+	}
+	return "the commit takes this role from it"
+}
+
+// unverifiedRoles names, for each role, a host that counts and has yet to join with it.
+func unverifiedRoles(b *graph.Builder, counts func(*world.Host) bool) map[spec.Role]string {
+	unverified := map[spec.Role]string{}
+	for _, h := range b.Hosts {
+		for _, role := range h.Wanted {
+			if !h.Active(role) && unverified[role] == "" && counts(h) {
+				unverified[role] = h.Name()
+			}
+		}
+	}
+	return unverified
+}
+
+// cannotLeave lists what stands in the way of any removal of these roles.
+func cannotLeave(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.Obstacle {
+	obstacles := []obstacle.Obstacle{h.OnHold(), scope.OutOfScope(b.World, roles...), b.Failed(h, state.WorkRemove)}
+	if h.Record.Node {
+		obstacles = append(obstacles, scope.NodesUnknown(b.World))
+	}
+	if h.ShedsPods() {
+		obstacles = append(obstacles, storage.Unknown(b, h), storage.Busy(b, h))
+	}
+	obstacles = append(obstacles, storage.BetweenRoles(b, h), busy(b, h))
+	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].Kind == "" {
+		obstacles = append(obstacles, etcdcare.CanRemoveMember(b, h), b.ClusterFailed(state.WorkSnapshot))
+	}
+	if slices.Contains(roles, spec.RoleControlPlane) && obstacles[1].Kind == "" {
+		obstacles = append(obstacles, lastAPIServer(b, h))
+	}
+	return append(obstacles, scope.OutsideWindow(b.World, h))
+}
+
+// busy is an obstacle on a host that answers, and only counts as out of reach while an earlier pass's script
+// runs there. To remove it as a dead one would skip its hooks.
+func busy(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	if h.Presence == world.Away && b.In.Seen.Hosts[facts.EndpointOf(h.Entry)].Busy {
+		return obstacle.WaitingFor("%s", h.Problem)
+	}
+	return obstacle.Obstacle{}
+}
+
+// stillNeeded keeps a host whole until what replaces it has joined, and all others point there.
+func stillNeeded(b *graph.Builder, h *world.Host, roles []spec.Role, unverified map[spec.Role]string) (obstacles []obstacle.Obstacle) {
+	for _, role := range roles {
+		switch {
+		case !h.Record.Roles[role].Serves():
+		case unverified[role] != "":
+			obstacles = append(obstacles, obstacle.WaitingFor("%s has not joined as %s yet", unverified[role], role))
+		case b.PointedAt(h, role):
+			obstacles = append(obstacles, obstacle.WaitingFor("no %s host that stays is healthy", role))
+		case b.Behind[role] != "" && !b.Dead(h):
+			obstacles = append(obstacles, obstacle.WaitingFor("%s is not yet pointed at the %s hosts that stay", b.Behind[role], role))
+		}
+	}
+	return obstacles
+}
+
+// lastAPIServer is an obstacle when no other API server that stays is working.
+func lastAPIServer(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	arriving := false
+	for _, other := range b.Plane {
+		// One that is to leave stays until h's successor has joined.
+		stays := other.Wants(spec.RoleControlPlane)
+		if other == h || !stays && (h.Successor == nil || !h.Successor.Wants(spec.RoleControlPlane)) {
+			continue
+		}
+		if other.Active(spec.RoleControlPlane) && b.ServesAPI(other) {
+			return obstacle.Obstacle{}
+		}
+		arriving = arriving || stays && !other.Active(spec.RoleControlPlane) && other.Predecessor == nil
+	}
+	if !h.Record.Roles[spec.RoleControlPlane].Serves() && b.API {
+		return obstacle.Obstacle{}
+	}
+	if !arriving && b.Nodes != nil {
+		b.Hazards.API = append(b.Hazards.API, h.Name())
+		return obstacle.WaitingFor("no other API server that stays is working; mend one, or add a controlplane host under a new name")
+	}
+	return obstacle.WaitingFor("no other API server that stays is working")
+}
+
+// mayLose checks etcd again, since the removals before this one have changed its sums.
+func mayLose(b *graph.Builder, h *world.Host, role spec.Role) bool {
+	return role != spec.RoleEtcd || !b.Blocked(h, "remove etcd", etcdcare.CanRemoveMember(b, h))
+}
+
+// takeOff removes a role, after a drain if the host's pods must go. A rollback runs no hooks, and purges no OSD.
+func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byCommit bool) *step.Step {
+	leaving := append(h.Unwanted(), role)
+	staying := slices.DeleteFunc(h.Record.Held(), func(held spec.Role) bool { return slices.Contains(leaving, held) })
+	// A removal that began by handing its OSDs to a successor has not dealt with them.
+	vacated := h.Record.Roles[role] == state.Leaving && len(b.ToPurge[h.Name()]) == 0
+	if (role == spec.RoleWorker || !spec.IsNode(staying)) && !vacated {
+		drain := func() *step.Step {
+			return kubenode.Drain(b, h, &op.Drain{IgnoresCeph: !byCommit}, "its pods must move before it leaves", state.WorkRemove)
+		}
+		switch {
+		case byCommit:
+			if first := storage.Vacate(b, h, drain); first != nil {
+				announceLeave(b, h, first)
+			}
+		case h.IsNode() && b.Ceph(h.Name()).Stores():
+			// It stays a Node, and its daemons were there before the join that failed.
+		default:
+			drain()
+		}
+	}
+	if member, listed := b.Member(h); role == spec.RoleEtcd && listed && !member.Learner && byCommit {
+		etcdcare.SnapshotFirst(b)
+	}
+	s := Removal(b, h, role, reason)
+	if byCommit {
+		announceLeave(b, h, s)
+	}
+	if b.CephLeft[h.Name()] {
+		b.CephChain = s
+	}
+	return EmitRemoval(b, h, s, b.Chain)
+}
+
+// Removal is the step that takes off a role, and all that the remaining roles do not need.
+// Without a role, it takes off only the latter.
+func Removal(b *graph.Builder, h *world.Host, role spec.Role, reason string) *step.Step {
+	remaining := slices.DeleteFunc(h.Record.Held(), func(held spec.Role) bool { return held == role })
+	remove := &op.Remove{
+		Components: world.Without(component.All(), component.Names(b.Spec, remaining)...),
+		Unregister: h.Record.Node && !spec.IsNode(remaining), Final: len(remaining) == 0,
+	}
+	s := &step.Step{
+		Op: remove, Target: op.Target{Role: role, Machine: h.Machine(remaining)}, Reason: reason, Work: state.WorkRemove,
+	}
+	if remove.Unregister {
+		s.Machine.PodCIDR, s.Machine.AgentVersion = h.PodCIDR, h.Versions.Node
+	}
+	if remove.Final {
+		remove.Components, remove.CleanLater = component.All(), h.Presence == world.Away
+	}
+	if remove.CleanLater {
+		s.Reason += "; it cannot be reached, so its clean-up stays owed"
+	}
+	return s
+}
+
+// RemovalOf is for the steps that removal has made.
+func RemovalOf(s *step.Step) *op.Remove { return s.Op.(*op.Remove) }
+
+// announceLeave gives the remove hooks to the first and the last step of a host's removal.
+func announceLeave(b *graph.Builder, h *world.Host, s *step.Step) {
+	s.Roles = world.RolesWhere(func(role spec.Role) bool {
+		return !h.Wants(role) && (h.Recorded.Roles[role] != "" || h.Wanted == nil && h.Recorded.Entry.Has(role))
+	})
+	if !h.LeaveAnnounced {
+		s.Pre, h.LeaveAnnounced = []spec.Event{spec.PreRemove}, true
+	}
+	if remove, is := s.Op.(*op.Remove); is && (remove.Final || s.Role != "" && h.Wanted != nil && len(h.Unwanted()) == 1) {
+		s.Post = []spec.Event{spec.PostRemove}
+	}
+}
+
+func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step) *step.Step {
+	if s.Role == spec.RoleEtcd {
+		b.DropMember(h)
+	}
+	remove := RemovalOf(s)
+	remove.Leftover = leftoverOf(b, h, s)
+	b.Emit(h, s, after)
+	if h.Presence == world.Ours {
+		h.Forget(remove.Components...)
+		if !remove.Final {
+			converge.AssumeApplied(b, h, converge.Drifts(b, h, s.Machine, []component.Name{component.Identity}))
+		}
+	}
+	if remove.Unregister {
+		delete(b.Nodes, h.Name())
+	}
+	if remove.Final && h.Presence == world.Ours {
+		h.Presence = world.Blank
+	}
+	return s
+}
+
+// tidy cleans what is left on hosts when no role goes with it.
+func tidy(b *graph.Builder) {
+	var steps []*step.Step
+	for _, h := range b.Hosts {
+		switch roles := h.AllRoles(); {
+		case !h.Record.Claimed || h.Successor != nil:
+		case len(roles) == 0 || h.Record.Node && !spec.IsNode(roles):
+			if !b.Blocked(h, "clean", append(cannotLeave(b, h, nil), scope.WorkersOnly(b.World, h.Record.Entry.Roles...))...) {
+				steps = append(steps, takeOff(b, h, "", removalReason(h), true))
+			}
+		case h.Presence == world.Ours:
+			steps = append(steps, cleanStrays(b, h))
+		}
+	}
+	b.Await(steps...)
+}
+
+func cleanStrays(b *graph.Builder, h *world.Host) *step.Step {
+	strays := slices.DeleteFunc(world.Without(component.All(), component.Names(b.Spec, h.AllRoles())...), func(name component.Name) bool {
+		return !h.Installed(name)
+	})
+	if len(strays) == 0 || b.Blocked(h, "clean", h.OnHold(), h.Masked(), scope.OutOfScope(b.World, h.AllRoles()...), b.Failed(h, state.WorkRemove)) {
+		return nil
+	}
+	s := &step.Step{
+		Op:     &op.Remove{Components: strays},
+		Target: op.Target{Machine: h.Machine(h.Record.Held())},
+		Reason: fmt.Sprintf("it no longer needs %v", strays),
+		Work:   state.WorkRemove,
+	}
+	return EmitRemoval(b, h, s, b.Chain)
+}

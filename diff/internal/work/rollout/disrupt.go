@@ -1,0 +1,188 @@
+// Package rollout plans upgrades, reboots and reimaging, in rolling batches.
+package rollout
+
+import (
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/etcdcare"
+	"keelson.dev/keelson/diff/internal/work/kubenode"
+	"keelson.dev/keelson/diff/internal/work/membership"
+	"keelson.dev/keelson/diff/internal/work/storage"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Disrupt takes hosts down the disruption path: those of the control plane one
+// at a time, then workers in batches. Hosts that are already drained or down go first.
+func Disrupt(b *graph.Builder) {
+	hosts := slices.DeleteFunc(slices.Clone(b.Hosts), func(h *world.Host) bool { return len(b.DueDisruptions(h)) == 0 })
+	if len(hosts) == 0 {
+		return
+	}
+	behind, stranded, unproven := planeBehind(b), stranded(b, hosts), imageUnproven(b)
+	b.Rollout(hosts, func(h *world.Host) string { return describe(b.DueDisruptions(h)) }, func(h *world.Host) []obstacle.Obstacle { return cannotDisrupt(b, h, behind, stranded, unproven) }, func(batch []*world.Host) { disruptBatch(b, batch) })
+}
+
+// stranded is an obstacle to taking more hosts down while one has not come back from its reboot or reimage.
+func stranded(b *graph.Builder, hosts []*world.Host) obstacle.Obstacle {
+	for _, h := range hosts {
+		_, failed := h.Record.Failures[state.WorkRollout]
+		if h.Presence == world.Away && (failed || b.Nodes[h.Name()].OurCordon) && world.TakesDown(b.DueDisruptions(h)) {
+			return obstacle.WaitingFor("%s has not come back; bring it back, or take it out of the file", h.Name())
+		}
+	}
+	return obstacle.Obstacle{}
+}
+
+// canStopAPI is an obstacle when the host has the only one of several API servers that works.
+func canStopAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	others := slices.DeleteFunc(slices.Clone(b.Plane), func(other *world.Host) bool { return other == h || !other.Wants(spec.RoleControlPlane) })
+	works := func(other *world.Host) bool { return other.Active(spec.RoleControlPlane) && b.ServesAPI(other) }
+	if works(h) && len(others) > 0 && !slices.ContainsFunc(others, works) {
+		return obstacle.WaitingFor("no other API server works")
+	}
+	return obstacle.Obstacle{}
+}
+
+func describe(acts []world.Disruption) string {
+	texts := make([]string, len(acts))
+	for i, a := range acts {
+		texts[i] = string(a)
+	}
+	return strings.Join(texts, " and ")
+}
+
+func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven obstacle.Obstacle) []obstacle.Obstacle {
+	obstacles := append(cannotRoll(b, h, disruptionScope(b, h)), scope.NodesUnknown(b.World), storage.Unknown(b, h), storage.Busy(b, h), scope.OutsideWindow(b.World, h))
+	if len(b.Lacks(h)) > 0 && !b.MidReimage(h) {
+		obstacles = append(obstacles, obstacle.WaitingFor("it has yet to finish joining"))
+	}
+	if obstacle.Any(obstacles) {
+		return obstacles
+	}
+	for _, a := range b.DueDisruptions(h) {
+		switch a {
+		case world.UpgradeNode:
+			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
+		case world.Reboot:
+			obstacles = append(obstacles, stranded, etcdcare.CanStopMember(b, h), canStopAPI(b, h))
+		case world.Reimage:
+			if !b.MidReimage(h) {
+				obstacles = append(obstacles, stranded, unproven, canStopAPI(b, h))
+			}
+			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
+		case world.ResetPolicy:
+		}
+	}
+	return obstacles
+}
+
+// disruptionScope lets a pass for a reboot do that, and nothing else that is due on the host.
+func disruptionScope(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	if h.Record.Reboot {
+		return scope.OutOfScopeUnless(b.World, state.RequestReboot, h.Record.Held()...)
+	}
+	return scope.OutOfScope(b.World, h.Record.Held()...)
+}
+
+func disruptBatch(b *graph.Builder, batch []*world.Host) {
+	var blanked []*world.Host
+	for _, h := range batch {
+		acts := b.DueDisruptions(h)
+		if slices.Contains(acts, world.UpgradeNode) {
+			announceUpgrade(b, h, b.Chain)
+		}
+		storage.StopCeph(b, h, state.WorkRollout, nil)
+		how := &op.Drain{StopsMember: h.HoldsRole(spec.RoleEtcd) && world.TakesDown(acts)}
+		kubenode.Drain(b, h, how, "its pods must move before Keelson can "+describe(acts), state.WorkRollout)
+		for _, a := range acts {
+			act(b, h, a)
+		}
+		if h.Presence == world.Blank {
+			blanked = append(blanked, h)
+		}
+	}
+	membership.Join(b, blanked)
+	var last []*step.Step
+	for _, h := range batch {
+		if len(b.Lacks(h)) == 0 {
+			kubenode.Uncordon(b, h, state.WorkRollout)
+			storage.StartCeph(b, h)
+			runPendingHooks(b, h)
+		}
+		last = append(last, h.Last)
+	}
+	b.Await(last...)
+}
+
+func act(b *graph.Builder, h *world.Host, a world.Disruption) {
+	switch a {
+	case world.UpgradeNode:
+		upgrade(b, h, spec.RoleWorker, b.Chain)
+	case world.ResetPolicy:
+		drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Kubelet})
+		s := &step.Step{
+			Op:     &op.Configure{Components: []component.Name{component.Kubelet}},
+			Work:   state.WorkRollout,
+			Reason: "the kubelet's CPU or memory policy changes, so its checkpoint goes",
+		}
+		converge.Apply(b, h, s, drifts, b.Chain)
+	case world.Reboot:
+		b.Emit(h, &step.Step{
+			Op:     &op.Reboot{BootID: h.Seen.BootID, StopsMember: h.HoldsRole(spec.RoleEtcd)},
+			Reason: "a reboot was requested" + b.Outage(h),
+			Work:   state.WorkRollout,
+		}, b.Chain)
+	case world.Reimage:
+		reimage(b, h)
+	}
+	if a != world.Reboot {
+		h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""
+	}
+}
+
+// ResumeRollout finishes the hosts that an earlier pass left halfway, before another is begun.
+func ResumeRollout(b *graph.Builder) {
+	uncordonIdle(b)
+	for _, h := range b.Hosts {
+		if h.Presence == world.Away && h.Record.RebootFrom != "" && h.Wanted != nil && !h.Entry.Hold {
+			awaitReboot(b, h)
+		}
+		if slices.Contains(h.Record.Owes, spec.PostUpgrade) {
+			runPendingHooks(b, h)
+			b.Await(h.Last)
+		}
+	}
+}
+
+// awaitReboot waits for a host that is on its way down or up. SSH stops before etcd does,
+// so a member that still answers cannot be counted on, and other changes wait too.
+func awaitReboot(b *graph.Builder, h *world.Host) {
+	s := &step.Step{
+		Op:     &op.Reboot{BootID: h.Record.RebootFrom},
+		Reason: "wait for the reboot that an earlier pass began",
+		Work:   state.WorkRollout,
+	}
+	if h.HoldsRole(spec.RoleEtcd) {
+		b.Chain = b.Emit(h, s, b.Chain)
+	} else {
+		b.Emit(h, s)
+	}
+}
+
+// FinishHosts ends what is still open on hosts when all else is done.
+func FinishHosts(b *graph.Builder) {
+	uncordonIdle(b)
+	for _, h := range b.Hosts {
+		runPendingHooks(b, h)
+	}
+}

@@ -1,0 +1,47 @@
+package rollout
+
+import (
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/kubenode"
+	"keelson.dev/keelson/diff/internal/work/storage"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// uncordonIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.
+func uncordonIdle(b *graph.Builder) {
+	for _, h := range b.Hosts {
+		node := b.Nodes[h.Name()]
+		if !node.OurCordon {
+			continue
+		}
+		if emptying(b, h) || rolling(b, h) || !h.IsNode() || len(b.Lacks(h)) > 0 || h.Predecessor != nil {
+			continue
+		}
+		var notReady obstacle.Obstacle
+		if !node.Joined(b.Spec.Network.Plugin) {
+			notReady = obstacle.WaitingFor("its Node is not Ready")
+		}
+		if !b.Blocked(h, "uncordon", h.OnHold(), h.OutOfReach(), h.Masked(), notReady, b.Failed(h, state.WorkRepair)) {
+			kubenode.Uncordon(b, h, state.WorkRepair)
+			b.Await(h.Last)
+		}
+	}
+}
+
+// emptying reports whether a removal has a use for the cordon. A worker that stays one loses other roles undrained.
+func emptying(b *graph.Builder, h *world.Host) bool {
+	staysWorker := h.Active(spec.RoleWorker) && h.Wants(spec.RoleWorker)
+	return len(h.Unwanted()) > 0 && !staysWorker && !b.FailedIn(h, state.WorkRemove) && scope.OutOfScope(b.World, h.Unwanted()...).Kind == ""
+}
+
+// rolling reports whether a drained host's work can go on. Work on other hosts that it has to wait for may itself
+// wait for the cordon, which keeps OSDs down and counts towards rollout.maxUnavailable.
+func rolling(b *graph.Builder, h *world.Host) bool {
+	acts := b.DueDisruptions(h)
+	lastAPI := world.TakesDown(acts) && !b.MidReimage(h) && canStopAPI(b, h).Kind != ""
+	return len(acts) > 0 && b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() && storage.Busy(b, h).Kind == "" && !lastAPI
+}

@@ -1,0 +1,172 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/etcdcare"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// upgraded lists the components that a role's version governs on a host.
+func upgraded(b *graph.Builder, h *world.Host, role spec.Role) []component.Name {
+	if role == spec.RoleWorker {
+		return world.Only(b.Components(h), component.Kubelet, component.KubeProxy)
+	}
+	return world.Only(b.Components(h), component.OfRole(role)...)
+}
+
+// cannotRoll lists what stands in the way of any rollout on a host.
+func cannotRoll(b *graph.Builder, h *world.Host, scope obstacle.Obstacle) []obstacle.Obstacle {
+	return []obstacle.Obstacle{
+		h.OnHold(), scope, h.OutOfReach(), h.Masked(), h.Unchecked(),
+		b.RolloutStopped(h), b.Failed(h, state.WorkRepair),
+	}
+}
+
+func cannotUpgrade(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
+	return append(cannotRoll(b, h, scope.OutOfScope(b.World, h.Record.Held()...)), scope.Unrequested(b.World), b.ClusterFailed(state.WorkFetch))
+}
+
+// UpgradeControlPlane stages every host, then upgrades etcd and the control
+// plane, one host at a time. Nodes follow on the disruption path.
+func UpgradeControlPlane(b *graph.Builder) {
+	stageUpgrade(b)
+	for _, role := range []spec.Role{spec.RoleEtcd, spec.RoleControlPlane} {
+		for _, h := range b.Plane {
+			if !b.Outdated(h, role) {
+				continue
+			}
+			obstacles := append(cannotUpgrade(b, h), b.ClusterFailed(state.WorkSnapshot))
+			if role == spec.RoleEtcd {
+				obstacles = append(obstacles, etcdcare.CanStopMember(b, h))
+			}
+			if role == spec.RoleEtcd && b.LostData(h) || b.Blocked(h, "upgrade "+string(role), append(obstacles, scope.NoQuorum(b.World), scope.OutsideWindow(b.World, h))...) {
+				continue
+			}
+			etcdcare.SnapshotFirst(b)
+			announceUpgrade(b, h, b.Chain)
+			b.Chain = upgrade(b, h, role, b.Chain)
+		}
+	}
+}
+
+func stageUpgrade(b *graph.Builder) {
+	var staged []*step.Step
+	for _, h := range b.Hosts {
+		current := h.Versions
+		var names []component.Name
+		for _, role := range []spec.Role{spec.RoleEtcd, spec.RoleControlPlane, spec.RoleWorker} {
+			if b.Outdated(h, role) {
+				h.SetVersion(role, b.TargetVersion(role))
+				names = append(names, upgraded(b, h, role)...)
+			}
+		}
+		machine := h.Machine(h.Record.Held())
+		h.Versions = current
+		if len(names) == 0 || obstacle.Any(cannotUpgrade(b, h)) {
+			continue
+		}
+		if fetch := converge.StageBinaries(b, h, converge.Drifts(b, h, machine, names)); fetch != nil {
+			staged = append(staged, b.Emit(h, &step.Step{
+				Op:     &op.Stage{Components: names},
+				Target: op.Target{Machine: machine},
+				Reason: "put the new binaries beside the running ones",
+				Work:   state.WorkRollout,
+			}, fetch))
+		}
+	}
+	b.Await(staged...)
+}
+
+// announceUpgrade runs the pre-upgrade hooks, once however many parts of the host are upgraded.
+func announceUpgrade(b *graph.Builder, h *world.Host, after *step.Step) {
+	if roles := h.ActiveRoles(); b.HasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.Record.Owes, spec.PostUpgrade) {
+		b.Emit(h, &step.Step{
+			Op:     &op.Hook{Event: spec.PreUpgrade},
+			Target: op.Target{Roles: roles},
+			Reason: "it is about to be upgraded",
+			Work:   state.WorkRollout,
+			Pre:    []spec.Event{spec.PreUpgrade},
+		}, after)
+	}
+}
+
+func upgrade(b *graph.Builder, h *world.Host, role spec.Role, after *step.Step) *step.Step {
+	upgrade := &op.Upgrade{}
+	s := &step.Step{
+		Op:     upgrade,
+		Target: op.Target{Role: role},
+		Work:   state.WorkRollout,
+		Reason: fmt.Sprintf("%s → %s", h.Trailing(role, b.TargetVersion(role)), b.TargetVersion(role)),
+	}
+	switch role {
+	case spec.RoleEtcd:
+		s.Reason, upgrade.StopsMember = s.Reason+b.Outage(h), true
+	case spec.RoleWorker:
+		s.Role, s.Reason = "", "kubelet "+s.Reason
+	}
+	if roles := h.ActiveRoles(); b.HasHooks(roles, spec.PreUpgrade) || b.HasHooks(roles, spec.PostUpgrade) {
+		upgrade.PendingHooks = spec.PostUpgrade
+	}
+	h.SetVersion(role, b.TargetVersion(role))
+	s.Machine = h.Machine(h.Record.Held())
+	drifts := converge.Drifts(b, h, s.Machine, upgraded(b, h, role))
+	upgrade.Components = converge.NamesOf(drifts)
+	converge.Apply(b, h, s, drifts, after)
+	if role != spec.RoleWorker {
+		runPendingHooks(b, h)
+	}
+	return h.Last
+}
+
+// planeBehind is an obstacle to upgrading Nodes until etcd and the control plane are upgraded and healthy.
+func planeBehind(b *graph.Builder) obstacle.Obstacle {
+	for _, h := range b.Plane {
+		for _, role := range []spec.Role{spec.RoleEtcd, spec.RoleControlPlane} {
+			switch {
+			case !h.Active(role):
+			case b.Outdated(h, role) || b.PointedAt(h, role) && role == spec.RoleControlPlane && h.Version(role) != b.TargetVersion(role):
+				return obstacle.WaitingFor("%s on %s is not upgraded yet", role, h.Name())
+			case h.Wants(role) && !b.Works(h, role):
+				return obstacle.WaitingFor("%s on %s is not healthy", role, h.Name())
+			}
+		}
+	}
+	return obstacle.Obstacle{}
+}
+
+// runPendingHooks runs the hooks that end a creation, or an upgrade once no part of the host is behind.
+func runPendingHooks(b *graph.Builder, h *world.Host) {
+	for _, event := range h.Record.Owes {
+		work := state.WorkHooks
+		if event == spec.PostUpgrade {
+			work = state.WorkRollout
+			if slices.ContainsFunc(spec.Roles()[1:], func(role spec.Role) bool { return b.Outdated(h, role) }) {
+				continue
+			}
+		}
+		s := &step.Step{
+			Op:     &op.Hook{Event: event},
+			Target: op.Target{Roles: h.ActiveRoles()},
+			Reason: "run its " + string(event) + " hooks",
+			Work:   work,
+			Post:   []spec.Event{event},
+		}
+		if !b.HasHooks(s.Roles, event) {
+			s.Op = &op.SkipHook{Hook: op.Hook{Event: event}}
+		}
+		if len(s.Roles) > 0 && h.Wanted != nil && !b.Blocked(h, string(event)+" hooks", h.OnHold(), scope.OutOfScope(b.World, s.Roles...), h.OutOfReach(), b.Failed(h, work)) {
+			b.Emit(h, s, b.Chain)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package world
+
+import (
+	"net/netip"
+	"slices"
+
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// presence is what stands at a host's address.
+type presence int
+
+const (
+	// Away is a machine that cannot be reached or entered.
+	Away presence = iota
+	Blank
+	Ours
+	// Occupied is a machine that carries another name of ours, or a clean-up that is owed.
+	Occupied
+	Foreign
+)
+
+// Host is one host's entry, record and facts, side by side.
+type Host struct {
+	Entry spec.Host
+	// Wanted is nil for a host that the commit removes.
+	Wanted   []spec.Role
+	Record   state.Host
+	Presence presence
+	// Problem says why the host is away or foreign, or cannot join.
+	Problem string
+	// Seen is carried forward; found and recorded stay as they were.
+	Seen, Found facts.Host
+	Recorded    state.Host
+	cloned      bool
+
+	PodCIDR  netip.Prefix
+	Versions state.Versions
+	Image    string
+
+	// Predecessor must be gone before this host joins, because they share a name or a machine.
+	Predecessor, Successor *Host
+	// Joins are the roles that the plan is putting on the host.
+	Joins []spec.Role
+	// Last is its latest step.
+	Last                                 *step.Step
+	Drained, LeaveAnnounced, Preflighted bool
+	Holds                                []obstacle.Obstacle
+}
+
+func (h *Host) Name() string { return h.Entry.Name }
+
+func (h *Host) Wants(role spec.Role) bool { return slices.Contains(h.Wanted, role) }
+
+func (h *Host) HoldsRole(role spec.Role) bool { return h.Record.Roles[role] != "" }
+
+func (h *Host) Active(role spec.Role) bool { return h.Record.Roles[role] == state.Active }
+
+func (h *Host) ActiveRoles() []spec.Role { return RolesWhere(h.Active) }
+
+func (h *Host) Unwanted() []spec.Role {
+	return RolesWhere(func(role spec.Role) bool { return h.HoldsRole(role) && !h.Wants(role) })
+}
+
+// AllRoles are those that it holds or wants.
+func (h *Host) AllRoles() []spec.Role {
+	return RolesWhere(func(role spec.Role) bool { return h.HoldsRole(role) || h.Wants(role) })
+}
+
+// IsNode reports whether the host has joined as a Node.
+func (h *Host) IsNode() bool {
+	return h.Active(spec.RoleWorker) || h.Active(spec.RoleControlPlane) || h.Active(spec.RoleEtcd)
+}
+
+func (h *Host) Machine(roles []spec.Role) component.Machine {
+	machine := component.Machine{Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System}
+	if slices.Contains(roles, spec.RoleEtcd) {
+		machine.EtcdVersion = h.Versions.Etcd
+	}
+	if slices.Contains(roles, spec.RoleControlPlane) {
+		machine.ControlPlaneVersion = h.Versions.ControlPlane
+	}
+	if spec.IsNode(roles) || h.Record.Node {
+		machine.AgentVersion, machine.PodCIDR = h.Versions.Node, h.PodCIDR
+	}
+	return machine
+}
+
+// Editable gives the facts for carrying forward, without changing the observation.
+func (h *Host) Editable() *facts.Host {
+	if !h.cloned {
+		h.Seen, h.cloned = h.Seen.Clone(), true
+	}
+	return &h.Seen
+}
+
+func (h *Host) Forget(names ...component.Name) {
+	for _, name := range names {
+		component.Forget(h.Editable(), name)
+	}
+}
+
+func (h *Host) Installed(name component.Name) bool {
+	_, stamped := h.Seen.Stamps[string(name)]
+	return stamped
+}
+
+// Down reports whether a component is stopped or fails its health check.
+func (h *Host) Down(name component.Name) bool {
+	return name.Unit() != "" && (!h.Seen.Units[name.Unit()].Running || h.Seen.Unhealthy[string(name)] != "")
+}
+
+// ShedsPods reports whether the commit takes the host's pods from it for good.
+func (h *Host) ShedsPods() bool {
+	return h.Record.Node && (!spec.IsNode(h.Wanted) || h.HoldsRole(spec.RoleWorker) && !h.Wants(spec.RoleWorker))
+}
+
+// JoinImage is the image that a host counts as having: a machine that was claimed before keeps its own.
+func (h *Host) JoinImage() string {
+	if h.Presence == Ours {
+		return h.Image
+	}
+	return h.Entry.Image
+}
+
+// LostEtcdData reports whether a founder has started and then lost its data. Only a new creation mends that.
+func (h *Host) LostEtcdData() bool {
+	return h.Record.Roles[spec.RoleEtcd].Serves() && h.Presence != Away && !h.Seen.EtcdData
+}
+
+// WayOut lists the removals that clear a host. One without a role still needs cleaning.
+func (h *Host) WayOut() []spec.Role {
+	if roles := h.Record.Held(); len(roles) > 0 {
+		return GoingDown(roles)
+	}
+	return []spec.Role{""}
+}
+
+func (h *Host) InstalledOf(names ...component.Name) []component.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return !h.Installed(name) })
+}

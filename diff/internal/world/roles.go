@@ -1,0 +1,71 @@
+package world
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/spec"
+)
+
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Lacks lists the roles that a host must join with.
+func (w *World) Lacks(h *Host) []spec.Role {
+	return RolesWhere(func(role spec.Role) bool {
+		if !h.Wants(role) {
+			return false
+		}
+		if role == spec.RoleEtcd && h.Presence == Ours {
+			if member, listed := w.Member(h); !h.Seen.EtcdData || member.Learner || !listed && w.Etcd.HasQuorum() {
+				return true
+			}
+		}
+		return !h.Active(role) || h.Presence == Blank
+	})
+}
+
+// Components lists what a host runs for the roles that it has joined with.
+func (w *World) Components(h *Host) []component.Name {
+	return component.Names(w.Spec, h.ActiveRoles())
+}
+
+// Only keeps the names that are among those of a group.
+func Only(names []component.Name, group ...component.Name) []component.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return !slices.Contains(group, name) })
+}
+
+// Without keeps the names that are not among those of a group.
+func Without(names []component.Name, group ...component.Name) []component.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return slices.Contains(group, name) })
+}
+
+func InPlane(roles []spec.Role) bool {
+	return slices.ContainsFunc(roles, func(role spec.Role) bool { return role != spec.RoleWorker })
+}
+
+// RolesWhere lists roles in the order in which they come up.
+func RolesWhere(keep func(spec.Role) bool) []spec.Role {
+	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return !keep(role) })
+}
+
+func (w *World) HasHooks(roles []spec.Role, event spec.Event) bool {
+	return slices.ContainsFunc(w.Spec.Hooks, func(hook spec.Hook) bool { return hook.Matches(event, roles) })
+}
+
+func RoleList(roles []spec.Role) string {
+	return strings.Trim(strings.ReplaceAll(fmt.Sprint(roles), " ", ", "), "[]")
+}
+
+// GoingDown lists roles in the order in which they leave.
+func GoingDown(roles []spec.Role) []spec.Role {
+	roles = slices.Clone(roles)
+	slices.Reverse(roles)
+	return roles
+}
