@@ -3,89 +3,138 @@ package executor
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/run/backups"
+	"keelson.dev/keelson/executor/internal/run/cephwork"
+	"keelson.dev/keelson/executor/internal/run/etcdwork"
+	"keelson.dev/keelson/executor/internal/run/hooks"
+	"keelson.dev/keelson/executor/internal/run/hostwork"
+	"keelson.dev/keelson/executor/internal/run/install"
+	"keelson.dev/keelson/executor/internal/run/kubework"
+	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
 )
 
 // act hands the operation to its runner.
-func (t *task) act(ctx context.Context) error {
+func act(ctx context.Context, t *run.Task) error {
 	switch o := t.Op.(type) {
 	case *op.Gate, *op.Hook, *op.SkipHook, *op.EndRestore:
 		return nil
 	case *op.Fetch:
-		return t.fetch(ctx, o)
+		return install.Fetch(ctx, t, o)
 	case *op.Stage:
-		return t.stage(ctx, o.Components, nil)
+		return install.Stage(ctx, t, o.Components, nil)
 	case *op.Prepare:
-		return t.prepare(ctx, o)
+		return install.Prepare(ctx, t, o)
 	case *op.Add:
-		return t.add(ctx, o)
+		return hostwork.Add(ctx, t, o)
 	case *op.Register:
-		return t.register(ctx, o.Components)
+		return hostwork.Register(ctx, t, o.Components)
 	case *op.Verify:
-		return t.verify(ctx, o.Components)
+		return hostwork.Verify(ctx, t, o.Components)
 	case *op.Configure:
-		return t.configure(ctx, o)
+		return hostwork.Configure(ctx, t, o)
 	case *op.Upgrade:
-		return t.upgrade(ctx, o)
+		return hostwork.Upgrade(ctx, t, o)
 	case *op.Renew:
-		return t.renew(ctx, o)
+		return hostwork.Renew(ctx, t, o)
 	case *op.Rotate:
-		return t.rotate(ctx)
+		return kubework.Rotate(ctx, t)
 	case *op.Label:
-		return t.label(ctx)
+		return kubework.Label(ctx, t)
 	case *op.Cordon:
-		return t.cordon(ctx)
+		return kubework.Cordon(ctx, t)
 	case *op.DeleteNode:
-		return t.deleteNode(ctx)
+		return kubework.DeleteNode(ctx, t)
 	case *op.Drain:
-		return t.drain(ctx, o)
+		return kubework.Drain(ctx, t, o)
 	case *op.Uncordon:
-		return t.release(ctx, o)
+		return hostwork.Release(ctx, t, o)
 	case *op.Reboot:
-		return t.reboot(ctx, o)
+		return hostwork.Reboot(ctx, t, o)
 	case *op.Reimage:
-		return t.awaitReimage(ctx, o)
+		return hostwork.AwaitReimage(ctx, t, o)
 	case *op.Addons:
-		return t.applyAddons(ctx, o)
+		return kubework.ApplyAddons(ctx, t, o)
 	case *op.CephOut:
-		return t.emptyOSDs(ctx, o)
+		return cephwork.EmptyOSDs(ctx, t, o)
 	case *op.CephStop:
-		return t.stopCeph(ctx, o)
+		return cephwork.StopCeph(ctx, t, o)
 	case *op.CephPurge:
-		return t.purgeOSDs(ctx, o)
+		return cephwork.PurgeOSDs(ctx, t, o)
 	case *op.CephStart:
-		return t.startCeph(ctx, o)
+		return cephwork.StartCeph(ctx, t, o)
 	case *op.CephWait:
-		return t.awaitCeph(ctx)
+		return cephwork.AwaitCeph(ctx, t)
 	case *op.Remove:
-		return t.remove(ctx, o)
+		return hostwork.Remove(ctx, t, o)
 	case *op.FinishCleanup:
-		return t.remove(ctx, &o.Remove)
+		return hostwork.Remove(ctx, t, &o.Remove)
 	case *op.Purge:
-		return t.purge(ctx, o)
+		return hostwork.Purge(ctx, t, o)
 	case *op.Snapshot:
-		return t.takeSnapshot(ctx, o)
+		return backups.TakeSnapshot(ctx, t, o)
 	case *op.Compact:
-		return t.compact(ctx)
+		return etcdwork.Compact(ctx, t)
 	case *op.Defragment:
-		return t.defragment(ctx)
+		return etcdwork.Defragment(ctx, t)
 	case *op.Disarm:
-		return t.disarm(ctx)
+		return etcdwork.Disarm(ctx, t)
 	case *op.Stop:
-		return t.host.Stop(ctx, o.Components)
+		return t.Remote.Stop(ctx, o.Components)
 	case *op.Unpack:
-		return t.unpack(ctx, o)
+		return backups.Unpack(ctx, t, o)
 	case *op.Recover:
-		return t.recoverEtcd(ctx)
+		return backups.RecoverEtcd(ctx, t)
 	case *op.Restore:
-		return t.host.RestoreEtcd(ctx, t.restoring().Token)
+		return t.Remote.RestoreEtcd(ctx, t.Restoring().Token)
 	case *op.Downgrade:
-		return t.downgrade(ctx, o)
+		return backups.Downgrade(ctx, t, o)
 	case *op.ResetTrust:
-		return t.resetTrust(ctx)
+		return backups.ResetTrust(ctx, t)
 	case *op.RefreshPods:
-		return t.refreshPods(ctx)
+		return backups.RefreshPods(ctx, t)
 	}
 	return fmt.Errorf("the action %q is unknown", t.Action())
+}
+
+// withHooks runs the step's action between its hooks.
+func withHooks(ctx context.Context, t *run.Task) error {
+	if t.Hidden() {
+		return nil
+	}
+	if t.Machine.Entry.Name != "" {
+		clusterID, dataDirs := t.Layout.ClusterID, t.Layout.Spec.DataDirs
+		if finish, is := t.Op.(*op.FinishCleanup); is {
+			clusterID, dataDirs = finish.Cleanup.ClusterID, finish.Cleanup.DataDirs
+		}
+		t.Remote = t.MachineAt(t.Machine.Entry).As(clusterID, t.Host, dataDirs).Under(t.Epoch)
+	}
+	// The marker is the first thing on a host, and the last.
+	if step.Is[*op.Prepare](t.Step) {
+		if err := install.Claim(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := etcdwork.DropRewoundData(ctx, t); err != nil {
+		return err
+	}
+	if err := hooks.RunAll(ctx, t, t.Pre); err != nil {
+		return err
+	}
+	t.CephBegan = time.Now()
+	limit := wait.ActionLimit + t.Layout.Spec.Drain.Timeout.Duration + 2*t.Layout.Spec.Storage.Ceph.Deadline()
+	if err := wait.Within(ctx, limit, func(ctx context.Context) error { return act(ctx, t) }); err != nil {
+		return err
+	}
+	if err := hooks.RunAll(ctx, t, t.Post); err != nil {
+		return err
+	}
+	if remove := op.RemovalIn(t.Op); remove != nil && remove.Final && !t.Absent {
+		return wait.Within(ctx, wait.StartLimit, t.Remote.Unclaim)
+	}
+	return nil
 }

@@ -5,42 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/executor/internal/observe"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
-	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
-
-func TestConceal(t *testing.T) {
-	secrets := map[string]string{"token": "hush\n", "key": "first line\r\n\n  second line\n", "digit": "1", "empty": ""}
-	task := &task{Step: &step.Step{
-		Target: op.Target{Layout: &component.Layout{Secrets: secrets}},
-	}}
-	for text, want := range map[string]string{
-		"hush, and hush again":        "***, and *** again",
-		"cannot parse 'second line'":  "cannot parse '***'",
-		"> first line\n> second line": "> ***\n> ***",
-		"it ended with status 1":      "it ended with status 1",
-	} {
-		expect.Same(t, want, task.conceal(text))
-	}
-}
-
-func TestTail(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                   "",
-		"\nshort\n":          "short",
-		"0123456789abc":      "3456789abc",
-		"ü123456789":         "123456789",
-		"a\tb\r\nc":          "a\tb\nc",
-		"\x1b[1ma\x00\u009b": "[1ma",
-		"a\xffb":             "ab",
-	} {
-		expect.Same(t, want, tail(text, 10))
-	}
-}
 
 // runHooked runs a step whose hooks are local.
 func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
@@ -53,7 +24,7 @@ func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
 		Spec: &spec.Cluster{Name: "prod", Hooks: hooks}, Files: map[string][]byte{"hook.sh": []byte("echo from a file")},
 		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
 	}
-	return expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{}}))[0]
+	return expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{}}))[0]
 }
 
 func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {

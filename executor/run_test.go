@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"keelson.dev/keelson/executor/internal/observe"
+	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/op"
@@ -22,7 +24,7 @@ var errDiskFull = errors.New("the disk is full")
 
 // memoryJournal fails at the note failAt.
 type memoryJournal struct {
-	Journal
+	run.Journal
 	failAt string
 
 	mu    sync.Mutex
@@ -85,7 +87,7 @@ func TestStepsWaitOnlyForWhatTheyNeed(t *testing.T) {
 		slow, quick := passing("slow"), passing("quick")
 		both := gate(slow, quick)
 		start := time.Now()
-		results := expect.Must(new(Executor).Run(t.Context(), Job{
+		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 			Steps: []*step.Step{slow, quick, both, passing("after-both", both), passing("after-quick", quick)}, Journal: &memoryJournal{},
 			Progress: whileRunning(func(host string) {
 				time.Sleep(map[string]time.Duration{"slow": time.Minute, "quick": time.Second}[host])
@@ -102,21 +104,21 @@ func TestStepsWaitOnlyForWhatTheyNeed(t *testing.T) {
 func TestOnlySoManyStepsRunAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		job := Job{Journal: &memoryJournal{}, Progress: whileRunning(func(string) { time.Sleep(time.Second) })}
-		for i := range parallelHosts + 3 {
+		for i := range observe.ParallelHosts + 3 {
 			job.Steps = append(job.Steps, passing(fmt.Sprint(i)))
 		}
 		start, waves := time.Now(), map[time.Duration]int{}
-		for _, result := range expect.Must(new(Executor).Run(t.Context(), job)) {
+		for _, result := range expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), job)) {
 			waves[result.Started.Sub(start)]++
 		}
-		expect.Same(t, map[time.Duration]int{0: parallelHosts, time.Second: 3}, waves)
+		expect.Same(t, map[time.Duration]int{0: observe.ParallelHosts, time.Second: 3}, waves)
 	})
 }
 
 func TestIntentIsRecordedBeforeAStepAndItsOutcomeBeforeTheNext(t *testing.T) {
 	journal, a := &memoryJournal{}, passing("a")
 	between := gate(a)
-	expect.Must(new(Executor).Run(t.Context(), Job{
+	expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{a, between, passing("b", between)}, Journal: journal,
 		Progress: func(result state.StepResult, _ string) {
 			journal.notes = append(journal.notes, result.Host+" is "+string(result.Status))
@@ -129,7 +131,7 @@ func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 	journal, broken, sound := &memoryJournal{}, failing("broken"), passing("sound")
 	both := gate(sound, broken)
 	child := passing("child", both)
-	results := expect.Must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{broken, sound, both, child, passing("grandchild", child), passing("other", sound)}, Journal: journal,
 	}))
 	expect.Same(t, []string{"broken failed", "sound done", "child skipped", "grandchild skipped", "other done"}, statuses(results))
@@ -142,14 +144,14 @@ func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 func TestAFailureIsConcealedInTheResultAndTheState(t *testing.T) {
 	journal, s := &memoryJournal{}, failing("a")
 	s.Layout.Secrets = map[string]string{"KEELSON_SECRET_A": "unknown"}
-	results := expect.Must(new(Executor).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))
 	expect.Same(t, `the action "fly" is ***`, results[0].Error)
 	expect.Same(t, `fly a: the action "fly" is ***`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
 func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 	journal, stop, a := &memoryJournal{}, make(chan struct{}), passing("a")
-	results := expect.Must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{a, passing("b", a)}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
 	}))
 	expect.Same(t, []string{"a done", "b skipped"}, statuses(results))
@@ -158,7 +160,7 @@ func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 
 func TestAFailureAfterStopEarnsNoBackOff(t *testing.T) {
 	journal, stop := &memoryJournal{}, make(chan struct{})
-	results := expect.Must(new(Executor).Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{failing("a")}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
 	}))
 	expect.Same(t, []string{"a skipped"}, statuses(results))
@@ -170,7 +172,7 @@ func TestACancelledJobStartsNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	journal := &memoryJournal{}
-	results, err := new(Executor).Run(ctx, Job{Steps: []*step.Step{passing("a")}, Journal: journal})
+	results, err := (&Executor{new(observe.Fleet)}).Run(ctx, Job{Steps: []*step.Step{passing("a")}, Journal: journal})
 	expect.Same(t, true, errors.Is(err, context.Canceled))
 	expect.Same(t, []string{"a skipped"}, statuses(results))
 	expect.Same(t, nil, journal.notes)
@@ -190,7 +192,7 @@ func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			// The journal fails while slow is under way.
 			first, slow := passing("first"), passing("slow")
-			results, err := new(Executor).Run(t.Context(), Job{
+			results, err := (&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 				Steps: []*step.Step{first, c.step("a", first), slow, passing("unrelated", slow)}, Journal: &memoryJournal{failAt: c.failAt},
 				Progress: whileRunning(func(host string) {
 					time.Sleep(map[string]time.Duration{"first": time.Second, "slow": time.Minute}[host])
@@ -208,7 +210,7 @@ func TestNoStepBeginsAfterItsWindowHasClosed(t *testing.T) {
 		first := passing("first")
 		second := passing("second", first)
 		first.NotAfter, second.NotAfter = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
-		results := expect.Must(new(Executor).Run(t.Context(), Job{
+		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 			Steps: []*step.Step{first, second}, Journal: &memoryJournal{}, Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
 		}))
 		expect.Same(t, []string{"first done", "second skipped"}, statuses(results))

@@ -3,6 +3,7 @@ package expect
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -31,5 +32,13 @@ func Same[T any](t testing.TB, want, got T, options ...cmp.Option) {
 	addresses := cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{})
 	if diff := cmp.Diff(want, got, addresses, cmp.Options(options)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// Error fails the test unless there is an error with these words.
+func Error(t testing.TB, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got %v, want an error with %q", err, words)
 	}
 }

@@ -1,0 +1,213 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+const apiTimeout = 15 * time.Second
+
+// Observe looks at the hosts of a cluster file and of the state, and at etcd and Kubernetes. It changes nothing.
+func (e *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys) (facts.Observation, error) {
+	if err := e.UseKeys(keys); err != nil {
+		return facts.Observation{}, err
+	}
+	question := machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles())}
+	if current.Cluster.Phase.Exists() && current.Accepted != nil {
+		// Repairs go by the accepted commit when the newest is refused.
+		accepted := current.Accepted.Spec
+		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
+	}
+	e.probe(ctx, entriesOf(cluster, current), question)
+	seen := facts.NoCluster(e.findCopies(ctx, current))
+	if current.Cluster.Phase == state.Running {
+		// A plan must not take a member for down in haste when SSH has just seen it run.
+		for _, m := range e.Members(component.Etcd) {
+			e.Etcd.Expect(m.Facts().Marker.Address)
+		}
+		var group sync.WaitGroup
+		group.Go(func() { seen.Etcd = e.MeasureEtcd(ctx, e.observeEtcd(ctx, current)) })
+		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
+		group.Wait()
+		seen.Hosts = e.Machines()
+		doubtLostQuorum(&seen)
+		e.Lost = e.Lost.after(current, seen)
+	}
+	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
+	return seen, ctx.Err()
+}
+
+// entriesOf lists where there may be machines of the cluster, the wanted ones first.
+func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
+	entries := slices.Clone(cluster.Hosts)
+	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
+		if record := current.Hosts[name]; record.Claimed {
+			entries = append(entries, record.Entry)
+		}
+	}
+	for _, debt := range current.Cluster.Owed {
+		entries = append(entries, debt.Host)
+	}
+	for _, leftover := range current.Cluster.Leftovers {
+		// What a destroy has left is not looked at until someone asks for its deletion.
+		if leftover.Purge || current.Cluster.Phase == state.Running {
+			entries = append(entries, leftover.Host)
+		}
+	}
+	return entries
+}
+
+func (e *Fleet) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
+	machines := make(map[facts.Endpoint]*machine.Machine, len(entries))
+	var order, asked []*machine.Machine
+	var targets []ssh.Target
+	for _, entry := range entries {
+		if endpoint := facts.EndpointOf(entry); machines[endpoint] == nil {
+			if refused := e.refused[targetOf(entry)]; refused.holds() {
+				machines[endpoint] = refused.machine
+			} else {
+				machines[endpoint] = machine.New(e.pool.Host(targetOf(entry)), e.FactsOf(entry))
+				asked = append(asked, machines[endpoint])
+			}
+			order, targets = append(order, machines[endpoint]), append(targets, targetOf(entry))
+		}
+	}
+	e.pool.Retain(targets)
+	var group errgroup.Group
+	group.SetLimit(ParallelHosts)
+	own := e.OwnCredentials()
+	for _, m := range asked {
+		group.Go(func() error {
+			if marker := m.Probe(ctx, question).Marker; marker != nil && marker.ClusterID == own.clusterID {
+				m.CheckHealth(ctx, own.API)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is one of the facts.
+	e.mu.Lock()
+	e.machines, e.order, e.Question = machines, order, question
+	e.noteLogins(targets, order)
+	e.mu.Unlock()
+	return e.Machines()
+}
+
+// observeAPI asks its questions side by side, and notes nothing unless the Nodes are listed.
+func (e *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
+	limited, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	err := e.reconnecting(limited, func() error {
+		// Objects have a deadline each, since there can be any number of them.
+		reading, stop := context.WithCancel(ctx)
+		defer stop()
+		objects := make(chan map[facts.ObjectKey]facts.Observed[string], 1)
+		go func() { objects <- e.observeObjects(reading, current.Objects) }()
+		nodes, storage, err := e.observeNodes(limited, cluster, current)
+		if err == nil {
+			seen.Nodes, seen.APIProblem, seen.Storage, seen.Objects = nodes, "", storage, <-objects
+		}
+		return err
+	})
+	if err != nil {
+		seen.APIProblem, seen.Storage = err.Error(), facts.Storage{}
+	}
+}
+
+func (e *Fleet) observeNodes(
+	ctx context.Context, cluster *spec.Cluster, current *state.State,
+) (nodes map[string]facts.Node, storage facts.Storage, err error) {
+	storage = facts.NoStorage()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if nodes, err = e.Kube.Nodes(ctx); err == nil {
+			storage.Volumes = facts.Observe(e.volumesAtRisk(ctx, cluster, current, nodes))
+		}
+		return err
+	})
+	// The accepted commit may be what the plan is made for.
+	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
+		storage.Daemons = facts.Observe(e.Kube.CephDaemons(ctx))
+	}
+	err = group.Wait()
+	return nodes, storage, err
+}
+
+func (e *Fleet) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]facts.Observed[string] {
+	ids := make([]state.ObjectID, len(objects))
+	for i, object := range objects {
+		ids[i] = object.ObjectID
+	}
+	digests := make(map[facts.ObjectKey]facts.Observed[string], len(ids))
+	for id, digest := range e.Kube.Fields(ctx, ids) {
+		digests[facts.ObjectKey(id)] = digest
+	}
+	return digests
+}
+
+// volumesAtRisk lists the local volumes of the Nodes that may go.
+func (e *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
+	mayGo := map[string]map[string]string{}
+	for name, record := range current.Hosts {
+		entry, _ := cluster.Host(name)
+		if record.Node && (!spec.IsNode(entry.Roles) || entry.Image != "" && entry.Image != record.Image || facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
+			// Its Node may have been deleted by hand.
+			mayGo[name] = map[string]string{"kubernetes.io/hostname": name}
+			maps.Copy(mayGo[name], nodes[name].Meta.Labels)
+		}
+	}
+	if len(mayGo) == 0 {
+		return nil, nil
+	}
+	return e.Kube.LocalVolumes(ctx, mayGo)
+}
+
+func (e *Fleet) listNodes(ctx context.Context) (nodes map[string]facts.Node, err error) {
+	err = e.reconnecting(ctx, func() (err error) {
+		nodes, err = e.Kube.Nodes(ctx)
+		return err
+	})
+	return nodes, err
+}
+
+// reconnecting does not trust a kept connection to the API, whose server may have gone or lost etcd since.
+func (e *Fleet) reconnecting(ctx context.Context, ask func() error) error {
+	if slices.ContainsFunc(e.order, ailing) {
+		e.Kube.Reconnect()
+	}
+	err := ask()
+	if err != nil && ctx.Err() == nil {
+		e.Kube.Reconnect()
+		err = ask()
+	}
+	return err
+}
+
+func ailing(m *machine.Machine) bool {
+	have := m.Facts()
+	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
+}
+
+func (e *Fleet) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string]facts.Observed[[]string] {
+	images := map[string]facts.Observed[[]string]{}
+	for _, have := range hosts {
+		arch := have.System.Arch
+		if _, listed := images[arch]; listed || have.Access != facts.Reachable {
+			continue
+		}
+		images[arch] = facts.Observe(e.Artifacts.ImageDigests(ctx, arch))
+	}
+	return images
+}

@@ -1,0 +1,52 @@
+package observe
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/preflight"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	// pathLimit lets two connections time out before a path counts as blocked.
+	pathLimit = 2 * tunnelTimeout
+	// parallelPaths keeps the tunnels from one witness well below its sshd's limit of 1,024 open files.
+	parallelPaths = 256
+)
+
+// Preflight checks every host of a cluster file. It needs no keys, and changes nothing.
+func (e *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflight.Verdict, error) {
+	e.probe(ctx, cluster.Hosts, machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true})
+	site := preflight.NewSite(cluster, e.FactsOf)
+	var paths []preflight.Path
+	for _, entry := range cluster.Hosts {
+		paths = append(paths, site.Paths(entry)...)
+	}
+	e.TryPaths(ctx, cluster, paths)
+	return site.Verdicts(paths), ctx.Err()
+}
+
+func (e *Fleet) FactsOf(entry spec.Host) facts.Host {
+	if m := e.MachineAt(entry); m != nil {
+		return m.Facts()
+	}
+	return facts.Host{}
+}
+
+// TryPaths fills in the outcomes.
+func (e *Fleet) TryPaths(ctx context.Context, cluster *spec.Cluster, paths []preflight.Path) {
+	var group errgroup.Group
+	group.SetLimit(parallelPaths)
+	for i, path := range paths {
+		group.Go(func() error {
+			from, _ := cluster.Host(path.From)
+			paths[i].Outcome = Try(ctx, e.MachineAt(from), path, pathLimit)
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is one of the outcomes.
+}

@@ -1,0 +1,188 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Remains is what a cluster's hosts know of it.
+type Remains struct {
+	Keys *pki.Keys
+	// Entries has one entry for each name that was looked for or found, and Hosts the facts there.
+	Entries []spec.Host
+	Hosts   map[string]facts.Host
+	// Nodes and Objects are nil when the API does not answer, and APIProblem then says why.
+	Nodes      map[string]facts.Node
+	Objects    []state.Object
+	APIProblem string
+}
+
+// Search says where a cluster's hosts may be.
+type Search struct {
+	Cluster *spec.Cluster
+	// Entries may give a name several addresses, the likeliest first.
+	Entries []spec.Host
+	// Keys are those of a backup, if there is one. They say which cluster is meant.
+	Keys *pki.Keys
+}
+
+// ErrNoMember means that no machine that answers belongs to the cluster.
+var ErrNoMember = errors.New("no host that answers has a marker")
+
+// Salvage reads from the hosts all that is needed to rebuild their state, and finds by their Nodes those
+// that it was not told of. It changes nothing.
+func (e *Fleet) Salvage(ctx context.Context, search Search) (*Remains, error) {
+	remains, err := e.salvage(ctx, search)
+	if err != nil {
+		return nil, err
+	}
+	known := len(search.Entries)
+	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
+		node, have := remains.Nodes[name], remains.Hosts[name]
+		if len(node.Managed.Labels) == 0 || !node.Address.IsValid() || have.Is(remains.Keys.ClusterID, name) {
+			continue
+		}
+		entry, listed := search.Cluster.Host(name)
+		if !listed {
+			entry = spec.Host{Name: name, SSH: search.Cluster.Hosts[0].SSH}
+		}
+		entry.Address, entry.InternalAddress = node.Address.String(), node.Address
+		search.Entries = append(slices.Clip(search.Entries), entry)
+	}
+	if len(search.Entries) == known {
+		return remains, nil
+	}
+	return e.salvage(ctx, search)
+}
+
+func (e *Fleet) salvage(ctx context.Context, search Search) (remains *Remains, err error) {
+	remains = pick(search.Entries, e.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
+	clusters := map[string][]string{}
+	for _, entry := range remains.Entries {
+		if marker := remains.Hosts[entry.Name].Marker; marker != nil {
+			clusters[marker.ClusterID] = append(clusters[marker.ClusterID], entry.Name)
+		}
+	}
+	ids := slices.Sorted(maps.Keys(clusters))
+	switch {
+	case search.Keys != nil && clusters[search.Keys.ClusterID] != nil:
+		ids = []string{search.Keys.ClusterID}
+	case search.Keys != nil && len(ids) > 0:
+		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; take that cluster's backup, "+
+			"or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
+	case len(ids) != 1:
+		return nil, ambiguity(remains.Entries, clusters, remains.Hosts)
+	}
+	if remains.Keys, err = e.salvageKeys(ctx, remains, ids[0], search.Keys); err != nil {
+		return nil, err
+	}
+	if err := e.UseKeys(remains.Keys); err != nil {
+		return nil, err
+	}
+	err = wait.Within(ctx, apiTimeout, func(ctx context.Context) (err error) {
+		if remains.Nodes, err = e.listNodes(ctx); err == nil {
+			remains.Objects, err = e.readInventory(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		remains.APIProblem = err.Error()
+	}
+	return remains, nil
+}
+
+// pick takes for each name the machine with its marker and the newest epoch, or else the first entry.
+func pick(entries []spec.Host, probed map[facts.Endpoint]facts.Host) *Remains {
+	remains, index := &Remains{Hosts: map[string]facts.Host{}}, map[string]int{}
+	for _, entry := range entries {
+		have := probed[facts.EndpointOf(entry)]
+		marked := func(host facts.Host) bool { return host.Marker != nil && host.Marker.Name == entry.Name }
+		chosen, known := remains.Hosts[entry.Name]
+		switch {
+		case !known:
+			index[entry.Name], remains.Entries = len(remains.Entries), append(remains.Entries, entry)
+		case !marked(have) || marked(chosen) && have.Epoch.Serial <= chosen.Epoch.Serial:
+			continue
+		}
+		remains.Entries[index[entry.Name]], remains.Hosts[entry.Name] = entry, have
+	}
+	return remains
+}
+
+func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[string]facts.Host) error {
+	var lines []string
+	for _, id := range slices.Sorted(maps.Keys(clusters)) {
+		lines = append(lines, fmt.Sprintf("%s: %s", id, strings.Join(clusters[id], ", ")))
+	}
+	if len(lines) > 0 {
+		return errors.New("the hosts belong to different clusters; take the others' hosts out of the file:\n" + strings.Join(lines, "\n"))
+	}
+	for _, entry := range entries {
+		if problem := hosts[entry.Name].Problem; problem != "" {
+			lines = append(lines, "\n"+entry.Name+": "+problem)
+		}
+	}
+	return fmt.Errorf("%w, so there is nothing to recover from but a backup%s", ErrNoMember, strings.Join(lines, ""))
+}
+
+// salvageKeys takes the newest copy of each key. It must be as new as any host's marker.
+func (e *Fleet) salvageKeys(ctx context.Context, remains *Remains, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
+	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
+	generations, newest := map[pki.Purpose]int{}, 0
+	if saved != nil {
+		keys.Generation, keys.LeafEpoch, keys.Request = saved.Generation, saved.LeafEpoch, saved.Request
+		for purpose, ring := range saved.Rings {
+			keys.Rings[purpose], generations[purpose] = ring, saved.Generation
+		}
+	}
+	for _, entry := range remains.Entries {
+		marker := remains.Hosts[entry.Name].Marker
+		if marker == nil || marker.ClusterID != clusterID {
+			continue
+		}
+		newest = max(newest, marker.KeyGeneration)
+		for role, path := range map[spec.Role]string{spec.RoleEtcd: component.EtcdKeysPath, spec.RoleControlPlane: component.ControlPlaneKeysPath} {
+			if !slices.Contains(marker.Roles, role) {
+				continue
+			}
+			// One host's unreadable copy is made up for by another's, or found missing below.
+			data, _ := e.MachineAt(entry).ReadFile(ctx, path)
+			part, err := pki.Parse(data)
+			if errors.Is(err, pki.ErrNewerFormat) {
+				return nil, fmt.Errorf("on %s, %w", entry.Name, err)
+			}
+			if err != nil || part.ClusterID != clusterID {
+				continue
+			}
+			if part.Generation > keys.Generation {
+				keys.Generation, keys.LeafEpoch, keys.Request = part.Generation, part.LeafEpoch, part.Request
+			}
+			for purpose, ring := range part.Rings {
+				if part.Generation > generations[purpose] {
+					keys.Rings[purpose], generations[purpose] = ring, part.Generation
+				}
+			}
+		}
+	}
+	if err := keys.Check(); err != nil {
+		return nil, fmt.Errorf("%w; recovery needs one etcd host and one control-plane host to answer, or a backup", err)
+	}
+	// A pass that was cut off during a rotation leaves hosts one stage apart, and neighbouring stages work together.
+	if slices.Min(slices.Collect(maps.Values(generations))) < newest-1 {
+		return nil, errors.New("the hosts that answer have only older keys than some markers speak of; bring the other etcd and control-plane hosts back, or take a newer backup")
+	}
+	keys.Generation = max(keys.Generation, newest)
+	return keys, nil
+}

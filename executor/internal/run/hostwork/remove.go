@@ -1,0 +1,53 @@
+package hostwork
+
+import (
+	"context"
+	"slices"
+
+	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/run/backups"
+	"keelson.dev/keelson/executor/internal/run/etcdwork"
+	"keelson.dev/keelson/executor/internal/run/install"
+	"keelson.dev/keelson/executor/internal/run/kubework"
+	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/spec"
+)
+
+// Remove leaves etcd, stops, deletes the Node and cleans, in that order, so that nothing that is gone registers again.
+func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
+	if t.Role == spec.RoleEtcd && !o.Teardown {
+		if err := backups.PassOnSnapshots(ctx, t); err != nil {
+			return err
+		}
+		if err := etcdwork.LeaveEtcd(ctx, t); err != nil {
+			return err
+		}
+	}
+	if !t.Absent {
+		if err := t.Remote.Stop(ctx, o.Components); err != nil {
+			return err
+		}
+	}
+	if t.Role == spec.RoleControlPlane && !o.Teardown && !t.Absent {
+		// This only hastens what the leases' running out does anyway.
+		_ = wait.Within(ctx, wait.SettleLimit, func(ctx context.Context) error { return t.Kube.ClearLeaders(ctx, t.Host) })
+	}
+	if o.Unregister && !o.Teardown {
+		if err := kubework.DeleteNode(ctx, t); err != nil {
+			return err
+		}
+	}
+	if t.Absent {
+		return nil
+	}
+	if err := t.Remote.Clean(ctx, o.Components, o.Leftover); err != nil || slices.Contains(o.Components, component.Identity) {
+		return err
+	}
+	return install.Converge(ctx, t, []component.Name{component.Identity}, nil)
+}
+
+func Purge(ctx context.Context, t *run.Task, o *op.Purge) error {
+	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return t.Remote.Purge(ctx, o.Leftover) })
+}

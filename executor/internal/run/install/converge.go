@@ -1,0 +1,219 @@
+// Package install puts packages, binaries and components on a host, waits for their health, and puts back what fails.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+)
+
+const (
+	// healthInterval is how often a unit that is starting is asked. Each question costs it a TLS handshake.
+	healthInterval = 200 * time.Millisecond
+	// crashCheckInterval is how often systemd is asked whether it keeps crashing.
+	crashCheckInterval = 3 * time.Second
+	// crashLimit is how often it may be restarted meanwhile.
+	crashLimit = 3
+)
+
+var errCrashing = errors.New("it keeps crashing")
+
+// Converge makes components on the host equal to what is rendered for them,
+// and healthy. adjust, if set, may edit each change before it is applied.
+func Converge(ctx context.Context, t *run.Task, names []component.Name, adjust func(*machine.Change)) error {
+	// The API server's clients would back off if they started before it is ready.
+	split := slices.Index(names, component.APIServer) + 1
+	for _, wave := range [][]component.Name{names[:split], names[split:]} {
+		changes, err := changes(t, wave, adjust)
+		if err == nil && len(changes) > 0 {
+			err = apply(ctx, t, changes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func changes(t *run.Task, names []component.Name, adjust func(*machine.Change)) ([]machine.Change, error) {
+	var changes []machine.Change
+	have, keys, now := t.Remote.Facts(), t.Layout.Keys, time.Now()
+	for _, name := range names {
+		want, err := t.Render(name)
+		if err != nil {
+			return nil, err
+		}
+		if t.Layout.AsInstalled {
+			want, _ = want.AsInstalled(have)
+		}
+		change := machine.Change{Drift: component.Compare(want, have, keys, now)}
+		if name == component.Kubelet {
+			change.Before = component.StaleCheckpoints(t.Layout.Spec, t.Machine.Entry, have)
+			change.Restart = change.Restart || len(change.Before) > 0
+		}
+		if adjust != nil {
+			adjust(&change)
+		}
+		for _, leaf := range change.Renew {
+			issued, err := keys.Issue(leaf.Leaf, now)
+			if err != nil {
+				return nil, err
+			}
+			change.Issued = append(change.Issued, issued)
+		}
+		if change.Any() || change.Restart {
+			changes = append(changes, change)
+		}
+	}
+	return changes, nil
+}
+
+func apply(ctx context.Context, t *run.Task, changes []machine.Change) error {
+	for _, change := range changes {
+		if err := PutBinaries(ctx, t, change.Missing); err != nil {
+			return err
+		}
+	}
+	keepWrites := mustKeepWrites(ctx, t, changes)
+	err := t.Remote.Apply(ctx, changes)
+	for _, change := range changes {
+		if err == nil && !change.Proven() {
+			err = AwaitStart(ctx, t, change)
+		}
+	}
+	if err == nil && keepWrites {
+		err = requireWrites(ctx, t)
+	}
+	if err == nil {
+		err = t.Remote.Commit(ctx, changes, t.Layout.Keys, time.Now())
+	}
+	if err != nil && ctx.Err() == nil && (step.Is[*op.Configure](t.Step) || step.Is[*op.Upgrade](t.Step)) {
+		err = rollBack(ctx, t, changes, err)
+	}
+	return err
+}
+
+// rollBack puts back the files with which the components last ran well.
+func rollBack(ctx context.Context, t *run.Task, changes []machine.Change, cause error) error {
+	var restored []component.Name
+	for _, change := range changes {
+		if !change.Changed || !change.Restart {
+			continue
+		}
+		old := t.Remote.Facts().Stamps[string(change.Name)]
+		// A new minor release of etcd that has run may have raised the cluster's version, and then the old one cannot start.
+		if change.Name == component.Etcd && change.Version.Minor != old.Version.Minor && t.Remote.RequireRunning(ctx, []string{change.Name.Unit()}) == nil &&
+			!errors.Is(cause, errCrashing) {
+			continue
+		}
+		done, err := t.Remote.RollBack(ctx, change.Name)
+		if done && err == nil {
+			restored = append(restored, change.Name)
+			err = AwaitHealth(ctx, t, change.Name, old.Health)
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nPutting %s back as it was failed too: %w", cause, change.Name, err)
+		}
+	}
+	if len(restored) == 0 {
+		return cause
+	}
+	return fmt.Errorf("%w\nKeelson has put back the earlier files of %v, and changes no other host; correct the commit, or revert it", cause, restored)
+}
+
+// AwaitStart waits for a restarted component, and makes sure that it serves its new certificates.
+func AwaitStart(ctx context.Context, t *run.Task, change machine.Change) error {
+	if change.Name == component.Etcd && step.Is[*op.Add](t.Step) {
+		if err := checkEtcdPorts(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := AwaitHealth(ctx, t, change.Name, change.Health); err != nil {
+		return err
+	}
+	for i, leaf := range change.Renew {
+		if leaf.ServedAt == 0 || servesOwnCertificate(t, change.Name) {
+			continue
+		}
+		err := awaitUnit(ctx, t, change.Name, func(ctx context.Context) error {
+			return t.Remote.Serves(ctx, leaf.ServedAt, change.Issued[i].Certificate)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// servesOwnCertificate reports whether the cluster file has told the component to serve another certificate than Keelson's.
+func servesOwnCertificate(t *run.Task, name component.Name) bool {
+	custom := t.Layout.Spec.Component(t.Machine.Entry, spec.ComponentName(name))
+	return custom.ExtraArgs["tls-cert-file"] != nil || custom.ExtraArgs["cert-file"] != nil || custom.Config["tlsCertFile"] != nil
+}
+
+func AwaitHealth(ctx context.Context, t *run.Task, name component.Name, health facts.Health) error {
+	switch {
+	case name == component.Etcd:
+		return awaitUnit(ctx, t, name, func(ctx context.Context) error {
+			return wait.Within(ctx, crashCheckInterval, func(ctx context.Context) error { return t.Etcd.WaitHealthy(ctx, t.Address()) })
+		})
+	case health.Port == 0:
+		return nil
+	}
+	return awaitUnit(ctx, t, name, func(ctx context.Context) error { return t.Remote.Check(ctx, health, t.OwnCredentials().API) })
+}
+
+// awaitUnit waits for a check to pass, and gives up early on a unit that keeps crashing.
+func awaitUnit(ctx context.Context, t *run.Task, name component.Name, check func(context.Context) error) error {
+	// systemd's count may include restarts from before this change.
+	asked, announced, before := time.Now(), false, math.MaxInt
+	err := wait.Until(ctx, wait.StartLimit, healthInterval, func(ctx context.Context) error {
+		err := check(ctx)
+		if err == nil || time.Since(asked) < crashCheckInterval {
+			return err
+		}
+		if asked = time.Now(); !announced {
+			t.Report("waiting for " + string(name))
+			announced = true
+		}
+		if restarts, failed := t.Remote.Restarts(ctx, name.Unit()); errors.Is(failed, ssh.ErrHostKey) {
+			return failed
+		} else if failed == nil {
+			if before = min(before, restarts); restarts-before >= crashLimit {
+				return wait.Final{Err: errCrashing}
+			}
+		}
+		return err
+	})
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ssh.ErrHostKey) {
+		return fmt.Errorf("%s is not healthy: %w. Its journal ends:\n%s", name, err, t.Remote.Journal(ctx, name.Unit()))
+	}
+	return err
+}
+
+// AwaitAll checks that each of these components is active and healthy.
+func AwaitAll(ctx context.Context, t *run.Task, names []component.Name) error {
+	var units []string
+	for _, name := range names {
+		if err := AwaitHealth(ctx, t, name, t.Remote.Facts().Stamps[string(name)].Health); err != nil {
+			return err
+		}
+		if name.Unit() != "" {
+			units = append(units, name.Unit())
+		}
+	}
+	return wait.Until(ctx, wait.StartLimit, time.Second, func(ctx context.Context) error { return t.Remote.RequireRunning(ctx, units) })
+}

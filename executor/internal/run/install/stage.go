@@ -1,0 +1,153 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/artifact"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/preflight"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+)
+
+const parallelDownloads = 4
+
+func refOf(binary component.Binary, arch string) artifact.Ref {
+	return artifact.Ref{Project: artifact.Project(binary.Project), Version: binary.Version, Arch: arch, Name: binary.Name}
+}
+
+// Fetch gets and verifies all that hosts will be given, before any of them is touched.
+func Fetch(ctx context.Context, t *run.Task, o *op.Fetch) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDownloads)
+	arches := map[string]bool{}
+	for _, binary := range o.Binaries {
+		group.Go(func() error {
+			_, err := t.Artifacts.Binary(ctx, refOf(binary.Binary, binary.Arch))
+			return err
+		})
+		if !arches[binary.Arch] {
+			arches[binary.Arch] = true
+			group.Go(func() error {
+				_, err := t.Artifacts.Images(ctx, binary.Arch)
+				return err
+			})
+		}
+	}
+	return group.Wait()
+}
+
+func PutBinaries(ctx context.Context, t *run.Task, binaries []component.Binary) error {
+	for _, binary := range binaries {
+		have := t.Remote.Facts()
+		if have.Binaries[binary.Path()] {
+			continue
+		}
+		file, err := t.Artifacts.Binary(ctx, refOf(binary, have.System.Arch))
+		if err != nil {
+			return err
+		}
+		t.Report("uploading " + binary.Name)
+		if err := t.Remote.PutBinary(ctx, binary, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func Claim(ctx context.Context, t *run.Task) error {
+	if t.Remote.Facts().Marker != nil {
+		// An earlier step may have cleaned the machine, also of this very name.
+		if err := t.Reprobe(ctx); err != nil {
+			return err
+		}
+	}
+	if err := checkPaths(ctx, t); err != nil {
+		return err
+	}
+	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return Converge(ctx, t, []component.Name{component.Identity}, nil) })
+}
+
+func Prepare(ctx context.Context, t *run.Task, o *op.Prepare) error {
+	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool { return !slices.Contains(o.Components, name) })
+	return Stage(ctx, t, o.Components, runtime)
+}
+
+// Stage brings packages, the components' binaries and images, and starts the given components on the way.
+func Stage(ctx context.Context, t *run.Task, names, start []component.Name) error {
+	if err := installPackages(ctx, t); err != nil {
+		return err
+	}
+	for _, name := range names {
+		want, err := t.Render(name)
+		if err == nil {
+			err = PutBinaries(ctx, t, want.Binaries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := Converge(ctx, t, start, nil); err != nil || !spec.IsNode(t.Machine.Roles) {
+		return err
+	}
+	have := t.Remote.Facts()
+	images, err := t.Artifacts.Images(ctx, have.System.Arch)
+	if err == nil {
+		err = t.Remote.PutImages(ctx, images)
+	}
+	if err != nil {
+		return err
+	}
+	// A host that is staged ahead of time has no runtime of ours yet.
+	if _, runtime := have.Stamps[string(component.Containerd)]; !runtime && step.Is[*op.Stage](t.Step) {
+		preload(ctx, t, images)
+		return nil
+	}
+	return t.Remote.ImportImages(ctx, images)
+}
+
+// preload only saves time: the join imports whatever it finds missing. A hook may yet mount containerd's disk.
+func preload(ctx context.Context, t *run.Task, images []artifact.File) {
+	if preflight.Hooked(t.Layout.Spec, t.Machine.Roles) {
+		return
+	}
+	if err := t.Remote.PreloadImages(ctx, images); err != nil {
+		t.Report("the images are left for the join to import: " + err.Error())
+	}
+}
+
+func installPackages(ctx context.Context, t *run.Task) error {
+	have := t.Remote.Facts()
+	missing := component.MissingPackages(t.Layout.Spec, t.Machine.Roles, have)
+	if len(missing) == 0 {
+		return nil
+	}
+	names := strings.Join(missing, ", ")
+	if have.System.Family == "" {
+		return errors.New("the host lacks " + names + ", and Keelson knows only the package managers of Debian and RHEL; install them yourself")
+	}
+	t.Report("installing " + names)
+	files, err := t.Artifacts.Packages(ctx, string(have.System.Family), have.System.Arch)
+	if err == nil {
+		err = t.Remote.InstallPackages(ctx, missing, files, t.Layout.ProxyVariables())
+	}
+	if err == nil {
+		err = t.Reprobe(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if missing = component.MissingPackages(t.Layout.Spec, t.Machine.Roles, t.Remote.Facts()); len(missing) > 0 {
+		return fmt.Errorf("the package manager reported success, and the host still lacks %s; check the names", strings.Join(missing, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/netip"
+	"time"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/executor/internal/observe"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
+)
+
+// Task is one step while it runs.
+type Task struct {
+	*runner
+	*step.Step
+	Result state.StepResult
+	// Remote is unset for a step that belongs to no machine.
+	Remote machine.Host
+	// CephBegan is what storage.ceph.timeout counts from.
+	CephBegan time.Time
+}
+
+// Render uses the system as it is now, which a hook or a new image may have changed since the plan.
+func (t *Task) Render(name component.Name) (component.Component, error) {
+	described := t.Machine
+	described.System = t.Remote.Facts().System
+	return t.Layout.Render(name, described)
+}
+
+// Reprobe is for after something that Keelson cannot follow, such as a hook or a package's script.
+func (t *Task) Reprobe(ctx context.Context) error {
+	if found := t.Remote.Probe(ctx, t.Question); found.Problem != "" {
+		return errors.New(found.Problem)
+	}
+	return nil
+}
+
+// Redact keeps the commit's secrets out of text that hosts and hooks produce.
+func (t *Task) Redact(text string) string { return RedactSecrets(text, t.Layout.Secrets) }
+
+// ReportChanges gives a report that leaves out what repeats the one before.
+func (t *Task) ReportChanges() func(string) {
+	var last string
+	return func(detail string) {
+		if detail != last {
+			last = detail
+			t.Report(detail)
+		}
+	}
+}
+
+// UntilStopped is for a long wait that can be given up at any moment.
+func (t *Task) UntilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-t.Stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+func (t *Task) Sites() (sites []observe.EtcdSite) {
+	t.Journal.View(func(current *state.State) { sites = t.EtcdSites(current) })
+	return sites
+}
+
+func (t *Task) EtcdEndpoints() []netip.Addr { return observe.AddressesOf(t.Sites()) }
+
+func (t *Task) FindMember(ctx context.Context) (facts.Etcd, facts.Member, bool) {
+	seen := t.AskEtcd(ctx, t.Sites())
+	member, listed := seen.Member(t.Host, t.Address())
+	return seen, member, listed
+}
+
+func (t *Task) Address() netip.Addr { return t.Machine.Entry.InternalAddress }
+
+// KubeletGone reports whether no kubelet will confirm the end of the Node's pods.
+func (t *Task) KubeletGone(node facts.Node) bool { return node.Silent || t.Lost.Has(t.Host, node) }
+
+func (t *Task) Restoring() (restore state.Restore) {
+	t.Journal.View(func(current *state.State) { restore = *current.Cluster.Restore })
+	return restore
+}
+
+// StateNow is a copy that later steps do not change.
+func (t *Task) StateNow() *state.State {
+	var copied state.State
+	t.Journal.View(func(current *state.State) {
+		copied = *current
+		copied.Hosts = maps.Clone(current.Hosts)
+	})
+	return &copied
+}
+
+func (t *Task) PastWindow() bool { return !t.NotAfter.IsZero() && time.Now().After(t.NotAfter) }
+
+// record writes to the journal, and reports whether that worked.
+func (t *Task) record(what string, edit func(*state.State) state.Change) bool {
+	if t.Journal == nil || t.Hidden() && t.Work == "" {
+		return true
+	}
+	err := t.Journal.Update(what+": "+t.String(), edit)
+	if err != nil {
+		t.halt(err)
+	}
+	return err == nil
+}
+
+func (t *Task) Report(detail string) {
+	if t.Progress != nil && !t.Hidden() {
+		t.Progress(t.Result, detail)
+	}
+}
+
+func (t *Task) ReportError(err error) {
+	if err != nil {
+		t.Report(err.Error())
+	}
+}
