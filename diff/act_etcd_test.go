@@ -16,19 +16,19 @@ import (
 )
 
 // found begins a new etcd cluster, unless these founders have begun it already.
-func (c *cluster) found(founders map[string]netip.Addr, token string) {
-	if founding := fmt.Sprint(token, founders); founding != c.founding {
+func (c *cluster) found(initialMembers map[string]netip.Addr, token string) {
+	if founding := fmt.Sprint(token, initialMembers); founding != c.founding {
 		c.founding, c.members = founding, nil
-		for _, name := range slices.Sorted(maps.Keys(founders)) {
-			c.addMember(name, founders[name])
+		for _, name := range slices.Sorted(maps.Keys(initialMembers)) {
+			c.addMember(name, initialMembers[name])
 		}
 	}
 }
 
 func (c *cluster) addEtcd(s *step.Step, o *op.Add, m *machine) error {
-	if o.Founders != nil && c.state.Cluster.Phase == state.Creating {
+	if o.InitialCluster != nil && c.state.Cluster.Phase == state.Creating {
 		c.id = c.state.Cluster.ID
-		c.found(o.Founders, c.id)
+		c.found(o.InitialCluster, c.id)
 	}
 	if c.seen[facts.EndpointOf(s.Machine.Entry)].Rewound && m.oldData {
 		m.loseData()
@@ -40,7 +40,7 @@ func (c *cluster) addEtcd(s *step.Step, o *op.Add, m *machine) error {
 	if e == nil {
 		alive, voters := c.votes(nil)
 		switch {
-		case o.Founders != nil:
+		case o.InitialCluster != nil:
 			return breach("it founds a second cluster")
 		case alive < voters || voters == 0:
 			return breach("it adds a member while one is down")
@@ -56,7 +56,7 @@ func (c *cluster) addEtcd(s *step.Step, o *op.Add, m *machine) error {
 	}
 	switch {
 	case m.data == e.id || !e.started:
-	case o.Founders != nil && c.state.Cluster.Phase == state.Creating:
+	case o.InitialCluster != nil && c.state.Cluster.Phase == state.Creating:
 		// No record of its first start was made, so only etcd itself can know. Nothing is stored yet.
 		return errors.New("member has already been bootstrapped")
 	default:

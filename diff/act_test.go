@@ -143,7 +143,7 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 			m.oldData, m.lostLog = false, false
 			return c.recoverMember(s, m)
 		}
-		c.found(o.Founders, c.state.Cluster.Restore.Token)
+		c.found(o.InitialCluster, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
 		m.data, m.oldData, m.lostLog, e.started = e.id, false, false, true
 	default:

@@ -41,3 +41,6 @@ func ComputeWith(in Input, render Render, broken string) *Plan {
 	}
 	return compute(p)
 }
+
+// DecideWith is Decide with another way to compute a plan.
+func DecideWith(s Situation, compute func(Input) *Plan) (Decision, error) { return decide(s, compute) }

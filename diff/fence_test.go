@@ -45,8 +45,8 @@ func (c *cluster) look(target *spec.Cluster) facts.Observation {
 	for _, record := range c.state.Hosts {
 		named[record.Entry.Address] = named[record.Entry.Address] || record.Claimed
 	}
-	for _, debt := range c.state.Cluster.Owed {
-		named[debt.Host.Address] = true
+	for _, cleanup := range c.state.Cluster.Cleanups {
+		named[cleanup.Host.Address] = true
 	}
 	for _, leftover := range c.state.Cluster.Leftovers {
 		named[leftover.Host.Address] = true

@@ -108,7 +108,7 @@ func (h *history) converge() error {
 		if err != nil {
 			return err
 		}
-		h.removeStrayLearners(plan.Warnings)
+		h.removeStrayLearners(plan.Warnings())
 		switch {
 		case h.state.Cluster.Phase == state.Running && h.state.Cluster.Restore == nil && h.etcdIsLost():
 			h.note("restore")
@@ -118,7 +118,7 @@ func (h *history) converge() error {
 			next.put(h.newEntry([]string{"controlplane"}))
 			h.commit(next)
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil && (mending || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
-			h.mendAccepted(plan.Refusals[0])
+			h.repairAccepted(plan.Refusals[0])
 			mending = true
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
@@ -142,8 +142,8 @@ func asksForControlPlane(hold diff.Hold) bool {
 	return strings.Contains(hold.Reason, "add a controlplane host")
 }
 
-// mendAccepted follows the advice of a guard that has turned against the accepted commit.
-func (h *history) mendAccepted(refusal state.Refusal) {
+// repairAccepted follows the advice of a guard that has turned against the accepted commit.
+func (h *history) repairAccepted(refusal state.Refusal) {
 	next := h.file.clone()
 	switch {
 	case refusal.Guard == "etcd-replaced" && !h.quorate():

@@ -124,22 +124,16 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 	flags.Began = c.now
 	for range 25 {
 		in := c.input(flags)
-		last := c.compute(in)
-		if err := c.judgeFence(last); err != nil {
+		decision, err := diff.DecideWith(c.situation(in), c.compute)
+		if err == nil {
+			err = c.judgeFence(decision.Proposed)
+		}
+		if err != nil {
 			return nil, err
 		}
-		plan := last
-		if len(last.Refusals) > 0 {
-			if last.Fenced || c.state.Cluster.Phase != state.Running {
-				return last, nil
-			}
-			in.Target, in.RepairOnly = c.commits[c.state.Accepted.Digest], true
-			if plan = c.compute(in); len(plan.Refusals) > 0 {
-				return last, nil
-			}
-		}
-		if c.state.Cluster.Paused != nil && c.state.Cluster.Phase == state.Running {
-			plan = diff.Renewals(in)
+		last, plan := decision.Proposed, decision.Run
+		if plan == nil {
+			return last, nil
 		}
 		if plan.Problem != "" {
 			return last, nil
@@ -149,10 +143,10 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 		if err := c.state.CheckMeaning(); err != nil {
 			return nil, fmt.Errorf("a true state is taken for a damaged one: %w", err)
 		}
-		if len(plan.Steps) == 0 && (c.state.Cluster.Phase == phase || c.state.Cluster.Paused != nil) {
+		if len(plan.Steps) == 0 && c.state.Cluster.Phase == phase {
 			return last, nil
 		}
-		c.planned, c.stale, flags.Retry, flags.Snapshots = in.Target, false, false, nil
+		c.planned, c.stale, flags.Retry, flags.Snapshots = decision.Goal, false, false, nil
 		if len(plan.Steps) > 0 {
 			c.advanceEpoch(false)
 		}
@@ -161,6 +155,18 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 		}
 	}
 	return nil, breach("the pass does not end")
+}
+
+// situation has the input's target as the followed commit, unless the pass is only to repair.
+func (c *cluster) situation(in diff.Input) diff.Situation {
+	situation := diff.Situation{Input: in}
+	if !in.RepairOnly {
+		situation.Followed.Bundle = in.Target
+	}
+	if accepted := c.state.Accepted; accepted != nil {
+		situation.Accepted.Bundle = c.commits[accepted.Digest]
+	}
+	return situation
 }
 
 // run takes the steps in any order that their needs allow.
@@ -309,7 +315,7 @@ func outcome(plan *diff.Plan) (lines []string) {
 		}
 		lines = append(lines, fmt.Sprintf("HELD (%s) %s: %s", hold.Kind, work, hold.Reason))
 	}
-	for _, warning := range plan.Warnings {
+	for _, warning := range plan.Warnings() {
 		lines = append(lines, "WARNING: "+warning)
 	}
 	return lines

@@ -31,6 +31,8 @@ type (
 	History = guard.History
 	// Plan is what to do, or why not.
 	Plan = graph.Plan
+	// Notice is a warning in a plan.
+	Notice = graph.Notice
 	// Hold is work that waits.
 	Hold = graph.Hold
 	// HoldKind is what keeps work waiting.
@@ -42,6 +44,12 @@ const (
 	Descendant = guard.Descendant
 	Ancestor   = guard.Ancestor
 	Unrelated  = guard.Unrelated
+)
+
+// The codes of notices that callers tell apart, or add.
+const (
+	NoticePreflight = graph.NoticePreflight
+	NoticePass      = graph.NoticePass
 )
 
 // The kinds of hold.
@@ -120,7 +128,7 @@ func change(b *graph.Builder) {
 // create is a change in which every host joins.
 func create(b *graph.Builder) {
 	membership.FinishCleanups(b)
-	configure.ReviveFounders(b)
+	configure.ReviveInitialMembers(b)
 	membership.Join(b, membership.Newcomers(b))
 	if b.State.Cluster.Phase == state.Running {
 		rollout.FinishHosts(b)

@@ -9,9 +9,9 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// Renewals is the plan for a cluster that must not be changed, as during a pause.
+// renewals is the plan for a cluster that must not be changed, as during a pause.
 // It only keeps certificates from running out, and has no intent.
-func Renewals(in Input) *Plan {
+func renewals(in Input) *Plan {
 	p := graph.New(in)
 	if p.State.Cluster.Phase != state.Running || p.State.Cluster.Restore != nil {
 		return p.Plan

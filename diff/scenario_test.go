@@ -14,6 +14,7 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -201,7 +202,7 @@ func (s *scenario) reconcile(verb string, words []string) error {
 	remarks := slices.DeleteFunc(outcome(plan), func(line string) bool { return verb != "plan" && strings.HasPrefix(line, "WARNING") })
 	if verb != "plan" {
 		for _, host := range plan.Hosts {
-			if host.Result != state.HostReady && len(plan.Refusals) == 0 && plan.Problem == "" && s.state.Cluster.Phase.Exists() || host.Result == state.HostOwed {
+			if host.Result != state.HostReady && len(plan.Refusals) == 0 && plan.Problem == "" && s.state.Cluster.Phase.Exists() || host.Result == state.HostCleanupPending {
 				remarks = append(remarks, fmt.Sprintf("RESULT %s is %s", host.Name, host.Result))
 			}
 		}
@@ -221,7 +222,9 @@ func (s *scenario) preview(in diff.Input, offline bool) *diff.Plan {
 		}
 		in.Seen = diff.Assume(s.state, accepted, in.Target.Spec, s.keys, s.now)
 	}
-	plan := diff.Compute(in)
+	situation := s.situation(in)
+	situation.Preview = true
+	plan := expect.Must(diff.Decide(situation)).Proposed
 	for _, next := range plan.Steps {
 		if !next.Hidden() {
 			s.log(describe(next))

@@ -22,8 +22,8 @@ type (
 	OvertakenError = observe.OvertakenError
 	// Search says where a recovery of the state looks.
 	Search = observe.Search
-	// Remains is what it finds.
-	Remains = observe.Remains
+	// Recovered is what it finds.
+	Recovered = observe.Recovered
 	// Survivor is an etcd host after the loss of quorum.
 	Survivor = observe.Survivor
 )

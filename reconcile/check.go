@@ -29,11 +29,11 @@ func (r *Reconciler) Check(ctx context.Context, options CheckOptions) (*prefligh
 	if err != nil {
 		return nil, err
 	}
-	hands, err := r.executor()
+	fleet, err := r.executor()
 	if err != nil {
 		return nil, err
 	}
-	verdicts, err := hands.Preflight(ctx, target.Spec)
+	verdicts, err := fleet.Preflight(ctx, target.Spec)
 	if err != nil {
 		return nil, err
 	}

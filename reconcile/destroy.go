@@ -33,5 +33,5 @@ func (p *pass) endStuckDestroy() error {
 
 // destroyIsPartial reports whether machines of a cluster that is gone have yet to be cleaned or purged.
 func destroyIsPartial(cluster state.Cluster) bool {
-	return len(cluster.Owed) > 0 || slices.ContainsFunc(cluster.Leftovers, func(l state.Leftover) bool { return l.Purge })
+	return len(cluster.Cleanups) > 0 || slices.ContainsFunc(cluster.Leftovers, func(l state.Leftover) bool { return l.Purge })
 }

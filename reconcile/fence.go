@@ -39,7 +39,7 @@ func (p *pass) openEpoch(ctx context.Context) ([]spec.Host, error) {
 // the pass, or from before a pause, would otherwise have the hosts' epoch and pass for current.
 func (p *pass) sealEpoch(ctx context.Context) error {
 	current := p.writer.Snapshot()
-	if !p.admitted || !current.Cluster.Phase.Exists() || len(fence.Witnesses(current, p.hands.Machines())) == 0 {
+	if !p.admitted() || !current.Cluster.Phase.Exists() || len(fence.Witnesses(current, p.fleet.Machines())) == 0 {
 		return nil
 	}
 	if !current.Fence.Sealed {
@@ -64,7 +64,7 @@ func (p *pass) issueEpoch(sealed bool) error {
 // spreadEpoch writes nothing where the witnesses have the epoch already.
 func (p *pass) spreadEpoch(ctx context.Context) (witnesses []spec.Host, err error) {
 	current := p.writer.Snapshot()
-	reached, err := p.hands.StoreEpoch(ctx, current, fence.Witnesses(current, p.hands.Machines()))
+	reached, err := p.fleet.StoreEpoch(ctx, current, fence.Witnesses(current, p.fleet.Machines()))
 	if _, overtaken := errors.AsType[*executor.OvertakenError](err); overtaken {
 		return nil, err
 	}
@@ -102,13 +102,13 @@ func (r *Reconciler) CheckFence(ctx context.Context) (refusals []state.Refusal, 
 	if err != nil || !current.Cluster.Phase.Exists() {
 		return nil, err
 	}
-	hands, err := r.executor()
+	fleet, err := r.executor()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, fenceCheckTimeout)
 	defer cancel()
-	machines := hands.ProbeWitnesses(ctx, current)
+	machines := fleet.ProbeWitnesses(ctx, current)
 	if len(fence.Witnesses(current, machines)) == 0 {
 		return nil, errors.New("no etcd or control-plane host answers")
 	}

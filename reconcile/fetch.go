@@ -36,19 +36,16 @@ func (p *pass) fetch(ctx context.Context) {
 	}
 }
 
-// inOutage reports whether a pass failed for want of the repository, which the first line of its error then tells of.
-func inOutage(pass state.Pass) bool { return pass.Outage && pass.Outcome == state.Failed }
-
 var localPort = regexp.MustCompile(`:\d+->`)
 
-// gist is a pass's error without what differs from one try to the next: how git is down, how etcd is
+// errorKey is a pass's error without what differs from one try to the next: how git is down, how etcd is
 // out of reach, and our end of a connection.
-func gist(pass state.Pass) string {
+func errorKey(pass state.Pass) string {
 	text := pass.Error
 	if etcd := pass.Etcd; etcd != nil && etcd.Quorum == state.Unknown {
 		text = strings.Replace(text, etcd.Problem, "unknown quorum", 1)
 	}
-	if inOutage(pass) {
+	if pass.InOutage() {
 		_, rest, _ := strings.Cut(text, "\n")
 		text = "outage\n" + rest
 	}

@@ -15,12 +15,12 @@ func TestAnOutageIsStoredWithItsPass(t *testing.T) {
 	s.options.Repo = filepath.Join(s.options.Repo, "gone\nfor good")
 	s.once()
 	stored := *expect.Must(expect.Must(New(s.options)).store.LastPass())
-	expect.Same(t, true, inOutage(stored))
-	expect.Same(t, "outage\n", gist(stored))
+	expect.Same(t, true, stored.InOutage())
+	expect.Same(t, "outage\n", errorKey(stored))
 }
 
 func TestAnErrorsWordsMakeNoOutage(t *testing.T) {
 	pass := state.Pass{Outcome: state.Failed, Error: "repository /srv/state: the push was refused"}
-	expect.Same(t, false, inOutage(pass))
-	expect.Same(t, pass.Error, gist(pass))
+	expect.Same(t, false, pass.InOutage())
+	expect.Same(t, pass.Error, errorKey(pass))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
 )
 
@@ -25,4 +26,23 @@ func newPass(t *testing.T) *pass {
 	writer := expect.Must(r.store.Lock(state.LockOptions{}))
 	t.Cleanup(func() { expect.Same(t, nil, writer.Close()) })
 	return &pass{Reconciler: r, writer: writer}
+}
+
+type site struct {
+	*sitetest.Site
+	options Options
+}
+
+func newSite(t *testing.T) *site {
+	s := sitetest.New(t)
+	return &site{s, Options{Repo: s.Repo, State: s.State, Artifacts: s.Home}}
+}
+
+func (s *site) seed() string { return s.Seed(expect.Must(New(s.options)).store, sitetest.File) }
+
+// once is a run in a process of its own.
+func (s *site) once() state.Pass {
+	r := expect.Must(New(s.options))
+	defer r.Close()
+	return expect.Must(r.Once(s.Context()))
 }

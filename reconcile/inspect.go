@@ -45,8 +45,8 @@ func (r *Reconciler) running() (*state.State, *pki.Keys, error) {
 // look observes the cluster by its accepted commit.
 func (r *Reconciler) look(ctx context.Context, current *state.State) (*executor.Executor, facts.Observation, error) {
 	in := diff.Input{Target: &bundle.Bundle{Spec: current.Accepted.Spec}, State: current}
-	hands, err := r.observe(ctx, &in)
-	return hands, in.Seen, err
+	fleet, err := r.observe(ctx, &in)
+	return fleet, in.Seen, err
 }
 
 // Kubeconfig issues an administrator's credentials. An empty server means the cluster's own endpoint.
@@ -85,10 +85,10 @@ func (r *Reconciler) endpoint(current *state.State) string {
 	if cluster.API.Endpoint != "" {
 		return url(cluster.API.Endpoint, cluster.API.Port)
 	}
-	ailing := map[string]bool{}
+	unhealthy := map[string]bool{}
 	if last, _ := r.store.LastPass(); last != nil {
 		for _, host := range last.Hosts {
-			ailing[host.Name] = host.Cause != "" && host.Result != state.HostOwed
+			unhealthy[host.Name] = host.Cause != "" && host.Result != state.HostCleanupPending
 		}
 	}
 	var second string
@@ -98,7 +98,7 @@ func (r *Reconciler) endpoint(current *state.State) string {
 	}{{spec.RoleLoadBalancer, cluster.API.Port}, {spec.RoleControlPlane, spec.APIServerPort}} {
 		for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 			if record := current.Hosts[name]; record.Roles[way.role].Serves() {
-				if !ailing[name] && record.Entry.Has(way.role) {
+				if !unhealthy[name] && record.Entry.Has(way.role) {
 					return url(record.Entry.Address, way.port)
 				}
 				second = cmp.Or(second, url(record.Entry.Address, way.port))

@@ -22,29 +22,19 @@ func (r *Reconciler) Once(ctx context.Context) (state.Pass, error) {
 }
 
 func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, error) {
-	return r.locked(ctx, &pass{asked: asked})
-}
-
-// locked runs a pass under a lock of its own.
-func (r *Reconciler) locked(ctx context.Context, p *pass) (state.Pass, error) {
-	if _, err := r.executor(); err != nil {
-		return state.Pass{}, err
-	}
-	writer, err := r.store.Lock(state.LockOptions{})
+	session, err := r.Open(false)
 	if err != nil {
 		return state.Pass{}, err
 	}
-	defer writer.Close()
-	p.writer, p.patient, p.bucket = writer, true, &openBucket{}
-	record, _ := r.onePass(ctx, p)
-	return record, nil
+	defer session.Close()
+	return session.run(ctx, &pass{asked: asked}).Pass, nil
 }
 
-// onePass runs and records a pass, and reports whether it is news.
-func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
-	p.Reconciler, p.runs, p.record.Started = r, map[string]int{}, time.Now().UTC()
-	// The callers have made sure that it can be had.
-	p.hands, _ = r.executor()
+// run runs and records a pass.
+func (s *Session) run(ctx context.Context, p *pass) Report {
+	p.Reconciler, p.fleet, p.writer, p.bucket = s.r, s.fleet, s.writer, &s.bucket
+	p.interactive, p.runs = !s.loop, map[string]int{}
+	p.record.Started = time.Now().UTC()
 
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
@@ -59,7 +49,7 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 		watching.Go(func() { p.awaitPause(stopping, sole, stop) })
 	}
 
-	p.before, _ = r.store.LastPass()
+	p.before, _ = p.store.LastPass()
 	failure := p.giveUpUnbegun(p.run(working))
 	if _, overtaken := errors.AsType[*executor.OvertakenError](failure); !overtaken {
 		failure = cmp.Or(failure, p.sealEpoch(working))
@@ -68,7 +58,7 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 		failure = cause
 	}
 	p.conclude(failure)
-	keep, news := p.writer.Note, !repeats(p.record, p.before)
+	keep, news := p.writer.Note, !Repeats(p.record, p.before)
 	if news {
 		keep = p.writer.Record
 	}
@@ -77,18 +67,15 @@ func (r *Reconciler) onePass(ctx context.Context, p *pass) (state.Pass, bool) {
 	if err == nil {
 		err = p.closeRequests()
 	}
-	if p.last != nil && err == nil {
+	if p.decision.Last != nil && err == nil {
 		err = p.writer.Checkpoint()
 	}
 	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged || p.record.Outcome == state.Partial) {
 		p.record.Outcome, p.record.Error, news = state.Failed, err.Error(), true
 	}
-	if p.notifier != nil {
-		p.notifier.tell(ctx, p, news)
-	}
 	stop()
 	watching.Wait()
-	return p.record, news
+	return p.report(news)
 }
 
 // awaitPause stops a pass when a pause arrives in the inbox, or the cancellation of work that the pass may do.
@@ -102,7 +89,7 @@ func (p *pass) awaitPause(ctx context.Context, sole *state.Request, stop func())
 			stop()
 		}
 	}
-	hints := p.inbox
+	hints := p.hints.Inbox
 	if hints == nil {
 		// Without the watch, the pause takes hold at the next pass.
 		hints, _ = p.store.WatchInbox(ctx)

@@ -30,9 +30,9 @@ func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
 		if result.Started.IsZero() {
 			continue
 		}
-		p.runs[runKey(result.Action, result.Host, result.Reason)]++
 		p.record.Steps = append(p.record.Steps, result)
 		s := shown[i]
+		p.runs[s.Key()]++
 		saving, isSnapshot := s.Op.(*op.Snapshot)
 		if isSnapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
 			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == saving.Name })
@@ -62,16 +62,16 @@ func (p *pass) conclude(err error) {
 	record, current := &p.record, p.writer.Snapshot()
 	record.CriticalPath, record.Finished = p.clock.path(), time.Now().UTC()
 	record.Etcd = p.etcdStatus(current.Cluster)
-	if p.last != nil {
-		record.Commit = cmp.Or(record.Commit, p.last.Commit)
-		record.Warnings = slices.Concat(p.last.Warnings, p.earlierWarnings(current), record.Warnings)
+	if p.decision.Last != nil {
+		record.Commit = cmp.Or(record.Commit, p.decision.Last.Commit)
+		record.Warnings = slices.Concat(p.decision.Last.Warnings(), p.earlierWarnings(current), record.Warnings)
 		record.Hosts = p.table(current)
-		for _, hold := range p.last.Held {
+		for _, hold := range p.decision.Last.Held {
 			record.Held = append(record.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
 		}
 		p.keepToRequest()
-		if p.admitted {
-			record.Warnings = append(record.Warnings, expiryWarnings(current, p.seen, p.keys, record.Finished, !p.patient)...)
+		if p.admitted() {
+			record.Warnings = append(record.Warnings, expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
 		}
 	}
 	err = errors.Join(append([]error{p.trouble, err}, p.asked.declined...)...)
@@ -83,7 +83,7 @@ func (p *pass) conclude(err error) {
 	case fenced:
 		refusal := fence.Overtaken(current.Fence.Epoch, overtaken.Host, overtaken.Held)
 		refuse(refusal.Guard, refusal.Message)
-	case p.last != nil && p.last.Fenced:
+	case p.decision.Last != nil && p.decision.Last.Fenced:
 		// Whatever else is wrong may be so only for this copy.
 		err = nil
 	case p.stopped() && pause == nil:
@@ -143,19 +143,19 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 			said[held.Reason] = true
 		}
 	}
-	ailing := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
+	unhealthy := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
 	switch {
 	case p.asked.destroy && !cluster.Phase.Exists() && destroyIsPartial(cluster):
 		return state.Partial, ""
 	case p.asked.destroy && !cluster.Phase.Exists(), cluster.Phase == state.Destroyed:
 		return state.Applied, ""
-	case p.last == nil:
+	case p.decision.Last == nil:
 		return state.Failed, "there is no cluster and no commit; name a repository with --repo"
 	case cluster.Phase != state.Running:
 		return state.Failed, fmt.Sprintf("the cluster is still %s, and cannot go on:\n%s", cmp.Or(cluster.Phase, "to be created"), strings.Join(unfinished, "\n"))
 	case whyDown(p.seen) != "":
 		return state.Failed, whyDown(p.seen)
-	case ailing:
+	case unhealthy:
 		return state.Partial, ""
 	case len(p.record.Steps) > 0:
 		return state.Applied, ""
@@ -200,11 +200,11 @@ func (p *pass) table(current *state.State) []state.HostResult {
 	}
 	var table []state.HostResult
 	listed := map[string]bool{}
-	for _, host := range p.last.Hosts {
+	for _, host := range p.decision.Last.Hosts {
 		switch {
 		case host.Result == state.HostReady && did[host.Name] != "":
 			host.Result = did[host.Name]
-		case current.Cluster.Phase.Exists() || host.Result == state.HostOwed:
+		case current.Cluster.Phase.Exists() || host.Result == state.HostCleanupPending:
 		case p.asked.destroy || current.Cluster.Phase == state.Destroyed:
 			continue
 		case failures[host.Name] != "":
@@ -221,8 +221,8 @@ func (p *pass) table(current *state.State) []state.HostResult {
 	return table
 }
 
-// repeats reports whether a pass has nothing to say that the one before did not.
-func repeats(pass state.Pass, before *state.Pass) bool {
+// Repeats reports whether a pass has nothing to say that the one before did not.
+func Repeats(pass state.Pass, before *state.Pass) bool {
 	isNew := func(warning string) bool { return !slices.Contains(before.Warnings, warning) }
 	if before == nil || len(pass.Steps)+len(pass.Requests)+len(pass.Dropped) > 0 || slices.ContainsFunc(pass.Warnings, isNew) {
 		return false
@@ -238,7 +238,7 @@ func repeats(pass state.Pass, before *state.Pass) bool {
 		}
 		return results
 	}
-	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && gist(pass) == gist(*before) &&
+	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && errorKey(pass) == errorKey(*before) &&
 		slices.EqualFunc(pass.Refusals, before.Refusals, sameRefusal) && reflect.DeepEqual(standing(pass), standing(*before))
 }
 

@@ -11,12 +11,12 @@ import (
 )
 
 func TestRepeats(t *testing.T) {
-	ailing := func() state.Pass {
+	unhealthy := func() state.Pass {
 		return state.Pass{Outcome: state.Partial, Commit: "abcd", Hosts: []state.HostResult{
 			{Name: "a", Result: state.HostJoined}, {Name: "b", Result: state.HostUnreachable, Cause: "no route"},
 		}}
 	}
-	expect.Same(t, false, repeats(ailing(), nil))
+	expect.Same(t, false, Repeats(unhealthy(), nil))
 	for name, c := range map[string]struct {
 		edit func(pass, before *state.Pass)
 		want bool
@@ -35,8 +35,8 @@ func TestRepeats(t *testing.T) {
 		"a host ails in a new way": {func(p, _ *state.Pass) { p.Hosts[1].Result = state.HostUnhealthy }, false},
 		"another host ails":        {func(p, _ *state.Pass) { p.Hosts[1].Name = "c" }, false},
 	} {
-		pass, before := ailing(), ailing()
-		if c.edit(&pass, &before); repeats(pass, &before) != c.want {
+		pass, before := unhealthy(), unhealthy()
+		if c.edit(&pass, &before); Repeats(pass, &before) != c.want {
 			t.Errorf("%s: want %t", name, c.want)
 		}
 	}
@@ -64,8 +64,8 @@ func TestJudge(t *testing.T) {
 		p.asked.sole = &p.asked.pending[0]
 	}
 	destroying := func(p *pass, _ *state.Cluster) { p.asked.destroy = true }
-	owed := func(_ *pass, c *state.Cluster) { c.Owed = []state.Debt{{}} }
-	noPlan := func(p *pass, _ *state.Cluster) { p.last = nil }
+	pending := func(_ *pass, c *state.Cluster) { c.Cleanups = []state.Cleanup{{}} }
+	noPlan := func(p *pass, _ *state.Cluster) { p.decision.Last = nil }
 	noQuorum := func(p *pass, _ *state.Cluster) {
 		p.seen.Etcd = facts.Etcd{Quorum: facts.Known(false), Problem: "none runs"}
 	}
@@ -89,7 +89,7 @@ func TestJudge(t *testing.T) {
 		"work waits":               {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
 		"a person holds a host":    {[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, ""},
 		"work is left out":         {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
-		"a clean-up is owed":       {[]edit{owed, host(state.HostOwed)}, state.Unchanged, ""},
+		"a clean-up is owed":       {[]edit{pending, host(state.HostCleanupPending)}, state.Unchanged, ""},
 		"no API":                   {[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out"},
 		"no quorum":                {[]edit{noQuorum, noAPI}, state.Failed, "etcd has no quorum (none runs); " + quorum.Advice(facts.Known(false))},
 		"quorum is unknown":        {[]edit{unseen, noAPI}, state.Failed, "etcd's quorum is unknown (no route); " + quorum.Advice(facts.Observed[bool]{})},
@@ -101,7 +101,7 @@ func TestJudge(t *testing.T) {
 			state.Failed, "the cluster is still to be created, and cannot go on:\njoin a: c is down\nfetch: not found",
 		},
 		"destroyed":                 {[]edit{destroying, phase(state.Destroyed), noQuorum}, state.Applied, ""},
-		"destroyed, but for a host": {[]edit{destroying, phase(state.Destroyed), owed}, state.Partial, ""},
+		"destroyed, but for a host": {[]edit{destroying, phase(state.Destroyed), pending}, state.Partial, ""},
 		"nothing to destroy":        {[]edit{destroying, phase(""), noPlan}, state.Applied, ""},
 		"destroying is stuck": {
 			[]edit{destroying, phase(state.Destroying), held(diff.Failed, "remove", "a", "it broke")},
@@ -113,7 +113,7 @@ func TestJudge(t *testing.T) {
 		"a snapshot is not planned":       {[]edit{saving, unsaved}, state.Failed, "no snapshot can be taken while the cluster is being restored"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &pass{last: &diff.Plan{}, seen: facts.Observation{Etcd: facts.Etcd{Quorum: facts.Known(true)}, Nodes: map[string]facts.Node{}}}
+			p := &pass{decision: diff.Decision{Last: &diff.Plan{}}, seen: facts.Observation{Etcd: facts.Etcd{Quorum: facts.Known(true)}, Nodes: map[string]facts.Node{}}}
 			cluster := state.Cluster{Phase: state.Running}
 			for _, edit := range c.edits {
 				edit(p, &cluster)

@@ -14,7 +14,6 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
-	"keelson.dev/keelson/reconcile/internal/page"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -26,22 +25,21 @@ const maxRuns = 4
 type pass struct {
 	*Reconciler
 	writer *state.Writer
-	hands  *executor.Executor
+	fleet  *executor.Executor
 	// stop is closed when no more steps may start.
 	stop <-chan struct{}
 	// stopOnPause starts to watch for a pause that arrives during the pass.
 	stopOnPause func()
-	// These are the loop's hints, if there is a loop. hinted is set when the pass has taken one, so that another pass is due.
-	inbox, commits, calls <-chan struct{}
-	hinted                atomic.Bool
-	// bucket outlives a pass of the loop. So do notifier and board, which may be nil.
-	bucket   *openBucket
-	notifier *notifier
-	board    *page.Board
-	// patient is set when a person or a CI job waits for the result.
-	patient bool
-	record  state.Pass
-	clock   stopwatch
+	// hints are the loop's. hinted is set when the pass has taken one, so that another pass is due.
+	hints  Hints
+	hinted atomic.Bool
+	// bucket outlives a pass of the loop.
+	bucket  *openBucket
+	monitor Monitor
+	// interactive is set when a person or a CI job waits for the result.
+	interactive bool
+	record      state.Pass
+	clock       stopwatch
 	// before is the pass before this one, if there was any.
 	before *state.Pass
 
@@ -54,19 +52,15 @@ type pass struct {
 	asked   requested
 	keys    *pki.Keys
 
-	// seen and last are the latest observation and the plan that was made of it.
-	seen facts.Observation
-	last *diff.Plan
-	// proposed is the latest plan that was put before the gate. It is not last when repairs ran in its place.
-	proposed *diff.Plan
-	// admitted is set while the hosts, as last seen, take this copy of the state for the current one.
-	admitted bool
+	// seen is the latest observation, and decision what was made of it.
+	seen     facts.Observation
+	decision diff.Decision
 	// runs counts how often each step has run, and gone lists the hosts that were cleaned.
 	runs     map[string]int
 	gone     []spec.Host
 	settleBy time.Time
 	// preflight has the warnings about new machines, which no plan repeats once they are claimed.
-	preflight map[string][]string
+	preflight []diff.Notice
 }
 
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
@@ -86,27 +80,30 @@ func (p *pass) run(ctx context.Context) error {
 		return errors.New("the request was cancelled")
 	}
 	if p.asked.retry {
-		p.hands.RetryLogins()
+		p.fleet.RetryLogins()
 	}
 	p.stopOnPause()
 	p.enter(state.StageFetch)
 	p.fetch(ctx)
-	p.show(p.showHead)
+	p.showHead()
 	for again := true; again && !p.stopped(); {
 		p.enter(state.StageObserve)
-		current, goal, err := p.goal()
-		if goal == nil || err != nil {
+		situation, err := p.situation(ctx)
+		if err != nil {
 			return err
 		}
-		if p.seen, err = p.hands.ObserveAtRest(ctx, goal.Spec, current, p.keys); err != nil {
+		goal, _ := situation.Goal()
+		if goal.Bundle == nil {
+			return goal.Unusable
+		}
+		if p.seen, err = p.fleet.ObserveAtRest(ctx, goal.Spec, situation.State, p.keys); err != nil {
 			return err
 		}
 		p.enter(state.StagePlan)
-		plan, goal, err := p.gate(ctx, current, goal)
-		if plan == nil || err != nil {
+		if err := p.decide(ctx, situation); err != nil || p.decision.Run == nil {
 			return err
 		}
-		if again, err = p.execute(ctx, plan, goal); err != nil {
+		if again, err = p.execute(ctx, p.decision.Run, p.decision.Goal); err != nil {
 			return err
 		}
 		again = again || p.settling(ctx)
@@ -115,7 +112,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.endStuckDestroy(); err != nil {
 		return err
 	}
-	if p.admitted {
+	if p.admitted() {
 		p.copySnapshots(ctx)
 	}
 	return nil
@@ -128,22 +125,6 @@ func (p *pass) stopped() bool {
 	default:
 		return false
 	}
-}
-
-// goal reads the state and its keys afresh, and picks the commit to work towards, if there is any.
-func (p *pass) goal() (current *state.State, goal *bundle.Bundle, err error) {
-	current = p.writer.Snapshot()
-	// The keys of a cluster that is about to be created stay the same through the pass.
-	if p.keys == nil || current.Cluster.Phase.Exists() || p.keys.ClusterID == current.Cluster.ID {
-		if p.keys, err = p.Reconciler.keys(current); err != nil {
-			return nil, nil, err
-		}
-	}
-	if p.target != nil && current.Cluster.Phase != state.Destroying && current.Cluster.Paused == nil {
-		return current, p.target, nil
-	}
-	goal, err = p.accepted(current)
-	return current, goal, err
 }
 
 // execute records the plan's intent and runs its steps. It reports whether there may be more to do.
@@ -170,14 +151,13 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 		return false, err
 	}
 	p.showPlan(plan)
-	p.options.Observer.Plan(plan)
 	p.enter(state.StageExecute)
 	witnesses, err := p.openEpoch(ctx)
 	if err != nil {
 		return false, err
 	}
 	accepted := p.writer.Snapshot()
-	results, err := p.hands.Run(ctx, executor.Job{
+	results, err := p.fleet.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
 		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
 	})
@@ -212,7 +192,7 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 			return err
 		}
 	}
-	if err := p.writer.Update("plan "+p.last.ID, func(*state.State) state.Change { return intent }); err != nil {
+	if err := p.writer.Update("plan "+p.decision.Last.ID, func(*state.State) state.Change { return intent }); err != nil {
 		return err
 	}
 	if intent.Cluster != nil && intent.Cluster.Restore != nil {
@@ -249,11 +229,9 @@ func putBundle(writer *state.Writer, content *bundle.Bundle) error {
 
 func (p *pass) countRuns(steps []*step.Step) error {
 	for _, s := range steps {
-		if p.runs[runKey(string(s.Action()), s.Host, s.Reason)] >= maxRuns {
+		if p.runs[s.Key()] >= maxRuns {
 			return fmt.Errorf("%s has run %d times and is still due (%s); something on the host or in the cluster undoes it, so find that, or set hold: true on the host", s, maxRuns, s.Reason)
 		}
 	}
 	return nil
 }
-
-func runKey(action, host, reason string) string { return action + "\n" + host + "\n" + reason }

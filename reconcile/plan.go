@@ -51,11 +51,17 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 	if err != nil {
 		return nil, err
 	}
-	plan := diff.Compute(in)
+	decision, err := diff.Decide(diff.Situation{
+		Input: in, Followed: diff.Commit{Bundle: in.Target, Secrets: in.Secrets}, Preview: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan := decision.Proposed
 	plan.Requests = requests
-	plan.Warnings = slices.Concat(plan.Warnings, warnings, expiryWarnings(in.State, in.Seen, in.Keys, now, false))
+	plan.Warn(diff.NoticePass, "", append(warnings, expiryWarnings(in.State, in.Seen, in.Keys, now, false)...)...)
 	if pause := in.State.Cluster.Paused; pause != nil {
-		plan.Warnings = append(plan.Warnings, "the cluster is paused, so no pass changes anything until `keelson resume`")
+		plan.Warn(diff.NoticePass, "", "the cluster is paused, so no pass changes anything until `keelson resume`")
 	}
 	return plan, nil
 }
@@ -178,17 +184,17 @@ func (r *Reconciler) foresee(in *diff.Input) (requests []state.Request, err erro
 }
 
 // observe adds the keys and the observation to an input that has its target and state.
-func (r *Reconciler) observe(ctx context.Context, in *diff.Input) (hands *executor.Executor, err error) {
+func (r *Reconciler) observe(ctx context.Context, in *diff.Input) (fleet *executor.Executor, err error) {
 	if in.Keys, err = r.keys(in.State); err != nil {
 		return nil, err
 	}
-	if hands, err = r.executor(); err == nil {
-		in.Seen, err = hands.Observe(ctx, in.Target.Spec, in.State, in.Keys)
+	if fleet, err = r.executor(); err == nil {
+		in.Seen, err = fleet.Observe(ctx, in.Target.Spec, in.State, in.Keys)
 	}
 	if err == nil {
 		err = r.catchUpEpoch(in.State)
 	}
-	return hands, err
+	return fleet, err
 }
 
 // assume needs no secret: made-up keys serve as well as real ones to compare two files.

@@ -1,9 +1,7 @@
 package reconcile
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/op"
@@ -11,34 +9,24 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// notePreflight keeps what a plan has said of the machines that it claims. Such a warning begins with the host's name.
+// notePreflight keeps what a plan has said of the machines that it claims.
 func (p *pass) notePreflight(plan *diff.Plan) {
-	about := map[string][]string{}
-	for _, warning := range plan.Warnings {
-		name, _, _ := strings.Cut(warning, ": ")
-		about[name] = append(about[name], warning)
-	}
-	if p.preflight == nil {
-		p.preflight = map[string][]string{}
-	}
+	claimed := map[string]bool{}
 	for _, s := range plan.Steps {
-		if step.Is[*op.Prepare](s) && about[s.Host] != nil {
-			p.preflight[s.Host] = about[s.Host]
+		claimed[s.Host] = claimed[s.Host] || step.Is[*op.Prepare](s)
+	}
+	for _, notice := range plan.Notices {
+		if notice.Code == diff.NoticePreflight && claimed[notice.Host] && !slices.Contains(p.preflight, notice) {
+			p.preflight = append(p.preflight, notice)
 		}
 	}
 }
 
 // earlierWarnings are those about hosts that the pass has claimed and kept, and that its last plan does not have.
 func (p *pass) earlierWarnings(current *state.State) (warnings []string) {
-	said := map[string]bool{}
-	for _, warning := range p.last.Warnings {
-		said[warning] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.preflight)) {
-		for _, warning := range p.preflight[name] {
-			if current.Hosts[name].Claimed && !said[warning] {
-				warnings = append(warnings, warning)
-			}
+	for _, notice := range p.preflight {
+		if current.Hosts[notice.Host].Claimed && !slices.Contains(p.decision.Last.Notices, notice) {
+			warnings = append(warnings, notice.String())
 		}
 	}
 	return warnings

@@ -17,7 +17,7 @@ import (
 )
 
 // rebuild makes the state and its secrets. last is the newest epoch that the hosts had, if any.
-func (s recoverySource) rebuild(remains *executor.Remains, last *state.Epoch) (whole *state.Backup, warnings []string, err error) {
+func (s recoverySource) rebuild(recovered *executor.Recovered, last *state.Epoch) (whole *state.Backup, warnings []string, err error) {
 	whole = &state.Backup{Secrets: map[string][]byte{}}
 	var saved *state.State
 	if s.backup != nil {
@@ -29,29 +29,29 @@ func (s recoverySource) rebuild(remains *executor.Remains, last *state.Epoch) (w
 		whole.State = new(*saved)
 		return whole, nil, nil
 	}
-	if whole.State, warnings, err = rebuild(s.described, remains, saved, time.Now().UTC()); err != nil {
+	if whole.State, warnings, err = rebuild(s.described, recovered, saved, time.Now().UTC()); err != nil {
 		return nil, nil, err
 	}
 	if last != nil && last.Commit != "" {
 		whole.State.Accepted.Commit, whole.State.Accepted.Time = last.Commit, last.CommitTime
 	}
-	whole.Secrets[pki.SecretName(remains.Keys.ClusterID)] = remains.Keys.Encode()
+	whole.Secrets[pki.SecretName(recovered.Keys.ClusterID)] = recovered.Keys.Encode()
 	whole.Secrets[bundle.SecretName(s.described.Digest)], err = s.described.Encode()
 	return whole, warnings, err
 }
 
 // rebuild believes a host's marker, then its Node, and then the backup's state, which may be nil.
-func rebuild(described *bundle.Bundle, remains *executor.Remains, saved *state.State, now time.Time) (rebuilt *state.State, warnings []string, err error) {
-	id := remains.Keys.ClusterID
+func rebuild(described *bundle.Bundle, recovered *executor.Recovered, saved *state.State, now time.Time) (rebuilt *state.State, warnings []string, err error) {
+	id := recovered.Keys.ClusterID
 	rebuilt = &state.State{
-		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: remains.Objects,
-		Cluster:   state.Cluster{ID: id, Phase: state.Running, Generation: 1, KeyGeneration: remains.Keys.Generation},
+		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: recovered.Objects,
+		Cluster:   state.Cluster{ID: id, Phase: state.Running, Generation: 1, KeyGeneration: recovered.Keys.Generation},
 		Accepted:  &state.Revision{Commit: described.Commit, Time: described.Time, Digest: described.Digest, Spec: described.Spec},
 		Completed: &state.Completion{Time: now, Roles: map[string][]spec.Role{}},
 	}
-	for _, entry := range remains.Entries {
-		have := remains.Hosts[entry.Name]
-		node, registered := remains.Nodes[entry.Name]
+	for _, entry := range recovered.Entries {
+		have := recovered.Hosts[entry.Name]
+		node, registered := recovered.Nodes[entry.Name]
 		_, listed := described.Spec.Host(entry.Name)
 		var record state.Host
 		switch {
@@ -68,9 +68,9 @@ func rebuild(described *bundle.Bundle, remains *executor.Remains, saved *state.S
 		case have.Problem == "":
 			continue
 		// Where the API answers, a Node that is gone has left the cluster.
-		case saved != nil && saved.Hosts[entry.Name].Claimed && (remains.Nodes == nil || !saved.Hosts[entry.Name].Node):
+		case saved != nil && saved.Hosts[entry.Name].Claimed && (recovered.Nodes == nil || !saved.Hosts[entry.Name].Node):
 			record = saved.Hosts[entry.Name]
-			record.Reboot, record.RebootFrom, record.RebootRequest, record.Owes, record.Failures = false, "", "", nil, nil
+			record.Reboot, record.RebootFrom, record.RebootRequest, record.PendingHooks, record.Failures = false, "", "", nil, nil
 			warnings = append(warnings, fmt.Sprintf("%s does not answer (%s), so its record is the backup's", entry.Name, have.Problem))
 		default:
 			warnings = append(warnings, fmt.Sprintf("%s is left out (%s); if it is a member, recover again when it answers", entry.Name, have.Problem))
@@ -86,20 +86,20 @@ func rebuild(described *bundle.Bundle, remains *executor.Remains, saved *state.S
 		rebuilt.Hosts[entry.Name], rebuilt.Completed.Roles[entry.Name] = record, record.Held()
 	}
 	fillEtcdVersions(rebuilt)
-	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
+	for _, name := range slices.Sorted(maps.Keys(recovered.Nodes)) {
 		if !rebuilt.Hosts[name].Claimed {
 			warnings = append(warnings, fmt.Sprintf("the Node %s is not one of Keelson's, and is left alone", name))
 		}
 	}
-	if remains.Nodes == nil {
+	if recovered.Nodes == nil {
 		warnings = append(warnings, "the API does not answer, so only the hosts that the commit or the backup names were found; "+
 			"if others have joined since, recover again with the newest commit")
 	}
-	if remains.APIProblem != "" {
-		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+remains.APIProblem)
+	if recovered.APIProblem != "" {
+		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+recovered.APIProblem)
 	}
 	if saved != nil {
-		carryOver(rebuilt, saved.Cluster, remains.Nodes != nil)
+		carryOver(rebuilt, saved.Cluster, recovered.Nodes != nil)
 	}
 	return rebuilt, warnings, nil
 }
@@ -108,9 +108,9 @@ func rebuild(described *bundle.Bundle, remains *executor.Remains, saved *state.S
 func carryOver(rebuilt *state.State, saved state.Cluster, allFound bool) {
 	cluster := &rebuilt.Cluster
 	cluster.Generation, cluster.Paused, cluster.Leftovers = saved.Generation+1, saved.Paused, saved.Leftovers
-	for _, debt := range saved.Owed {
-		if allFound && !rebuilt.Hosts[debt.Host.Name].Claimed {
-			cluster.Owed = append(cluster.Owed, debt)
+	for _, cleanup := range saved.Cleanups {
+		if allFound && !rebuilt.Hosts[cleanup.Host.Name].Claimed {
+			cluster.Cleanups = append(cluster.Cleanups, cleanup)
 		}
 	}
 }

@@ -1,12 +1,11 @@
-// Package reconcile is the loop: triggers, gates and one pass, and the commands
-// that steer it. It joins git, the state, the planner and the executor, and prints nothing.
+// Package reconcile is one pass, and the commands that steer it.
+// It joins git, the state, the planner and the executor, and prints nothing.
 package reconcile
 
 import (
 	"cmp"
 	"os"
 	"sync"
-	"time"
 
 	"filippo.io/age"
 
@@ -35,8 +34,6 @@ type Options struct {
 	// Approve lists the IDs of approved plans.
 	Approve                                  []string
 	WorkersOnly, KeepFailed, AllowLocalHooks bool
-	// Interval is the longest time between two passes of the loop; the default is 30 s.
-	Interval time.Duration
 
 	// AgeRecipients can read the keys that new snapshots carry, and become readers
 	// of a state that is encrypted. AgeIdentities open both, and encrypt the state of a new cluster.
@@ -67,15 +64,12 @@ type Observer interface {
 	Plan(*diff.Plan)
 	// Step is called when a step starts and ends, and with a detail in between.
 	Step(result state.StepResult, detail string)
-	// Pass is called when a pass of the loop has ended, unless it was like the one before.
-	Pass(state.Pass)
 }
 
 type nobody struct{}
 
 func (nobody) Plan(*diff.Plan)               {}
 func (nobody) Step(state.StepResult, string) {}
-func (nobody) Pass(state.Pass)               {}
 
 // Reconciler keeps one cluster. Its methods must not overlap.
 type Reconciler struct {
@@ -91,7 +85,7 @@ type Reconciler struct {
 
 // New checks the options, and contacts nothing.
 func New(options Options) (*Reconciler, error) {
-	options.Path, options.Interval = cmp.Or(options.Path, "cluster.yaml"), cmp.Or(options.Interval, 30*time.Second)
+	options.Path = cmp.Or(options.Path, "cluster.yaml")
 	if options.Observer == nil {
 		options.Observer = nobody{}
 	}

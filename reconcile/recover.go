@@ -117,14 +117,14 @@ func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource,
 	if source.described == nil {
 		return source.backup, nil
 	}
-	hands, err := r.executor()
+	fleet, err := r.executor()
 	var own state.Fence
 	for attempt := 1; ; attempt++ {
-		var remains *executor.Remains
+		var recovered *executor.Recovered
 		if err == nil {
-			remains, err = hands.Salvage(ctx, source.search)
+			recovered, err = fleet.Recover(ctx, source.search)
 		}
-		if source.backup != nil && own.Epoch.Serial == 0 && (hands == nil || errors.Is(err, executor.ErrNoMember)) {
+		if source.backup != nil && own.Epoch.Serial == 0 && (fleet == nil || errors.Is(err, executor.ErrNoMember)) {
 			found.Warnings = []string{"no host could be asked, so this state is as old as its backup, and shuts out " +
 				"no other; passes refuse it if the hosts turn out to be ahead: " + err.Error()}
 			return source.backup, nil
@@ -132,12 +132,12 @@ func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource,
 		if err != nil {
 			return nil, err
 		}
-		newest := newestEpoch(remains)
+		newest := newestEpoch(recovered)
 		fenced := newest.Same(own.Epoch) && own.Epoch.Serial > 0
 		if !fenced && newest.Serial > 0 {
 			found.Replaces = &newest
 		}
-		whole, warnings, failed := source.rebuild(remains, found.Replaces)
+		whole, warnings, failed := source.rebuild(recovered, found.Replaces)
 		if failed != nil {
 			return nil, failed
 		}
@@ -153,15 +153,15 @@ func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource,
 		own = state.Fence{Epoch: r.newEpoch(whole.State), Sealed: true}
 		own.Epoch.Serial = newest.Serial + 1
 		whole.State.Fence = own
-		if found.Fenced, err = fenceAll(ctx, hands, whole.State); err != nil {
+		if found.Fenced, err = fenceAll(ctx, fleet, whole.State); err != nil {
 			return nil, err
 		}
 	}
 }
 
 // fenceAll gives every member that answers the state's epoch. Losing a race for it is no failure: the next look shows it.
-func fenceAll(ctx context.Context, hands *executor.Executor, rebuilt *state.State) ([]string, error) {
-	machines := hands.Machines()
+func fenceAll(ctx context.Context, fleet *executor.Executor, rebuilt *state.State) ([]string, error) {
+	machines := fleet.Machines()
 	names := fence.Witnesses(rebuilt, machines)
 	witnesses := len(names)
 	for _, name := range slices.Sorted(maps.Keys(rebuilt.Hosts)) {
@@ -170,7 +170,7 @@ func fenceAll(ctx context.Context, hands *executor.Executor, rebuilt *state.Stat
 			names = append(names, name)
 		}
 	}
-	reached, err := hands.StoreEpoch(ctx, rebuilt, names)
+	reached, err := fleet.StoreEpoch(ctx, rebuilt, names)
 	if _, raced := errors.AsType[*executor.OvertakenError](err); len(reached) == 0 && !raced {
 		return nil, fmt.Errorf("another copy of the state could not be shut out, so nothing was recovered: %w",
 			cmp.Or(err, errors.New("no member answers")))
@@ -179,9 +179,9 @@ func fenceAll(ctx context.Context, hands *executor.Executor, rebuilt *state.Stat
 	return reached, nil
 }
 
-func newestEpoch(remains *executor.Remains) (newest state.Epoch) {
-	for _, entry := range remains.Entries {
-		if have := remains.Hosts[entry.Name]; have.Is(remains.Keys.ClusterID, entry.Name) && have.Epoch.Serial > newest.Serial {
+func newestEpoch(recovered *executor.Recovered) (newest state.Epoch) {
+	for _, entry := range recovered.Entries {
+		if have := recovered.Hosts[entry.Name]; have.Is(recovered.Keys.ClusterID, entry.Name) && have.Epoch.Serial > newest.Serial {
 			newest = have.Epoch
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const salvagedFile = `apiVersion: keelson.dev/v1
+const recoveredFile = `apiVersion: keelson.dev/v1
 kind: Cluster
 name: prod
 kubernetes: {version: 1.34.3}
@@ -37,12 +37,12 @@ var (
 	runningKubernetes = spec.Version{Major: 1, Minor: 33, Patch: 1}
 )
 
-// salvaged gives a commit, and what its hosts hold when all is well.
-func salvaged() (*bundle.Bundle, *executor.Remains) {
-	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(salvagedFile)))
-	remains := &executor.Remains{Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
-	remains.Keys.Generation, remains.Entries = 4, cluster.Hosts
-	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: remains.Keys, Restored: "token"}
+// recoveredCluster gives a commit, and what its hosts hold when all is well.
+func recoveredCluster() (*bundle.Bundle, *executor.Recovered) {
+	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(recoveredFile)))
+	recovered := &executor.Recovered{Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
+	recovered.Keys.Generation, recovered.Entries = 4, cluster.Hosts
+	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: recovered.Keys, Restored: "token"}
 	for i, entry := range cluster.Hosts {
 		machine := component.Machine{Entry: entry, Roles: entry.Roles, Image: "debian-13"}
 		if entry.Name == "web-1" {
@@ -50,7 +50,7 @@ func salvaged() (*bundle.Bundle, *executor.Remains) {
 		}
 		if spec.IsNode(entry.Roles) {
 			machine.PodCIDR = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, byte(i), 0}), spec.NodePrefixBits)
-			remains.Nodes[entry.Name] = facts.Node{
+			recovered.Nodes[entry.Name] = facts.Node{
 				Address: machine.Entry.InternalAddress, PodCIDR: machine.PodCIDR, Version: runningKubernetes, Meta: component.NodeMeta(entry, entry.Roles),
 			}
 		}
@@ -60,15 +60,15 @@ func salvaged() (*bundle.Bundle, *executor.Remains) {
 			versions := map[component.Name]spec.Version{component.Etcd: runningEtcd, component.APIServer: runningKubernetes, component.Kubelet: runningKubernetes}
 			have.Stamps[string(name)] = facts.Stamp{Version: versions[name]}
 		}
-		remains.Hosts[entry.Name] = have
+		recovered.Hosts[entry.Name] = have
 	}
-	return &bundle.Bundle{Commit: "abcd", Digest: "1111", Spec: cluster}, remains
+	return &bundle.Bundle{Commit: "abcd", Digest: "1111", Spec: cluster}, recovered
 }
 
 // rebuiltWith wants one warning for each of the words.
-func rebuiltWith(t *testing.T, target *bundle.Bundle, remains *executor.Remains, words ...string) *state.State {
+func rebuiltWith(t *testing.T, target *bundle.Bundle, recovered *executor.Recovered, words ...string) *state.State {
 	t.Helper()
-	rebuilt, warnings, err := rebuild(target, remains, nil, noon)
+	rebuilt, warnings, err := rebuild(target, recovered, nil, noon)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,8 +81,8 @@ func rebuiltWith(t *testing.T, target *bundle.Bundle, remains *executor.Remains,
 }
 
 func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
-	target, remains := salvaged()
-	remains.Objects = []state.Object{{ObjectID: state.ObjectID{Kind: "Namespace", Name: "app"}, Addon: "app"}}
+	target, recovered := recoveredCluster()
+	recovered.Objects = []state.Object{{ObjectID: state.ObjectID{Kind: "Namespace", Name: "app"}, Addon: "app"}}
 	entries := slices.Clone(target.Spec.Hosts)
 	entries[3].InternalAddress = netip.MustParseAddr("198.51.100.21")
 	plane := func(entry spec.Host, pods string) state.Host {
@@ -92,7 +92,7 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 		}
 	}
 	expect.Same(t, &state.State{
-		FormatVersion: state.FormatVersion, Objects: remains.Objects,
+		FormatVersion: state.FormatVersion, Objects: recovered.Objects,
 		Cluster:  state.Cluster{ID: "c0ffee", Phase: state.Running, Generation: 1, KeyGeneration: 4, Restored: "token"},
 		Accepted: &state.Revision{Commit: "abcd", Digest: "1111", Spec: target.Spec},
 		Completed: &state.Completion{Time: noon, Roles: map[string][]spec.Role{
@@ -107,44 +107,44 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 				PodCIDR: netip.MustParsePrefix("10.244.3.0/24"), Versions: state.Versions{Node: runningKubernetes},
 			},
 		},
-	}, rebuiltWith(t, target, remains))
+	}, rebuiltWith(t, target, recovered))
 }
 
 func TestRebuildLeavesAHalfDoneJoinToBeFinished(t *testing.T) {
-	target, remains := salvaged()
+	target, recovered := recoveredCluster()
 	for host, missing := range map[string]component.Name{"cp-2": component.APIServer, "lb-1": component.LoadBalancer, "web-1": component.Kubelet} {
-		delete(remains.Hosts[host].Stamps, string(missing))
+		delete(recovered.Hosts[host].Stamps, string(missing))
 	}
-	hosts := rebuiltWith(t, target, remains).Hosts
+	hosts := rebuiltWith(t, target, recovered).Hosts
 	expect.Same(t, statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Joining}, hosts["cp-2"].Roles)
 	expect.Same(t, statusByRole{spec.RoleLoadBalancer: state.Joining}, hosts["lb-1"].Roles)
 	expect.Same(t, statusByRole{spec.RoleWorker: state.Joining}, hosts["web-1"].Roles)
 }
 
 func TestRebuildTakesAHostThatIsDownFromItsNode(t *testing.T) {
-	target, remains := salvaged()
-	want := rebuiltWith(t, target, remains).Hosts["cp-2"]
-	remains.Hosts["cp-2"], want.Image = facts.Host{Problem: "no route"}, ""
-	expect.Same(t, want, rebuiltWith(t, target, remains, "cp-2 has shown no marker").Hosts["cp-2"])
+	target, recovered := recoveredCluster()
+	want := rebuiltWith(t, target, recovered).Hosts["cp-2"]
+	recovered.Hosts["cp-2"], want.Image = facts.Host{Problem: "no route"}, ""
+	expect.Same(t, want, rebuiltWith(t, target, recovered, "cp-2 has shown no marker").Hosts["cp-2"])
 }
 
 func TestRebuildBelievesTheHostsRolesAndNotTheFiles(t *testing.T) {
-	target, remains := salvaged()
+	target, recovered := recoveredCluster()
 	target.Spec.Hosts[0].Roles, target.Spec.Hosts[1].Roles = []spec.Role{spec.RoleWorker}, []spec.Role{spec.RoleWorker}
 	target.Spec.Hosts[3].Roles = []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}
-	remains.Hosts["cp-2"] = facts.Host{Problem: "no route"}
-	rebuilt := rebuiltWith(t, target, remains, "cp-2 has shown no marker")
+	recovered.Hosts["cp-2"] = facts.Host{Problem: "no route"}
+	rebuilt := rebuiltWith(t, target, recovered, "cp-2 has shown no marker")
 	for _, name := range []string{"cp-1", "cp-2"} {
 		expect.Same(t, []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}, rebuilt.Completed.Roles[name])
 	}
 }
 
 func TestRebuildSaysWhatItLeavesOut(t *testing.T) {
-	target, remains := salvaged()
+	target, recovered := recoveredCluster()
 	// web-1 is a clean machine that has yet to join.
-	remains.Hosts["lb-1"], remains.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
-	remains.Nodes, remains.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
-	rebuilt := rebuiltWith(t, target, remains, "lb-1 is left out (no route)", "the Node stray is not one of Keelson's", "prunes none: it timed out")
+	recovered.Hosts["lb-1"], recovered.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
+	recovered.Nodes, recovered.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
+	rebuilt := rebuiltWith(t, target, recovered, "lb-1 is left out (no route)", "the Node stray is not one of Keelson's", "prunes none: it timed out")
 	expect.Same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
 }
 
@@ -164,11 +164,11 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 		"what may change":    {func(c *spec.Cluster) { c.Network.KubeProxy, c.Network.DNS = new(false), spec.DNSNone }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			target, remains := salvaged()
-			first := remains.Hosts["cp-1"]
+			target, recovered := recoveredCluster()
+			first := recovered.Hosts["cp-1"]
 			c.edit(target.Spec)
-			remains.Hosts[target.Spec.Hosts[0].Name] = first
-			rebuilt, _, err := rebuild(target, remains, nil, noon)
+			recovered.Hosts[target.Spec.Hosts[0].Name] = first
+			rebuilt, _, err := rebuild(target, recovered, nil, noon)
 			wantError(t, err, c.words)
 			expect.Same(t, err == nil, rebuilt != nil)
 		})
@@ -176,27 +176,27 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 }
 
 func TestRebuildFromAnOlderBackupBelievesTheHosts(t *testing.T) {
-	target, remains := salvaged()
-	saved := rebuiltWith(t, target, remains)
+	target, recovered := recoveredCluster()
+	saved := rebuiltWith(t, target, recovered)
 	// Since then web-1 has joined, cp-2 has been reimaged, and old-1 has left. lb-1 is down.
 	newer := saved.Hosts["web-1"]
 	delete(saved.Hosts, "web-1")
-	saved.Cluster.Owed = []state.Debt{{Host: newer.Entry}, {Host: spec.Host{Name: "gone"}}}
+	saved.Cluster.Cleanups = []state.Cleanup{{Host: newer.Entry}, {Host: spec.Host{Name: "gone"}}}
 	reimaged := saved.Hosts["cp-2"]
 	reimaged.Image, reimaged.Reboot = "debian-12", true
 	saved.Hosts["cp-2"] = reimaged
 	saved.Hosts["old-1"] = state.Host{Entry: spec.Host{Name: "old-1"}, Claimed: true, Node: true}
-	remains.Entries = append(slices.Clone(remains.Entries), saved.Hosts["old-1"].Entry)
-	remains.Hosts["old-1"], remains.Hosts["lb-1"] = facts.Host{Problem: "no route"}, facts.Host{Problem: "no route"}
+	recovered.Entries = append(slices.Clone(recovered.Entries), saved.Hosts["old-1"].Entry)
+	recovered.Hosts["old-1"], recovered.Hosts["lb-1"] = facts.Host{Problem: "no route"}, facts.Host{Problem: "no route"}
 	target.Spec.Hosts = target.Spec.Hosts[:3]
 
-	rebuilt, warnings, err := rebuild(target, remains, saved, noon)
+	rebuilt, warnings, err := rebuild(target, recovered, saved, noon)
 	expect.OK(t, err)
 	expect.Same(t, []string{"cp-1", "cp-2", "lb-1", "web-1"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
 	expect.Same(t, newer, rebuilt.Hosts["web-1"])
 	expect.Same(t, "debian-13", rebuilt.Hosts["cp-2"].Image)
 	expect.Same(t, false, rebuilt.Hosts["cp-2"].Reboot)
-	expect.Same(t, []state.Debt{{Host: spec.Host{Name: "gone"}}}, rebuilt.Cluster.Owed)
+	expect.Same(t, []state.Cleanup{{Host: spec.Host{Name: "gone"}}}, rebuilt.Cluster.Cleanups)
 	if !slices.EqualFunc(warnings, []string{"lb-1 does not answer", "old-1 is left out"}, strings.Contains) {
 		t.Errorf("the warnings are %q", warnings)
 	}

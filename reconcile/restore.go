@@ -8,56 +8,35 @@ import (
 	"slices"
 	"time"
 
-	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-// planRestore checks the snapshot and its keys, and plans as if the restore had
-// begun. Only a plan that can run puts the restore in the state, where it suspends all else.
-func (p *pass) planRestore(ctx context.Context, in diff.Input, name string) (*diff.Plan, error) {
+// restoreFor checks the snapshot, and takes its keys for the pass's.
+func (p *pass) restoreFor(
+	ctx context.Context, request state.Request, current *state.State, cluster *spec.Cluster,
+) (*state.Restore, error) {
 	if p.trouble != nil {
 		return nil, errors.New("the restore was given up, because the newest commit cannot be read")
 	}
-	saved, err := p.findSnapshot(ctx, name, in.State, in.Target.Spec)
+	saved, err := p.findSnapshot(ctx, request.Snapshot, current, cluster)
 	if err == nil {
-		err = readable(saved.Info, in.State, in.Target.Spec)
+		err = readable(saved.Info, current, cluster)
 	}
 	if err == nil {
-		p.keys, err = p.keysFor(saved, in.State)
+		p.keys, err = p.keysFor(saved, current)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("restore %s: %w; nothing was changed", name, err)
+		return nil, fmt.Errorf("restore %s: %w; nothing was changed", request.Snapshot, err)
 	}
-	restoring := *in.State
-	if !restoring.Cluster.Phase.Exists() {
-		restoring.Cluster.ID, restoring.Cluster.Phase = p.keys.ClusterID, state.Running
-		restoring.Accepted = &state.Revision{Spec: in.Target.Spec}
+	restore := &state.Restore{Request: request.ID, Snapshot: request.Snapshot, Token: randomID()}
+	restore.Etcd, restore.Kubernetes = releasesFor(saved.Info, cluster)
+	if canBump(current, cluster) {
+		restore.Bump = revisionBump(time.Since(saved.Time))
 	}
-	restore := state.Restore{Snapshot: name, Token: randomID()}
-	restore.Etcd, restore.Kubernetes = releasesFor(saved.Info, in.Target.Spec)
-	if canBump(in.State, in.Target.Spec) {
-		restore.Bump = revisionBump(in.Now.Sub(saved.Time))
-	}
-	return p.planAsIf(in, restoring, restore)
-}
-
-// planAsIf plans for a copy of the state in which the restore has begun.
-func (p *pass) planAsIf(in diff.Input, restoring state.State, restore state.Restore) (*diff.Plan, error) {
-	restore.Request = p.asked.restore.ID
-	restore.Cancellable = in.State.Cluster.Phase.Exists() && in.State.Cluster.Restore == nil
-	if restore.Cancellable {
-		restore.Previous = in.State.Accepted
-	}
-	restoring.Cluster.Restore = &restore
-	in.State, in.Keys = &restoring, p.keys
-	p.last = diff.Compute(in)
-	if p.last.Intent.Cluster == nil {
-		p.last.Intent.Cluster = &restoring.Cluster
-	}
-	return p.last, p.mayRunHooks(p.last)
+	return restore, nil
 }
 
 // releasesFor gives the commit's versions where the snapshot is known to be no newer, so that hosts can go back to them.

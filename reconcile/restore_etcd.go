@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
@@ -48,14 +47,14 @@ func (r *Reconciler) PlanRecovery(ctx context.Context, current *state.State, fro
 	if current.Cluster.Phase != state.Running {
 		return EtcdRecovery{}, errors.New("there is no running cluster")
 	}
-	hands, seen, err := r.look(ctx, current)
+	fleet, seen, err := r.look(ctx, current)
 	if err != nil {
 		return EtcdRecovery{}, err
 	}
 	if err := mayRecover(current, seen.Etcd); err != nil {
 		return EtcdRecovery{}, err
 	}
-	survivors, err := hands.Survivors(ctx, current)
+	survivors, err := fleet.Survivors(ctx, current)
 	if err != nil {
 		return EtcdRecovery{}, err
 	}
@@ -110,21 +109,18 @@ func chooseSource(survivors []Survivor, from string) (EtcdRecovery, error) {
 	return EtcdRecovery{Source: survivors[i], Others: slices.Delete(slices.Clone(survivors), i, i+1)}, nil
 }
 
-// planRecovery plans as if the recovery had begun. Only a plan that can run puts it in the state.
-func (p *pass) planRecovery(in diff.Input, hosts []string) (*diff.Plan, error) {
-	if len(hosts) == 0 {
-		return nil, errors.New("the request to recover etcd names no host; run `keelson etcd recover` again")
+// recoveryFor gives the recovery that a request asks for, or why it may not begin.
+func recoveryFor(request state.Request, current *state.State, etcd facts.Etcd) (*state.Restore, *state.Refusal, error) {
+	if len(request.Hosts) == 0 {
+		return nil, nil, errors.New("the request to recover etcd names no host; run `keelson etcd recover` again")
 	}
-	if err := mayRecover(in.State, in.Seen.Etcd); err != nil {
-		// The plan as it is without the request still says how the hosts stand.
-		p.last = diff.Compute(in)
-		p.last.Refusals = append(p.last.Refusals, state.Refusal{Guard: "etcd-recover", Message: err.Error() + "."})
-		return p.last, nil //nolint:nilerr // It has become a refusal.
+	if err := mayRecover(current, etcd); err != nil {
+		return nil, &state.Refusal{Guard: "etcd-recover", Message: err.Error() + "."}, nil //nolint:nilerr // It is a refusal.
 	}
-	restore := state.Restore{From: hosts[0], Discard: hosts[1:], Token: randomID()}
-	if begun := in.State.Cluster.Restore; begun != nil {
+	restore := &state.Restore{Request: request.ID, From: request.Hosts[0], Discard: request.Hosts[1:], Token: randomID()}
+	if begun := current.Cluster.Restore; begun != nil {
 		// What a host has done for the earlier request is found by its token.
 		restore.Token = begun.Token
 	}
-	return p.planAsIf(in, *in.State, restore)
+	return restore, nil, nil
 }

@@ -13,7 +13,7 @@ const settleLimit, settleInterval = 45 * time.Second, 500 * time.Millisecond
 // settling waits a moment when all that is wrong is a service that may only be starting.
 func (p *pass) settling(ctx context.Context) bool {
 	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil
-	if !p.patient && len(p.record.Steps) == 0 || hindered || !hasResult(p.last.Hosts, state.HostUnhealthy, state.HostUnknown) {
+	if !p.interactive && len(p.record.Steps) == 0 || hindered || !hasResult(p.decision.Last.Hosts, state.HostUnhealthy, state.HostUnknown) {
 		return false
 	}
 	p.enter(state.StageSettle)
@@ -23,8 +23,8 @@ func (p *pass) settling(ctx context.Context) bool {
 	select {
 	case <-time.After(settleInterval):
 		return time.Now().Before(p.settleBy)
-	case <-p.commits:
-	case <-p.calls:
+	case <-p.hints.Commits:
+	case <-p.hints.Calls:
 	case <-p.stop:
 		return false
 	case <-ctx.Done():

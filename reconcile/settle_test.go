@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
 )
 
@@ -17,17 +18,17 @@ func TestOnlyANewCommitCutsSettlingShort(t *testing.T) {
 	defer writer.Close()
 	p := &pass{
 		Reconciler: r, writer: writer, fetched: first, record: state.Pass{Steps: []state.StepResult{{}}},
-		last: &diff.Plan{Hosts: []state.HostResult{{Result: state.HostUnhealthy}}},
+		decision: diff.Decision{Last: &diff.Plan{Hosts: []state.HostResult{{Result: state.HostUnhealthy}}}},
 	}
 	// In the bubble, the interval passes only when nothing else can happen.
 	synctest.Test(t, func(t *testing.T) {
 		commits := make(chan struct{}, 1)
-		p.commits = commits
+		p.hints.Commits = commits
 		expect.Same(t, true, p.settling(t.Context()))
-		hint(commits)
+		commits <- struct{}{}
 		expect.Same(t, true, p.settling(t.Context()))
-		s.commit(siteFile + "\n")
-		hint(commits)
+		s.Commit(sitetest.File + "\n")
+		commits <- struct{}{}
 		expect.Same(t, false, p.settling(t.Context()))
 		expect.Same(t, true, p.hinted.Load())
 	})

@@ -90,11 +90,11 @@ func (r *Reconciler) hostSnapshots(ctx context.Context, current *state.State) ([
 	if err != nil {
 		return nil, fmt.Errorf("the snapshots on the etcd hosts are unknown: %w", err)
 	}
-	hands, _, err := r.look(ctx, current)
+	fleet, _, err := r.look(ctx, current)
 	if err != nil {
 		return nil, fmt.Errorf("the snapshots on the etcd hosts are unknown: %w", err)
 	}
-	return hands.ListHostSnapshots(ctx, current, keys)
+	return fleet.ListHostSnapshots(ctx, current, keys)
 }
 
 // Taken says why a new snapshot cannot have this name. Another cluster's in the bucket does not stand in the way.

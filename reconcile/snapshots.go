@@ -83,7 +83,7 @@ func (p *pass) findSnapshot(ctx context.Context, ref string, current *state.Stat
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	saved, err := p.hands.FetchSnapshot(ctx, store, ref, current, p.keys)
+	saved, err := p.fleet.FetchSnapshot(ctx, store, ref, current, p.keys)
 	if err != nil {
 		return saved, err
 	}
@@ -92,7 +92,7 @@ func (p *pass) findSnapshot(ctx context.Context, ref string, current *state.Stat
 	}
 	// A restore can take the cluster back to older releases.
 	if current.Cluster.Phase.Exists() {
-		if err := p.hands.DescribeHostSnapshots(ctx, current, p.keys); err != nil {
+		if err := p.fleet.DescribeHostSnapshots(ctx, current, p.keys); err != nil {
 			p.warn("record the versions of the scheduled snapshots: %v", err)
 		}
 	}
@@ -186,7 +186,7 @@ func (p *pass) collect(ctx context.Context, store *snapshot.Store, current *stat
 	clusterID := current.Cluster.ID
 	var onHosts [][]snapshot.Info
 	for name := range current.Hosts {
-		if have, reached := p.reached(current, name); reached && len(have.Snapshots) > 0 {
+		if have, reached := p.seen.Member(current, name); reached && len(have.Snapshots) > 0 {
 			onHosts = append(onHosts, scheduledOn(have, clusterID))
 		}
 	}
@@ -200,7 +200,7 @@ func (p *pass) collect(ctx context.Context, store *snapshot.Store, current *stat
 			if !store.Lasts() && store.Copied(ctx, ref) {
 				break
 			}
-			failed := p.hands.ImportSnapshot(ctx, store, ref, current, p.keys)
+			failed := p.fleet.ImportSnapshot(ctx, store, ref, current, p.keys)
 			if failed == nil {
 				kinds = append(kinds, kind)
 				break
@@ -212,4 +212,39 @@ func (p *pass) collect(ctx context.Context, store *snapshot.Store, current *stat
 		}
 	}
 	return kinds, err
+}
+
+// NewestSnapshots gives the time of the cluster's newest good snapshot beside the state, and on each host that was seen.
+// One that cannot be listed counts as missing.
+func (r *Reconciler) NewestSnapshots(
+	ctx context.Context, current *state.State, seen facts.Observation,
+) (local time.Time, onHosts map[string]time.Time) {
+	if store, err := r.snapshots(nil); err == nil {
+		saved, _ := store.ListLocal(ctx)
+		others := func(info snapshot.Info) bool { return info.ClusterID != current.Cluster.ID }
+		local = newestGood(slices.DeleteFunc(saved, others))
+	}
+	onHosts = map[string]time.Time{}
+	for name := range current.Hosts {
+		if have, reached := seen.Member(current, name); reached {
+			onHosts[name] = newestGood(scheduledOn(have, current.Cluster.ID))
+		}
+	}
+	return local, onHosts
+}
+
+func newestGood(infos []snapshot.Info) (newest time.Time) {
+	for _, info := range infos {
+		if info.Suspect == "" {
+			newest = later(newest, info.Time)
+		}
+	}
+	return newest
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

@@ -130,3 +130,14 @@ func TestWhatTheFirstReleaseSavedByHandIsListedFromTheHistory(t *testing.T) {
 	want := snapshot.Info{Name: "old", Description: snapshot.Description{Time: noon}, Places: []string{"elsewhere"}}
 	expect.Same(t, []snapshot.Info{want}, elsewhereIn(t, p.Reconciler))
 }
+
+func TestTheBucketIsOpenedAgainOnlyWhenItChanges(t *testing.T) {
+	p, bucket := newPass(t), &openBucket{}
+	open := func(name string) *snapshot.Store {
+		s3 := &spec.S3{Endpoint: "http://127.0.0.1:1", Bucket: name}
+		return expect.Must(bucket.open(p.Reconciler, &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}}}))
+	}
+	first := open("one")
+	expect.Same(t, true, first == open("one"))
+	expect.Same(t, false, first == open("two"))
+}

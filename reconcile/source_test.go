@@ -14,7 +14,7 @@ import (
 
 func TestANewCommitIsFoundFreshWithoutReadingOldHistory(t *testing.T) {
 	s := newSite(t)
-	root, older, newer := s.commit("1"), s.commit("2"), s.commit("3")
+	root, older, newer := s.Commit("1"), s.Commit("2"), s.Commit("3")
 	history := func(target, accepted string) diff.History {
 		current := &state.State{Accepted: &state.Revision{Commit: accepted}}
 		return expect.Must(expect.Must(New(s.options)).history(t.Context(), &bundle.Bundle{Commit: target}, current))
@@ -25,6 +25,6 @@ func TestANewCommitIsFoundFreshWithoutReadingOldHistory(t *testing.T) {
 	// Whoever reads the first commit now fails.
 	object := filepath.Join(s.options.Repo, ".git", "objects", root[:2], root[2:])
 	expect.Same(t, nil, os.Remove(object))
-	s.write(object, "rubbish")
+	s.Put(object, "rubbish")
 	expect.Same(t, diff.Descendant, history(newer, older))
 }

@@ -25,14 +25,14 @@ func (r *Reconciler) Stage(ctx context.Context) (record state.Pass, err error) {
 		return record, err
 	}
 	clock.begin(state.StageObserve)
-	hands, err := r.observe(ctx, &in)
+	fleet, err := r.observe(ctx, &in)
 	if err != nil {
 		return record, err
 	}
 	clock.begin(state.StagePlan)
 	plan := diff.Staging(in)
 	clock.begin(state.StageExecute)
-	record.Steps, err = hands.Run(ctx, executor.Job{Steps: plan.Steps, Commit: in.Target.Commit, Progress: r.options.Observer.Step})
+	record.Steps, err = fleet.Run(ctx, executor.Job{Steps: plan.Steps, Commit: in.Target.Commit, Progress: r.options.Observer.Step})
 	clock.ran(plan.Steps, record.Steps)
 	record.CriticalPath = clock.path()
 	record.Hosts, record.Outcome, record.Finished = plan.Hosts, state.Applied, time.Now().UTC()

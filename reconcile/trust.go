@@ -70,8 +70,8 @@ func (r *Reconciler) rememberedHosts() (entries []spec.Host) {
 		for _, host := range slices.Sorted(maps.Keys(current.Hosts)) {
 			entries = append(entries, current.Hosts[host].Entry)
 		}
-		for _, debt := range current.Cluster.Owed {
-			entries = append(entries, debt.Host)
+		for _, cleanup := range current.Cluster.Cleanups {
+			entries = append(entries, cleanup.Host)
 		}
 	}
 	return entries
@@ -144,7 +144,7 @@ func (t *trusting) newcomers(ctx context.Context, entries []spec.Host) error {
 }
 
 func (t *trusting) record(ctx context.Context, servers []spec.Host) error {
-	hands, err := t.executor()
+	fleet, err := t.executor()
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (t *trusting) record(ctx context.Context, servers []spec.Host) error {
 	scans.SetLimit(parallelScans)
 	for i, server := range servers {
 		scans.Go(func() error {
-			keys[i], failures[i] = hands.ScanHostKey(ctx, server)
+			keys[i], failures[i] = fleet.ScanHostKey(ctx, server)
 			return ctx.Err()
 		})
 	}
@@ -190,7 +190,7 @@ func (t *trusting) record(ctx context.Context, servers []spec.Host) error {
 			return fmt.Errorf("%s: known_hosts has just got another key for it; run `keelson trust %[1]s` to see both",
 				servers[i].Name)
 		}
-		if err := hands.TrustHostKey(servers[i], keys[i]); err != nil {
+		if err := fleet.TrustHostKey(servers[i], keys[i]); err != nil {
 			return err
 		}
 		t.recorded = append(t.recorded, shown[n])

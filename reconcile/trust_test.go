@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/reconcile/internal/sitetest"
 )
 
 func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
@@ -62,7 +62,7 @@ func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
 func TestTrustBeginsWithANewBastion(t *testing.T) {
 	s := newSite(t)
 	address, key := showKey(t)
-	s.commit(strings.Replace(siteFile, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
+	s.Commit(strings.Replace(sitetest.File, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
 	s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
 	r := expect.Must(New(s.options))
 	defer r.Close()
@@ -85,27 +85,14 @@ func hangUp(t *testing.T) (address string) {
 }
 
 // showKey is an SSH server that lets nobody in.
-func showKey(t *testing.T) (address string, key ssh.PublicKey) { return refusingServer(t, func() {}) }
-
-func refusingServer(t *testing.T, called func()) (address string, key ssh.PublicKey) {
-	signer := expect.Must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
-	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, os.ErrPermission }}
-	config.AddHostKey(signer)
-	listener := expect.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			called()
-			_, _, _, _ = ssh.NewServerConn(conn, config)
-		}
-	}()
-	return listener.Addr().String(), signer.PublicKey()
+func showKey(t *testing.T) (address string, key ssh.PublicKey) {
+	return sitetest.RefusingServer(t, func() {})
 }
 
 func TestTrustTakesABastion(t *testing.T) {
 	s := newSite(t)
 	address, key := showKey(t)
-	s.commit(strings.Replace(siteFile, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
+	s.Commit(strings.Replace(sitetest.File, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
 	for name, complaint := range map[string]string{"me@" + address: "", address: "", "127.0.0.1": "", "other": "no such bastion"} {
 		s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
 		r := expect.Must(New(s.options))

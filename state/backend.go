@@ -49,8 +49,8 @@ type lease interface {
 	// renew prepares for a fresh read, and settles what a writer that was killed
 	// left unfinished. It takes a lost lock again, if that cannot run out.
 	renew() error
-	// tenure takes a lock that has run out again, and ends before it next does.
-	tenure() context.Context
+	// heldLease takes a lock that has run out again, and ends before it next does.
+	heldLease() context.Context
 	// apply makes the edits in their order, or all at once.
 	apply(edits ...edit) error
 	// note keeps a last pass that is not worth a place in a lasting history.

@@ -33,8 +33,8 @@ type branch struct {
 
 	// tip is the branch as it was last read or written, and lastLease likewise.
 	tip, lastLease atomic.Pointer[git.Version]
-	// held is the current tenure of this process's writer, if it has one.
-	held atomic.Pointer[tenure]
+	// held is the current heldLease of this process's writer, if it has one.
+	held atomic.Pointer[heldLease]
 
 	inboxMu sync.Mutex
 	inbox   *git.Version

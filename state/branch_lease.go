@@ -21,7 +21,7 @@ type branchLease struct {
 
 	// mu orders the writer's pushes and the renewals, and guards the rest.
 	mu     sync.Mutex
-	held   *tenure
+	held   *heldLease
 	serial uint64
 	// claimed and base are where the lease and the branch must stand for the next push.
 	claimed, base *git.Version
@@ -83,7 +83,7 @@ func (l *branchLease) push(ctx context.Context, versions ...*git.Version) error 
 }
 
 // keep renews the lease whenever no write has done so.
-func (l *branchLease) keep(held *tenure) {
+func (l *branchLease) keep(held *heldLease) {
 	due := func() time.Duration { return renewAfter - time.Since(*held.renewed.Load()) }
 	for {
 		select {
@@ -93,7 +93,7 @@ func (l *branchLease) keep(held *tenure) {
 		}
 		l.mu.Lock()
 		if l.held == held && due() <= 0 {
-			// It fails only with the tenure, which keeps the cause.
+			// It fails only with the heldLease, which keeps the cause.
 			_ = l.advance(nil)
 		}
 		l.mu.Unlock()
@@ -101,7 +101,7 @@ func (l *branchLease) keep(held *tenure) {
 }
 
 // advance renews the lease, and with it moves the branch to commit unless that
-// is nil. It outlasts an outage for as long as the tenure does. The caller holds l.mu.
+// is nil. It outlasts an outage for as long as the heldLease does. The caller holds l.mu.
 func (l *branchLease) advance(commit *git.Version) error {
 	l.serial++
 	held, first := l.held, time.Now()
@@ -165,7 +165,7 @@ func (l *branchLease) check() error {
 	return l.held.check()
 }
 
-func (l *branchLease) tenure() context.Context {
+func (l *branchLease) heldLease() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held.check() == nil {

@@ -75,8 +75,8 @@ func (b *branch) holder() (*Holder, error) {
 	return found.Holder, nil
 }
 
-// tenure is one unbroken time for which a writer holds the lease.
-type tenure struct {
+// heldLease is one unbroken time for which a writer holds the lease.
+type heldLease struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 	// renewed is when the last push that is known to have arrived began.
@@ -87,8 +87,8 @@ type tenure struct {
 	noted   atomic.Pointer[[]byte]
 }
 
-func newTenure(since time.Time) *tenure {
-	t := &tenure{}
+func newTenure(since time.Time) *heldLease {
+	t := &heldLease{}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	t.renewed.Store(&since)
 	// A timer of its own, so that no push that hangs can put the end off.
@@ -97,8 +97,8 @@ func newTenure(since time.Time) *tenure {
 	return t
 }
 
-func (t *tenure) extend(since time.Time) {
-	// A tenure that has ended stays so: its steps have been told to stop.
+func (t *heldLease) extend(since time.Time) {
+	// A heldLease that has ended stays so: its steps have been told to stop.
 	if t.check() == nil {
 		t.renewed.Store(&since)
 		t.trouble.Store(nil)
@@ -106,8 +106,8 @@ func (t *tenure) extend(since time.Time) {
 	}
 }
 
-// check returns why the tenure is over, if it is.
-func (t *tenure) check() error {
+// check returns why the heldLease is over, if it is.
+func (t *heldLease) check() error {
 	// Timers stand still while the machine sleeps, and the wall clock does not.
 	if since := *t.renewed.Load(); max(time.Since(since), time.Since(since.Round(0))) >= giveUpAfter {
 		t.runOut()
@@ -115,7 +115,7 @@ func (t *tenure) check() error {
 	return context.Cause(t.ctx)
 }
 
-func (t *tenure) runOut() {
+func (t *heldLease) runOut() {
 	cause := errors.New("the process or the server stood still")
 	if trouble := t.trouble.Load(); trouble != nil {
 		cause = *trouble
@@ -123,7 +123,7 @@ func (t *tenure) runOut() {
 	t.lose(fmt.Errorf("it could not be renewed for %s: %w", giveUpAfter, cause))
 }
 
-func (t *tenure) lose(cause error) {
+func (t *heldLease) lose(cause error) {
 	t.end(fmt.Errorf("%w, so the work was stopped, and the next pass goes on from there: %w", ErrLeaseLost, cause))
 }
 

@@ -40,7 +40,7 @@ func (s *State) AbandonDestroy() Change {
 	cluster.Phase, cluster.Destruction = destruction.From, nil
 	change := Change{Cluster: &cluster, Hosts: map[string]*Host{}}
 	for name, record := range s.Hosts {
-		record.Owes = slices.DeleteFunc(slices.Clone(record.Owes), func(event spec.Event) bool {
+		record.PendingHooks = slices.DeleteFunc(slices.Clone(record.PendingHooks), func(event spec.Event) bool {
 			return event == spec.PostDestroy || event == spec.PostRemove
 		})
 		record.Failures = maps.Clone(record.Failures)
@@ -90,9 +90,9 @@ func (s *State) LeftByDestroy() []Leftover {
 			add(record.Entry)
 		}
 	}
-	for _, debt := range cluster.Owed {
-		if debt.ClusterID == cluster.ID && debt.Host.Has(spec.RoleEtcd) {
-			add(debt.Host)
+	for _, cleanup := range cluster.Cleanups {
+		if cleanup.ClusterID == cluster.ID && cleanup.Host.Has(spec.RoleEtcd) {
+			add(cleanup.Host)
 		}
 	}
 	return cluster.Leftovers

@@ -76,16 +76,16 @@ func TestKillAtEveryPoint(t *testing.T) {
 	for name, write := range writes {
 		t.Run(name, func(t *testing.T) {
 			s, w := busySite(t)
-			var remains []*site
+			var recovered []*site
 			s.disk.before = func(string, string) error {
-				remains = append(remains, s.copied())
+				recovered = append(recovered, s.copied())
 				return nil
 			}
 			expect.OK(t, write.do(w))
-			if got := s.summary(); got != write.after || len(remains) == 0 {
-				t.Fatalf("got %q after %d calls, want %q", got, len(remains), write.after)
+			if got := s.summary(); got != write.after || len(recovered) == 0 {
+				t.Fatalf("got %q after %d calls, want %q", got, len(recovered), write.after)
 			}
-			for _, left := range remains {
+			for _, left := range recovered {
 				left.wantWorkable(nil, write.after)
 			}
 		})

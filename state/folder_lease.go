@@ -69,7 +69,7 @@ func (l *folderLease) write(name string, change func(path string) error) error {
 	return writeFailure(path, change(path))
 }
 
-func (l *folderLease) tenure() context.Context { return context.Background() }
+func (l *folderLease) heldLease() context.Context { return context.Background() }
 
 func (l *folderLease) apply(edits ...edit) (err error) {
 	for _, edit := range edits {

@@ -55,7 +55,7 @@ func (c Cluster) WithLeftoverMoved(from spec.Host, to Leftover) Cluster {
 // Forgetting returns the cluster without the pending cleanups and the leftovers of these hosts.
 func (c Cluster) Forgetting(names []string) Cluster {
 	named := func(host spec.Host) bool { return slices.Contains(names, host.Name) }
-	c.Owed = slices.DeleteFunc(slices.Clone(c.Owed), func(debt Debt) bool { return named(debt.Host) })
+	c.Cleanups = slices.DeleteFunc(slices.Clone(c.Cleanups), func(cleanup Cleanup) bool { return named(cleanup.Host) })
 	c.Leftovers = slices.DeleteFunc(slices.Clone(c.Leftovers), func(l Leftover) bool { return named(l.Host) })
 	return c
 }

@@ -58,12 +58,12 @@ func (c Cluster) checkMeaning() error {
 	case c.Restore != nil && c.Restore.Token == "":
 		return errors.New("the restore in progress has no token")
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Founders)) {
-		if !c.Founders[name].Is4() {
+	for _, name := range slices.Sorted(maps.Keys(c.InitialCluster)) {
+		if !c.InitialCluster[name].Is4() {
 			return fmt.Errorf("the first etcd member %q has no address", name)
 		}
 	}
-	for _, cleanup := range c.Owed {
+	for _, cleanup := range c.Cleanups {
 		if cleanup.Host.Name == "" || cleanup.Host.Address == "" || cleanup.ClusterID == "" || !cleanup.DataDirs.Complete() {
 			return fmt.Errorf("the pending cleanup of %q lacks its host, its cluster or its directories", cleanup.Host.Name)
 		}

@@ -141,17 +141,20 @@ type Result string
 
 // The results.
 const (
-	HostReady     Result = "ready"
-	HostJoined    Result = "joined"
-	HostChanged   Result = "changed"
-	HostStaged    Result = "staged"
-	HostRemoved   Result = "removed"
-	HostOwed      Result = "clean-up owed"
-	HostHeld      Result = "held"
-	HostWaiting   Result = "waiting"
-	HostUnhealthy Result = "unhealthy"
+	HostReady          Result = "ready"
+	HostJoined         Result = "joined"
+	HostChanged        Result = "changed"
+	HostStaged         Result = "staged"
+	HostRemoved        Result = "removed"
+	HostCleanupPending Result = "clean-up owed"
+	HostHeld           Result = "held"
+	HostWaiting        Result = "waiting"
+	HostUnhealthy      Result = "unhealthy"
 	// HostUnknown is a host that answers over SSH, and whose health could not be checked.
 	HostUnknown     Result = "unknown"
 	HostUnreachable Result = "unreachable"
 	HostFailed      Result = "failed"
 )
+
+// InOutage reports whether the pass failed for want of the repository, which the first line of its error then tells of.
+func (p Pass) InOutage() bool { return p.Outage && p.Outcome == Failed }

@@ -72,10 +72,10 @@ type Cluster struct {
 	KeyGeneration int       `json:"keyGeneration,omitempty"`
 	Paused        *Pause    `json:"paused,omitempty"`
 	Approval      *Approval `json:"approval,omitempty"`
-	// Founders are the first members of etcd, which must all start with the same list.
-	Founders map[string]netip.Addr `json:"founders,omitempty"`
-	// Owed lists machines that left the cluster and could not be cleaned.
-	Owed []Debt `json:"owed,omitempty"`
+	// InitialCluster are the first members of etcd, which must all start with the same list.
+	InitialCluster map[string]netip.Addr `json:"founders,omitempty"`
+	// Cleanups lists machines that left the cluster and could not be cleaned.
+	Cleanups []Cleanup `json:"owed,omitempty"`
 	// Leftovers lists the machines that still have etcd data or snapshots from a role that they have lost.
 	Leftovers []Leftover `json:"leftovers,omitempty"`
 	// Destruction is set while the phase is Destroying, unless an older release began that, and until
@@ -113,8 +113,8 @@ type Approval struct {
 	Guards map[string][]string `json:"guards"`
 }
 
-// Debt is a clean-up that waits for its machine to return.
-type Debt struct {
+// Cleanup is a clean-up that waits for its machine to return.
+type Cleanup struct {
 	ClusterID string        `json:"clusterID"`
 	Host      spec.Host     `json:"host"`
 	DataDirs  spec.DataDirs `json:"dataDirs"`
@@ -123,7 +123,7 @@ type Debt struct {
 }
 
 // Same reports whether both are owed to one machine.
-func (d Debt) Same(other Debt) bool {
+func (d Cleanup) Same(other Cleanup) bool {
 	return d.ClusterID == other.ClusterID && d.Host.Name == other.Host.Name &&
 		d.Host.Address == other.Host.Address && d.Host.SSH.Port == other.Host.SSH.Port
 }
@@ -202,8 +202,8 @@ type Host struct {
 	Claimed bool `json:"claimed,omitempty"`
 	// Node is set while the host may have a Node.
 	Node bool `json:"node,omitempty"`
-	// Owes lists the events whose hooks are still to run.
-	Owes []spec.Event `json:"owes,omitempty"`
+	// PendingHooks lists the events whose hooks are still to run.
+	PendingHooks []spec.Event `json:"owes,omitempty"`
 	// Reboot is set while a requested reboot is due. RebootFrom is the boot ID that it ends, once it has begun.
 	Reboot     bool   `json:"reboot,omitempty"`
 	RebootFrom string `json:"rebootFrom,omitempty"`

@@ -51,10 +51,10 @@ func v1Checkpoint(t *testing.T) *State {
 		FormatVersion: FormatVersion, Sequence: 1,
 		Cluster: Cluster{
 			ID: "c0ffee", Phase: Running, Generation: 7, KeyGeneration: 3,
-			Paused:   &Pause{Since: v1Time, Reason: "power work"},
-			Approval: &Approval{Plan: "plan-1", Target: v1Digest, Guards: map[string][]string{"etcd-replaced": {"cp-0"}}},
-			Founders: map[string]netip.Addr{"cp-1": cp.InternalAddress},
-			Owed: []Debt{{
+			Paused:         &Pause{Since: v1Time, Reason: "power work"},
+			Approval:       &Approval{Plan: "plan-1", Target: v1Digest, Guards: map[string][]string{"etcd-replaced": {"cp-0"}}},
+			InitialCluster: map[string]netip.Addr{"cp-1": cp.InternalAddress},
+			Cleanups: []Cleanup{{
 				ClusterID: "decaf", Host: spec.Host{Name: "old-1", Address: "198.51.100.9", Roles: []spec.Role{spec.RoleWorker}},
 				DataDirs: cluster.DataDirs, Since: v1Time, Failures: Failures{WorkRemove: failure},
 			}},
@@ -71,7 +71,7 @@ func v1Checkpoint(t *testing.T) *State {
 				Versions: Versions{
 					Etcd: spec.Version{Major: 3, Minor: 5, Patch: 16}, ControlPlane: spec.Version{Major: 1, Minor: 34, Patch: 3}, Node: spec.Version{Major: 1, Minor: 33, Patch: 1},
 				},
-				Owes: []spec.Event{spec.PostUpgrade}, Reboot: true, RebootFrom: "6f1c",
+				PendingHooks: []spec.Event{spec.PostUpgrade}, Reboot: true, RebootFrom: "6f1c",
 				Failures: Failures{WorkJoin: failure, WorkRepair: failure, WorkRollout: failure, WorkHooks: failure},
 			},
 			"lb-1":  {Entry: lb, Roles: map[spec.Role]RoleStatus{spec.RoleLoadBalancer: Founding}},
@@ -106,7 +106,7 @@ func v1History() []Pass {
 		Held:     []HeldWork{{Host: "web-2", Work: "join", Reason: "it backs off", Kind: "failed"}},
 		Requests: []string{"20260102T030405.000000006Z-abcdefgh"},
 	}
-	for _, result := range []Result{HostReady, HostJoined, HostChanged, HostStaged, HostRemoved, HostOwed, HostHeld, HostWaiting, HostUnhealthy, HostUnreachable} {
+	for _, result := range []Result{HostReady, HostJoined, HostChanged, HostStaged, HostRemoved, HostCleanupPending, HostHeld, HostWaiting, HostUnhealthy, HostUnreachable} {
 		full.Hosts = append(full.Hosts, HostResult{Result: result})
 	}
 	return []Pass{full, {Outcome: Applied}, {Outcome: Refused}, {Outcome: Invalid}, {Outcome: Failed}, {Outcome: Interrupted}}

@@ -70,9 +70,9 @@ func (w *Writer) WhileHeld(ctx context.Context) (context.Context, context.Cancel
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := func() bool { return false }
 	if err := w.exclusively(func() error {
-		tenure := w.lease.tenure()
-		stop = context.AfterFunc(tenure, func() { cancel(context.Cause(tenure)) })
-		return context.Cause(tenure)
+		heldLease := w.lease.heldLease()
+		stop = context.AfterFunc(heldLease, func() { cancel(context.Cause(heldLease)) })
+		return context.Cause(heldLease)
 	}); err != nil {
 		cancel(err)
 	}

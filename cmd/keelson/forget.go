@@ -85,21 +85,21 @@ func (p *page) forgotten(cluster state.Cluster, names []string) error {
 // heldBy lists what the removed machines of a name hold, and reports whether there are any.
 func heldBy(cluster state.Cluster, name string) (held []exposure, pending bool) {
 	leftovers := slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(l state.Leftover) bool { return l.Host.Name != name })
-	for _, debt := range cluster.Owed {
-		if debt.Host.Name != name {
+	for _, cleanup := range cluster.Cleanups {
+		if cleanup.Host.Name != name {
 			continue
 		}
 		pending = true
-		data := state.Leftover{ClusterID: debt.ClusterID, Host: debt.Host, EtcdDir: debt.DataDirs.Etcd}
-		roles := slices.Clone(debt.Host.Roles)
+		data := state.Leftover{ClusterID: cleanup.ClusterID, Host: cleanup.Host, EtcdDir: cleanup.DataDirs.Etcd}
+		roles := slices.Clone(cleanup.Host.Roles)
 		if slices.ContainsFunc(leftovers, data.Same) {
 			// It may have lost the role while it was out of reach.
 			roles = append(roles, spec.RoleEtcd)
-		} else if debt.Host.Has(spec.RoleEtcd) {
+		} else if cleanup.Host.Has(spec.RoleEtcd) {
 			leftovers = append(leftovers, data)
 		}
 		for _, key := range keysOf(roles) {
-			if debt.ClusterID != cluster.ID || !cluster.Phase.Exists() {
+			if cleanup.ClusterID != cluster.ID || !cluster.Phase.Exists() {
 				key = exposure{what: key.what + " (of a cluster that is gone)"}
 			}
 			held = append(held, key)

@@ -10,18 +10,18 @@ import (
 )
 
 func TestForgetNamesTheKeysOfEachRole(t *testing.T) {
-	debt := func(clusterID, name string, roles ...spec.Role) state.Debt {
+	cleanup := func(clusterID, name string, roles ...spec.Role) state.Cleanup {
 		host := spec.Host{Name: name, Address: name, Roles: roles}
-		return state.Debt{ClusterID: clusterID, Host: host, DataDirs: spec.DataDirs{Etcd: "/data"}}
+		return state.Cleanup{ClusterID: clusterID, Host: host, DataDirs: spec.DataDirs{Etcd: "/data"}}
 	}
 	leftover := func(name string) state.Leftover {
 		return state.Leftover{ClusterID: "c2", Host: spec.Host{Name: name, Address: name}, EtcdDir: "/data"}
 	}
 	cluster := state.Cluster{
 		ID: "c2", Phase: state.Running,
-		Owed: []state.Debt{
-			debt("c2", "lb", spec.RoleLoadBalancer), debt("c2", "worker", spec.RoleWorker), debt("c2", "etcd", spec.RoleEtcd),
-			debt("c2", "cp", spec.RoleControlPlane), debt("c2", "demoted", spec.RoleWorker), debt("c1", "old", spec.RoleControlPlane),
+		Cleanups: []state.Cleanup{
+			cleanup("c2", "lb", spec.RoleLoadBalancer), cleanup("c2", "worker", spec.RoleWorker), cleanup("c2", "etcd", spec.RoleEtcd),
+			cleanup("c2", "cp", spec.RoleControlPlane), cleanup("c2", "demoted", spec.RoleWorker), cleanup("c1", "old", spec.RoleControlPlane),
 		},
 		Leftovers: []state.Leftover{leftover("demoted"), leftover("cleaned")},
 	}

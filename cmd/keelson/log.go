@@ -43,7 +43,7 @@ func (l jsonLog) Step(result state.StepResult, detail string) {
 	l.record(level, "step", attrs...)
 }
 
-// Pass implements reconcile.Observer.
+// Pass is called when a pass has ended.
 func (l jsonLog) Pass(pass state.Pass) {
 	commit, plan := slog.String("commit", pass.Commit), slog.String("plan", pass.Plan)
 	for _, host := range pass.Hosts {

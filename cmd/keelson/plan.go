@@ -46,7 +46,7 @@ type stepView struct {
 func viewOf(plan *diff.Plan) planView {
 	view := planView{
 		ID: plan.ID, Commit: plan.Commit, Steps: []stepView{}, Refusals: append([]state.Refusal{}, plan.Refusals...),
-		Warnings: plan.Warnings, Error: plan.Problem, Requests: plan.Requests,
+		Warnings: plan.Warnings(), Error: plan.Problem, Requests: plan.Requests,
 	}
 	for _, s := range plan.Steps {
 		if s.Hidden() {

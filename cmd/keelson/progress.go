@@ -140,7 +140,7 @@ func (p *progress) Step(result state.StepResult, detail string) {
 	p.update(line, func() { p.running[owner] = activity{what, detail, result.Started} })
 }
 
-// Pass implements reconcile.Observer.
+// Pass is called when a pass has ended.
 func (p *progress) Pass(pass state.Pass) {
 	p.update("", func() { clear(p.running) })
 	// The reason for a failure is a log line too, for those who keep only standard error.

@@ -12,12 +12,14 @@ import (
 
 	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/reconcile/daemon"
 	"keelson.dev/keelson/state"
 )
 
 // serviceFlags are those of a run that nobody watches.
 type serviceFlags struct {
 	once                          bool
+	interval                      time.Duration
 	listen, notify, logFormat     string
 	webhookSecretFile, notifyFile string
 	pageTokenFile                 string
@@ -33,7 +35,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 			case "text":
 				progress := a.watchProgress()
 				defer progress.close()
-				return a.reconcile(command.Context(), f, slog.New(plainLog{progress: progress}))
+				return a.reconcile(command.Context(), f, slog.New(plainLog{progress: progress}), progress.Pass)
 			case "json":
 				return a.reconcileWithJSONLog(command, f)
 			}
@@ -42,7 +44,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 	}
 	set := command.Flags()
 	set.BoolVar(&f.once, "once", false, "run one pass to its end, and exit")
-	set.DurationVar(&options.Interval, "interval", 30*time.Second, "the longest time between two passes")
+	set.DurationVar(&f.interval, "interval", 30*time.Second, "the longest time between two passes")
 	set.BoolVar(&options.WorkersOnly, "workers-only", false, "change no etcd or control-plane component")
 	set.BoolVar(&options.KeepFailed, "keep-failed", false, "leave hosts that failed to join as they are, for debugging")
 	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this `[HOST:]PORT`; a port alone is on loopback")
@@ -54,15 +56,15 @@ func (a *app) reconcileCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) reconcile(ctx context.Context, f serviceFlags, log *slog.Logger) error {
+func (a *app) reconcile(ctx context.Context, f serviceFlags, log *slog.Logger, ended func(state.Pass)) error {
 	options, err := f.options()
-	if err = errors.Join(err, positive("interval", a.flags.options.Interval)); err != nil {
+	if err = errors.Join(err, positive("interval", f.interval)); err != nil {
 		return err
 	}
-	options.Log = log
+	options.Log, options.Interval, options.Ended = log, f.interval, ended
 	a.flags.needRepo()
 	return a.with(func(r *reconcile.Reconciler) error {
-		service, err := r.Service(options)
+		service, err := daemon.New(r, options)
 		if err != nil {
 			return usageError{err}
 		}
@@ -73,7 +75,7 @@ func (a *app) reconcile(ctx context.Context, f serviceFlags, log *slog.Logger) e
 		if err != nil {
 			return err
 		}
-		a.flags.options.Observer.Pass(pass)
+		ended(pass)
 		return exitOf(pass.Outcome)
 	})
 }
@@ -85,18 +87,19 @@ func (a *app) reconcileWithJSONLog(command *cobra.Command, f serviceFlags) error
 		log.result = a.showPass
 	}
 	a.flags.options.Observer = log
+	ended := log.Pass
 	if a.flags.timings {
-		a.flags.options.Observer = timedLog{log}
+		ended = timedLog{log}.Pass
 	}
 	var said strings.Builder
-	code := (&app{errOut: &said}).report(command, a.reconcile(command.Context(), f, log.Logger))
+	code := (&app{errOut: &said}).report(command, a.reconcile(command.Context(), f, log.Logger, ended))
 	if said.Len() > 0 {
 		log.Error("exit", "code", int(code), "error", strings.TrimSpace(strings.TrimPrefix(said.String(), "keelson: ")))
 	}
 	return code
 }
 
-func (f serviceFlags) options() (options reconcile.ServiceOptions, err error) {
+func (f serviceFlags) options() (options daemon.Options, err error) {
 	if options.Notify, err = secretOf(f.notify, "--notify", f.notifyFile, "--notify-file"); err != nil {
 		return options, err
 	}

@@ -75,11 +75,11 @@ func (p *page) state(current *state.State) {
 		rows = append(rows, []string{name, record.Entry.Address, heldRoles(record), optional(record.PodCIDR), optional(record.Versions.Node), optional(record.Versions.Etcd)})
 	}
 	p.table("", rows)
-	var owed [][]string
-	for _, debt := range cluster.Owed {
-		owed = append(owed, []string{debt.Host.Name, debt.Host.Address, "since " + stamp(debt.Since)})
+	var pending [][]string
+	for _, cleanup := range cluster.Cleanups {
+		pending = append(pending, []string{cleanup.Host.Name, cleanup.Host.Address, "since " + stamp(cleanup.Since)})
 	}
-	p.section("Clean-up owed:", owed)
+	p.section("Clean-up owed:", pending)
 	var leftovers [][]string
 	for _, leftover := range cluster.Leftovers {
 		leftovers = append(leftovers, []string{leftover.Host.Name, leftover.Host.Address, leftover.EtcdDir})

@@ -1,5 +1,7 @@
 package facts
 
+import "keelson.dev/keelson/state"
+
 // Observation is all that one look at a cluster found.
 type Observation struct {
 	Hosts map[Endpoint]Host
@@ -23,3 +25,9 @@ func NoCluster(hosts map[Endpoint]Host) Observation {
 
 // ObjectKey names a Kubernetes object. It converts to and from state.ObjectID.
 type ObjectKey struct{ Group, Kind, Namespace, Name string }
+
+// Member gives the facts of one of the cluster's hosts, and whether the machine at its address has shown its marker.
+func (o Observation) Member(current *state.State, name string) (Host, bool) {
+	have := o.Hosts[EndpointOf(current.Hosts[name].Entry)]
+	return have, have.Is(current.Cluster.ID, name)
+}

@@ -71,8 +71,8 @@ func clone(current *state.State, entry spec.Host, machines Machines) (state.Refu
 	at := facts.EndpointOf(entry)
 	have := machines[at]
 	// A machine that left while it was away rightly has the marker of the one that took its name.
-	pendingCleanup := func(debt state.Debt) bool { return facts.EndpointOf(debt.Host) == at }
-	if !member(current, have) || slices.ContainsFunc(current.Cluster.Owed, pendingCleanup) {
+	pendingCleanup := func(cleanup state.Cleanup) bool { return facts.EndpointOf(cleanup.Host) == at }
+	if !member(current, have) || slices.ContainsFunc(current.Cluster.Cleanups, pendingCleanup) {
 		return state.Refusal{}, false
 	}
 	name := have.Marker.Name

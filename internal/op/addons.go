@@ -2,6 +2,7 @@ package op
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/internal/addon"
@@ -10,7 +11,7 @@ import (
 
 // Addons applies and deletes Kubernetes objects.
 type Addons struct {
-	unrecorded
+	defaults
 	Apply []addon.Object
 	Prune []state.Object
 	// Inventory is the whole list afterwards.
@@ -37,4 +38,12 @@ func (o *Addons) Begin(_ Target, current *state.State) state.Change {
 
 func (o *Addons) Done(Target, *state.State, time.Time) state.Change {
 	return state.Change{Objects: &o.Inventory}
+}
+
+func (o *Addons) Key() string {
+	var key strings.Builder
+	for _, object := range o.Apply {
+		key.WriteString(object.Digest)
+	}
+	return key.String()
 }

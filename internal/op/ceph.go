@@ -10,7 +10,7 @@ import (
 
 // CephOut moves the data off a host's OSDs while they run.
 type CephOut struct {
-	unrecorded
+	defaults
 	OSDs []state.OSD
 	// Down are daemons that are to go, and do not run. The warnings that their absence causes hold up nothing.
 	Down []facts.Daemon
@@ -22,7 +22,7 @@ func (*CephOut) Effects(Target) Effects { return Effects{} }
 
 // CephPurge has Ceph forget OSDs.
 type CephPurge struct {
-	unrecorded
+	defaults
 	OSDs []state.OSD
 	// Down is as for CephOut.
 	Down []facts.Daemon
@@ -44,7 +44,7 @@ func (o *CephPurge) Done(on Target, current *state.State, _ time.Time) state.Cha
 
 // CephStop scales a host's Ceph daemons to zero.
 type CephStop struct {
-	unrecorded
+	defaults
 	// Down is as for CephOut.
 	Down []facts.Daemon
 }
@@ -55,7 +55,7 @@ func (*CephStop) Effects(Target) Effects { return Effects{} }
 
 // CephStart undoes CephStop.
 type CephStart struct {
-	unrecorded
+	defaults
 	// ForGood is set when the host leaves, so that its daemons are not waited for.
 	ForGood bool
 	// MarkIn also takes back the OSDs that were marked out.
@@ -81,7 +81,7 @@ func (o *CephStart) Done(on Target, current *state.State, _ time.Time) state.Cha
 }
 
 // CephWait waits until Ceph is whole again.
-type CephWait struct{ unrecorded }
+type CephWait struct{ defaults }
 
 func (*CephWait) Action(Target) Action { return "ceph-wait" }
 

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"fmt"
 	"time"
 
 	"keelson.dev/keelson/internal/component"
@@ -10,8 +11,10 @@ import (
 
 // Configure makes components equal to what is rendered for them.
 type Configure struct {
-	unrecorded
+	defaults
 	Components []component.Name
+	// Inputs are the digests of what is rendered for them.
+	Inputs []string
 	// Readdress is set when etcd must learn its member's new address.
 	Readdress   bool
 	StopsMember bool
@@ -22,6 +25,8 @@ func (*Configure) Action(Target) Action { return ActionConfigure }
 func (o *Configure) Effects(Target) Effects {
 	return Effects{Sign: Changes, StopsMember: o.StopsMember}
 }
+
+func (o *Configure) Key() string { return fmt.Sprint(o.Components, o.Inputs) }
 
 // Upgrade is Configure with another release.
 type Upgrade struct {
@@ -49,7 +54,7 @@ func pinVersions(on Target, current *state.State) state.Change {
 
 // Renew replaces certificates where all other work is held.
 type Renew struct {
-	unrecorded
+	defaults
 	Component   component.Name
 	Leaves      []component.Leaf
 	StopsMember bool
@@ -59,8 +64,10 @@ func (*Renew) Action(Target) Action { return "renew" }
 
 func (o *Renew) Effects(Target) Effects { return Effects{Sign: Changes, StopsMember: o.StopsMember} }
 
+func (o *Renew) Key() string { return string(o.Component) }
+
 // Rotate moves the rotation of keys on by one stage.
-type Rotate struct{ unrecorded }
+type Rotate struct{ defaults }
 
 func (*Rotate) Action(Target) Action { return "rotate" }
 

@@ -8,7 +8,7 @@ import (
 
 // Snapshot saves etcd's data.
 type Snapshot struct {
-	unrecorded
+	defaults
 	// Name is set for a snapshot that a person has asked for.
 	Name string
 }
@@ -17,15 +17,17 @@ func (*Snapshot) Action(Target) Action { return ActionSnapshot }
 
 func (*Snapshot) Effects(Target) Effects { return Effects{} }
 
+func (o *Snapshot) Key() string { return o.Name }
+
 // Compact drops etcd's history.
-type Compact struct{ unrecorded }
+type Compact struct{ defaults }
 
 func (*Compact) Action(Target) Action { return "compact" }
 
 func (*Compact) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // Defragment gives one member's free pages back.
-type Defragment struct{ unrecorded }
+type Defragment struct{ defaults }
 
 func (*Defragment) Action(Target) Action { return "defragment" }
 
@@ -36,7 +38,7 @@ func (*Defragment) Done(on Target, current *state.State, now time.Time) state.Ch
 }
 
 // Disarm lifts the alarm NOSPACE.
-type Disarm struct{ unrecorded }
+type Disarm struct{ defaults }
 
 func (*Disarm) Action(Target) Action { return "disarm" }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Gate only gathers other steps.
-type Gate struct{ unrecorded }
+type Gate struct{ defaults }
 
 func (*Gate) Action(Target) Action { return ActionGate }
 
@@ -17,7 +17,7 @@ func (*Gate) Effects(Target) Effects { return Effects{} }
 
 // Hook has no work but the hooks of an event.
 type Hook struct {
-	unrecorded
+	defaults
 	Event spec.Event
 }
 
@@ -32,9 +32,9 @@ func (o *Hook) Done(on Target, current *state.State, _ time.Time) state.Change {
 	}[o.Event]
 	return editHost(on, current, func(host *state.Host) {
 		if isFirst {
-			host.Owes = append(slices.Clone(host.Owes), second)
+			host.PendingHooks = append(slices.Clone(host.PendingHooks), second)
 		} else {
-			host.Owes = slices.DeleteFunc(slices.Clone(host.Owes), func(event spec.Event) bool { return event == o.Event })
+			host.PendingHooks = slices.DeleteFunc(slices.Clone(host.PendingHooks), func(event spec.Event) bool { return event == o.Event })
 		}
 	})
 }
@@ -46,7 +46,9 @@ func (*SkipHook) Action(Target) Action { return ActionGate }
 
 // expectHooks makes an event pending, unless it is empty.
 func expectHooks(host *state.Host, event spec.Event) {
-	if event != "" && !slices.Contains(host.Owes, event) {
-		host.Owes = append(slices.Clone(host.Owes), event)
+	if event != "" && !slices.Contains(host.PendingHooks, event) {
+		host.PendingHooks = append(slices.Clone(host.PendingHooks), event)
 	}
 }
+
+func (o *Hook) Key() string { return string(o.Event) }

@@ -18,7 +18,7 @@ type Binary struct {
 
 // Fetch gets binaries to the machine that runs Keelson.
 type Fetch struct {
-	unrecorded
+	defaults
 	Binaries []Binary
 }
 
@@ -28,7 +28,7 @@ func (*Fetch) Effects(Target) Effects { return Effects{} }
 
 // Stage puts packages, binaries and images on a host, and restarts nothing.
 type Stage struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 
@@ -38,7 +38,7 @@ func (*Stage) Effects(Target) Effects { return Effects{} }
 
 // Prepare claims a host, stages it, and starts its container runtime.
 type Prepare struct {
-	unrecorded
+	defaults
 	Components []component.Name
 	// PendingHooks is an event whose hooks become due.
 	PendingHooks spec.Event
@@ -58,8 +58,8 @@ func (o *Prepare) Begin(on Target, current *state.State) state.Change {
 		change = wipeOSDs(change, on, current)
 	}
 	// Once the machine has this marker again, a cleanup that was kept would wipe it.
-	own := state.Debt{ClusterID: current.Cluster.ID, Host: on.Machine.Entry}
-	if slices.ContainsFunc(current.Cluster.Owed, own.Same) {
+	own := state.Cleanup{ClusterID: current.Cluster.ID, Host: on.Machine.Entry}
+	if slices.ContainsFunc(current.Cluster.Cleanups, own.Same) {
 		change = dropCleanup(change, current, own)
 	}
 	return change
@@ -88,10 +88,10 @@ func versionsOf(machine component.Machine) state.Versions {
 
 // Add puts one role on a host.
 type Add struct {
-	unrecorded
+	defaults
 	Components []component.Name
-	// Founders is set when etcd's member starts as one of the initial cluster.
-	Founders map[string]netip.Addr
+	// InitialCluster is set when etcd's member starts as one of the initial cluster.
+	InitialCluster map[string]netip.Addr
 }
 
 func (*Add) Action(Target) Action { return "add" }
@@ -107,7 +107,7 @@ func (*Add) Done(on Target, current *state.State, _ time.Time) state.Change {
 
 // Register makes a Node of a host that is no worker, or whose Node was deleted.
 type Register struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 
@@ -117,7 +117,7 @@ func (*Register) Effects(Target) Effects { return Effects{} }
 
 // Verify checks a host that has joined.
 type Verify struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 

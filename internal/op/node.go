@@ -8,21 +8,21 @@ import (
 )
 
 // Label gives a Node the labels, annotations and taints of its entry.
-type Label struct{ unrecorded }
+type Label struct{ defaults }
 
 func (*Label) Action(Target) Action { return "label" }
 
 func (*Label) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // Cordon keeps pods off a Node whose host was removed.
-type Cordon struct{ unrecorded }
+type Cordon struct{ defaults }
 
 func (*Cordon) Action(Target) Action { return "cordon" }
 
 func (*Cordon) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // DeleteNode deletes a Node that has no host.
-type DeleteNode struct{ unrecorded }
+type DeleteNode struct{ defaults }
 
 func (*DeleteNode) Action(Target) Action { return "clean" }
 
@@ -30,7 +30,7 @@ func (*DeleteNode) Effects(Target) Effects { return Effects{Sign: Removes} }
 
 // Drain cordons a Node, and evicts its pods.
 type Drain struct {
-	unrecorded
+	defaults
 	// StopsMember is set when what follows takes an etcd member down, so that no pod moves in vain.
 	StopsMember bool
 	// IgnoresCeph is set in a rollback, where no operation on Ceph comes first.
@@ -43,7 +43,7 @@ func (o *Drain) Effects(Target) Effects { return Effects{StopsMember: o.StopsMem
 
 // Uncordon verifies a host, and lets pods back onto it.
 type Uncordon struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 
@@ -53,7 +53,7 @@ func (*Uncordon) Effects(Target) Effects { return Effects{} }
 
 // Reboot restarts a machine, and waits for it.
 type Reboot struct {
-	unrecorded
+	defaults
 	// BootID is the boot that ends.
 	BootID      string
 	StopsMember bool
@@ -75,7 +75,7 @@ func (*Reboot) Done(on Target, current *state.State, _ time.Time) state.Change {
 
 // Reimage waits for a machine to come back blank from its reimage hook.
 type Reimage struct {
-	unrecorded
+	defaults
 	// BootID is the boot that ends.
 	BootID string
 }

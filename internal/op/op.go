@@ -14,6 +14,8 @@ import (
 type Op interface {
 	Action(Target) Action
 	Effects(Target) Effects
+	// Key tells it from other operations of its type on the same target.
+	Key() string
 	// Begin is the intent that must be on disk before the operation touches anything.
 	Begin(Target, *state.State) state.Change
 	// Done is the outcome of its success.
@@ -64,11 +66,13 @@ type Effects struct {
 	StopsMember bool
 }
 
-// unrecorded is embedded by operations that write nothing to the state at one end, or at both.
-type unrecorded struct{}
+// defaults is embedded by operations, for those of these methods that have nothing to say.
+type defaults struct{}
 
-func (unrecorded) Begin(Target, *state.State) state.Change           { return state.Change{} }
-func (unrecorded) Done(Target, *state.State, time.Time) state.Change { return state.Change{} }
+func (defaults) Key() string { return "" }
+
+func (defaults) Begin(Target, *state.State) state.Change           { return state.Change{} }
+func (defaults) Done(Target, *state.State, time.Time) state.Change { return state.Change{} }
 
 // editHost changes the target's record, if it has one.
 func editHost(on Target, current *state.State, edit func(*state.Host)) state.Change {

@@ -10,6 +10,7 @@ import (
 
 // Remove takes the target's role off a host, with all that no other role needs. With no role, it takes only the latter.
 type Remove struct {
+	defaults
 	Components []component.Name
 	// Unregister deletes the Node.
 	Unregister bool
@@ -76,22 +77,22 @@ func (o *Remove) removed(on Target, host state.Host, current *state.State, now t
 	if !o.CleanLater {
 		return change
 	}
-	cleanup := state.Debt{ClusterID: current.Cluster.ID, Host: host.Entry, DataDirs: on.Layout.Spec.DataDirs, Since: now}
+	cleanup := state.Cleanup{ClusterID: current.Cluster.ID, Host: host.Entry, DataDirs: on.Layout.Spec.DataDirs, Since: now}
 	change = dropCleanup(change, current, cleanup)
-	change.Cluster.Owed = append(change.Cluster.Owed, cleanup)
+	change.Cluster.Cleanups = append(change.Cluster.Cleanups, cleanup)
 	return change
 }
 
-func dropCleanup(change state.Change, current *state.State, cleanup state.Debt) state.Change {
+func dropCleanup(change state.Change, current *state.State, cleanup state.Cleanup) state.Change {
 	return editCluster(change, current, func(cluster *state.Cluster) {
-		cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), cleanup.Same)
+		cluster.Cleanups = slices.DeleteFunc(slices.Clone(cluster.Cleanups), cleanup.Same)
 	})
 }
 
 // FinishCleanup cleans a machine that was removed while it was out of reach. Another host may have its name by now.
 type FinishCleanup struct {
 	Remove
-	Cleanup state.Debt
+	Cleanup state.Cleanup
 	// StaysPending is set when no API can tell whether the machine has registered a Node, so that a later plan must look.
 	StaysPending bool
 }
@@ -120,7 +121,10 @@ func RemovalIn(operation Op) *Remove {
 }
 
 // Purge deletes the etcd data and snapshots that a machine kept when it lost that role.
-type Purge struct{ Leftover state.Leftover }
+type Purge struct {
+	defaults
+	Leftover state.Leftover
+}
 
 func (*Purge) Action(Target) Action { return "purge" }
 

@@ -10,10 +10,10 @@ import (
 
 // Unpack puts a snapshot beside a member's data. It is what can fail in a restore, so it runs while etcd does.
 type Unpack struct {
-	unrecorded
+	defaults
 	Snapshot string
-	// Founders are the members of the restored etcd.
-	Founders map[string]netip.Addr
+	// InitialCluster are the members of the restored etcd.
+	InitialCluster map[string]netip.Addr
 }
 
 func (*Unpack) Action(Target) Action { return "unpack" }
@@ -22,7 +22,7 @@ func (*Unpack) Effects(Target) Effects { return Effects{} }
 
 // Stop stops etcd and what uses it.
 type Stop struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 
@@ -35,7 +35,7 @@ func (*Stop) Begin(_ Target, current *state.State) state.Change {
 }
 
 // Recover makes a one-member etcd of a copy of a survivor's data.
-type Recover struct{ unrecorded }
+type Recover struct{ defaults }
 
 func (*Recover) Action(Target) Action { return "recover" }
 
@@ -47,9 +47,9 @@ func (*Recover) Begin(_ Target, current *state.State) state.Change {
 
 // Restore puts what Unpack or Recover has made in the place of a member's data.
 type Restore struct {
-	unrecorded
-	// Founders are the members of the restored etcd.
-	Founders map[string]netip.Addr
+	defaults
+	// InitialCluster are the members of the restored etcd.
+	InitialCluster map[string]netip.Addr
 }
 
 func (*Restore) Action(Target) Action { return "restore" }
@@ -66,7 +66,7 @@ func (*Restore) Done(on Target, current *state.State, _ time.Time) state.Change 
 
 // Downgrade stops components of a newer minor release, and has them start next at the machine's versions.
 type Downgrade struct {
-	unrecorded
+	defaults
 	Components []component.Name
 }
 
@@ -83,14 +83,14 @@ func (*Downgrade) Done(on Target, current *state.State, _ time.Time) state.Chang
 }
 
 // ResetTrust takes out of restored data what names retired CAs or former members, before an API server reads it.
-type ResetTrust struct{ unrecorded }
+type ResetTrust struct{ defaults }
 
 func (*ResetTrust) Action(Target) Action { return "reset-trust" }
 
 func (*ResetTrust) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // EndRestore hands etcd back to the ordinary plans.
-type EndRestore struct{ unrecorded }
+type EndRestore struct{ defaults }
 
 func (*EndRestore) Action(Target) Action { return ActionGate }
 
@@ -107,7 +107,7 @@ func (*EndRestore) Done(_ Target, current *state.State, now time.Time) state.Cha
 }
 
 // RefreshPods replaces the pods that a restore has left with dead credentials or stale caches.
-type RefreshPods struct{ unrecorded }
+type RefreshPods struct{ defaults }
 
 func (*RefreshPods) Action(Target) Action { return "refresh-pods" }
 

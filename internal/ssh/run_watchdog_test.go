@@ -93,10 +93,10 @@ func TestALostConnectionEndsItsScriptAndNoOther(t *testing.T) {
 func TestGraceLetsAScriptFinishAndStillEndsIt(t *testing.T) {
 	f := newFixture(t)
 	h := f.host(f.serve(&server{}))
-	patient, control, endless := newLifeline(t), newLifeline(t), newLifeline(t)
+	interactive, control, endless := newLifeline(t), newLifeline(t), newLifeline(t)
 	input := filepath.Join(t.TempDir(), "input")
 	f.ok(syscall.Mkfifo(input, 0o600))
-	patient.start(t.Context(), h, Command{Script: "exec 6<>" + quote.Shell(input) + "; echo >&5; head -n 1 <&6 >&5", Grace: time.Minute})
+	interactive.start(t.Context(), h, Command{Script: "exec 6<>" + quote.Shell(input) + "; echo >&5; head -n 1 <&6 >&5", Grace: time.Minute})
 	control.start(t.Context(), h, Command{Script: "echo >&5; sleep 100"})
 	endless.start(t.Context(), h, Command{Script: "echo >&5; sleep 100", Grace: time.Second})
 	h.Disconnect()
@@ -106,7 +106,7 @@ func TestGraceLetsAScriptFinishAndStillEndsIt(t *testing.T) {
 	f.ok(err)
 	defer feed.Close()
 	expect.Must(feed.WriteString("finished\n"))
-	equal(f, "the script with grace", patient.rest(), "finished\n")
+	equal(f, "the script with grace", interactive.rest(), "finished\n")
 }
 
 func TestWhatAFinishedScriptLeavesIsLeftAlone(t *testing.T) {

@@ -129,39 +129,39 @@ func TestACleanUpIsOwedUntilItIsDone(t *testing.T) {
 		Op:     &op.Remove{Final: true, CleanLater: true},
 		Target: op.Target{Role: worker},
 	}, true)
-	if len(current.Hosts) > 0 || len(current.Cluster.Owed) != 1 {
+	if len(current.Hosts) > 0 || len(current.Cluster.Cleanups) != 1 {
 		t.Fatalf("%+v", current)
 	}
 	// Another machine has taken the name.
 	current.Hosts["a"] = state.Host{Claimed: true}
-	debt := current.Cluster.Owed[0]
+	cleanup := current.Cluster.Cleanups[0]
 	clean := step.Step{
-		Op:   &op.FinishCleanup{Cleanup: debt},
+		Op:   &op.FinishCleanup{Cleanup: cleanup},
 		Work: state.WorkRemove,
 	}
 	run(t, current, clean, false)
-	if current.Cluster.Owed[0].Failures[state.WorkRemove].Attempts != 1 {
-		t.Errorf("%+v", current.Cluster.Owed)
+	if current.Cluster.Cleanups[0].Failures[state.WorkRemove].Attempts != 1 {
+		t.Errorf("%+v", current.Cluster.Cleanups)
 	}
 	run(t, current, clean, true)
-	if host := current.Hosts["a"]; len(current.Cluster.Owed) > 0 || !host.Claimed || len(host.Failures) > 0 {
+	if host := current.Hosts["a"]; len(current.Cluster.Cleanups) > 0 || !host.Claimed || len(host.Failures) > 0 {
 		t.Errorf("%+v", current)
 	}
 }
 
 func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 	current := with(state.Running, roles{})
-	debt, elsewhere := state.Debt{Host: spec.Host{Name: "a", Address: "here"}}, state.Debt{Host: spec.Host{Name: "a", Address: "there"}}
-	debt.ClusterID, elsewhere.ClusterID = current.Cluster.ID, current.Cluster.ID
-	current.Cluster.Owed = []state.Debt{debt, elsewhere}
-	run(t, current, step.Step{Op: &op.FinishCleanup{Cleanup: debt, StaysPending: true}}, true)
-	if len(current.Cluster.Owed) != 2 {
-		t.Fatalf("%+v", current.Cluster.Owed)
+	cleanup, elsewhere := state.Cleanup{Host: spec.Host{Name: "a", Address: "here"}}, state.Cleanup{Host: spec.Host{Name: "a", Address: "there"}}
+	cleanup.ClusterID, elsewhere.ClusterID = current.Cluster.ID, current.Cluster.ID
+	current.Cluster.Cleanups = []state.Cleanup{cleanup, elsewhere}
+	run(t, current, step.Step{Op: &op.FinishCleanup{Cleanup: cleanup, StaysPending: true}}, true)
+	if len(current.Cluster.Cleanups) != 2 {
+		t.Fatalf("%+v", current.Cluster.Cleanups)
 	}
 	prepare := step.Step{Op: &op.Prepare{WipesOSDs: true}, Target: op.Target{Host: "a"}}
-	prepare.Machine.Entry = debt.Host
+	prepare.Machine.Entry = cleanup.Host
 	current.Apply(prepare.Begin(current))
-	if cluster := current.Cluster; len(cluster.Owed) != 1 || !cluster.Owed[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
+	if cluster := current.Cluster; len(cluster.Cleanups) != 1 || !cluster.Cleanups[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
 		t.Errorf("%+v", cluster)
 	}
 }
@@ -174,14 +174,14 @@ func TestHooksAreOwedFromTheStartOfAStep(t *testing.T) {
 			Work: state.WorkRollout,
 		}, false)
 	}
-	if difference := cmp.Diff([]spec.Event{spec.PostUpgrade}, current.Hosts["a"].Owes); difference != "" {
+	if difference := cmp.Diff([]spec.Event{spec.PostUpgrade}, current.Hosts["a"].PendingHooks); difference != "" {
 		t.Error(difference)
 	}
 	run(t, current, step.Step{
 		Op:   &op.Hook{Event: spec.PostUpgrade},
 		Post: []spec.Event{spec.PostUpgrade},
 	}, true)
-	if owes := current.Hosts["a"].Owes; len(owes) > 0 {
+	if owes := current.Hosts["a"].PendingHooks; len(owes) > 0 {
 		t.Errorf("it still owes %v", owes)
 	}
 }

@@ -3,6 +3,7 @@
 package step
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,15 @@ func (s *Step) Action() op.Action { return s.Op.Action(s.Target) }
 
 // Effects are those of the step's operation.
 func (s *Step) Effects() op.Effects { return s.Op.Effects(s.Target) }
+
+// Key tells a step from other work, across plans. The same key again means that the work has not held.
+func (s *Step) Key() string {
+	key := fmt.Sprintf("%T %s %s %s %s", s.Op, s, s.Work, s.Roles, s.Op.Key())
+	if s.Layout != nil && s.Layout.Keys != nil {
+		key += fmt.Sprint(" ", s.Layout.Keys.Generation)
+	}
+	return key
+}
 
 // Hidden reports whether users never see the step.
 func (s *Step) Hidden() bool { return s.Action() == op.ActionGate }
@@ -80,9 +90,9 @@ func (s *Step) Done(current *state.State, now time.Time) state.Change {
 func (s *Step) Fail(current *state.State, cause string, now time.Time) state.Change {
 	cluster := current.Cluster
 	if finish, is := s.Op.(*op.FinishCleanup); is {
-		cluster.Owed = slices.Clone(cluster.Owed)
-		if i := slices.IndexFunc(cluster.Owed, finish.Cleanup.Same); i >= 0 {
-			cluster.Owed[i].Failures = cluster.Owed[i].Failures.With(s.Work, cause, now)
+		cluster.Cleanups = slices.Clone(cluster.Cleanups)
+		if i := slices.IndexFunc(cluster.Cleanups, finish.Cleanup.Same); i >= 0 {
+			cluster.Cleanups[i].Failures = cluster.Cleanups[i].Failures.With(s.Work, cause, now)
 		}
 		return state.Change{Cluster: &cluster}
 	}

@@ -100,7 +100,7 @@ func TestFailuresAndHooks(t *testing.T) {
 		c.Start("destroy").Exits(3, "--yes")
 		pass := drive.Decode[state.Pass](c.Start("destroy", "--yes", "-o", "json").Exits(4))
 		inOrder(t, pass, "remove worker w-1", "remove controlplane cp-1", "remove etcd cp-1")
-		equal(t, "the dead host", row(t, pass, "w-2").Result, state.HostOwed)
+		equal(t, "the dead host", row(t, pass, "w-2").Result, state.HostCleanupPending)
 		equal(t, "the hooks", c.On("cp-1", "tr '|' '\\n' </run/hooks | cut -d ' ' -f 1 | xargs"), "pre-destroy post-remove post-destroy")
 
 		c.Each((*lab.Host).PowerOn, "w-2")

@@ -173,7 +173,7 @@ func TestLongHostChanges(t *testing.T) {
 		c.Drop("renamed")
 		pass := c.Apply("remove the host")
 		inOrder(t, pass, "drain renamed", "remove worker renamed")
-		equal(t, "the result", row(t, pass, "renamed").Result, state.HostOwed)
+		equal(t, "the result", row(t, pass, "renamed").Result, state.HostCleanupPending)
 
 		loop := c.Start("reconcile", "--interval", "1h")
 		c.Eventually("the loop's first pass", func() error { return has(loop.Output(), "Nothing to do") })
@@ -191,7 +191,7 @@ func TestLongHostChanges(t *testing.T) {
 		c.Apply("add a worker")
 		c.Must(c.Machines["spare"].BlockPort(t.Context(), 22))
 		c.Drop("spare")
-		equal(t, "the result", row(t, c.Apply("remove it"), "spare").Result, state.HostOwed)
+		equal(t, "the result", row(t, c.Apply("remove it"), "spare").Result, state.HostCleanupPending)
 		c.Must(c.Machines["spare"].UnblockPort(t.Context(), 22))
 		c.Put(drive.Worker, "spare")
 		inOrder(t, c.Apply("add it again"), "clean spare", "prepare spare", "verify spare")

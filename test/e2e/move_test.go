@@ -25,7 +25,7 @@ func TestLongControlPlaneMoves(t *testing.T) {
 		c.Put(drive.Plane, "cp-5")
 		pass := c.Apply("replace the first host")
 		inOrder(t, pass, "remove etcd cp-1", "add etcd cp-5", "remove controlplane cp-1")
-		equal(t, "the result", row(t, pass, "cp-1").Result, state.HostOwed)
+		equal(t, "the result", row(t, pass, "cp-1").Result, state.HostCleanupPending)
 		writer.Check()
 		c.Whole()
 

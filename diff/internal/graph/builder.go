@@ -50,9 +50,11 @@ type Hazards struct {
 
 // New begins an empty plan.
 func New(in world.Input) *Builder {
+	plan := &Plan{Commit: in.Target.Commit}
+	plan.Warn(NoticeFile, "", in.Target.Spec.Warnings()...)
 	return &Builder{
 		World:  world.New(in),
-		Plan:   &Plan{Commit: in.Target.Commit, Warnings: in.Target.Spec.Warnings()},
+		Plan:   plan,
 		Behind: map[spec.Role]string{}, Due: map[WorkItem]bool{}, held: map[Hold]bool{},
 	}
 }

@@ -21,8 +21,8 @@ type Plan struct {
 	// Problem says why the cluster can be neither created nor restored.
 	Problem string
 	// Held is work that is due and is not in the plan.
-	Held     []Hold
-	Warnings []string
+	Held    []Hold
+	Notices []Notice
 	// WakeAt is when work that is deferred can be done, if any is.
 	WakeAt time.Time
 	// Requests are those that a pass would act on. The planner leaves them to its caller.
@@ -39,4 +39,48 @@ type Hold struct {
 	Work   string        `json:"work"`
 	Reason string        `json:"reason"`
 	Kind   obstacle.Kind `json:"kind"`
+}
+
+// Notice is a warning in a plan.
+type Notice struct {
+	Code NoticeCode
+	// Host is set where the message is about one host, and does not name it.
+	Host    string
+	Message string
+}
+
+// NoticeCode says what a notice is about.
+type NoticeCode string
+
+// The codes.
+const (
+	NoticeFile      NoticeCode = "file"
+	NoticePreflight NoticeCode = "preflight"
+	NoticeEtcd      NoticeCode = "etcd"
+	NoticeLeftover  NoticeCode = "leftover"
+	NoticeStorage   NoticeCode = "storage"
+	// NoticePass is for what the planner's caller adds.
+	NoticePass NoticeCode = "pass"
+)
+
+func (n Notice) String() string {
+	if n.Host == "" {
+		return n.Message
+	}
+	return n.Host + ": " + n.Message
+}
+
+// Warn adds notices. The host may be empty.
+func (p *Plan) Warn(code NoticeCode, host string, messages ...string) {
+	for _, message := range messages {
+		p.Notices = append(p.Notices, Notice{code, host, message})
+	}
+}
+
+// Warnings are the notices as people read them.
+func (p *Plan) Warnings() (warnings []string) {
+	for _, notice := range p.Notices {
+		warnings = append(warnings, notice.String())
+	}
+	return warnings
 }

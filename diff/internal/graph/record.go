@@ -40,8 +40,8 @@ func (b *Builder) Record(change state.Change) {
 }
 
 func (b *Builder) RecordCluster(cluster state.Cluster) {
-	if len(cluster.Owed) == 0 {
-		cluster.Owed = nil
+	if len(cluster.Cleanups) == 0 {
+		cluster.Cleanups = nil
 	}
 	if !reflect.DeepEqual(cluster, b.State.Cluster) {
 		b.Record(state.Change{Cluster: &cluster})
@@ -63,9 +63,9 @@ func (b *Builder) EditFailures(edit func(WorkItem, *state.Failure) (keep bool)) 
 		return kept
 	}
 	cluster := b.State.Cluster
-	cluster.Failures, cluster.Owed = edited("", cluster.Failures), slices.Clone(cluster.Owed)
-	for i, debt := range cluster.Owed {
-		cluster.Owed[i].Failures = edited(debt.Host.Name, debt.Failures)
+	cluster.Failures, cluster.Cleanups = edited("", cluster.Failures), slices.Clone(cluster.Cleanups)
+	for i, cleanup := range cluster.Cleanups {
+		cluster.Cleanups[i].Failures = edited(cleanup.Host.Name, cleanup.Failures)
 	}
 	b.RecordCluster(cluster)
 	for name, record := range b.State.Hosts {

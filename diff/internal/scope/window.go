@@ -44,5 +44,5 @@ func inFlight(w *world.World, h *world.Host) bool {
 			return true
 		}
 	}
-	return slices.Contains(h.Recorded.Owes, spec.PostUpgrade) || w.Nodes != nil && w.Unavailable(h) || w.Dead(h)
+	return slices.Contains(h.Recorded.PendingHooks, spec.PostUpgrade) || w.Nodes != nil && w.Unavailable(h) || w.Dead(h)
 }

@@ -17,7 +17,7 @@ func Conclude(b *graph.Builder) {
 	}
 	running := b.State.Cluster.Phase == state.Running
 	if running {
-		b.Plan.Warnings = append(b.Plan.Warnings, etcdcare.Warnings(b)...)
+		b.Plan.Warn(graph.NoticeEtcd, "", etcdcare.Warnings(b)...)
 	}
 	if running && len(b.Plan.Steps) == 0 && b.Plan.Problem == "" {
 		if cluster := b.State.Cluster; b.Nodes != nil && len(kubenode.StaleNodes(b)) == 0 {
@@ -34,10 +34,10 @@ func Conclude(b *graph.Builder) {
 			b.Plan.Hosts = append(b.Plan.Hosts, result(b, h))
 		}
 	}
-	for _, debt := range b.State.Cluster.Owed {
+	for _, cleanup := range b.State.Cluster.Cleanups {
 		b.Plan.Hosts = append(b.Plan.Hosts, state.HostResult{
-			Name: debt.Host.Name, Address: debt.Host.Address, Roles: debt.Host.Roles, Result: state.HostOwed,
-			Cause: cmp.Or(debt.Failures[state.WorkRemove].Cause, "it is cleaned when it answers again"),
+			Name: cleanup.Host.Name, Address: cleanup.Host.Address, Roles: cleanup.Host.Roles, Result: state.HostCleanupPending,
+			Cause: cmp.Or(cleanup.Failures[state.WorkRemove].Cause, "it is cleaned when it answers again"),
 		})
 	}
 }
@@ -49,12 +49,12 @@ func Complete(b *graph.Builder) {
 	for _, entry := range b.Spec.Hosts {
 		done.Roles[entry.Name] = entry.Roles
 	}
-	if last == nil || last.Digest != target.Digest || last.Render != done.Render || len(cluster.Founders) > 0 {
+	if last == nil || last.Digest != target.Digest || last.Render != done.Render || len(cluster.InitialCluster) > 0 {
 		cluster.Generation++
 	}
 	if cluster.Generation != b.State.Cluster.Generation || last.Commit != done.Commit {
 		b.Plan.Intent.Completed = done
 	}
-	cluster.Approval, cluster.Founders = nil, nil
+	cluster.Approval, cluster.InitialCluster = nil, nil
 	b.RecordCluster(cluster)
 }

@@ -7,26 +7,26 @@ import (
 )
 
 // OwnsName reports whether a Node of the debt's name is its machine's: no other Node has taken the name.
-func (w *World) OwnsName(debt state.Debt) bool {
-	cluster, heir := w.State.Cluster, w.State.Hosts[debt.Host.Name]
-	return debt.ClusterID == cluster.ID && cluster.Phase == state.Running && !heir.Node && !spec.IsNode(heir.Held())
+func (w *World) OwnsName(cleanup state.Cleanup) bool {
+	cluster, namesake := w.State.Cluster, w.State.Hosts[cleanup.Host.Name]
+	return cleanup.ClusterID == cluster.ID && cluster.Phase == state.Running && !namesake.Node && !spec.IsNode(namesake.Held())
 }
 
 // CleanupAt finds the clean-up that is owed to the machine at an entry's address.
-func (w *World) CleanupAt(entry spec.Host) *state.Debt {
+func (w *World) CleanupAt(entry spec.Host) *state.Cleanup {
 	endpoint := facts.EndpointOf(entry)
 	seen := w.In.Seen.Hosts[endpoint]
-	var moved *state.Debt
-	for i, debt := range w.In.State.Cluster.Owed {
+	var moved *state.Cleanup
+	for i, cleanup := range w.In.State.Cluster.Cleanups {
 		switch {
-		case !awaitsCleanup(w, seen, debt):
-		case facts.EndpointOf(debt.Host) == endpoint:
-			return &w.In.State.Cluster.Owed[i]
-		case w.In.State.Hosts[debt.Host.Name].Claimed:
+		case !awaitsCleanup(w, seen, cleanup):
+		case facts.EndpointOf(cleanup.Host) == endpoint:
+			return &w.In.State.Cluster.Cleanups[i]
+		case w.In.State.Hosts[cleanup.Host.Name].Claimed:
 			// The marker alone cannot tell a replaced machine from another that took its name.
-		case moved == nil || seen.Marker.Address == debt.Host.InternalAddress:
+		case moved == nil || seen.Marker.Address == cleanup.Host.InternalAddress:
 			// Several machines may be owed under one name.
-			moved = &w.In.State.Cluster.Owed[i]
+			moved = &w.In.State.Cluster.Cleanups[i]
 		}
 	}
 	return moved
@@ -34,23 +34,23 @@ func (w *World) CleanupAt(entry spec.Host) *state.Debt {
 
 // awaitsCleanup reports whether a machine has the marker of the one that was removed. The host
 // that took its name may take its address too, and is known by the address in its own marker.
-func awaitsCleanup(w *World, seen facts.Host, debt state.Debt) bool {
-	if !seen.Is(debt.ClusterID, debt.Host.Name) {
+func awaitsCleanup(w *World, seen facts.Host, cleanup state.Cleanup) bool {
+	if !seen.Is(cleanup.ClusterID, cleanup.Host.Name) {
 		return false
 	}
-	heir, markedAt := w.In.State.Hosts[debt.Host.Name], seen.Marker.Address
-	isHeir := heir.Claimed && debt.ClusterID == w.In.State.Cluster.ID && markedAt == heir.Entry.InternalAddress
-	return !isHeir || markedAt == debt.Host.InternalAddress
+	namesake, markedAt := w.In.State.Hosts[cleanup.Host.Name], seen.Marker.Address
+	isNamesake := namesake.Claimed && cleanup.ClusterID == w.In.State.Cluster.ID && markedAt == namesake.Entry.InternalAddress
+	return !isNamesake || markedAt == cleanup.Host.InternalAddress
 }
 
 // Replaced reports whether the machine has answered, and is no longer the one that was removed.
-func (w *World) Replaced(debt state.Debt) bool {
-	seen := w.In.Seen.Hosts[facts.EndpointOf(debt.Host)]
-	return seen.Access == facts.Reachable && !awaitsCleanup(w, seen, debt)
+func (w *World) Replaced(cleanup state.Cleanup) bool {
+	seen := w.In.Seen.Hosts[facts.EndpointOf(cleanup.Host)]
+	return seen.Access == facts.Reachable && !awaitsCleanup(w, seen, cleanup)
 }
 
 // CleanupIsVoid reports whether nothing is left to clean: neither the machine, nor a Node that it may have registered.
-func (w *World) CleanupIsVoid(debt state.Debt) bool {
-	_, registered := w.Nodes[debt.Host.Name]
-	return w.Replaced(debt) && (!w.OwnsName(debt) || w.Nodes != nil && !registered)
+func (w *World) CleanupIsVoid(cleanup state.Cleanup) bool {
+	_, registered := w.Nodes[cleanup.Host.Name]
+	return w.Replaced(cleanup) && (!w.OwnsName(cleanup) || w.Nodes != nil && !registered)
 }

@@ -39,7 +39,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 	accepted, refusals := false, 0
 	attempt := func() error {
 		if seen = c.observe(ctx, at); expired(ctx) {
-			return notYet("the members did not answer in time")
+			return retryable("the members did not answer in time")
 		}
 		// The member that leaves may be the only one that the caller named.
 		for _, endpoint := range seen.endpoints {
@@ -53,7 +53,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 			}
 		}
 		if accepted {
-			return notYet("etcd accepted the change, but no quorum shows it: " + seen.trouble())
+			return retryable("etcd accepted the change, but no quorum shows it: " + seen.trouble())
 		}
 		if change.check != nil {
 			if err := change.check(seen.Etcd); err != nil {
@@ -62,7 +62,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 		}
 		carriers := seen.carriers(change.avoid)
 		if len(carriers) == 0 {
-			return notYet("no quorum was seen: " + seen.trouble())
+			return retryable("no quorum was seen: " + seen.trouble())
 		}
 		err := c.call(ctx, carriers[refusals%len(carriers)], func(ctx context.Context, conn *grpc.ClientConn) error {
 			return change.send(ctx, pb.NewClusterClient(conn))
@@ -97,12 +97,12 @@ func (c *Client) call(ctx context.Context, endpoint netip.Addr, send func(contex
 		return errors.New(text + "; promote or remove the other learner first")
 	}
 	if errors.Is(rpctypes.Error(err), rpctypes.ErrMemberLearnerNotReady) {
-		return notYet("it is still catching up with the leader")
+		return retryable("it is still catching up with the leader")
 	}
 	switch status.Code(err) {
 	case codes.InvalidArgument, codes.PermissionDenied, codes.Unauthenticated, codes.Unimplemented:
 		return errors.New(text)
 	}
 	// "Already exists" and "not found" pass too: the next observation settles them.
-	return notYet(text)
+	return retryable(text)
 }

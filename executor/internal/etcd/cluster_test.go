@@ -134,7 +134,7 @@ func (c *cluster) await(through []netip.Addr, accept func(facts.Etcd) bool) fact
 	var seen facts.Etcd
 	expect.OK(c.t, retry(c.ctx, "observe", func() error {
 		if seen = c.Observe(c.ctx, through); !accept(seen) {
-			return notYet(fmt.Sprintf("%+v", seen))
+			return retryable(fmt.Sprintf("%+v", seen))
 		}
 		return nil
 	}))

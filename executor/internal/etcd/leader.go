@@ -19,36 +19,36 @@ func (c *Client) MoveLeader(ctx context.Context, at []netip.Addr, from uint64, p
 	return retry(ctx, fmt.Sprintf("move etcd's leadership away from member %x", from), func() error {
 		seen := c.observe(ctx, at)
 		if expired(ctx) {
-			return notYet("the members did not answer in time")
+			return retryable("the members did not answer in time")
 		}
 		if asked && !slices.ContainsFunc(seen.Members, func(m facts.Member) bool { return m.Leader }) {
-			return notYet("etcd has no leader: " + seen.trouble())
+			return retryable("etcd has no leader: " + seen.trouble())
 		}
 		if member, _ := seen.member(from); !member.Leader || seen.soleVoter(from) {
 			return nil
 		}
 		leader, reached := seen.endpoints[from]
-		heir, found := seen.heir(from, prefer)
+		namesake, found := seen.namesake(from, prefer)
 		if !reached || !found {
-			return notYet("that needs both the leader and another healthy voter: " + seen.trouble())
+			return retryable("that needs both the leader and another healthy voter: " + seen.trouble())
 		}
 		again := asked
 		asked = true
 		err := c.call(ctx, leader, func(ctx context.Context, conn *grpc.ClientConn) error {
-			_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir})
+			_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: namesake})
 			return err
 		})
 		switch {
 		case err != nil:
 			return err
 		case again:
-			return notYet("it still leads")
+			return retryable("it still leads")
 		}
 		return errSent
 	})
 }
 
-func (v view) heir(from uint64, prefer []netip.Addr) (uint64, bool) {
+func (v view) namesake(from uint64, prefer []netip.Addr) (uint64, bool) {
 	voters := v.soundest(from)
 	if len(voters) == 0 {
 		return 0, false

@@ -43,14 +43,14 @@ func (c *Client) Promote(ctx context.Context, at []netip.Addr, id uint64, check 
 			switch {
 			case member.Problem == unawareOfPromotion:
 				// Until it knows, it refuses reads, and the next step would take it for down.
-				return false, notYet(member.Problem)
+				return false, retryable(member.Problem)
 			case !member.Learner || member.Healthy:
 				return !member.Learner, nil
 			case member.Name == "":
-				return false, notYet("it has never started: " + member.Problem)
+				return false, retryable("it has never started: " + member.Problem)
 			}
 			// etcd itself would promote one that caught up and then died, and count its vote.
-			return false, notYet("it has stopped answering: " + member.Problem)
+			return false, retryable("it has stopped answering: " + member.Problem)
 		},
 		send: func(ctx context.Context, cluster pb.ClusterClient) error {
 			_, err := cluster.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: id})

@@ -99,15 +99,15 @@ func TestCheckHoldsEveryChange(t *testing.T) {
 func TestMoveLeader(t *testing.T) {
 	c := newCluster(t, etcdtest.Etcd, "a", "b", "c")
 	through := at(c.first...)
-	for _, heir := range c.first {
+	for _, namesake := range c.first {
 		seen := c.want(through, "a b c")
 		for _, other := range c.first {
-			if other != heir {
-				expect.OK(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(heir)))
+			if other != namesake {
+				expect.OK(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(namesake)))
 			}
 		}
-		if seen := c.want(through, "a b c"); !heir.in(seen).Leader {
-			t.Errorf("%s does not lead in %+v", heir.name, seen)
+		if seen := c.want(through, "a b c"); !namesake.in(seen).Leader {
+			t.Errorf("%s does not lead in %+v", namesake.name, seen)
 		}
 	}
 }

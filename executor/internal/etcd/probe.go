@@ -132,7 +132,7 @@ func agreedMembers(ctx context.Context, conn *grpc.ClientConn, release spec.Vers
 func (c *Client) WaitHealthy(ctx context.Context, endpoint netip.Addr) error {
 	return retry(ctx, fmt.Sprintf("wait for etcd at %s", endpoint), func() error {
 		if found := c.probe(ctx, endpoint); found.problem != "" {
-			return notYet(found.problem)
+			return retryable(found.problem)
 		}
 		return nil
 	})

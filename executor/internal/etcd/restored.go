@@ -19,14 +19,14 @@ func (c *Client) onRestored(ctx context.Context, what string, at []netip.Addr, c
 		seen := c.observe(ctx, at)
 		carriers := seen.carriers(0)
 		if len(carriers) == 0 {
-			return notYet("etcd has no quorum: " + seen.trouble())
+			return retryable("etcd has no quorum: " + seen.trouble())
 		}
 		conn, _, err := c.connect(carriers[0])
 		if err != nil {
 			return err
 		}
 		if err := call(seen, conn); err != nil {
-			return notYet(describe(err))
+			return retryable(describe(err))
 		}
 		return nil
 	})

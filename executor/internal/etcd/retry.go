@@ -14,20 +14,20 @@ const (
 	longestPause = 100 * time.Millisecond
 )
 
-// notYet is an outcome that another attempt may change.
-type notYet string
+// retryable is an outcome that another attempt may change.
+type retryable string
 
-func (n notYet) Error() string { return string(n) }
+func (n retryable) Error() string { return string(n) }
 
 // errSent is an attempt whose request etcd has accepted. The next, which confirms it, follows at once.
-const errSent = notYet("etcd accepted the change, but has not shown it")
+const errSent = retryable("etcd accepted the change, but has not shown it")
 
 // retry repeats attempt while it returns notYet, and reports the last of them when ctx ends.
 func retry(ctx context.Context, what string, attempt func() error) error {
-	var last notYet
+	var last retryable
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := attempt()
-		var reason notYet
+		var reason retryable
 		switch {
 		case err == nil:
 			return nil

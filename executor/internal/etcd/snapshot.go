@@ -25,11 +25,11 @@ func (c *Client) SnapshotSource(ctx context.Context, at []netip.Addr) (source So
 		seen := c.observe(ctx, at)
 		carriers := seen.carriers(0)
 		if len(carriers) == 0 {
-			return notYet("etcd has no quorum: " + seen.trouble())
+			return retryable("etcd has no quorum: " + seen.trouble())
 		}
 		_, status, err := c.status(ctx, carriers[0])
 		if err != nil {
-			return notYet(describe(err))
+			return retryable(describe(err))
 		}
 		source = Source{carriers[0], seen.corrupt[status.GetHeader().GetMemberId()] || blamesNobody(status)}
 		return nil

@@ -37,13 +37,13 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		defer cancel()
 	}
 	// The set only shrinks: a pod that tolerates the cordon may come back for ever.
-	var doomed []corev1.Pod
+	var toDelete []corev1.Pod
 	return retry(ctx, "drain Node "+name, func(ctx context.Context) error {
-		pods, err := c.leftToDrain(ctx, name, doomed)
+		pods, err := c.leftToDrain(ctx, name, toDelete)
 		if len(pods) == 0 {
 			return err
 		}
-		doomed = pods
+		toDelete = pods
 		node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return ignoreMissing(err)
@@ -57,18 +57,18 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		}
 		text := strings.Join(left, "; ")
 		options.Progress(text)
-		return notYet(text)
+		return retryable(text)
 	})
 }
 
 // leftToDrain reads the doomed pods afresh, or picks them if there are none so far.
-func (c *Client) leftToDrain(ctx context.Context, node string, doomed []corev1.Pod) ([]corev1.Pod, error) {
-	if doomed == nil {
+func (c *Client) leftToDrain(ctx context.Context, node string, toDelete []corev1.Pod) ([]corev1.Pod, error) {
+	if toDelete == nil {
 		return c.drainable(ctx, node)
 	}
 	pods, err := c.podsOn(ctx, node)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		return !slices.ContainsFunc(doomed, func(other corev1.Pod) bool { return other.UID == pod.UID })
+		return !slices.ContainsFunc(toDelete, func(other corev1.Pod) bool { return other.UID == pod.UID })
 	}), err
 }
 
@@ -78,7 +78,7 @@ func (c *Client) drainable(ctx context.Context, node string) ([]corev1.Pod, erro
 	if err := errors.Join(problems...); err != nil {
 		if found != nil {
 			// Looking up a DaemonSet failed, and only the text of that is left.
-			return nil, notYet(err.Error())
+			return nil, retryable(err.Error())
 		}
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (obstacle string, er
 	if refusal := apierrors.APIStatus(nil); !errors.As(err, &refusal) {
 		return "", err
 	}
-	if !passing(err) {
+	if !transient(err) {
 		return "", fmt.Errorf("evict %s: %w", podName(pod), err)
 	}
 	// The API names no budget when it refuses a pod for having several.

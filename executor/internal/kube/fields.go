@@ -165,7 +165,7 @@ func (r *kindReader) ask(ctx context.Context, request func(context.Context) erro
 	limited, cancel := context.WithTimeout(quiet(ctx), r.readLimit)
 	defer cancel()
 	err := request(limited)
-	if passing(err) && limited.Err() == nil {
+	if transient(err) && limited.Err() == nil {
 		err = request(limited)
 	}
 	_, unanswered := errors.AsType[*linkError](err)

@@ -53,15 +53,15 @@ func (c *Client) WaitNode(ctx context.Context, name string, ready func(facts.Nod
 	err := await(ctx, "wait for Node "+name, c.typed.CoreV1().Nodes(), name, func(node *corev1.Node) error {
 		if node == nil {
 			seen = facts.Node{}
-			return notYet("its kubelet has not registered it")
+			return retryable("its kubelet has not registered it")
 		}
 		switch seen = describe(node); {
 		case ready(seen):
 			return nil
 		case seen.Ready:
-			return notYet("it is Ready, with kubelet " + seen.Version.String() + " and boot ID " + seen.BootID)
+			return retryable("it is Ready, with kubelet " + seen.Version.String() + " and boot ID " + seen.BootID)
 		}
-		return notYet("it is not Ready: " + seen.Problem)
+		return retryable("it is not Ready: " + seen.Problem)
 	})
 	return seen, err
 }
@@ -102,7 +102,7 @@ func (c *Client) WatchNodes(ctx context.Context, added func(name string)) {
 		if err := follow(ctx); errors.Is(err, errClosed) {
 			return err
 		}
-		return notYet("the watch ended")
+		return retryable("the watch ended")
 	})
 }
 

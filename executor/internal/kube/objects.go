@@ -30,7 +30,7 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 			patience = time.Now().Add(c.grace)
 		}
 		if time.Now().Before(patience) {
-			return notYet(text)
+			return retryable(text)
 		}
 		return errors.New(text)
 	}
@@ -55,8 +55,8 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 			return absent(err.Error() + "; add it to an add-on, or correct the name")
 		}
 		if apierrors.IsInvalid(err) && object.Group == "" && object.Kind == "Service" {
-			if freed, trouble := c.freeLeakedAddress(ctx, manifest); freed || passing(trouble) {
-				return notYet(err.Error())
+			if freed, trouble := c.freeLeakedAddress(ctx, manifest); freed || transient(trouble) {
+				return retryable(err.Error())
 			}
 		}
 		if err != nil {

@@ -112,7 +112,7 @@ func (r *refresher) awaitNodes(ctx context.Context) error {
 			r.live[node.Name] = renewed[node.Name]
 			r.anyReady = r.anyReady || ready && renewed[node.Name]
 			if ready && !renewed[node.Name] {
-				unknown = notYet(node.Name + " has neither reported nor been marked as down")
+				unknown = retryable(node.Name + " has neither reported nor been marked as down")
 			}
 		}
 		return unknown
@@ -220,10 +220,10 @@ func (r *refresher) replace(ctx context.Context, pod corev1.Pod) error {
 			if err != nil {
 				return err
 			}
-			return notYet("it " + cmp.Or(obstacle, terminating))
+			return retryable("it " + cmp.Or(obstacle, terminating))
 		}
 		if ready < had {
-			return notYet("the pod that takes its place is not ready")
+			return retryable("the pod that takes its place is not ready")
 		}
 		return nil
 	})
@@ -254,7 +254,7 @@ func (r *refresher) awaitDNS(ctx context.Context, stale []corev1.Pod) error {
 				return nil
 			}
 		}
-		return notYet("none of its pods has become ready since the restore; " +
+		return retryable("none of its pods has become ready since the restore; " +
 			"`kubectl -n kube-system describe pods -l " + labelled.LabelSelector + "` says why")
 	})
 }
@@ -276,7 +276,7 @@ func (r *refresher) awaitStarts(ctx context.Context) error {
 			awaited[pod.UID] = true
 		}
 		if len(starting) > 0 {
-			return notYet(fmt.Sprintf("%d have not, such as %s", len(starting), podName(starting[0])))
+			return retryable(fmt.Sprintf("%d have not, such as %s", len(starting), podName(starting[0])))
 		}
 		return nil
 	})

@@ -18,15 +18,15 @@ const (
 	longestPause = 250 * time.Millisecond
 )
 
-// notYet is a condition that does not hold so far.
-type notYet string
+// retryable is a condition that does not hold so far.
+type retryable string
 
-func (n notYet) Error() string { return string(n) }
+func (n retryable) Error() string { return string(n) }
 
-// passing reports whether another attempt may end differently.
-func passing(err error) bool {
+// transient reports whether another attempt may end differently.
+func transient(err error) bool {
 	var (
-		pending   notYet
+		pending   retryable
 		link      *linkError
 		untrusted *tls.CertificateVerificationError
 		refusal   apierrors.APIStatus
@@ -80,11 +80,11 @@ func retry(ctx context.Context, what string, attempt func(context.Context) error
 	var last error
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := attempt(ctx)
-		var pending notYet
+		var pending retryable
 		switch {
 		case err == nil:
 			return nil
-		case ctx.Err() == nil && !passing(err):
+		case ctx.Err() == nil && !transient(err):
 			return fmt.Errorf("%s: %w", what, explain(err))
 		case ctx.Err() == nil || last == nil || errors.As(err, &pending):
 			// A request that the deadline cut short says less than the one before.

@@ -69,7 +69,7 @@ func (c *Client) RollPods(ctx context.Context, before time.Time, progress func(s
 		}
 		text := strings.Join(append([]string{fmt.Sprintf("%d left", len(pods))}, left...), "; ")
 		progress(text)
-		return notYet(text)
+		return retryable(text)
 	})
 }
 

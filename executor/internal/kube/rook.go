@@ -99,7 +99,7 @@ func (c *Client) operator(ctx context.Context, namespace string) (corev1.Pod, er
 	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == operatorApp }); i >= 0 {
 		return pods[i], nil
 	}
-	return corev1.Pod{}, cmp.Or(err, error(notYet("Rook's operator has no pod that is ready")))
+	return corev1.Pod{}, cmp.Or(err, error(retryable("Rook's operator has no pod that is ready")))
 }
 
 // RestartOperator makes Rook look for blank disks again, which it does not do by itself on a Node that it knows.

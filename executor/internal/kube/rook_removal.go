@@ -129,7 +129,7 @@ func (c *Client) DeleteRemoval(ctx context.Context, namespace string) error {
 	return retry(ctx, "delete Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
 		err := c.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 		if err == nil {
-			return notYet("its pod has not ended")
+			return retryable("its pod has not ended")
 		}
 		return ignoreMissing(err)
 	})

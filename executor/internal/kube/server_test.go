@@ -138,7 +138,7 @@ func (f *fixture) eventually(what string, holds func() bool) {
 	f.t.Helper()
 	expect.OK(f.t, retry(f.ctx, "wait until "+what, func(context.Context) error {
 		if !holds() {
-			return notYet("not so")
+			return retryable("not so")
 		}
 		return nil
 	}))

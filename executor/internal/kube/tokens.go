@@ -45,7 +45,7 @@ func (r *refresher) reissueTokens(ctx context.Context) (tokenSecrets, error) {
 				}
 			}
 			if dead || found[name] && len(token) == 0 {
-				pending = notYet("Secret " + secret.Namespace + "/" + secret.Name + " has none yet; check kube-controller-manager")
+				pending = retryable("Secret " + secret.Namespace + "/" + secret.Name + " has none yet; check kube-controller-manager")
 			}
 		}
 		return pending

@@ -41,7 +41,7 @@ func (c *Client) WaitRootCA(ctx context.Context, bundle []byte) error {
 			}
 		}
 		if len(behind) > 0 {
-			return notYet(fmt.Sprintf("%s is not up to date in %s; check kube-controller-manager", configMap, strings.Join(behind, ", ")))
+			return retryable(fmt.Sprintf("%s is not up to date in %s; check kube-controller-manager", configMap, strings.Join(behind, ", ")))
 		}
 		return nil
 	})
@@ -61,7 +61,7 @@ func (c *Client) ResetAggregatedTrust(ctx context.Context) error {
 	return retry(ctx, "wait for ConfigMap "+name, func(ctx context.Context) error {
 		_, err := configMaps.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return notYet("no API server has written it again")
+			return retryable("no API server has written it again")
 		}
 		return err
 	})

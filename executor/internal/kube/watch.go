@@ -35,7 +35,7 @@ func await[T any, L list](ctx context.Context, what string, from source[L], name
 			return err
 		}
 		verdict := judge(current)
-		if !passing(verdict) {
+		if !transient(verdict) {
 			return verdict
 		}
 		options.ResourceVersion = listed.GetResourceVersion()
@@ -55,7 +55,7 @@ func await[T any, L list](ctx context.Context, what string, from source[L], name
 			if event.Type == watch.Deleted {
 				object = nil
 			}
-			if verdict = judge(object); !passing(verdict) {
+			if verdict = judge(object); !transient(verdict) {
 				break
 			}
 		}

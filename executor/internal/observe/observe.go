@@ -58,8 +58,8 @@ func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
 			entries = append(entries, record.Entry)
 		}
 	}
-	for _, debt := range current.Cluster.Owed {
-		entries = append(entries, debt.Host)
+	for _, cleanup := range current.Cluster.Cleanups {
+		entries = append(entries, cleanup.Host)
 	}
 	for _, leftover := range current.Cluster.Leftovers {
 		// What a destroy has left is not looked at until someone asks for its deletion.
@@ -184,7 +184,7 @@ func (e *Fleet) listNodes(ctx context.Context) (nodes map[string]facts.Node, err
 
 // reconnecting does not trust a kept connection to the API, whose server may have gone or lost etcd since.
 func (e *Fleet) reconnecting(ctx context.Context, ask func() error) error {
-	if slices.ContainsFunc(e.order, ailing) {
+	if slices.ContainsFunc(e.order, unhealthy) {
 		e.Kube.Reconnect()
 	}
 	err := ask()
@@ -195,7 +195,7 @@ func (e *Fleet) reconnecting(ctx context.Context, ask func() error) error {
 	return err
 }
 
-func ailing(m *machine.Machine) bool {
+func unhealthy(m *machine.Machine) bool {
 	have := m.Facts()
 	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
 }

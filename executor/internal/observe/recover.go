@@ -17,8 +17,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// Remains is what a cluster's hosts know of it.
-type Remains struct {
+// Recovered is what a cluster's hosts know of it.
+type Recovered struct {
 	Keys *pki.Keys
 	// Entries has one entry for each name that was looked for or found, and Hosts the facts there.
 	Entries []spec.Host
@@ -41,17 +41,17 @@ type Search struct {
 // ErrNoMember means that no machine that answers belongs to the cluster.
 var ErrNoMember = errors.New("no host that answers has a marker")
 
-// Salvage reads from the hosts all that is needed to rebuild their state, and finds by their Nodes those
+// Recover reads from the hosts all that is needed to rebuild their state, and finds by their Nodes those
 // that it was not told of. It changes nothing.
-func (e *Fleet) Salvage(ctx context.Context, search Search) (*Remains, error) {
-	remains, err := e.salvage(ctx, search)
+func (e *Fleet) Recover(ctx context.Context, search Search) (*Recovered, error) {
+	recovered, err := e.recoverFrom(ctx, search)
 	if err != nil {
 		return nil, err
 	}
 	known := len(search.Entries)
-	for _, name := range slices.Sorted(maps.Keys(remains.Nodes)) {
-		node, have := remains.Nodes[name], remains.Hosts[name]
-		if len(node.Managed.Labels) == 0 || !node.Address.IsValid() || have.Is(remains.Keys.ClusterID, name) {
+	for _, name := range slices.Sorted(maps.Keys(recovered.Nodes)) {
+		node, have := recovered.Nodes[name], recovered.Hosts[name]
+		if len(node.Managed.Labels) == 0 || !node.Address.IsValid() || have.Is(recovered.Keys.ClusterID, name) {
 			continue
 		}
 		entry, listed := search.Cluster.Host(name)
@@ -62,16 +62,16 @@ func (e *Fleet) Salvage(ctx context.Context, search Search) (*Remains, error) {
 		search.Entries = append(slices.Clip(search.Entries), entry)
 	}
 	if len(search.Entries) == known {
-		return remains, nil
+		return recovered, nil
 	}
-	return e.salvage(ctx, search)
+	return e.recoverFrom(ctx, search)
 }
 
-func (e *Fleet) salvage(ctx context.Context, search Search) (remains *Remains, err error) {
-	remains = pick(search.Entries, e.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
+func (e *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Recovered, err error) {
+	recovered = pick(search.Entries, e.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
 	clusters := map[string][]string{}
-	for _, entry := range remains.Entries {
-		if marker := remains.Hosts[entry.Name].Marker; marker != nil {
+	for _, entry := range recovered.Entries {
+		if marker := recovered.Hosts[entry.Name].Marker; marker != nil {
 			clusters[marker.ClusterID] = append(clusters[marker.ClusterID], entry.Name)
 		}
 	}
@@ -83,42 +83,42 @@ func (e *Fleet) salvage(ctx context.Context, search Search) (remains *Remains, e
 		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; take that cluster's backup, "+
 			"or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
 	case len(ids) != 1:
-		return nil, ambiguity(remains.Entries, clusters, remains.Hosts)
+		return nil, ambiguity(recovered.Entries, clusters, recovered.Hosts)
 	}
-	if remains.Keys, err = e.salvageKeys(ctx, remains, ids[0], search.Keys); err != nil {
+	if recovered.Keys, err = e.recoverKeys(ctx, recovered, ids[0], search.Keys); err != nil {
 		return nil, err
 	}
-	if err := e.UseKeys(remains.Keys); err != nil {
+	if err := e.UseKeys(recovered.Keys); err != nil {
 		return nil, err
 	}
 	err = wait.Within(ctx, apiTimeout, func(ctx context.Context) (err error) {
-		if remains.Nodes, err = e.listNodes(ctx); err == nil {
-			remains.Objects, err = e.readInventory(ctx)
+		if recovered.Nodes, err = e.listNodes(ctx); err == nil {
+			recovered.Objects, err = e.readInventory(ctx)
 		}
 		return err
 	})
 	if err != nil {
-		remains.APIProblem = err.Error()
+		recovered.APIProblem = err.Error()
 	}
-	return remains, nil
+	return recovered, nil
 }
 
 // pick takes for each name the machine with its marker and the newest epoch, or else the first entry.
-func pick(entries []spec.Host, probed map[facts.Endpoint]facts.Host) *Remains {
-	remains, index := &Remains{Hosts: map[string]facts.Host{}}, map[string]int{}
+func pick(entries []spec.Host, probed map[facts.Endpoint]facts.Host) *Recovered {
+	recovered, index := &Recovered{Hosts: map[string]facts.Host{}}, map[string]int{}
 	for _, entry := range entries {
 		have := probed[facts.EndpointOf(entry)]
 		marked := func(host facts.Host) bool { return host.Marker != nil && host.Marker.Name == entry.Name }
-		chosen, known := remains.Hosts[entry.Name]
+		chosen, known := recovered.Hosts[entry.Name]
 		switch {
 		case !known:
-			index[entry.Name], remains.Entries = len(remains.Entries), append(remains.Entries, entry)
+			index[entry.Name], recovered.Entries = len(recovered.Entries), append(recovered.Entries, entry)
 		case !marked(have) || marked(chosen) && have.Epoch.Serial <= chosen.Epoch.Serial:
 			continue
 		}
-		remains.Entries[index[entry.Name]], remains.Hosts[entry.Name] = entry, have
+		recovered.Entries[index[entry.Name]], recovered.Hosts[entry.Name] = entry, have
 	}
-	return remains
+	return recovered
 }
 
 func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[string]facts.Host) error {
@@ -137,8 +137,8 @@ func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[stri
 	return fmt.Errorf("%w, so there is nothing to recover from but a backup%s", ErrNoMember, strings.Join(lines, ""))
 }
 
-// salvageKeys takes the newest copy of each key. It must be as new as any host's marker.
-func (e *Fleet) salvageKeys(ctx context.Context, remains *Remains, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
+// recoverKeys takes the newest copy of each key. It must be as new as any host's marker.
+func (e *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
 	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
 	generations, newest := map[pki.Purpose]int{}, 0
 	if saved != nil {
@@ -147,8 +147,8 @@ func (e *Fleet) salvageKeys(ctx context.Context, remains *Remains, clusterID str
 			keys.Rings[purpose], generations[purpose] = ring, saved.Generation
 		}
 	}
-	for _, entry := range remains.Entries {
-		marker := remains.Hosts[entry.Name].Marker
+	for _, entry := range recovered.Entries {
+		marker := recovered.Hosts[entry.Name].Marker
 		if marker == nil || marker.ClusterID != clusterID {
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestWaitFor(t *testing.T) {
-	notYet, still, crashed := errors.New("not yet"), errors.New("still not"), errors.New("it crashed")
+	retryable, still, crashed := errors.New("not yet"), errors.New("still not"), errors.New("it crashed")
 	// hangs stands for an answer that comes only when the time is up.
 	hangs := errors.New("hangs")
 	for name, c := range map[string]struct {
@@ -24,11 +24,11 @@ func TestWaitFor(t *testing.T) {
 		text    string
 	}{
 		"true at once":                       {[]error{nil}, 0, nil, "<nil>"},
-		"true at the third time of asking":   {[]error{notYet, notYet, nil}, 14 * time.Second, nil, "<nil>"},
-		"a final failure":                    {[]error{notYet, fmt.Errorf("etcd: %w", Final{crashed})}, 7 * time.Second, crashed, "etcd: it crashed"},
-		"a machine that was reinstalled":     {[]error{notYet, ssh.ErrHostKey}, 7 * time.Second, ssh.ErrHostKey, "host key not trusted"},
-		"never true":                         {[]error{notYet, still}, time.Minute, still, "gave up after 1m0s: still not"},
-		"the deadline hides no earlier word": {[]error{notYet, hangs}, time.Minute, notYet, "gave up after 1m0s: not yet"},
+		"true at the third time of asking":   {[]error{retryable, retryable, nil}, 14 * time.Second, nil, "<nil>"},
+		"a final failure":                    {[]error{retryable, fmt.Errorf("etcd: %w", Final{crashed})}, 7 * time.Second, crashed, "etcd: it crashed"},
+		"a machine that was reinstalled":     {[]error{retryable, ssh.ErrHostKey}, 7 * time.Second, ssh.ErrHostKey, "host key not trusted"},
+		"never true":                         {[]error{retryable, still}, time.Minute, still, "gave up after 1m0s: still not"},
+		"the deadline hides no earlier word": {[]error{retryable, hangs}, time.Minute, retryable, "gave up after 1m0s: not yet"},
 		"no answer at all":                   {[]error{hangs}, time.Minute, context.DeadlineExceeded, "gave up after 1m0s: context deadline exceeded"},
 	} {
 		t.Run(name, func(t *testing.T) {

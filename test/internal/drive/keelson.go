@@ -37,15 +37,15 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 	p.stderr.mu.Lock()
 	defer p.stderr.mu.Unlock()
 	if when != nil {
-		read, doomed := 0, false
+		read, toDelete := 0, false
 		p.stderr.watch = func(log string) {
 			for line := range strings.Lines(log[read:]) {
-				if doomed || !strings.HasSuffix(line, "\n") {
+				if toDelete || !strings.HasSuffix(line, "\n") {
 					return
 				}
 				read += len(line)
 				var after time.Duration
-				if after, doomed = when(strings.TrimSpace(line)); doomed {
+				if after, toDelete = when(strings.TrimSpace(line)); toDelete {
 					// It may have ended by itself.
 					time.AfterFunc(after, func() { _ = p.command.Process.Kill() })
 				}

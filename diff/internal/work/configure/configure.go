@@ -117,7 +117,7 @@ func applyWithoutRestart(b *graph.Builder, h *world.Host, drifts []component.Dri
 		converge.NoteBehind(b, h, drifts...)
 		return nil
 	}
-	return converge.Apply(b, h, &step.Step{Op: &op.Configure{Components: converge.NamesOf(drifts)}, Work: state.WorkRepair}, drifts, b.Joined)
+	return converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRepair}, drifts, b.Joined)
 }
 
 // mayRestart picks the kind of work for drifts, or none if it is held. New
@@ -149,7 +149,7 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 		return nil
 	}
 	return converge.Apply(b, h, &step.Step{
-		Op:     &op.Configure{Components: converge.NamesOf(drifts)},
+		Op:     converge.Change(drifts),
 		Target: op.Target{Role: role},
 		Work:   work,
 	}, drifts, after)
@@ -161,7 +161,7 @@ func restartMember(b *graph.Builder, h *world.Host, drifts []component.Drift) {
 		return
 	}
 	s := &step.Step{
-		Op:     &op.Configure{Components: converge.NamesOf(drifts), StopsMember: true, Readdress: b.Moved(h)},
+		Op:     converge.MemberChange(b, h, drifts, true),
 		Target: op.Target{Role: spec.RoleEtcd},
 		Work:   work,
 	}
@@ -188,7 +188,7 @@ func FollowRoutes(b *graph.Builder) {
 		}
 		drifts := converge.PermittedDrifts(b, h, world.Only(b.Components(h), component.Routes))
 		if len(drifts) > 0 && !b.Blocked(h, "configure", b.Failed(h, state.WorkRepair)) {
-			converge.Apply(b, h, &step.Step{Op: &op.Configure{Components: converge.NamesOf(drifts)}, Work: state.WorkRepair}, drifts, b.Chain)
+			converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRepair}, drifts, b.Chain)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func reviveComponents(b *graph.Builder, h *world.Host, names []component.Name, a
 	if len(drifts) == 0 || b.Blocked(h, "repair", b.Failed(h, state.WorkRepair), converge.Unfetched(b, drifts)) {
 		return nil
 	}
-	return converge.Apply(b, h, &step.Step{Op: &op.Configure{Components: converge.NamesOf(drifts)}, Work: state.WorkRepair}, drifts, after)
+	return converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRepair}, drifts, after)
 }
 
 func reviveMembers(b *graph.Builder, hosts []*world.Host) (steps []*step.Step) {
@@ -71,7 +71,7 @@ func reviveMembers(b *graph.Builder, hosts []*world.Host) (steps []*step.Step) {
 			continue
 		}
 		s := &step.Step{
-			Op:     &op.Configure{Components: converge.NamesOf(drifts), Readdress: b.Moved(h)},
+			Op:     converge.MemberChange(b, h, drifts, false),
 			Target: op.Target{Role: spec.RoleEtcd},
 			Work:   state.WorkRepair,
 		}
@@ -111,8 +111,8 @@ func runningOf(members []*world.Host) []*world.Host {
 	})
 }
 
-// ReviveFounders starts the members that have joined a creation and stopped since. The others start by joining.
-func ReviveFounders(b *graph.Builder) {
+// ReviveInitialMembers starts the members that have joined a creation and stopped since. The others start by joining.
+func ReviveInitialMembers(b *graph.Builder) {
 	joined := slices.DeleteFunc(slices.Clone(b.Plane), func(h *world.Host) bool { return !h.Active(spec.RoleEtcd) })
 	b.Await(reviveMembers(b, joined)...)
 }

@@ -114,11 +114,21 @@ func Apply(b *graph.Builder, h *world.Host, s *step.Step, drifts []component.Dri
 	return b.Emit(h, s, append(slices.Clip(needs), AssumeApplied(b, h, drifts))...)
 }
 
-func NamesOf(drifts []component.Drift) (names []component.Name) {
+// Change is the operation that puts drifts right.
+func Change(drifts []component.Drift) *op.Configure {
+	change := &op.Configure{}
 	for _, drift := range drifts {
-		names = append(names, drift.Name)
+		change.Components = append(change.Components, drift.Name)
+		change.Inputs = append(change.Inputs, drift.Digest())
 	}
-	return names
+	return change
+}
+
+// MemberChange is Change for etcd, whose member may have moved.
+func MemberChange(b *graph.Builder, h *world.Host, drifts []component.Drift, runs bool) *op.Configure {
+	change := Change(drifts)
+	change.StopsMember, change.Readdress = runs, b.Moved(h)
+	return change
 }
 
 func Changed(drifts []component.Drift) bool {

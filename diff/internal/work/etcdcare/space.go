@@ -91,7 +91,7 @@ func raiseQuotas(b *graph.Builder) {
 			continue
 		}
 		s := &step.Step{
-			Op:     &op.Configure{Components: converge.NamesOf(drifts), StopsMember: true, Readdress: b.Moved(h)},
+			Op:     converge.MemberChange(b, h, drifts, true),
 			Target: op.Target{Role: spec.RoleEtcd},
 			Work:   state.WorkRollout,
 		}

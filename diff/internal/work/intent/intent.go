@@ -24,7 +24,7 @@ func Make(b *graph.Builder) {
 	}
 	advancePhase(b, newCommit)
 	cluster := b.State.Cluster
-	cluster.Owed = slices.DeleteFunc(slices.Clone(cluster.Owed), b.CleanupIsVoid)
+	cluster.Cleanups = slices.DeleteFunc(slices.Clone(cluster.Cleanups), b.CleanupIsVoid)
 	if cluster.Phase == state.Creating || cluster.Phase == state.Running {
 		cluster.KeyGeneration = b.In.Keys.Generation
 		accept(b, newCommit || release)

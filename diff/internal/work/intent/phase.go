@@ -37,10 +37,10 @@ func advancePhase(b *graph.Builder, newCommit bool) {
 			cluster.Phase = state.RollingBack
 		}
 	case !cluster.Phase.Exists() && !b.In.RepairOnly && mayCreate(b):
-		cluster.ID, cluster.Phase, cluster.Founders = b.In.Keys.ClusterID, state.Creating, map[string]netip.Addr{}
+		cluster.ID, cluster.Phase, cluster.InitialCluster = b.In.Keys.ClusterID, state.Creating, map[string]netip.Addr{}
 		for _, h := range b.Plane {
 			if h.Wants(spec.RoleEtcd) {
-				cluster.Founders[h.Name()] = h.Entry.InternalAddress
+				cluster.InitialCluster[h.Name()] = h.Entry.InternalAddress
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func advancePhase(b *graph.Builder, newCommit bool) {
 func ended(cluster state.Cluster, phase state.Phase) state.Cluster {
 	return state.Cluster{
 		ID: cluster.ID, Phase: phase, Generation: cluster.Generation,
-		Paused: cluster.Paused, Owed: cluster.Owed, Leftovers: cluster.Leftovers, Failures: cluster.Failures,
+		Paused: cluster.Paused, Cleanups: cluster.Cleanups, Leftovers: cluster.Leftovers, Failures: cluster.Failures,
 	}
 }
 

@@ -81,7 +81,7 @@ func cannotAddMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	if failure := b.ClusterFailed(state.WorkSnapshot); failure.Kind != "" {
 		return failure
 	}
-	err := b.CanAdd(withFounders(b), facts.PeerURL(h.Entry.InternalAddress))
+	err := b.CanAdd(withInitialMembers(b), facts.PeerURL(h.Entry.InternalAddress))
 	if err != nil && !b.Etcd.HasQuorum() {
 		etcdcare.QuorumHazard(b, h, "add", err)
 		return obstacle.WaitingFor("%v; %s", err, quorum.Advice(b.Etcd.Quorum))
@@ -89,8 +89,8 @@ func cannotAddMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	return obstacle.Of(err)
 }
 
-// withFounders is etcd once the members that this plan starts are up.
-func withFounders(b *graph.Builder) facts.Etcd {
+// withInitialMembers is etcd once the members that this plan starts are up.
+func withInitialMembers(b *graph.Builder) facts.Etcd {
 	etcd := b.Etcd
 	etcd.Members = slices.Clone(etcd.Members)
 	for _, h := range b.Plane {
@@ -119,8 +119,8 @@ func cannotFound(b *graph.Builder, joiners []*Joiner) obstacle.Obstacle {
 			able++
 		}
 	}
-	if founders := len(b.State.Cluster.Founders); able < quorum.Of(founders) {
-		return obstacle.WaitingFor("only %d of etcd's %d first members can start", able, founders)
+	if initialMembers := len(b.State.Cluster.InitialCluster); able < quorum.Of(initialMembers) {
+		return obstacle.WaitingFor("only %d of etcd's %d first members can start", able, initialMembers)
 	}
 	return obstacle.Obstacle{}
 }

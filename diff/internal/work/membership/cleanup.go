@@ -16,25 +16,25 @@ import (
 
 // FinishCleanups cleans machines that left while they could not be reached, and have come back.
 func FinishCleanups(b *graph.Builder) {
-	for _, debt := range b.State.Cluster.Owed {
-		name := debt.Host.Name
-		entry, tenant := whereIs(b, debt)
-		if tenant == nil && b.Replaced(debt) {
+	for _, cleanup := range b.State.Cluster.Cleanups {
+		name := cleanup.Host.Name
+		entry, occupant := whereIs(b, cleanup)
+		if occupant == nil && b.Replaced(cleanup) {
 			freesName(b, kubenode.DeleteNode(b, name, "its machine registered a Node after the removal, and has been wiped since"))
 			continue
 		}
 		node, registered := b.Nodes[name]
-		ghost := registered && b.OwnsName(debt)
+		staleNode := registered && b.OwnsName(cleanup)
 		// A Node that it left must go with it, unless the API itself may be waiting for this machine.
-		awaited := tenant != nil && (tenant.Wants(spec.RoleEtcd) || tenant.Wants(spec.RoleControlPlane)) && (tenant.Name() == name || b.State.Cluster.Restore != nil)
+		awaited := occupant != nil && (occupant.Wants(spec.RoleEtcd) || occupant.Wants(spec.RoleControlPlane)) && (occupant.Name() == name || b.State.Cluster.Restore != nil)
 		var noAPI obstacle.Obstacle
-		if debt.ClusterID == b.State.Cluster.ID && b.State.Cluster.Phase == state.Running && !awaited {
+		if cleanup.ClusterID == b.State.Cluster.ID && b.State.Cluster.Phase == state.Running && !awaited {
 			noAPI = scope.NodesUnknown(b.World)
 		}
 		answers := b.In.Seen.Hosts[facts.EndpointOf(entry)].Access == facts.Reachable
-		if answers && !b.Blocked(tenant, "clean the former "+name, b.BackingOff(name, debt.Failures, state.WorkRemove), scope.WorkersOnly(b.World, debt.Host.Roles...), noAPI) {
-			finishCleanup(b, debt, entry, tenant, ghost)
-		} else if ghost && !node.Cordoned && !b.Blocked(nil, "cordon "+name, b.ClusterFailed(state.WorkRepair)) {
+		if answers && !b.Blocked(occupant, "clean the former "+name, b.BackingOff(name, cleanup.Failures, state.WorkRemove), scope.WorkersOnly(b.World, cleanup.Host.Roles...), noAPI) {
+			finishCleanup(b, cleanup, entry, occupant, staleNode)
+		} else if staleNode && !node.Cordoned && !b.Blocked(nil, "cordon "+name, b.ClusterFailed(state.WorkRepair)) {
 			b.Emit(nil, &step.Step{
 				Op:     &op.Cordon{},
 				Target: op.Target{Host: name, Absent: true},
@@ -55,25 +55,25 @@ func freesName(b *graph.Builder, s *step.Step) {
 }
 
 // whereIs finds a debt's machine, with the wanted host that is now at its address, if there is one.
-func whereIs(b *graph.Builder, debt state.Debt) (spec.Host, *world.Host) {
+func whereIs(b *graph.Builder, cleanup state.Cleanup) (spec.Host, *world.Host) {
 	for _, h := range b.Hosts {
 		if h.Presence != world.Occupied {
 			continue
 		}
-		if owed := b.CleanupAt(h.Entry); owed != nil && owed.Same(debt) {
-			entry := debt.Host
+		if pending := b.CleanupAt(h.Entry); pending != nil && pending.Same(cleanup) {
+			entry := cleanup.Host
 			entry.Address, entry.SSH = h.Entry.Address, h.Entry.SSH
 			return entry, h
 		}
 	}
-	return debt.Host, nil
+	return cleanup.Host, nil
 }
 
-func finishCleanup(b *graph.Builder, debt state.Debt, entry spec.Host, tenant *world.Host, ghost bool) {
+func finishCleanup(b *graph.Builder, cleanup state.Cleanup, entry spec.Host, occupant *world.Host, staleNode bool) {
 	// A debt at an address that its machine has left could never be found void.
-	keep := b.Nodes == nil && b.OwnsName(debt) && facts.EndpointOf(entry) == facts.EndpointOf(debt.Host)
-	finish := &op.FinishCleanup{Cleanup: debt, StaysPending: keep, Remove: op.Remove{
-		Components: component.All(), Unregister: ghost, Final: true, Leftover: leftoverOfCleanup(b, debt, entry),
+	keep := b.Nodes == nil && b.OwnsName(cleanup) && facts.EndpointOf(entry) == facts.EndpointOf(cleanup.Host)
+	finish := &op.FinishCleanup{Cleanup: cleanup, StaysPending: keep, Remove: op.Remove{
+		Components: component.All(), Unregister: staleNode, Final: true, Leftover: leftoverOfCleanup(b, cleanup, entry),
 		WipesOSDs: b.State.Hosts[entry.Name].Claimed && len(b.Ceph(entry.Name).Bound) > 0,
 	}}
 	s := b.Emit(nil, &step.Step{
@@ -83,10 +83,10 @@ func finishCleanup(b *graph.Builder, debt state.Debt, entry spec.Host, tenant *w
 	if finish.WipesOSDs {
 		b.CephChain = s
 	}
-	if tenant != nil {
-		Vacated(b, tenant, s)
+	if occupant != nil {
+		Vacated(b, occupant, s)
 	}
-	if ghost {
+	if staleNode {
 		delete(b.Nodes, entry.Name)
 		freesName(b, s)
 	}

@@ -146,21 +146,21 @@ func addAll(b *graph.Builder, joiners []*Joiner, role spec.Role, after *step.Ste
 
 // addMembers starts etcd's first members together, and later ones one at a time.
 func addMembers(b *graph.Builder, joiners []*Joiner) {
-	var founders, learners []*Joiner
+	var initialMembers, learners []*Joiner
 	var prepared, started []*step.Step
 	for _, j := range joiners {
 		switch {
 		case !slices.Contains(j.Joins, spec.RoleEtcd):
 		case b.State.Cluster.Phase == state.Creating:
-			founders, prepared = append(founders, j), append(prepared, j.Last)
+			initialMembers, prepared = append(initialMembers, j), append(prepared, j.Last)
 		case !b.Votes(j.Host):
 			learners = append(learners, j)
 		}
 	}
 	together := b.Gate(prepared...)
-	for _, j := range founders {
+	for _, j := range initialMembers {
 		s := addRole(b, j, spec.RoleEtcd, together)
-		s.Op.(*op.Add).Founders = maps.Clone(b.State.Cluster.Founders)
+		s.Op.(*op.Add).InitialCluster = maps.Clone(b.State.Cluster.InitialCluster)
 		b.MemberUp(j.Host)
 		started = append(started, s)
 		b.Etcd.Quorum = facts.Known(true)

@@ -26,7 +26,7 @@ func checkMachines(b *graph.Builder, hosts []*world.Host) map[*world.Host]obstac
 		findings := site.Check(h.Entry)
 		for _, finding := range findings {
 			if finding.Result == preflight.Warning && !h.Preflighted {
-				b.Plan.Warnings = append(b.Plan.Warnings, h.Name()+": "+finding.Error())
+				b.Plan.Warn(graph.NoticePreflight, h.Name(), finding.Error())
 			}
 		}
 		h.Preflighted = true

@@ -43,12 +43,12 @@ func keepUntil(b *graph.Builder, marker *facts.Marker) time.Time {
 }
 
 // leftoverOfCleanup is what a pending cleanup leaves, at the address where its machine is now.
-func leftoverOfCleanup(b *graph.Builder, debt state.Debt, entry spec.Host) *state.Leftover {
+func leftoverOfCleanup(b *graph.Builder, cleanup state.Cleanup, entry spec.Host) *state.Leftover {
 	seen := b.In.Seen.Hosts[facts.EndpointOf(entry)]
-	if _, member := seen.Stamps[string(component.Etcd)]; !member && !debt.Host.Has(spec.RoleEtcd) {
+	if _, member := seen.Stamps[string(component.Etcd)]; !member && !cleanup.Host.Has(spec.RoleEtcd) {
 		return nil
 	}
-	return &state.Leftover{ClusterID: debt.ClusterID, Host: entry, EtcdDir: debt.DataDirs.Etcd, KeepUntil: keepUntil(b, seen.Marker)}
+	return &state.Leftover{ClusterID: cleanup.ClusterID, Host: entry, EtcdDir: cleanup.DataDirs.Etcd, KeepUntil: keepUntil(b, seen.Marker)}
 }
 
 // PurgeLeftovers deletes etcd's data and snapshots from former members. It acts only in a plan
@@ -117,11 +117,11 @@ func mayPurge(b *graph.Builder, leftover state.Leftover, live bool) bool {
 	warn := func(format string, args ...any) bool {
 		kept := fmt.Sprintf("%s keeps etcd's data in %s and any snapshots in %s; ",
 			name, leftover.EtcdDir, component.SnapshotDir(leftover.ClusterID))
-		b.Plan.Warnings = append(b.Plan.Warnings, kept+fmt.Sprintf(format, args...))
+		b.Plan.Warn(graph.NoticeLeftover, "", kept+fmt.Sprintf(format, args...))
 		return false
 	}
-	pendingCleanup := slices.ContainsFunc(b.State.Cluster.Owed, func(debt state.Debt) bool {
-		return facts.EndpointOf(debt.Host) == facts.EndpointOf(leftover.Host)
+	pendingCleanup := slices.ContainsFunc(b.State.Cluster.Cleanups, func(cleanup state.Cleanup) bool {
+		return facts.EndpointOf(cleanup.Host) == facts.EndpointOf(leftover.Host)
 	})
 	ownMarker := seen.Marker != nil && seen.Marker.ClusterID == leftover.ClusterID
 	_, hasEtcd := seen.Stamps[string(component.Etcd)]

@@ -64,7 +64,7 @@ func announceDestruction(b *graph.Builder, hosts []*world.Host) bool {
 	for _, events := range [][2]spec.Event{{spec.PreDestroy, spec.PostDestroy}, {spec.PreRemove, spec.PostRemove}} {
 		var steps []*step.Step
 		for _, h := range hosts {
-			if roles := h.Record.Entry.Roles; b.HasHooks(roles, events[0]) && !slices.Contains(h.Record.Owes, events[1]) {
+			if roles := h.Record.Entry.Roles; b.HasHooks(roles, events[0]) && !slices.Contains(h.Record.PendingHooks, events[1]) {
 				steps = append(steps, b.Emit(h, &step.Step{
 					Op:     &op.Hook{Event: events[0]},
 					Target: op.Target{Roles: roles},

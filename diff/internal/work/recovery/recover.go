@@ -80,7 +80,7 @@ func giveUpRecovery(b *graph.Builder) {
 	cluster := b.State.Cluster
 	cluster.Restore = nil
 	b.RecordCluster(cluster)
-	b.Plan.Warnings = append(b.Plan.Warnings, "etcd has regained its quorum, so it is not recovered")
+	b.Plan.Warn(graph.NoticeEtcd, "", "etcd has regained its quorum, so it is not recovered")
 	// With a step in the plan, the pass plans again, and starts whatever the recovery has stopped.
 	b.Emit(nil, &step.Step{Op: &op.Gate{}})
 }

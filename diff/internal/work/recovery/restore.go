@@ -39,14 +39,14 @@ func Restore(b *graph.Builder) {
 	prepareToRestore(b, members, version)
 	stageDowngrades(b, downgrades)
 
-	founders := map[string]netip.Addr{}
+	initialMembers := map[string]netip.Addr{}
 	for _, h := range members {
-		founders[h.Name()] = h.Entry.InternalAddress
+		initialMembers[h.Name()] = h.Entry.InternalAddress
 	}
 	var unpacked, restored, started []*step.Step
 	for _, h := range members {
 		unpacked = append(unpacked, b.Emit(h, &step.Step{
-			Op:     &op.Unpack{Snapshot: snapshot, Founders: founders},
+			Op:     &op.Unpack{Snapshot: snapshot, InitialCluster: initialMembers},
 			Target: op.Target{Role: spec.RoleEtcd},
 			Reason: "unpack " + snapshot + " beside its data",
 			Work:   state.WorkRestore,
@@ -57,7 +57,7 @@ func Restore(b *graph.Builder) {
 	downgrade(b, downgrades)
 	for _, h := range members {
 		restored = append(restored, b.Emit(h, &step.Step{
-			Op:     &op.Restore{Founders: founders},
+			Op:     &op.Restore{InitialCluster: initialMembers},
 			Target: op.Target{Role: spec.RoleEtcd},
 			Reason: "move its data aside, and put " + snapshot + " in its place",
 			Work:   state.WorkRestore,
@@ -72,7 +72,7 @@ func Restore(b *graph.Builder) {
 			Work:   state.WorkRestore,
 		}
 		if !h.Active(spec.RoleEtcd) {
-			s.Op = &op.Add{Components: []component.Name{component.Etcd}, Founders: founders}
+			s.Op = &op.Add{Components: []component.Name{component.Etcd}, InitialCluster: initialMembers}
 		}
 		started = append(started, b.Emit(h, s, b.Chain))
 	}

@@ -157,7 +157,7 @@ func ResumeRollout(b *graph.Builder) {
 		if h.Presence == world.Away && h.Record.RebootFrom != "" && h.Wanted != nil && !h.Entry.Hold {
 			awaitReboot(b, h)
 		}
-		if slices.Contains(h.Record.Owes, spec.PostUpgrade) {
+		if slices.Contains(h.Record.PendingHooks, spec.PostUpgrade) {
 			runPendingHooks(b, h)
 			b.Await(h.Last)
 		}

@@ -90,7 +90,7 @@ func stageUpgrade(b *graph.Builder) {
 
 // announceUpgrade runs the pre-upgrade hooks, once however many parts of the host are upgraded.
 func announceUpgrade(b *graph.Builder, h *world.Host, after *step.Step) {
-	if roles := h.ActiveRoles(); b.HasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.Record.Owes, spec.PostUpgrade) {
+	if roles := h.ActiveRoles(); b.HasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.Record.PendingHooks, spec.PostUpgrade) {
 		b.Emit(h, &step.Step{
 			Op:     &op.Hook{Event: spec.PreUpgrade},
 			Target: op.Target{Roles: roles},
@@ -111,7 +111,7 @@ func upgrade(b *graph.Builder, h *world.Host, role spec.Role, after *step.Step) 
 	}
 	switch role {
 	case spec.RoleEtcd:
-		s.Reason, upgrade.StopsMember = s.Reason+b.Outage(h), true
+		s.Reason += b.Outage(h)
 	case spec.RoleWorker:
 		s.Role, s.Reason = "", "kubelet "+s.Reason
 	}
@@ -121,7 +121,8 @@ func upgrade(b *graph.Builder, h *world.Host, role spec.Role, after *step.Step) 
 	h.SetVersion(role, b.TargetVersion(role))
 	s.Machine = h.Machine(h.Record.Held())
 	drifts := converge.Drifts(b, h, s.Machine, upgraded(b, h, role))
-	upgrade.Components = converge.NamesOf(drifts)
+	upgrade.Configure = *converge.Change(drifts)
+	upgrade.StopsMember = role == spec.RoleEtcd
 	converge.Apply(b, h, s, drifts, after)
 	if role != spec.RoleWorker {
 		runPendingHooks(b, h)
@@ -147,7 +148,7 @@ func planeBehind(b *graph.Builder) obstacle.Obstacle {
 
 // runPendingHooks runs the hooks that end a creation, or an upgrade once no part of the host is behind.
 func runPendingHooks(b *graph.Builder, h *world.Host) {
-	for _, event := range h.Record.Owes {
+	for _, event := range h.Record.PendingHooks {
 		work := state.WorkHooks
 		if event == spec.PostUpgrade {
 			work = state.WorkRollout

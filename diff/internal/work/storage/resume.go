@@ -34,7 +34,7 @@ func Survey(b *graph.Builder) {
 		switch {
 		case !b.Spec.Storage.Ceph.On():
 			if len(work.Out) > 0 {
-				b.Plan.Warnings = append(b.Plan.Warnings, name+": storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
+				b.Plan.Warn(graph.NoticeStorage, name, "storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
 			}
 			work = state.Storage{Parked: work.Parked}
 		case b.Nodes == nil || b.In.Seen.Storage.Problem() != "":
@@ -120,14 +120,14 @@ func restartCeph(b *graph.Builder, u unfinished) bool {
 
 // purgeLost reports whether the host has no lost OSD left.
 func purgeLost(b *graph.Builder, u unfinished) bool {
-	doomed := b.ToPurge[u.name]
-	if len(doomed) == 0 {
+	toDelete := b.ToPurge[u.name]
+	if len(toDelete) == 0 {
 		return true
 	}
-	if cephBlocked(b, u, "purge "+osdNames(doomed), scope.Unapproved(b.World)) {
+	if cephBlocked(b, u, "purge "+osdNames(toDelete), scope.Unapproved(b.World)) {
 		return false
 	}
-	purge(b, u.host, u.name, state.WorkStorage, &op.CephPurge{OSDs: doomed, ForGood: u.leaves})
+	purge(b, u.host, u.name, state.WorkStorage, &op.CephPurge{OSDs: toDelete, ForGood: u.leaves})
 	return true
 }
 

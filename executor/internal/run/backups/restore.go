@@ -30,7 +30,7 @@ func Unpack(ctx context.Context, t *run.Task, o *op.Unpack) error {
 	if err := install.PutBinaries(ctx, t, []component.Binary{tool}); err != nil {
 		return err
 	}
-	return t.Remote.UnpackEtcd(ctx, t.Restoring(), etcdwork.InitialCluster(o.Founders), file, tool,
+	return t.Remote.UnpackEtcd(ctx, t.Restoring(), etcdwork.InitialCluster(o.InitialCluster), file, tool,
 		"--name", t.Host, "--initial-advertise-peer-urls", facts.PeerURL(t.Address()))
 }
 

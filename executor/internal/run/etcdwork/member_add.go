@@ -20,8 +20,8 @@ import (
 )
 
 func AddMember(ctx context.Context, t *run.Task, o *op.Add) error {
-	if o.Founders != nil {
-		return startMember(ctx, t, o, InitialCluster(o.Founders), "new")
+	if o.InitialCluster != nil {
+		return startMember(ctx, t, o, InitialCluster(o.InitialCluster), "new")
 	}
 	var err error
 	if mayResume(ctx, t) {

@@ -24,7 +24,7 @@ func mustKeepWrites(ctx context.Context, t *run.Task, changes []machine.Change) 
 	case !slices.ContainsFunc(changes, restarts) || t.Work == state.WorkRestore:
 		return false
 	case adding:
-		return add.Founders != nil
+		return add.InitialCluster != nil
 	}
 	seen, member, _ := t.FindMember(ctx)
 	return seen.HasQuorum() && !member.Learner && quorum.Writable(t.MeasureEtcd(ctx, seen)) == nil

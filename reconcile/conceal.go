@@ -1,5 +1,0 @@
-package reconcile
-
-import "keelson.dev/keelson/state"
-
-func withoutHookOutput(pass state.Pass) state.Pass { return pass.WithoutHookOutput() }

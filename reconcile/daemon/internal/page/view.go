@@ -1,0 +1,202 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"keelson.dev/keelson/state"
+)
+
+const (
+	// The margins are those of the example alerts.
+	certificateMargin = 14 * day
+	authorityMargin   = 90 * day
+	// oldSnapshot is when a scheduled snapshot looks overdue.
+	oldSnapshot = day
+	// maxItems is how much is shown of a list that grows with the cluster.
+	maxItems = 12
+)
+
+// view is all that the templates draw.
+type view struct {
+	Cluster
+	Now      time.Time
+	Headline badge
+	// Commit is the newest that is known, and Applied the last that was completed, if that is another.
+	Commit, Applied *commitView
+
+	// Stage is empty between passes.
+	Stage    state.Stage
+	Stages   []state.Stage
+	Elapsed  string
+	Timeline *timeline
+	Last     *passView
+	Waiting  *waitingView
+	Held     some[state.HeldWork]
+
+	Hosts    hostsView
+	Expiries []expiryView
+	Snapshot age
+	// Scheduled is set when the cluster file asks for snapshots.
+	Scheduled bool
+	History   []passView
+}
+
+type commitView struct {
+	Hash, Subject, Body, Author string
+	When                        age
+	State                       badge
+}
+
+type passView struct {
+	ID, Commit, Subject, Error string
+	Outcome                    badge
+	When                       age
+	Took                       string
+	Steps                      int
+	// Actions counts the steps by what they did.
+	Actions            []string
+	Refusals           []state.Refusal
+	Warnings, Troubles some[string]
+}
+
+type waitingView struct {
+	Refusals []state.Refusal
+	// Approve is the plan's ID, if an approval lifts every refusal.
+	Approve string
+	Steps   some[state.StepResult]
+}
+
+type expiryView struct {
+	Name, Host string
+	Left       age
+}
+
+func (n notes) view(f filter, now time.Time) view {
+	v := view{
+		Cluster: n.cluster, Now: now, Stage: n.stage, Stages: stages, Elapsed: exactly(now.Sub(n.started)),
+		Hosts: n.hostsView(f, now), Timeline: n.timeline(now), Waiting: n.waiting(),
+		Expiries: n.expiries(now), Snapshot: n.snapshot(now), Scheduled: n.expiryMetrics.Scheduled,
+	}
+	v.Headline = n.headline(v.Waiting)
+	newest := cmp.Or(n.head, n.cluster.Accepted)
+	if v.Commit = n.commit(newest, now); newest != n.cluster.Completed {
+		v.Applied = n.commit(n.cluster.Completed, now)
+	}
+	if n.last != nil {
+		v.Last, v.Held = new(n.pass(*n.last, now)), first(maxItems, n.last.Held)
+	}
+	for _, pass := range n.history {
+		v.History = append(v.History, n.pass(pass, now))
+	}
+	return v
+}
+
+func (n notes) headline(waiting *waitingView) badge {
+	switch {
+	case len(n.steps) > 0:
+		return badge{"Working", busy}
+	case n.last == nil:
+		return badge{"Starting", plain}
+	case n.cluster.Paused:
+		return badge{"Paused", warn}
+	case waiting != nil && waiting.Approve != "":
+		return badge{"Waiting for approval", warn}
+	case n.cluster.Phase == state.Destroyed:
+		return badge{"Destroyed", plain}
+	case n.last.Outcome == state.Applied, n.last.Outcome == state.Unchanged:
+		return badge{"Up to date", good}
+	}
+	return outcomeBadge(n.last.Outcome)
+}
+
+func outcomeBadge(outcome state.Outcome) badge {
+	return cmp.Or(map[state.Outcome]badge{
+		state.Unchanged: {"Nothing to do", good}, state.Applied: {"Applied", good}, state.Partial: {"Partly done", warn}, state.Refused: {"Refused", warn},
+		state.Invalid: {"Invalid file", bad}, state.Failed: {"Failed", bad}, state.Interrupted: {"Interrupted", plain},
+	}[outcome], badge{string(outcome), plain})
+}
+
+func (n notes) commit(hash string, now time.Time) *commitView {
+	if hash == "" {
+		return nil
+	}
+	known := n.commits[hash]
+	v := &commitView{Hash: hash, Subject: known.Subject, Body: known.Body, Author: known.Author, State: badge{"Not applied", warn}}
+	if !known.Time.IsZero() {
+		v.When = ago(known.Time, now)
+	}
+	switch hash {
+	case n.cluster.Completed:
+		v.State = badge{"Applied", good}
+	case n.cluster.Accepted:
+		v.State = badge{"Not finished", busy}
+	}
+	return v
+}
+
+func (n notes) waiting() *waitingView {
+	// Once its commit is accepted, a plan waits no more, though the pass that applies it may last long.
+	if n.last == nil || len(n.last.Refusals) == 0 || len(n.steps) > 0 && n.cluster.Accepted == cmp.Or(n.head, n.last.Commit) {
+		return nil
+	}
+	v := &waitingView{Refusals: n.last.Refusals, Approve: n.last.Plan, Steps: first(maxItems, n.refused)}
+	for _, refusal := range v.Refusals {
+		if !refusal.Approvable {
+			v.Approve = ""
+		}
+	}
+	return v
+}
+
+func (n notes) pass(pass state.Pass, now time.Time) passView {
+	var actions, troubles []string
+	counts := map[string]int{}
+	for _, step := range pass.Steps {
+		if counts[step.Action]++; counts[step.Action] == 1 {
+			actions = append(actions, step.Action)
+		}
+		if step.Status == state.StepFailed {
+			troubles = append(troubles, cmp.Or(step.Host, "cluster")+", "+progress{StepResult: step}.says())
+		}
+	}
+	for i, action := range actions {
+		actions[i] = fmt.Sprintf("%s × %d", action, counts[action])
+	}
+	for _, host := range pass.Hosts {
+		if host.Result == state.HostUnreachable || host.Result == state.HostUnhealthy {
+			troubles = append(troubles, fmt.Sprintf("%s, %s: %s", host.Name, host.Result, host.Cause))
+		}
+	}
+	return passView{
+		ID: fmt.Sprint("pass-", pass.Finished.UnixNano()), Commit: pass.Commit, Subject: n.commits[pass.Commit].Subject, Error: pass.Error,
+		Outcome: outcomeBadge(pass.Outcome), When: ago(pass.Finished, now), Took: exactly(pass.Finished.Sub(pass.Started)),
+		Steps: len(pass.Steps), Actions: actions, Refusals: pass.Refusals, Warnings: first(maxItems, pass.Warnings), Troubles: first(maxItems, troubles),
+	}
+}
+
+// expiries lists the first leaf to expire, and each CA.
+func (n notes) expiries(now time.Time) (all []expiryView) {
+	if leaves := n.expiryMetrics.Certificates; len(leaves) > 0 {
+		host := slices.MinFunc(slices.Sorted(maps.Keys(leaves)), func(a, b string) int { return leaves[a].Compare(leaves[b]) })
+		all = append(all, expiryView{Host: host, Left: expiry(leaves[host], now, certificateMargin)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.expiryMetrics.Authorities)) {
+		all = append(all, expiryView{Name: name, Left: expiry(n.expiryMetrics.Authorities[name], now, authorityMargin)})
+	}
+	return all
+}
+
+func (n notes) snapshot(now time.Time) age {
+	if n.expiryMetrics.Snapshot.IsZero() {
+		return age{}
+	}
+	newest := ago(n.expiryMetrics.Snapshot, now)
+	if n.expiryMetrics.Scheduled && now.Sub(newest.At) > oldSnapshot {
+		newest.Tone = warn
+	}
+	return newest
+}
