@@ -1,11 +1,11 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 
 	"go.yaml.in/yaml/v3"
-	sigsyaml "sigs.k8s.io/yaml"
 
 	"keelson.dev/keelson/spec/internal/document"
 )
@@ -41,7 +41,7 @@ func ParseGiven(name string, data []byte) (*Cluster, error) {
 	}
 	var cluster Cluster
 	if err := decode(newWalker(r).value(root, reflect.TypeFor[Cluster](), ""), &cluster); err != nil {
-		r.add("", "the file cannot be decoded: "+err.Error(), "shorten or simplify its longest keys")
+		r.add("", "the file cannot be decoded: "+err.Error(), "report this as a bug in Keelson")
 		return nil, r.err()
 	}
 	cluster.foldNames()
@@ -81,12 +81,14 @@ func (r *report) checkOutline(root *yaml.Node) bool {
 	return true
 }
 
-// decode fills the cluster from the walker's tree. Every scalar in it already
-// has its field's type, so sigs.k8s.io/yaml finds none to guess at.
+// decode fills the cluster from the walker's tree. The walker has reported every
+// unknown key with its line, and has given each scalar its field's type.
 func decode(tree jsonValue, cluster *Cluster) error {
 	data, err := json.Marshal(tree)
 	if err != nil {
 		return err
 	}
-	return sigsyaml.UnmarshalStrict(document.FromJSON(data), cluster)
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(cluster)
 }
