@@ -88,7 +88,7 @@ func (f *flags) ageIdentities() (identities []age.Identity, err error) {
 		if err != nil {
 			return nil, usagef("--age-identity: %w", err)
 		}
-		parsed, err := age.ParseIdentities(strings.NewReader(strings.TrimPrefix(string(data), "\ufeff")))
+		parsed, err := age.ParseIdentities(strings.NewReader(string(input.Text(data))))
 		if err != nil {
 			parsed = make([]age.Identity, 1)
 			parsed[0], err = agessh.ParseIdentity(data)

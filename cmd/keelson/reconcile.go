@@ -128,7 +128,7 @@ func secretOf(value, valueName, file, fileFlag string) (string, error) {
 		// The path is not quoted: it may be the secret, given by mistake.
 		return "", usagef("%s takes the path of a file that can be read: %w", fileFlag, failure.Err)
 	}
-	if value = strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")); value == "" {
+	if value = strings.TrimSpace(string(input.Text(data))); value == "" {
 		return "", usagef("the file of %s is empty", fileFlag)
 	}
 	return value, nil

@@ -7,6 +7,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 const (
@@ -22,7 +24,7 @@ var taggedSum = regexp.MustCompile(`^SHA2?-?256 ?\((.+)\) ?= (\S+)$`)
 // PGP armour around runc's list.
 func parseSums(text []byte) map[string]string {
 	sums := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(string(input.Text(text))) {
 		line = taggedSum.ReplaceAllString(strings.TrimSpace(line), "$2 $1")
 		digest, name, _ := strings.Cut(strings.Replace(line, "\t", " ", 1), " ")
 		if raw, err := hex.DecodeString(digest); err == nil && len(raw) == sha256.Size {

@@ -11,6 +11,7 @@ import (
 
 	xssh "golang.org/x/crypto/ssh"
 
+	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/internal/ssh"
 )
 
@@ -26,7 +27,7 @@ var signerLine = regexp.MustCompile(`^("[^"]*"|\S+)\s+(.+)$`)
 
 func parseAllowedSigners(text string) ([]allowedSigner, error) {
 	var signers []allowedSigner
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+	for i, line := range strings.Split(string(input.Text([]byte(text))), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

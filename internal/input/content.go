@@ -34,7 +34,7 @@ var ciphers = []signature{
 
 // CheckContent refuses what a tool has put in a file's place: a pointer to it, or its ciphertext.
 func CheckContent(data []byte) error {
-	text := bytes.TrimLeft(data, "\ufeff \t\r\n")
+	text := bytes.TrimLeft(Text(data), " \t\r\n")
 	for _, pointer := range pointers {
 		if len(data) < pointerSize && bytes.HasPrefix(text, []byte(pointer.start)) {
 			return fmt.Errorf("the file is kept in %s, which Keelson does not fetch; commit the file itself", pointer.tool)

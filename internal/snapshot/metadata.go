@@ -1,9 +1,10 @@
 package snapshot
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"keelson.dev/keelson/internal/input"
 )
 
 const formatVersion = 2
@@ -43,7 +44,7 @@ func (m metadata) encode() ([]byte, error) {
 }
 
 func decodeMetadata(data []byte) (metadata, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = input.Text(data)
 	// The version is read alone first: a newer format may change any other field.
 	var head struct {
 		FormatVersion int `json:"formatVersion"`

@@ -1,7 +1,6 @@
 package ssh
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,8 +18,7 @@ const (
 	maxIncludeDepth = 8
 	// The library gives up on a Match that it does not know, and reads patterns
 	// unlike OpenSSH. Behind this prefix it hands such lines to us instead.
-	ownPrefix     = "keelson"
-	byteOrderMark = "\ufeff"
+	ownPrefix = "keelson"
 )
 
 var (
@@ -90,7 +88,7 @@ func (c configFile) collect(path, alias string, found settings, depth int) error
 	if err != nil {
 		return fmt.Errorf("read the SSH config: %w", err)
 	}
-	parsed, err := ssh_config.DecodeBytes(ownLine.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte(ownPrefix+"$1")))
+	parsed, err := ssh_config.DecodeBytes(ownLine.ReplaceAll(input.Text(text), []byte(ownPrefix+"$1")))
 	if err != nil {
 		return fmt.Errorf("SSH config %s: %w", path, err)
 	}

@@ -70,7 +70,7 @@ func (k *keyring) read(file string) identity {
 }
 
 func (k *keyring) parse(file string, text []byte) identity {
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	text = input.Text(text)
 	signer, err := ssh.ParsePrivateKey(text)
 	if err == nil {
 		return identity{public: signer.PublicKey(), signer: signer}

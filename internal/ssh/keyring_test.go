@@ -153,9 +153,9 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	f := newFixture(t)
 	s := f.serve(&server{})
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
-	f.write("key", byteOrderMark+crlf(encodeKey(f.key)))
+	f.write("key", "\ufeff"+crlf(encodeKey(f.key)))
 	f.write("known_hosts", crlf(f.read("known_hosts")))
-	f.write("config", byteOrderMark+crlf("User deploy\nHost web\n  HostName 127.0.0.1\n"))
+	f.write("config", "\ufeff"+crlf("User deploy\nHost web\n  HostName 127.0.0.1\n"))
 	target := s.target()
 	target.Address, target.SSH.User = "web", ""
 	route, err := f.pool().route(target)

@@ -2,13 +2,15 @@ package document
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // plainText turns a file into UTF-8 with Unix line ends.
@@ -16,11 +18,11 @@ func plainText(data []byte) ([]byte, *Fault) {
 	if len(data) > MaxBytes {
 		return nil, &Fault{0, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxBytes>>20), "check that it is the right file"}
 	}
-	text, fault := fromUTF16(data)
+	text, fault := toUTF8(data)
 	if fault != nil {
 		return nil, fault
 	}
-	text = bytes.TrimLeft(text, "\ufeff")
+	text = bytes.TrimLeft(text, "\ufeff")         // each conversion may have added a mark
 	text = bytes.TrimSuffix(text, []byte("\x1a")) // the end-of-file mark of Windows' copy
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
@@ -37,28 +39,24 @@ func plainText(data []byte) ([]byte, *Fault) {
 	return text, nil
 }
 
-// fromUTF16 knows UTF-16 by its byte-order mark, or by the zero byte that
+// toUTF8 knows UTF-16 by its byte-order mark, or by the zero byte that
 // stands beside a first character from ASCII.
-func fromUTF16(data []byte) ([]byte, *Fault) {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-		return data, nil
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	default:
-		return data, nil
+func toUTF8(data []byte) ([]byte, *Fault) {
+	var unmarked transform.Transformer = transform.Nop
+	wide := bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
+	if len(data) >= 2 && (data[0] == 0) != (data[1] == 0) {
+		order := xunicode.LittleEndian
+		if data[0] == 0 {
+			order = xunicode.BigEndian
+		}
+		unmarked = xunicode.UTF16(order, xunicode.IgnoreBOM).NewDecoder()
+		wide = true
 	}
-	if len(data)%2 != 0 {
+	text, _, err := transform.Bytes(xunicode.BOMOverride(unmarked), data)
+	if err != nil || wide && len(data)%2 != 0 {
 		return nil, &Fault{0, "the file starts as UTF-16 and ends in half a character", "save it as UTF-8"}
 	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units))), nil
+	return text, nil
 }
 
 func lineFault(number int, line []byte) *Fault {
