@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -66,12 +67,7 @@ func (c Components) canonical() Components {
 		if len(component.ExtraArgs)+len(component.Config)+len(component.Files) == 0 {
 			continue
 		}
-		if written := component.ExtraArgs; written != nil {
-			component.ExtraArgs = make(map[string]ArgValues, len(written))
-			for flag, values := range written {
-				component.ExtraArgs[flagName(flag)] = values
-			}
-		}
+		component = component.withFlagNames()
 		for i := range component.Files {
 			component.Files[i].Source = cleanPath(component.Files[i].Source)
 		}
@@ -82,6 +78,17 @@ func (c Components) canonical() Components {
 		return nil
 	}
 	return result
+}
+
+// withFlagNames gives each flag its one spelling.
+func (c Component) withFlagNames() Component {
+	if written := c.ExtraArgs; written != nil {
+		c.ExtraArgs = make(map[string]ArgValues, len(written))
+		for _, flag := range slices.Sorted(maps.Keys(written)) {
+			c.ExtraArgs[flagName(flag)] = written[flag]
+		}
+	}
+	return c
 }
 
 // UnmarshalJSON implements json.Unmarshaler. It drops the layout of Config's

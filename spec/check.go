@@ -59,12 +59,13 @@ func (r *report) checkCluster(c *Cluster) {
 	r.checkAPI(c)
 	r.checkNetwork(c)
 	r.checkDataDirs(c.DataDirs)
-	r.checkComponents("components", c.Components, c.DataDirs)
+	r.checkComponents("components", c, c.Components)
 	r.checkPackages(&c.Packages)
 	r.checkHooks(c.Hooks)
 	r.checkAddons(c.Addons)
 	r.checkHosts(c)
 	r.checkFileClashes(c)
+	r.checkControlPlane(c)
 }
 
 func (r *report) checkVersion(at keyPath, version Version, product string, major, minor int) {

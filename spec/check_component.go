@@ -11,13 +11,14 @@ import (
 
 var flagSyntax = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9.]*$`)
 
-func (r *report) checkComponents(at keyPath, components Components, dirs DataDirs) {
+func (r *report) checkComponents(at keyPath, c *Cluster, components Components) {
 	for _, name := range componentNames() {
 		if component, set := components[name]; set {
 			at := at.key(string(name))
 			r.checkFlags(at.key("extraArgs"), name, component.ExtraArgs)
-			r.checkConfig(at.key("config"), name, component.Config)
-			r.checkFiles(at.key("files"), component.Files, dirs)
+			r.checkConfig(at.key("config"), name, component, c.Kubernetes.Version)
+			r.checkValues(at, c, name, component)
+			r.checkFiles(at.key("files"), component.Files, c.DataDirs)
 		}
 	}
 }
@@ -26,11 +27,18 @@ func (r *report) checkFlags(at keyPath, component ComponentName, args map[string
 	taken := firstUses{}
 	for _, written := range slices.Sorted(maps.Keys(args)) {
 		at, flag := at.key(written), flagName(written)
-		switch remedy, owned := ownedFlag(component, flag); {
+		own, isOwned := findSetting(component, classOwned, flagSetting(flag))
+		idle, isIgnored := findSetting(component, classIgnored, flagSetting(flag))
+		switch {
 		case !flagSyntax.MatchString(flag):
 			r.add(at, "this is not a flag's name", "write NAME: VALUE, with the name in letters, digits and dashes")
-		case owned:
-			r.add(at, "Keelson must own this flag of "+string(component), remedy)
+		case isOwned:
+			r.add(at, "Keelson must own this flag of "+string(component), own.remedy)
+		case isIgnored:
+			r.add(at, string(component)+" ignores this flag beside its configuration file",
+				"set "+string(idle.instead)+" under config")
+		case isConfigKey(component, flag):
+			r.add(at, "this is a key of the configuration file, and no flag", "move it under config")
 		default:
 			taken.claim(r, at, flag, "the flag --"+flag, "give it once, with a list of values")
 		}
@@ -38,22 +46,34 @@ func (r *report) checkFlags(at keyPath, component ComponentName, args map[string
 	}
 }
 
-func (r *report) checkConfig(at keyPath, component ComponentName, config map[string]json.RawMessage) {
-	if len(config) == 0 {
+// isConfigKey relies on flags being in lower case.
+func isConfigKey(component ComponentName, flag string) bool {
+	t := configType(component)
+	return t != nil && flag != strings.ToLower(flag) && configKeys(t)[flag] != nil
+}
+
+func (r *report) checkConfig(at keyPath, name ComponentName, custom Component, version Version) {
+	if len(custom.Config) == 0 {
 		return
 	}
-	if !slices.Contains([]ComponentName{ComponentKubelet, ComponentKubeProxy, ComponentScheduler}, component) {
-		r.add(at, string(component)+" takes no config; only kubelet, kube-proxy and kube-scheduler do", "use extraArgs, with files for a file that a flag names")
+	t := configType(name)
+	if t == nil {
+		r.add(at, string(name)+" takes no config; only kubelet, kube-proxy and kube-scheduler do",
+			"use extraArgs, with files for a file that a flag names")
 		return
 	}
-	for _, setting := range ownedConfig(component) {
-		for _, key := range setting.names {
-			if r.given(at.key(key)) {
-				r.add(at.key(key), "Keelson must own this setting of "+string(component), setting.remedy)
+	for _, row := range settingsOf(name, classOwned) {
+		for _, key := range row.names {
+			if _, isFlag := key.flag(); isFlag {
+				continue
 			}
-			r.checkSections(at, config, key)
+			if custom.values(key) != nil {
+				r.refuse(at.key(string(key)), "Keelson must own this setting of "+string(name), row.remedy)
+			}
+			r.checkSections(at, custom.Config, string(key))
 		}
 	}
+	configChecker{r, name, version.Minor > configMinor}.section(at, custom.Config, t)
 }
 
 // checkSections refuses a value that would replace a section in which Keelson keeps a setting.
@@ -66,7 +86,7 @@ func (r *report) checkSections(at keyPath, config map[string]json.RawMessage, ow
 		}
 		at, config = at.key(name), nil
 		if json.Unmarshal(value, &config) != nil || config == nil {
-			r.add(at, "this is not a map, and would replace Keelson's "+ownedKey, "give it keys, or delete it")
+			r.refuse(at, "this is not a map, and would replace Keelson's "+ownedKey, "give it keys, or delete it")
 			return
 		}
 	}

@@ -49,7 +49,7 @@ func (r *report) checkHosts(c *Cluster) {
 			r.checkLine(at.key("image"), host.Image)
 		}
 		r.checkNodeSettings(at, host)
-		r.checkComponents(at.key("components"), host.Components, c.DataDirs)
+		r.checkComponents(at.key("components"), c, host.Components)
 	}
 	r.checkRolesHeld(c)
 }

@@ -120,3 +120,13 @@ func (r *report) checkDataDirs(dirs DataDirs) {
 		}
 	}
 }
+
+// ownedFiles lists what Keelson writes in folders that the file may use too.
+func ownedFiles() []string {
+	return []string{
+		"/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/kubelet.conf", "/etc/kubernetes/proxy.conf",
+		"/etc/kubernetes/scheduler.conf", "/etc/kubernetes/encryption.yaml", "/etc/kubernetes/kubelet.yaml",
+		"/etc/kubernetes/kube-proxy.yaml", "/etc/kubernetes/scheduler.yaml",
+		"/etc/containerd/config.toml", "/etc/cni/net.d/10-keelson.conflist", "/etc/sysctl.d/99-zz-keelson.conf",
+	}
+}

@@ -23,7 +23,7 @@ type Component struct {
 	// Flags, with or without their dashes. A list gives the flag once for each item. A value is one line. A host's setting
 	// overrides by flag.
 	//
-	// Parse drops the dashes. A flag replaces Keelson's own of the same name.
+	// Parse drops the dashes. Flags lays them over Keelson's own.
 	ExtraArgs map[string]ArgValues `json:"extraArgs,omitempty"`
 	// Merged into the configuration file of `kubelet`, `kube-proxy` or `kube-scheduler`. Maps merge, and lists replace. A
 	// host's setting overrides by key, at every depth.

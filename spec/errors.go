@@ -101,6 +101,12 @@ func (r *report) add(at keyPath, message, remedy string) {
 	}
 }
 
+// refuse is add for a value of which no more need be said.
+func (r *report) refuse(at keyPath, message, remedy string) {
+	r.add(at, message, remedy)
+	r.unread[at] = true
+}
+
 // reject reports a value that cannot be read.
 func (r *report) reject(at keyPath, message, remedy string) {
 	r.addAt(r.line(at), at, message, remedy)

@@ -42,7 +42,8 @@ func importFile(format importer.Format, name string, data []byte, options Import
 		return nil, unreadable(name, fault)
 	}
 	settings := importer.Options{MaxHosts: maxHosts, OwnedFlag: func(component, flag string) (string, bool) {
-		return ownedFlag(ComponentName(component), flag)
+		row, isOwned := findSetting(ComponentName(component), classOwned, flagSetting(flag))
+		return row.remedy, isOwned
 	}}
 	if !options.KubernetesVersion.IsZero() {
 		settings.Version = options.KubernetesVersion.String()

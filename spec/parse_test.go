@@ -98,7 +98,8 @@ func TestConfigKeepsItsTypes(t *testing.T) {
 		"yes": "true", "off": "false", `"no"`: `"no"`, "null": "null", "2025-01-02": `"2025-01-02"`,
 		"[]": "[]", "{}": "{}", "{b: [1, x], on: 2}": `{"b":[1,"x"],"on":2}`,
 	} {
-		cluster := parse(t, complete("components: {kubelet: {config: {key: "+written+"}}}"))
+		// Only a release after the linked types may have a key that takes anything.
+		cluster := parse(t, complete("kubernetes: {version: 1.99.0}\ncomponents: {kubelet: {config: {key: "+written+"}}}"))
 		expect.Same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
 	}
 }

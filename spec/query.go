@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Host finds a host by name. It relies on the order that Parse gives.
@@ -22,11 +21,14 @@ func (c *Cluster) Host(name string) (Host, bool) {
 // by name, configuration key by key at every depth, and files by path. The
 // result's maps and file list are the caller's own.
 func (c *Cluster) Component(host Host, name ComponentName) Component {
-	base, over := c.Components[name], host.Components[name]
+	return c.Components[name].under(host.Components[name])
+}
+
+func (c Component) under(over Component) Component {
 	return Component{
-		ExtraArgs: overlay(base.ExtraArgs, over.ExtraArgs, func(_, over ArgValues) ArgValues { return over }),
-		Config:    overlay(base.Config, over.Config, mergeJSON),
-		Files:     overlayFiles(base.Files, over.Files),
+		ExtraArgs: overlay(c.ExtraArgs, over.ExtraArgs, func(_, over ArgValues) ArgValues { return over }),
+		Config:    overlay(c.Config, over.Config, mergeJSON),
+		Files:     overlayFiles(c.Files, over.Files),
 	}
 }
 
@@ -132,9 +134,6 @@ func (c *Cluster) Warnings() (warnings []string) {
 	if proxy := c.Network.KubeProxy; proxy != nil && !*proxy && c.Network.Plugin == PluginRouted {
 		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; turn it on, or bring a replacement as an add-on")
 	}
-	if flags := c.ignoredProxyFlags(); len(flags) > 0 {
-		warnings = append(warnings, "kube-proxy ignores --"+strings.Join(flags, ", --")+" beside its configuration file; set the same under config")
-	}
 	for _, host := range c.Hosts {
 		for _, name := range componentNames() {
 			if _, set := host.Components[name]; set && !c.runs(host.Roles, name) {
@@ -143,18 +142,6 @@ func (c *Cluster) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// ignoredProxyFlags lists kube-proxy's extra flags, but for those that it heeds beside a file.
-func (c *Cluster) ignoredProxyFlags() []string {
-	flags := slices.Collect(maps.Keys(c.Components[ComponentKubeProxy].ExtraArgs))
-	for _, host := range c.Hosts {
-		flags = slices.AppendSeq(flags, maps.Keys(host.Components[ComponentKubeProxy].ExtraArgs))
-	}
-	slices.Sort(flags)
-	return slices.DeleteFunc(slices.Compact(flags), func(flag string) bool {
-		return strings.HasPrefix(flag, "log") || slices.Contains([]string{"v", "vmodule", "master"}, flag)
-	})
 }
 
 func (c *Cluster) roleCounts() map[Role]int {

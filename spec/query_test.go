@@ -56,10 +56,9 @@ func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
 		first + "roles: etcd}":         "2 etcd hosts survive no more failures than 1",
 		first + "roles: loadbalancer}": "api.endpoint is not set",
-		first + "roles: worker, components: {etcd: {extraArgs: {a: b}}}}":   "host b has settings for etcd",
-		"hosts: [{name: a, address: a, roles: [etcd, controlplane]}]":       "no host is a worker",
-		"components: {kube-proxy: {extraArgs: {--v: 2, proxy-mode: ipvs}}}": "ignores --proxy-mode beside",
-		"network: {kubeProxy: false}":                                       "nothing serves Services",
+		first + "roles: worker, components: {etcd: {extraArgs: {a: b}}}}": "host b has settings for etcd",
+		"hosts: [{name: a, address: a, roles: [etcd, controlplane]}]":     "no host is a worker",
+		"network: {kubeProxy: false}":                                     "nothing serves Services",
 	} {
 		if got := parse(t, complete(text)).Warnings(); len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("want only %q, got %q", want, got)

@@ -84,10 +84,10 @@ func TestFreeTextIsKeptExactly(t *testing.T) {
 		text := texts.Draw(r, "text")
 		cluster := parse(t, withText(`x-text: &text TEXT
 hooks: [{name: a, when: pre-join, run: *text, env: {A: *text}}]
-components: {kubelet: {config: {a: *text}}}
+components: {kubelet: {config: {providerID: *text}}}
 hosts: [{name: a, address: a, roles: [etcd, controlplane], annotations: {a: *text}}]`, text))
 		var setting string
-		if err := json.Unmarshal(cluster.Components["kubelet"].Config["a"], &setting); err != nil {
+		if err := json.Unmarshal(cluster.Components["kubelet"].Config["providerID"], &setting); err != nil {
 			r.Fatal(err)
 		}
 		expect.Same(t, []string{text, text, text, text}, []string{cluster.Hooks[0].Run, cluster.Hooks[0].Env["A"].Text, cluster.Hosts[0].Annotations["a"], setting})

@@ -75,7 +75,7 @@ func (l *Layout) apiServer(machine Machine) Component {
 		"kubelet-client-key":                 toKubelet.KeyPath(),
 		"kubelet-preferred-address-types":    "InternalIP",
 		"service-cluster-ip-range":           l.Spec.Network.ServiceCIDR.String(),
-		"service-account-issuer":             "https://kubernetes.default.svc." + l.Spec.Network.DNSDomain,
+		"service-account-issuer":             l.Spec.ServiceAccountIssuer(),
 		"service-account-key-file":           verifyKeys.Path,
 		"service-account-signing-key-file":   signingKey.Path,
 		"enable-aggregator-routing":          "true",
@@ -92,7 +92,8 @@ func (l *Layout) apiServer(machine Machine) Component {
 	}
 	binary := kubernetesBinary(APIServer, machine.ControlPlaneVersion)
 	unit := service{
-		Description: "Kubernetes API server", Program: binary.Path(), Args: args.with(l.custom(machine, APIServer)),
+		Description: "Kubernetes API server", Program: binary.Path(),
+		Args: args.with(APIServer, l.custom(machine, APIServer)),
 		Unit: []string{"After=" + Etcd.Unit()}, Critical: true,
 	}
 	keys := l.Keys.Encode(pki.KubernetesCA, pki.FrontProxyCA, pki.ServiceAccount, pki.Encryption)
@@ -138,7 +139,7 @@ func (l *Layout) controller(name Name, machine Machine, port int) (Component, fl
 func (l *Layout) controllerUnit(name Name, description string, machine Machine, args flags) File {
 	return service{
 		Description: description, Program: kubernetesBinary(name, machine.ControlPlaneVersion).Path(),
-		Args: args.with(l.custom(machine, name)), Unit: []string{"After=" + APIServer.Unit()}, Critical: true,
+		Args: args.with(name, l.custom(machine, name)), Unit: []string{"After=" + APIServer.Unit()}, Critical: true,
 	}.file(name, machine)
 }
 

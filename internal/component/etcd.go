@@ -71,7 +71,7 @@ func (l *Layout) etcd(machine Machine) Component {
 	binaries := etcdBinaries(machine.EtcdVersion)
 	custom := tuneEtcd(l.custom(machine, Etcd), machine.EtcdVersion)
 	unit := service{
-		Description: "etcd", Program: binaries[0].Path(), Args: args.with(custom), Critical: true,
+		Description: "etcd", Program: binaries[0].Path(), Args: args.with(Etcd, custom), Critical: true,
 		Unit: []string{"RequiresMountsFor=" + quote.Unit(dataDir)},
 		Service: []string{
 			"EnvironmentFile=-" + BootstrapPath,

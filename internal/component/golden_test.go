@@ -31,10 +31,11 @@ func systems() map[string]*world {
 
 	ubuntu := newWorld(`components:
   kube-apiserver:
-    extraArgs: {profiling: true, api-audiences: [b, a]}
+    extraArgs: {profiling: true, api-audiences: [b, a], enable-admission-plugins: AlwaysPullImages,
+      authorization-config: /etc/kubernetes/authorization.yaml}
     files: [{path: /etc/kubernetes/audit.yaml, source: audit.yaml}, {path: /etc/kubernetes/tokens.csv, fromEnv: KEELSON_SECRET_A}]
   kube-scheduler: {config: {clientConnection: {qps: 100}}}
-  kubelet: {config: {maxPods: 200, authentication: {webhook: {cacheTTL: 1m}}}}
+  kubelet: {config: {maxPods: 200, authentication: {webhook: {cacheTTL: 1m}}, evictionHard: {memory.available: 500Mi}}}
   kube-proxy: {config: {mode: nftables, healthzBindAddress: "0.0.0.0:20256"}}`)
 	ubuntu.machine.System = facts.System{
 		Arch: "amd64", Family: facts.Debian, Systemd: true, ResolvedStub: true,

@@ -45,7 +45,7 @@ func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
 func (l *Layout) volumePluginDir() string { return l.Spec.DataDirs.Kubelet + "/volumeplugins" }
 
 func (l *Layout) kubelet(machine Machine) Component {
-	host, custom := machine.Entry, l.custom(machine, Kubelet)
+	host, custom := machine.Entry, withEvictionDefaults(l.custom(machine, Kubelet))
 	client := l.leaf("kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true})
 	serving := l.leaf("kubelet", pki.Leaf{Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()}}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
@@ -77,7 +77,8 @@ func (l *Layout) kubelet(machine Machine) Component {
 	}
 	binary := kubernetesBinary(Kubelet, machine.AgentVersion)
 	unit := service{
-		Description: "Kubernetes kubelet", Program: binary.Path(), Args: args.with(custom), Variable: "KUBELET_REGISTRATION",
+		Description: "Kubernetes kubelet", Program: binary.Path(), Args: args.with(Kubelet, custom),
+		Variable: "KUBELET_REGISTRATION",
 		Unit: []string{
 			"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
 			"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
@@ -89,6 +90,27 @@ func (l *Layout) kubelet(machine Machine) Component {
 		Files:  []File{unit.file(Kubelet, machine), config, access, l.shared.ca, environment},
 		Health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
 	}
+}
+
+// withEvictionDefaults spells out every threshold where the file gives some, since the kubelet turns off
+// those that are left out. Where it gives none, the release's own defaults hold.
+func withEvictionDefaults(custom spec.Component) spec.Component {
+	thresholds := custom.EvictionHard()
+	if custom.Config["evictionHard"] != nil {
+		// A map of strings always encodes.
+		custom.Config["evictionHard"], _ = json.Marshal(thresholds)
+	}
+	if given := custom.ExtraArgs["eviction-hard"]; given != nil {
+		var all spec.ArgValues
+		for _, signal := range slices.Sorted(maps.Keys(thresholds)) {
+			if !strings.Contains(strings.Join(given, ","), signal) {
+				all = append(all, signal+"<"+thresholds[signal])
+			}
+		}
+		// The given text stays, so that the kubelet refuses a mistake in it.
+		custom.ExtraArgs["eviction-hard"] = spec.ArgValues{strings.Join(append(all, given...), ",")}
+	}
+	return custom
 }
 
 // StaleCheckpoints lists the kubelet's checkpoints that were written under
@@ -120,7 +142,8 @@ func (l *Layout) kubeProxy(machine Machine) Component {
 	}{access.Path, machine.Entry.Name, machine.Entry.InternalAddress.String(), l.Spec.Network.PodCIDR.String(), machine.System.Container}), custom))
 	binary := kubernetesBinary(KubeProxy, machine.AgentVersion)
 	unit := service{
-		Description: "Kubernetes Service proxy", Program: binary.Path(), Args: flags{"config": config.Path}.with(custom),
+		Description: "Kubernetes Service proxy", Program: binary.Path(),
+		Args: flags{"config": config.Path}.with(KubeProxy, custom),
 		Unit: []string{"After=" + System.Unit() + " " + Proxy.Unit()},
 	}
 	return Component{

@@ -55,12 +55,8 @@ func (s service) file(name Name, machine Machine) File {
 type flags map[string]string
 
 // with lays the file's extra arguments over these, and gives them in a fixed order.
-func (f flags) with(custom spec.Component) []string {
-	all := make(map[string]spec.ArgValues, len(f)+len(custom.ExtraArgs))
-	for name, value := range f {
-		all[name] = spec.ArgValues{value}
-	}
-	maps.Copy(all, custom.ExtraArgs)
+func (f flags) with(component Name, custom spec.Component) []string {
+	all := custom.Flags(spec.ComponentName(component), f)
 	args := make([]string, 0, len(all))
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		for _, value := range all[name] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -79,19 +80,19 @@ func ImageDir(dirs spec.DataDirs) string { return cmp.Or(dirs.Containerd, "/var/
 // disks warns of each file system once, however many folders are on it.
 func (s *Site) disks(h host) (found Findings) {
 	dirs, node, kubelet := s.cluster.DataDirs, spec.IsNode(h.Roles), s.cluster.Component(h.Host, spec.ComponentKubelet)
-	evicts := !sets(kubelet, "eviction-hard", "evictionHard")
+	thresholds := kubelet.EvictionHard()
 	said := map[string]Result{}
 	for _, folder := range []struct {
 		path string
 		// unfilled is set while what must be written there has not been.
 		used, unfilled bool
-		// evictsAt is the kubelet's default threshold, in percent.
+		// evictsAt is the kubelet's threshold, in percent.
 		evictsAt uint64
 	}{
 		{component.BinaryDir, node, len(h.have.Binaries) == 0, 0},
 		{dirs.Etcd, h.Has(spec.RoleEtcd), !h.have.EtcdData, 0},
-		{dirs.Kubelet, node, false, 10},
-		{ImageDir(dirs), node, false, 15},
+		{dirs.Kubelet, node, false, percent(thresholds["nodefs.available"])},
+		{ImageDir(dirs), node, false, percent(thresholds["imagefs.available"])},
 	} {
 		disk, known := h.have.Fitness.Disks[folder.path]
 		if !known || !folder.used || said[disk.ID] == Failed {
@@ -103,7 +104,7 @@ func (s *Site) disks(h host) (found Findings) {
 			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", folder.path, size(disk.Free))
 		case said[disk.ID] == Warning:
 			continue
-		case evicts && disk.Available < disk.Size/100*folder.evictsAt:
+		case disk.Available < disk.Size/100*folder.evictsAt:
 			found.add(Disk, Warning, remedy, "the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
 				folder.path, size(disk.Available), size(disk.Size), folder.evictsAt)
 		case disk.Available < ampleSpace:
@@ -114,6 +115,16 @@ func (s *Site) disks(h host) (found Findings) {
 		said[disk.ID] = found[len(found)-1].Result
 	}
 	return found
+}
+
+// percent is 0 for a threshold that is no whole percentage, and for 100%, which also turns eviction off.
+func percent(threshold string) uint64 {
+	digits, isShare := strings.CutSuffix(threshold, "%")
+	share, err := strconv.ParseUint(digits, 10, 64)
+	if !isShare || err != nil || share >= 100 {
+		return 0
+	}
+	return share
 }
 
 // sets reports whether the cluster file gives a component one of these flags or settings.

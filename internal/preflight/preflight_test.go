@@ -156,7 +156,8 @@ func TestChecks(t *testing.T) {
 		"a full disk":         {"", "cp", free(mib), "cp disk failed", "1 MiB free"},
 		"a member's full one": {"", "w", both(marked("prod", "w"), free(mib)), "w disk warning", "1 MiB free"},
 		"eviction":            {"", "w", free(12 * gib), "w disk warning", "below 15%"},
-		"eviction turned off": {"components: {kubelet: {config: {evictionHard: {memory.available: 20Mi}}}}", "w", free(3 * gib), "", ""},
+		"eviction turned off": {evictionHard("nodefs.available: 0%, imagefs.available: 0%"), "w", free(3 * gib), "", ""},
+		"another signal":      {evictionHard("memory.available: 20Mi"), "w", free(12 * gib), "w disk warning", "below 15%"},
 		"a small server":      {"", "cp", func(h *facts.Host) { h.Fitness.Memory = gib }, "cp memory warning", "1.0 GiB"},
 		"a small worker":      {"", "w", func(h *facts.Host) { h.Fitness.Memory = gib }, "", ""},
 		"a tiny worker":       {"", "w", func(h *facts.Host) { h.Fitness.Memory = 400 * mib }, "w memory warning", "400 MiB"},
@@ -228,4 +229,8 @@ func TestAClockFailsWhereCertificatesDo(t *testing.T) {
 	both(skewed(limit-time.Second), marked("prod", "cp"))(w.machines["cp"])
 	skewed(limit - time.Second)(w.machines["w"])
 	expect(t, w.site().Verdicts(nil), "cp clock failed, w clock warning", "")
+}
+
+func evictionHard(thresholds string) string {
+	return "components: {kubelet: {config: {evictionHard: {" + thresholds + "}}}}"
 }

@@ -144,7 +144,7 @@ const removedFlags = "network-plugin network-plugin-mtu cni-bin-dir cni-conf-dir
 	"pod-eviction-timeout horizontal-pod-autoscaler-use-rest-clients policy-config-file " +
 	"logtostderr alsologtostderr log-dir log-file log-file-max-size stderrthreshold"
 
-// usablePlugins keeps NodeRestriction, since the flag replaces Keelson's own.
+// usablePlugins starts with Keelson's own NodeRestriction, so that the flag is never left empty.
 func usablePlugins(given flag) string {
 	unusable := []string{"PodSecurityPolicy", "PodPreset", "SecurityContextDeny", "DenyEscalatingExec", "PersistentVolumeLabel", "Initializers",
 		"EventRateLimit", "ImagePolicyWebhook"}

@@ -135,7 +135,8 @@ etcd: {version: %s, %s}
 ssh: {user: ops}
 components: {
   # Lab hosts see how full the machine's disk is.
-  kubelet: {config: {evictionHard: {memory.available: 20Mi}, imageGCHighThresholdPercent: 100}},
+  kubelet: {config: {imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 20Mi,
+    nodefs.available: 0%%, nodefs.inodesFree: 0%%, imagefs.available: 0%%, imagefs.inodesFree: 0%%}}},
   %s
 }
 %s
