@@ -83,6 +83,7 @@ func load(tree fs.FS, name, label string) (*Bundle, error) {
 		}
 	}
 	problems = append(problems, checkAuthorities(label, cluster, files)...)
+	problems = append(problems, checkAccessFiles(label, cluster, files)...)
 	objects, err := addon.Load(tree, dir, cluster.WithDefaults().Addons)
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return nil, err
