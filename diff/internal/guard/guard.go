@@ -80,6 +80,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
+			componentSettings,
 			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
 	default:
 		guards = append(guards, stateMissing, foreignHost, staleCommit, approval)
