@@ -43,7 +43,7 @@ type running struct {
 // place is where the host gets a setting from: its own entry, or else the cluster's.
 func (c running) place(name settingName) keyPath {
 	own := c.cluster.Hosts[c.host].Components[c.name]
-	if name != "" && own.withFlagNames().values(name) != nil {
+	if own.withFlagNames().values(name) != nil {
 		return placeOf(keyPath("hosts").index(c.host).key("components").key(string(c.name)), own, name)
 	}
 	return placeOf(keyPath("components").key(string(c.name)), c.cluster.Components[c.name], name)
@@ -89,7 +89,8 @@ func (c *Cluster) instances(name ComponentName) (all []running) {
 func (c running) checkExclusions(report func(at keyPath, message, remedy string)) {
 	for _, flag := range slices.Sorted(maps.Keys(c.ExtraArgs)) {
 		if other := c.excluder(c.name, flagSetting(flag)); other != "" {
-			report(c.place(flagSetting(flag)), fmt.Sprintf("%s does not start with both this flag and %s", c.name, other),
+			report(c.place(flagSetting(flag)),
+				fmt.Sprintf("%s does not start with both this flag and %s", c.name, other),
 				"move the setting into the file that "+string(other)+" names")
 		}
 	}

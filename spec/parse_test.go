@@ -99,7 +99,8 @@ func TestConfigKeepsItsTypes(t *testing.T) {
 		"[]": "[]", "{}": "{}", "{b: [1, x], on: 2}": `{"b":[1,"x"],"on":2}`,
 	} {
 		// Only a release after the linked types may have a key that takes anything.
-		cluster := parse(t, complete("kubernetes: {version: 1.99.0}\ncomponents: {kubelet: {config: {key: "+written+"}}}"))
+		const later = "kubernetes: {version: 1.99.0}\n"
+		cluster := parse(t, complete(later+"components: {kubelet: {config: {key: "+written+"}}}"))
 		expect.Same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
 	}
 }

@@ -85,7 +85,8 @@ func apiServerSettings() []setting {
 
 		additive("--enable-admission-plugins --authorization-mode --requestheader-allowed-names " +
 			"--requestheader-username-headers --requestheader-group-headers --requestheader-extra-headers-prefix"),
-		exclusive("--authorization-config", "--authorization-mode --authorization-webhook-* --authorization-policy-file"),
+		exclusive("--authorization-config",
+			"--authorization-mode --authorization-webhook-* --authorization-policy-file"),
 		exclusive("--authentication-config", "--oidc-*"),
 
 		fixed("--etcd-prefix", "/registry", "the API would serve an empty cluster").

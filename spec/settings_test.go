@@ -68,7 +68,7 @@ func (list settingNames) inManual() string { return "`" + strings.Join(names(lis
 func (s setting) rule() string {
 	switch s.class {
 	case classRestricted:
-		return "Refused: " + strings.ReplaceAll(strings.ReplaceAll(s.refused.words, `""`, "an empty value"), `"`, "`") + "."
+		return "Refused: " + strings.NewReplacer(`""`, "an empty value", `"`, "`").Replace(s.refused.words) + "."
 	case classAdditive:
 		return "Adds to the defaults."
 	case classExclusive:

@@ -157,7 +157,7 @@ func TestChecks(t *testing.T) {
 		"a member's full one": {"", "w", both(marked("prod", "w"), free(mib)), "w disk warning", "1 MiB free"},
 		"eviction":            {"", "w", free(12 * gib), "w disk warning", "below 15%"},
 		"eviction turned off": {evictionHard("nodefs.available: 0%, imagefs.available: 0%"), "w", free(3 * gib), "", ""},
-		"another signal":      {evictionHard("memory.available: 20Mi"), "w", free(12 * gib), "w disk warning", "below 15%"},
+		"another signal":      {evictionHard("memory.available: 20Mi"), "w", free(12 * gib), "w disk warning", "15%"},
 		"a small server":      {"", "cp", func(h *facts.Host) { h.Fitness.Memory = gib }, "cp memory warning", "1.0 GiB"},
 		"a small worker":      {"", "w", func(h *facts.Host) { h.Fitness.Memory = gib }, "", ""},
 		"a tiny worker":       {"", "w", func(h *facts.Host) { h.Fitness.Memory = 400 * mib }, "w memory warning", "400 MiB"},

@@ -69,8 +69,8 @@ func settingObjection(change spec.SettingChange) Objection {
 	case spec.StageSkipped:
 		advice = "In one step, " + change.Why + ". Take a commit for each stage: " + change.Stages + "."
 	case spec.ValueDropped:
-		advice = "Tokens that rely on the old value stop working. Pods renew theirs within an hour, unless they ask for " +
-			"longer ones; those made by hand are never renewed. Approve once none is in use."
+		advice = "Tokens that rely on the old value stop working. Pods renew theirs within an hour, " +
+			"unless they ask for longer ones; those made by hand are never renewed. Approve once none is in use."
 	case spec.IssuedChanges:
 		advice = "The previous commit is not complete, so an API server may still reject new tokens. " +
 			"Let that commit finish first, or approve."
