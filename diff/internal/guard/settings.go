@@ -11,7 +11,8 @@ import (
 // componentSettings judges the flags and config keys that spec's table marks as fixed or staged.
 func componentSettings(c Change) (objections []Objection) {
 	accepted, completed := c.State.Accepted, c.State.Completed
-	if accepted.Digest == c.Digest {
+	// A new DNS domain is refused as such. The issuer follows it, and no stages would help.
+	if accepted.Digest == c.Digest || accepted.Spec.Network.DNSDomain != c.Target.Network.DNSDomain {
 		return nil
 	}
 	rolledOut := completed != nil && completed.Digest == accepted.Digest
