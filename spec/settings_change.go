@@ -136,7 +136,7 @@ func (s setting) givenIn(c *Cluster, component ComponentName) bool {
 func note(changes []SettingChange, hazard SettingHazard, from, to hostValue) []SettingChange {
 	for i, change := range changes {
 		if change.Hazard == hazard && change.From == from.text() && change.To == to.text() {
-			changes[i].Hosts = append(change.Hosts, to.host)
+			changes[i].Hosts = append(changes[i].Hosts, to.host)
 			return changes
 		}
 	}
