@@ -21,8 +21,9 @@ func TestLongSettings(t *testing.T) {
 		c.Components = "kube-apiserver: {files: [{path: /etc/kubernetes/access.yaml, source: access.yaml}], " +
 			"extraArgs: {etcd-prefix: /own, enable-admission-plugins: DenyServiceExternalIPs, " + flags + "}}"
 	}
-	c.Write("access.yaml", `{apiVersion: apiserver.config.k8s.io/v1beta1, kind: AuthorizationConfiguration,
-  authorizers: [{type: Node, name: node}, {type: RBAC, name: rbac}]}`)
+	c.Write("access.yaml", `apiVersion: apiserver.config.k8s.io/v1beta1
+kind: AuthorizationConfiguration
+authorizers: [{type: Node, name: node}, {type: RBAC, name: rbac}]`)
 	apiServer("")
 	c.Apply("create the cluster")
 	c.Kubeconfig()
