@@ -98,7 +98,9 @@ func TestConfigKeepsItsTypes(t *testing.T) {
 		"yes": "true", "off": "false", `"no"`: `"no"`, "null": "null", "2025-01-02": `"2025-01-02"`,
 		"[]": "[]", "{}": "{}", "{b: [1, x], on: 2}": `{"b":[1,"x"],"on":2}`,
 	} {
-		cluster := parse(t, complete("components: {kubelet: {config: {key: "+written+"}}}"))
+		// Only a release after the linked types may have a key that takes anything.
+		const later = "kubernetes: {version: 1.99.0}\n"
+		cluster := parse(t, complete(later+"components: {kubelet: {config: {key: "+written+"}}}"))
 		expect.Same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
 	}
 }
