@@ -111,7 +111,7 @@ func TestLongHandOver(t *testing.T) {
 		c.Commit("change a worker")
 		changesNothing(t, c, hosts, func() {
 			c.Start("reconcile", "--once", "--state", oldState).Exits(1, "a newer Keelson manages this host")
-			c.Start("destroy", "--yes", "--state", oldState).Exits(4, "a newer Keelson manages this host")
+			c.Start("destroy", "--yes", "--state", oldState).Exits(4, "clean-up owed")
 		})
 		c.Put(drive.Worker, "w")
 		c.Commit("take the change back")
