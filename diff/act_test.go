@@ -177,14 +177,14 @@ func (c *cluster) callAPI(s *step.Step) error {
 		node.OurCordon, node.Cordoned = node.OurCordon || !node.Cordoned, true
 		c.nodes[s.Host] = node
 		if step.Is[*op.Drain](s) {
-			return c.evictDaemons(s)
+			return errors.Join(c.evictPods(s), c.evictDaemons(s))
 		}
 	}
 	return nil
 }
 
 func (c *cluster) label(s *step.Step) {
-	node, meta := c.nodes[s.Host], component.NodeMeta(s.Machine.Entry, s.Machine.Roles)
+	node, meta := c.nodes[s.Host], s.Machine.NodeMeta()
 	node.Meta, node.Managed = meta, meta.Keys()
 	if !node.PodCIDR.IsValid() {
 		node.PodCIDR = s.Machine.PodCIDR
@@ -313,5 +313,16 @@ func (c *cluster) verify(s *step.Step, m *machine, names []component.Name) error
 	if step.Is[*op.Uncordon](s) {
 		c.uncordon(s.Host)
 	}
+	return nil
+}
+
+func (c *cluster) evictPods(s *step.Step) error {
+	approval := c.state.Cluster.Approval
+	for _, name := range c.pods[s.Host].Unmanaged() {
+		if !s.Op.(*op.Drain).Rollback && (approval == nil || !slices.Contains(approval.Guards["unmanaged-pods"], name)) {
+			return breach("nobody has approved the deletion of " + name)
+		}
+	}
+	delete(c.pods, s.Host)
 	return nil
 }

@@ -186,7 +186,7 @@ func (c *cluster) purge(s *step.Step, osds []state.OSD, excused func(*daemon) bo
 // evictDaemons is a drain's effect on Ceph.
 func (c *cluster) evictDaemons(s *step.Step) error {
 	for _, d := range c.daemonsOn(s.Host) {
-		if !d.Parked && !s.Op.(*op.Drain).IgnoresCeph && s.Layout.Spec.Storage.Ceph.On() {
+		if !d.Parked && !s.Op.(*op.Drain).Rollback && s.Layout.Spec.Storage.Ceph.On() {
 			return breach("it evicts " + d.String() + " without asking Ceph")
 		}
 		d.evicted = true

@@ -1,7 +1,11 @@
 package diff
 
 import (
+	"maps"
+	"slices"
+
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
@@ -102,9 +106,29 @@ func (s Situation) towards(goal Commit, followed bool) Input {
 	in := s.Input
 	in.Target, in.Secrets, in.RepairOnly = goal.Bundle, goal.Secrets, !followed
 	if !followed {
-		in.History = Descendant
+		in.History, in.Branch = Descendant, Branch{}
+		in.Seen.Hosts = byAcceptedLogins(in.Seen.Hosts)
 	}
 	return in
+}
+
+// byAcceptedLogins keeps repairs from using a login that has not been accepted.
+func byAcceptedLogins(hosts map[facts.Endpoint]facts.Host) map[facts.Endpoint]facts.Host {
+	accepted := maps.Clone(hosts)
+	for at, have := range hosts {
+		if have.AcceptedLoginProblem != "" {
+			accepted[at] = facts.Host{Access: facts.Denied, Problem: have.AcceptedLoginProblem}
+		}
+	}
+	return accepted
+}
+
+// PodsWanted names the Nodes whose pods must be added to the observation, before the decision is made again.
+func (d Decision) PodsWanted() []string {
+	if d.Proposed == nil {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Proposed.PodsWanted, d.Last.PodsWanted))))
 }
 
 // plan goes by a copy of the state in which a requested restore has begun.

@@ -30,6 +30,15 @@ func (s *scenario) event(verb, first, more string) (err error) {
 	case "destroy":
 		flags := strings.Fields(first + " " + more)
 		s.state.Apply(s.state.BeginDestroy(state.Request{Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks")}))
+	case "pod":
+		words := strings.Fields(more)
+		has := func(word string) bool { return slices.Contains(words, word) }
+		if s.pods == nil {
+			s.pods = map[string]facts.Pods{}
+		}
+		s.pods[first] = append(s.pods[first], facts.Pod{
+			Name: words[0], Unmanaged: has("unmanaged"), EmptyDir: has("empty-dir"), Unplaceable: has("unplaceable"),
+		})
 	case "give-up":
 		request, unbegun := s.state.Unbegun()
 		if !unbegun {

@@ -29,6 +29,8 @@ type (
 	Input = world.Input
 	// History is how one commit stands to another.
 	History = guard.History
+	// Branch is the branch that a pass follows.
+	Branch = world.Branch
 	// Plan is what to do, or why not.
 	Plan = graph.Plan
 	// Notice is a warning in a plan.

@@ -157,6 +157,9 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 		case strings.HasPrefix(word, "--for="):
 			in.Request = state.RequestKind(strings.TrimPrefix(word, "--for="))
 			in.RepairOnly = in.Request != state.RequestRestore
+		case strings.HasPrefix(word, "--on="), strings.HasPrefix(word, "--ref="):
+			flag, name, _ := strings.Cut(word, "=")
+			in.Branch = diff.Branch{Name: name, Named: flag == "--ref"}
 		case word == "--approve":
 			in.Approved = []string{s.refused}
 		case switches[word] != nil:

@@ -26,6 +26,7 @@ type world struct {
 	daemons   []*daemon
 	cephError bool
 	snapshots int
+	pods      map[string]facts.Pods
 	volumes   map[string][]string
 	space     space
 	blindness blindness
@@ -206,12 +207,12 @@ func (w *world) observe() facts.Observation {
 	}
 	if w.apiUp() {
 		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", knownObjects(w.objects)
-		seen.Storage = w.observeStorage()
+		seen.Storage, seen.Pods = w.observeStorage(), map[string]facts.Observed[facts.Pods]{}
 		for name, node := range w.nodes {
 			if node.Ready, node.Silent = ready[name], !ready[name]; node.Silent {
 				node.Problem = "the kubelet stopped reporting"
 			}
-			seen.Nodes[name] = node
+			seen.Nodes[name], seen.Pods[name] = node, facts.Known(w.pods[name])
 		}
 	}
 	w.measure(&seen.Etcd)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/state"
@@ -32,6 +33,7 @@ func (p *pass) situation(ctx context.Context) (s diff.Situation, err error) {
 	}
 	if _, followed := s.Goal(); followed {
 		s.History, err = p.history(ctx, p.target, current)
+		s.Branch = p.branch
 	}
 	return s, err
 }
@@ -62,7 +64,7 @@ func (p *pass) decide(ctx context.Context, s diff.Situation) (err error) {
 	if err := p.addRestore(ctx, &s); err != nil {
 		return err
 	}
-	decision, err := diff.Decide(s)
+	decision, err := decideWithPods(ctx, p.fleet, s)
 	if decision.Proposed == nil {
 		return err
 	}
@@ -71,6 +73,17 @@ func (p *pass) decide(ctx context.Context, s diff.Situation) (err error) {
 		p.record.Plan = decision.Proposed.ID
 	}
 	return cmp.Or(err, p.mayRunHooks(decision.Last))
+}
+
+// decideWithPods reads pods only where a plan means to drain, which spares every idle pass. fleet is nil offline.
+func decideWithPods(ctx context.Context, fleet *executor.Executor, s diff.Situation) (diff.Decision, error) {
+	decision, err := diff.Decide(s)
+	if wanted := decision.PodsWanted(); len(wanted) > 0 && fleet != nil {
+		goal, _ := s.Goal()
+		s.Seen.Pods = fleet.Pods(ctx, wanted, goal.Spec, s.Seen.Nodes)
+		return diff.Decide(s)
+	}
+	return decision, err
 }
 
 // admitted reports whether the hosts, as last seen, take this copy of the state for the current one.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/state"
 )
@@ -23,6 +24,8 @@ func (p *pass) fetch(ctx context.Context) {
 	_, p.record.Outage = errors.AsType[*git.UnreadableError](p.trouble)
 	if p.record.Commit = p.fetched; p.fetched != "" {
 		p.noteForcePush(ctx)
+		head, _ := p.source.LastHead()
+		p.branch = diff.Branch{Name: head.Branch, Named: p.options.Ref != "" || !p.source.IsCheckout()}
 	}
 	if p.trouble == nil {
 		p.trouble = p.usable(p.target.Spec)

@@ -45,6 +45,7 @@ type pass struct {
 
 	// fetched is the hash that the followed ref names, and forcePush the warning if it came there by one.
 	fetched, forcePush string
+	branch             diff.Branch
 
 	// target is the followed commit. Where it is nil, trouble may say why.
 	target  *bundle.Bundle
@@ -157,15 +158,21 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 		return false, err
 	}
 	accepted := p.writer.Snapshot()
+	yield, endWatch := p.watchHead(ctx)
 	results, err := p.fleet.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
-		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Progress: p.progress,
+		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Yield: yield, Progress: p.progress,
 	})
+	moved := endWatch()
 	p.clock.ran(plan.Steps, results)
 	p.noteSteps(plan, results)
 	p.notePreflight(plan)
 	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
 	p.settleBy = time.Time{}
+	if moved {
+		p.fetch(ctx)
+		p.showHead()
+	}
 	return true, errors.Join(err, p.dropCommitsOf(accepted))
 }
 

@@ -51,7 +51,12 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 	if err != nil {
 		return nil, err
 	}
-	decision, err := diff.Decide(diff.Situation{
+	var fleet *executor.Executor
+	if options.Base == "" && options.From == "" && !options.Offline {
+		// The observation has made it.
+		fleet, _ = r.executor()
+	}
+	decision, err := decideWithPods(ctx, fleet, diff.Situation{
 		Input: in, Followed: diff.Commit{Bundle: in.Target, Secrets: in.Secrets}, Preview: true,
 	})
 	if err != nil {

@@ -21,7 +21,11 @@ type Session struct {
 }
 
 // Hints tell a pass of a loop that there may be news. Any of them may be nil.
-type Hints struct{ Inbox, Commits, Calls <-chan struct{} }
+type Hints struct {
+	Inbox, Commits, Calls <-chan struct{}
+	// Interval is how often a long pass asks the repository by itself. With none, it stays on its commit.
+	Interval time.Duration
+}
 
 // Report is what became of a pass.
 type Report struct {

@@ -174,6 +174,8 @@ type Revision struct {
 	Render int `json:"render,omitempty"`
 	// Time is when the commit was made. It stands in for a history that is not at hand.
 	Time time.Time `json:"time,omitzero"`
+	// Branch is the last branch that was followed, where that is known.
+	Branch string `json:"branch,omitempty"`
 	// Recovered is set from a recovery until a commit passes the guards. Spec then only describes the cluster.
 	Recovered bool `json:"recovered,omitempty"`
 }
@@ -219,6 +221,11 @@ type Host struct {
 // Held lists the roles that the host holds, whatever their status, in the order of spec.Roles.
 func (h Host) Held() []spec.Role {
 	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return h.Roles[role] == "" })
+}
+
+// ImageDiffers reports whether an entry asks for another image than the host has. The first that it names is taken for that.
+func (h Host) ImageDiffers(entry spec.Host) bool {
+	return h.Image != "" && entry.Image != "" && entry.Image != h.Image
 }
 
 // With returns the host with a role's status set, or without the role for an empty status.

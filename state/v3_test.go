@@ -27,6 +27,7 @@ func v3State(t *testing.T) *State {
 		Earlier: []string{"n1", "n2"}, Sealed: true, Reached: map[string]uint64{"cp-1": 3},
 	}
 	want.Accepted.Render, want.Accepted.Time, want.Accepted.Recovered, want.Completed.Render = 1, at, true, 1
+	want.Accepted.Branch = "main"
 	host := want.Hosts["cp-1"]
 	host.Reboot, host.RebootRequest, host.Defragmented, host.Rewound = true, "r1", at, true
 	want.Hosts["cp-1"] = host

@@ -33,6 +33,11 @@ type Drift struct {
 // Any reports whether there is work to do.
 func (d Drift) Any() bool { return len(d.Reasons) > 0 }
 
+// Interrupts reports whether a service that runs must restart with new inputs.
+func (d Drift) Interrupts() bool {
+	return d.Changed && d.Running && d.Restart && !d.Reloads && d.Name != Snapshots
+}
+
 // Reason says in one line what differs.
 func (d Drift) Reason() string { return string(d.Name) + ": " + strings.Join(d.Reasons, ", ") }
 

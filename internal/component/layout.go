@@ -55,6 +55,8 @@ type Machine struct {
 	EtcdVersion, ControlPlaneVersion, AgentVersion spec.Version
 	Image                                          string
 	System                                         facts.System
+	// KeptTaints, unless nil, are put on the Node in place of the entry's.
+	KeptTaints []spec.Taint
 }
 
 // Names lists the components of a host with these roles, in the order in which they start.

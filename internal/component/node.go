@@ -152,3 +152,12 @@ func (l *Layout) kubeProxy(machine Machine) Component {
 		Health: Health{Port: portOf(custom, "", "healthzBindAddress", 10256), Path: "/livez"},
 	}
 }
+
+// NodeMeta is what the machine's Node is to carry now.
+func (m Machine) NodeMeta() facts.NodeMeta {
+	entry := m.Entry
+	if m.KeptTaints != nil {
+		entry.Taints = m.KeptTaints
+	}
+	return NodeMeta(entry, m.Roles)
+}

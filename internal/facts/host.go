@@ -60,6 +60,8 @@ type Host struct {
 	Epoch     state.Epoch
 	// Twin is set when the machine lacks the address in its marker, and another runs this host's services there.
 	Twin bool
+	// AcceptedLoginProblem is set when the facts come by a login that only the newest commit names.
+	AcceptedLoginProblem string
 	// Rewound is set when its disk is older than it has been, so that its etcd data must not be believed.
 	Rewound bool
 	// Foreign names a trace of another installer.

@@ -10,6 +10,8 @@ type Observation struct {
 	Nodes      map[string]Node
 	APIProblem string
 	Storage    Storage
+	// Pods has those of the Nodes that were asked about, which are those that a plan means to drain.
+	Pods map[string]Observed[Pods]
 	// Objects holds a digest of Keelson's fields in each of the state's add-on objects, and leaves out those that
 	// are known not to exist. It is nil when none was looked at.
 	Objects map[ObjectKey]Observed[string]

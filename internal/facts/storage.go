@@ -11,7 +11,7 @@ import (
 type Storage struct {
 	// Daemons lists Rook's Deployments by Node.
 	Daemons Observed[map[string][]Daemon]
-	// Volumes names bound local and hostPath PersistentVolumes by Node. Only Nodes that may go are asked about.
+	// Volumes names, by Node, the bound PersistentVolumes whose data is on it. Only Nodes that may go are asked about.
 	Volumes Observed[map[string][]string]
 }
 

@@ -7,8 +7,8 @@ import (
 
 // Description is what a commit says of itself. Others wrote it, and no signature need vouch for it.
 type Description struct {
-	Hash, Subject, Body, Author string
-	Time                        time.Time
+	Hash, Branch, Subject, Body, Author string
+	Time                                time.Time
 }
 
 // LastHead describes the commit that Head returned last, if it has returned any. It uses no network.
@@ -21,7 +21,7 @@ func (s *Source) LastHead() (Description, bool) {
 
 func (c *Commit) describe() *Description {
 	_, body := splitMessage(c.object.Message)
-	return &Description{Hash: c.Hash, Subject: c.Subject, Body: body, Author: printable(c.object.Author.Name), Time: c.Time}
+	return &Description{Hash: c.Hash, Branch: c.Branch, Subject: c.Subject, Body: body, Author: printable(c.object.Author.Name), Time: c.Time}
 }
 
 // splitMessage takes the first paragraph for the subject, as git does.

@@ -87,6 +87,11 @@ func (l local) resolve(ctx context.Context, wanted revision) (*Commit, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(candidates) == 1 && candidates[0].name == plumbing.HEAD.String() {
+		if head, err := readRef(dirs.own, plumbing.HEAD); err == nil && head.Type() == plumbing.SymbolicReference {
+			candidates[0].name = head.Target().String()
+		}
+	}
 	return wanted.resolve(l.objectsIn(dirs), candidates)
 }
 

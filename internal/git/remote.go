@@ -137,6 +137,11 @@ func (r *remote) fetch(ctx context.Context, wanted revision, how attempt) ([]can
 		return nil, err
 	}
 	tips := tipsFor(wanted, candidates, refs)
+	for _, link := range advertised.Capabilities.Get(capability.SymRef) {
+		if branch, isHead := strings.CutPrefix(link, "HEAD:"); isHead && wanted.name == "HEAD" && len(candidates) == 1 {
+			candidates = []candidate{{branch, candidates[0].hash}}
+		}
+	}
 	if len(tips) == 0 {
 		return nil, wanted.unknown()
 	}

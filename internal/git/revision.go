@@ -121,8 +121,14 @@ func (r revision) resolve(objects *objects, candidates []candidate) (*Commit, er
 	if err != nil {
 		return nil, err
 	}
+	var branch string
+	for _, candidate := range candidates {
+		if ref := plumbing.ReferenceName(candidate.name); ref.IsBranch() && len(r.steps) == 0 {
+			branch = ref.Short()
+		}
+	}
 	return &Commit{
-		Hash: commit.Hash.String(), Subject: subject(commit.Message), Time: commit.Committer.When,
+		Branch: branch, Hash: commit.Hash.String(), Subject: subject(commit.Message), Time: commit.Committer.When,
 		object: commit, objects: objects,
 	}, nil
 }

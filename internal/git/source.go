@@ -85,6 +85,8 @@ type repository interface {
 type Commit struct {
 	Hash    string
 	Subject string
+	// Branch is set where the revision was a branch, or the HEAD of a checkout that is on one.
+	Branch string
 	// Time is when it was committed.
 	Time time.Time
 
@@ -192,4 +194,10 @@ func (s *Source) IsShallow() bool { return s.repository.shallow() }
 // channel is never closed, and never fires for a remote.
 func (s *Source) Watch(ctx context.Context) (<-chan struct{}, error) {
 	return s.repository.watch(ctx, s.unwatched)
+}
+
+// IsCheckout reports whether the repository is on this machine, where HEAD is whatever someone has checked out.
+func (s *Source) IsCheckout() bool {
+	_, isLocal := s.repository.(local)
+	return isLocal
 }

@@ -51,7 +51,7 @@ type CephStop struct {
 
 func (*CephStop) Action(Target) Action { return "ceph-stop" }
 
-func (*CephStop) Effects(Target) Effects { return Effects{} }
+func (*CephStop) Effects(Target) Effects { return Effects{Interrupts: true} }
 
 // CephStart undoes CephStop.
 type CephStart struct {

@@ -15,6 +15,8 @@ type Configure struct {
 	Components []component.Name
 	// Inputs are the digests of what is rendered for them.
 	Inputs []string
+	// Restarts is set when a component that runs is restarted with new inputs.
+	Restarts bool
 	// Readdress is set when etcd must learn its member's new address.
 	Readdress   bool
 	StopsMember bool
@@ -23,7 +25,7 @@ type Configure struct {
 func (*Configure) Action(Target) Action { return ActionConfigure }
 
 func (o *Configure) Effects(Target) Effects {
-	return Effects{Sign: Changes, StopsMember: o.StopsMember}
+	return Effects{Sign: Changes, Interrupts: o.Restarts, StopsMember: o.StopsMember}
 }
 
 func (o *Configure) Key() string { return fmt.Sprint(o.Components, o.Inputs) }

@@ -29,12 +29,19 @@ func (*Fetch) Effects(Target) Effects { return Effects{} }
 // Stage puts packages, binaries and images on a host, and restarts nothing.
 type Stage struct {
 	defaults
+	// Packages are those that it installs on a member, where their scripts may restart services.
+	Packages   []string
 	Components []component.Name
 }
 
 func (*Stage) Action(Target) Action { return ActionStage }
 
-func (*Stage) Effects(Target) Effects { return Effects{} }
+func (o *Stage) Effects(Target) Effects {
+	if len(o.Packages) == 0 {
+		return Effects{}
+	}
+	return Effects{Sign: Changes, Interrupts: true}
+}
 
 // Prepare claims a host, stages it, and starts its container runtime.
 type Prepare struct {

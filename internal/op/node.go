@@ -33,13 +33,15 @@ type Drain struct {
 	defaults
 	// StopsMember is set when what follows takes an etcd member down, so that no pod moves in vain.
 	StopsMember bool
-	// IgnoresCeph is set in a rollback, where no operation on Ceph comes first.
-	IgnoresCeph bool
+	// Rollback is set where a join has failed. No operation on Ceph comes first then.
+	Rollback bool
+	// Unmanaged are the pods with no controller that it may delete. In a rollback, it may delete any.
+	Unmanaged []string
 }
 
 func (*Drain) Action(Target) Action { return "drain" }
 
-func (o *Drain) Effects(Target) Effects { return Effects{StopsMember: o.StopsMember} }
+func (o *Drain) Effects(Target) Effects { return Effects{Evicts: true, StopsMember: o.StopsMember} }
 
 // Uncordon verifies a host, and lets pods back onto it.
 type Uncordon struct {
@@ -61,7 +63,9 @@ type Reboot struct {
 
 func (*Reboot) Action(Target) Action { return "reboot" }
 
-func (o *Reboot) Effects(Target) Effects { return Effects{Sign: Changes, StopsMember: o.StopsMember} }
+func (o *Reboot) Effects(Target) Effects {
+	return Effects{Sign: Changes, Interrupts: true, StopsMember: o.StopsMember}
+}
 
 func (o *Reboot) Begin(on Target, current *state.State) state.Change {
 	return editHost(on, current, func(host *state.Host) { host.RebootFrom = o.BootID })
@@ -82,4 +86,4 @@ type Reimage struct {
 
 func (*Reimage) Action(Target) Action { return "reimage" }
 
-func (*Reimage) Effects(Target) Effects { return Effects{Sign: Changes} }
+func (*Reimage) Effects(Target) Effects { return Effects{Sign: Changes, Interrupts: true} }

@@ -62,9 +62,17 @@ const (
 // Effects are what an operation disturbs.
 type Effects struct {
 	Sign Sign
+	// Interrupts is set when what runs on the host may stop for a while. Such work waits for the
+	// maintenance window, and counts towards rollout.maxUnavailable.
+	Interrupts bool
+	// Evicts is set when pods have to leave.
+	Evicts bool
 	// StopsMember is set when an etcd member is down for a while.
 	StopsMember bool
 }
+
+// Disturbs reports whether workloads may notice the operation.
+func (e Effects) Disturbs() bool { return e.Interrupts || e.Evicts || e.StopsMember }
 
 // defaults is embedded by operations, for those of these methods that have nothing to say.
 type defaults struct{}

@@ -25,6 +25,8 @@ type Step struct {
 	Work state.Work
 	// NotAfter, if set, is when the maintenance window closes. From then on the step is skipped.
 	NotAfter time.Time
+	// Yields is set on a step that begins the change of a host, and so can be left for a newer commit to decide.
+	Yields bool
 	// Hooks for Pre run before the operation, and for Post after it.
 	Pre, Post []spec.Event
 }

@@ -23,7 +23,7 @@ func (s *Service) Loop(ctx context.Context) error {
 	defer stop()
 
 	hints := session.Watch(ctx)
-	hints.Calls = s.calls
+	hints.Calls, hints.Interval = s.calls, s.options.Interval
 	staleNodes := &staleNodeWatch{hints: make(chan struct{}, 1)}
 	defer staleNodes.end()
 	for ctx.Err() == nil {

@@ -33,7 +33,10 @@ type Builder struct {
 	// Due holds the work that is planned or backing off; other failures are forgotten.
 	Due     map[WorkItem]bool
 	Hazards Hazards
-	held    map[Hold]bool
+	// Evictions holds the pods of the Nodes that are to be drained, for the guards.
+	Evictions map[string]guard.Eviction
+	held      map[Hold]bool
+	turns     *turns
 }
 
 // WorkItem is one kind of work on one host, or with no host, on the cluster.
@@ -56,6 +59,7 @@ func New(in world.Input) *Builder {
 		World:  world.New(in),
 		Plan:   plan,
 		Behind: map[spec.Role]string{}, Due: map[WorkItem]bool{}, held: map[Hold]bool{},
+		Evictions: map[string]guard.Eviction{},
 	}
 }
 
@@ -69,7 +73,10 @@ func (b *Builder) Emit(h *world.Host, s *step.Step, needs ...*step.Step) *step.S
 		if s.Machine.Entry.Name == "" {
 			s.Machine = h.Machine(h.Record.Held())
 		}
-		needs, h.Last = append(slices.Clip(needs), h.Last), s
+		begins := s.Work == state.WorkRollout && !h.Drained && (s.Effects().Disturbs() || len(s.Pre) > 0)
+		s.Yields = begins || s.Effects().Evicts
+		needs = append(slices.Clip(needs), h.Last)
+		h.Last = s
 	}
 	for _, need := range needs {
 		if need != nil && !slices.Contains(s.Needs, need) {

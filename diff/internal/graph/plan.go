@@ -23,6 +23,9 @@ type Plan struct {
 	// Held is work that is due and is not in the plan.
 	Held    []Hold
 	Notices []Notice
+	// PodsWanted names the Nodes that are due to be drained, and whose pods were not observed.
+	// A plan that is to run must be made again with those.
+	PodsWanted []string
 	// WakeAt is when work that is deferred can be done, if any is.
 	WakeAt time.Time
 	// Requests are those that a pass would act on. The planner leaves them to its caller.

@@ -27,7 +27,7 @@ func approval(c Change) (objections []Objection) {
 				"With approval: always, every change waits for a person. Read the plan, and approve.")
 	case !slices.Contains(policies, spec.ApproveDestructive):
 	case len(losses) > 0:
-		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", list(losses))
+		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", List(losses))
 		objections[0].LiftedByRestore = !living && !loosens
 	case loosens:
 		objections = askApproval("approval", []string{"policy"}, "The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")

@@ -30,7 +30,7 @@ func reimageHook(c Change) []Objection {
 	var hosts []string
 	for _, h := range c.Hosts {
 		hooked := slices.ContainsFunc(c.Target.Hooks, func(hook spec.Hook) bool { return hook.Matches(spec.Reimage, h.Wanted) })
-		if h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image && !hooked {
+		if h.reimaged() && !hooked {
 			hosts = append(hosts, h.Entry.Name)
 		}
 	}
@@ -38,5 +38,5 @@ func reimageHook(c Change) []Objection {
 		return nil
 	}
 	return refuse("reimage-hook", hosts,
-		"The image of %s changes, and no hook has `when: reimage` for it. The host would be drained and never come back new. Add the hook, or put the image back.", list(hosts))
+		"The image of %s changes, and no hook has `when: reimage` for it. The host would be drained and never come back new. Add the hook, or put the image back.", List(hosts))
 }

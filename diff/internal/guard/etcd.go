@@ -27,13 +27,13 @@ func etcdReplaced(c Change) []Objection {
 		return nil
 	case !c.Quorum.Known():
 		return refuse("etcd-replaced", current, seen+"Their quorum is unknown (%s), so the data cannot be moved now; %s.",
-			list(current), c.Quorum.Why(), quorum.Advice(c.Quorum))
+			List(current), c.Quorum.Why(), quorum.Advice(c.Quorum))
 	case facts.Is(c.Quorum, false):
 		return refuse("etcd-replaced", current, seen+"They have no quorum, so the data cannot be moved. Bring them back; "+
 			"or keep one that has its data, and run `keelson etcd recover`; "+
-			"or run `keelson snapshot restore` to put a snapshot on the new hosts.", list(current))
+			"or run `keelson snapshot restore` to put a snapshot on the new hosts.", List(current))
 	}
-	return askApproval("etcd-replaced", current, seen+"Keep one of them, or approve, and the members are moved one at a time.", list(current))
+	return askApproval("etcd-replaced", current, seen+"Keep one of them, or approve, and the members are moved one at a time.", List(current))
 }
 
 // Hazard is something that cannot be done to a host's member, and why.
@@ -69,5 +69,5 @@ func lastControlPlane(c Change) []Objection {
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(c.LastAPIServers)))
 	return refuse("last-controlplane", hosts,
-		"The commit takes the control plane from %s, and no API server that stays is working. The cluster would have no API. Mend one that stays, or add a control-plane host under a new name.", list(hosts))
+		"The commit takes the control plane from %s, and no API server that stays is working. The cluster would have no API. Mend one that stays, or add a control-plane host under a new name.", List(hosts))
 }

@@ -33,6 +33,10 @@ type Change struct {
 	// LastAPIServers are the hosts whose removal would leave no working API server.
 	LastAPIServers []string
 	Pruned         []state.Object
+	// Evictions are the drains that are due, by host.
+	Evictions map[string]Eviction
+	// Branch is the checkout's, where that is followed only because no ref was named.
+	Branch string
 	// Purged lists the OSDs that Ceph is to forget, by host.
 	Purged map[string][]state.OSD
 }
@@ -58,7 +62,7 @@ type Host struct {
 func (h Host) wants(role spec.Role) bool { return slices.Contains(h.Wanted, role) }
 
 func (h Host) reimaged() bool {
-	return h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Entry.Image != "" && h.Entry.Image != h.Record.Image
+	return h.Wanted != nil && h.Record.Claimed && !h.Blank && h.Record.ImageDiffers(h.Entry)
 }
 
 // Objection is one guard's refusal.
@@ -77,13 +81,14 @@ func Check(change Change) []Objection {
 	switch phase := change.State.Cluster.Phase; {
 	case change.RepairOnly || phase == state.Destroying || phase == state.RollingBack:
 		// These touch only hosts that carry our marker, but must not do so with old keys.
-		guards = append(guards, staleKeys)
+		guards = append(guards, staleKeys, unmanagedPods)
 	case phase == state.Running:
-		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, staleCommit, hostRenamed,
+		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
 			componentSettings,
-			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes, approval)
+			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes,
+			unmanagedPods, unplaceablePods, approval)
 	default:
-		guards = append(guards, stateMissing, foreignHost, staleCommit, approval)
+		guards = append(guards, stateMissing, foreignHost, otherBranch, staleCommit, approval)
 	}
 	var objections []Objection
 	for _, guard := range guards {
@@ -92,8 +97,8 @@ func Check(change Change) []Objection {
 	return objections
 }
 
-// list names a few things, and counts the rest.
-func list(names []string) string {
+// List names a few things, and counts the rest.
+func List(names []string) string {
 	const shown = 8
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

@@ -51,7 +51,7 @@ func staleCommit(c Change) []Objection {
 	if c.History == Descendant {
 		unknown = "The state was recovered, and cannot tell whether this commit is the newest."
 	}
-	objections := askApproval("stale-commit", losses, "%s It would %s. %s", unknown, list(losses), remedy)
+	objections := askApproval("stale-commit", losses, "%s It would %s. %s", unknown, List(losses), remedy)
 	objections[0].LiftedByRestore = !living
 	return objections
 }
@@ -83,3 +83,14 @@ func takenAway(c Change) (losses []string, living bool) {
 }
 
 func older(wanted, running spec.Version) bool { return !wanted.IsZero() && wanted.Compare(running) < 0 }
+
+// otherBranch keeps an experiment in a checkout from reaching the cluster.
+func otherBranch(c Change) []Objection {
+	accepted := c.State.Accepted
+	if accepted == nil || accepted.Branch == "" || c.Branch == "" || c.Branch == accepted.Branch {
+		return nil
+	}
+	return refuse("branch", []string{c.Branch},
+		"The checkout is on the branch %q, and the cluster follows %q. Check that out again or give --ref %[2]s. "+
+			"To make the cluster follow this branch, give --ref %[1]s.", c.Branch, accepted.Branch)
+}

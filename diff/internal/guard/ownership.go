@@ -38,12 +38,12 @@ func stateMissing(c Change) (objections []Objection) {
 	if len(orphans) > 0 {
 		objections = refuse("state-missing", orphans,
 			"The state does not know %s, but a marker there says that it belongs to a cluster named %s. The state is lost or out of date, and going on would give that cluster new keys and break it. %s%s",
-			list(orphans), c.Target.Name, lastState(c), recoverAdvice)
+			List(orphans), c.Target.Name, lastState(c), recoverAdvice)
 	}
 	if len(silent) > 0 {
 		objections = append(objections, refuse("state-missing", silent,
 			"There is no state, and no answer from %s. A cluster may exist there, so Keelson creates one only when every etcd and control-plane host answers. Bring them up, or correct their addresses. If the cluster exists: %s",
-			list(problems), recoverAdvice)...)
+			List(problems), recoverAdvice)...)
 	}
 	return objections
 }
@@ -73,7 +73,7 @@ func staleKeys(c Change) []Objection {
 		return nil
 	}
 	return refuse("state-missing", newer,
-		"The keys on %s are newer than the state's. The state is an old copy, and going on would put back keys that the cluster no longer trusts. %s", list(newer), recoverAdvice)
+		"The keys on %s are newer than the state's. The state is an old copy, and going on would put back keys that the cluster no longer trusts. %s", List(newer), recoverAdvice)
 }
 
 func foreignHost(c Change) (objections []Objection) {

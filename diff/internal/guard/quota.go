@@ -22,5 +22,5 @@ func etcdQuota(c Change) []Objection {
 		details = append(details, fmt.Sprintf("%s for %s on %s", facts.Bytes(tight.Quota), facts.Bytes(tight.Size), tight.Host))
 	}
 	return refuse("etcd-quota", hosts, "The commit lowers etcd's quota-backend-bytes until its database has no room (%s). "+
-		"The whole cluster would stop taking writes. Give a larger quota, in bytes.", list(details))
+		"The whole cluster would stop taking writes. Give a larger quota, in bytes.", List(details))
 }

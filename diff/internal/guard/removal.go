@@ -38,11 +38,8 @@ func massRemovalOf(c Change, role spec.Role) []Objection {
 			}
 		}
 	}
-	limit, rule := len(holders)/3, "more than a third"
-	if share := c.Target.Guards.MaxRemoval; share != (spec.Share{}) {
-		limit, rule = share.Of(len(holders)), "more than guards.maxRemoval allows"
-	}
-	if !pending || len(lost) <= max(1, limit) {
+	limit, rule := removalLimit(c, len(holders))
+	if !pending || len(lost) <= limit {
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(lost))
@@ -52,9 +49,32 @@ func massRemovalOf(c Change, role spec.Role) []Objection {
 	}
 	objections := askApproval("mass-removal", subjects,
 		"The commit takes the %s role from %d of its %d hosts (%s), which is %s. A bad merge looks just like this, and the rest may not carry the load. Remove fewer at a time, or approve.",
-		role, len(names), len(holders), list(names), rule)
+		role, len(names), len(holders), List(names), rule)
 	objections[0].LiftedByRestore = role == spec.RoleEtcd || !alive
 	return objections
+}
+
+func removalLimit(c Change, hosts int) (limit int, rule string) {
+	if share := c.Target.Guards.MaxRemoval; share != (spec.Share{}) {
+		return max(1, share.Of(hosts)), "more than guards.maxRemoval allows"
+	}
+	return max(1, hosts/3), "more than a third"
+}
+
+func massReimage(c Change) []Objection {
+	var wiped []string
+	for _, h := range c.Hosts {
+		if h.reimaged() {
+			wiped = append(wiped, h.Entry.Name)
+		}
+	}
+	limit, rule := removalLimit(c, len(c.Target.Hosts))
+	if len(wiped) <= limit {
+		return nil
+	}
+	return askApproval("mass-reimage", wiped,
+		"The commit wipes the disks of %d of the %d hosts (%s), which is %s. Reimage fewer at a time, or approve.",
+		len(wiped), len(c.Target.Hosts), List(wiped), rule)
 }
 
 func addonPrune(c Change) []Objection {
@@ -68,5 +88,5 @@ func addonPrune(c Change) []Objection {
 		return nil
 	}
 	return askApproval("addon-prune", precious,
-		"The commit would delete %s, and with that all the data and objects inside. To let them go without deleting, first commit the add-on with prune: false. Otherwise approve.", list(precious))
+		"The commit would delete %s, and with that all the data and objects inside. To let them go without deleting, first commit the add-on with prune: false. Otherwise approve.", List(precious))
 }

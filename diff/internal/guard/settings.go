@@ -77,6 +77,6 @@ func settingObjection(change spec.SettingChange) Objection {
 			"Let that commit finish first, or approve."
 	}
 	objection.Message = fmt.Sprintf("%s's %s changes from %q to %q on %s. %s",
-		change.Component, change.Name, change.From, change.To, list(change.Hosts), advice)
+		change.Component, change.Name, change.From, change.To, List(change.Hosts), advice)
 	return objection
 }

@@ -47,7 +47,7 @@ func versionSkew(c Change) (objections []Objection) {
 		}
 	}
 	for _, problem := range order {
-		objections = append(objections, refuse("version-skew", problems[problem], "On %s: %s.", list(problems[problem]), problem)...)
+		objections = append(objections, refuse("version-skew", problems[problem], "On %s: %s.", List(problems[problem]), problem)...)
 	}
 	return objections
 }

@@ -19,7 +19,7 @@ func osdPurge(c Change) []Objection {
 		return nil
 	}
 	return askApproval("osd-purge", subjects,
-		"Ceph is to forget %s for good. That cannot be undone, though it is done only once Ceph says that no data would be lost. Approve, or set storage.ceph.purge: auto.", list(names))
+		"Ceph is to forget %s for good. That cannot be undone, though it is done only once Ceph says that no data would be lost. Approve, or set storage.ceph.purge: auto.", List(names))
 }
 
 func localVolumes(c Change) []Objection {
@@ -35,5 +35,5 @@ func localVolumes(c Change) []Objection {
 		return nil
 	}
 	return askApproval("local-volumes", subjects,
-		"The commit removes or reimages hosts that hold PersistentVolumes in use: %s. Their data does not follow the pods. Move it, or approve.", list(names))
+		"The commit removes or reimages hosts that hold PersistentVolumes in use: %s. Their data does not follow the pods. Move it, or approve.", List(names))
 }

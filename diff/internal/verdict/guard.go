@@ -69,7 +69,10 @@ func describeChange(b *graph.Builder) guard.Change {
 		State: before, Target: b.In.Target.Spec, Commit: b.In.Target.Commit, Digest: b.In.Target.Digest, KeyGeneration: b.In.Keys.Generation,
 		Quorum: b.In.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: b.In.RepairOnly,
 		History: b.In.History, CommitTime: b.In.Target.Time, TightQuotas: etcdcare.TightQuotas(b),
-		Pruned: addons.Pruned(b), Purged: b.ToPurge, Hosts: make([]guard.Host, 0, len(b.Hosts)),
+		Pruned: addons.Pruned(b), Purged: b.ToPurge, Evictions: b.Evictions, Hosts: make([]guard.Host, 0, len(b.Hosts)),
+	}
+	if !b.In.Branch.Named {
+		change.Branch = b.In.Branch.Name
 	}
 	// Work that was accepted while it was safe only waits; it is the commit that asks for it that is refused.
 	if len(b.Hazards.Quorum) > 0 && changesRole(b, spec.RoleEtcd) {
@@ -123,7 +126,7 @@ func irreplaceable(b *graph.Builder, role spec.Role) *world.Host {
 		return nil
 	}
 	h := wanted[0]
-	newImage := h.Entry.Image != "" && h.Entry.Image != h.Recorded.Image && h.Recorded.Claimed && (h.Found.Marker != nil || h.Found.Access != facts.Reachable)
+	newImage := h.Recorded.ImageDiffers(h.Entry) && h.Recorded.Claimed && (h.Found.Marker != nil || h.Found.Access != facts.Reachable)
 	switch {
 	case role == spec.RoleEtcd && newImage:
 		return h

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -16,10 +17,12 @@ func (w *World) StaleCheckpoints(h *Host) bool {
 type Disruption string
 
 const (
-	Reimage     Disruption = "reimage"
-	UpgradeNode Disruption = "upgrade"
-	ResetPolicy Disruption = "restart the kubelet under a new policy"
-	Reboot      Disruption = "reboot"
+	Reimage        Disruption = "reimage"
+	UpgradeNode    Disruption = "upgrade"
+	ResetPolicy    Disruption = "restart the kubelet under a new policy"
+	RestartRuntime Disruption = "restart containerd"
+	Taint          Disruption = "set NoExecute taints"
+	Reboot         Disruption = "reboot"
 )
 
 func TakesDown(acts []Disruption) bool {
@@ -37,6 +40,12 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if h.Entry.Image != "" && h.Entry.Image != h.Image {
 		return []Disruption{Reimage}
 	}
+	if h.RuntimeChanges {
+		acts = append(acts, RestartRuntime)
+	}
+	if h.KeptTaints != nil && h.IsNode() && spec.IsNode(h.Wanted) {
+		acts = append(acts, Taint)
+	}
 	if w.Outdated(h, spec.RoleWorker) {
 		acts = append(acts, UpgradeNode)
 	} else if h.IsNode() && w.StaleCheckpoints(h) {
@@ -51,4 +60,25 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 // MidReimage reports whether the host has left etcd on its way to a new image, and so should not join yet.
 func (w *World) MidReimage(h *Host) bool {
 	return slices.Contains(w.DueDisruptions(h), Reimage) && w.Nodes[h.Name()].OurCordon && w.Stopped == "" && h.Presence == Ours
+}
+
+// taintsUntilDrained gives the entry's taints without those that would evict pods, or nil if it has none such.
+func taintsUntilDrained(entry spec.Host, node facts.Node) []spec.Taint {
+	kept, evicts := []spec.Taint{}, false
+	for _, taint := range entry.Taints {
+		if taint.Effect != spec.NoExecute || slices.Contains(node.Meta.Taints, taint) {
+			kept = append(kept, taint)
+			continue
+		}
+		evicts = true
+		for _, present := range node.Meta.Taints {
+			if present.Key == taint.Key && present.Effect == taint.Effect {
+				kept = append(kept, present)
+			}
+		}
+	}
+	if !evicts {
+		return nil
+	}
+	return kept
 }

@@ -41,7 +41,7 @@ func (w *World) FailedIn(h *Host, work state.Work) bool {
 // NodeReady carries the host's Node past a step that registers or labels it.
 func (w *World) NodeReady(h *Host, roles []spec.Role) {
 	if w.Nodes != nil {
-		node, meta := w.Nodes[h.Name()], component.NodeMeta(h.Entry, roles)
+		node, meta := w.Nodes[h.Name()], h.Machine(roles).NodeMeta()
 		node.Meta, node.Managed, node.PodCIDR = meta, meta.Keys(), h.PodCIDR
 		node.Ready, node.Silent = true, false
 		w.Nodes[h.Name()] = node
@@ -71,4 +71,10 @@ func (w *World) PointedAt(h *Host, role spec.Role) bool {
 func (w *World) Unavailable(h *Host) bool {
 	node := w.Nodes[h.Name()]
 	return h.Record.Node && (node.OurCordon || !node.Joined(w.Spec.Network.Plugin) || len(w.State.Cluster.Storage[h.Name()].Parked) > 0)
+}
+
+// TakesNoPods reports whether the host's Node is unavailable, or someone else has cordoned it.
+func (w *World) TakesNoPods(h *Host) bool {
+	seen := w.In.Seen.Nodes[h.Name()]
+	return w.Unavailable(h) || h.Record.Node && w.Nodes[h.Name()].Cordoned && !seen.OurCordon
 }

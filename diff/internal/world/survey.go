@@ -57,6 +57,13 @@ func surveyWanted(w *World, entry spec.Host) *Host {
 		h.Presence, h.Problem = Foreign, "it has "+trace
 	}
 	h.resolveAddress()
+	if node, registered := w.Nodes[entry.Name]; registered && h.Record.Node {
+		h.KeptTaints = taintsUntilDrained(entry, node)
+	}
+	if h.Record.Claimed {
+		// The first image that a member is given only names what it has.
+		h.Image = cmp.Or(h.Image, h.Record.Image, entry.Image)
+	}
 	return h
 }
 

@@ -33,6 +33,8 @@ type Input struct {
 
 	// History is how the target stands to the accepted commit.
 	History guard.History
+	// Branch is where the target was found.
+	Branch Branch
 	// Request limits the plan to what a request of this kind asks for, and repairs.
 	Request state.RequestKind
 	// Approved lists the IDs of plans that a person has approved.
@@ -106,4 +108,11 @@ func New(in Input) *World {
 	}
 	w.Etcd.Members = slices.Clone(w.Etcd.Members)
 	return w
+}
+
+// Branch is the branch that a pass follows. It has no name for a tag, a commit or a detached HEAD.
+type Branch struct {
+	Name string
+	// Named is set when a person has asked for it, and it is not merely checked out.
+	Named bool
 }

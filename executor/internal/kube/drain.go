@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,12 +15,17 @@ import (
 	"keelson.dev/keelson/internal/facts"
 )
 
+// ErrUnmanaged ends a drain, before it has evicted anything, at a pod that it may not delete.
+var ErrUnmanaged = errors.New("no controller would bring it back")
+
 // DrainOptions adjusts Drain.
 type DrainOptions struct {
 	// Timeout ends the drain before its context does, unless it is zero.
 	Timeout time.Duration
 	// KubeletGone ends the wait for evicted pods, whose end only the Node's kubelet could confirm.
 	KubeletGone func(facts.Node) bool
+	// MayDelete is asked about each running pod that has no controller, as NAMESPACE/NAME.
+	MayDelete func(pod string) bool
 	// Progress is told what is left.
 	Progress func(string)
 }
@@ -43,6 +49,11 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		if len(pods) == 0 {
 			return err
 		}
+		for _, pod := range pods {
+			if name := pod.Namespace + "/" + pod.Name; unmanaged(pod) && !options.MayDelete(name) {
+				return fmt.Errorf("the pod %s has come to this Node, and %w", name, ErrUnmanaged)
+			}
+		}
 		toDelete = pods
 		node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -61,7 +72,7 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 	})
 }
 
-// leftToDrain reads the doomed pods afresh, or picks them if there are none so far.
+// leftToDrain reads the pods that were picked afresh, or picks them if there are none so far.
 func (c *Client) leftToDrain(ctx context.Context, node string, toDelete []corev1.Pod) ([]corev1.Pod, error) {
 	if toDelete == nil {
 		return c.drainable(ctx, node)

@@ -82,7 +82,8 @@ func (f *fixture) finish(namespace, name string) {
 // drain gives up on the pods of a silent kubelet, and returns what was told last.
 func (f *fixture) drain(node string, timeout time.Duration) (told string, err error) {
 	err = f.Drain(f.ctx, node, DrainOptions{
-		Timeout: timeout, KubeletGone: func(node facts.Node) bool { return node.Silent }, Progress: func(text string) { told = text },
+		MayDelete: func(pod string) bool { return !strings.HasSuffix(pod, "/precious") },
+		Timeout:   timeout, KubeletGone: func(node facts.Node) bool { return node.Silent }, Progress: func(text string) { told = text },
 	})
 	return told, err
 }

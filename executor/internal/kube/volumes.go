@@ -9,9 +9,10 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
-// LocalVolumes names the bound local and hostPath PersistentVolumes of Nodes,
-// which are given with their labels, as in "pv-1 (claim db/data-0)". It does not retry.
-func (c *Client) LocalVolumes(ctx context.Context, nodes map[string]map[string]string) (map[string][]string, error) {
+// LocalVolumes names the bound PersistentVolumes whose data would go with these Nodes, as in "pv-1 (claim db/data-0)":
+// local and hostPath ones, and any other that no Node which stays can reach. Nodes are given with their labels.
+// It does not retry.
+func (c *Client) LocalVolumes(ctx context.Context, nodes, staying map[string]map[string]string) (map[string][]string, error) {
 	byNode := map[string][]string{}
 	err := once(ctx, "list the PersistentVolumes", func(ctx context.Context) error {
 		listed, err := c.typed.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
@@ -19,7 +20,7 @@ func (c *Client) LocalVolumes(ctx context.Context, nodes map[string]map[string]s
 			return err
 		}
 		local := slices.DeleteFunc(listed.Items, func(volume corev1.PersistentVolume) bool {
-			return volume.Status.Phase != corev1.VolumeBound || volume.Spec.ClaimRef == nil || volume.Spec.Local == nil && volume.Spec.HostPath == nil
+			return volume.Status.Phase != corev1.VolumeBound || volume.Spec.ClaimRef == nil || outlives(volume, staying)
 		})
 		for name, labels := range nodes {
 			if byNode[name], err = c.volumesOn(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, local); err != nil {
@@ -29,6 +30,24 @@ func (c *Client) LocalVolumes(ctx context.Context, nodes map[string]map[string]s
 		return nil
 	})
 	return byNode, err
+}
+
+// outlives reports whether a volume's data is not on any one Node's disks, as far as its affinity tells.
+func outlives(volume corev1.PersistentVolume, staying map[string]map[string]string) bool {
+	affinity := volume.Spec.NodeAffinity
+	switch {
+	case volume.Spec.Local != nil || volume.Spec.HostPath != nil:
+		return false
+	case affinity == nil || affinity.Required == nil:
+		return true
+	}
+	for name, labels := range staying {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+		if matches, _ := scheduling.MatchNodeSelectorTerms(node, affinity.Required); matches {
+			return true
+		}
+	}
+	return false
 }
 
 // volumesOn goes by a volume's affinity. A hostPath volume may have none, and is then where its pod is.

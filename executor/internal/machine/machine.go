@@ -147,3 +147,8 @@ type scriptError struct{ exit *ssh.ExitError }
 
 func (e scriptError) Error() string { return e.exit.Stderr }
 func (e scriptError) Unwrap() error { return e.exit }
+
+// NoteNewLogin records that the accepted login has failed with this problem, and another has taken its place.
+func (m *Machine) NoteNewLogin(problem string) {
+	m.edit(func(host *facts.Host) { host.AcceptedLoginProblem = problem })
+}

@@ -1,10 +1,15 @@
 package observe
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // A login that has been refused twice in a row is left alone for a time that doubles, or the server might ban this machine.
@@ -37,3 +42,30 @@ func (e *Fleet) noteLogins(targets []ssh.Target, machines []*machine.Machine) {
 
 // RetryLogins has the next observation try the logins that were refused. It must not overlap with Observe.
 func (e *Fleet) RetryLogins() { e.refused = nil }
+
+// probeWithAcceptedLogins enters members as the accepted commit does, so that one which is refused changes nothing.
+// Only where that fails does it try the login that the entry has now: a commit must be able to mend a broken one.
+func (e *Fleet) probeWithAcceptedLogins(
+	ctx context.Context, entries []spec.Host, current *state.State, question machine.Question,
+) {
+	tried := slices.Clone(entries)
+	for i, entry := range entries {
+		if record := current.Hosts[entry.Name]; record.Claimed && facts.EndpointOf(record.Entry) == facts.EndpointOf(entry) {
+			tried[i].SSH = record.Entry.SSH
+		}
+	}
+	machines := e.probe(ctx, tried, question)
+	var changed []spec.Host
+	for i, entry := range entries {
+		if tried[i].SSH != entry.SSH && machines[facts.EndpointOf(entry)].Access != facts.Reachable {
+			tried[i] = entry
+			changed = append(changed, entry)
+		}
+	}
+	if len(changed) > 0 {
+		e.probe(ctx, tried, question)
+	}
+	for _, entry := range changed {
+		e.MachineAt(entry).NoteNewLogin(machines[facts.EndpointOf(entry)].Problem)
+	}
+}

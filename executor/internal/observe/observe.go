@@ -31,7 +31,7 @@ func (e *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *sta
 		accepted := current.Accepted.Spec
 		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
 	}
-	e.probe(ctx, entriesOf(cluster, current), question)
+	e.probeWithAcceptedLogins(ctx, entriesOf(cluster, current), current, question)
 	seen := facts.NoCluster(e.findCopies(ctx, current))
 	if current.Cluster.Phase == state.Running {
 		// A plan must not take a member for down in haste when SSH has just seen it run.
@@ -159,19 +159,19 @@ func (e *Fleet) observeObjects(ctx context.Context, objects []state.Object) map[
 
 // volumesAtRisk lists the local volumes of the Nodes that may go.
 func (e *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
-	mayGo := map[string]map[string]string{}
+	mayGo, staying := map[string]map[string]string{}, map[string]map[string]string{}
 	for name, record := range current.Hosts {
 		entry, _ := cluster.Host(name)
-		if record.Node && (!spec.IsNode(entry.Roles) || entry.Image != "" && entry.Image != record.Image || facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
-			// Its Node may have been deleted by hand.
-			mayGo[name] = map[string]string{"kubernetes.io/hostname": name}
-			maps.Copy(mayGo[name], nodes[name].Meta.Labels)
+		if record.Node && (!spec.IsNode(entry.Roles) || record.ImageDiffers(entry) || facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
+			mayGo[name] = labelsOf(name, nodes)
+		} else if record.Node {
+			staying[name] = labelsOf(name, nodes)
 		}
 	}
 	if len(mayGo) == 0 {
 		return nil, nil
 	}
-	return e.Kube.LocalVolumes(ctx, mayGo)
+	return e.Kube.LocalVolumes(ctx, mayGo, staying)
 }
 
 func (e *Fleet) listNodes(ctx context.Context) (nodes map[string]facts.Node, err error) {

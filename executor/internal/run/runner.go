@@ -40,6 +40,8 @@ type Job struct {
 	Witnesses []spec.Host
 	// Stop, once closed, lets the running steps end and starts no more.
 	Stop <-chan struct{}
+	// Yield, once closed, lets the hosts that are being changed finish, and begins no other. It gives up a drain.
+	Yield <-chan struct{}
 	// Progress is told when a step starts and ends, and with a detail, what it waits for. It is called concurrently.
 	Progress func(result state.StepResult, detail string)
 }
@@ -119,7 +121,7 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	}
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
-	if r.Stopping(ctx) || t.PastWindow() || !t.record("begin", s.Begin) {
+	if r.Stopping(ctx) || t.Yielding() || t.PastWindow() || !t.record("begin", s.Begin) {
 		return t.Result
 	}
 	t.Result.Status, t.Result.Started = state.StepRunning, time.Now()
@@ -137,6 +139,8 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 		}
 	case errors.As(err, &news):
 		t.Result.Status, t.Result.Error = state.StepSkipped, news.Error()
+	case t.Yielding() && t.Effects().Evicts:
+		t.Result.Status, t.Result.Error = state.StepSkipped, "given up for a newer commit"
 	case r.Stopping(ctx):
 		// It may have failed only because other steps were not started. The next pass runs it again.
 		t.Result.Status, t.Result.Error = state.StepSkipped, "interrupted"

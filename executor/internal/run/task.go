@@ -58,8 +58,14 @@ func (t *Task) ReportChanges() func(string) {
 // UntilStopped is for a long wait that can be given up at any moment.
 func (t *Task) UntilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
+	var yield <-chan struct{}
+	if t.Effects().Evicts {
+		yield = t.Yield
+	}
 	go func() {
 		select {
+		case <-yield:
+			cancel()
 		case <-t.Stop:
 			cancel()
 		case <-ctx.Done():
@@ -124,5 +130,15 @@ func (t *Task) Report(detail string) {
 func (t *Task) ReportError(err error) {
 	if err != nil {
 		t.Report(err.Error())
+	}
+}
+
+// Yielding reports whether the step is to be left for a newer commit to decide.
+func (t *Task) Yielding() bool {
+	select {
+	case <-t.Yield:
+		return t.Yields
+	default:
+		return false
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/work/converge"
-	"keelson.dev/keelson/diff/internal/work/etcdcare"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
@@ -27,7 +26,7 @@ type hostDrifts struct {
 }
 
 // All makes every running component equal to what is rendered for it:
-// etcd and the control plane one host at a time, and Nodes after a first one has shown the way.
+// etcd and the control plane one host at a time, and Nodes in batches after a first one.
 func All(b *graph.Builder) {
 	converge.Repoint(b)
 	var all []hostDrifts
@@ -35,9 +34,14 @@ func All(b *graph.Builder) {
 	for _, h := range b.Hosts {
 		if h.Presence == world.Ours && h.Record.Claimed && len(h.ActiveRoles()) > 0 {
 			sorted := sortDrifts(b, h)
-			all, gentle = append(all, sorted), append(gentle, provide(b, h), applyWithoutRestart(b, h, sorted.gentle))
+			all = append(all, sorted)
+			gentle = append(gentle, applyWithoutRestart(b, h, sorted.gentle))
 		}
 	}
+	for _, h := range all {
+		gentle = append(gentle, provide(b, h.Host))
+	}
+	b.EndTurns()
 	for _, h := range all {
 		runs := h.Active(spec.RoleEtcd) && h.Seen.EtcdData && !h.Down(component.Etcd)
 		if len(h.etcd) > 0 || runs && b.Moved(h.Host) && b.Etcd.HasQuorum() {
@@ -50,14 +54,10 @@ func All(b *graph.Builder) {
 		}
 	}
 	var agents []*step.Step
-	canary := true
 	for _, h := range all {
-		s := restart(b, h.Host, "", h.agents, b.Chain)
-		if s != nil && canary && converge.Changed(h.agents) {
-			b.Chain, canary = s, false
-		}
-		agents = append(agents, s)
+		agents = append(agents, restart(b, h.Host, "", h.agents, b.Chain))
 	}
+	b.EndTurns()
 	b.Await(slices.Concat(gentle, agents)...)
 }
 
@@ -82,6 +82,8 @@ func sortDrifts(b *graph.Builder, h *world.Host) hostDrifts {
 				sorted.plane = append(sorted.plane, drift)
 			}
 		case drift.Name == component.Kubelet && b.StaleCheckpoints(h):
+		case drift.Name == component.Containerd && drift.Interrupts() && h.IsNode():
+			h.RuntimeChanges = spec.IsNode(h.Wanted)
 		case drift.Name == component.KubeProxy && !b.API:
 			b.Blocked(h, "configure kube-proxy", obstacle.WaitingFor("no API server answers"))
 		case spec.IsNode(h.Wanted) || !drift.Changed:
@@ -97,15 +99,13 @@ func provide(b *graph.Builder, h *world.Host) *step.Step {
 		return nil
 	}
 	machine := h.Machine(h.ActiveRoles())
+	stage := &op.Stage{Packages: component.MissingPackages(b.Spec, machine.Roles, h.Seen)}
 	lacking := converge.Provisions(b, h, machine)
-	if len(lacking) == 0 || b.Blocked(h, strings.Join(lacking, " and "), h.OnHold(), h.Masked(), scope.OutOfScope(b.World, machine.Roles...), b.Failed(h, state.WorkRollout)) {
+	if len(lacking) == 0 {
 		return nil
 	}
-	return b.Emit(h, &step.Step{
-		Op:     &op.Stage{},
-		Target: op.Target{Machine: machine},
-		Reason: strings.Join(lacking, "; "),
-		Work:   state.WorkRollout,
+	return b.Add(h, strings.Join(lacking, " and "), &step.Step{
+		Op: stage, Target: op.Target{Machine: machine}, Reason: strings.Join(lacking, "; "), Work: state.WorkRollout,
 	})
 }
 
@@ -140,23 +140,28 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 	if len(drifts) == 0 {
 		return nil
 	}
-	var noQuorum obstacle.Obstacle
-	if role == spec.RoleControlPlane {
-		noQuorum = scope.NoQuorum(b.World)
+	s := &step.Step{Op: converge.Change(drifts), Target: op.Target{Role: role}}
+	// After a restore, everything that watches the API must restart at once.
+	takesTurn := role == "" && s.Effects().Disturbs() && !scope.Restoring(b.World)
+	var limit obstacle.Obstacle
+	switch {
+	case role == spec.RoleControlPlane:
+		limit = scope.NoQuorum(b.World)
+	case takesTurn:
+		limit = b.OverBudget(h)
 	}
-	work := mayRestart(b, h, string(drifts[0].Name), drifts, noQuorum)
-	if work == "" {
+	if s.Work = mayRestart(b, h, string(drifts[0].Name), drifts, limit); s.Work == "" {
 		return nil
 	}
-	return converge.Apply(b, h, &step.Step{
-		Op:     converge.Change(drifts),
-		Target: op.Target{Role: role},
-		Work:   work,
-	}, drifts, after)
+	needs := []*step.Step{after}
+	if takesTurn {
+		needs = b.TakeTurn(h, s)
+	}
+	return converge.Apply(b, h, s, drifts, needs...)
 }
 
 func restartMember(b *graph.Builder, h *world.Host, drifts []component.Drift) {
-	work := mayRestart(b, h, "etcd", drifts, h.OnHold(), scope.WorkersOnly(b.World, spec.RoleEtcd), etcdcare.CanStopMember(b, h))
+	work := mayRestart(b, h, "etcd", drifts, h.OnHold(), scope.WorkersOnly(b.World, spec.RoleEtcd), b.CannotStopMember(h))
 	if work == "" {
 		return
 	}

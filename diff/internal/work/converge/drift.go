@@ -120,6 +120,7 @@ func Change(drifts []component.Drift) *op.Configure {
 	for _, drift := range drifts {
 		change.Components = append(change.Components, drift.Name)
 		change.Inputs = append(change.Inputs, drift.Digest())
+		change.Restarts = change.Restarts || drift.Interrupts()
 	}
 	return change
 }

@@ -5,40 +5,18 @@ import (
 	"fmt"
 
 	"keelson.dev/keelson/diff/internal/graph"
-	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/quorum"
-	"keelson.dev/keelson/spec"
 )
 
 // CanRemoveMember is an obstacle when etcd cannot spare the host's member.
 func CanRemoveMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	if member, listed := b.Member(h); listed {
-		return QuorumHazard(b, h, "remove", b.CanRemove(b.Etcd, member.ID))
+		return b.QuorumHazard(h, "remove", b.CanRemove(b.Etcd, member.ID))
 	}
-	return QuorumHazard(b, h, "remove", quorum.Present(b.Etcd))
-}
-
-// CanStopMember is an obstacle when etcd cannot do without the host for a while.
-func CanStopMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
-	if !h.HoldsRole(spec.RoleEtcd) {
-		return obstacle.Obstacle{}
-	}
-	member, _ := b.Member(h)
-	err := b.CanRestart(b.Etcd, member.ID)
-	if err == nil && b.MayRegainQuorum {
-		return obstacle.WaitingFor("the members that start now may bring quorum back")
-	}
-	return QuorumHazard(b, h, "restart", err)
-}
-
-func QuorumHazard(b *graph.Builder, h *world.Host, verb string, err error) obstacle.Obstacle {
-	if err != nil {
-		b.Hazards.Quorum = append(b.Hazards.Quorum, guard.Hazard{Verb: verb, Host: h.Name(), Cause: err.Error()})
-	}
-	return obstacle.Of(err)
+	return b.QuorumHazard(h, "remove", quorum.Present(b.Etcd))
 }
 
 // Warnings reports what is wrong with etcd that no step mends.

@@ -87,7 +87,7 @@ func raiseQuotas(b *graph.Builder) {
 		}
 		drifts := converge.PermittedDrifts(b, h, []component.Name{component.Etcd})
 		if len(drifts) == 0 || !drifts[0].Restart ||
-			b.Blocked(h, "configure etcd", scope.OutOfScope(b.World), b.RolloutStopped(h), CanStopMember(b, h), converge.Unfetched(b, drifts)) {
+			b.Blocked(h, "configure etcd", scope.OutOfScope(b.World), b.RolloutStopped(h), b.CannotStopMember(h), converge.Unfetched(b, drifts)) {
 			continue
 		}
 		s := &step.Step{

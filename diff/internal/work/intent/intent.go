@@ -2,6 +2,7 @@
 package intent
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -53,14 +54,19 @@ func Make(b *graph.Builder) {
 // accept records the target. An older commit with the same content does not take the place of a newer one.
 func accept(b *graph.Builder, newContent bool) {
 	accepted, target := b.State.Accepted, b.In.Target
+	branch := b.In.Branch.Name
+	if accepted != nil {
+		branch = cmp.Or(branch, accepted.Branch)
+	}
 	if !newContent && (b.In.RepairOnly || !accepted.Recovered) {
-		same := accepted.Commit == target.Commit && accepted.Time.Equal(target.Time)
+		same := accepted.Commit == target.Commit && accepted.Time.Equal(target.Time) && accepted.Branch == branch
 		if same || target.Time.Before(accepted.Time) && b.In.History != guard.Descendant {
 			return
 		}
 	}
 	b.Record(state.Change{Accepted: &state.Revision{
 		Commit: target.Commit, Time: target.Time, Digest: target.Digest, Spec: b.Spec, Render: component.RenderVersion,
+		Branch: branch,
 	}})
 }
 

@@ -1,7 +1,11 @@
 package kubenode
 
 import (
+	"slices"
+
 	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/guard"
+	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
@@ -15,6 +19,14 @@ func Drain(b *graph.Builder, h *world.Host, how *op.Drain, reason string, work s
 	node := b.Nodes[h.Name()]
 	node.OurCordon, h.Drained = node.OurCordon || !node.Cordoned, true
 	b.Nodes[h.Name()] = node
+	pods, _ := b.In.Seen.Pods[h.Name()].Get()
+	how.Unmanaged = pods.Unmanaged()
+	if names := how.Unmanaged; len(names) > 0 {
+		reason += "; no controller brings back " + guard.List(names)
+	}
+	if names := pods.WithEmptyDir(); len(names) > 0 {
+		reason += "; the emptyDir data of " + guard.List(names) + " is deleted"
+	}
 	return b.Emit(h, &step.Step{Op: how, Reason: reason, Work: work}, b.Chain)
 }
 
@@ -31,4 +43,33 @@ func Uncordon(b *graph.Builder, h *world.Host, work state.Work) {
 	}
 	h.Drained = false
 	b.Emit(h, s)
+}
+
+// CannotEvict puts the pods of a host that is due to be drained before the guards, even while the drain waits.
+// A plan that the guards do not see may delete only the pods that were approved. limit is the obstacle of its scope.
+func CannotEvict(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) obstacle.Obstacle {
+	if !b.Drainable(h) || h.OnHold().Kind != "" || limit.Kind != "" {
+		return obstacle.Obstacle{}
+	}
+	observed, asked := b.In.Seen.Pods[h.Name()]
+	if !asked {
+		if !slices.Contains(b.Plan.PodsWanted, h.Name()) {
+			b.Plan.PodsWanted = append(b.Plan.PodsWanted, h.Name())
+		}
+		return obstacle.Obstacle{}
+	}
+	pods, known := observed.Get()
+	switch {
+	case !known:
+		return obstacle.WaitingFor("its pods are unknown (%s)", observed.Why())
+	case b.In.Request == state.RequestReboot, b.In.Request == "" && !b.In.RepairOnly:
+		b.Evictions[h.Name()] = guard.Eviction{Pods: pods, Tainted: h.KeptTaints != nil}
+		return obstacle.Obstacle{}
+	}
+	for _, name := range pods.Unmanaged() {
+		if approval := b.State.Cluster.Approval; approval == nil || !slices.Contains(approval.Guards[guard.UnmanagedPods], name) {
+			return obstacle.WaitingFor("no controller would bring back its pod %s, and nobody has approved that", name)
+		}
+	}
+	return obstacle.Obstacle{}
 }

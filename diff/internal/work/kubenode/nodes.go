@@ -8,7 +8,6 @@ import (
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/world"
-	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -66,7 +65,7 @@ func LabelNodes(b *graph.Builder) {
 			Work:   state.WorkRepair,
 		}
 		obstacles := []obstacle.Obstacle{h.OnHold(), b.Failed(h, state.WorkRepair)}
-		differences := node.Differences(component.NodeMeta(h.Entry, roles))
+		differences := node.Differences(s.Machine.NodeMeta())
 		switch {
 		case !exists:
 			s.Op, s.Reason, s.Machine = &op.Register{}, "its Node was deleted", h.Machine(h.Record.Held())
@@ -82,4 +81,14 @@ func LabelNodes(b *graph.Builder) {
 			b.Emit(h, s, b.Chain)
 		}
 	}
+}
+
+// Taint gives a Node that has been drained the taints that would have evicted its pods.
+func Taint(b *graph.Builder, h *world.Host) {
+	machine := h.Machine(h.ActiveRoles())
+	b.Emit(h, &step.Step{
+		Op: &op.Label{}, Target: op.Target{Machine: machine}, Work: state.WorkRollout,
+		Reason: strings.Join(b.Nodes[h.Name()].Differences(machine.NodeMeta()), ", "),
+	}, b.Chain)
+	b.NodeReady(h, machine.Roles)
 }

@@ -6,7 +6,6 @@ import (
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
-	"keelson.dev/keelson/diff/internal/work/etcdcare"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
@@ -83,7 +82,7 @@ func cannotAddMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	}
 	err := b.CanAdd(withInitialMembers(b), facts.PeerURL(h.Entry.InternalAddress))
 	if err != nil && !b.Etcd.HasQuorum() {
-		etcdcare.QuorumHazard(b, h, "add", err)
+		b.QuorumHazard(h, "add", err)
 		return obstacle.WaitingFor("%v; %s", err, quorum.Advice(b.Etcd.Quorum))
 	}
 	return obstacle.Of(err)

@@ -96,7 +96,7 @@ func cannotLeave(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.
 		obstacles = append(obstacles, scope.NodesUnknown(b.World))
 	}
 	if h.ShedsPods() {
-		obstacles = append(obstacles, storage.Unknown(b, h), storage.Busy(b, h))
+		obstacles = append(obstacles, kubenode.CannotEvict(b, h, obstacles[1]), storage.Unknown(b, h), storage.Busy(b, h))
 	}
 	obstacles = append(obstacles, storage.BetweenRoles(b, h), busy(b, h))
 	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].Kind == "" {
@@ -170,7 +170,7 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 	vacated := h.Record.Roles[role] == state.Leaving && len(b.ToPurge[h.Name()]) == 0
 	if (role == spec.RoleWorker || !spec.IsNode(staying)) && !vacated {
 		drain := func() *step.Step {
-			return kubenode.Drain(b, h, &op.Drain{IgnoresCeph: !byCommit}, "its pods must move before it leaves", state.WorkRemove)
+			return kubenode.Drain(b, h, &op.Drain{Rollback: !byCommit}, "its pods must move before it leaves", state.WorkRemove)
 		}
 		switch {
 		case byCommit:

@@ -8,7 +8,6 @@ import (
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/work/configure"
 	"keelson.dev/keelson/diff/internal/world"
-	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -101,12 +100,5 @@ func replaceBatch(b *graph.Builder, leavers []*world.Host) {
 	b.Await(last...)
 	// The old routes carry the pods' traffic until the drain is over.
 	b.Joined = b.Chain
-	first := len(b.Plan.Steps)
 	configure.All(b)
-	// Each batch gives a host the same step. Without this, it would look like a repair that does not hold.
-	for _, s := range b.Plan.Steps[first:] {
-		if step.Is[*op.Configure](s) {
-			s.Reason += " (" + successors[0].Name() + " was replaced)"
-		}
-	}
 }

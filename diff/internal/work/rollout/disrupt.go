@@ -9,7 +9,6 @@ import (
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/work/converge"
-	"keelson.dev/keelson/diff/internal/work/etcdcare"
 	"keelson.dev/keelson/diff/internal/work/kubenode"
 	"keelson.dev/keelson/diff/internal/work/membership"
 	"keelson.dev/keelson/diff/internal/work/storage"
@@ -62,7 +61,9 @@ func describe(acts []world.Disruption) string {
 }
 
 func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven obstacle.Obstacle) []obstacle.Obstacle {
-	obstacles := append(cannotRoll(b, h, disruptionScope(b, h)), scope.NodesUnknown(b.World), storage.Unknown(b, h), storage.Busy(b, h), scope.OutsideWindow(b.World, h))
+	limit := disruptionScope(b, h)
+	obstacles := append(b.Admission(h, limit), scope.NodesUnknown(b.World), kubenode.CannotEvict(b, h, limit),
+		storage.Unknown(b, h), storage.Busy(b, h), scope.OutsideWindow(b.World, h))
 	if len(b.Lacks(h)) > 0 && !b.MidReimage(h) {
 		obstacles = append(obstacles, obstacle.WaitingFor("it has yet to finish joining"))
 	}
@@ -74,13 +75,13 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 		case world.UpgradeNode:
 			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
 		case world.Reboot:
-			obstacles = append(obstacles, stranded, etcdcare.CanStopMember(b, h), canStopAPI(b, h))
+			obstacles = append(obstacles, stranded, b.CannotStopMember(h), canStopAPI(b, h))
 		case world.Reimage:
 			if !b.MidReimage(h) {
 				obstacles = append(obstacles, stranded, unproven, canStopAPI(b, h))
 			}
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
-		case world.ResetPolicy:
+		case world.ResetPolicy, world.RestartRuntime, world.Taint:
 		}
 	}
 	return obstacles
@@ -131,11 +132,18 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 	case world.ResetPolicy:
 		drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Kubelet})
 		s := &step.Step{
-			Op:     &op.Configure{Components: []component.Name{component.Kubelet}},
+			Op:     &op.Configure{Components: []component.Name{component.Kubelet}, Restarts: true},
 			Work:   state.WorkRollout,
 			Reason: "the kubelet's CPU or memory policy changes, so its checkpoint goes",
 		}
 		converge.Apply(b, h, s, drifts, b.Chain)
+	case world.RestartRuntime:
+		h.RuntimeChanges = false
+		drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Containerd})
+		converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRollout}, drifts, b.Chain)
+	case world.Taint:
+		h.KeptTaints = nil
+		kubenode.Taint(b, h)
 	case world.Reboot:
 		b.Emit(h, &step.Step{
 			Op:     &op.Reboot{BootID: h.Seen.BootID, StopsMember: h.HoldsRole(spec.RoleEtcd)},
@@ -145,7 +153,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 	case world.Reimage:
 		reimage(b, h)
 	}
-	if a != world.Reboot {
+	if a == world.UpgradeNode || a == world.ResetPolicy || a == world.Reimage {
 		h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""
 	}
 }

@@ -25,16 +25,8 @@ func upgraded(b *graph.Builder, h *world.Host, role spec.Role) []component.Name 
 	return world.Only(b.Components(h), component.OfRole(role)...)
 }
 
-// cannotRoll lists what stands in the way of any rollout on a host.
-func cannotRoll(b *graph.Builder, h *world.Host, scope obstacle.Obstacle) []obstacle.Obstacle {
-	return []obstacle.Obstacle{
-		h.OnHold(), scope, h.OutOfReach(), h.Masked(), h.Unchecked(),
-		b.RolloutStopped(h), b.Failed(h, state.WorkRepair),
-	}
-}
-
 func cannotUpgrade(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
-	return append(cannotRoll(b, h, scope.OutOfScope(b.World, h.Record.Held()...)), scope.Unrequested(b.World), b.ClusterFailed(state.WorkFetch))
+	return append(b.Admission(h, scope.OutOfScope(b.World, h.Record.Held()...)), scope.Unrequested(b.World), b.ClusterFailed(state.WorkFetch))
 }
 
 // UpgradeControlPlane stages every host, then upgrades etcd and the control
@@ -48,7 +40,7 @@ func UpgradeControlPlane(b *graph.Builder) {
 			}
 			obstacles := append(cannotUpgrade(b, h), b.ClusterFailed(state.WorkSnapshot))
 			if role == spec.RoleEtcd {
-				obstacles = append(obstacles, etcdcare.CanStopMember(b, h))
+				obstacles = append(obstacles, b.CannotStopMember(h))
 			}
 			if role == spec.RoleEtcd && b.LostData(h) || b.Blocked(h, "upgrade "+string(role), append(obstacles, scope.NoQuorum(b.World), scope.OutsideWindow(b.World, h))...) {
 				continue

@@ -136,18 +136,40 @@ install_debs() {
     mkdir -p $work/packages/lists/partial
     local_apt="$apt -o Dir::Etc::SourceList=$work/packages/sources.list -o Dir::Etc::SourceParts=- -o Dir::State::Lists=$work/packages/lists"
     local_apt="$local_apt -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Sandbox::User=root"
-    if $local_apt update >&2 && $local_apt install --no-install-recommends -- "$@" >&2; then return 0; fi
+    if $local_apt update >&2 && $local_apt install --no-remove --no-install-recommends -- "$@" >&2; then return 0; fi
   fi
   $apt update >&2 || true
-  $apt install --no-install-recommends -- "$@" >&2 || die "apt-get could not install $*; give the host a package mirror, or put the packages in the artifact folder"
+  $apt install --no-remove --no-install-recommends -- "$@" >&2 || die "apt-get could not install $* without removing anything; drop a package that conflicts, give the host a package mirror, or put the packages in the artifact directory"
+}
+
+# rpms_for NAME... prints the files that provide what is asked for and missing, and those that provide what these need.
+rpms_for() {
+  wanted=$(printf '%s\n' "$@") picked=
+  while [ -n "$wanted" ]; do
+    next=
+    for need in $wanted; do
+      ! rpm -q --quiet --whatprovides "$need" || continue
+      for file in $work/packages/*.rpm; do
+        rpm -qp --nosignature --qf '[%{PROVIDENAME}\n][%{FILENAMES}\n]' "$file" | grep -qxF -- "$need" || continue
+        case " $picked " in *" $file "*) continue ;; esac
+        picked="$picked $file"
+        next="$next $(rpm -qp --nosignature --qf '[%{REQUIRENAME}\n]' "$file" | grep -v '^rpmlib(' | tr -d '*?[' || true)"
+      done
+    done
+    wanted=$(printf '%s\n' $next | sort -u)
+  done
+  echo $picked
 }
 
 install_rpms() {
   manager=dnf
   has dnf || manager=yum
+  # A package that obsoletes another would take it off.
+  install="$manager -q -y --setopt=obsoletes=0"
   if [ -d $work/packages ]; then
-    $manager -q -y --disablerepo='*' install $work/packages/*.rpm >&2 || true
+    files=$(rpms_for "$@")
+    [ -z "$files" ] || $install --disablerepo='*' install $files >&2 || true
     if rpm -q --quiet --whatprovides "$@"; then return 0; fi
   fi
-  $manager -q -y install "$@" >&2 || die "$manager could not install $*; give the host a package mirror, or put the packages in the artifact folder"
+  $install install "$@" >&2 || die "$manager could not install $*; give the host a package mirror, or put the packages in the artifact directory"
 }

@@ -95,7 +95,7 @@ func podsGone(ctx context.Context, t *run.Task) error {
 
 // CephStopped keeps a drain from evicting an OSD or a monitor that has come since the plan was made.
 func CephStopped(ctx context.Context, t *run.Task, o *op.Drain) error {
-	if o.IgnoresCeph || !t.Layout.Spec.Storage.Ceph.On() {
+	if o.Rollback || !t.Layout.Spec.Storage.Ceph.On() {
 		return nil
 	}
 	daemons, err := daemonsNow(ctx, t)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -41,12 +42,16 @@ func Drain(ctx context.Context, t *run.Task, o *op.Drain) error {
 	defer cancel()
 	err := t.Kube.Drain(draining, t.Host, kube.DrainOptions{
 		Timeout: t.Layout.Spec.Drain.Timeout.Duration, KubeletGone: t.KubeletGone, Progress: t.ReportChanges(),
+		MayDelete: func(pod string) bool { return o.Rollback || slices.Contains(o.Unmanaged, pod) },
 	})
 	if err == nil {
 		return nil
 	}
 	if failed := Uncordon(ctx, t); failed != nil {
 		return errors.Join(err, failed)
+	}
+	if errors.Is(err, kube.ErrUnmanaged) {
+		return run.Outdated(err.Error())
 	}
 	return fmt.Errorf("%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
 }
@@ -57,7 +62,7 @@ func Label(ctx context.Context, t *run.Task) error {
 		if t.Machine.PodCIDR.IsValid() {
 			group.Go(func() error { return t.Kube.SetPodCIDR(ctx, t.Host, t.Machine.PodCIDR) })
 		}
-		group.Go(func() error { return t.Kube.SetMeta(ctx, t.Host, component.NodeMeta(t.Machine.Entry, t.Machine.Roles)) })
+		group.Go(func() error { return t.Kube.SetMeta(ctx, t.Host, t.Machine.NodeMeta()) })
 		return group.Wait()
 	})
 }

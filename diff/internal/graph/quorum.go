@@ -1,0 +1,29 @@
+package graph
+
+import (
+	"keelson.dev/keelson/diff/internal/guard"
+	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/spec"
+)
+
+// CannotStopMember is an obstacle when etcd cannot do without the host for a while.
+func (b *Builder) CannotStopMember(h *world.Host) obstacle.Obstacle {
+	if !h.HoldsRole(spec.RoleEtcd) {
+		return obstacle.Obstacle{}
+	}
+	member, _ := b.Member(h)
+	err := b.CanRestart(b.Etcd, member.ID)
+	if err == nil && b.MayRegainQuorum {
+		return obstacle.WaitingFor("the members that start now may bring quorum back")
+	}
+	return b.QuorumHazard(h, "restart", err)
+}
+
+// QuorumHazard is an obstacle that the guards also hear of.
+func (b *Builder) QuorumHazard(h *world.Host, verb string, err error) obstacle.Obstacle {
+	if err != nil {
+		b.Hazards.Quorum = append(b.Hazards.Quorum, guard.Hazard{Verb: verb, Host: h.Name(), Cause: err.Error()})
+	}
+	return obstacle.Of(err)
+}
