@@ -4,9 +4,14 @@ import (
 	"maps"
 
 	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/intent"
+	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/fence"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -44,3 +49,17 @@ func ComputeWith(in Input, render Render, broken string) *Plan {
 
 // DecideWith is Decide with another way to compute a plan.
 func DecideWith(s Situation, compute func(Input) *Plan) (Decision, error) { return decide(s, compute) }
+
+// AddEverywhere plans only one operation, on each worker.
+func AddEverywhere(in Input, operation op.Op) *Plan {
+	b := graph.New(in)
+	world.Survey(b.World)
+	scope.FindWindow(b.World)
+	intent.Make(b)
+	for _, h := range b.Hosts {
+		if h.Active(spec.RoleWorker) {
+			b.Add(h, "flash", &step.Step{Op: operation, Work: state.WorkRollout})
+		}
+	}
+	return b.Plan
+}

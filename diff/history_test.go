@@ -65,6 +65,12 @@ func (h *history) begin() *history {
 		h.file.put(h.newEntry(strings.Fields(roles)))
 	}
 	h.file.keys["hooks"] = "[{name: pxe, when: reimage, run: 'true'}, {name: note, when: post-upgrade, run: 'true'}]"
+	if h.chance(70) {
+		h.file.keys["image"] = "first"
+	}
+	for _, name := range []string{"a", "b"} {
+		h.file.beside[name+".yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}"
+	}
 	h.commit(h.file)
 	return h
 }
@@ -115,6 +121,11 @@ func (h *history) commit(next file) {
 		hosts = append(hosts, fmt.Sprint(e.name, "@", strings.TrimPrefix(e.address, "198.51.100"), e.roles, e.more))
 	}
 	h.note("commit %s %s %s %s", strings.Join(hosts, " "), next.keys["kubernetes"], next.keys["etcd"], next.keys["components"])
+	for _, key := range []string{"image", "rollout", "maintenance", "packages", "registries", "addons"} {
+		if value := next.keys[key]; value != "" {
+			h.note("  %s: %s", key, value)
+		}
+	}
 }
 
 // edit commits a few random edits.
@@ -131,7 +142,7 @@ func (h *history) editOnce(next *file) {
 		return
 	}
 	e := oneOf(h, next.hosts...)
-	switch h.random.IntN(17) {
+	switch h.random.IntN(22) {
 	case 0, 1:
 		next.put(h.newEntry(strings.Fields(oneOf(h, "etcd", stacked, everything, "controlplane", "worker", "loadbalancer"))))
 	case 2, 3, 4:
@@ -166,6 +177,25 @@ func (h *history) editOnce(next *file) {
 	case 14:
 		e.more = oneOf(h, "image: a", "image: b", "hold: true", "labels: {tier: web}")
 		next.put(e)
+	case 15:
+		for i := range next.hosts {
+			if h.chance(60) {
+				next.hosts[i].more = "taints: [{key: gpu, effect: NoExecute}]"
+			}
+		}
+	case 16:
+		next.put(h.newEntry([]string{"worker"}))
+		next.put(h.newEntry([]string{"worker"}))
+		next.keys["rollout"] = oneOf(h, "{maxUnavailable: 1}", "{maxUnavailable: 2}")
+	case 17:
+		next.keys["maintenance"] = `{windows: [{start: "02:00", duration: 1h}]}`
+	case 18, 19:
+		setting := oneOf(h, [][2]string{
+			{"packages", "{all: [curl]}"}, {"packages", "{worker: [nfs-common]}"},
+			{"registries", `[{name: docker.io, mirrors: ["https://mirror.example.com"]}]`},
+			{"addons", "[a.yaml]"}, {"addons", "[b.yaml]"},
+		}...)
+		next.keys[setting[0]] = setting[1]
 	default:
 		*next = h.followMoves(h.files[oneOf(h, slices.Sorted(maps.Keys(h.files))...)])
 	}

@@ -165,6 +165,7 @@ func (h *history) repairAccepted(refusal state.Refusal) {
 
 func (h *history) unheld(f file) file {
 	next := h.followMoves(f)
+	delete(next.keys, "maintenance")
 	for i, e := range next.hosts {
 		next.hosts[i].more = strings.TrimPrefix(e.more, "hold: true")
 	}

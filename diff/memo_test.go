@@ -84,6 +84,10 @@ var errInvalid = errors.New("the file is invalid")
 
 // read gives nil for a file that is invalid.
 func (m *memo) read(f file) *bundle.Bundle {
+	if f.keys["addons"] != "" {
+		loaded, _ := f.load()
+		return loaded
+	}
 	if m.first == nil {
 		m.first, _ = f.load()
 		return m.first
@@ -136,6 +140,9 @@ func (m *memo) render(layout *component.Layout, name component.Name, machine com
 		key.podCIDR = machine.PodCIDR
 	case component.Kubelet:
 		copy(key.roles[:], machine.Roles)
+		if len(entry.Taints) > 0 {
+			key.text = fmt.Sprint(entry.Taints)
+		}
 		fallthrough
 	case component.KubeProxy:
 		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.AgentVersion
@@ -155,8 +162,11 @@ func (m *memo) render(layout *component.Layout, name component.Name, machine com
 }
 
 func (m *memo) readOf(layout *component.Layout, name component.Name) string {
-	if name == component.System || name == component.Containerd {
+	switch name {
+	case component.System:
 		return ""
+	case component.Containerd:
+		return strconv.Itoa(len(layout.Spec.Registries))
 	}
 	keys := m.layouts[layout]
 	if keys == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -42,6 +43,8 @@ type cluster struct {
 	commits map[string]*bundle.Bundle
 	// planned is the commit of the plan that is running.
 	planned *bundle.Bundle
+	// basis is what that plan was made from.
+	basis diff.Input
 	// stale is set once a fault has come between a plan and its steps.
 	stale bool
 	fate  fate
@@ -139,6 +142,9 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 			return last, nil
 		}
 		phase := c.state.Cluster.Phase
+		c.basis = in
+		c.basis.State = new(*in.State)
+		c.basis.State.Hosts = maps.Clone(in.State.Hosts)
 		c.state.Apply(plan.Intent)
 		if err := c.state.CheckMeaning(); err != nil {
 			return nil, fmt.Errorf("a true state is taken for a damaged one: %w", err)
@@ -183,6 +189,9 @@ func (c *cluster) run(steps []*step.Step) error {
 			return err
 		}
 		s := ready[c.fate.pick(len(ready))]
+		if err := c.keepsLimits(s, ready); err != nil {
+			return fmt.Errorf("%s (%s): %w", s, s.Reason, err)
+		}
 		waiting = slices.DeleteFunc(waiting, func(other *step.Step) bool { return other == s })
 		var err error
 		if done[s], err = c.runStep(s); err != nil {

@@ -155,7 +155,7 @@ func TestASecondPlanIsEmpty(t *testing.T) {
 			if err != nil || strings.Contains(story, "FAILED") {
 				t.Fatalf("seed %d: %v\n%s", seed, err, story)
 			}
-			if len(plan.Refusals) == 0 && !strings.Contains(h.file.String(), "hold") {
+			if len(plan.Refusals) == 0 && !strings.Contains(h.file.String(), "hold") && h.file.keys["maintenance"] == "" {
 				second := h.plan(h.input(diff.Input{Target: h.target}))
 				if err := h.differences(second); err != nil || len(second.Steps) > 0 || !second.Intent.IsZero() {
 					t.Fatalf("seed %d: %v, %v, %s\n%s", seed, err, second.Steps, encode(t, second.Intent), story)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/test/internal/drive"
@@ -41,13 +42,14 @@ func artifactsWithRelease(c *drive.Cluster, content string) (artifacts string, b
 }
 
 // artifactsWithPackage is the lab's artifact folder with a Debian package in it.
-func artifactsWithPackage(c *drive.Cluster, name string) string {
+func artifactsWithPackage(c *drive.Cluster, name string, fields ...string) string {
 	artifacts, tree := linkedArtifacts(c), c.TempDir()
 	packages := filepath.Join(artifacts, "packages", "debian", "linux-amd64")
 	for _, folder := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
 		c.Must(os.MkdirAll(folder, 0o755))
 	}
-	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n"
+	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n" +
+		strings.Join(fields, "")
 	c.Must(os.WriteFile(filepath.Join(tree, "DEBIAN", "control"), []byte(control), 0o644))
 	c.Must(os.WriteFile(filepath.Join(tree, "usr", "share", name), []byte("installed\n"), 0o644))
 	if output, err := exec.CommandContext(c.Context(), "dpkg-deb", "--build", tree, packages).CombinedOutput(); err != nil {

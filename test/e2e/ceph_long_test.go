@@ -47,6 +47,8 @@ func TestLongCeph(t *testing.T) {
 	})
 
 	s.chapter(t, "an OSD that a reimage has wiped is purged with the template", func(t *testing.T) {
+		s.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "image: first"}
+		s.Apply("name the image of w-2")
 		s.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "image: second"}
 		s.Commit("reimage w-2")
 		pass := s.Start("reconcile", "--once", "-o", "json")

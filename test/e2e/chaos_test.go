@@ -35,7 +35,7 @@ func TestChaosInMaintenance(t *testing.T) {
 	c := drive.New(t, "a", "b", "c", "w")
 	blank := footprints(c, "a", "b", "c", "w")
 	c.Kubernetes, c.Etcd = lab.OldKubernetesVersion, lab.OldEtcdVersion
-	c.More = reimageHook(c)
+	c.More = reimageHook(c) + "\nimage: first"
 	c.Put(drive.Plane, "a")
 	c.Put("etcd", "b", "c")
 	c.Put(drive.Worker, "w")

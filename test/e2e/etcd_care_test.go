@@ -69,7 +69,7 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		for _, member := range status.Etcd.Members {
 			expect.Same(t, true, member.QuotaBytes == 32<<20 && member.InUseBytes > 0 && member.SizeBytes >= member.InUseBytes)
 		}
-		contains(t, c.On("a", "journalctl -o cat -u etcd | grep -m 1 snapshot-count"), `"snapshot-count":10000`, `"initial-corrupt-check":true`)
+		contains(t, c.On("a", "journalctl -o cat -u etcd | grep -m 1 'starting an etcd server'"), `"snapshot-count":10000`, `"initial-corrupt-check":true`)
 	})
 
 	chapter(t, c, "without SSH quorum is unknown", func(t *testing.T) {

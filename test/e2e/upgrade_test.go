@@ -116,11 +116,12 @@ func TestLongUpgrades(t *testing.T) {
 
 	chapter(t, c, "reimage", func(t *testing.T) {
 		writer := c.KeepWriting(planes...)
-		c.More = reimageHook(c)
+		c.More = reimageHook(c) + "\nimage: first"
+		c.Apply("name the image that the hosts have")
 		c.Hosts["cp-1"] = drive.Entry{Roles: drive.Plane, More: "image: second"}
 		c.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "image: second"}
 		c.On("w-2", "touch /old-disk")
-		inOrder(t, c.Apply("reimage two hosts"), "drain cp-1", "remove etcd cp-1", "reimage cp-1", "add etcd cp-1", "release cp-1",
+		inOrder(t, c.ApplyApproved("reimage two hosts", "mass-reimage"), "drain cp-1", "remove etcd cp-1", "reimage cp-1", "add etcd cp-1", "release cp-1",
 			"drain w-2", "reimage w-2", "add worker w-2", "release w-2")
 		equal(t, "a trace of the old disk", c.On("w-2", "ls /old-disk 2>/dev/null || true"), "")
 		writer.Check()
