@@ -30,7 +30,8 @@ func (c *cluster) addEtcd(s *step.Step, o *op.Add, m *machine) error {
 		c.id = c.state.Cluster.ID
 		c.found(o.InitialCluster, c.id)
 	}
-	if c.seen[facts.EndpointOf(s.Machine.Entry)].Rewound && m.oldData {
+	// Data that is known to be old, or that is no member's, is moved aside.
+	if m.oldData && (c.seen[facts.EndpointOf(s.Machine.Entry)].Rewound || c.memberFor(s.Machine.Entry) == nil) {
 		m.loseData()
 	}
 	if err := c.startOldData(m, o.Components); err != nil {

@@ -58,8 +58,13 @@ func (c *cluster) keepsLimits(s *step.Step, ready []*step.Step) error {
 		return nil
 	}
 	entry, _ := cluster.Host(s.Host)
-	if entry.Hold && entry.Address == s.Machine.Entry.Address && !step.Is[*op.Renew](s) && !step.Is[*op.FinishCleanup](s) {
-		return breach("the host is on hold")
+	switch s.Op.(type) {
+	case *op.Renew, *op.FinishCleanup, *op.CephStart, *op.CephWait:
+		// These keep a host from harm, or finish what was begun before the hold.
+	default:
+		if entry.Hold && entry.Address == s.Machine.Entry.Address {
+			return breach("the host is on hold")
+		}
 	}
 	if step.Is[*op.Label](s) && !c.nodes[s.Host].Cordoned {
 		for _, taint := range s.Machine.NodeMeta().Taints {
@@ -72,7 +77,7 @@ func (c *cluster) keepsLimits(s *step.Step, ready []*step.Step) error {
 	if !disturbs(s) {
 		return nil
 	}
-	if cluster.Maintenance != nil {
+	if cluster.Maintenance != nil && !c.basis.Seen.Etcd.OutOfSpace() {
 		if opens, _ := cluster.Maintenance.Next(c.basis.Now); opens.After(c.basis.Now) {
 			return breach("the maintenance window is closed")
 		}

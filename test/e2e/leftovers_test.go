@@ -107,7 +107,8 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 	})
 
 	chapter(t, c, "probes that hang do not pile up", func(t *testing.T) {
-		shim(c, "b", "uname", "sleep 777")
+		// The message of the day runs it too, with other flags.
+		shim(c, "b", "uname", `[ "$1" != -m ] || sleep 777; exec /bin/uname "$@"`)
 		killOnceAsleep(c, "plan")
 		noneSleeps(c, "b")
 		// This stands in for a probe that not even SIGKILL ends.

@@ -124,7 +124,11 @@ func purgeLost(b *graph.Builder, u unfinished) bool {
 	if len(toDelete) == 0 {
 		return true
 	}
-	if cephBlocked(b, u, "purge "+osdNames(toDelete), scope.Unapproved(b.World)) {
+	var hold obstacle.Obstacle
+	if u.host != nil {
+		hold = u.host.OnHold()
+	}
+	if cephBlocked(b, u, "purge "+osdNames(toDelete), hold, scope.Unapproved(b.World)) {
 		return false
 	}
 	purge(b, u.host, u.name, state.WorkStorage, &op.CephPurge{OSDs: toDelete, ForGood: u.leaves})
