@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/loader"
 )
 
 // file is a cluster file that is easy to edit. Its values are YAML.
@@ -69,7 +70,7 @@ func (f file) load() (*bundle.Bundle, error) {
 	for name, content := range f.beside {
 		tree[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	loaded, err := bundle.Load(tree, "cluster.yaml", "cluster.yaml")
+	loaded, err := loader.Commit(tree, "cluster.yaml", "cluster.yaml")
 	if err == nil {
 		loaded.Commit = loaded.Digest
 	}

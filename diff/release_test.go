@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // do runs a scenario's commands, and gives the output of the last.
@@ -112,9 +113,9 @@ func TestANewReleaseFinishesACreation(t *testing.T) {
 func TestTheCommitOfFormat1KeepsItsApproval(t *testing.T) {
 	dir := t.TempDir()
 	expect.OK(t, os.CopyFS(dir, os.DirFS("../state/testdata/v1/folder")))
-	current := expect.Must(expect.Must(state.Open(state.Options{Location: dir})).Read())
+	current := expect.Must(expect.Must(statestore.Open(statestore.Options{Location: dir})).Read())
 	approval := *current.Cluster.Approval
-	target := expect.Must(bundle.Load(os.DirFS("../internal/bundle/testdata/v1/repo"), "cluster.yaml", "cluster.yaml"))
+	target := expect.Must(loader.Commit(os.DirFS("../internal/bundle/testdata/v1/repo"), "cluster.yaml", "cluster.yaml"))
 	expect.Same(t, approval.Target, target.FirstDigest())
 	keys := testKeys()
 	seen := diff.Assume(current, nil, target.Spec, keys, epoch)

@@ -13,7 +13,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/internal/versioned"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // ErrKept means that a file stays as it is, because a backup in its place would lose what it holds.
@@ -22,7 +23,7 @@ var ErrKept = errors.New("it is not replaced")
 // Backup is an encrypted backup that has been opened again, and holds all that a recovery needs.
 type Backup struct {
 	File    []byte
-	content *state.Backup
+	content *statestore.Backup
 }
 
 // Backup encrypts the state for the age recipients. It needs no lock, and no identity for the check.
@@ -77,7 +78,7 @@ func writeVerified(name string, data []byte) error {
 }
 
 // mayReplace can tell an earlier backup from another age file only with an identity that opens it.
-func (r *Reconciler) mayReplace(name string, next *state.Backup) error {
+func (r *Reconciler) mayReplace(name string, next *statestore.Backup) error {
 	keep := func(why string) error { return fmt.Errorf("%s %s, so %w; name another file", name, why, ErrKept) }
 	info, err := os.Lstat(name)
 	switch {
@@ -95,11 +96,11 @@ func (r *Reconciler) mayReplace(name string, next *state.Backup) error {
 		return err
 	}
 	defer file.Close()
-	old, err := state.ReadBackup(file, r.options.AgeIdentities...)
+	old, err := statestore.ReadBackup(file, r.options.AgeIdentities...)
 	switch phase := next.State.Cluster.Phase; {
-	case errors.Is(err, state.ErrNoBackup):
+	case errors.Is(err, statestore.ErrNoBackup):
 		return keep("is not a backup of Keelson's state")
-	case errors.Is(err, state.ErrNewerFormat):
+	case errors.Is(err, versioned.ErrNewer):
 		return keep("was written by a newer Keelson")
 	case !phase.Exists() && (err != nil || old.State.Cluster.Phase.Exists()):
 		return keep(fmt.Sprintf("may be the backup of a running cluster, and the one in this state is %s", phase))
@@ -117,8 +118,8 @@ func (r *Reconciler) mayReplace(name string, next *state.Backup) error {
 }
 
 // readBackup opens a backup for a recovery. It refuses one that is not whole, or is not of the cluster that is meant.
-func (r *Reconciler) readBackup(ctx context.Context, file io.Reader) (*state.Backup, error) {
-	backup, err := state.ReadBackup(file, r.options.AgeIdentities...)
+func (r *Reconciler) readBackup(ctx context.Context, file io.Reader) (*statestore.Backup, error) {
+	backup, err := statestore.ReadBackup(file, r.options.AgeIdentities...)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 func TestADestructiveRequestDiesWithItsCommand(t *testing.T) {
@@ -28,7 +29,7 @@ func TestADestroyThatWasKilledBeforeItBeganIsDisarmed(t *testing.T) {
 	s := newSite(t)
 	s.seed()
 	store := expect.Must(New(s.options)).store
-	writer := expect.Must(store.Lock(state.LockOptions{}))
+	writer := expect.Must(store.Lock(statestore.LockOptions{}))
 	expect.Must(writer.Load())
 	expect.OK(t, writer.Update("request", state.Request{ID: "killed", Kind: state.RequestDestroy, Purge: true}.Effect))
 	expect.Same(t, state.Destroying, expect.Must(ReadStatus(store)).Phase)

@@ -64,7 +64,7 @@ func (p *pass) decide(ctx context.Context, s diff.Situation) (err error) {
 	if err := p.addRestore(ctx, &s); err != nil {
 		return err
 	}
-	decision, err := decideWithPods(ctx, p.fleet, s)
+	decision, err := decideAsking(ctx, p.fleet, s)
 	if decision.Proposed == nil {
 		return err
 	}
@@ -75,13 +75,22 @@ func (p *pass) decide(ctx context.Context, s diff.Situation) (err error) {
 	return cmp.Or(err, p.mayRunHooks(decision.Last))
 }
 
-// decideWithPods reads pods only where a plan means to drain, which spares every idle pass. fleet is nil offline.
-func decideWithPods(ctx context.Context, fleet *executor.Executor, s diff.Situation) (diff.Decision, error) {
+// decideAsking observes more where the first decision calls for it, which spares every idle pass: the pods of the
+// Nodes that are to be drained, and the logins of a commit that nothing else refuses. fleet is nil offline.
+func decideAsking(ctx context.Context, fleet *executor.Executor, s diff.Situation) (diff.Decision, error) {
 	decision, err := diff.Decide(s)
-	if wanted := decision.PodsWanted(); len(wanted) > 0 && fleet != nil {
-		goal, _ := s.Goal()
+	if fleet == nil {
+		return decision, err
+	}
+	goal, followed := s.Goal()
+	if wanted := decision.PodsWanted(); len(wanted) > 0 {
 		s.Seen.Pods = fleet.Pods(ctx, wanted, goal.Spec, s.Seen.Nodes)
-		return diff.Decide(s)
+		decision, err = diff.Decide(s)
+	}
+	if err == nil && followed && (s.Preview || len(decision.Proposed.Refusals) == 0) {
+		if s.Seen.BrokenLogins = fleet.BrokenLogins(ctx, goal.Spec, s.State); len(s.Seen.BrokenLogins) > 0 {
+			return diff.Decide(s)
+		}
 	}
 	return decision, err
 }

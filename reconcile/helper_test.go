@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -23,7 +24,7 @@ func wantError(t *testing.T, err error, words string) {
 // newPass has a locked, empty state folder, and can reach no host.
 func newPass(t *testing.T) *pass {
 	r := expect.Must(New(Options{State: t.TempDir()}))
-	writer := expect.Must(r.store.Lock(state.LockOptions{}))
+	writer := expect.Must(r.store.Lock(statestore.LockOptions{}))
 	t.Cleanup(func() { expect.Same(t, nil, writer.Close()) })
 	return &pass{Reconciler: r, writer: writer}
 }

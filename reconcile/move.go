@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Move is where a state went, and what it left behind.
@@ -24,12 +24,12 @@ type Encryption struct {
 }
 
 // OpenState opens another location with this reconciler's credentials and keys. It contacts nothing.
-func (r *Reconciler) OpenState(location string) (*state.Store, error) {
+func (r *Reconciler) OpenState(location string) (*statestore.Store, error) {
 	return r.options.openState(location)
 }
 
 // MoveState moves the state to another store. Snapshots stay where they are.
-func (r *Reconciler) MoveState(to *state.Store) (Move, error) {
+func (r *Reconciler) MoveState(to *statestore.Store) (Move, error) {
 	oldDir, err := snapshotDir(r.store)
 	if err != nil {
 		return Move{}, err
@@ -51,7 +51,7 @@ func (r *Reconciler) MoveState(to *state.Store) (Move, error) {
 
 // EncryptState encrypts the secrets for the age identities and recipients, and for nobody else.
 func (r *Reconciler) EncryptState() (Encryption, error) {
-	writer, err := r.store.Lock(state.LockOptions{})
+	writer, err := r.store.Lock(statestore.LockOptions{})
 	if err != nil {
 		return Encryption{}, err
 	}
@@ -71,7 +71,7 @@ func (r *Reconciler) EncryptState() (Encryption, error) {
 }
 
 // oldSecrets says where copies of the secrets stand that Keelson no longer uses.
-func oldSecrets(store *state.Store) []string {
+func oldSecrets(store *statestore.Store) []string {
 	if store.Branch() != "" {
 		return []string{fmt.Sprintf("the history of %s still has the secrets, for those who could read them before", store)}
 	}

@@ -16,6 +16,7 @@ import (
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // maxRuns is how often one step may run in a pass before it is clear that its work does not stick.
@@ -24,7 +25,7 @@ const maxRuns = 4
 // pass is one pass while it runs.
 type pass struct {
 	*Reconciler
-	writer *state.Writer
+	writer *statestore.Writer
 	fleet  *executor.Executor
 	// stop is closed when no more steps may start.
 	stop <-chan struct{}
@@ -226,7 +227,7 @@ func (p *pass) dropCommitsOf(earlier *state.State) error {
 	return nil
 }
 
-func putBundle(writer *state.Writer, content *bundle.Bundle) error {
+func putBundle(writer *statestore.Writer, content *bundle.Bundle) error {
 	data, err := content.Encode()
 	if err != nil {
 		return err

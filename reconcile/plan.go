@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
 )
@@ -56,7 +57,7 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 		// The observation has made it.
 		fleet, _ = r.executor()
 	}
-	decision, err := decideWithPods(ctx, fleet, diff.Situation{
+	decision, err := decideAsking(ctx, fleet, diff.Situation{
 		Input: in, Followed: diff.Commit{Bundle: in.Target, Secrets: in.Secrets}, Preview: true,
 	})
 	if err != nil {
@@ -96,7 +97,7 @@ func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision st
 		warning := fmt.Sprintf("the base has no %s, so this plan creates a cluster; if one exists, check --base and --path", name)
 		return []string{warning}, assumeApplied(in, nil)
 	}
-	before, err := bundle.Load(base.FS(), name, revision+":"+name)
+	before, err := loader.Commit(base.FS(), name, revision+":"+name)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nThe new cluster file is valid, but that of the base (commit %.12s) is not; give --base the last commit that was applied", err, base.Hash)
 	}

@@ -14,11 +14,12 @@ import (
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // rebuild makes the state and its secrets. last is the newest epoch that the hosts had, if any.
-func (s recoverySource) rebuild(recovered *executor.Recovered, last *state.Epoch) (whole *state.Backup, warnings []string, err error) {
-	whole = &state.Backup{Secrets: map[string][]byte{}}
+func (s recoverySource) rebuild(recovered *executor.Recovered, last *state.Epoch) (whole *statestore.Backup, warnings []string, err error) {
+	whole = &statestore.Backup{Secrets: map[string][]byte{}}
 	var saved *state.State
 	if s.backup != nil {
 		saved, whole.History = s.backup.State, s.backup.History

@@ -15,6 +15,7 @@ import (
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Options say where things are, and what a pass may do.
@@ -74,7 +75,7 @@ func (nobody) Step(state.StepResult, string) {}
 // Reconciler keeps one cluster. Its methods must not overlap.
 type Reconciler struct {
 	options Options
-	store   *state.Store
+	store   *statestore.Store
 	// source is nil without a repository.
 	source *git.Source
 	// executor is made on first use, so that offline work needs no key.
@@ -120,10 +121,10 @@ func New(options Options) (*Reconciler, error) {
 }
 
 // openState reaches a state in git with the credentials of the followed repository.
-func (o Options) openState(location string) (*state.Store, error) {
-	return state.Open(state.Options{
+func (o Options) openState(location string) (*statestore.Store, error) {
+	return statestore.Open(statestore.Options{
 		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients, Check: (*state.State).CheckMeaning,
-		Git: state.GitOptions{
+		Git: statestore.GitOptions{
 			Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
 			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts, AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,
 		},
@@ -131,7 +132,7 @@ func (o Options) openState(location string) (*state.Store, error) {
 }
 
 // Store is the state, for reading and for requests.
-func (r *Reconciler) Store() *state.Store { return r.store }
+func (r *Reconciler) Store() *statestore.Store { return r.store }
 
 // Close ends every connection.
 func (r *Reconciler) Close() { r.close() }

@@ -16,6 +16,7 @@ import (
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 var errRecovered = errors.New("the state was recovered, and has accepted no commit since; " +
@@ -37,7 +38,7 @@ type recoverySource struct {
 	// described is a cluster file that says where the hosts are. It need not be the newest.
 	described *bundle.Bundle
 	// backup is nil for a recovery from the hosts alone.
-	backup *state.Backup
+	backup *statestore.Backup
 	search executor.Search
 }
 
@@ -88,7 +89,7 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 	if _, err := r.store.Read(); errors.Is(err, state.ErrMoved) {
 		return found, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{Recover: true})
+	writer, err := r.store.Lock(statestore.LockOptions{Recover: true})
 	if err != nil {
 		return found, err
 	}
@@ -113,7 +114,7 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 }
 
 // fenceAndRebuild looks at the hosts twice: another copy of the state may be changing them until it is shut out.
-func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource, found *Recovery) (*state.Backup, error) {
+func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource, found *Recovery) (*statestore.Backup, error) {
 	if source.described == nil {
 		return source.backup, nil
 	}

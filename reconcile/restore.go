@@ -10,6 +10,7 @@ import (
 
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -79,7 +80,7 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 				err = keys.Check()
 			}
 		}
-		if errors.Is(err, pki.ErrNewerFormat) {
+		if errors.Is(err, versioned.ErrNewer) {
 			return nil, err
 		}
 		if err != nil {

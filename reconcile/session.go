@@ -9,13 +9,14 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Session holds the state's lock, for one pass or for those of a loop.
 type Session struct {
 	r      *Reconciler
 	fleet  *executor.Executor
-	writer *state.Writer
+	writer *statestore.Writer
 	bucket openBucket
 	loop   bool
 }
@@ -52,7 +53,7 @@ func (r *Reconciler) Open(loop bool) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer, err := r.store.Lock(state.LockOptions{Loop: loop})
+	writer, err := r.store.Lock(statestore.LockOptions{Loop: loop})
 	if err != nil {
 		return nil, err
 	}

@@ -8,13 +8,14 @@ import (
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 func TestOnlyANewCommitCutsSettlingShort(t *testing.T) {
 	s := newSite(t)
 	first := s.seed()
 	r := expect.Must(New(s.options))
-	writer := expect.Must(r.store.Lock(state.LockOptions{}))
+	writer := expect.Must(r.store.Lock(statestore.LockOptions{}))
 	defer writer.Close()
 	p := &pass{
 		Reconciler: r, writer: writer, fetched: first, record: state.Pass{Steps: []state.StepResult{{}}},

@@ -15,6 +15,7 @@ import (
 
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/snapshot"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
@@ -31,12 +32,8 @@ type catalog struct {
 }
 
 func decodeCatalog(data []byte) (catalog, error) {
-	var head struct {
-		FormatVersion int `json:"formatVersion"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.FormatVersion > catalogFormat {
-		return catalog{}, fmt.Errorf("secrets/%s was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
-			catalogName, state.ErrNewerFormat, head.FormatVersion, catalogFormat)
+	if err := versioned.Check("secrets/"+catalogName, data, catalogFormat); err != nil {
+		return catalog{}, err
 	}
 	var c catalog
 	if err := json.Unmarshal(data, &c); err != nil || c.Directories == nil {

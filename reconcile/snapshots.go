@@ -19,6 +19,7 @@ import (
 	"keelson.dev/keelson/internal/snapshot"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // These name the copies of snapshots among the held work.
@@ -44,7 +45,7 @@ func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
 }
 
 // snapshotDir is in the user's cache for a state in git, which cannot take files of that size.
-func snapshotDir(store *state.Store) (string, error) {
+func snapshotDir(store *statestore.Store) (string, error) {
 	if store.Branch() == "" {
 		return filepath.Join(store.String(), "snapshots"), nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -39,7 +40,7 @@ func (r *Reconciler) head(ctx context.Context) (*bundle.Bundle, string, error) {
 		if err != nil {
 			return nil, commit.Hash, err
 		}
-		loaded, err := bundle.Load(commit.FS(), name, name)
+		loaded, err := loader.Commit(commit.FS(), name, name)
 		if err != nil {
 			return nil, commit.Hash, err
 		}
@@ -102,7 +103,7 @@ func loadFile(file string) (*bundle.Bundle, error) {
 	if _, err := os.Stat(absolute); err != nil {
 		return nil, &bundle.InvalidError{Err: err}
 	}
-	return bundle.Load(os.DirFS(top), filepath.ToSlash(name), file)
+	return loader.Commit(os.DirFS(top), filepath.ToSlash(name), file)
 }
 
 // Validate checks a cluster file with the files and add-ons that it names. It uses no network.

@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Status is where the cluster stands, by the state and the last pass.
@@ -26,7 +27,7 @@ type Status struct {
 }
 
 // ReadStatus needs no lock, and contacts no host.
-func ReadStatus(store *state.Store) (Status, error) {
+func ReadStatus(store *statestore.Store) (Status, error) {
 	last, lastErr := store.LastPass()
 	requests, requestsErr := store.Requests()
 	holder, holderErr := store.Holder()

@@ -9,13 +9,14 @@ import (
 
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
 // lostError means that a part of the state is gone, so that no host may be touched.
 func lostError(what string, cause error) error {
 	// These say that nothing is gone, or name their own remedy.
-	for _, kind := range []error{pki.ErrNewerFormat, state.ErrNewerFormat, state.ErrNoKey, state.ErrUnreachable, state.ErrDamaged} {
+	for _, kind := range []error{versioned.ErrNewer, state.ErrNoKey, state.ErrUnreachable, state.ErrDamaged} {
 		if errors.Is(cause, kind) {
 			return fmt.Errorf("%s cannot be read: %w", what, cause)
 		}

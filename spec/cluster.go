@@ -59,7 +59,7 @@ type Cluster struct {
 	Proxy *Proxy `json:"proxy,omitempty"`
 	// Mirrors, CAs and logins for image registries.
 	Registries []Registry `json:"registries,omitempty"`
-	// Any one-line name for the hosts' system image. A change reimages them with the `reimage` hook.
+	// Any one-line name for the hosts' system image. The first only records; a change reimages them with the `reimage` hook.
 	Image string `json:"image,omitempty"`
 	// System packages to install, by role.
 	Packages Packages `json:"packages,omitzero"`

@@ -1,6 +1,8 @@
 package state
 
-import "time"
+import (
+	"time"
+)
 
 // Change is a set of edits to a State. What is nil stays as it is.
 type Change struct {

@@ -11,8 +11,6 @@ var (
 	ErrNoState = errors.New("no state")
 	// ErrDamaged means that there was a state, and that it cannot be trusted.
 	ErrDamaged = errors.New("the state is damaged")
-	// ErrNewerFormat means that a later release wrote a part of the state, or the backup.
-	ErrNewerFormat = errors.New("written by a newer Keelson")
 	// ErrNoKey means that the secrets are encrypted, and that no identity was given that opens them.
 	ErrNoKey = errors.New("the state's secrets are encrypted")
 	// ErrUnreachable means that the state's repository could not be read, which says nothing about the state.
@@ -51,14 +49,4 @@ func (e *LockedError) Error() string {
 		advice += ". If it was killed, its lease runs out at " + until.Format(time.RFC3339)
 	}
 	return "the state is locked by " + who + advice
-}
-
-func damaged(file string, cause error) error {
-	return fmt.Errorf("%w: %s: %w; run `keelson state recover` to restore a backup or rebuild it from the hosts",
-		ErrDamaged, file, cause)
-}
-
-func newerFormat(file string, found, known int) error {
-	return fmt.Errorf("%s was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
-		file, ErrNewerFormat, found, known)
 }

@@ -3,29 +3,31 @@ package state
 import (
 	"strconv"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 func TestAFenceAdmitsOnlyItsOwnEpochs(t *testing.T) {
 	var fence Fence
-	same(t, true, fence.Admits(Epoch{}))
-	same(t, false, fence.Admits(Epoch{Serial: 1, Nonce: "1"}))
+	expect.Same(t, true, fence.Admits(Epoch{}))
+	expect.Same(t, false, fence.Admits(Epoch{Serial: 1, Nonce: "1"}))
 	const last = noncesKept + 50
 	for serial := 1; serial <= last; serial++ {
 		fence = fence.Next(Epoch{Nonce: strconv.Itoa(serial)})
 	}
-	same(t, noncesKept, len(fence.Earlier))
+	expect.Same(t, noncesKept, len(fence.Earlier))
 	for serial := uint64(1); serial <= last+1; serial++ {
 		own, foreign := Epoch{Serial: serial, Nonce: strconv.FormatUint(serial, 10)}, Epoch{Serial: serial, Nonce: "fork"}
-		same(t, serial <= last, fence.Admits(own))
-		same(t, serial < last-noncesKept, fence.Admits(foreign))
+		expect.Same(t, serial <= last, fence.Admits(own))
+		expect.Same(t, serial < last-noncesKept, fence.Admits(foreign))
 	}
 }
 
 func TestAnyChangeUnsealsTheFence(t *testing.T) {
-	s := emptyState()
+	s := Empty()
 	s.Apply(Change{Fence: &Fence{Sealed: true}})
 	s.Apply(Change{})
-	same(t, true, s.Fence.Sealed)
+	expect.Same(t, true, s.Fence.Sealed)
 	s.Apply(Request{Kind: RequestPause}.Effect(s))
-	same(t, false, s.Fence.Sealed)
+	expect.Same(t, false, s.Fence.Sealed)
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/spec"
@@ -158,3 +160,34 @@ const (
 
 // InOutage reports whether the pass failed for want of the repository, which the first line of its error then tells of.
 func (p Pass) InOutage() bool { return p.Outage && p.Outcome == Failed }
+
+// WithoutHookOutput copies a pass for those who may not read the secrets.
+func (p Pass) WithoutHookOutput() Pass {
+	cutQuotedOutput(&p.Error)
+	p.Steps = edited(p.Steps, func(step *StepResult) { *step = step.WithoutHookOutput() })
+	p.Hosts = edited(p.Hosts, func(host *HostResult) { cutQuotedOutput(&host.Cause) })
+	p.Held = edited(p.Held, func(held *HeldWork) { cutQuotedOutput(&held.Reason) })
+	p.Refusals = edited(p.Refusals, func(refusal *Refusal) { cutQuotedOutput(&refusal.Message) })
+	p.Warnings = edited(p.Warnings, cutQuotedOutput)
+	return p
+}
+
+// WithoutHookOutput copies a step's result for those who may not read the secrets.
+func (r StepResult) WithoutHookOutput() StepResult {
+	cutQuotedOutput(&r.Error)
+	cutQuotedOutput(&r.Reason)
+	r.Hooks = edited(r.Hooks, func(hook *HookResult) { hook.Output = "" })
+	return r
+}
+
+// cutQuotedOutput is for passes and failures in the formats before 3, whose errors quote a hook.
+func cutQuotedOutput(text *string) { *text, _, _ = strings.Cut(*text, ". Its output ends:\n") }
+
+// edited leaves the list that it is given as it is.
+func edited[T any](list []T, edit func(*T)) []T {
+	list = slices.Clone(list)
+	for i := range list {
+		edit(&list[i])
+	}
+	return list
+}

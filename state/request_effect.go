@@ -69,7 +69,7 @@ func (s *State) Unfinished() (requests []Request) {
 	}
 	for i, request := range requests {
 		// An ID that holds no time gives none.
-		requests[i].Time, _ = time.Parse(requestTime, request.ID[:min(len(request.ID), len(requestTime))])
+		requests[i].Time, _ = time.Parse(RequestTime, request.ID[:min(len(request.ID), len(RequestTime))])
 	}
 	slices.SortStableFunc(requests, func(a, b Request) int { return cmp.Compare(a.ID, b.ID) })
 	return requests

@@ -1,6 +1,5 @@
-// Package state keeps what Keelson owns and what it was doing: the state file
-// with its journal, the secrets, the history, the inbox of requests and the
-// lock. It contacts no host and decides nothing.
+// Package state is the model of what Keelson owns and what it was doing: the cluster, its hosts, passes and
+// requests. It does no I/O; statestore keeps it.
 package state
 
 import (
@@ -333,4 +332,17 @@ type Object struct {
 	Fields string `json:"fields,omitempty"`
 	// Keep lets the object stay in the cluster when it leaves the commit.
 	Keep bool `json:"keep,omitempty"`
+}
+
+// Empty is the state of a cluster that has not been created.
+func Empty() *State {
+	return &State{FormatVersion: FormatVersion, Hosts: map[string]Host{}}
+}
+
+// Clone copies the state and its map of hosts, and shares the records.
+func (s *State) Clone() *State {
+	clone := *s
+	clone.Hosts = make(map[string]Host, len(s.Hosts))
+	maps.Copy(clone.Hosts, s.Hosts)
+	return &clone
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"keelson.dev/keelson/internal/cleartext"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -47,7 +48,7 @@ func (a *app) meant() reconcile.Meant {
 	}
 	if !meant.Proposed {
 		meant.Unchecked = func(err error) {
-			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:", printable(err.Error()))
+			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:", quote.Printable(err.Error()))
 		}
 	}
 	if flag := a.command.Flags().Lookup("file"); flag != nil && flag.Value.String() != "" {

@@ -24,6 +24,7 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
 )
@@ -69,7 +70,7 @@ func newWorkbench(t *testing.T) *workbench {
 	for _, args := range [][]string{{"init", "-q"}, {"add", "-A"}, {"commit", "-qm", "Create"}} {
 		b.git(args...)
 	}
-	created := expect.Must(bundle.Load(os.DirFS(b.path("repo")), "cluster.yaml", "cluster.yaml"))
+	created := expect.Must(loader.Commit(os.DirFS(b.path("repo")), "cluster.yaml", "cluster.yaml"))
 	created.Commit = b.git("rev-parse", "HEAD")
 	keys := expect.Must(pki.New("seeded", time.Now()))
 	b.keys, b.commit = "secrets/"+pki.SecretName(keys.ClusterID), "secrets/"+bundle.SecretName(created.Digest)

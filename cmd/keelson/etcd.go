@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -36,14 +37,14 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 				}
 				recovery, err := r.PlanRecovery(ctx, current, from)
 				if errors.Is(err, reconcile.ErrNoRecovery) {
-					fmt.Fprintln(a.errOut, "keelson:", printable(err.Error()))
+					fmt.Fprintln(a.errOut, "keelson:", quote.Printable(err.Error()))
 					return exitRefused
 				} else if err != nil {
 					return err
 				}
 				request.Hosts = recovery.Hosts()
 				// What is lost is said even where --yes has agreed to it.
-				fmt.Fprint(a.errOut, printable(describeRecovery(recovery)))
+				fmt.Fprint(a.errOut, quote.Printable(describeRecovery(recovery)))
 				return a.confirmFor(ctx, current, "This stops the API, starts etcd anew from "+recovery.Source.Host+
 					", joins the other etcd hosts afresh, and replaces the pods that watch the API. Each host keeps its present data aside."+
 					alsoFollows(r.Unapplied(ctx, current)))

@@ -10,14 +10,16 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
-func lockState(ts *testscript.TestScript) *state.Writer {
-	store, err := state.Open(state.Options{Location: ts.Getenv("KEELSON_STATE")})
+func lockState(ts *testscript.TestScript) *statestore.Writer {
+	store, err := statestore.Open(statestore.Options{Location: ts.Getenv("KEELSON_STATE")})
 	ts.Check(err)
-	writer, err := store.Lock(state.LockOptions{})
+	writer, err := store.Lock(statestore.LockOptions{})
 	ts.Check(err)
 	return writer
 }
@@ -25,7 +27,7 @@ func lockState(ts *testscript.TestScript) *state.Writer {
 // seed writes the state that a pass would leave after creating the cluster of the last commit.
 func seed(ts *testscript.TestScript, _ bool, _ []string) {
 	now := time.Now().UTC()
-	created, err := bundle.Load(os.DirFS(ts.MkAbs("repo")), "cluster.yaml", "cluster.yaml")
+	created, err := loader.Commit(os.DirFS(ts.MkAbs("repo")), "cluster.yaml", "cluster.yaml")
 	ts.Check(err)
 	created.Commit = ts.Getenv("COMMIT")
 	content, err := created.Encode()

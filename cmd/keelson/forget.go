@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -30,7 +31,7 @@ func (a *app) forgetCommand() *cobra.Command {
 			if a.flags.json() {
 				out = a.errOut
 			}
-			_, err = fmt.Fprint(out, printable(notice.text.String()))
+			_, err = fmt.Fprint(out, quote.Printable(notice.text.String()))
 			return err
 		},
 	}

@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
 )
 
@@ -82,6 +83,6 @@ func (a *app) showImported(imported *spec.Imported) error {
 	}
 	notes.warnings(result.Warnings)
 	notes.linef("\n%s", convertsOnly)
-	_, err = fmt.Fprint(a.errOut, printable(notes.text.String()))
+	_, err = fmt.Fprint(a.errOut, quote.Printable(notes.text.String()))
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"keelson.dev/keelson/internal/quote"
 )
 
 var errNothingWritten = fmt.Errorf("%w; nothing was written", errDeclined)
@@ -25,7 +27,7 @@ func (v *interview) ask(ctx context.Context, question, usual string, take func(a
 		if err == nil {
 			return nil
 		}
-		fmt.Fprintln(v.out, printable(indented(err.Error())))
+		fmt.Fprintln(v.out, quote.Printable(indented(err.Error())))
 	}
 }
 

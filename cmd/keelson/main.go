@@ -17,6 +17,7 @@ import (
 
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/git"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/state"
 )
 
@@ -162,10 +163,10 @@ func (a *app) report(command *cobra.Command, err error) exitCode {
 		fmt.Fprintf(a.errOut, "keelson: %v\nSee `%s --help`.\n", err, command.CommandPath())
 		return exitUsage
 	case errors.As(err, &invalid):
-		fmt.Fprintln(a.errOut, printable(err.Error()))
+		fmt.Fprintln(a.errOut, quote.Printable(err.Error()))
 		return exitUsage
 	}
-	fmt.Fprintln(a.errOut, "keelson:", printable(err.Error()))
+	fmt.Fprintln(a.errOut, "keelson:", quote.Printable(err.Error()))
 	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, errRefused) ||
 		errors.Is(err, git.ErrSignature) {
 		return exitRefused

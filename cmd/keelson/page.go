@@ -8,9 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -28,18 +28,8 @@ func show[Result any](a *app, result Result, write func(*page)) error {
 	}
 	var p page
 	write(&p)
-	_, err := fmt.Fprint(a.out, printable(strings.TrimLeft(p.text.String(), "\n")))
+	_, err := fmt.Fprint(a.out, quote.Printable(strings.TrimLeft(p.text.String(), "\n")))
 	return err
-}
-
-// printable keeps text from commits and hosts from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return '?'
-		}
-		return r
-	}, text)
 }
 
 func (p *page) linef(format string, args ...any) { fmt.Fprintf(&p.text, format+"\n", args...) }

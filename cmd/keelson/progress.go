@@ -86,7 +86,7 @@ func (p *progress) update(line string, edit func()) {
 		if p.size != nil {
 			layout = time.TimeOnly
 		}
-		fmt.Fprintln(&text, p.now().Format(layout), printable(line))
+		fmt.Fprintln(&text, p.now().Format(layout), quote.Printable(line))
 	}
 	if p.size != nil {
 		lines := p.board()
@@ -107,7 +107,7 @@ func (p *progress) board() (lines []string) {
 	for _, name := range shown {
 		work := p.running[name]
 		text := fmt.Sprintf("  %-*s  %3.0fs  %s  %s", width, name, p.now().Sub(work.since).Seconds(), work.what, firstLine(work.detail))
-		line := []rune(printable(strings.TrimRight(strings.ReplaceAll(text, "\t", " "), " ")))
+		line := []rune(quote.Printable(strings.TrimRight(strings.ReplaceAll(text, "\t", " "), " ")))
 		lines = append(lines, string(line[:min(len(line), columns-1)]))
 	}
 	if more := len(names) - len(shown); more > 0 {

@@ -15,6 +15,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -136,7 +137,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 // addHookOutput leaves it out, with a note, for those who may read the history and not the secrets.
-func (a *app) addHookOutput(store *state.Store, passes []state.Pass) error {
+func (a *app) addHookOutput(store *statestore.Store, passes []state.Pass) error {
 	var failures []error
 	for i := range passes {
 		var err error

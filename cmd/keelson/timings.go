@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/state"
 )
 
@@ -44,7 +45,7 @@ func (p *progress) timings(pass state.Pass) {
 	text.linef("%9s %9.3f  in all", "", pass.Finished.Sub(pass.Started).Seconds())
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fmt.Fprint(p.out, printable(text.text.String()))
+	fmt.Fprint(p.out, quote.Printable(text.text.String()))
 }
 
 // timedLog is a JSON log with --timings.

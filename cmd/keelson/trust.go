@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 )
 
@@ -89,7 +90,7 @@ func keysQuestion(keys []reconcile.HostKey) string {
 		}
 		question.linef("  new: %s", key.Fingerprint)
 	}
-	return printable(question.text.String()) +
+	return quote.Printable(question.text.String()) +
 		"To compare, run `for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done` on a machine's console."
 }
 

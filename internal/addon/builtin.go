@@ -48,7 +48,7 @@ func Builtin(cluster *spec.Cluster) ([]Object, error) {
 		}
 		names = append(names, CoreDNS)
 	}
-	var all []sourced
+	var all []Sourced
 	for _, name := range names {
 		objects, err := render(name, cluster)
 		if err != nil {
@@ -56,10 +56,10 @@ func Builtin(cluster *spec.Cluster) ([]Object, error) {
 		}
 		for _, object := range objects {
 			object.Addon = name
-			all = append(all, sourced{Object: object})
+			all = append(all, Sourced{Object: object})
 		}
 	}
-	return arrange(all)
+	return Arrange(all)
 }
 
 func render(name string, cluster *spec.Cluster) ([]Object, error) {
@@ -78,5 +78,5 @@ func render(name string, cluster *spec.Cluster) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(text.Bytes())
+	return Parse(text.Bytes())
 }

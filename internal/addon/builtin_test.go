@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
 )
 
@@ -46,7 +47,11 @@ func TestBuiltinWithoutDNS(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantIDs(t, objects, "ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins")
+	var names []string
+	for _, object := range objects {
+		names = append(names, object.String())
+	}
+	expect.Same(t, []string{"ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins"}, names)
 }
 
 func TestBuiltinRefusals(t *testing.T) {
@@ -67,7 +72,8 @@ func TestJoinRefusesABuiltinObject(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	own := mustLoad(t, files{"a.yaml": configMap("coredns, namespace: kube-system")}.tree(), "a.yaml")
+	own := expect.Must(Parse([]byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}")))
+	own[0].Addon = "app"
 	if _, err := Join(builtin, own); err == nil || !strings.Contains(err.Error(), "in add-on coredns and again in add-on app") {
 		t.Errorf("got %v", err)
 	}

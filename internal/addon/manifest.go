@@ -21,9 +21,9 @@ import (
 	"keelson.dev/keelson/internal/input"
 )
 
-// plain returns UTF-8 with line feeds. In any other form, such as the UTF-16
+// Plain returns UTF-8 with line feeds. In any other form, such as the UTF-16
 // that PowerShell writes, kubectl's reader sees no document after the first.
-func plain(text []byte) []byte {
+func Plain(text []byte) []byte {
 	text = input.Text(text)
 	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 }
@@ -51,9 +51,9 @@ func checkSeparators(text []byte) error {
 	}
 }
 
-// parse reads YAML or JSON documents the way kubectl does.
-func parse(text []byte) ([]Object, error) {
-	text = plain(text)
+// Parse reads YAML or JSON documents the way kubectl does.
+func Parse(text []byte) ([]Object, error) {
+	text = Plain(text)
 	if err := checkSeparators(text); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func parse(text []byte) ([]Object, error) {
 			return objects, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, syntaxError(err))
+			return nil, fmt.Errorf("document %d: %w", number, SyntaxError(err))
 		}
 		if len(document) == 0 || string(document) == "null" {
 			continue
@@ -89,7 +89,8 @@ var errNoObject = errors.New("this is no Kubernetes object; it needs apiVersion,
 // parser's other errors quote the input, which may be a Secret's.
 var syntaxPhrase = regexp.MustCompile(`yaml: (line \d+: (?:could not find|did not find|found|mapping|block) [^\n]*)$`)
 
-func syntaxError(err error) error {
+// SyntaxError is what can be said of a YAML error without quoting the text.
+func SyntaxError(err error) error {
 	if match := syntaxPhrase.FindStringSubmatch(err.Error()); match != nil {
 		return errors.New(match[1])
 	}

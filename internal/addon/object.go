@@ -1,6 +1,5 @@
-// Package addon turns the add-ons of a commit, and Keelson's own, into lists
-// of Kubernetes objects. It reads only the file tree that it is given: no
-// disk, network or other program. Its errors never quote a Secret's data.
+// Package addon is the Kubernetes objects of add-ons, Keelson's own among them: how they are parsed, identified and
+// ordered. Its errors never quote a Secret's data.
 package addon
 
 import (
@@ -36,32 +35,32 @@ func isDefinition(id state.ObjectID) bool {
 
 func isNamespace(id state.ObjectID) bool { return id.Group == "" && id.Kind == "Namespace" }
 
-// Join puts lists, such as those of Builtin and Load, into one in the order
+// Join puts lists, such as Keelson's and a commit's, into one in the order
 // of applying. It refuses an object that stands in two of them.
 func Join(lists ...[]Object) ([]Object, error) {
-	var all []sourced
+	var all []Sourced
 	for _, object := range slices.Concat(lists...) {
-		all = append(all, sourced{Object: object})
+		all = append(all, Sourced{Object: object})
 	}
-	return arrange(all)
+	return Arrange(all)
 }
 
-// sourced is an object and the file that it came from.
-type sourced struct {
+// Sourced is an object and the file that it came from.
+type Sourced struct {
 	Object
-	file string
+	File string
 }
 
-func (s sourced) origin() string {
-	if s.file == "" {
+func (s Sourced) origin() string {
+	if s.File == "" {
 		return "add-on " + s.Addon
 	}
-	return fmt.Sprintf("add-on %s (%s)", s.Addon, s.file)
+	return fmt.Sprintf("add-on %s (%s)", s.Addon, s.File)
 }
 
-// arrange puts first what other objects need, and keeps the rest as written.
-func arrange(all []sourced) ([]Object, error) {
-	seen := make(map[state.ObjectID]sourced, len(all))
+// Arrange puts first what other objects need, and keeps the rest as written.
+func Arrange(all []Sourced) ([]Object, error) {
+	seen := make(map[state.ObjectID]Sourced, len(all))
 	var objects []Object
 	for _, next := range all {
 		if first, twice := seen[next.ObjectID]; twice {

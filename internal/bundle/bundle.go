@@ -1,24 +1,20 @@
 // Package bundle is everything that Keelson takes from one commit: the cluster
-// file, the files that it names, and its add-ons. It reads only the tree that it is given.
+// file, the files that it names, and its add-ons.
 package bundle
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"time"
 
 	"keelson.dev/keelson/internal/addon"
-	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 // In format 1, the stored spec and the digest had the defaults filled in.
@@ -47,63 +43,6 @@ type InvalidError struct{ Err error }
 
 func (e *InvalidError) Error() string { return e.Err.Error() }
 func (e *InvalidError) Unwrap() error { return e.Err }
-
-// Load reads the cluster file at name, and what it names. Errors call the file label.
-func Load(tree fs.FS, name, label string) (*Bundle, error) {
-	loaded, err := load(tree, name, label)
-	if err != nil {
-		return nil, &InvalidError{err}
-	}
-	return loaded, nil
-}
-
-func load(tree fs.FS, name, label string) (*Bundle, error) {
-	tree = input.Tree(tree, name)
-	data, err := fs.ReadFile(tree, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", label)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", label, err)
-	}
-	cluster, err := spec.ParseGiven(label, data)
-	if err != nil {
-		return nil, err
-	}
-	dir, files := path.Dir(name), map[string][]byte{}
-	var problems []error
-	for _, file := range cluster.Files() {
-		if files[file], err = fs.ReadFile(tree, path.Join(dir, file)); err != nil {
-			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
-		}
-	}
-	for _, hook := range cluster.Hooks {
-		if fault := scriptFault(files[hook.Script]); fault != "" {
-			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
-		}
-	}
-	problems = append(problems, checkAuthorities(label, cluster, files)...)
-	problems = append(problems, checkAccessFiles(label, cluster, files)...)
-	objects, err := addon.Load(tree, dir, cluster.WithDefaults().Addons)
-	if err := errors.Join(append(problems, err)...); err != nil {
-		return nil, err
-	}
-	return New(cluster, files, objects)
-}
-
-// scriptFault says why a script could not run on a host.
-func scriptFault(script []byte) string {
-	first, _, _ := bytes.Cut(script, []byte("\n"))
-	switch {
-	case bytes.IndexByte(script, 0) >= 0:
-		return "is not plain text; save it as UTF-8"
-	case bytes.HasPrefix(script, []byte("\ufeff")):
-		return "starts with a byte-order mark; save it without one"
-	case bytes.HasSuffix(first, []byte("\r")):
-		return "has Windows line ends (CRLF); save it with LF"
-	}
-	return ""
-}
 
 // New makes a bundle of parts that have been read.
 func New(given *spec.Cluster, files map[string][]byte, addons []addon.Object) (*Bundle, error) {
@@ -153,15 +92,10 @@ func (b *Bundle) complete() error {
 // Encode gives the bundle's stored form, which may hold the data of Secrets.
 func (b *Bundle) Encode() ([]byte, error) { return json.Marshal(b) }
 
-// Decode reads what Encode wrote. What a later release wrote fails with state.ErrNewerFormat.
+// Decode reads what Encode wrote. What a later release wrote fails with versioned.ErrNewer.
 func Decode(data []byte) (*Bundle, error) {
-	// The version is read alone first: a newer format may change any other field.
-	var head struct {
-		FormatVersion int `json:"formatVersion"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.FormatVersion > formatVersion {
-		return nil, fmt.Errorf("it was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
-			state.ErrNewerFormat, head.FormatVersion, formatVersion)
+	if err := versioned.Check("it", data, formatVersion); err != nil {
+		return nil, err
 	}
 	var b Bundle
 	// The decoder's own error could quote a Secret.

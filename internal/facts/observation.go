@@ -12,6 +12,8 @@ type Observation struct {
 	Storage    Storage
 	// Pods has those of the Nodes that were asked about, which are those that a plan means to drain.
 	Pods map[string]Observed[Pods]
+	// BrokenLogins says, by host, why the followed commit's login fails where the accepted one works.
+	BrokenLogins map[string]string
 	// Objects holds a digest of Keelson's fields in each of the state's add-on objects, and leaves out those that
 	// are known not to exist. It is nil when none was looked at.
 	Objects map[ObjectKey]Observed[string]

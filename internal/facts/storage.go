@@ -34,10 +34,9 @@ type DaemonKind string
 
 // The kinds that are bound to a Node.
 const (
-	OSD            DaemonKind = "osd"
-	Monitor        DaemonKind = "mon"
-	CrashCollector DaemonKind = "crashcollector"
-	Exporter       DaemonKind = "exporter"
+	OSD      DaemonKind = "osd"
+	Monitor  DaemonKind = "mon"
+	Exporter DaemonKind = "exporter"
 )
 
 // Daemon is a Deployment of Rook's.

@@ -7,13 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fsnotify/fsnotify"
-)
 
-// rewatchInterval is how soon a repository that was missing or replaced is watched again.
-const rewatchInterval = 2 * time.Second
+	"keelson.dev/keelson/internal/fswatch"
+)
 
 // refWatcher watches folders, not files: a ref moves by rename, and vanishes
 // into packed-refs.
@@ -30,41 +28,20 @@ func (l local) watch(ctx context.Context, unwatched string) (<-chan struct{}, er
 		return nil, fmt.Errorf("watch %s: %w", l, err)
 	}
 	refs := &refWatcher{repository: l, watcher: watcher, unwatched: unwatched}
-	refs.addFolders()
-	hints := make(chan struct{}, 1)
-	go func() {
-		defer watcher.Close()
-		for rewatch := time.Tick(rewatchInterval); ctx.Err() == nil; {
-			if refs.await(ctx, rewatch) {
-				select {
-				case hints <- struct{}{}:
-				default:
-				}
-			}
-		}
-	}()
-	return hints, nil
+	refs.Rewatch()
+	return fswatch.Hints(ctx, watcher, refs), nil
 }
 
-// await waits for one event, and reports whether a ref may have moved with it.
-func (w *refWatcher) await(ctx context.Context, rewatch <-chan time.Time) bool {
-	select {
-	case <-ctx.Done():
+// Matters reports whether a ref may have moved.
+func (w *refWatcher) Matters(event fsnotify.Event) bool {
+	if event.Op == fsnotify.Chmod || !w.isRef(event.Name) {
 		return false
-	case <-w.watcher.Errors:
-		return true
-	case <-rewatch:
-		return w.addFolders()
-	case event := <-w.watcher.Events:
-		if event.Op == fsnotify.Chmod || !w.isRef(event.Name) {
-			return false
-		}
-		// A branch with a slash in its name brings a new folder.
-		if event.Has(fsnotify.Create) {
-			w.addBelow(event.Name)
-		}
-		return true
 	}
+	// A branch with a slash in its name brings a new directory.
+	if event.Has(fsnotify.Create) {
+		w.addBelow(event.Name)
+	}
+	return true
 }
 
 func (w *refWatcher) isRef(path string) bool {
@@ -78,9 +55,9 @@ func (w *refWatcher) isRef(path string) bool {
 		strings.HasPrefix(path, filepath.Join(w.dirs.common, "refs"))
 }
 
-// addFolders reports whether the repository was not being watched before. A
+// Rewatch reports whether the repository was not being watched before. A
 // folder that cannot be watched is left to polling.
-func (w *refWatcher) addFolders() bool {
+func (w *refWatcher) Rewatch() bool {
 	dirs, err := w.repository.layout()
 	if err != nil {
 		return false

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
+
+	"keelson.dev/keelson/internal/versioned"
 )
 
 // FormatVersion is the newest format of the keys file.
@@ -82,17 +84,13 @@ func New(clusterID string, now time.Time) (*Keys, error) {
 	return keys, nil
 }
 
-// ErrNewerFormat tells keys of a later release from damaged ones.
-var ErrNewerFormat = errors.New("written by a newer Keelson")
-
 // Parse reads what Encode wrote.
 func Parse(data []byte) (*Keys, error) {
+	if err := versioned.Check("the file of keys", data, FormatVersion); err != nil {
+		return nil, err
+	}
 	var keys Keys
 	err := json.Unmarshal(data, &keys)
-	if keys.FormatVersion > FormatVersion {
-		return nil, fmt.Errorf("the keys were %w: they have format %d, and this release reads up to %d; use a newer Keelson",
-			ErrNewerFormat, keys.FormatVersion, FormatVersion)
-	}
 	// The decoder's own error could quote a secret.
 	if err != nil || keys.ClusterID == "" || len(keys.Rings) == 0 {
 		return nil, errors.New("the keys are damaged")

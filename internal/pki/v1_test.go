@@ -11,6 +11,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/versioned"
 )
 
 func v1Keys(name string) *pki.Keys {
@@ -73,7 +74,7 @@ func TestFormat1KeysStillSign(t *testing.T) {
 
 func TestNewerKeysAreRefused(t *testing.T) {
 	_, err := pki.Parse([]byte(`{"rings":[],"formatVersion":2}`))
-	if !errors.Is(err, pki.ErrNewerFormat) {
+	if !errors.Is(err, versioned.ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
 	expect.Same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; use a newer Keelson", err.Error())

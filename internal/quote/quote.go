@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 func plain(text string) bool {
@@ -65,4 +66,15 @@ func ForYAML(document string) string {
 		}
 	}
 	return escaped.String()
+}
+
+// Printable drops control codes other than line feeds and tabs, so that text from a commit or a host cannot steer
+// the terminal of whoever reads it.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
 }

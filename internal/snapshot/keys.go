@@ -9,18 +9,18 @@ import (
 
 	"filippo.io/age"
 
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
-func (s *Store) readers() (state.Readers, error) {
+func (s *Store) readers() (statestore.Readers, error) {
 	if s.options.Readers == nil {
-		return state.Readers{}, nil
+		return statestore.Readers{}, nil
 	}
 	return s.options.Readers()
 }
 
 // encrypt streams, as a snapshot may be larger than the memory at hand.
-func encrypt(to io.Writer, from io.Reader, readers state.Readers) error {
+func encrypt(to io.Writer, from io.Reader, readers statestore.Readers) error {
 	w, err := age.Encrypt(to, readers.Recipients...)
 	if err != nil {
 		return fmt.Errorf("encrypt: %w; check the age recipients", err)
@@ -31,7 +31,7 @@ func encrypt(to io.Writer, from io.Reader, readers state.Readers) error {
 
 // carry has the record carry these keys, and returns them encrypted.
 // It returns nil when there are no keys, or nobody to encrypt them for.
-func (r *record) carry(keys []byte, readers state.Readers) ([]byte, error) {
+func (r *record) carry(keys []byte, readers statestore.Readers) ([]byte, error) {
 	if len(keys) == 0 || len(readers.Recipients) == 0 {
 		return nil, nil
 	}
@@ -50,7 +50,7 @@ func (s *Store) unseal(r record, sealed []byte) ([]byte, error) {
 		return nil, nil
 	}
 	var keys []byte
-	plain, err := age.Decrypt(bytes.NewReader(sealed), state.OpenEnvelopes(r.Envelopes, s.options.Identities)...)
+	plain, err := age.Decrypt(bytes.NewReader(sealed), statestore.OpenEnvelopes(r.Envelopes, s.options.Identities)...)
 	if err == nil {
 		keys, err = io.ReadAll(plain)
 	}
@@ -75,7 +75,7 @@ func (s *Store) readSealed(ctx context.Context, p place, r record, to io.Writer)
 		read <- err
 	}()
 	w := &watchedWriter{ctx: ctx, to: to}
-	plain, err := age.Decrypt(from, state.OpenEnvelopes(r.Envelopes, s.options.Identities)...)
+	plain, err := age.Decrypt(from, statestore.OpenEnvelopes(r.Envelopes, s.options.Identities)...)
 	if err == nil {
 		_, err = io.Copy(w, plain)
 	}

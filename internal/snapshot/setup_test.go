@@ -15,7 +15,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 const secretKeys = "the cluster's private keys"
@@ -62,8 +62,8 @@ func withKeys(t *testing.T, options Options) Options {
 	expect.OK(t, err)
 	options.Dir = t.TempDir() + "/snapshots"
 	options.Identities = []age.Identity{identity}
-	options.Readers = func() (state.Readers, error) {
-		return state.Readers{Recipients: []age.Recipient{identity.Recipient()}}, nil
+	options.Readers = func() (statestore.Readers, error) {
+		return statestore.Readers{Recipients: []age.Recipient{identity.Recipient()}}, nil
 	}
 	return options
 }

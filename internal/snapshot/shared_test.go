@@ -11,7 +11,7 @@ import (
 	"filippo.io/age/agessh"
 
 	"keelson.dev/keelson/internal/expect"
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 func object(t *testing.T, s *Store, name string) []byte {
@@ -170,13 +170,13 @@ func TestEveryReaderOfTheStateOpensTheCopy(t *testing.T) {
 	quantum, classic := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateX25519Identity())
 	loop, given := expect.Must(age.GenerateX25519Identity()), expect.Must(age.GenerateHybridIdentity())
 	dir := t.TempDir()
-	first := expect.Must(state.Open(state.Options{Location: dir, Identities: []age.Identity{ssh, quantum, classic, loop}}))
-	writer := expect.Must(first.Lock(state.LockOptions{}))
+	first := expect.Must(statestore.Open(statestore.Options{Location: dir, Identities: []age.Identity{ssh, quantum, classic, loop}}))
+	writer := expect.Must(first.Lock(statestore.LockOptions{}))
 	expect.Must(writer.Encrypt())
 	expect.OK(t, writer.Close())
 
 	options := bucketOptions(t, newFakeS3(t).URL)
-	options.Readers = expect.Must(state.Open(state.Options{
+	options.Readers = expect.Must(statestore.Open(statestore.Options{
 		Location: dir, Identities: []age.Identity{loop}, Recipients: []age.Recipient{given.Recipient()},
 	})).Readers
 	save(t, open(t, options), "a", 1)

@@ -17,7 +17,7 @@ import (
 	"filippo.io/age"
 
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Errors to match with errors.Is.
@@ -55,7 +55,7 @@ type Options struct {
 	ClusterName string
 	// Readers says who can read the keys in new snapshots, and their copies in S3.
 	// With none, no keys are stored and nothing is uploaded. It may be nil.
-	Readers func() (state.Readers, error)
+	Readers func() (statestore.Readers, error)
 	// Identities open what is fetched.
 	Identities []age.Identity
 }

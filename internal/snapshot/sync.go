@@ -11,7 +11,7 @@ import (
 	"os"
 	"slices"
 
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // Sync copies to S3 the snapshots that are only local, newest first. It passes
@@ -75,7 +75,7 @@ func (s *Store) Copied(ctx context.Context, ref string) bool {
 	return err == nil && copied.info().Reference() == ref
 }
 
-func (s *Store) uploadReaders() (state.Readers, error) {
+func (s *Store) uploadReaders() (statestore.Readers, error) {
 	readers, err := s.readers()
 	if err == nil && len(readers.Recipients) == 0 {
 		err = ErrNoReader
@@ -120,7 +120,7 @@ func (s *Store) upload(ctx context.Context, r record, sealedKeys, keys []byte) e
 
 // encrypted returns an open file that has no name any more, with its SHA-256. It is
 // a file because its checksum goes ahead of it, and because a retry must be able to start over.
-func (s *Store) encrypted(ctx context.Context, r record, readers state.Readers) (*os.File, string, error) {
+func (s *Store) encrypted(ctx context.Context, r record, readers statestore.Readers) (*os.File, string, error) {
 	plain, err := os.Open(s.local.path(r.data()))
 	if err != nil {
 		return nil, "", diskFailure(err)

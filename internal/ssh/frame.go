@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
+
+	"keelson.dev/keelson/internal/quote"
 )
 
 //go:embed bootstrap.sh
@@ -166,10 +167,5 @@ func (t *tail) String() string {
 
 // printable keeps a host from sending control codes to the user's terminal.
 func printable(text string) string {
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text))
+	return strings.TrimSpace(quote.Printable(text))
 }

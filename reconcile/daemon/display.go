@@ -6,6 +6,7 @@ import (
 	"keelson.dev/keelson/reconcile/daemon/internal/page"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // display posts passes on the status page, which must never get the output of hooks.
@@ -45,7 +46,7 @@ func outline(plan *diff.Plan) (steps []state.StepResult) {
 }
 
 // openBoard starts the page from what earlier processes have left. What cannot be read of that is the first pass's to report.
-func openBoard(store *state.Store) *page.Board {
+func openBoard(store *statestore.Store) *page.Board {
 	board := &page.Board{}
 	history, _ := store.History()
 	for _, pass := range history[max(0, len(history)-page.HistoryLength):] {

@@ -17,7 +17,7 @@ import (
 	"keelson.dev/keelson/reconcile/daemon/internal/metrics"
 	"keelson.dev/keelson/reconcile/daemon/internal/page"
 	"keelson.dev/keelson/reconcile/daemon/internal/webhook"
-	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // listenAddress gives a port that stands alone its host, which is loopback.
@@ -107,7 +107,7 @@ type statusCache struct {
 }
 
 // read gives a status that is at most a second old. It is shared, and must not be modified.
-func (c *statusCache) read(store *state.Store) (reconcile.Status, error) {
+func (c *statusCache) read(store *statestore.Store) (reconcile.Status, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Now().Before(c.expires) {
@@ -122,7 +122,7 @@ func (c *statusCache) read(store *state.Store) (reconcile.Status, error) {
 }
 
 // lastSuccess carries the metric over a restart. Idle passes leave no history, so it may be too early.
-func lastSuccess(store *state.Store) time.Time {
+func lastSuccess(store *statestore.Store) time.Time {
 	if last, _ := store.LastPass(); last != nil && metrics.Succeeded(*last) {
 		return last.Finished
 	}

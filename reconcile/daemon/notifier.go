@@ -9,6 +9,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/daemon/internal/notify"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // notifier keeps the ledger in the state, so that a restart neither repeats a message nor loses one.
 type notifier struct {
 	receiver *notify.Receiver
-	store    *state.Store
+	store    *statestore.Store
 	log      *slog.Logger
 
 	ledger notify.Ledger

@@ -21,6 +21,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // site is a repository, a state and a chat.
@@ -182,6 +183,6 @@ func (s *site) seed() string { return s.seedWith(sitetest.File) }
 
 func (s *site) seedWith(file string) string { return s.Seed(s.store(), file) }
 
-func (s *site) store() *state.Store { return expect.Must(reconcile.New(s.options)).Store() }
+func (s *site) store() *statestore.Store { return expect.Must(reconcile.New(s.options)).Store() }
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)

@@ -19,6 +19,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/internal/sitetest"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
@@ -116,7 +117,7 @@ func TestADamagedStateIsToldOnce(t *testing.T) {
 
 func TestTheServedStatusHasNoOutputOfHooks(t *testing.T) {
 	store := newSite(t).store()
-	writer := expect.Must(store.Lock(state.LockOptions{}))
+	writer := expect.Must(store.Lock(statestore.LockOptions{}))
 	defer writer.Close()
 	expect.Same(t, nil, writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
 	expect.Same(t, []state.HookResult{{Name: "register"}}, expect.Must(new(statusCache).read(store)).LastPass.Steps[0].Hooks)

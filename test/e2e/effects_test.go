@@ -66,6 +66,16 @@ func TestLongEffects(t *testing.T) {
 		revert()
 	})
 
+	chapter(t, c, "a login that does not work is refused, and repairs go on", func(t *testing.T) {
+		c.Hosts["w-1"] = drive.Entry{Roles: drive.Worker, More: "ssh: {user: rot}"}
+		c.Commit("mistype a user")
+		c.On("w-1", "systemctl stop kube-proxy")
+		c.Start("plan").Exits(3, "(login)", "w-1")
+		c.Start("reconcile", "--once").Exits(3, "login", "w-1")
+		equal(t, "what the accepted login has repaired", c.On("w-1", "systemctl is-active kube-proxy"), "active")
+		revert()
+	})
+
 	chapter(t, c, "a taint goes through the drain, which deletes a bare pod only with approval", func(t *testing.T) {
 		c.Create(barePod("notebook", "w-1"))
 		c.Hosts["w-1"] = drive.Entry{Roles: drive.Worker, More: tainted}

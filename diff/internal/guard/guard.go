@@ -37,6 +37,8 @@ type Change struct {
 	Evictions map[string]Eviction
 	// Branch is the checkout's, where that is followed only because no ref was named.
 	Branch string
+	// BrokenLogins says, by host, why the commit's login fails where the accepted one works.
+	BrokenLogins map[string]string
 	// Purged lists the OSDs that Ceph is to forget, by host.
 	Purged map[string][]state.OSD
 }
@@ -84,7 +86,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys, unmanagedPods)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
-			componentSettings,
+			componentSettings, brokenLogin,
 			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes,
 			unmanagedPods, unplaceablePods, approval)
 	default:

@@ -69,7 +69,8 @@ func describeChange(b *graph.Builder) guard.Change {
 		State: before, Target: b.In.Target.Spec, Commit: b.In.Target.Commit, Digest: b.In.Target.Digest, KeyGeneration: b.In.Keys.Generation,
 		Quorum: b.In.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: b.In.RepairOnly,
 		History: b.In.History, CommitTime: b.In.Target.Time, TightQuotas: etcdcare.TightQuotas(b),
-		Pruned: addons.Pruned(b), Purged: b.ToPurge, Evictions: b.Evictions, Hosts: make([]guard.Host, 0, len(b.Hosts)),
+		Pruned: addons.Pruned(b), Purged: b.ToPurge, Evictions: b.Evictions, BrokenLogins: b.In.Seen.BrokenLogins,
+		Hosts: make([]guard.Host, 0, len(b.Hosts)),
 	}
 	if !b.In.Branch.Named {
 		change.Branch = b.In.Branch.Name

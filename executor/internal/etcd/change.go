@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -38,7 +39,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 	var seen view
 	accepted, refusals := false, 0
 	attempt := func() error {
-		if seen = c.observe(ctx, at); expired(ctx) {
+		if seen = c.observe(ctx, at); wait.Expired(ctx) {
 			return retryable("the members did not answer in time")
 		}
 		// The member that leaves may be the only one that the caller named.

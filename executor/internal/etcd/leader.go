@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
+	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -18,7 +19,7 @@ func (c *Client) MoveLeader(ctx context.Context, at []netip.Addr, from uint64, p
 	asked := false
 	return retry(ctx, fmt.Sprintf("move etcd's leadership away from member %x", from), func() error {
 		seen := c.observe(ctx, at)
-		if expired(ctx) {
+		if wait.Expired(ctx) {
 			return retryable("the members did not answer in time")
 		}
 		if asked && !slices.ContainsFunc(seen.Members, func(m facts.Member) bool { return m.Leader }) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
+	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/spec"
 )
 
@@ -71,16 +72,10 @@ func (c *Client) probe(parent context.Context, endpoint netip.Addr) answer {
 }
 
 func problem(ctx context.Context, err error, silence string) string {
-	if expired(ctx) {
+	if wait.Expired(ctx) {
 		return silence
 	}
 	return describe(err)
-}
-
-// expired also sees a deadline that gRPC has noticed before the context's own timer.
-func expired(ctx context.Context) bool {
-	deadline, set := ctx.Deadline()
-	return ctx.Err() != nil || (set && !time.Now().Before(deadline))
 }
 
 // status needs nothing of the member's peers, so its failure condemns the connection.
@@ -95,13 +90,13 @@ func (c *Client) status(ctx context.Context, endpoint netip.Addr) (*grpc.ClientC
 			return conn, status, nil
 		}
 		// A second connection has had only what was left of the time, which is too little to condemn it.
-		if errors.Is(ctx.Err(), context.Canceled) || !first && expired(ctx) {
+		if errors.Is(ctx.Err(), context.Canceled) || !first && wait.Expired(ctx) {
 			return nil, nil, err
 		}
 		// An old connection may have died with a process that has since been
 		// replaced, and an earlier probe that timed out may have closed a new one.
 		cutOff := !c.drop(endpoint, conn)
-		if again := cutOff || first && reused; !again || expired(ctx) {
+		if again := cutOff || first && reused; !again || wait.Expired(ctx) {
 			return nil, nil, err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"keelson.dev/keelson/executor/internal/wait"
 )
 
 // The pause between attempts doubles from the first to the longest. Even that is short, because
@@ -19,32 +21,20 @@ type retryable string
 
 func (n retryable) Error() string { return string(n) }
 
-// errSent is an attempt whose request etcd has accepted. The next, which confirms it, follows at once.
+// errSent is an attempt whose request etcd has accepted. The next one confirms it.
 const errSent = retryable("etcd accepted the change, but has not shown it")
 
-// retry repeats attempt while it returns notYet, and reports the last of them when ctx ends.
+// retry repeats attempt while it returns a retryable, and reports the last of them when ctx ends.
 func retry(ctx context.Context, what string, attempt func() error) error {
-	var last retryable
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := attempt()
-		var reason retryable
-		switch {
-		case err == nil:
-			return nil
-		case !errors.As(err, &reason):
-			return fmt.Errorf("%s: %w", what, err)
-		case last == "" || !expired(ctx):
-			// An attempt that the deadline cut short says less than the one before.
-			last = reason
-		}
-		if reason == errSent {
-			pause = firstPause
-			continue
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%s: %s: %w", what, string(last), ctx.Err())
-		case <-time.After(pause):
-		}
+	gaveUp, err := wait.Retry{
+		First: firstPause, Longest: longestPause,
+		Transient: func(err error) bool { return errors.As(err, new(retryable)) },
+	}.Do(ctx, attempt)
+	switch {
+	case err == nil:
+		return nil
+	case gaveUp:
+		return fmt.Errorf("%s: %s: %w", what, err.Error(), ctx.Err())
 	}
+	return fmt.Errorf("%s: %w", what, err)
 }

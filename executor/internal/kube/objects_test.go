@@ -18,6 +18,7 @@ import (
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -26,7 +27,7 @@ type digests = map[state.ObjectID]string
 
 func (f *fixture) load(manifests string) []addon.Object {
 	f.t.Helper()
-	objects, err := addon.Load(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".", []spec.Addon{{Name: "a", Path: "a.yaml"}})
+	objects, err := loader.Addons(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".", []spec.Addon{{Name: "a", Path: "a.yaml"}})
 	expect.OK(f.t, err)
 	return objects
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"keelson.dev/keelson/executor/internal/wait"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 )
@@ -77,26 +79,17 @@ func once(ctx context.Context, what string, attempt func(context.Context) error)
 // retry repeats attempt while it fails in a way that may pass.
 func retry(ctx context.Context, what string, attempt func(context.Context) error) error {
 	ctx = quiet(ctx)
-	var last error
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := attempt(ctx)
-		var pending retryable
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() == nil && !transient(err):
-			return fmt.Errorf("%s: %w", what, explain(err))
-		case ctx.Err() == nil || last == nil || errors.As(err, &pending):
-			// A request that the deadline cut short says less than the one before.
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			if last = explain(last); errors.Is(last, ctx.Err()) {
-				return fmt.Errorf("%s: %w", what, last)
-			}
-			return fmt.Errorf("%s: %w: %w", what, last, ctx.Err())
-		case <-time.After(pause):
-		}
+	gaveUp, err := wait.Retry{
+		First: firstPause, Longest: longestPause,
+		Transient: func(err error) bool { return ctx.Err() != nil || transient(err) },
+		Answered:  func(err error) bool { return errors.As(err, new(retryable)) },
+	}.Do(ctx, func() error { return attempt(ctx) })
+	if err == nil {
+		return nil
 	}
+	err = explain(err)
+	if gaveUp && !errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%s: %w: %w", what, err, ctx.Err())
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }

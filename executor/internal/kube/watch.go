@@ -22,7 +22,7 @@ type source[L list] interface {
 }
 
 // await calls judge with each state of one object, or with nil while there is
-// none, until judge returns something other than notYet.
+// none, until judge returns something other than a retryable.
 func await[T any, L list](ctx context.Context, what string, from source[L], name string, judge func(*T) error) error {
 	return retry(ctx, what, func(ctx context.Context) error {
 		options := metav1.ListOptions{FieldSelector: named(name)}

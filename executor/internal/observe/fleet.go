@@ -43,7 +43,8 @@ type Fleet struct {
 	order       []*machine.Machine
 	Question    machine.Question
 	credentials credentials
-	refused     map[ssh.Target]refusedLogin
+	// refused counts the logins of observations, and refusedNew those that a commit would bring.
+	refused, refusedNew refusedLogins
 }
 
 // credentials are Keelson's own short-lived certificates.

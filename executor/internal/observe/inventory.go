@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
@@ -64,8 +65,7 @@ func decodeInventory(packed []byte) ([]state.Object, error) {
 		err = json.Unmarshal(data, &stored)
 	}
 	if stored.FormatVersion > inventoryFormat {
-		return nil, fmt.Errorf("it was %w: it has format %d, and this release reads up to %d; use a newer Keelson",
-			state.ErrNewerFormat, stored.FormatVersion, inventoryFormat)
+		return nil, versioned.Newer("it", stored.FormatVersion, inventoryFormat)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)

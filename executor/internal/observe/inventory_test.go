@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
@@ -37,6 +38,6 @@ func TestANewerInventoryIsRefused(t *testing.T) {
 	expect.Must(packer.Write([]byte(`{"objects":{},"formatVersion":2}`)))
 	expect.Same(t, nil, packer.Close())
 	_, err := decodeInventory(packed.Bytes())
-	expect.Same(t, true, errors.Is(err, state.ErrNewerFormat))
+	expect.Same(t, true, errors.Is(err, versioned.ErrNewer))
 	expect.Error(t, err, "it has format 2, and this release reads up to 1; use a newer Keelson")
 }

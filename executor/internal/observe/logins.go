@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/ssh"
@@ -27,24 +29,26 @@ func (r refusedLogin) holds() bool {
 	return r.times > 1 && time.Since(r.at) < min(firstLoginHold<<min(r.times-2, 10), longestLoginHold) && r.machine.Facts().LoginRefused
 }
 
-// noteLogins counts the refusals of an observation, and forgets every other target. The caller holds e.mu.
-func (e *Fleet) noteLogins(targets []ssh.Target, machines []*machine.Machine) {
-	refused := map[ssh.Target]refusedLogin{}
+type refusedLogins map[ssh.Target]refusedLogin
+
+// after counts the refusals of one more observation, and forgets every other target.
+func (r refusedLogins) after(targets []ssh.Target, machines []*machine.Machine) refusedLogins {
+	refused := refusedLogins{}
 	for i, m := range machines {
-		if before := e.refused[targets[i]]; before.machine == m {
+		if before := r[targets[i]]; before.machine == m {
 			refused[targets[i]] = before
 		} else if m.Facts().LoginRefused {
 			refused[targets[i]] = refusedLogin{m, before.times + 1, time.Now()}
 		}
 	}
-	e.refused = refused
+	return refused
 }
 
 // RetryLogins has the next observation try the logins that were refused. It must not overlap with Observe.
-func (e *Fleet) RetryLogins() { e.refused = nil }
+func (e *Fleet) RetryLogins() { e.refused, e.refusedNew = nil, nil }
 
 // probeWithAcceptedLogins enters members as the accepted commit does, so that one which is refused changes nothing.
-// Only where that fails does it try the login that the entry has now: a commit must be able to mend a broken one.
+// Only where that fails does it try the login that the entry has now: a commit must be able to fix a broken one.
 func (e *Fleet) probeWithAcceptedLogins(
 	ctx context.Context, entries []spec.Host, current *state.State, question machine.Question,
 ) {
@@ -68,4 +72,43 @@ func (e *Fleet) probeWithAcceptedLogins(
 	for _, entry := range changed {
 		e.MachineAt(entry).NoteNewLogin(machines[facts.EndpointOf(entry)].Problem)
 	}
+}
+
+// BrokenLogins tries the commit's login on each member that the last observation reached by another, and says why it
+// fails, by host.
+func (e *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current *state.State) map[string]string {
+	var changed []spec.Host
+	for _, entry := range cluster.Hosts {
+		record := current.Hosts[entry.Name]
+		if !record.Claimed || record.Entry.SSH == entry.SSH || facts.EndpointOf(record.Entry) != facts.EndpointOf(entry) {
+			continue
+		}
+		if have := e.MachineAt(entry).Facts(); have.Access == facts.Reachable && have.AcceptedLoginProblem == "" {
+			changed = append(changed, entry)
+		}
+	}
+	targets, machines := make([]ssh.Target, len(changed)), make([]*machine.Machine, len(changed))
+	var group errgroup.Group
+	group.SetLimit(ParallelHosts)
+	for i, entry := range changed {
+		targets[i] = targetOf(entry)
+		if refused := e.refusedNew[targets[i]]; refused.holds() {
+			machines[i] = refused.machine
+			continue
+		}
+		machines[i] = machine.New(e.pool.Host(targets[i]), facts.Host{})
+		group.Go(func() error {
+			machines[i].Probe(ctx, e.Question)
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is one of the facts.
+	e.refusedNew = e.refusedNew.after(targets, machines)
+	broken := map[string]string{}
+	for i, m := range machines {
+		if have := m.Facts(); have.Access != facts.Reachable {
+			broken[changed[i].Name] = have.Problem
+		}
+	}
+	return broken
 }

@@ -100,7 +100,7 @@ func (e *Fleet) probe(ctx context.Context, entries []spec.Host, question machine
 	_ = group.Wait() // A failure is one of the facts.
 	e.mu.Lock()
 	e.machines, e.order, e.Question = machines, order, question
-	e.noteLogins(targets, order)
+	e.refused = e.refused.after(targets, order)
 	e.mu.Unlock()
 	return e.Machines()
 }

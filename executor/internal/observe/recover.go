@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -160,7 +161,7 @@ func (e *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID
 			// One host's unreadable copy is made up for by another's, or found missing below.
 			data, _ := e.MachineAt(entry).ReadFile(ctx, path)
 			part, err := pki.Parse(data)
-			if errors.Is(err, pki.ErrNewerFormat) {
+			if errors.Is(err, versioned.ErrNewer) {
 				return nil, fmt.Errorf("on %s, %w", entry.Name, err)
 			}
 			if err != nil || part.ClusterID != clusterID {

@@ -24,24 +24,15 @@ func Until(ctx context.Context, limit, interval time.Duration, condition func(co
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	var last error
-	for {
-		err := condition(limited)
+	retry := Retry{First: interval, Longest: interval, Transient: func(err error) bool {
 		// Another key means another machine, as after a reinstall.
-		if err == nil || errors.As(err, &Final{}) || errors.Is(err, ssh.ErrHostKey) {
-			return err
-		}
-		if last == nil || limited.Err() == nil {
-			last = err
-		}
-		select {
-		case <-limited.Done():
-			return fmt.Errorf("gave up after %s: %w", min(limit, time.Since(began).Round(time.Millisecond)), last)
-		case <-ticker.C:
-		}
+		return !errors.As(err, &Final{}) && !errors.Is(err, ssh.ErrHostKey)
+	}}
+	gaveUp, err := retry.Do(limited, func() error { return condition(limited) })
+	if gaveUp {
+		return fmt.Errorf("gave up after %s: %w", min(limit, time.Since(began).Round(time.Millisecond)), err)
 	}
+	return err
 }
 
 // Within runs a call that waits by itself, with a deadline.

@@ -15,8 +15,10 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 // File is a cluster file with one host.
@@ -75,12 +77,12 @@ func (s *Site) Commit(text string, flags ...string) string {
 }
 
 // Seed commits a cluster file, and writes the state of a cluster that was created from it.
-func (s *Site) Seed(store *state.Store, file string) string {
+func (s *Site) Seed(store *statestore.Store, file string) string {
 	commit := s.Commit(file)
-	created := expect.Must(bundle.Load(os.DirFS(s.Repo), "cluster.yaml", "cluster.yaml"))
+	created := expect.Must(loader.Commit(os.DirFS(s.Repo), "cluster.yaml", "cluster.yaml"))
 	created.Commit = commit
 	keys := expect.Must(pki.New("seeded", time.Now()))
-	writer := expect.Must(store.Lock(state.LockOptions{}))
+	writer := expect.Must(store.Lock(statestore.LockOptions{}))
 	defer writer.Close()
 	expect.OK(s.T, writer.Replace(diff.StateOf(created, keys, time.Now()), map[string][]byte{
 		pki.SecretName(keys.ClusterID): keys.Encode(), bundle.SecretName(created.Digest): expect.Must(created.Encode()),

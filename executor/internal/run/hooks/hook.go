@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -125,10 +125,5 @@ func keptOf(output string, secrets map[string]string) string {
 // tail also drops control codes, which would reach the terminal of whoever reads the history.
 func tail(text string, size int) string {
 	text = strings.ToValidUTF8(text[max(0, len(text)-size):], "")
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text))
+	return strings.TrimSpace(quote.Printable(text))
 }

@@ -4,8 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"keelson.dev/keelson/internal/quote"
 )
 
 // These keep a message, in characters, below the 4,000 at which Slack splits it.
@@ -39,12 +40,7 @@ func clip(text string, most int) string {
 
 // payload keeps text from commits and hosts as text: it can mention nobody, and make no link or markup.
 func payload(message string) []byte {
-	message = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return '?'
-		}
-		return r
-	}, message)
+	message = quote.Printable(message)
 	// Slack reads these three even with markup off. Others who take its form also act on a bare @channel.
 	escaped := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b").Replace(message)
 	// Strings and flags always encode.

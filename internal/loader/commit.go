@@ -1,0 +1,72 @@
+// Package loader reads a commit into a bundle: the cluster file, the files that it names, and its add-ons. It reads
+// only the file tree that it is given: no disk, network or other program. Its errors never quote a Secret's data.
+package loader
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/spec"
+)
+
+// Commit reads the cluster file at name, and what it names. Errors call the file label.
+func Commit(tree fs.FS, name, label string) (*bundle.Bundle, error) {
+	loaded, err := load(tree, name, label)
+	if err != nil {
+		return nil, &bundle.InvalidError{Err: err}
+	}
+	return loaded, nil
+}
+
+func load(tree fs.FS, name, label string) (*bundle.Bundle, error) {
+	tree = input.Tree(tree, name)
+	data, err := fs.ReadFile(tree, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", label)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", label, err)
+	}
+	cluster, err := spec.ParseGiven(label, data)
+	if err != nil {
+		return nil, err
+	}
+	dir, files := path.Dir(name), map[string][]byte{}
+	var problems []error
+	for _, file := range cluster.Files() {
+		if files[file], err = fs.ReadFile(tree, path.Join(dir, file)); err != nil {
+			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
+		}
+	}
+	for _, hook := range cluster.Hooks {
+		if fault := scriptFault(files[hook.Script]); fault != "" {
+			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
+		}
+	}
+	problems = append(problems, checkAuthorities(label, cluster, files)...)
+	problems = append(problems, checkAccessFiles(label, cluster, files)...)
+	objects, err := Addons(tree, dir, cluster.WithDefaults().Addons)
+	if err := errors.Join(append(problems, err)...); err != nil {
+		return nil, err
+	}
+	return bundle.New(cluster, files, objects)
+}
+
+// scriptFault says why a script could not run on a host.
+func scriptFault(script []byte) string {
+	first, _, _ := bytes.Cut(script, []byte("\n"))
+	switch {
+	case bytes.IndexByte(script, 0) >= 0:
+		return "is not plain text; save it as UTF-8"
+	case bytes.HasPrefix(script, []byte("\ufeff")):
+		return "starts with a byte-order mark; save it without one"
+	case bytes.HasSuffix(first, []byte("\r")):
+		return "has Windows line ends (CRLF); save it with LF"
+	}
+	return ""
+}

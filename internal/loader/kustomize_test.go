@@ -1,0 +1,111 @@
+package loader
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+const deployment = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 1
+  template:
+    spec:
+      containers:
+        - {name: web, image: "web:1", envFrom: [{configMapRef: {name: settings}}]}
+`
+
+func TestOverlay(t *testing.T) {
+	objects := mustLoad(t, files{
+		"base/kustomization.yml": "resources: [web.yaml]\ncommonLabels: {app: web}",
+		"base/web.yaml":          deployment,
+		"big/Kustomization":      "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: five.yaml}]",
+		"big/five.yaml":          "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5}}",
+		"prod/kustomization.yaml": `
+namespace: shop
+bases: [../base]
+components: [../big]
+images: [{name: web, newTag: "2"}]
+transformers: [note.yaml]
+configMapGenerator: [{name: settings, envs: [vars.env], files: [motd=motd.txt], literals: [a=b]}]
+`,
+		"prod/vars.env": "MODE=fast\r\n",
+		"prod/motd.txt": "kept\r\n",
+		"prod/note.yaml": "apiVersion: builtin\nkind: AnnotationsTransformer\nmetadata: {name: note}\n" +
+			"annotations: {team: shop}\nfieldSpecs: [{path: metadata/annotations, create: true}]",
+	}.tree(), "prod/kustomization.yaml")
+	if len(objects) != 2 || objects[0].String() != "Deployment shop/web" || !strings.HasPrefix(objects[1].Name, "settings-") {
+		t.Fatalf("got %v", objects)
+	}
+	for i, parts := range [][]string{
+		{`"replicas":5`, `"image":"web:2"`, `"matchLabels":{"app":"web"}`, `"team":"shop"`, `"name":"` + objects[1].Name},
+		{`"MODE":"fast"`, `"motd":"kept\r\n"`, `"a":"b"`},
+	} {
+		for _, part := range parts {
+			if !strings.Contains(string(objects[i].Manifest), part) {
+				t.Errorf("%s lacks %s", objects[i].Manifest, part)
+			}
+		}
+	}
+}
+
+func TestKustomizeFetchesNothing(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("fetched %s", r.URL) }))
+	defer server.Close()
+	plugin := func(fields string) string {
+		return "transformers:\n- |\n  apiVersion: builtin\n  metadata: {name: a}\n  " + strings.ReplaceAll(fields, "; ", "\n  ")
+	}
+	for _, text := range []string{
+		"resources: ['URL']", "bases: ['URL']", "components: ['URL']", "crds: ['URL']", "configurations: ['URL']",
+		"generators: ['URL']", "transformers: ['URL']", "validators: ['URL']",
+		"patches: [{path: 'URL'}]", "patchesStrategicMerge: ['URL']", "patchesJson6902: [{path: 'URL', target: {name: a}}]",
+		"replacements: [{path: 'URL'}]",
+		"configMapGenerator: [{name: a, files: ['key=URL']}]", "secretGenerator: [{name: a, envs: ['URL']}]",
+		"secretGenerator: [{name: a, env: 'URL'}]",
+		plugin("kind: PatchTransformer; path: URL"),
+		plugin("kind: PatchStrategicMergeTransformer; paths: ['URL']"),
+		plugin("kind: ReplacementTransformer; replacements: [{path: 'URL'}]"),
+		plugin("kind: ValueAddTransformer; targetFilePath: URL"),
+	} {
+		t.Run(text, func(t *testing.T) {
+			wantRefusal(t, files{
+				"app/kustomization.yaml":  "resources: [../base]",
+				"base/kustomization.yaml": strings.ReplaceAll(text, "URL", server.URL+"/"+secret),
+			}.tree(), "app", "names a URL")
+		})
+	}
+}
+
+func TestBadKustomizations(t *testing.T) {
+	const head = "apiVersion: v1, kind: Secret, metadata: {name: a}"
+	for text, want := range map[string]string{
+		"resources: [absent.yaml]":        "app/absent.yaml does not exist",
+		"resources: [../../a.yaml]":       "inside the repository",
+		"resources: [../empty]":           "empty has 0 kustomization files",
+		"resources: [.]":                  "cycle",
+		"resources: [kustomization.yaml]": "name its folder",
+		"resources: [a.yaml, a.yaml]":     "already registered",
+		"resource: [a.yaml]":              `unknown field "resource"`,
+		"resources: [a.yaml":              "line 1",
+		"helmCharts: [{name: a}]":         "helm template",
+		"openapi: {path: a.yaml}":         "openapi is not supported",
+		"generators: [a.yaml]":            "Secret is an external plugin",
+
+		"secretGenerator: [{name: b, literals: [" + secret + "]}]":                                         "KEY=VALUE",
+		"secretGenerator: [{name: b, literals: [a=" + secret + ", a=" + secret + "]}]":                     "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{patch: '{kind: Secret, stringData: {b: " + secret + "}}'}]":       "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{patch: '{" + head + ", stringData: [" + secret + "]}'}]":          "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{target: {name: a}, patch: '[{op: odd, value: " + secret + "}]'}]": "app/kustomization.yaml",
+	} {
+		t.Run(text, func(t *testing.T) {
+			wantRefusal(t, files{
+				"app/kustomization.yaml": text,
+				"app/a.yaml":             "{" + head + ", stringData: {a: " + secret + "}}",
+				"empty/README.md":        "",
+			}.tree(), "app", want)
+		})
+	}
+}

@@ -1,0 +1,116 @@
+package statestore
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/state"
+)
+
+func newIdentity(t *testing.T) *age.X25519Identity {
+	identity, err := age.GenerateX25519Identity()
+	expect.OK(t, err)
+	return identity
+}
+
+func TestBackupRestoresOverDamage(t *testing.T) {
+	s, w := busySite(t)
+	expect.OK(t, w.Record(state.Pass{Commit: "abc"}))
+	identity := newIdentity(t)
+	var file bytes.Buffer
+	expect.Must(s.Backup(&file, identity.Recipient()))
+	if strings.Contains(file.String(), "formatVersion") {
+		t.Error("the backup is not encrypted")
+	}
+	backup, err := ReadBackup(&file, identity)
+	expect.OK(t, err)
+	if len(backup.History) != 1 || backup.History[0].Commit != "abc" {
+		t.Errorf("the history is %v", backup.History)
+	}
+
+	target := threeEntries(t)
+	target.setFile(stateFile, "rubbish")
+	target.setFile("secrets/key", "earlier")
+	target.submit(state.RequestPause)
+	restorer := target.writer()
+	expect.OK(t, restorer.Replace(backup.State, backup.Secrets))
+	if got := target.summary(); got != summaryBefore || encoded(t, target.state()) != encoded(t, s.state()) {
+		t.Errorf("restored %q: %+v", got, target.state())
+	}
+	target.wantRequests(state.RequestPause)
+	addHosts(t, restorer, "z")
+	target.wantHosts("a b z")
+
+	aside, err := filepath.Glob(target.path(asidePrefix + "*"))
+	if err != nil || len(aside) != 1 {
+		t.Fatalf("set aside: %v, %v", aside, err)
+	}
+	for name, want := range map[string]string{stateFile: "rubbish", "secrets/key": "earlier"} {
+		if got, err := os.ReadFile(filepath.Join(aside[0], name)); string(got) != want {
+			t.Errorf("the old %s is %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestABackupIsOpenedAgainWithoutAnIdentity(t *testing.T) {
+	s, _ := busySite(t)
+	first, second := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateHybridIdentity())
+	var file bytes.Buffer
+	reopened := expect.Must(s.Backup(&file, first.Recipient(), second.Recipient()))
+	same(t, expect.Must(ReadBackup(&file, second)), reopened)
+	same(t, expect.Must(s.secrets()), reopened.Secrets)
+}
+
+func TestBackupRefusals(t *testing.T) {
+	s, _ := busySite(t)
+	identity := newIdentity(t)
+	_, err := s.Backup(io.Discard)
+	wantError(t, err, nil, "always encrypted")
+	_, err = newSite(t).Backup(io.Discard, identity.Recipient())
+	wantError(t, err, state.ErrNoState)
+	reader, closed := io.Pipe()
+	expect.OK(t, reader.Close())
+	_, err = s.Backup(closed, identity.Recipient())
+	wantError(t, err, io.ErrClosedPipe)
+
+	var file bytes.Buffer
+	expect.Must(s.Backup(&file, identity.Recipient()))
+	_, err = ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
+	wantError(t, err, nil, "age identity")
+	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)
+	wantError(t, err, nil, "cut short")
+
+	for plain, words := range map[string]string{
+		"hush":                 "not a backup",
+		`{"formatVersion": 1}`: "not a backup",
+		`{"formatVersion": 2}`: "newer Keelson",
+		`{"formatVersion": 1, "kind": "keelson-backup"}`:                                "it is empty",
+		`{"formatVersion": 1, "kind": "keelson-backup", "state": {"formatVersion": 9}}`: "newer Keelson",
+	} {
+		file.Reset()
+		encrypted, err := age.Encrypt(&file, identity.Recipient())
+		expect.OK(t, err)
+		_, err = io.WriteString(encrypted, plain)
+		expect.OK(t, err)
+		expect.OK(t, encrypted.Close())
+		_, err = ReadBackup(&file, identity)
+		wantError(t, err, nil, words)
+	}
+}
+
+func TestReplaceChecksBeforeItWrites(t *testing.T) {
+	s, w := busySite(t)
+	wantError(t, w.Replace(nil, nil), nil, "no state")
+	wantError(t, w.Replace(&state.State{Cluster: state.Cluster{Phase: state.Running}}, nil), nil, "has no ID")
+	wantError(t, w.Replace(&state.State{}, map[string][]byte{"../lock": nil}), nil, "cannot name a secret")
+	if got := s.summary(); got != summaryBefore {
+		t.Errorf("got %q", got)
+	}
+}

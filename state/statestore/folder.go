@@ -1,0 +1,105 @@
+package statestore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// folder is the back end that keeps a state in a local directory.
+type folder struct {
+	dir  string
+	disk disk
+}
+
+func (f *folder) String() string { return f.dir }
+
+func (f *folder) refresh() error { return nil }
+
+func (f *folder) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+func (f *folder) image() (image, error) {
+	for range rereads {
+		before, err := f.replacements()
+		if err != nil {
+			return image{}, err
+		}
+		found, err := f.readImage()
+		if err != nil {
+			return image{}, err
+		}
+		after, err := f.replacements()
+		if err != nil || slices.Equal(before, after) {
+			return found, err
+		}
+	}
+	return image{}, fmt.Errorf("the state in %s keeps being replaced; try again", f.dir)
+}
+
+// readImage reads the state file last. A writer creates it before the journal
+// and the secrets, and renews it before dropping the journal, so what was read
+// earlier can never be ahead of it by more than the journal's own entries.
+func (f *folder) readImage() (image, error) {
+	if data, exists, err := readIfExists(filepath.Join(f.dir, replacementDir, stateFile)); exists || err != nil {
+		return image{state: data, exists: exists}, err
+	}
+	var found image
+	secrets, err := f.list(secretsDir)
+	if err != nil {
+		return image{}, err
+	}
+	if len(secrets) > 0 {
+		found.trace = secretsDir + "/"
+	}
+	journal, exists, err := readIfExists(f.locate(journalFile))
+	if err != nil {
+		return image{}, err
+	}
+	if exists {
+		found.journal, found.trace = journal, journalFile
+	}
+	found.state, found.exists, err = readIfExists(f.locate(stateFile))
+	return found, err
+}
+
+func (f *folder) read(name string) ([]byte, error) { return readCurrent(f, name, os.ReadFile) }
+
+func (f *folder) list(dir string) ([]string, error) {
+	entries, err := readCurrent(f, dir, os.ReadDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// readCurrent prefers the secrets of a replacement that is not yet moved into place.
+func readCurrent[T []byte | []os.DirEntry](f *folder, name string, read func(string) (T, error)) (T, error) {
+	if top, _, _ := strings.Cut(name, "/"); top == secretsDir {
+		content, err := read(filepath.Join(f.dir, replacementDir, filepath.FromSlash(name)))
+		if err == nil || exists(filepath.Join(f.dir, replacementDir, secretsDir)) {
+			return content, readFailure(err)
+		}
+	}
+	content, err := read(f.locate(name))
+	return content, readFailure(err)
+}
+
+// post leaves the file readable, for a loop that runs as another user than the
+// command did. The inbox itself keeps others out.
+func (f *folder) post(name string, data []byte) error {
+	return writeFailure(f.locate(name), writeAtomically(f.disk, f.locate(name), data, 0o644))
+}
+
+func (f *folder) retract(name string) error {
+	return writeFailure(f.locate(name), removeDurably(f.disk, f.locate(name)))
+}

@@ -1,0 +1,152 @@
+package statestore
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+
+	"keelson.dev/keelson/internal/versioned"
+	"keelson.dev/keelson/state"
+)
+
+const historyLimit = 200
+
+func historyFile(number uint64) string {
+	return path.Join(historyDir, fmt.Sprintf("%010d.json", number))
+}
+
+// History returns the recorded passes, oldest first; see WithHookOutput for the rest.
+// When some cannot be read, it returns the others together with an error.
+func (s *Store) History() ([]state.Pass, error) {
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
+	numbers, err := s.historyNumbers()
+	if err != nil {
+		return nil, err
+	}
+	var passes []state.Pass
+	var failures []error
+	for _, number := range numbers {
+		pass, err := readRecord[state.Pass](s.backend, historyFile(number))
+		failures = append(failures, err)
+		if pass != nil {
+			passes = append(passes, *pass)
+		}
+	}
+	return passes, errors.Join(failures...)
+}
+
+// LastPass returns the newest pass, idle or not, or nil when there has been none.
+func (s *Store) LastPass() (*state.Pass, error) {
+	if err := s.backend.refresh(); err != nil {
+		return nil, err
+	}
+	return readRecord[state.Pass](s.backend, lastPassFile)
+}
+
+func (s *Store) historyNumbers() ([]uint64, error) {
+	names, err := s.backend.list(historyDir)
+	var numbers []uint64
+	for _, name := range names {
+		number, err := strconv.ParseUint(strings.TrimSuffix(name, ".json"), 10, 64)
+		if err == nil && path.Base(historyFile(number)) == name {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}
+
+// readRecord returns nil for a file that is gone, as a writer may remove one at any time.
+func readRecord[T state.Pass | state.Request](from backend, name string) (*T, error) {
+	data, err := from.read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := versioned.Check(from.locate(name), data, state.FormatVersion); err != nil {
+		return nil, err
+	}
+	var record T
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil, fmt.Errorf("%s cannot be read: %w; delete it, the state does not depend on it", from.locate(name), err)
+	}
+	return &record, nil
+}
+
+// Record adds a pass to the history, which keeps the newest 200, and makes it
+// the last pass. Its hooks' output goes to the secrets. It works on a missing or damaged state too.
+func (w *Writer) Record(pass state.Pass) error { return w.record([]state.Pass{pass}) }
+
+func (w *Writer) record(passes []state.Pass) error {
+	if len(passes) == 0 {
+		return nil
+	}
+	return w.unlessNewer(func() error {
+		numbers, err := w.store.historyNumbers()
+		if err != nil {
+			return err
+		}
+		var edits []edit
+		var data []byte
+		var unsealed error
+		for _, pass := range passes {
+			// The pass is recorded even if its hooks' output cannot be.
+			output, err := w.sealHookOutput(pass)
+			if err != nil {
+				unsealed = fmt.Errorf("store the output of hooks: %w", err)
+			}
+			edits = append(edits, output...)
+			next := uint64(1)
+			if len(numbers) > 0 {
+				next += numbers[len(numbers)-1]
+			}
+			if data, err = encodePass(pass); err != nil {
+				return err
+			}
+			numbers, edits = append(numbers, next), append(edits, edit{historyFile(next), data})
+		}
+		for _, number := range numbers[:max(0, len(numbers)-historyLimit)] {
+			edits = append(edits, w.store.pruneHookOutput(number, passes[len(passes)-1])...)
+			edits = append(edits, edit{name: historyFile(number)})
+		}
+		return errors.Join(w.lease.apply(append(edits, edit{lastPassFile, data})...), unsealed)
+	})
+}
+
+// Note makes a pass the last pass, and leaves the history alone. On a git
+// branch it makes no commit, so only this Store sees it.
+func (w *Writer) Note(pass state.Pass) error {
+	data, err := encodePass(pass)
+	if err != nil {
+		return err
+	}
+	return w.unlessNewer(func() error { return w.lease.note(data) })
+}
+
+func encodePass(pass state.Pass) ([]byte, error) {
+	data, err := json.Marshal(struct {
+		header
+		state.Pass
+	}{header{state.FormatVersion}, pass.WithoutHookOutput()})
+	if err != nil {
+		return nil, fmt.Errorf("encode the pass: %w", err)
+	}
+	return append(data, '\n'), nil
+}
+
+// unlessNewer is exclusively for writes that do not depend on the loaded state.
+func (w *Writer) unlessNewer(write func() error) error {
+	return w.exclusively(func() error {
+		if err := w.refusal(); errors.Is(err, versioned.ErrNewer) || errors.Is(err, state.ErrMoved) {
+			return err
+		}
+		return write()
+	})
+}
