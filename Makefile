@@ -10,7 +10,7 @@ NFPM ?= $(NFPM_PREFIX)/nfpm
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
-# -trimpath keeps the builder's folders out of a release, but shares no build cache with the tests.
+# -trimpath keeps the builder's directories out of a release, but shares no build cache with the tests.
 DIST_FLAGS ?= -trimpath
 FUZZTIME ?= 30s
 HISTORIES ?= 1000000

@@ -258,7 +258,7 @@ func (c *cluster) add(s *step.Step, m *machine, names []component.Name) error {
 		return errors.New("its Node did not register")
 	}
 	if have := c.nodes[s.Host].PodCIDR; have.IsValid() && have != s.Machine.PodCIDR {
-		return errors.New("its Node has another pod range")
+		return errors.New("its Node has another pod CIDR")
 	}
 	c.label(s)
 	return nil

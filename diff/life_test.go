@@ -101,7 +101,7 @@ func (h *history) converge() error {
 	h.commit(h.unheld(h.file))
 	var problem error
 	// There is no going back to an accepted commit that is refused itself.
-	mending := false
+	repair := false
 	for range 5 {
 		h.now = h.now.Add(time.Hour)
 		plan, err := h.passAndApprove(diff.Input{Target: h.target}, true)
@@ -117,9 +117,9 @@ func (h *history) converge() error {
 			next := h.file.clone()
 			next.put(h.newEntry([]string{"controlplane"}))
 			h.commit(next)
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil && (mending || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil && (repair || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
 			h.repairAccepted(plan.Refusals[0])
-			mending = true
+			repair = true
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
 		}

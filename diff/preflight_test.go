@@ -41,7 +41,7 @@ func TestPreflight(t *testing.T) {
 	run("HELD (failed) add worker on w-1: "+inUse, "settle")
 	run("markers: cp-1 w-2", "show")
 
-	// A mended host joins with no commit and no back-off. From then on the port is its own.
+	// A fixed host joins with no commit and no back-off. From then on the port is its own.
 	give("w-1", &facts.Fitness{})
 	run("markers: cp-1 w-1 w-2", "settle", "show")
 	give("w-1", busy)

@@ -141,7 +141,7 @@ func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 	expect.Same(t, `fly broken: the action "fly" is unknown`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
-func TestAFailureIsConcealedInTheResultAndTheState(t *testing.T) {
+func TestAFailureIsRedactedInTheResultAndTheState(t *testing.T) {
 	journal, s := &memoryJournal{}, failing("a")
 	s.Layout.Secrets = map[string]string{"KEELSON_SECRET_A": "unknown"}
 	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# dist.sh FOLDER OS/ARCH...: builds a release. Run it through `make dist`.
+# dist.sh DIRECTORY OS/ARCH...: builds a release. Run it through `make dist`.
 set -eu
 umask 022
 

@@ -21,7 +21,7 @@ func wantError(t *testing.T, err error, words string) {
 	}
 }
 
-// newPass has a locked, empty state folder, and can reach no host.
+// newPass has a locked, empty state directory, and can reach no host.
 func newPass(t *testing.T) *pass {
 	r := expect.Must(New(Options{State: t.TempDir()}))
 	writer := expect.Must(r.store.Lock(statestore.LockOptions{}))

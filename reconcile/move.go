@@ -42,7 +42,7 @@ func (r *Reconciler) MoveState(to *statestore.Store) (Move, error) {
 		return Move{}, err
 	}
 	moved := Move{From: r.store.String(), To: to.String(), Warnings: oldSecrets(r.store)}
-	// A folder that cannot be listed has none that could be moved.
+	// A directory that cannot be listed has none that could be moved.
 	if left, _ := os.ReadDir(oldDir); len(left) > 0 {
 		moved.Warnings = append(moved.Warnings, fmt.Sprintf("the snapshots are still in %s; move them to %s, where Keelson now looks", oldDir, newDir))
 	}
@@ -75,7 +75,7 @@ func oldSecrets(store *statestore.Store) []string {
 	if store.Branch() != "" {
 		return []string{fmt.Sprintf("the history of %s still has the secrets, for those who could read them before", store)}
 	}
-	// The folder has just been written to, so it can be listed.
+	// The directory has just been written to, so it can be listed.
 	entries, _ := os.ReadDir(store.String())
 	var warnings []string
 	for _, entry := range entries {

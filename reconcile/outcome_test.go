@@ -89,7 +89,7 @@ func TestJudge(t *testing.T) {
 		"work waits":               {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
 		"a person holds a host":    {[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, ""},
 		"work is left out":         {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
-		"a clean-up is owed":       {[]edit{pending, host(state.HostCleanupPending)}, state.Unchanged, ""},
+		"a cleanup is owed":        {[]edit{pending, host(state.HostCleanupPending)}, state.Unchanged, ""},
 		"no API":                   {[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out"},
 		"no quorum":                {[]edit{noQuorum, noAPI}, state.Failed, "etcd has no quorum (none runs); " + quorum.Advice(facts.Known(false))},
 		"quorum is unknown":        {[]edit{unseen, noAPI}, state.Failed, "etcd's quorum is unknown (no route); " + quorum.Advice(facts.Observed[bool]{})},

@@ -124,7 +124,7 @@ func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error 
 		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old name (--ref)", entry.Address, marker.Name, entry.Name)
 	case marker.ClusterName != cluster.Name || marker.DataDirs != cluster.DataDirs ||
 		marker.Network != spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin}:
-		return errors.New("the file's name, network or data folders are not those that " + entry.Name + " was set up with; recover with the commit that was last applied (--ref)")
+		return errors.New("the file's name, network or data directories are not those that " + entry.Name + " was set up with; recover with the commit that was last applied (--ref)")
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ type Options struct {
 	Git  GitOptions
 	// Meant is the cluster file that the state, or a backup, must be of.
 	Meant Meant
-	// State is a folder, or git+URL#BRANCH.
+	// State is a directory, or git+URL#BRANCH.
 	State     string
 	SSH       SSHOptions
 	Artifacts string

@@ -156,11 +156,11 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 	}{
 		"a host's name":      {func(c *spec.Cluster) { c.Hosts[0].Name = "alpha" }, "the machine at 198.51.100.11 is cp-1, and the file calls it alpha"},
 		"the cluster's name": {func(c *spec.Cluster) { c.Name = "test" }, other},
-		"the pod range":      {func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
-		"the Service range":  {func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
+		"the pod CIDR":       {func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
+		"the Service CIDR":   {func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
 		"the domain":         {func(c *spec.Cluster) { c.Network.DNSDomain = "other.local" }, other},
 		"the plugin":         {func(c *spec.Cluster) { c.Network.Plugin = spec.PluginNone }, other},
-		"a data folder":      {func(c *spec.Cluster) { c.DataDirs.Etcd = "/data/etcd" }, other},
+		"a data directory":   {func(c *spec.Cluster) { c.DataDirs.Etcd = "/data/etcd" }, other},
 		"what may change":    {func(c *spec.Cluster) { c.Network.KubeProxy, c.Network.DNS = new(false), spec.DNSNone }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

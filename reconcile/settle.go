@@ -30,7 +30,7 @@ func (p *pass) settling(ctx context.Context) bool {
 	case <-ctx.Done():
 		return false
 	}
-	// A new commit does not wait for a service that it may be meant to mend.
+	// A new commit does not wait for a service that it may be meant to fix.
 	p.hinted.Store(true)
 	return !p.headHasMoved(ctx) && time.Now().Before(p.settleBy)
 }

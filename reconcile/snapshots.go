@@ -51,7 +51,7 @@ func snapshotDir(store *statestore.Store) (string, error) {
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("find a folder for snapshots: %w; set XDG_CACHE_HOME", err)
+		return "", fmt.Errorf("find a directory for snapshots: %w; set XDG_CACHE_HOME", err)
 	}
 	digest := sha256.Sum256([]byte(store.String()))
 	return filepath.Join(cache, "keelson", "snapshots", hex.EncodeToString(digest[:12])), nil

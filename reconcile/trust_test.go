@@ -17,7 +17,7 @@ import (
 )
 
 func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
-	s, folder := newSite(t), t.TempDir()
+	s, directory := newSite(t), t.TempDir()
 	text := "apiVersion: keelson.dev/v1\nkind: Cluster\nname: prod\nkubernetes: {version: 1.34.3}\nhosts:\n"
 	lines := map[string]string{}
 	for i, name := range []string{"silent", "a", "changed", "b"} {
@@ -30,7 +30,7 @@ func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
 		lines[name] = knownhosts.Line([]string{address}, key) + "\n"
 	}
 	old := strings.Fields(lines["changed"])[0] + " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43) + "\n"
-	file, hosts := filepath.Join(folder, "draft.yaml"), filepath.Join(folder, "hosts")
+	file, hosts := filepath.Join(directory, "draft.yaml"), filepath.Join(directory, "hosts")
 	wantError(t, errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(hosts, []byte(old), 0o600)), "")
 	s.options.SSH.KnownHosts = hosts
 	r := expect.Must(New(s.options))

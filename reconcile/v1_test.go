@@ -8,7 +8,7 @@ import (
 )
 
 // The parts have tests of their own; this one is for the names and numbers that tie them together.
-func TestAFolderOfFormat1HasItsKeysAndItsCommit(t *testing.T) {
+func TestADirectoryOfFormat1HasItsKeysAndItsCommit(t *testing.T) {
 	dir := t.TempDir()
 	expect.Same(t, nil, os.CopyFS(dir, os.DirFS("../state/testdata/v1/folder")))
 	r := expect.Must(New(Options{State: dir}))

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The sizes of a Service range. kube-apiserver takes at most 20 host bits, and
+// The sizes of a Service CIDR. kube-apiserver takes at most 20 host bits, and
 // cluster DNS has the tenth address.
 const (
 	widestServiceRange    = 12
@@ -83,7 +83,7 @@ func (r *report) checkNetwork(c *Cluster) {
 	if servicesOK {
 		r.checkHostsOutside(serviceKey, services, c.Hosts)
 		if services.Bits() < widestServiceRange || services.Bits() > narrowestServiceRange {
-			r.add(serviceKey, fmt.Sprintf("a Service range cannot be a /%d", services.Bits()), fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
+			r.add(serviceKey, fmt.Sprintf("a Service CIDR cannot be a /%d", services.Bits()), fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
 		}
 	}
 	if podsOK && servicesOK && pods.Overlaps(services) {
@@ -91,7 +91,7 @@ func (r *report) checkNetwork(c *Cluster) {
 		if !r.given(at) {
 			at = podKey
 		}
-		r.add(at, fmt.Sprintf("the pod range %s overlaps the Service range %s", pods, services), "move one of them")
+		r.add(at, fmt.Sprintf("the pod CIDR %s overlaps the Service CIDR %s", pods, services), "move one of them")
 	}
 	if !isDNSName(c.Network.DNSDomain) {
 		r.add("network.dnsDomain", quote(c.Network.DNSDomain)+" is not a DNS name", "write one such as cluster.local, with no dot at the end")
@@ -130,7 +130,7 @@ func (r *report) checkPodCapacity(at keyPath, pods netip.Prefix, hosts []Host) {
 	if !r.given(at) {
 		at = "hosts"
 	}
-	r.add(at, fmt.Sprintf("the pod range %s holds %d Nodes at a /%d each, and the file has %d", pods, room, NodePrefixBits, nodes),
+	r.add(at, fmt.Sprintf("the pod CIDR %s holds %d Nodes at a /%d each, and the file has %d", pods, room, NodePrefixBits, nodes),
 		fmt.Sprintf("set network.podCIDR to a /%d or wider before the cluster is created", NodePrefixBits-bits.Len(uint(nodes-1))))
 }
 

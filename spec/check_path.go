@@ -13,14 +13,14 @@ var (
 	windowsRoot = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
 )
 
-// within reports whether a clean path is the folder or lies below it.
-func within(name, folder string) bool {
-	return name == folder || folder == "/" || strings.HasPrefix(name, folder+"/")
+// within reports whether a clean path is the directory or lies below it.
+func within(name, directory string) bool {
+	return name == directory || directory == "/" || strings.HasPrefix(name, directory+"/")
 }
 
 // checkRepositoryPath allows "..": only the reader of the commit knows where the repository ends.
 func (r *report) checkRepositoryPath(at keyPath, name string) bool {
-	const relative = "commit it, and give its path from the cluster file's folder"
+	const relative = "commit it, and give its path from the cluster file's directory"
 	switch {
 	case !r.checkLine(at, name):
 	case strings.Contains(name, "://"):
@@ -28,7 +28,7 @@ func (r *report) checkRepositoryPath(at keyPath, name string) bool {
 	case path.IsAbs(name) || strings.HasPrefix(path.Clean(name), "~/") || windowsRoot.MatchString(path.Clean(name)):
 		r.add(at, quote(name)+" is an absolute path", relative)
 	case strings.Contains(name, `\`):
-		r.add(at, quote(name)+" holds a backslash", "separate folders with /")
+		r.add(at, quote(name)+" holds a backslash", "separate directories with /")
 	default:
 		return true
 	}
@@ -40,7 +40,7 @@ func (r *report) checkRepositoryFile(at keyPath, name string) {
 		return
 	}
 	if base := path.Base(path.Clean(name)); base == "." || base == ".." {
-		r.add(at, quote(name)+" is a folder", "name a file")
+		r.add(at, quote(name)+" is a directory", "name a file")
 	}
 }
 
@@ -67,24 +67,24 @@ func (r *report) checkFilePath(at keyPath, name string, dirs DataDirs) {
 		return
 	}
 	closed := []string{"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/usr/local/lib/systemd/system", "/proc", "/sys", "/dev"}
-	if !isSystemFolder(dirs.Etcd) {
+	if !isSystemDirectory(dirs.Etcd) {
 		closed = append(closed, dirs.Etcd)
 	}
-	for _, folder := range closed {
-		if within(name, folder) {
-			r.add(at, "no file can be put in "+folder, remedy)
+	for _, directory := range closed {
+		if within(name, directory) {
+			r.add(at, "no file can be put in "+directory, remedy)
 			return
 		}
-		if within(folder, name) {
-			r.add(at, quote(name)+" is a folder", remedy)
+		if within(directory, name) {
+			r.add(at, quote(name)+" is a directory", remedy)
 			return
 		}
 	}
 }
 
-// isSystemFolder reports whether others keep files in the folder, which
-// clean-up would take, or whether it is emptied at boot.
-func isSystemFolder(name string) bool {
+// isSystemDirectory reports whether others keep files in the directory, which
+// cleanup would take, or whether it is emptied at boot.
+func isSystemDirectory(name string) bool {
 	shared := []string{"/", "/home", "/media", "/mnt", "/opt", "/root", "/srv", "/var", "/var/cache", "/var/lib", "/var/local", "/var/opt", "/var/spool"}
 	closed := []string{
 		"/bin", "/boot", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/proc", "/run", "/sbin", "/sys", "/tmp", "/usr",
@@ -92,7 +92,7 @@ func isSystemFolder(name string) bool {
 		"/var/lib/systemd", "/var/lock", "/var/log", "/var/run", "/var/tmp",
 	}
 	return slices.Contains(shared, name) || path.Dir(name) == "/home" ||
-		slices.ContainsFunc(closed, func(folder string) bool { return within(name, folder) })
+		slices.ContainsFunc(closed, func(directory string) bool { return within(name, directory) })
 }
 
 func (r *report) checkDataDirs(dirs DataDirs) {
@@ -103,9 +103,9 @@ func (r *report) checkDataDirs(dirs DataDirs) {
 		switch {
 		case !r.checkHostPath(at, dir.path):
 		case !safePath.MatchString(dir.path):
-			r.add(at, quote(dir.path)+" holds characters that are not safe in a data folder's name", "use letters, digits and . _ - /")
-		case isSystemFolder(dir.path):
-			r.add(at, quote(dir.path)+" is a system folder, or lies in one", "give it a folder of its own, such as /data/"+dir.key)
+			r.add(at, quote(dir.path)+" holds characters that are not safe in a data directory's name", "use letters, digits and . _ - /")
+		case isSystemDirectory(dir.path):
+			r.add(at, quote(dir.path)+" is a system directory, or lies in one", "give it a directory of its own, such as /data/"+dir.key)
 		default:
 			for _, other := range sound {
 				if !within(dir.path, other.path) && !within(other.path, dir.path) {
@@ -114,14 +114,14 @@ func (r *report) checkDataDirs(dirs DataDirs) {
 				if !r.given(at) {
 					at = keyPath("dataDirs").key(other.key)
 				}
-				r.add(at, "the folders of "+other.key+" and "+dir.key+" are the same, or one lies in the other", "put them side by side")
+				r.add(at, "the directories of "+other.key+" and "+dir.key+" are the same, or one lies in the other", "put them side by side")
 			}
 			sound = append(sound, dir)
 		}
 	}
 }
 
-// ownedFiles lists what Keelson writes in folders that the file may use too.
+// ownedFiles lists what Keelson writes in directories that the file may use too.
 func ownedFiles() []string {
 	return []string{
 		"/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/kubelet.conf", "/etc/kubernetes/proxy.conf",

@@ -55,7 +55,7 @@ type Cluster struct {
 	Approval Approval `json:"approval,omitempty"`
 	// Makes work that disturbs a running host wait for a window.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
-	// How containerd and the package manager leave a closed network.
+	// How containerd and the package manager reach the outside through a proxy.
 	Proxy *Proxy `json:"proxy,omitempty"`
 	// Mirrors, CAs and logins for image registries.
 	Registries []Registry `json:"registries,omitempty"`
@@ -184,7 +184,7 @@ type Network struct {
 	DNS DNSProvider `json:"dns,omitempty"`
 }
 
-// NodePrefixBits is the size of each Node's pod range.
+// NodePrefixBits is the size of each Node's pod CIDR.
 const NodePrefixBits = 24
 
 // NetworkPlugin is what connects pods.
@@ -226,13 +226,13 @@ type Secret struct {
 
 // DataDirs places data on the hosts. They cannot change after creation.
 type DataDirs struct {
-	// etcd's data folder.
+	// etcd's data directory.
 	// Default: `/var/lib/etcd`
 	Etcd string `json:"etcd,omitempty"`
-	// The kubelet's data folder.
+	// The kubelet's data directory.
 	// Default: `/var/lib/kubelet`
 	Kubelet string `json:"kubelet,omitempty"`
-	// containerd's data folder.
+	// containerd's data directory.
 	// Default: the host's own setting
 	//
 	// It stays empty when the file is silent.
@@ -262,21 +262,21 @@ type Rollout struct {
 
 // Guards tunes the checks that refuse a commit.
 type Guards struct {
-	// How many of a role's hosts may lose it without approval.
+	// How many of a role's hosts may lose it, or be reimaged, without approval.
 	// Default: a third
 	//
 	// It stays zero when the file is silent.
 	MaxRemoval Share `json:"maxRemoval,omitzero"`
 }
 
-// Addon is a manifest, a folder of manifests or a kustomization of the same commit.
+// Addon is a manifest, a directory of manifests or a kustomization of the same commit.
 type Addon struct {
 	// Letters, digits and dashes, unique among add-ons. `keelson` and `coredns` are reserved.
 	// Default: the last part of the path, without its extension
 	//
 	// It is never empty after Parse.
 	Name string `json:"name,omitempty"`
-	// A manifest, a folder of manifests or a kustomization in the repository. URLs are refused.
+	// A manifest, a directory of manifests or a kustomization in the repository. URLs are refused.
 	Path string `json:"path"`
 	// Deletes objects that leave the commit. Namespaces, custom resource definitions and volume claims need approval first.
 	// With `false`, objects stay.

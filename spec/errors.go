@@ -140,7 +140,7 @@ func (r *report) err() error {
 	slices.SortStableFunc(r.errors, func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
 	if r.dropped > 0 {
 		last := r.errors[len(r.errors)-1].Line
-		return append(r.errors, Error{r.file, last, "", fmt.Sprintf("%d more problems are not shown", r.dropped), "mend these first"})
+		return append(r.errors, Error{r.file, last, "", fmt.Sprintf("%d more problems are not shown", r.dropped), "fix these first"})
 	}
 	return r.errors
 }

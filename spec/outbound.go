@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Proxy is how containerd and package managers leave a closed network.
+// Proxy is how containerd and package managers reach the outside through a proxy.
 type Proxy struct {
 	// The proxy for HTTP: a URL, or `{fromEnv: NAME}` for one that holds a password.
 	HTTP Value `json:"http,omitzero"`

@@ -60,7 +60,7 @@ func overlayFiles(base, over []File) []File {
 }
 
 // Files lists the hook scripts, the sources of component files and the CAs of registries, sorted and
-// relative to the cluster file's folder. Add-ons are not among them.
+// relative to the cluster file's directory. Add-ons are not among them.
 func (c *Cluster) Files() []string {
 	var paths []string
 	for _, hook := range c.Hooks {

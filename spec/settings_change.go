@@ -187,7 +187,7 @@ func (s setting) changesOfTokens(before, after []hostValue) (changes []SettingCh
 			if i < 0 {
 				continue
 			}
-			// Servers that disagreed already can only be mended by settling on one of their values.
+			// Servers that disagreed already can only be fixed by settling on one of their values.
 			if slices.ContainsFunc(before, func(from hostValue) bool { return from.text() == to.text() }) {
 				hazard = max(hazard, ValueDropped)
 			}

@@ -112,7 +112,7 @@ type Approval struct {
 	Guards map[string][]string `json:"guards"`
 }
 
-// Cleanup is a clean-up that waits for its machine to return.
+// Cleanup is a cleanup that waits for its machine to return.
 type Cleanup struct {
 	ClusterID string        `json:"clusterID"`
 	Host      spec.Host     `json:"host"`
@@ -121,7 +121,7 @@ type Cleanup struct {
 	Failures  Failures      `json:"failures,omitempty"`
 }
 
-// Same reports whether both are owed to one machine.
+// Same reports whether both are for one machine.
 func (d Cleanup) Same(other Cleanup) bool {
 	return d.ClusterID == other.ClusterID && d.Host.Name == other.Host.Name &&
 		d.Host.Address == other.Host.Address && d.Host.SSH.Port == other.Host.SSH.Port

@@ -278,11 +278,11 @@ func TestWhatTheFirstReleaseStoredIsNotDamaged(t *testing.T) {
 	b := newWorkbench(t)
 	expect.OK(t, os.CopyFS(b.path("v1"), os.DirFS("../../state/testdata/v1")))
 	t.Setenv("KEELSON_REPO", "")
-	for _, folder := range []string{"folder", "encrypted"} {
-		flags := " --state " + b.path("v1/"+folder) + " --age-identity " + b.path("v1/identity.txt")
+	for _, directory := range []string{"folder", "encrypted"} {
+		flags := " --state " + b.path("v1/"+directory) + " --age-identity " + b.path("v1/identity.txt")
 		for _, line := range []string{"status", "state show", "kubeconfig", "state backup --age-recipient " + b.recipient} {
 			if code, said := b.run(line + flags); code != exitDone {
-				t.Errorf("%s: `%s` ends with %d:\n%s", folder, line, code, said)
+				t.Errorf("%s: `%s` ends with %d:\n%s", directory, line, code, said)
 			}
 		}
 	}

@@ -23,14 +23,14 @@ type flags struct {
 
 func (f *flags) declare(set *pflag.FlagSet) {
 	o := &f.options
-	set.StringVar(&o.Repo, "repo", "", "the repository, a `URL or path` (default: the current folder, for commands that need one)")
+	set.StringVar(&o.Repo, "repo", "", "the repository, a `URL or path` (default: the current directory, for commands that need one)")
 	set.StringVar(&o.Ref, "ref", "", "the branch, tag or commit to follow (default: the repository's HEAD)")
 	set.StringVar(&o.Path, "path", "cluster.yaml", "the cluster `file`, from the top of the repository")
-	set.StringVar(&o.State, "state", "", "the state's `location`: a folder, or git+URL#BRANCH (default: keelson in $XDG_STATE_HOME or ~/.local/state)")
+	set.StringVar(&o.State, "state", "", "the state's `location`: a directory, or git+URL#BRANCH (default: keelson in $XDG_STATE_HOME or ~/.local/state)")
 	set.StringArrayVar(&o.SSH.KeyFiles, "ssh-key", nil, "a private key `file`; may be repeated")
 	set.StringVar(&o.SSH.KnownHosts, "known-hosts", "", "the `file` of trusted host keys (default: ~/.ssh/known_hosts)")
 	set.BoolVar(&o.SSH.AcceptNewHostKeys, "accept-new-host-keys", false, "record the key of a host that has no entry yet")
-	set.StringVar(&o.Artifacts, "artifacts", "", "a `folder or URL` with binaries, images and packages (default: the upstream release sites)")
+	set.StringVar(&o.Artifacts, "artifacts", "", "a `directory or URL` with binaries, images and packages (default: the upstream release sites)")
 	set.StringVar(&o.Git.CAFile, "git-ca-file", "", "a `file` of CAs to trust for the repository, beside the system's")
 	set.StringVar(&o.Git.AllowedSigners, "allowed-signers", "", "accept only commits signed by an SSH key in this `file`")
 	set.StringVar(&o.Git.GPGKeyring, "gpg-keyring", "", "accept only commits signed by an OpenPGP key in this `file`")

@@ -63,7 +63,7 @@ func (p *page) forgotten(cluster state.Cluster, names []string) error {
 		held, pending := heldBy(cluster, name)
 		switch {
 		case !pending:
-			return fmt.Errorf("no clean-up is owed to %s; only a commit removes a host", name)
+			return fmt.Errorf("%s has no pending cleanup; only a commit removes a host", name)
 		case len(held) == 0:
 			p.linef("\n%s holds no keys.", name)
 			continue

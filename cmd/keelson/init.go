@@ -21,7 +21,7 @@ A HOST is [NAME=]ADDRESS[:ROLE,...]. The roles are etcd, controlplane, worker an
 A host without roles is a worker. Unless you give etcd or controlplane to a host, the first three
 without roles get those too, or the first alone where there are fewer.
 
-The file is --path, from the current folder. One that exists is replaced only if you agree, or with --yes.`
+The file is --path, from the current directory. One that exists is replaced only if you agree, or with --yes.`
 
 const initExamples = `  keelson init --user ops 198.51.100.11 198.51.100.12 198.51.100.13
   keelson init --name prod cp-1=198.51.100.11:etcd,controlplane web-1=web-1.example.com`
@@ -115,7 +115,7 @@ func saveFirstFile(path string, text []byte, replace bool) error {
 	return errors.Join(err, file.Close())
 }
 
-// nextCommands work as they stand, from the current folder.
+// nextCommands work as they stand, from the current directory.
 func nextCommands(path string) (commands []string) {
 	here, _ := filepath.Abs(".")
 	file, _ := filepath.Abs(path)
@@ -138,18 +138,18 @@ func nextCommands(path string) (commands []string) {
 		"keelson trust"+where, "keelson check"+where, "keelson plan"+where, "keelson reconcile --once"+where)
 }
 
-// checkoutAround finds the top of the git checkout that holds a folder, and otherwise gives the folder.
-func checkoutAround(folder string) (top string, found bool) {
-	for top = folder; top != filepath.Dir(top); top = filepath.Dir(top) {
+// checkoutAround finds the top of the git checkout that holds a directory, and otherwise gives the directory.
+func checkoutAround(directory string) (top string, found bool) {
+	for top = directory; top != filepath.Dir(top); top = filepath.Dir(top) {
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
 			return top, true
 		}
 	}
-	return folder, false
+	return directory, false
 }
 
-func relativeTo(folder, path string) string {
-	if relative, err := filepath.Rel(folder, path); err == nil {
+func relativeTo(directory, path string) string {
+	if relative, err := filepath.Rel(directory, path); err == nil {
 		return relative
 	}
 	return path

@@ -10,7 +10,7 @@ import (
 
 func (a *app) manCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "man FOLDER", Short: "Write a man page for each command", Args: takes(1, 1),
+		Use: "man DIRECTORY", Short: "Write a man page for each command", Args: takes(1, 1),
 		// It is for those who package Keelson.
 		Hidden: true,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -58,7 +58,7 @@ func defaultStateDir() (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return "", usagef("there is no home folder to keep the state in; name a folder with --state")
+		return "", usagef("there is no home directory to keep the state in; name a directory with --state")
 	}
 	return filepath.Join(home, ".local", "state", "keelson"), nil
 }

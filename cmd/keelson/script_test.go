@@ -43,7 +43,7 @@ func (d *deadHosts) serve(listener net.Listener) {
 	}
 }
 
-// setUp keeps a script inside its folder: whatever address a file names, SSH goes to the test's own listener.
+// setUp keeps a script inside its directory: whatever address a file names, SSH goes to the test's own listener.
 func setUp(env *testscript.Env) error {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {

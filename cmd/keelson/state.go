@@ -50,7 +50,7 @@ func (a *app) backupCommand() *cobra.Command {
 
 func (a *app) moveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "move LOCATION", Short: "Move the state to another folder, or to git+URL#BRANCH", Args: takes(1, 1),
+		Use: "move LOCATION", Short: "Move the state to another directory, or to git+URL#BRANCH", Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				target, err := r.OpenState(args[0])

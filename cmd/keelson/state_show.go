@@ -80,7 +80,7 @@ func (p *page) state(current *state.State) {
 	for _, cleanup := range cluster.Cleanups {
 		pending = append(pending, []string{cleanup.Host.Name, cleanup.Host.Address, "since " + stamp(cleanup.Since)})
 	}
-	p.section("Clean-up owed:", pending)
+	p.section("Pending cleanup:", pending)
 	var leftovers [][]string
 	for _, leftover := range cluster.Leftovers {
 		leftovers = append(leftovers, []string{leftover.Host.Name, leftover.Host.Address, leftover.EtcdDir})
@@ -92,7 +92,7 @@ func (p *page) state(current *state.State) {
 func (p *page) record(record state.Host) {
 	rows := slices.DeleteFunc([][]string{
 		{"Name:", record.Entry.Name}, {"Address:", record.Entry.Address}, {"Internal address:", optional(record.Entry.InternalAddress)},
-		{"Roles:", heldRoles(record)}, {"Pod range:", optional(record.PodCIDR)}, {"Image:", record.Image},
+		{"Roles:", heldRoles(record)}, {"Pod CIDR:", optional(record.PodCIDR)}, {"Image:", record.Image},
 		{"etcd:", optional(record.Versions.Etcd)}, {"Control plane:", optional(record.Versions.ControlPlane)}, {"Kubelet:", optional(record.Versions.Node)},
 	}, func(row []string) bool { return row[1] == "" })
 	for _, key := range slices.Sorted(maps.Keys(record.Entry.Labels)) {

@@ -27,7 +27,7 @@ func checkPlanID(id string) error {
 // steer records a request that the next pass reads, whoever runs it.
 func (a *app) steer(ctx context.Context, request state.Request, done string, check func(*state.State) error) error {
 	return a.with(func(r *reconcile.Reconciler) error {
-		// A pause that went to a mistyped folder would be believed, and stop nothing.
+		// A pause that went to a mistyped directory would be believed, and stop nothing.
 		status, err := reconcile.ReadStatus(r.Store())
 		if errors.Is(err, state.ErrNoState) {
 			return err

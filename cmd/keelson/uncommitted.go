@@ -15,7 +15,7 @@ import (
 	"keelson.dev/keelson/internal/quote"
 )
 
-// noteUncommitted speaks up when a command is about to pass over an edit in the current folder.
+// noteUncommitted speaks up when a command is about to pass over an edit in the current directory.
 // Whoever names a repository, a ref or a file has said what they mean.
 func (a *app) noteUncommitted(command *cobra.Command) {
 	given := func(name string) string {
@@ -45,7 +45,7 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 	fmt.Fprintf(a.errOut, "keelson: %s is not committed as it stands, and `%s` reads the commit; %s\n", path, command.Name(), remedy)
 }
 
-// committed is the file at the current folder's HEAD. The command itself reports why there is none.
+// committed is the file at the current directory's HEAD. The command itself reports why there is none.
 func committed(command *cobra.Command, path string) (text []byte) {
 	if source, err := git.Open(git.Options{Repo: "."}); err == nil {
 		if head, err := source.Head(command.Context()); err == nil {

@@ -53,7 +53,7 @@ func checkFile(name string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		problem.Message, problem.Remedy = "there is no such file", "check the path"
 	case err == nil && info.IsDir():
-		problem.Message, problem.Remedy = "this is a folder", "name the cluster file in it"
+		problem.Message, problem.Remedy = "this is a directory", "name the cluster file in it"
 	default:
 		return nil
 	}

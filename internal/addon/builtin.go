@@ -25,7 +25,7 @@ func (o Object) Builtin() bool { return o.Addon == Keelson || o.Addon == CoreDNS
 //go:embed builtin/*.yaml
 var templates embed.FS
 
-// DNSAddress is the cluster DNS Service's address, the tenth of the Service range.
+// DNSAddress is the cluster DNS Service's address, the tenth of the Service CIDR.
 func DNSAddress(serviceCIDR netip.Prefix) netip.Addr {
 	address := serviceCIDR.Masked().Addr()
 	for range 10 {

@@ -57,7 +57,7 @@ func (c *client) get(ctx context.Context, address string, consume func(io.Reader
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return fmt.Errorf("download %s: %w; check the network and HTTPS_PROXY, or give a folder with --artifacts", address, cmp.Or(context.Cause(ctx), err))
+		return fmt.Errorf("download %s: %w; check the network and HTTPS_PROXY, or give a directory with --artifacts", address, cmp.Or(context.Cause(ctx), err))
 	}
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)

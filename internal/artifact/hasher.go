@@ -20,7 +20,7 @@ import (
 // hasher remembers the SHA-256 of local files, in memory and on disk, for as
 // long as their stamp stays the same, and by whatever links they are reached.
 type hasher struct {
-	// dir is empty when there is no cache folder.
+	// dir is empty when there is no cache directory.
 	dir     string
 	flights singleflight.Group
 

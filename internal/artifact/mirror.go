@@ -28,7 +28,7 @@ func openMirror(source string, web *client, cacheDir string, hashes *hasher) (*m
 	// The error leaves the URL out, since it may hold a password.
 	base, err := url.Parse(source)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
-		return nil, errors.New("--artifacts must be a folder, or an http or https URL with no query")
+		return nil, errors.New("--artifacts must be a directory, or an http or https URL with no query")
 	}
 	if err := cleartext.Check(base); err != nil && base.User != nil {
 		return nil, fmt.Errorf("--artifacts: %w", err)
@@ -38,9 +38,9 @@ func openMirror(source string, web *client, cacheDir string, hashes *hasher) (*m
 	return &mirror{base: address, web: web, cache: newCache(cacheDir, "mirror-"+shortHash(address), hashes)}, nil
 }
 
-func (m *mirror) url(folder, name string) string {
+func (m *mirror) url(directory, name string) string {
 	// S3 reads a plus sign, which Debian's versions often have, as a space.
-	return m.base + "/" + folder + "/" + strings.ReplaceAll(url.PathEscape(name), "+", "%2B")
+	return m.base + "/" + directory + "/" + strings.ReplaceAll(url.PathEscape(name), "+", "%2B")
 }
 
 // binary asks the mirror nothing once the file is cached: a release does not change.
@@ -50,12 +50,12 @@ func (m *mirror) binary(ctx context.Context, ref Ref) (File, error) {
 		if err != nil {
 			return err
 		}
-		return m.fetch(ctx, ref.folder(), ref.Name, where, want)
+		return m.fetch(ctx, ref.directory(), ref.Name, where, want)
 	})
 }
 
 func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string, err error) {
-	where = m.url(ref.folder(), ref.Name+sumSuffix)
+	where = m.url(ref.directory(), ref.Name+sumSuffix)
 	text, err := m.web.text(ctx, where)
 	if err == nil {
 		want, err = soleSum(text, where)
@@ -65,7 +65,7 @@ func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string,
 	if !errors.Is(err, ErrMissing) && !errors.Is(err, errForbidden) {
 		return "", "", err
 	}
-	where = m.url(ref.folder(), sumsName)
+	where = m.url(ref.directory(), sumsName)
 	if text, err = m.web.text(ctx, where); err != nil && !errors.Is(err, ErrMissing) {
 		return "", "", err
 	}
@@ -73,30 +73,30 @@ func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string,
 		return want, where, err
 	}
 	// Say whether the file itself is missing, or only its checksum.
-	address := m.url(ref.folder(), ref.Name)
+	address := m.url(ref.directory(), ref.Name)
 	return "", "", m.web.get(ctx, address, func(io.Reader) error {
 		return fmt.Errorf("%w: none is published for %s; add %s beside it, or list it in %s", ErrChecksum, address, ref.Name+sumSuffix, sumsName)
 	})
 }
 
-func (m *mirror) fetch(ctx context.Context, folder, name, where, want string) error {
-	part, err := m.cache.download(ctx, m.web, m.url(folder, name), where, want)
+func (m *mirror) fetch(ctx context.Context, directory, name, where, want string) error {
+	part, err := m.cache.download(ctx, m.web, m.url(directory, name), where, want)
 	if err != nil {
 		return err
 	}
-	return m.cache.publish(part, path.Join(folder, name))
+	return m.cache.publish(part, path.Join(directory, name))
 }
 
-func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error) {
-	listed, err := m.listed(ctx, folder, suffix)
+func (m *mirror) list(ctx context.Context, directory, suffix string) ([]File, error) {
+	listed, err := m.listed(ctx, directory, suffix)
 	if err != nil {
 		return nil, err
 	}
 	files := make([]File, len(listed))
 	for i, want := range listed {
-		entry := path.Join(folder, want.Name)
+		entry := path.Join(directory, want.Name)
 		files[i], err = m.cache.obtain(ctx, entry, entry, want.SHA256, func() error {
-			return m.fetch(ctx, folder, want.Name, m.url(folder, sumsName), want.SHA256)
+			return m.fetch(ctx, directory, want.Name, m.url(directory, sumsName), want.SHA256)
 		})
 		if err != nil {
 			return nil, err
@@ -105,14 +105,14 @@ func (m *mirror) list(ctx context.Context, folder, suffix string) ([]File, error
 	return files, nil
 }
 
-func (m *mirror) digests(ctx context.Context, folder, suffix string) ([]string, error) {
-	return digestsOf(m.listed(ctx, folder, suffix))
+func (m *mirror) digests(ctx context.Context, directory, suffix string) ([]string, error) {
+	return digestsOf(m.listed(ctx, directory, suffix))
 }
 
 // listed gives only the name and the SHA-256 of each file.
-func (m *mirror) listed(ctx context.Context, folder, suffix string) ([]File, error) {
-	where := m.url(folder, sumsName)
-	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) { return m.index(ctx, folder) })
+func (m *mirror) listed(ctx context.Context, directory, suffix string) ([]File, error) {
+	where := m.url(directory, sumsName)
+	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) { return m.index(ctx, directory) })
 	if err != nil {
 		return nil, err
 	}
@@ -122,17 +122,17 @@ func (m *mirror) listed(ctx context.Context, folder, suffix string) ([]File, err
 			continue
 		}
 		if !isPlainName(name) {
-			return nil, notInFolder(where, name)
+			return nil, notInDirectory(where, name)
 		}
 		files = append(files, File{Name: name, SHA256: sums[name]})
 	}
 	return files, nil
 }
 
-// index fetches a folder's SHA256SUMS. While the mirror is down the last copy
+// index fetches a directory's SHA256SUMS. While the mirror is down the last copy
 // serves, so that an outage there does not hold up repairs.
-func (m *mirror) index(ctx context.Context, folder string) (map[string]string, error) {
-	where, saved := m.url(folder, sumsName), filepath.Join(m.cache.root, folder, sumsName)
+func (m *mirror) index(ctx context.Context, directory string) (map[string]string, error) {
+	where, saved := m.url(directory, sumsName), filepath.Join(m.cache.root, directory, sumsName)
 	last, lastErr := os.ReadFile(saved)
 	text, err := m.web.text(ctx, where)
 	if err != nil && !errors.Is(err, ErrMissing) {

@@ -105,38 +105,38 @@ func TestMirrorMustPublishAChecksum(t *testing.T) {
 }
 
 func TestMirrorImages(t *testing.T) {
-	const folder = "images/linux-amd64/"
+	const directory = "images/linux-amd64/"
 	s, options := newMirror(t)
 	store := open(t, options)
 	wantImages(t, store, "")
-	s.put(folder+"a%2B1.tar", "a")
+	s.put(directory+"a%2B1.tar", "a")
 	for _, content := range []string{"b", "newer"} {
-		s.put(folder+"b.tar", content)
-		s.put(folder+sumsName, sum(content)+"  b.tar\n"+sum("a")+"  a+1.tar\n"+sum("")+"  notes.txt\n")
+		s.put(directory+"b.tar", content)
+		s.put(directory+sumsName, sum(content)+"  b.tar\n"+sum("a")+"  a+1.tar\n"+sum("")+"  notes.txt\n")
 		wantImages(t, store, "a+1.tar=a b.tar="+content)
 	}
-	s.wantHits(t, folder+"a%2B1.tar", 1)
-	s.handle(folder+sumsName, status(http.StatusBadGateway))
+	s.wantHits(t, directory+"a%2B1.tar", 1)
+	s.handle(directory+sumsName, status(http.StatusBadGateway))
 	wantImages(t, open(t, options), "a+1.tar=a b.tar=newer")
 	_, err := open(t, Options{Source: s.URL}).Images(t.Context(), "amd64")
 	wantError(t, err, nil, "status 502")
 
-	for text, words := range map[string]string{"<html>": "holds no SHA-256", sum("a") + "  ../../a.tar": "not a file of that folder"} {
-		s.put(folder+sumsName, text)
+	for text, words := range map[string]string{"<html>": "holds no SHA-256", sum("a") + "  ../../a.tar": "not a file of that directory"} {
+		s.put(directory+sumsName, text)
 		_, err := store.Images(t.Context(), "amd64")
 		wantError(t, err, ErrChecksum, words)
 	}
 }
 
 func TestImageDigestsNeedNoDownload(t *testing.T) {
-	const folder = "images/linux-amd64/"
+	const directory = "images/linux-amd64/"
 	s, options := newMirror(t)
-	s.put(folder+sumsName, sum("b")+"  b.tar\n"+sum("a")+"  a.tar\n"+sum("")+"  notes.txt\n")
+	s.put(directory+sumsName, sum("b")+"  b.tar\n"+sum("a")+"  a.tar\n"+sum("")+"  notes.txt\n")
 	got, err := open(t, options).ImageDigests(t.Context(), "amd64")
 	if err != nil || !slices.Equal(got, []string{sum("a"), sum("b")}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	s.wantHits(t, folder+"a.tar", 0)
+	s.wantHits(t, directory+"a.tar", 0)
 }
 
 func TestMirrorPasswordIsSentAndNeverShown(t *testing.T) {

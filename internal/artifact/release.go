@@ -4,9 +4,9 @@ import "fmt"
 
 // release is how a project publishes a binary.
 type release struct {
-	// base is the URL of the folder that holds asset and sums.
+	// base is the URL of the directory that holds asset and sums.
 	base, asset, sums string
-	// inner is the archive's folder of binaries. It is empty where the asset is the binary.
+	// inner is the archive's directory of binaries. It is empty where the asset is the binary.
 	inner string
 }
 

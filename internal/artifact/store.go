@@ -1,5 +1,5 @@
 // Package artifact finds the binaries, images and packages that hosts need: in
-// a folder, on a mirror, or at the upstream release sites, with a local cache.
+// a directory, on a mirror, or at the upstream release sites, with a local cache.
 //
 // It never contacts a host, never runs what it fetches, and never hands out a
 // download that has not matched its published SHA-256.
@@ -26,7 +26,7 @@ var (
 	ErrMissing = errors.New("missing artifact")
 )
 
-// Project is a top folder of the artifact layout.
+// Project is a top directory of the artifact layout.
 type Project string
 
 // The projects whose binaries hosts run.
@@ -47,10 +47,10 @@ type Ref struct {
 	Name string
 }
 
-// String is the binary's path in an artifact folder.
-func (r Ref) String() string { return path.Join(r.folder(), r.Name) }
+// String is the binary's path in an artifact directory.
+func (r Ref) String() string { return path.Join(r.directory(), r.Name) }
 
-func (r Ref) folder() string { return fmt.Sprintf("%s/v%s/linux-%s", r.Project, r.Version, r.Arch) }
+func (r Ref) directory() string { return fmt.Sprintf("%s/v%s/linux-%s", r.Project, r.Version, r.Arch) }
 
 // File is an artifact on the local disk.
 type File struct {
@@ -61,9 +61,9 @@ type File struct {
 
 // Options says where artifacts come from.
 type Options struct {
-	// Source is a folder, the URL of a mirror, or empty for the upstream sites.
+	// Source is a directory, the URL of a mirror, or empty for the upstream sites.
 	Source string
-	// CacheDir defaults to keelson/artifacts in the user's cache folder.
+	// CacheDir defaults to keelson/artifacts in the user's cache directory.
 	CacheDir string
 	// Transport defaults to http.DefaultTransport, which honours HTTPS_PROXY.
 	Transport http.RoundTripper
@@ -71,13 +71,13 @@ type Options struct {
 	StallTimeout time.Duration
 }
 
-// source is a folder, a mirror or upstream.
+// source is a directory, a mirror or upstream.
 type source interface {
 	binary(ctx context.Context, ref Ref) (File, error)
-	// list returns the files of a folder that end in suffix, by name.
-	list(ctx context.Context, folder, suffix string) ([]File, error)
+	// list returns the files of a directory that end in suffix, by name.
+	list(ctx context.Context, directory, suffix string) ([]File, error)
 	// digests returns the SHA-256 of each file that list would, and downloads none of them.
-	digests(ctx context.Context, folder, suffix string) ([]string, error)
+	digests(ctx context.Context, directory, suffix string) ([]string, error)
 }
 
 // Store hands out artifacts. It is safe for concurrent use, and processes may share a cache.
@@ -85,18 +85,18 @@ type Store struct{ source source }
 
 // Open checks the options. It downloads and writes nothing.
 func Open(options Options) (*Store, error) {
-	cacheDir, cacheErr := cacheFolder(options.CacheDir)
+	cacheDir, cacheErr := cacheDirectory(options.CacheDir)
 	hashes := newHasher(cacheDir)
 	if root, isFile := strings.CutPrefix(options.Source, "file://"); isFile || root != "" && !strings.Contains(root, "://") {
-		// A folder can do without a cache, at the price of hashing in each process.
-		local, err := openFolder(root, hashes)
+		// A directory can do without a cache, at the price of hashing in each process.
+		local, err := openDirectory(root, hashes)
 		if err != nil {
 			return nil, err
 		}
 		return &Store{local}, nil
 	}
 	if cacheErr != nil {
-		return nil, fmt.Errorf("find a folder for downloads: %w; set XDG_CACHE_HOME, or give a folder with --artifacts", cacheErr)
+		return nil, fmt.Errorf("find a directory for downloads: %w; set XDG_CACHE_HOME, or give a directory with --artifacts", cacheErr)
 	}
 	web := newClient(options)
 	if options.Source == "" {
@@ -109,7 +109,7 @@ func Open(options Options) (*Store, error) {
 	return &Store{remote}, nil
 }
 
-func cacheFolder(named string) (string, error) {
+func cacheDirectory(named string) (string, error) {
 	if named != "" {
 		return filepath.Abs(named)
 	}
@@ -134,14 +134,14 @@ func (s *Store) Binary(ctx context.Context, ref Ref) (File, error) {
 	return s.source.binary(ctx, ref)
 }
 
-const imageFolder, imageSuffix = "images/linux-", ".tar"
+const imageDirectory, imageSuffix = "images/linux-", ".tar"
 
 // Images returns the image archives for an architecture, by name. There may be none.
 func (s *Store) Images(ctx context.Context, arch string) ([]File, error) {
 	if err := checkArch(arch); err != nil {
 		return nil, err
 	}
-	return s.source.list(ctx, imageFolder+arch, imageSuffix)
+	return s.source.list(ctx, imageDirectory+arch, imageSuffix)
 }
 
 // ImageDigests returns the SHA-256 of each archive that Images would. It downloads none,
@@ -150,7 +150,7 @@ func (s *Store) ImageDigests(ctx context.Context, arch string) ([]string, error)
 	if err := checkArch(arch); err != nil {
 		return nil, err
 	}
-	return s.source.digests(ctx, imageFolder+arch, imageSuffix)
+	return s.source.digests(ctx, imageDirectory+arch, imageSuffix)
 }
 
 // Packages returns the packages for a family, debian or rhel, by name. There may be none.
@@ -180,7 +180,7 @@ func checkArch(arch string) error {
 	return nil
 }
 
-// isPlainName reports whether name is a file that is not hidden and cannot lead out of its folder.
+// isPlainName reports whether name is a file that is not hidden and cannot lead out of its directory.
 func isPlainName(name string) bool {
 	return name != "" && name[0] != '.' && !strings.ContainsAny(name, "/\\\x00\r\n")
 }

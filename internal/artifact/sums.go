@@ -60,14 +60,14 @@ func listedSum(text []byte, where, name string) (string, error) {
 	for listed := range sums {
 		// Whoever listed the file under a path believes that it is checked.
 		if sums[name] == "" && path.Base(listed) == name {
-			return "", notInFolder(where, listed)
+			return "", notInDirectory(where, listed)
 		}
 	}
 	return sums[name], err
 }
 
-func notInFolder(where, name string) error {
-	return fmt.Errorf("%w: %s lists %q, which is not a file of that folder; run sha256sum inside the folder", ErrChecksum, where, name)
+func notInDirectory(where, name string) error {
+	return fmt.Errorf("%w: %s lists %q, which is not a file of that directory; run sha256sum inside the directory", ErrChecksum, where, name)
 }
 
 func mismatch(file, got, where, want string) error {

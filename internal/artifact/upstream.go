@@ -21,7 +21,7 @@ type upstream struct {
 	cache *cache
 }
 
-// list finds nothing: without a folder or mirror, hosts pull images and packages themselves.
+// list finds nothing: without a directory or mirror, hosts pull images and packages themselves.
 func (*upstream) list(context.Context, string, string) ([]File, error) { return nil, nil }
 
 func (*upstream) digests(context.Context, string, string) ([]string, error) { return nil, nil }
@@ -50,7 +50,7 @@ func (u *upstream) binary(ctx context.Context, ref Ref) (File, error) {
 			return u.cache.publish(part, ref.String())
 		}
 		defer part.discard()
-		if err := u.unpack(ctx, part.path, from.inner, ref.folder()); err != nil {
+		if err := u.unpack(ctx, part.path, from.inner, ref.directory()); err != nil {
 			return fmt.Errorf("unpack %s: %w", address, err)
 		}
 		return nil
@@ -58,9 +58,9 @@ func (u *upstream) binary(ctx context.Context, ref Ref) (File, error) {
 }
 
 // unpack publishes the regular files that stand directly in the archive's
-// inner folder. Only their base names are used, and links are never made, so
+// inner directory. Only their base names are used, and links are never made, so
 // no entry can reach outside the cache.
-func (u *upstream) unpack(ctx context.Context, archive, inner, folder string) error {
+func (u *upstream) unpack(ctx context.Context, archive, inner, directory string) error {
 	file, err := os.Open(archive)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (u *upstream) unpack(ctx context.Context, archive, inner, folder string) er
 		if err != nil {
 			return err
 		}
-		if err := u.cache.publish(part, path.Join(folder, name)); err != nil {
+		if err := u.cache.publish(part, path.Join(directory, name)); err != nil {
 			return err
 		}
 	}

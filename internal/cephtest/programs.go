@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-// tree is the folder in which the lab unpacked Debian's packages, with all that they depend on.
+// tree is the directory in which the lab unpacked Debian's packages, with all that they depend on.
 type tree string
 
 func findTree() (tree, error) {

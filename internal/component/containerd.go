@@ -127,7 +127,7 @@ func (l *Layout) containerdSettings(system facts.System) []setting {
 func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	config := table{}
 	if err := toml.Unmarshal([]byte(system.ContainerdConfig), &config); err != nil {
-		return nil, fmt.Errorf("%s is not TOML (%w); mend or delete it", containerdConfigPath, err)
+		return nil, fmt.Errorf("%s is not TOML (%w); fix or delete it", containerdConfigPath, err)
 	}
 	changed := false
 	version, _ := config["version"].(int64)
@@ -160,7 +160,7 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	changed = dropLogins(registry, content, note) || changed
 	settings := l.containerdSettings(system)
 	if strings.Contains(ours["config_path"], ":") {
-		// From 2.1, the other way of pulling takes a list of folders for one name.
+		// From 2.1, the other way of pulling takes a list of directories for one name.
 		settings = append(settings, setting{"", criImages + "use_local_image_pull", true})
 	}
 	for _, key := range slices.Sorted(maps.Keys(ours)) {

@@ -123,7 +123,7 @@ func (d *Drift) compareFiles(have *facts.Host, stamp facts.Stamp) {
 	}
 }
 
-// shortName is a file's name without its folder, unless that would only repeat the component's.
+// shortName is a file's name without its directory, unless that would only repeat the component's.
 func (c *Component) shortName(file File) string {
 	if name := path.Base(file.Path); name != string(c.Name) {
 		return name
@@ -173,7 +173,7 @@ func routesMatch(want Component, have facts.Host) bool {
 	return true
 }
 
-// Settle edits facts to what the probe would find once the drift is mended.
+// Settle edits facts to what the probe would find once the drift is fixed.
 func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 	for _, binary := range d.Missing {
 		host.Binaries[binary.Path()] = true

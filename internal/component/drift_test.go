@@ -16,14 +16,14 @@ import (
 func TestASecondPassFindsNothing(t *testing.T) {
 	for _, w := range systems() {
 		host := facts.NewHost()
-		drifts := w.mend(&host)
+		drifts := w.fix(&host)
 		expect.Same(t, len(w.all()), len(drifts))
 		for _, drift := range drifts {
 			expect.Same(t, string(drift.Name)+": not installed", drift.Reason())
 		}
 		expect.Same(t, true, host.Is("cluster-id", "all-1"))
 		w.machine.System.ContainerdConfig = host.System.ContainerdConfig
-		expect.Same(t, "", summary(w.mend(&host)))
+		expect.Same(t, "", summary(w.fix(&host)))
 	}
 }
 
@@ -40,7 +40,7 @@ func TestIssuedLeavesAreNotRenewed(t *testing.T) {
 			host.Files[leaf.KeyPath()] = component.Sum(issued.Key)
 		}
 	}
-	expect.Same(t, "", summary(w.mend(&host)))
+	expect.Same(t, "", summary(w.fix(&host)))
 }
 
 const (
@@ -87,8 +87,8 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 			if c.edit != nil {
 				c.edit(w)
 			}
-			expect.Same(t, c.want, summary(w.mend(&host)))
-			expect.Same(t, "", summary(w.mend(&host)))
+			expect.Same(t, c.want, summary(w.fix(&host)))
+			expect.Same(t, "", summary(w.fix(&host)))
 		})
 	}
 }
@@ -115,7 +115,7 @@ func TestARotationRestartsOnlyThoseThatUseTheKey(t *testing.T) {
 			for _, want := range want {
 				w := newWorld("")
 				w.Keys, stage = stage, stage.Advance()
-				expect.Same(t, want, summary(slices.DeleteFunc(w.mend(&host), func(drift component.Drift) bool { return !drift.Restart })))
+				expect.Same(t, want, summary(slices.DeleteFunc(w.fix(&host), func(drift component.Drift) bool { return !drift.Restart })))
 			}
 		})
 	}
@@ -141,13 +141,13 @@ func TestDamageIsNamedAndIsNotAChange(t *testing.T) {
 			w := newWorld("")
 			host := w.installed()
 			c.damage(host)
-			drifts := w.mend(&host)
+			drifts := w.fix(&host)
 			expect.Same(t, c.summary, summary(drifts))
 			for _, drift := range drifts {
 				expect.Same(t, []string{c.reason}, drift.Reasons)
 				expect.Same(t, false, drift.Changed)
 			}
-			expect.Same(t, "", summary(w.mend(&host)))
+			expect.Same(t, "", summary(w.fix(&host)))
 		})
 	}
 }
@@ -185,7 +185,7 @@ func TestTheLiveRoutesAreCompared(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			host := w.installed()
 			host.Routes = &c.live
-			expect.Same(t, c.want, summary(w.mend(&host)))
+			expect.Same(t, c.want, summary(w.fix(&host)))
 		})
 	}
 }
@@ -199,7 +199,7 @@ func TestAForgottenComponentAloneIsInstalledAgain(t *testing.T) {
 		expect.Same(t, name != component.Etcd, host.EtcdData)
 		expect.Same(t, name != component.Containerd, host.Images["a"])
 		expect.Same(t, name != component.Identity, host.Marker != nil)
-		drifts := w.mend(&host)
+		drifts := w.fix(&host)
 		expect.Same(t, 1, len(drifts))
 		expect.Same(t, string(name)+": not installed", drifts[0].Reason())
 	}

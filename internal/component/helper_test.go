@@ -74,8 +74,8 @@ func (w *world) compare(name component.Name, host facts.Host) component.Drift {
 	return component.Compare(w.render(name), host, w.Keys, w.now)
 }
 
-// mend compares everything and then settles it, as a pass does. It gives the drift that it found.
-func (w *world) mend(host *facts.Host) (drifts []component.Drift) {
+// fix compares everything and then settles it, as a pass does. It gives the drift that it found.
+func (w *world) fix(host *facts.Host) (drifts []component.Drift) {
 	for _, want := range w.all() {
 		if drift := component.Compare(want, *host, w.Keys, w.now); drift.Any() {
 			drifts = append(drifts, drift)
@@ -90,7 +90,7 @@ func (w *world) mend(host *facts.Host) (drifts []component.Drift) {
 func (w *world) installed() facts.Host {
 	host := facts.NewHost()
 	host.Addresses = []netip.Addr{w.machine.Entry.InternalAddress}
-	w.mend(&host)
+	w.fix(&host)
 	return host
 }
 

@@ -24,7 +24,7 @@ type Layout struct {
 	Etcd, APIServers []Server
 	// Balancers are the addresses of the loadbalancer hosts.
 	Balancers []string
-	// Routes maps each Node's pod range to its address.
+	// Routes maps each Node's pod CIDR to its address.
 	Routes map[netip.Prefix]netip.Addr
 	// Restored names the last restore.
 	Restored string

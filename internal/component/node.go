@@ -41,7 +41,7 @@ func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
 	return meta
 }
 
-// volumePluginDir keeps the kubelet and the controller manager from making folders under /usr.
+// volumePluginDir keeps the kubelet and the controller manager from making directories under /usr.
 func (l *Layout) volumePluginDir() string { return l.Spec.DataDirs.Kubelet + "/volumeplugins" }
 
 func (l *Layout) kubelet(machine Machine) Component {

@@ -83,8 +83,8 @@ func (l *Layout) registryFiles(dir string) (files []File) {
 	return files
 }
 
-// registrySettings gives Keelson's keys below containerd's registry table, the folder for
-// registryFiles, and the note that lists the logins. The host's own folder is used where it has one.
+// registrySettings gives Keelson's keys below containerd's registry table, the directory for
+// registryFiles, and the note that lists the logins. The host's own directory is used where it has one.
 func (l *Layout) registrySettings(own table) (settings map[string]string, dir, note string, err error) {
 	if len(l.Spec.Registries) == 0 {
 		return nil, "", "", nil

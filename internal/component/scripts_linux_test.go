@@ -19,7 +19,7 @@ func sandboxed(t *testing.T, script component.File, argument string, moves ...st
 	t.Helper()
 	for i := 0; i < len(moves); i += 2 {
 		if !strings.Contains(string(script.Content), moves[i]) {
-			t.Fatalf("%s no longer names %s, and might reach outside the test's folder", script.Path, moves[i])
+			t.Fatalf("%s no longer names %s, and might reach outside the test's directory", script.Path, moves[i])
 		}
 	}
 	text := strings.NewReplacer(moves...).Replace(string(script.Content))
@@ -27,7 +27,7 @@ func sandboxed(t *testing.T, script component.File, argument string, moves ...st
 	return string(data), err == nil
 }
 
-func TestEtcdStartsOnAnEmptyFolderOnlyWhenItIsAdded(t *testing.T) {
+func TestEtcdStartsOnAnEmptyDirectoryOnlyWhenItIsAdded(t *testing.T) {
 	dir := t.TempDir()
 	allowed := func() bool {
 		output, ok := sandboxed(t, newWorld("").file(component.Etcd, "etcd-guard"), "before",

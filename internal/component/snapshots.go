@@ -3,7 +3,7 @@ package component
 // SnapshotService is the unit that the timer starts.
 const SnapshotService = "keelson-snapshots.service"
 
-// SnapshotDir is outside Keelson's work folder, because snapshots outlive the host's
+// SnapshotDir is outside Keelson's work directory, because snapshots outlive the host's
 // membership. So it is named for the cluster: a later one must not take them for its own.
 func SnapshotDir(clusterID string) string { return "/var/lib/etcd-snapshots/" + clusterID }
 

@@ -19,7 +19,7 @@ type Fitness struct {
 	// CgroupVersion is 1 or 2, and Controllers are the ones that can be used.
 	CgroupVersion int
 	Controllers   []string
-	// Disks holds the file system that each folder is on, or would be made on.
+	// Disks holds the file system that each directory is on, or would be made on.
 	Disks     map[string]Disk
 	Listeners []Listener
 	// Routes is the main table, without Keelson's own routes and the default route.
@@ -28,7 +28,7 @@ type Fitness struct {
 
 // Disk is a file system. Sizes are in bytes.
 type Disk struct {
-	// ID is the same for folders that share the file system.
+	// ID is the same for directories that share the file system.
 	ID string
 	// Free includes the part that is reserved for root, and Available does not.
 	Size, Free, Available uint64
@@ -68,8 +68,8 @@ func (f *Fitness) read(kind, rest string) {
 		var disk Disk
 		var block uint64
 		_, err := fmt.Sscan(rest, &disk.ID, &block, &disk.Size, &disk.Free, &disk.Available)
-		if _, folder, found := strings.Cut(rest, " /"); err == nil && found && disk.Size > 0 {
-			f.Disks["/"+folder] = Disk{disk.ID, disk.Size * block, disk.Free * block, disk.Available * block}
+		if _, directory, found := strings.Cut(rest, " /"); err == nil && found && disk.Size > 0 {
+			f.Disks["/"+directory] = Disk{disk.ID, disk.Size * block, disk.Free * block, disk.Available * block}
 		}
 	case "listener":
 		f.readListener(rest)

@@ -81,7 +81,7 @@ type Host struct {
 	Copies map[string]bool
 	// Routes is nil in facts that were assumed, not probed. It is never edited.
 	Routes *PodRoutes
-	// EtcdData is set when the data folder holds a member.
+	// EtcdData is set when the data directory holds a member.
 	EtcdData bool
 	// EtcdLostLog is set when etcd has crashed because its peers remember more of its log than it has.
 	EtcdLostLog bool

@@ -47,7 +47,7 @@ func newPackCache(root, remote string) (*packCache, error) {
 	if root == "" {
 		userCache, err := os.UserCacheDir()
 		if err != nil {
-			return nil, fmt.Errorf("find a folder for the git cache: %w; set XDG_CACHE_HOME", err)
+			return nil, fmt.Errorf("find a directory for the git cache: %w; set XDG_CACHE_HOME", err)
 		}
 		root = filepath.Join(userCache, "keelson", "git")
 	}
@@ -72,7 +72,7 @@ func (c *packCache) lock(ctx context.Context) (unlock func(), err error) {
 	if err != nil {
 		<-c.turn
 		if ctx.Err() == nil {
-			err = fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that this user can write to", err)
+			err = fmt.Errorf("%w; set XDG_CACHE_HOME to a directory that this user can write to", err)
 		}
 		return nil, fmt.Errorf("lock the git cache %s: %w", c.dir, err)
 	}
@@ -92,7 +92,7 @@ func (c *packCache) inspect() *manifest {
 	checked := map[string]os.FileInfo{}
 	for _, pack := range held.Packs {
 		for _, name := range []string{pack + ".pack", pack + ".idx"} {
-			path := filepath.Join(c.dir, packFolder, name)
+			path := filepath.Join(c.dir, packDirectory, name)
 			now, err := os.Stat(path)
 			if err != nil {
 				return nil
@@ -110,8 +110,8 @@ func (c *packCache) inspect() *manifest {
 }
 
 func packsIn(dir string) []string {
-	// A folder that cannot be listed holds no pack that could be used.
-	entries, _ := os.ReadDir(filepath.Join(dir, packFolder))
+	// A directory that cannot be listed holds no pack that could be used.
+	entries, _ := os.ReadDir(filepath.Join(dir, packDirectory))
 	var packs []string
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".pack"); ok {
@@ -177,7 +177,7 @@ func storePack(dir string, pack io.Reader, tips []candidate, held manifest) erro
 
 // removePartialPacks clears what go-git leaves behind when a transfer breaks off.
 func removePartialPacks(dir string) {
-	packs := filepath.Join(dir, packFolder)
+	packs := filepath.Join(dir, packDirectory)
 	entries, _ := os.ReadDir(packs)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "tmp_") {

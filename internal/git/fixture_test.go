@@ -42,7 +42,7 @@ func wantError(t *testing.T, err, kind error, words ...string) {
 	}
 }
 
-// repo is a folder in which the real git program works.
+// repo is a directory in which the real git program works.
 type repo struct {
 	t   *testing.T
 	dir string

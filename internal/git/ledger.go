@@ -41,8 +41,8 @@ func OpenLedger(options Options) (*Ledger, error) {
 		server, err := newEndpoint(options)
 		return &Ledger{keeper: server, secrets: server.secrets}, err
 	}
-	folder, err := localAt(options.Repo)
-	return &Ledger{keeper: folder}, err
+	directory, err := localAt(options.Repo)
+	return &Ledger{keeper: directory}, err
 }
 
 // IsBranchName reports whether git would give a branch this name.

@@ -151,7 +151,7 @@ func (l layout) checkedOut(ref string) bool {
 	if l.settings().Section("core").Option("bare") != "true" {
 		dirs = append(dirs, l.common)
 	}
-	// A repository without linked worktrees has no such folder.
+	// A repository without linked worktrees has no such directory.
 	worktrees, _ := os.ReadDir(filepath.Join(l.common, "worktrees"))
 	for _, worktree := range worktrees {
 		dirs = append(dirs, filepath.Join(l.common, "worktrees", worktree.Name()))
@@ -194,7 +194,7 @@ func (l layout) store(object *plumbing.MemoryObject) error {
 	return l.syncUpFrom(path)
 }
 
-// syncUpFrom makes a file's name durable, with those of the folders that may have been made for it.
+// syncUpFrom makes a file's name durable, with those of the directories that may have been made for it.
 func (l layout) syncUpFrom(path string) error {
 	for dir := filepath.Dir(path); len(dir) > len(l.common); dir = filepath.Dir(dir) {
 		file, err := os.Open(dir)

@@ -22,7 +22,7 @@ func ledgerOf(t *testing.T, options Options) *Ledger {
 }
 
 func next(t *testing.T, from *Version, content string) *Version {
-	// In a tree, "dir.txt" stands before the folder "dir", and "dir0" after it.
+	// In a tree, "dir.txt" stands before the directory "dir", and "dir0" after it.
 	made, err := from.Next(content, map[string][]byte{"dir/file": []byte(content), "dir.txt": {}, "dir0": {}, "gone": nil})
 	expect.OK(t, err)
 	return made

@@ -117,7 +117,7 @@ func (l local) layout() (layout, error) {
 	}
 	for _, needed := range []string{filepath.Join(dirs.own, "HEAD"), filepath.Join(dirs.common, "objects")} {
 		if _, err := os.Stat(needed); errors.Is(err, os.ErrNotExist) {
-			return layout{}, fmt.Errorf("%w; --repo must name the top folder of a checkout, or a bare repository", errNoRepository)
+			return layout{}, fmt.Errorf("%w; --repo must name the top directory of a checkout, or a bare repository", errNoRepository)
 		} else if err != nil {
 			return layout{}, err
 		}

@@ -25,15 +25,15 @@ func TestKindsOfLocalRepository(t *testing.T) {
 	}
 	looseObjects := []string{"maintenance", "run", "--task=loose-objects"}
 	for name, build := range map[string]func(repo) string{
-		"git folder": func(r repo) string { return r.path(".git") },
-		"bare":       func(r repo) string { return r.clone("--bare").dir },
-		"shallow":    func(r repo) string { return r.clone("--no-local", "--depth=1").dir },
-		"borrowing":  func(r repo) string { return r.clone("--shared").dir },
-		"separate":   func(r repo) string { return r.clone("--separate-git-dir", filepath.Join(r.t.TempDir(), "git")).dir },
-		"detached":   after([]string{"checkout", "--detach"}),
-		"packed":     after([]string{"gc"}),
-		"sparse":     after([]string{"sparse-checkout", "set", "none"}),
-		"maintained": after(looseObjects, looseObjects),
+		"git directory": func(r repo) string { return r.path(".git") },
+		"bare":          func(r repo) string { return r.clone("--bare").dir },
+		"shallow":       func(r repo) string { return r.clone("--no-local", "--depth=1").dir },
+		"borrowing":     func(r repo) string { return r.clone("--shared").dir },
+		"separate":      func(r repo) string { return r.clone("--separate-git-dir", filepath.Join(r.t.TempDir(), "git")).dir },
+		"detached":      after([]string{"checkout", "--detach"}),
+		"packed":        after([]string{"gc"}),
+		"sparse":        after([]string{"sparse-checkout", "set", "none"}),
+		"maintained":    after(looseObjects, looseObjects),
 		"file URL": func(r repo) string {
 			r = r.clone()
 			r.git("clone", ".", "a b")
@@ -113,10 +113,10 @@ func TestCommitStaysReadableAcrossARepack(t *testing.T) {
 func TestWatch(t *testing.T) {
 	t.Parallel()
 	for name, move := range map[string]func(r repo, to string){
-		"packed branch": func(r repo, to string) { r.git("update-ref", "refs/heads/main", to) },
-		"new folders":   func(r repo, to string) { r.git("branch", "env/eu/prod", to) },
-		"detached head": func(r repo, to string) { r.git("checkout", "--detach", to) },
-		"packed-refs":   func(r repo, _ string) { r.git("pack-refs", "--all") },
+		"packed branch":   func(r repo, to string) { r.git("update-ref", "refs/heads/main", to) },
+		"new directories": func(r repo, to string) { r.git("branch", "env/eu/prod", to) },
+		"detached head":   func(r repo, to string) { r.git("checkout", "--detach", to) },
+		"packed-refs":     func(r repo, _ string) { r.git("pack-refs", "--all") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRepo(t)

@@ -33,7 +33,7 @@ type objects struct {
 }
 
 func openStorage(dir string) *filesystem.Storage {
-	return filesystem.NewStorage(gitFolder{osfs.New(dir)}, cache.NewObjectLRU(objectCacheSize))
+	return filesystem.NewStorage(gitDirectory{osfs.New(dir)}, cache.NewObjectLRU(objectCacheSize))
 }
 
 // openStorages adds the repositories that dir borrows from; go-git follows
@@ -156,7 +156,7 @@ func (o *objects) blob(hash plumbing.Hash) ([]byte, error) {
 		return nil, err
 	}
 	if size > maxFileSize {
-		return nil, fmt.Errorf("the file has %d bytes, and the limit is %d MiB; keep large files in the artifact folder", size, maxFileSize>>20)
+		return nil, fmt.Errorf("the file has %d bytes, and the limit is %d MiB; keep large files in the artifact directory", size, maxFileSize>>20)
 	}
 	encoded, err := o.load(hash)
 	if err != nil {

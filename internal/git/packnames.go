@@ -9,12 +9,12 @@ import (
 	"github.com/go-git/go-billy/v5"
 )
 
-var packFolder = filepath.Join("objects", "pack")
+var packDirectory = filepath.Join("objects", "pack")
 
-// gitFolder shows go-git the packs that git itself would use. go-git misses
+// gitDirectory shows go-git the packs that git itself would use. go-git misses
 // the loose-HASH packs of `git maintenance`, and reads nothing at all while
 // one pack lacks its index.
-type gitFolder struct{ billy.Filesystem }
+type gitDirectory struct{ billy.Filesystem }
 
 type renamed struct {
 	fs.FileInfo
@@ -23,9 +23,9 @@ type renamed struct {
 
 func (r renamed) Name() string { return r.name }
 
-func (g gitFolder) ReadDir(dir string) ([]fs.FileInfo, error) {
+func (g gitDirectory) ReadDir(dir string) ([]fs.FileInfo, error) {
 	entries, err := g.Filesystem.ReadDir(dir)
-	if dir != packFolder || err != nil {
+	if dir != packDirectory || err != nil {
 		return entries, err
 	}
 	names := make(map[string]bool, len(entries))
@@ -41,10 +41,10 @@ func (g gitFolder) ReadDir(dir string) ([]fs.FileInfo, error) {
 	return packs, nil
 }
 
-func (g gitFolder) Open(name string) (billy.File, error) {
+func (g gitDirectory) Open(name string) (billy.File, error) {
 	file, err := g.Filesystem.Open(name)
-	if rest, ok := strings.CutPrefix(name, filepath.Join(packFolder, "pack-")); ok && errors.Is(err, fs.ErrNotExist) {
-		return g.Filesystem.Open(filepath.Join(packFolder, "loose-"+rest))
+	if rest, ok := strings.CutPrefix(name, filepath.Join(packDirectory, "pack-")); ok && errors.Is(err, fs.ErrNotExist) {
+		return g.Filesystem.Open(filepath.Join(packDirectory, "loose-"+rest))
 	}
 	return file, err
 }

@@ -46,7 +46,7 @@ type Options struct {
 	Ref string
 	// Unwatched is a branch whose moves Watch does not report.
 	Unwatched string
-	// CacheDir holds a folder for each remote; by default, keelson/git in the user's cache.
+	// CacheDir holds a directory for each remote; by default, keelson/git in the user's cache.
 	CacheDir string
 
 	// Token is the password for HTTP and HTTPS. CAFile adds to the system's CAs.

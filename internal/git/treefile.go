@@ -10,7 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-var errIsFolder = errors.New("it is a folder")
+var errIsDirectory = errors.New("it is a directory")
 
 type fileInfo struct {
 	name string
@@ -34,19 +34,19 @@ type file struct {
 func (f *file) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (f *file) Close() error               { return nil }
 
-type folder struct {
+type directory struct {
 	info    fs.FileInfo
 	entries []fs.DirEntry
 }
 
-func (f *folder) Stat() (fs.FileInfo, error) { return f.info, nil }
-func (f *folder) Close() error               { return nil }
+func (f *directory) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *directory) Close() error               { return nil }
 
-func (f *folder) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: f.info.Name(), Err: errIsFolder}
+func (f *directory) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: f.info.Name(), Err: errIsDirectory}
 }
 
-func (f *folder) ReadDir(n int) ([]fs.DirEntry, error) {
+func (f *directory) ReadDir(n int) ([]fs.DirEntry, error) {
 	if n > 0 && len(f.entries) == 0 {
 		return nil, io.EOF
 	}
@@ -58,13 +58,13 @@ func (f *folder) ReadDir(n int) ([]fs.DirEntry, error) {
 	return read, nil
 }
 
-// folderEntry looks up a size only when asked.
-type folderEntry struct {
+// directoryEntry looks up a size only when asked.
+type directoryEntry struct {
 	tree  *treeFS
 	entry object.TreeEntry
 }
 
-func (e folderEntry) Name() string               { return e.entry.Name }
-func (e folderEntry) IsDir() bool                { return modeOf(e.entry).IsDir() }
-func (e folderEntry) Type() fs.FileMode          { return modeOf(e.entry).Type() }
-func (e folderEntry) Info() (fs.FileInfo, error) { return e.tree.info(e.entry) }
+func (e directoryEntry) Name() string               { return e.entry.Name }
+func (e directoryEntry) IsDir() bool                { return modeOf(e.entry).IsDir() }
+func (e directoryEntry) Type() fs.FileMode          { return modeOf(e.entry).Type() }
+func (e directoryEntry) Info() (fs.FileInfo, error) { return e.tree.info(e.entry) }

@@ -118,7 +118,7 @@ func (t *treeFS) entries(dir object.TreeEntry) ([]object.TreeEntry, error) {
 	}
 	for _, entry := range entries {
 		if entry.Name == "." || entry.Name == ".." || strings.Contains(entry.Name, "/") {
-			return nil, fmt.Errorf("the folder has an entry named %q; check the repository with `git fsck`", entry.Name)
+			return nil, fmt.Errorf("the directory has an entry named %q; check the repository with `git fsck`", entry.Name)
 		}
 	}
 	return entries, nil
@@ -129,7 +129,7 @@ func (t *treeFS) content(entry object.TreeEntry) ([]byte, error) {
 		if _, err := t.entries(entry); err != nil {
 			return nil, err
 		}
-		return nil, errIsFolder
+		return nil, errIsDirectory
 	}
 	data, err := t.objects.blob(entry.Hash)
 	if err == nil {
@@ -166,9 +166,9 @@ func (t *treeFS) open(entry object.TreeEntry) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := &folder{info: info}
+	opened := &directory{info: info}
 	for _, entry := range entries {
-		opened.entries = append(opened.entries, folderEntry{t, entry})
+		opened.entries = append(opened.entries, directoryEntry{t, entry})
 	}
 	return opened, nil
 }

@@ -113,7 +113,7 @@ func (v *Version) addTree(prefix string, names []string) (plumbing.Hash, error) 
 		}
 		tree.Entries = append(tree.Entries, object.TreeEntry{Name: dir, Mode: filemode.Dir, Hash: hash})
 	}
-	// git sorts a folder as if its name ended in a slash.
+	// git sorts a directory as if its name ended in a slash.
 	key := func(entry object.TreeEntry) string {
 		if entry.Mode == filemode.Dir {
 			return entry.Name + "/"

@@ -13,7 +13,7 @@ import (
 	"keelson.dev/keelson/internal/fswatch"
 )
 
-// refWatcher watches folders, not files: a ref moves by rename, and vanishes
+// refWatcher watches directories, not files: a ref moves by rename, and vanishes
 // into packed-refs.
 type refWatcher struct {
 	repository local
@@ -56,7 +56,7 @@ func (w *refWatcher) isRef(path string) bool {
 }
 
 // Rewatch reports whether the repository was not being watched before. A
-// folder that cannot be watched is left to polling.
+// directory that cannot be watched is left to polling.
 func (w *refWatcher) Rewatch() bool {
 	dirs, err := w.repository.layout()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // Addons reads add-ons whose paths are relative to dir, the cluster file's
-// folder in the tree. The objects stand in the order of applying: custom
+// directory in the tree. The objects stand in the order of applying: custom
 // resource definitions, Namespaces, then the rest as written.
 func Addons(tree fs.FS, dir string, addons []spec.Addon) ([]addon.Object, error) {
 	var all []addon.Sourced
@@ -43,7 +43,7 @@ func loadAddon(tree fs.FS, dir, relative string) ([]addon.Sourced, error) {
 	var found []addon.Sourced
 	switch {
 	case info.IsDir():
-		found, err = loadFolder(tree, name)
+		found, err = loadDirectory(tree, name)
 	case isKustomization(path.Base(name)):
 		found, err = kustomize(tree, path.Dir(name))
 	default:
@@ -73,9 +73,9 @@ func locate(tree fs.FS, dir, relative string) (string, fs.FileInfo, error) {
 	return name, info, err
 }
 
-// loadFolder reads a folder's manifests in the order of their names. Where a
-// folder has a kustomization, that alone says what the folder holds.
-func loadFolder(tree fs.FS, dir string) ([]addon.Sourced, error) {
+// loadDirectory reads a directory's manifests in the order of their names. Where a
+// directory has a kustomization, that alone says what the directory holds.
+func loadDirectory(tree fs.FS, dir string) ([]addon.Sourced, error) {
 	entries, err := fs.ReadDir(tree, dir)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func loadFolder(tree fs.FS, dir string) ([]addon.Sourced, error) {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		// Unlike the entry, this follows a link to a folder.
+		// Unlike the entry, this follows a link to a directory.
 		name := path.Join(dir, entry.Name())
 		info, err := fs.Stat(tree, name)
 		if err != nil {
@@ -98,7 +98,7 @@ func loadFolder(tree fs.FS, dir string) ([]addon.Sourced, error) {
 		var found []addon.Sourced
 		switch {
 		case info.IsDir():
-			found, err = loadFolder(tree, name)
+			found, err = loadDirectory(tree, name)
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
 			found, err = loadFile(tree, name)
 		}

@@ -66,7 +66,7 @@ func TestDefinitionsAndNamespacesComeFirst(t *testing.T) {
 		"CustomResourceDefinition widgets.example.com", "Namespace shop", "ConfigMap shop/settings")
 }
 
-func TestFolder(t *testing.T) {
+func TestDirectory(t *testing.T) {
 	tree := files{
 		"app/b.yml":                  configMap("b"),
 		"app/a.YAML":                 "# nothing\n---\n" + configMap("a") + "---\n",

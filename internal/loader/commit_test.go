@@ -62,7 +62,7 @@ func wantInvalid(t *testing.T, err error, words ...string) {
 	}
 }
 
-func TestLoadReadsWhatTheFileNamesFromItsFolder(t *testing.T) {
+func TestLoadReadsWhatTheFileNamesFromItsDirectory(t *testing.T) {
 	loaded := expect.Must(loadProd(tree(edits{"prod/files/unnamed": "b", "files/a": "another"})))
 	expect.Same(t, "prod", loaded.Spec.Name)
 	expect.Same(t, map[string][]byte{"../greet.sh": []byte("echo hello\n"), "files/a": []byte("a")}, loaded.Files)
@@ -76,10 +76,10 @@ func TestFaultsOfTheContentAreInvalid(t *testing.T) {
 		edits edits
 		words []string
 	}{
-		"no cluster file":       {edits{"prod/cluster.yaml": ""}, []string{"LABEL does not exist", "--path"}},
-		"a folder in its place": {edits{"prod/cluster.yaml": "", "prod/cluster.yaml/a": "a"}, []string{"read LABEL"}},
-		"an unknown key":        {rewritten("hooks", "hocks"), []string{"LABEL", "hocks"}},
-		"a file above the top":  {rewritten("../greet.sh", "../../greet.sh"), []string{"LABEL names ../../greet.sh"}},
+		"no cluster file":          {edits{"prod/cluster.yaml": ""}, []string{"LABEL does not exist", "--path"}},
+		"a directory in its place": {edits{"prod/cluster.yaml": "", "prod/cluster.yaml/a": "a"}, []string{"read LABEL"}},
+		"an unknown key":           {rewritten("hooks", "hocks"), []string{"LABEL", "hocks"}},
+		"a file above the top":     {rewritten("../greet.sh", "../../greet.sh"), []string{"LABEL names ../../greet.sh"}},
 		"every missing file at once": {
 			edits{"greet.sh": "", "prod/files/a": "", "prod/app.yaml": ""},
 			[]string{"LABEL names ../greet.sh", "LABEL names files/a", "app.yaml"},

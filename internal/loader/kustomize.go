@@ -29,13 +29,13 @@ func isKustomization(name string) bool {
 // keeps it off the network, so it gets only files whose references were checked.
 func kustomize(tree fs.FS, dir string) ([]addon.Sourced, error) {
 	stage := stage{tree: tree, files: filesys.MakeFsInMemory(), visited: map[string]bool{}}
-	name, err := stage.folder(dir)
+	name, err := stage.directory(dir)
 	if err != nil {
 		return nil, err
 	}
 	text, err := build(stage.files, dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", name, stage.secrets.conceal(err))
+		return nil, fmt.Errorf("%s: %s", name, stage.secrets.redact(err))
 	}
 	return parseFile(name, text)
 }
@@ -65,8 +65,8 @@ type stage struct {
 	secrets secrets
 }
 
-// folder stages the kustomization in dir, and returns its file's name.
-func (s *stage) folder(dir string) (string, error) {
+// directory stages the kustomization in dir, and returns its file's name.
+func (s *stage) directory(dir string) (string, error) {
 	var names []string
 	for _, base := range konfig.RecognizedKustomizationFileNames() {
 		if _, err := fs.Stat(s.tree, path.Join(dir, base)); err == nil {
@@ -96,7 +96,7 @@ func (s *stage) kustomization(name string) error {
 	}
 	var k types.Kustomization
 	if err := k.Unmarshal(addon.Plain(text)); err != nil {
-		return errors.New(s.secrets.conceal(err))
+		return errors.New(s.secrets.redact(err))
 	}
 	modernize(&k)
 	if k.SortOptions == nil {
@@ -157,7 +157,7 @@ func (s *stage) resource(dir, relative string) error {
 		return err
 	}
 	if info.IsDir() {
-		_, err := s.folder(name)
+		_, err := s.directory(name)
 		return err
 	}
 	text, err := s.file(dir, relative, addon.Plain)
@@ -180,7 +180,7 @@ func (s *stage) file(dir, relative string, convert func([]byte) []byte) ([]byte,
 		return nil, err
 	}
 	if info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; name a file there", name)
+		return nil, fmt.Errorf("%s is a directory; name a file there", name)
 	}
 	text, err := fs.ReadFile(s.tree, name)
 	if err != nil {
@@ -188,9 +188,9 @@ func (s *stage) file(dir, relative string, convert func([]byte) []byte) ([]byte,
 	}
 	text = convert(text)
 	s.secrets.addManifests(text)
-	// A kustomization is staged only by folder, which checks it.
+	// A kustomization is staged only by directory, which checks it.
 	if isKustomization(path.Base(name)) {
-		return nil, fmt.Errorf("%s is a kustomization; name its folder", name)
+		return nil, fmt.Errorf("%s is a kustomization; name its directory", name)
 	}
 	return text, s.files.WriteFile("/"+name, text)
 }

@@ -86,7 +86,7 @@ func TestBadKustomizations(t *testing.T) {
 		"resources: [../../a.yaml]":       "inside the repository",
 		"resources: [../empty]":           "empty has 0 kustomization files",
 		"resources: [.]":                  "cycle",
-		"resources: [kustomization.yaml]": "name its folder",
+		"resources: [kustomization.yaml]": "name its directory",
 		"resources: [a.yaml, a.yaml]":     "already registered",
 		"resource: [a.yaml]":              `unknown field "resource"`,
 		"resources: [a.yaml":              "line 1",

@@ -92,7 +92,7 @@ func inlineResources(entry string) (resmap.ResMap, bool) {
 }
 
 // plugin stages the configuration of generators or transformers that are built
-// into kustomize. It takes no folder: what one builds could not be checked first.
+// into kustomize. It takes no directory: what one builds could not be checked first.
 func (s *stage) plugin(dir, entry string) error {
 	configs, inline := inlineResources(entry)
 	if !inline && !strings.Contains(entry, "\n") {

@@ -71,10 +71,10 @@ func (f Findings) Err() error {
 	return errors.Join(failures...)
 }
 
-// unless makes warnings of the failures if something may mend them before they count.
-func (f Findings) unless(mayMend bool, what string) Findings {
+// unless makes warnings of the failures if something may fix them before they count.
+func (f Findings) unless(mayFix bool, what string) Findings {
 	for i := range f {
-		if mayMend && f[i].Result == Failed {
+		if mayFix && f[i].Result == Failed {
 			f[i].Result = Warning
 			f[i].Remedy += ", unless " + what + " sees to it"
 		}

@@ -77,12 +77,12 @@ func (s *Site) cgroups(h host) (found Findings) {
 // ImageDir is where containerd keeps images, unless the host's own settings say otherwise.
 func ImageDir(dirs spec.DataDirs) string { return cmp.Or(dirs.Containerd, "/var/lib/containerd") }
 
-// disks warns of each file system once, however many folders are on it.
+// disks warns of each file system once, however many directories are on it.
 func (s *Site) disks(h host) (found Findings) {
 	dirs, node, kubelet := s.cluster.DataDirs, spec.IsNode(h.Roles), s.cluster.Component(h.Host, spec.ComponentKubelet)
 	thresholds := kubelet.EvictionHard()
 	said := map[string]Result{}
-	for _, folder := range []struct {
+	for _, directory := range []struct {
 		path string
 		// unfilled is set while what must be written there has not been.
 		used, unfilled bool
@@ -94,21 +94,21 @@ func (s *Site) disks(h host) (found Findings) {
 		{dirs.Kubelet, node, false, percent(thresholds["nodefs.available"])},
 		{ImageDir(dirs), node, false, percent(thresholds["imagefs.available"])},
 	} {
-		disk, known := h.have.Fitness.Disks[folder.path]
-		if !known || !folder.used || said[disk.ID] == Failed {
+		disk, known := h.have.Fitness.Disks[directory.path]
+		if !known || !directory.used || said[disk.ID] == Failed {
 			continue
 		}
 		const remedy = "free some space, or mount a larger disk there"
 		switch {
-		case folder.unfilled && disk.Free < leastSpace:
-			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", folder.path, size(disk.Free))
+		case directory.unfilled && disk.Free < leastSpace:
+			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", directory.path, size(disk.Free))
 		case said[disk.ID] == Warning:
 			continue
-		case disk.Available < disk.Size/100*folder.evictsAt:
+		case disk.Available < disk.Size/100*directory.evictsAt:
 			found.add(Disk, Warning, remedy, "the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
-				folder.path, size(disk.Available), size(disk.Size), folder.evictsAt)
+				directory.path, size(disk.Available), size(disk.Size), directory.evictsAt)
 		case disk.Available < ampleSpace:
-			found.add(Disk, Warning, remedy, "the disk of %s has only %s free", folder.path, size(disk.Available))
+			found.add(Disk, Warning, remedy, "the disk of %s has only %s free", directory.path, size(disk.Available))
 		default:
 			continue
 		}

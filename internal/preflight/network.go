@@ -109,7 +109,7 @@ func nameOf(route facts.Route) string {
 	return route.To.String() + " on " + route.Device
 }
 
-// takesPodTraffic reports whether a route competes with Keelson's own to a pod range that is handed out.
+// takesPodTraffic reports whether a route competes with Keelson's own to a pod CIDR that is handed out.
 // Those are the lowest ones. A wider route loses to Keelson's, and one of the same size through a gateway is replaced.
 func (s *Site) takesPodTraffic(route facts.Route) bool {
 	pods, bits := s.cluster.Network.PodCIDR, route.To.Bits()

@@ -90,8 +90,8 @@ func (s *Site) Check(entry spec.Host) Findings {
 	if h.have.Fitness == nil {
 		return found
 	}
-	mendable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h), s.segment(h))
-	return append(found, mendable.unless(h.isNew() && Hooked(s.cluster, h.Roles), "a hook")...)
+	fixable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h), s.segment(h))
+	return append(found, fixable.unless(h.isNew() && Hooked(s.cluster, h.Roles), "a hook")...)
 }
 
 // Verdicts judges every host, given the outcomes of all their paths.

@@ -10,7 +10,7 @@ import (
 )
 
 // Fetch returns a verified snapshot, given NAME or NAME@CLUSTER-ID. It downloads
-// one that is not in the folder or is damaged there, and contacts S3 for no other
+// one that is not in the directory or is damaged there, and contacts S3 for no other
 // reason, so Places names S3 only after a download. ErrNotFound means that every place was asked.
 func (s *Store) Fetch(ctx context.Context, ref string) (Snapshot, error) {
 	if err := CheckReference(ref); err != nil {
@@ -60,7 +60,7 @@ func (s *Store) choose(ctx context.Context, p place, ref string) (record, error)
 	return found[i], nil
 }
 
-// fetchFrom leaves a plain copy in the folder, and returns its record and its keys, still encrypted.
+// fetchFrom leaves a plain copy in the directory, and returns its record and its keys, still encrypted.
 func (s *Store) fetchFrom(ctx context.Context, p place, ref string) (record, []byte, error) {
 	r, err := s.choose(ctx, p, ref)
 	if err != nil {
@@ -72,14 +72,14 @@ func (s *Store) fetchFrom(ctx context.Context, p place, ref string) (record, []b
 	}
 	return s.bring(ctx, r.name, r.ClusterID, func(to io.Writer) (record, []byte, error) {
 		sealed, err := s.verify(ctx, p, &r, to)
-		return r.inFolder(), sealed, err
+		return r.inDirectory(), sealed, err
 	})
 }
 
 // receiver writes a snapshot's verified data, and returns its record and its keys, encrypted.
 type receiver func(io.Writer) (record, []byte, error)
 
-// bring puts a copy of a snapshot into the folder, which it leaves as it is until the copy is verified.
+// bring puts a copy of a snapshot into the directory, which it leaves as it is until the copy is verified.
 func (s *Store) bring(ctx context.Context, name, clusterID string, receive receiver) (record, []byte, error) {
 	staging, err := s.local.begin(ctx)
 	if err != nil {

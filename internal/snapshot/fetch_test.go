@@ -35,7 +35,7 @@ func TestBareSnapshots(t *testing.T) {
 	drop(t, s, "bare", 1)
 	drop(t, other, "linked", 3)
 	expect.OK(t, os.Symlink(other.local.path("linked.db"), s.local.path("linked.db")))
-	expect.OK(t, os.Mkdir(s.local.path("folder.db"), 0o700))
+	expect.OK(t, os.Mkdir(s.local.path("directory.db"), 0o700))
 	for _, clutter := range []string{"._bare.db", "notes.txt", "b.db.part", "orphan.json"} {
 		overwrite(t, s, clutter, "clutter")
 	}

@@ -29,7 +29,7 @@ func (s *Store) List(ctx context.Context) ([]Info, error) {
 	return infos, errors.Join(problems...)
 }
 
-// ListLocal is List for the folder alone.
+// ListLocal is List for the directory alone.
 func (s *Store) ListLocal(ctx context.Context) ([]Info, error) {
 	found, err := records(ctx, s.local, "", "")
 	var infos []Info

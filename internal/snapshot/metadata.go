@@ -78,8 +78,8 @@ func (r record) info(places ...string) Info {
 	return Info{Name: r.name, Size: r.size, Description: r.Description, CarriesKeys: r.carriesKeys(), Places: places}
 }
 
-// inFolder is the record of its plain copy.
-func (r record) inFolder() record {
+// inDirectory is the record of its plain copy.
+func (r record) inDirectory() record {
 	r.stem = r.name
 	r.sealed = false
 	r.Sealed = nil

@@ -24,7 +24,7 @@ const (
 	maxSidecar = 16 << 20
 )
 
-// place is a flat set of files: the folder or the bucket.
+// place is a flat set of files: the directory or the bucket.
 type place interface {
 	// label is its entry in Info.Places.
 	label() string

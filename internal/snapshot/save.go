@@ -13,8 +13,8 @@ import (
 // then copies it to S3. Keys are stored only if there are readers. Save
 // fills in Size, Checksum, CarriesKeys, Places, File and a zero Time.
 //
-// A name that is taken in the folder, or by this cluster in the bucket, is ErrExists. With
-// ErrCopy, the snapshot is safe in the folder and the Info is valid. write must not call the Store.
+// A name that is taken in the directory, or by this cluster in the bucket, is ErrExists. With
+// ErrCopy, the snapshot is safe in the directory and the Info is valid. write must not call the Store.
 func (s *Store) Save(ctx context.Context, info Info, keys []byte, write func(io.Writer) error) (Info, error) {
 	if err := CheckName(info.Name); err != nil {
 		return Info{}, err
@@ -45,7 +45,7 @@ func (s *Store) Save(ctx context.Context, info Info, keys []byte, write func(io.
 }
 
 // Import puts a copy of a snapshot from a place that the store cannot reach
-// into the folder, unless a sound one is there. It does not contact S3.
+// into the directory, unless a sound one is there. It does not contact S3.
 func (s *Store) Import(ctx context.Context, info Info, keys []byte, write func(io.Writer) error) error {
 	if err := CheckName(info.Name); err != nil {
 		return err

@@ -32,7 +32,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 
 func TestOpenRefuses(t *testing.T) {
 	_, err := Open(Options{})
-	wantError(t, err, nil, "no folder")
+	wantError(t, err, nil, "no directory")
 	for _, endpoint := range []string{"", "127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1/b", "http://me:" + secretKey + "@127.0.0.1", "http://127.0.0.1?" + secretKey} {
 		_, err := Open(Options{Dir: t.TempDir(), S3: &spec.S3{Endpoint: endpoint}})
 		wantError(t, err, nil, "S3 endpoint")
@@ -167,7 +167,7 @@ func TestDataIsPublishedLast(t *testing.T) {
 
 func TestGitIgnoresSnapshots(t *testing.T) {
 	checkout := t.TempDir()
-	staged := expect.Must(folder(filepath.Join(checkout, "state", "snapshots")).begin(t.Context()))
+	staged := expect.Must(directory(filepath.Join(checkout, "state", "snapshots")).begin(t.Context()))
 	defer staged.end()
 	expect.OK(t, os.WriteFile(staged.final.path("a.db"), nil, 0o600))
 	status := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git status --porcelain")

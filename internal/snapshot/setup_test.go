@@ -55,7 +55,7 @@ func bare(s *Store, name string, hour int, places ...string) Info {
 // auto names the snapshot before a change at this hour.
 func auto(hour int) string { return AutomaticName(BeforeChange, at(hour)) }
 
-// withKeys gives options a folder that does not exist yet, and an age key.
+// withKeys gives options a directory that does not exist yet, and an age key.
 func withKeys(t *testing.T, options Options) Options {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity()
@@ -101,7 +101,7 @@ func saveAs(t *testing.T, s *Store, info Info) Info {
 	return info
 }
 
-// drop puts a bare snapshot into the folder, as a user would.
+// drop puts a bare snapshot into the directory, as a user would.
 func drop(t *testing.T, s *Store, name string, hour int) {
 	t.Helper()
 	expect.OK(t, os.MkdirAll(string(s.local), 0o700))
@@ -144,7 +144,7 @@ func wantList(t *testing.T, s *Store, want ...string) {
 	same(t, want, summary(infos))
 }
 
-// wantFiles compares all in the folder but the lock.
+// wantFiles compares all in the directory but the lock.
 func wantFiles(t *testing.T, s *Store, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(string(s.local))

@@ -108,7 +108,7 @@ func testTwoClusters(t *testing.T, options Options) {
 	_, err = fresh.Fetch(t.Context(), auto(1)+"@c0ffee")
 	wantError(t, err, ErrNotFound, "of another cluster (prod, decaf)")
 	same(t, etcdSnapshot("theirs"), content(t, expect.Must(fresh.Fetch(t.Context(), auto(2)+"@decaf")).Path))
-	// One name cannot stand twice in a folder.
+	// One name cannot stand twice in a directory.
 	_, err = fresh.Fetch(t.Context(), auto(2)+"@c0ffee")
 	wantError(t, err, nil, "different snapshots")
 
@@ -186,7 +186,7 @@ func TestEveryReaderOfTheStateOpensTheCopy(t *testing.T) {
 	}
 }
 
-func TestImportMendsADamagedCopyAndChecksTheDescription(t *testing.T) {
+func TestImportRepairsADamagedCopyAndChecksTheDescription(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	info := save(t, s, "a", 1)
 	overwrite(t, s, "a.db", "spoilt")

@@ -21,15 +21,15 @@ const (
 )
 
 // staging is where a snapshot is put together before it is renamed into the
-// folder. Only the holder of the folder's lock has one, so whatever is found
+// directory. Only the holder of the directory's lock has one, so whatever is found
 // there was left by a killed process.
 type staging struct {
-	scratch, final folder
+	scratch, final directory
 	lock           *flock.Flock
 }
 
-// begin creates the folder if need be, and waits for its lock.
-func (f folder) begin(ctx context.Context) (*staging, error) {
+// begin creates the directory if need be, and waits for its lock.
+func (f directory) begin(ctx context.Context) (*staging, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return nil, diskFailure(err)
 	}
@@ -37,9 +37,9 @@ func (f folder) begin(ctx context.Context) (*staging, error) {
 	if err := os.WriteFile(f.path(ignoreName), []byte("*\n"), 0o600); err != nil {
 		return nil, diskFailure(err)
 	}
-	// The folder's own entry must outlast a power cut too. Its parent may be unreadable.
-	_ = folder(filepath.Dir(filepath.Clean(string(f)))).sync()
-	s := &staging{scratch: folder(f.path(stagingName)), final: f, lock: flock.New(f.path(lockName))}
+	// The directory's own entry must outlast a power cut too. Its parent may be unreadable.
+	_ = directory(filepath.Dir(filepath.Clean(string(f)))).sync()
+	s := &staging{scratch: directory(f.path(stagingName)), final: f, lock: flock.New(f.path(lockName))}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	if _, err := s.lock.TryLockContext(ctx, lockRetry); err != nil {

@@ -1,4 +1,4 @@
-// Package snapshot keeps etcd snapshots in a folder, with copies in an S3
+// Package snapshot keeps etcd snapshots in a directory, with copies in an S3
 // bucket. It must not talk to etcd or to hosts: callers bring the bytes.
 //
 // A snapshot is NAME.db, as etcd sent it, with NAME.json and perhaps
@@ -131,7 +131,7 @@ type Snapshot struct {
 
 // Store is safe for concurrent use, also by several processes.
 type Store struct {
-	local   folder
+	local   directory
 	remote  *bucket // nil without S3
 	options Options
 }
@@ -139,9 +139,9 @@ type Store struct {
 // Open creates and contacts nothing.
 func Open(options Options) (*Store, error) {
 	if options.Dir == "" {
-		return nil, errors.New("no folder is named for snapshots")
+		return nil, errors.New("no directory is named for snapshots")
 	}
-	s := &Store{local: folder(options.Dir), options: options}
+	s := &Store{local: directory(options.Dir), options: options}
 	if options.S3 != nil {
 		var err error
 		if s.remote, err = newBucket(*options.S3, options.AccessKey, options.SecretKey); err != nil {

@@ -19,7 +19,7 @@ import (
 	"keelson.dev/keelson/internal/expect"
 )
 
-// fixture is a user with a home folder and a key, which is named in options.
+// fixture is a user with a home directory and a key, which is named in options.
 type fixture struct {
 	*testing.T
 	home    string

@@ -115,7 +115,7 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	}
 	if len(h.knownHostsFiles) == 0 {
 		if home == "" {
-			return hop{}, nil, fmt.Errorf("%w: there is no home folder to hold known_hosts; name a file with --known-hosts", ErrHostKey)
+			return hop{}, nil, fmt.Errorf("%w: there is no home directory to hold known_hosts; name a file with --known-hosts", ErrHostKey)
 		}
 		h.knownHostsFiles = []string{filepath.Join(home, ".ssh", "known_hosts")}
 	}

@@ -25,7 +25,7 @@ func (f *fixture) startAgent(useless int, keys ...ed25519.PrivateKey) {
 	for _, key := range keys {
 		f.ok(held.Add(agent.AddedKey{PrivateKey: key}))
 	}
-	dir := expect.Must(os.MkdirTemp("", "agent")) // A test's own folder is too long a path for a socket.
+	dir := expect.Must(os.MkdirTemp("", "agent")) // A test's own directory is too long a path for a socket.
 	f.options.AgentSocket = filepath.Join(dir, "socket")
 	listener := expect.Must(new(net.ListenConfig).Listen(f.Context(), "unix", f.options.AgentSocket))
 	f.Cleanup(func() {

@@ -100,7 +100,7 @@ func (k *knownHosts) verify(ctx context.Context, h hop, key ssh.PublicKey) error
 	if !unknown || !k.acceptNew {
 		return err
 	}
-	return withFolderLock(ctx, h.knownHostsFiles[0], func(file string) error {
+	return withDirectoryLock(ctx, h.knownHostsFiles[0], func(file string) error {
 		// Another dial or process may have recorded a key since.
 		if unknown, err := k.check(h, key); !unknown {
 			return err

@@ -77,7 +77,7 @@ func NewPool(options Options) (*Pool, error) {
 	if strings.Contains(options.SudoPassword, "\n") {
 		return nil, errors.New("the sudo password has more than one line; correct KEELSON_SUDO_PASSWORD")
 	}
-	// A service or a container may have no home folder, and then has no defaults.
+	// A service or a container may have no home directory, and then has no defaults.
 	home, _ := os.UserHomeDir()
 	config, err := openConfig(options.ConfigFile, home)
 	if err != nil {

@@ -96,7 +96,7 @@ func (p *Pool) Trust(target Target, key HostKey) error {
 			}
 			record = nil
 		}
-		if err := withFolderLock(context.Background(), file, func(file string) error { return rewrite(file, h, record) }); err != nil {
+		if err := withDirectoryLock(context.Background(), file, func(file string) error { return rewrite(file, h, record) }); err != nil {
 			return err
 		}
 	}
@@ -105,9 +105,9 @@ func (p *Pool) Trust(target Target, key HostKey) error {
 	return err
 }
 
-// withFolderLock calls change with file's real path, while no other writer of
-// ours can. The lock is on the folder, because the file is replaced by rename.
-func withFolderLock(ctx context.Context, file string, change func(file string) error) error {
+// withDirectoryLock calls change with file's real path, while no other writer of
+// ours can. The lock is on the directory, because the file is replaced by rename.
+func withDirectoryLock(ctx context.Context, file string, change func(file string) error) error {
 	if resolved, err := filepath.EvalSymlinks(file); err == nil {
 		file = resolved
 	}
@@ -118,7 +118,7 @@ func withFolderLock(ctx context.Context, file string, change func(file string) e
 	defer cancel()
 	lock := flock.New(filepath.Dir(file), flock.SetFlag(os.O_RDONLY))
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
-		return fmt.Errorf("record a host key: lock the folder of %s: %w", file, err)
+		return fmt.Errorf("record a host key: lock the directory of %s: %w", file, err)
 	}
 	defer lock.Close()
 	return change(file)
@@ -152,7 +152,7 @@ func rewrite(file string, h hop, key ssh.PublicKey) error {
 		return nil
 	}
 	if err := renameio.WriteFile(file, []byte(text.String()), 0o600, renameio.WithTempDir(filepath.Dir(file))); err != nil {
-		return fmt.Errorf("record a host key in %s: %w; name a file in a writable folder with --known-hosts", file, err)
+		return fmt.Errorf("record a host key in %s: %w; name a file in a writable directory with --known-hosts", file, err)
 	}
 	return nil
 }

@@ -82,8 +82,8 @@ func TestRolesMoveThroughTheirLife(t *testing.T) {
 		before       roles
 		done, failed roles
 	}{
-		"a founder is claimed": {state.Creating, prepare, nil, roles{etcd: state.Founding}, roles{etcd: state.Aborted}},
-		"a joiner is claimed":  {state.Running, prepare, nil, roles{etcd: state.Joining}, roles{etcd: state.Aborted}},
+		"an initial member is claimed": {state.Creating, prepare, nil, roles{etcd: state.Founding}, roles{etcd: state.Aborted}},
+		"a joiner is claimed":          {state.Running, prepare, nil, roles{etcd: state.Joining}, roles{etcd: state.Aborted}},
 		"a failed join spares the other roles": {
 			state.Running, add, roles{etcd: state.Joining, plane: state.Leaving, worker: state.Active},
 			roles{etcd: state.Up, plane: state.Leaving, worker: state.Active}, roles{etcd: state.Aborted, plane: state.Leaving, worker: state.Active},
@@ -123,7 +123,7 @@ func TestARolledBackHostKeepsOnlyItsBackOff(t *testing.T) {
 	}
 }
 
-func TestACleanUpIsOwedUntilItIsDone(t *testing.T) {
+func TestACleanupIsPendingUntilItIsDone(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Active})
 	run(t, current, step.Step{
 		Op:     &op.Remove{Final: true, CleanLater: true},
@@ -166,7 +166,7 @@ func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 	}
 }
 
-func TestHooksAreOwedFromTheStartOfAStep(t *testing.T) {
+func TestHooksArePendingFromTheStartOfAStep(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Active})
 	for range 2 {
 		run(t, current, step.Step{

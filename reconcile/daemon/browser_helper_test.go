@@ -116,7 +116,7 @@ func (b *browser) reads(selector, text string) {
 	b.Fatalf("%s never reads %q in:\n%s", selector, text, evaluate[string](b, "document.body.innerText"))
 }
 
-// fits checks the layout in each width and scheme. With KEELSON_SCREENSHOTS, it leaves pictures in that folder.
+// fits checks the layout in each width and scheme. With KEELSON_SCREENSHOTS, it leaves pictures in that directory.
 func (b *browser) fits(name string) {
 	b.Helper()
 	grounds := map[string]bool{}
@@ -132,9 +132,9 @@ func (b *browser) fits(name string) {
 				.map(e => e.outerHTML.slice(0, 80))`); len(spilling) > 0 {
 				b.Errorf("%s overflows at %d px: %q", name, width, spilling)
 			}
-			if folder := os.Getenv("KEELSON_SCREENSHOTS"); folder != "" {
+			if directory := os.Getenv("KEELSON_SCREENSHOTS"); directory != "" {
 				picture := expect.Must(chromedp.Run(b.tab, chromedp.FullScreenshot(100)))
-				expect.Same(b.T, nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
+				expect.Same(b.T, nil, os.WriteFile(filepath.Join(directory, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
 			}
 		}
 	}

@@ -95,7 +95,7 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 
 	s.Put(release+".new", "hush")
 	expect.Same(t, nil, os.Rename(release+".new", release))
-	concealed := func(l *looping) {
+	redacted := func(l *looping) {
 		t.Helper()
 		l.shows(`The last pass with work: .* hook "farewell" failed`)
 		for _, path := range []string{"/", "/api/v1/status"} {
@@ -103,7 +103,7 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 			expect.Same(t, false, strings.Contains(body, "hush"))
 		}
 	}
-	concealed(l)
+	redacted(l)
 	l.stop()
 	printed := false
 	for _, pass := range expect.Must(store.History()) {
@@ -113,7 +113,7 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	}
 	expect.Same(t, true, printed)
 	// A new process reads the pass from the history.
-	concealed(s.loop())
+	redacted(s.loop())
 }
 
 func TestTheTokenGuardsThePageAndTheStatusAlone(t *testing.T) {

@@ -21,7 +21,7 @@ type expiryMetrics struct {
 	last      *state.State
 }
 
-// read brings the vitals up to date with a pass that has ended.
+// read brings the expiry metrics up to date with a pass that has ended.
 func (v *expiryMetrics) read(ctx context.Context, r *reconcile.Reconciler, report reconcile.Report) metrics.Reading {
 	current := report.State
 	// A state that cannot be read is empty, and that is just when certificates run out.

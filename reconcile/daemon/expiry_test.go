@@ -11,7 +11,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-func TestVitalsOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {
+func TestExpiriesOutlastAHostsSilenceButNotItsRemoval(t *testing.T) {
 	r := expect.Must(reconcile.New(newSite(t).options))
 	var report reconcile.Report
 	entry := spec.Host{Name: "a", Address: "a.test"}

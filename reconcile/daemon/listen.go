@@ -65,7 +65,7 @@ func (s *Service) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		// A pass that fails leaves the loop ready, or the webhook could not bring the commit that mends it.
+		// A pass that fails leaves the loop ready, or the webhook could not bring the commit that fixes it.
 		switch {
 		case ctx.Err() != nil:
 			http.Error(w, "stopping", http.StatusServiceUnavailable)

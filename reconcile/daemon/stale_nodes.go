@@ -8,7 +8,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// staleNodeWatch wakes the loop when a Node registers under the name of a host that is owed a clean-up.
+// staleNodeWatch wakes the loop when a Node registers under the name of a host with a pending cleanup.
 type staleNodeWatch struct {
 	hints  chan struct{}
 	cancel context.CancelFunc

@@ -26,7 +26,7 @@ const (
 )
 
 // branch is the back end that keeps a state in a git repository. The branch
-// has the files of a folder, and only the holder of the lease moves it. The
+// has the files of a directory, and only the holder of the lease moves it. The
 // lease and the inbox have refs of their own, so that a request never has to
 // win a race against a busy pass.
 type branch struct {

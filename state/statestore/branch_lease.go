@@ -69,7 +69,7 @@ func (l *branchLease) acquire() error {
 			return err
 		}
 		if tried, failure = current, l.push(ctx, next); failure == nil {
-			l.held, l.claimed, l.base = newTenure(since), next, nil
+			l.held, l.claimed, l.base = newLeaseTerm(since), next, nil
 			go l.keep(l.held)
 			return nil
 		}

@@ -89,7 +89,7 @@ type heldLease struct {
 	noted   atomic.Pointer[[]byte]
 }
 
-func newTenure(since time.Time) *heldLease {
+func newLeaseTerm(since time.Time) *heldLease {
 	t := &heldLease{}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	t.renewed.Store(&since)

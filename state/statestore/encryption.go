@@ -42,7 +42,7 @@ func (s *Store) keyringToWrite() (ring *keyring, made []edit, err error) {
 func (s *Store) keyringToReplace() (*keyring, error) {
 	ring, _, err := s.keyringToWrite()
 	if ring == nil && err == nil {
-		// A folder that has lost its keyring is still one that its owner wants encrypted.
+		// A directory that has lost its keyring is still one that its owner wants encrypted.
 		if _, failed := s.secrets(); errors.Is(failed, state.ErrDamaged) {
 			err = failed
 		}
@@ -76,7 +76,7 @@ func (s *Store) checkKey(recovering bool) error {
 	case unopened, errors.Is(err, versioned.ErrNewer):
 		return err
 	}
-	// A folder that cannot be read at all is better explained by the attempt to write to it.
+	// A directory that cannot be read at all is better explained by the attempt to write to it.
 	return nil
 }
 
@@ -161,7 +161,7 @@ func (s *Store) ReaderNames() ([]string, error) {
 	return slices.Sorted(maps.Keys(ring.readers)), nil
 }
 
-// EncryptByDefault is Encrypt for a plain folder in which a cluster is about to be created.
+// EncryptByDefault is Encrypt for a plain directory in which a cluster is about to be created.
 // Without an identity it does nothing, and what is encrypted keeps its readers.
 func (w *Writer) EncryptByDefault() error {
 	if len(w.store.identities) == 0 || w.store.Branch() != "" {

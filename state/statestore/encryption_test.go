@@ -14,7 +14,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// as gives the same folder and disk to a process with other keys.
+// as gives the same directory and disk to a process with other keys.
 func (s *site) as(identity age.Identity, recipients ...age.Recipient) *site {
 	other := *s
 	other.Store = &Store{backend: s.backend, recipients: recipients}
@@ -62,7 +62,7 @@ func (s *site) wantSealed(name string) {
 	}
 }
 
-func TestKeysAloneEncryptNoFolder(t *testing.T) {
+func TestKeysAloneEncryptNoDirectory(t *testing.T) {
 	s := newSite(t).as(newIdentity(t), newIdentity(t).Recipient())
 	s.write(LockOptions{Recover: true}, replaceKey)
 	same(t, "recovered", s.file("secrets/key"))
@@ -82,7 +82,7 @@ func TestEncryptionByDefaultNeedsAnIdentityAndDropsNoReader(t *testing.T) {
 	s.as(second).wantSecret("key", "swordfish")
 }
 
-func TestEncryptedFolderStaysEncrypted(t *testing.T) {
+func TestEncryptedDirectoryStaysEncrypted(t *testing.T) {
 	s := encryptedSite(t)
 	s.write(LockOptions{}, func(w *Writer) error { return w.PutSecret("later", []byte("hush")) })
 	s.wantSealed("key")

@@ -161,8 +161,8 @@ func TestOrderOfSyncs(t *testing.T) {
 	expect.OK(t, w.Checkpoint())
 	putState := []string{"write temp", "sync temp", "rename state.json", "sync state"}
 	entry := []string{"write journal.jsonl", "sync journal.jsonl"}
-	folder := []string{"sync state"}
-	if want := slices.Concat(putState, entry, folder, entry, putState, folder); !slices.Equal(calls, want) {
+	directory := []string{"sync state"}
+	if want := slices.Concat(putState, entry, directory, entry, putState, directory); !slices.Equal(calls, want) {
 		t.Errorf("got  %q\nwant %q", calls, want)
 	}
 }

@@ -62,7 +62,7 @@ func (d *testDisk) rename(from, to string) error {
 	return os.Rename(from, to)
 }
 
-// site is a state folder.
+// site is a state directory.
 type site struct {
 	*Store
 	t    testing.TB
@@ -72,11 +72,11 @@ type site struct {
 
 func newSite(t testing.TB) *site {
 	s := &site{t: t, dir: filepath.Join(t.TempDir(), "state"), disk: &testDisk{}}
-	s.Store = &Store{backend: &folder{dir: s.dir, disk: s.disk}}
+	s.Store = &Store{backend: &directory{dir: s.dir, disk: s.disk}}
 	return s
 }
 
-// copied returns the folder as a kill at this moment would leave it.
+// copied returns the directory as a kill at this moment would leave it.
 func (s *site) copied() *site {
 	other := newSite(s.t)
 	expect.OK(s.t, os.CopyFS(other.dir, os.DirFS(s.dir)))

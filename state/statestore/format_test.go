@@ -31,9 +31,9 @@ func TestOpen(t *testing.T) {
 	store, err := Open(Options{Location: threeEntries(t).path(stateFile)})
 	expect.OK(t, err)
 	_, err = store.Read()
-	wantError(t, err, nil, "must name a folder")
+	wantError(t, err, nil, "must name a directory")
 	_, err = store.Lock(LockOptions{})
-	wantError(t, err, nil, "must name a folder")
+	wantError(t, err, nil, "must name a directory")
 }
 
 func TestReadingCreatesNothing(t *testing.T) {
@@ -46,7 +46,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 	holder, holderErr := s.Holder()
 	expect.OK(t, errors.Join(historyErr, lastErr, requestsErr, holderErr))
 	if history != nil || last != nil || requests != nil || holder != nil || exists(s.dir) {
-		t.Errorf("got %v, %v, %v, %v; the folder exists: %v", history, last, requests, holder, exists(s.dir))
+		t.Errorf("got %v, %v, %v, %v; the directory exists: %v", history, last, requests, holder, exists(s.dir))
 	}
 }
 

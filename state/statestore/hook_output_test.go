@@ -37,7 +37,7 @@ func printed(t *testing.T, store *Store) (outputs []string) {
 	return outputs
 }
 
-// filesWith lists the files of a folder that hold a text in the clear.
+// filesWith lists the files of a directory that hold a text in the clear.
 func (s *site) filesWith(text string) (names []string) {
 	expect.OK(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && strings.Contains(s.file(name), text) {

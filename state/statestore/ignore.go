@@ -7,7 +7,7 @@ import (
 // ignoreFile stands among the secrets, so that it is set aside with them. No secret can have its name.
 const ignoreFile = secretsDir + "/.gitignore"
 
-// ignoreEdits keep `git add` from taking the plain keys of a folder that stands in a checkout.
+// ignoreEdits keep `git add` from taking the plain keys of a directory that stands in a checkout.
 func (s *Store) ignoreEdits(ring *keyring) []edit {
 	if ring != nil || s.Branch() != "" {
 		return nil

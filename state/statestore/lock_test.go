@@ -14,10 +14,10 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const childFolder = "KEELSON_TEST_STATE_CHILD"
+const childDirectory = "KEELSON_TEST_STATE_CHILD"
 
 func TestMain(m *testing.M) {
-	if dir := os.Getenv(childFolder); dir != "" {
+	if dir := os.Getenv(childDirectory); dir != "" {
 		fmt.Fprintln(os.Stderr, countUntilKilled(dir))
 		os.Exit(1)
 	}
@@ -56,7 +56,7 @@ func TestLockDiesWithItsHolder(t *testing.T) {
 	expect.OK(t, err)
 	for round := range 6 {
 		child := exec.CommandContext(t.Context(), self)
-		child.Env, child.Stderr = append(os.Environ(), childFolder+"="+s.dir), os.Stderr
+		child.Env, child.Stderr = append(os.Environ(), childDirectory+"="+s.dir), os.Stderr
 		output, err := child.StdoutPipe()
 		expect.OK(t, err)
 		expect.OK(t, child.Start())

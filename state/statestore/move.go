@@ -100,7 +100,7 @@ func (w *Writer) mayReceive(incoming *state.State) error {
 	if there.Cluster.Phase == "" && len(there.Hosts) == 0 || sameState(there, incoming) {
 		return nil
 	}
-	return fmt.Errorf("%s holds a state already, of the cluster %s; name a new folder or branch", w.store, there.Cluster.ID)
+	return fmt.Errorf("%s holds a state already, of the cluster %s; name a new directory or branch", w.store, there.Cluster.ID)
 }
 
 // sameState compares what is stored, in which an empty list and none are alike.

@@ -11,11 +11,11 @@ import (
 func TestMoveThereAndBack(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t)
-	folder := v1Site(t).as(r.identity)
-	wantError(t, folder.Move(folder.Store), nil, "already")
-	wantError(t, folder.Move(siteAt(t, r.location()).Store), state.ErrNoKey)
+	directory := v1Site(t).as(r.identity)
+	wantError(t, directory.Move(directory.Store), nil, "already")
+	wantError(t, directory.Move(siteAt(t, r.location()).Store), state.ErrNoKey)
 
-	for _, way := range [][2]*site{{folder, r.site()}, {r.site(), folder}} {
+	for _, way := range [][2]*site{{directory, r.site()}, {r.site(), directory}} {
 		from, to := way[0], way[1]
 		expect.OK(t, from.Move(to.Store))
 		wantFormat1(t, to)
@@ -30,7 +30,7 @@ func TestMoveThereAndBack(t *testing.T) {
 			wantError(t, err, state.ErrMoved, to.String())
 		}
 	}
-	folder.wantSealed("keys-c0ffee.json")
+	directory.wantSealed("keys-c0ffee.json")
 }
 
 func TestMoveOverwritesOnlyItsOwnCopy(t *testing.T) {

@@ -84,12 +84,12 @@ func (r *repository) git(arguments ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// put has git point a ref at a commit of a folder's files.
-func (r *repository) put(ref, folder, message string) {
-	folder, err := filepath.Abs(folder)
+// put has git point a ref at a commit of a directory's files.
+func (r *repository) put(ref, directory, message string) {
+	directory, err := filepath.Abs(directory)
 	expect.OK(r.t, err)
 	r.git("read-tree", "--empty")
-	r.git("--work-tree", folder, "add", "-A")
+	r.git("--work-tree", directory, "add", "-A")
 	r.git("update-ref", ref, r.git("commit-tree", "-m", message, r.git("write-tree")))
 }
 

@@ -16,11 +16,11 @@ import (
 
 // Options say where a state is kept, and who may read its secrets.
 type Options struct {
-	// Location is a local folder, or git+URL#BRANCH. Neither the folder nor the branch need exist yet.
+	// Location is a local directory, or git+URL#BRANCH. Neither the directory nor the branch need exist yet.
 	Location string
 	Git      GitOptions
 
-	// Identities open encrypted secrets. A folder is encrypted for them only when a Writer is told to.
+	// Identities open encrypted secrets. A directory is encrypted for them only when a Writer is told to.
 	Identities []age.Identity
 	// Recipients become readers of encrypted secrets when a Writer loads the state.
 	Recipients []age.Recipient
@@ -53,7 +53,7 @@ func Open(options Options) (*Store, error) {
 	// Errors do not quote the location: a URL may hold a password.
 	switch location := options.Location; {
 	case location == "":
-		return nil, errors.New("the state has no location; name a folder with --state")
+		return nil, errors.New("the state has no location; name a directory with --state")
 	case strings.HasPrefix(location, branchScheme):
 		opened, err := openBranch(location, options.Git)
 		if err != nil {
@@ -61,13 +61,13 @@ func Open(options Options) (*Store, error) {
 		}
 		store.backend = opened
 	case strings.Contains(location, "://") || strings.HasPrefix(location, "git@"):
-		return nil, errors.New("the state's location is a URL; name a local folder with --state, or a branch as git+URL#BRANCH")
+		return nil, errors.New("the state's location is a URL; name a local directory with --state, or a branch as git+URL#BRANCH")
 	default:
 		dir, err := filepath.Abs(location)
 		if err != nil {
-			return nil, fmt.Errorf("find the state folder %s: %w", location, err)
+			return nil, fmt.Errorf("find the state directory %s: %w", location, err)
 		}
-		store.backend = &folder{dir: dir, disk: osDisk{}}
+		store.backend = &directory{dir: dir, disk: osDisk{}}
 	}
 	return store, nil
 }
@@ -75,7 +75,7 @@ func Open(options Options) (*Store, error) {
 // String gives the location in full, without credentials.
 func (s *Store) String() string { return s.backend.String() }
 
-// Branch names the git branch that holds the state. It is empty for a folder.
+// Branch names the git branch that holds the state. It is empty for a directory.
 func (s *Store) Branch() string {
 	if kept, ok := s.backend.(*branch); ok {
 		return kept.name

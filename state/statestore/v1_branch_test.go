@@ -62,7 +62,7 @@ func TestFormat1Branch(t *testing.T) {
 	addHosts(t, s.writer(), "z")
 }
 
-func TestFormat1EncryptedFolder(t *testing.T) {
+func TestFormat1EncryptedDirectory(t *testing.T) {
 	s := v1Copy(t, "encrypted")
 	secrets, err := s.secrets()
 	expect.OK(t, err)

@@ -26,7 +26,7 @@ func artifactsWithDefaultEtcd(c *drive.Cluster) string {
 	return artifacts
 }
 
-// artifactsWithRelease is the lab's artifact folder, with this content in each binary of the cluster's Kubernetes version.
+// artifactsWithRelease is the lab's artifact directory, with this content in each binary of the cluster's Kubernetes version.
 func artifactsWithRelease(c *drive.Cluster, content string) (artifacts string, binaries []string) {
 	artifacts = linkedArtifacts(c)
 	release := filepath.Join(artifacts, "kubernetes", "v"+c.Kubernetes, "linux-amd64")
@@ -41,12 +41,12 @@ func artifactsWithRelease(c *drive.Cluster, content string) (artifacts string, b
 	return artifacts, binaries
 }
 
-// artifactsWithPackage is the lab's artifact folder with a Debian package in it.
+// artifactsWithPackage is the lab's artifact directory with a Debian package in it.
 func artifactsWithPackage(c *drive.Cluster, name string, fields ...string) string {
 	artifacts, tree := linkedArtifacts(c), c.TempDir()
 	packages := filepath.Join(artifacts, "packages", "debian", "linux-amd64")
-	for _, folder := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
-		c.Must(os.MkdirAll(folder, 0o755))
+	for _, directory := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
+		c.Must(os.MkdirAll(directory, 0o755))
 	}
 	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n" +
 		strings.Join(fields, "")

@@ -71,15 +71,15 @@ var faultKinds = []faultKind{killed, powerLoss, partition, linkCut, reinstalled,
 var faultSeconds = []int{1, 3, 5, 10, 15, 25, 55}
 
 type fault struct {
-	kind         faultKind
-	host, folder string
+	kind            faultKind
+	host, directory string
 	// It strikes delay after that many more lines of steps have been logged.
 	lines        int
 	delay, lasts time.Duration
 }
 
 func (f fault) String() string {
-	text := strings.Join(strings.Fields(fmt.Sprint(f.kind, " ", f.host, " ", f.folder)), " ")
+	text := strings.Join(strings.Fields(fmt.Sprint(f.kind, " ", f.host, " ", f.directory)), " ")
 	if f.kind != killed {
 		text += fmt.Sprint(" for ", f.lasts)
 	}
@@ -207,7 +207,7 @@ func (d *dealer) fault(hosts []string, mostLines int) fault {
 		f.host, f.lasts = pick(d.random, hosts), time.Duration(pick(d.random, faultSeconds))*time.Second
 	}
 	if f.kind == diskFull {
-		f.folder = pick(d.random, []string{"/opt", "/etc/kubernetes", "/var/lib/keelson", "/var/lib/etcd"})
+		f.directory = pick(d.random, []string{"/opt", "/etc/kubernetes", "/var/lib/keelson", "/var/lib/etcd"})
 	}
 	return f
 }

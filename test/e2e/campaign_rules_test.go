@@ -121,8 +121,8 @@ func (c *campaign) oneCluster(l layout) {
 // sparesAreClean checks rule 6.
 func (c *campaign) sparesAreClean(l layout, s *storm) {
 	for _, name := range l.spares() {
-		// The fault's own mount keeps a clean-up from taking the empty folder away.
-		if slices.ContainsFunc(s.blows, func(b *blow) bool { return b.host == name && b.folder == "/etc/kubernetes" }) {
+		// The fault's own mount keeps a cleanup from taking the empty directory away.
+		if slices.ContainsFunc(s.blows, func(b *blow) bool { return b.host == name && b.directory == "/etc/kubernetes" }) {
 			c.On(name, "[ ! -d /etc/kubernetes ] || find /etc/kubernetes -type d -empty -delete")
 		}
 		untouched(c.Cluster, map[string]string{name: c.blank[name]})

@@ -235,9 +235,9 @@ func (s *storm) strike(f fault) (hit bool) {
 			b.host = s.working
 		}
 		hit, err = s.Machines[b.host].CutSSH(s.Context())
-		b.end = (*lab.Host).MendSSH
+		b.end = (*lab.Host).RestoreSSH
 	case diskFull:
-		b.folder, err = s.Machines[b.host].FillDisk(s.Context(), f.folder)
+		b.directory, err = s.Machines[b.host].FillDisk(s.Context(), f.directory)
 		b.end = (*lab.Host).FreeDisk
 	}
 	if !hit || err != nil {

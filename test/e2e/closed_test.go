@@ -94,7 +94,7 @@ func serve(c *drive.Cluster, handler http.HandlerFunc) (address string) {
 	listener, err := new(net.ListenConfig).Listen(c.Context(), "tcp", lab.Gateway+":0")
 	c.Must(err)
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // It ends with the clean-up.
+	go func() { _ = server.Serve(listener) }() // It ends with the cleanup.
 	c.Cleanup(func() { server.Close() })
 	return listener.Addr().String()
 }
@@ -123,7 +123,7 @@ func startRegistry(c *drive.Cluster, host string) []byte {
 	return keys.Rings[pki.KubernetesCA].Bundle()
 }
 
-// startProxy wants a login, and leads to the registry and to a folder of packages, and nowhere else.
+// startProxy wants a login, and leads to the registry and to a directory of packages, and nowhere else.
 func startProxy(c *drive.Cluster, registry, packages string) (address string) {
 	writePackageIndex(c, packages)
 	return serve(c, func(w http.ResponseWriter, r *http.Request) {
@@ -158,9 +158,9 @@ func tunnel(w http.ResponseWriter, r *http.Request, to string) {
 	_, _ = io.Copy(near, far)
 }
 
-func writePackageIndex(c *drive.Cluster, folder string) {
+func writePackageIndex(c *drive.Cluster, directory string) {
 	index := exec.CommandContext(c.Context(), "sh", "-ec", `file=$(ls *.deb)
 		{ dpkg-deb -f "$file"; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n' "$file" "$(wc -c <"$file")" "$(sha256sum <"$file" | cut -c -64)"; } >Packages`)
-	index.Dir = folder
+	index.Dir = directory
 	c.Must(index.Run())
 }

@@ -118,7 +118,7 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		c.Apply("revert")
 	})
 
-	chapter(t, c, "members that run with such a quota are mended", func(t *testing.T) {
+	chapter(t, c, "members that run with such a quota are fixed", func(t *testing.T) {
 		for _, name := range hosts {
 			c.On(name, "sed -i s/=33554432/=8192/ /usr/local/lib/systemd/system/etcd.service; systemctl daemon-reload; systemctl restart etcd")
 			c.Eventually("etcd serves on "+name, func() error { return has(c.Etcdctl(name, "put k v 2>&1 || true"), "space exceeded") })

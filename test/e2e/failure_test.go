@@ -70,7 +70,7 @@ func TestFailuresAndHooks(t *testing.T) {
 		equal(t, "the history holds the secret", strings.Contains(history.Output(), "swordfish"), false)
 
 		c.Write("hooks/gate.sh", gate("nobody"))
-		equal(t, "the result", row(t, c.Apply("mend the hook"), "w-2").Result, state.HostJoined)
+		equal(t, "the result", row(t, c.Apply("fix the hook"), "w-2").Result, state.HostJoined)
 		c.Whole()
 	})
 
@@ -78,7 +78,7 @@ func TestFailuresAndHooks(t *testing.T) {
 	chapter(t, c, "lost state", func(t *testing.T) { lostState(t, c, names) })
 	chapter(t, c, "full disks", func(t *testing.T) { fullDisks(t, c) })
 
-	chapter(t, c, "clean-up stops at a busy mount", func(t *testing.T) {
+	chapter(t, c, "cleanup stops at a busy mount", func(t *testing.T) {
 		c.On("w-2", `volume=/var/lib/kubelet/pods/gone/volumes/data; mkdir -p /srv/data $volume; echo precious >/srv/data/file; mount --bind /srv/data $volume
 			systemd-run -q --unit busy -p WorkingDirectory=$volume -p Type=exec sleep 1000`)
 		c.Drop("w-2")

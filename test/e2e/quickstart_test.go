@@ -21,7 +21,7 @@ import (
 
 const checkout = "../.."
 
-// TestQuickStart types the README's quick start into a shell on a terminal, as a user with an empty home folder.
+// TestQuickStart types the README's quick start into a shell on a terminal, as a user with an empty home directory.
 // KEELSON_RECORDING=FILE keeps what the terminal got, for the README's picture.
 func TestQuickStart(t *testing.T) {
 	names := []string{"node-1", "node-2", "node-3"}
@@ -84,10 +84,10 @@ func newcomer(c *drive.Cluster, home string) []string {
 	// The lab has no way out, so Go keeps its modules and its cache.
 	settings, err := exec.CommandContext(c.Context(), "go", "env", "GOROOT", "GOMODCACHE", "GOCACHE").Output()
 	c.Must(err)
-	folders := strings.Split(string(settings), "\n")
+	directories := strings.Split(string(settings), "\n")
 	return append(drive.BuildVariables(), c.RaceVariable(),
-		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{filepath.Join(folders[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
-		"GOMODCACHE="+folders[1], "GOCACHE="+folders[2],
+		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{filepath.Join(directories[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
+		"GOMODCACHE="+directories[1], "GOCACHE="+directories[2],
 		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab", "GIT_COMMITTER_EMAIL=lab@example.com",
 		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+artifactsWithDefaultEtcd(c),
 	)

@@ -44,7 +44,7 @@ authorizers: [{type: Node, name: node}, {type: RBAC, name: rbac}]`)
 			"extraArgs: {eviction-hard: 'memory.available<30Mi'}}}"}
 		apiServer("authorization-config: /etc/kubernetes/access.yaml, " +
 			"service-account-issuer: ['" + newIssuer + "', '" + oldIssuer + "']")
-		c.Apply("mend the file")
+		c.Apply("fix the file")
 		contains(t, reviewToken(c, token), "system:serviceaccount:default:robot")
 		contains(t, c.On("solo", "systemctl cat kube-apiserver"), "=NodeRestriction,DenyServiceExternalIPs")
 		_, err := c.TryKubectl("", "label", "node", "solo", "node-restriction.kubernetes.io/a=b",

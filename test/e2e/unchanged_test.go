@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/test/internal/drive"
 )
 
-// listFiles shows any write to what Keelson keeps on a host, even of the same content, and a new folder for etcd's data.
+// listFiles shows any write to what Keelson keeps on a host, even of the same content, and a new directory for etcd's data.
 const listFiles = `
 find /etc /opt /usr/local /var/lib/keelson -path /opt/containerd -prune -o ! -type d -printf '%p %i %s %T@\n' | sort
 find /var/lib/etcd -mindepth 1 -maxdepth 1 -printf '%p %i\n' 2>/dev/null | sort`

@@ -18,7 +18,7 @@ import (
 
 // With the routed network, one more worker is a step on every Node. Bytes in proportion to steps × hosts would make four times as many.
 func TestTwiceTheHostsAtMostDoubleTheBytesOfAddingOne(t *testing.T) {
-	small, large := newCluster(t, 10).addToFolder(), newCluster(t, 20).addToFolder()
+	small, large := newCluster(t, 10).addToDirectory(), newCluster(t, 20).addToDirectory()
 	t.Logf("adding a worker wrote %d bytes with 10 hosts, and %d with 20", small, large)
 	if small == 0 || large > 2*small {
 		t.Error("the bytes grow faster than the hosts")
@@ -35,7 +35,7 @@ func BenchmarkAddWorker(b *testing.B) {
 			var spent cost
 			spent.run(b, "joined", c.command(keelson)...)
 			spent.report(b)
-			b.ReportMetric(float64(c.addToFolder()), "folder-B")
+			b.ReportMetric(float64(c.addToDirectory()), "directory-B")
 			b.ReportMetric(float64(c.addToBranch()), "git-B")
 			b.ReportMetric(0, "ns/op")
 		})
@@ -49,9 +49,9 @@ func (c *cluster) addWorker() {
 	}
 }
 
-// addToFolder counts each file as often as it was put in place. The journal is gone
+// addToDirectory counts each file as often as it was put in place. The journal is gone
 // by the end of a pass, so it is held open from the first plan on.
-func (c *cluster) addToFolder() (written int64) {
+func (c *cluster) addToDirectory() (written int64) {
 	dir := c.options.State
 	watcher := expect.Must(fsnotify.NewBufferedWatcher(1 << 16))
 	defer watcher.Close()

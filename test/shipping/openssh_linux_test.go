@@ -21,7 +21,7 @@ import (
 func (u *user) serve(script, ready string) {
 	u.Helper()
 	command := u.shell(script)
-	// sshd needs a user and a folder of its own, which the machine must not be given.
+	// sshd needs a user and a directory of its own, which the machine must not be given.
 	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	output, err := command.StdoutPipe()
 	expect.OK(u.T, err)

@@ -45,7 +45,7 @@ func runOnce(env []string, program string, args ...string) error {
 	return nil
 }
 
-// install needs the network only once. The programs know their own folder, so it cannot be renamed into place.
+// install needs the network only once. The programs know their own directory, so it cannot be renamed into place.
 func install() error {
 	cache, err := os.UserCacheDir()
 	if err != nil {

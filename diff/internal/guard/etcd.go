@@ -69,5 +69,5 @@ func lastControlPlane(c Change) []Objection {
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(c.LastAPIServers)))
 	return refuse("last-controlplane", hosts,
-		"The commit takes the control plane from %s, and no API server that stays is working. The cluster would have no API. Mend one that stays, or add a control-plane host under a new name.", List(hosts))
+		"The commit takes the control plane from %s, and no API server that stays is working. The cluster would have no API. Fix one that stays, or add a control-plane host under a new name.", List(hosts))
 }

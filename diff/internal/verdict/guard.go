@@ -120,7 +120,7 @@ func irreplaceable(b *graph.Builder, role spec.Role) *world.Host {
 		}
 	}
 	if len(holders) == 0 && role == spec.RoleEtcd && b.In.State.Cluster.Phase == state.Running {
-		// Founders vote even if their hosts then fail to join.
+		// Initial members vote even if their hosts then fail to join.
 		holders = begun
 	}
 	if len(wanted) != 1 {

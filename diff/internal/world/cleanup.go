@@ -6,13 +6,13 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// OwnsName reports whether a Node of the debt's name is its machine's: no other Node has taken the name.
+// OwnsName reports whether a Node of the pending cleanup's name is its machine's: no other Node has taken the name.
 func (w *World) OwnsName(cleanup state.Cleanup) bool {
 	cluster, namesake := w.State.Cluster, w.State.Hosts[cleanup.Host.Name]
 	return cleanup.ClusterID == cluster.ID && cluster.Phase == state.Running && !namesake.Node && !spec.IsNode(namesake.Held())
 }
 
-// CleanupAt finds the clean-up that is owed to the machine at an entry's address.
+// CleanupAt finds the pending cleanup of the machine at an entry's address.
 func (w *World) CleanupAt(entry spec.Host) *state.Cleanup {
 	endpoint := facts.EndpointOf(entry)
 	seen := w.In.Seen.Hosts[endpoint]
@@ -25,7 +25,7 @@ func (w *World) CleanupAt(entry spec.Host) *state.Cleanup {
 		case w.In.State.Hosts[cleanup.Host.Name].Claimed:
 			// The marker alone cannot tell a replaced machine from another that took its name.
 		case moved == nil || seen.Marker.Address == cleanup.Host.InternalAddress:
-			// Several machines may be owed under one name.
+			// Several cleanups may be pending under one name.
 			moved = &w.In.State.Cluster.Cleanups[i]
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // LostData reports whether the host's member may have started once, and so cannot start again.
-// etcd names a founder before its first start, so one that comes late joins afresh too.
+// etcd names an initial member before its first start, so one that comes late joins afresh too.
 func (w *World) LostData(h *Host) bool {
 	member, listed := w.Member(h)
 	gone := h.Presence == Blank || h.Presence == Ours && !h.Seen.EtcdData

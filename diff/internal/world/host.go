@@ -20,7 +20,7 @@ const (
 	Away presence = iota
 	Blank
 	Ours
-	// Occupied is a machine that carries another name of ours, or a clean-up that is owed.
+	// Occupied is a machine that carries another name of ours, or a pending cleanup.
 	Occupied
 	Foreign
 )
@@ -133,7 +133,7 @@ func (h *Host) JoinImage() string {
 	return h.Entry.Image
 }
 
-// LostEtcdData reports whether a founder has started and then lost its data. Only a new creation mends that.
+// LostEtcdData reports whether an initial member has started and then lost its data. Only a new creation fixes that.
 func (h *Host) LostEtcdData() bool {
 	return h.Record.Roles[spec.RoleEtcd].Serves() && h.Presence != Away && !h.Seen.EtcdData
 }

@@ -24,7 +24,7 @@ const callTimeout = 8 * time.Second
 // change is one step from a membership to the next.
 type change struct {
 	what string
-	// done judges an observation with quorum. An error other than notYet ends the change.
+	// done judges an observation with quorum. An error other than a retryable ends the change.
 	done  func(view) (bool, error)
 	check func(facts.Etcd) error
 	// avoid is a member that must not carry the request.
@@ -82,7 +82,7 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 	return seen.Etcd, nil
 }
 
-// call sends one request, and returns notYet for a failure that may pass.
+// call sends one request, and returns a retryable for a failure that may pass.
 func (c *Client) call(ctx context.Context, endpoint netip.Addr, send func(context.Context, *grpc.ClientConn) error) error {
 	conn, _, err := c.connect(endpoint)
 	if err != nil {

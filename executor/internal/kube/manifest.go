@@ -76,8 +76,8 @@ func foldStringData(secret *unstructured.Unstructured) error {
 	return nil
 }
 
-// conceal cuts the API's refusal of a Secret short where it starts to quote a value.
-func conceal(id state.ObjectID, err error) error {
+// redact cuts the API's refusal of a Secret short where it starts to quote a value.
+func redact(id state.ObjectID, err error) error {
 	var refusal *apierrors.StatusError
 	if !isSecret(id) || !errors.As(err, &refusal) {
 		return err

@@ -102,10 +102,10 @@ func overlay(have map[string]string, ours []string, want map[string]string) map[
 	return result
 }
 
-// SetPodCIDR gives the Node its pod range, unless it has one: Kubernetes lets nobody change that.
+// SetPodCIDR gives the Node its pod CIDR, unless it has one: Kubernetes lets nobody change that.
 func (c *Client) SetPodCIDR(ctx context.Context, name string, cidr netip.Prefix) error {
 	patch := fmt.Appendf(nil, `{"spec": {"podCIDR": %[1]q, "podCIDRs": [%[1]q]}}`, cidr)
-	return retry(ctx, "set the pod range of Node "+name, func(ctx context.Context) error {
+	return retry(ctx, "set the pod CIDR of Node "+name, func(ctx context.Context) error {
 		nodes := c.typed.CoreV1().Nodes()
 		_, refusal := nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 		if !apierrors.IsInvalid(refusal) {

@@ -60,7 +60,7 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 			}
 		}
 		if err != nil {
-			return conceal(object.ObjectID, err)
+			return redact(object.ObjectID, err)
 		}
 		fields = ownedFields(result)
 		return nil

@@ -50,16 +50,16 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	if len(enable) > 0 {
 		s.call("systemctl enable -q --no-reload", enable...)
 	}
-	reloadOwed := s.loadUnits(changes, have)
+	reloadPending := s.loadUnits(changes, have)
 	s.start(changes)
-	if reloadOwed {
+	if reloadPending {
 		s.call("systemctl daemon-reload")
 	}
 	s.commit(slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.Proven() }), have)
 	return h.do(ctx, s)
 }
 
-// stageChange puts the stamp before the files, so that clean-up knows every file
+// stageChange puts the stamp before the files, so that cleanup knows every file
 // that may exist, and without its digest, so that a kill leaves the change due.
 func (s *script) stageChange(change Change, have facts.Host) {
 	name, old := string(change.Name), have.Stamps[string(change.Name)]

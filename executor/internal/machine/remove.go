@@ -55,7 +55,7 @@ func (h Host) Clean(ctx context.Context, names []component.Name, leftover *state
 	return nil
 }
 
-// Unclaim takes off the binaries, the folders and the marker.
+// Unclaim takes off the binaries, the directories and the marker.
 func (h Host) Unclaim(ctx context.Context) error {
 	s := h.begin(claimed, "clean")
 	s.call("unclaim")

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// shell runs calls to the libraries, with a folder of the test's as $dir and with Keelson's own folder inside it.
+// shell runs calls to the libraries, with a directory of the test's as $dir and with Keelson's own directory inside it.
 func shell(t *testing.T, dir, calls string) (string, error) {
 	t.Helper()
 	s := &script{}
@@ -17,7 +17,7 @@ func shell(t *testing.T, dir, calls string) (string, error) {
 	s.include("common", "install")
 	text := strings.NewReplacer("work=/var/lib/keelson", `work=$dir/work`, "9</run/systemd", `9<"$dir"`).Replace(s.text.String())
 	if strings.Contains(text, "/var/lib/keelson") || strings.Contains(text, "/run/systemd") {
-		t.Fatal("the scripts might reach outside the test's folder")
+		t.Fatal("the scripts might reach outside the test's directory")
 	}
 	output, err := exec.CommandContext(t.Context(), "sh", "-c", text+calls).CombinedOutput()
 	return string(output), err

@@ -20,8 +20,8 @@ func (c Change) unitFiles() (paths []string) {
 
 // loadUnits makes sure that systemd knows the files. It finds new ones by itself, which spares a host
 // on its way to being a Node several slow reloads. One is still needed, for systemd to see what
-// is enabled: it is owed once the kubelet has started, and runs while that is getting ready.
-func (s *script) loadUnits(changes []Change, have facts.Host) (reloadOwed bool) {
+// is enabled: it is due once the kubelet has started, and runs while that is getting ready.
+func (s *script) loadUnits(changes []Change, have facts.Host) (reloadPending bool) {
 	_, isNode := have.Stamps[string(component.Kubelet)]
 	var units, files []string
 	for _, change := range changes {
@@ -29,7 +29,7 @@ func (s *script) loadUnits(changes []Change, have facts.Host) (reloadOwed bool) 
 		switch written := change.unitFiles(); {
 		case change.Name.Unit() == "":
 		case !isNode && !installed && change.Name != component.LoadBalancer:
-			reloadOwed = reloadOwed || change.Name == component.Kubelet
+			reloadPending = reloadPending || change.Name == component.Kubelet
 			for _, path := range written {
 				unit, _, _ := strings.Cut(strings.TrimPrefix(path, component.UnitDir+"/"), ".d/")
 				units, files = append(units, unit), append(files, path)
@@ -43,7 +43,7 @@ func (s *script) loadUnits(changes []Change, have facts.Host) (reloadOwed bool) 
 	if len(files) > 0 {
 		s.call("load_units", slices.Insert(files, 0, strings.Join(units, " "))...)
 	}
-	return reloadOwed
+	return reloadPending
 }
 
 // start restarts running units in turn, and starts the others side by side.

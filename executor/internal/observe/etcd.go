@@ -26,7 +26,7 @@ type EtcdSite struct {
 	host      facts.Host
 }
 
-func (e *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
+func (f *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
 		status := record.Roles[spec.RoleEtcd]
@@ -34,10 +34,10 @@ func (e *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
 			continue
 		}
 		site := EtcdSite{name: name, addresses: []netip.Addr{record.Entry.InternalAddress}, votes: status.Serves()}
-		if m := e.MachineAt(record.Entry); m != nil {
+		if m := f.MachineAt(record.Entry); m != nil {
 			site.host = m.Facts()
 		}
-		for _, m := range e.Members(component.Etcd) {
+		for _, m := range f.Members(component.Etcd) {
 			if have := m.Facts(); have.Marker.Name == name {
 				site.host, site.addresses = have, append(site.addresses, have.Marker.Address)
 			}
@@ -55,9 +55,9 @@ func AddressesOf(sites []EtcdSite) (addresses []netip.Addr) {
 }
 
 // AskEtcd tells the members that are down from those that Keelson only cannot see.
-func (e *Fleet) AskEtcd(ctx context.Context, sites []EtcdSite) facts.Etcd {
-	seen := e.Etcd.Observe(ctx, AddressesOf(sites))
-	return explainSilence(seen, sites, e.Etcd.LastDial, sync.OnceValue(func() bool { return e.hasWitness(ctx) }))
+func (f *Fleet) AskEtcd(ctx context.Context, sites []EtcdSite) facts.Etcd {
+	seen := f.Etcd.Observe(ctx, AddressesOf(sites))
+	return explainSilence(seen, sites, f.Etcd.LastDial, sync.OnceValue(func() bool { return f.hasWitness(ctx) }))
 }
 
 // explainSilence judges each member that gave no answer, and then quorum. dialed gives the
@@ -92,7 +92,7 @@ func explainSilence(seen facts.Etcd, sites []EtcdSite, dialed func(netip.Addr) e
 
 // votersOf stands in for a list of members that etcd did not give.
 func votersOf(sites []EtcdSite) (voters []facts.Member) {
-	// Founders vote even if their hosts then fail to join.
+	// Initial members vote even if their hosts then fail to join.
 	all := !slices.ContainsFunc(sites, func(site EtcdSite) bool { return site.votes })
 	for _, site := range sites {
 		if site.votes || all {
@@ -145,8 +145,8 @@ func doubtLostQuorum(seen *facts.Observation) {
 }
 
 // hasWitness reports whether a tunnel opens even now. Keelson's own network may have gone since the probe.
-func (e *Fleet) hasWitness(ctx context.Context) bool {
-	for _, m := range e.witnesses() {
+func (f *Fleet) hasWitness(ctx context.Context) bool {
+	for _, m := range f.witnesses() {
 		conn, err := dialFrom(ctx, m, loopback, facts.EtcdClientPort)
 		if err == nil {
 			conn.Close()
@@ -159,16 +159,16 @@ func (e *Fleet) hasWitness(ctx context.Context) bool {
 }
 
 // MeasureEtcd adds what only the planner needs, and a step's fresh look at quorum can do without.
-func (e *Fleet) MeasureEtcd(ctx context.Context, seen facts.Etcd) facts.Etcd {
+func (f *Fleet) MeasureEtcd(ctx context.Context, seen facts.Etcd) facts.Etcd {
 	var group sync.WaitGroup
 	for i, member := range seen.Members {
 		if address, ok := member.Address(); ok && member.Size.Known() && !member.Quota.Known() {
-			group.Go(func() { seen.Members[i].Quota = facts.Observe(e.Etcd.Quota(ctx, address)) })
+			group.Go(func() { seen.Members[i].Quota = facts.Observe(f.Etcd.Quota(ctx, address)) })
 		}
 	}
 	group.Wait()
 	if voter, found := seen.Voter(); found && seen.OutOfSpace() {
-		seen.Compacted = facts.Observe(e.Etcd.Compacted(ctx, voter))
+		seen.Compacted = facts.Observe(f.Etcd.Compacted(ctx, voter))
 	}
 	return seen
 }

@@ -30,34 +30,34 @@ const (
 type OvertakenError = machine.OvertakenError
 
 // Machines gives the facts of the last observation, as steps have changed them since.
-func (e *Fleet) Machines() fence.Machines {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	machines := make(fence.Machines, len(e.machines))
-	for endpoint, m := range e.machines {
+func (f *Fleet) Machines() fence.Machines {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	machines := make(fence.Machines, len(f.machines))
+	for endpoint, m := range f.machines {
 		machines[endpoint] = m.Facts()
 	}
 	return machines
 }
 
 // ProbeWitnesses looks only at the hosts that get every epoch.
-func (e *Fleet) ProbeWitnesses(ctx context.Context, current *state.State) fence.Machines {
+func (f *Fleet) ProbeWitnesses(ctx context.Context, current *state.State) fence.Machines {
 	var entries []spec.Host
 	for _, record := range current.Hosts {
 		if fence.IsWitness(record) {
 			entries = append(entries, record.Entry)
 		}
 	}
-	return e.probe(ctx, entries, machine.Question{DataDirs: current.Accepted.Spec.DataDirs})
+	return f.probe(ctx, entries, machine.Question{DataDirs: current.Accepted.Spec.DataDirs})
 }
 
 // StoreEpoch gives these hosts the state's epoch, and names those that now have it. The first decides between two
 // copies that start together, so it goes alone. Only an *OvertakenError forbids work: to demand
 // a majority would stand in the way of its repair.
-func (e *Fleet) StoreEpoch(ctx context.Context, current *state.State, names []string) (reached []string, err error) {
+func (f *Fleet) StoreEpoch(ctx context.Context, current *state.State, names []string) (reached []string, err error) {
 	var mu sync.Mutex
 	store := func(name string) error {
-		m := e.MachineAt(current.Hosts[name].Entry)
+		m := f.MachineAt(current.Hosts[name].Entry)
 		var failure error
 		if !m.Facts().Epoch.Same(current.Fence.Epoch) {
 			host := m.As(current.Cluster.ID, name, spec.DataDirs{}).Under(current.Fence.Epoch)
@@ -88,37 +88,37 @@ func (e *Fleet) StoreEpoch(ctx context.Context, current *state.State, names []st
 }
 
 // findCopies adds to the facts of a probe which machines are clones, and which have a disk from an earlier time.
-func (e *Fleet) findCopies(ctx context.Context, current *state.State) fence.Machines {
-	own := e.OwnCredentials()
+func (f *Fleet) findCopies(ctx context.Context, current *state.State) fence.Machines {
+	own := f.OwnCredentials()
 	clients := map[int]*tls.Config{facts.EtcdClientPort: own.etcd, component.KubeletPort: own.API}
 	var group sync.WaitGroup
-	for _, m := range e.Members(component.Identity) {
+	for _, m := range f.Members(component.Identity) {
 		if have := m.Facts(); !slices.Contains(have.Addresses, have.Marker.Address) {
 			group.Go(func() { m.FindTwin(ctx, clients) })
 		}
 	}
 	group.Wait()
-	for _, endpoint := range fence.Rewound(current, e.Machines()) {
-		e.machines[endpoint].SetRewound(true)
-		e.Kube.Reconnect()
+	for _, endpoint := range fence.Rewound(current, f.Machines()) {
+		f.machines[endpoint].SetRewound(true)
+		f.Kube.Reconnect()
 	}
-	return e.Machines()
+	return f.Machines()
 }
 
 // observeEtcd does not ask members whose disks are rewound, unless the others show that they have caught up.
-func (e *Fleet) observeEtcd(ctx context.Context, current *state.State) facts.Etcd {
-	rewound := slices.DeleteFunc(e.Members(component.Identity), func(m *machine.Machine) bool { return !m.Facts().Rewound })
+func (f *Fleet) observeEtcd(ctx context.Context, current *state.State) facts.Etcd {
+	rewound := slices.DeleteFunc(f.Members(component.Identity), func(m *machine.Machine) bool { return !m.Facts().Rewound })
 	if len(rewound) == 0 {
-		return e.AskEtcd(ctx, e.EtcdSites(current))
+		return f.AskEtcd(ctx, f.EtcdSites(current))
 	}
 	// A connection from before would still reach them.
-	e.Etcd.Reconnect()
-	if seen := e.AskEtcd(ctx, e.EtcdSites(current)); !fence.CaughtUp(seen) {
+	f.Etcd.Reconnect()
+	if seen := f.AskEtcd(ctx, f.EtcdSites(current)); !fence.CaughtUp(seen) {
 		return seen
 	}
 	for _, m := range rewound {
 		m.SetRewound(false)
 	}
-	e.Etcd.Reconnect()
-	return e.AskEtcd(ctx, e.EtcdSites(current))
+	f.Etcd.Reconnect()
+	return f.AskEtcd(ctx, f.EtcdSites(current))
 }

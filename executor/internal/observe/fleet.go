@@ -65,28 +65,28 @@ func New(options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Fleet{pool: pool, Artifacts: artifacts}
-	e.Etcd = etcd.New(etcd.Config{Dial: e.dialEtcd, TLS: func() *tls.Config { return e.OwnCredentials().etcd }})
-	e.Kube, err = kube.New(kube.Config{Dial: e.dialAPI, TLS: func() *tls.Config { return e.OwnCredentials().API }})
-	return e, err
+	f := &Fleet{pool: pool, Artifacts: artifacts}
+	f.Etcd = etcd.New(etcd.Config{Dial: f.dialEtcd, TLS: func() *tls.Config { return f.OwnCredentials().etcd }})
+	f.Kube, err = kube.New(kube.Config{Dial: f.dialAPI, TLS: func() *tls.Config { return f.OwnCredentials().API }})
+	return f, err
 }
 
 // Close ends every connection.
-func (e *Fleet) Close() {
-	e.Kube.Close()
-	e.Etcd.Close()
-	e.pool.Close()
+func (f *Fleet) Close() {
+	f.Kube.Close()
+	f.Etcd.Close()
+	f.pool.Close()
 }
 
-func (e *Fleet) OwnCredentials() credentials {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.credentials
+func (f *Fleet) OwnCredentials() credentials {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.credentials
 }
 
 // UseKeys issues new credentials when the keys have changed, or the old ones have aged.
-func (e *Fleet) UseKeys(keys *pki.Keys) error {
-	now, have := time.Now(), e.OwnCredentials()
+func (f *Fleet) UseKeys(keys *pki.Keys) error {
+	now, have := time.Now(), f.OwnCredentials()
 	if have.clusterID == keys.ClusterID && have.generation == keys.Generation && now.Sub(have.issued) < time.Hour {
 		return nil
 	}
@@ -101,27 +101,27 @@ func (e *Fleet) UseKeys(keys *pki.Keys) error {
 	if err != nil {
 		return err
 	}
-	e.mu.Lock()
-	e.credentials = credentials{keys.ClusterID, keys.Generation, now, api, toEtcd}
-	e.mu.Unlock()
-	e.Etcd.Reconnect()
-	e.Kube.Reconnect()
+	f.mu.Lock()
+	f.credentials = credentials{keys.ClusterID, keys.Generation, now, api, toEtcd}
+	f.mu.Unlock()
+	f.Etcd.Reconnect()
+	f.Kube.Reconnect()
 	return nil
 }
 
 func targetOf(entry spec.Host) ssh.Target { return ssh.Target{Address: entry.Address, SSH: entry.SSH} }
 
-func (e *Fleet) MachineAt(entry spec.Host) *machine.Machine {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.machines[facts.EndpointOf(entry)]
+func (f *Fleet) MachineAt(entry spec.Host) *machine.Machine {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.machines[facts.EndpointOf(entry)]
 }
 
 // Members lists the machines of the cluster on which a component runs, the wanted ones first.
-func (e *Fleet) Members(running component.Name) (found []*machine.Machine) {
-	e.mu.Lock()
-	order, clusterID := e.order, e.credentials.clusterID
-	e.mu.Unlock()
+func (f *Fleet) Members(running component.Name) (found []*machine.Machine) {
+	f.mu.Lock()
+	order, clusterID := f.order, f.credentials.clusterID
+	f.mu.Unlock()
 	for _, m := range order {
 		have := m.Facts()
 		// What runs on a rewound disk may serve old data.
@@ -134,18 +134,18 @@ func (e *Fleet) Members(running component.Name) (found []*machine.Machine) {
 }
 
 // WatchNodes calls added for each Node that exists or registers, until ctx ends.
-func (e *Fleet) WatchNodes(ctx context.Context, added func(name string)) {
-	e.Kube.WatchNodes(ctx, added)
+func (f *Fleet) WatchNodes(ctx context.Context, added func(name string)) {
+	f.Kube.WatchNodes(ctx, added)
 }
 
 // ScanHostKey fetches a host's key without trusting it.
-func (e *Fleet) ScanHostKey(ctx context.Context, entry spec.Host) (ssh.HostKey, error) {
-	return e.pool.Scan(ctx, targetOf(entry))
+func (f *Fleet) ScanHostKey(ctx context.Context, entry spec.Host) (ssh.HostKey, error) {
+	return f.pool.Scan(ctx, targetOf(entry))
 }
 
 // TrustHostKey records a host's key in place of its older ones.
-func (e *Fleet) TrustHostKey(entry spec.Host, key ssh.HostKey) error {
-	if err := e.pool.Trust(targetOf(entry), key); err != nil {
+func (f *Fleet) TrustHostKey(entry spec.Host, key ssh.HostKey) error {
+	if err := f.pool.Trust(targetOf(entry), key); err != nil {
 		return fmt.Errorf("record the host key of %s: %w", entry.Name, err)
 	}
 	return nil

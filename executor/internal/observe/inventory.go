@@ -25,16 +25,16 @@ type inventory struct {
 	Objects       []state.Object `json:"objects"`
 }
 
-func (e *Fleet) WriteInventory(ctx context.Context, objects []state.Object) error {
+func (f *Fleet) WriteInventory(ctx context.Context, objects []state.Object) error {
 	packed, err := encodeInventory(objects)
 	if err != nil {
 		return err
 	}
-	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return e.Kube.PutNote(ctx, inventoryNote, packed) })
+	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return f.Kube.PutNote(ctx, inventoryNote, packed) })
 }
 
-func (e *Fleet) readInventory(ctx context.Context) ([]state.Object, error) {
-	packed, err := e.Kube.Note(ctx, inventoryNote)
+func (f *Fleet) readInventory(ctx context.Context) ([]state.Object, error) {
+	packed, err := f.Kube.Note(ctx, inventoryNote)
 	if err != nil || packed == nil {
 		return nil, err
 	}

@@ -45,11 +45,11 @@ func (r refusedLogins) after(targets []ssh.Target, machines []*machine.Machine) 
 }
 
 // RetryLogins has the next observation try the logins that were refused. It must not overlap with Observe.
-func (e *Fleet) RetryLogins() { e.refused, e.refusedNew = nil, nil }
+func (f *Fleet) RetryLogins() { f.refused, f.refusedNew = nil, nil }
 
 // probeWithAcceptedLogins enters members as the accepted commit does, so that one which is refused changes nothing.
 // Only where that fails does it try the login that the entry has now: a commit must be able to fix a broken one.
-func (e *Fleet) probeWithAcceptedLogins(
+func (f *Fleet) probeWithAcceptedLogins(
 	ctx context.Context, entries []spec.Host, current *state.State, question machine.Question,
 ) {
 	tried := slices.Clone(entries)
@@ -58,7 +58,7 @@ func (e *Fleet) probeWithAcceptedLogins(
 			tried[i].SSH = record.Entry.SSH
 		}
 	}
-	machines := e.probe(ctx, tried, question)
+	machines := f.probe(ctx, tried, question)
 	var changed []spec.Host
 	for i, entry := range entries {
 		if tried[i].SSH != entry.SSH && machines[facts.EndpointOf(entry)].Access != facts.Reachable {
@@ -67,23 +67,23 @@ func (e *Fleet) probeWithAcceptedLogins(
 		}
 	}
 	if len(changed) > 0 {
-		e.probe(ctx, tried, question)
+		f.probe(ctx, tried, question)
 	}
 	for _, entry := range changed {
-		e.MachineAt(entry).NoteNewLogin(machines[facts.EndpointOf(entry)].Problem)
+		f.MachineAt(entry).NoteNewLogin(machines[facts.EndpointOf(entry)].Problem)
 	}
 }
 
 // BrokenLogins tries the commit's login on each member that the last observation reached by another, and says why it
 // fails, by host.
-func (e *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current *state.State) map[string]string {
+func (f *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current *state.State) map[string]string {
 	var changed []spec.Host
 	for _, entry := range cluster.Hosts {
 		record := current.Hosts[entry.Name]
 		if !record.Claimed || record.Entry.SSH == entry.SSH || facts.EndpointOf(record.Entry) != facts.EndpointOf(entry) {
 			continue
 		}
-		if have := e.MachineAt(entry).Facts(); have.Access == facts.Reachable && have.AcceptedLoginProblem == "" {
+		if have := f.MachineAt(entry).Facts(); have.Access == facts.Reachable && have.AcceptedLoginProblem == "" {
 			changed = append(changed, entry)
 		}
 	}
@@ -92,18 +92,18 @@ func (e *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current
 	group.SetLimit(ParallelHosts)
 	for i, entry := range changed {
 		targets[i] = targetOf(entry)
-		if refused := e.refusedNew[targets[i]]; refused.holds() {
+		if refused := f.refusedNew[targets[i]]; refused.holds() {
 			machines[i] = refused.machine
 			continue
 		}
-		machines[i] = machine.New(e.pool.Host(targets[i]), facts.Host{})
+		machines[i] = machine.New(f.pool.Host(targets[i]), facts.Host{})
 		group.Go(func() error {
-			machines[i].Probe(ctx, e.Question)
+			machines[i].Probe(ctx, f.Question)
 			return nil
 		})
 	}
 	_ = group.Wait() // A failure is one of the facts.
-	e.refusedNew = e.refusedNew.after(targets, machines)
+	f.refusedNew = f.refusedNew.after(targets, machines)
 	broken := map[string]string{}
 	for i, m := range machines {
 		if have := m.Facts(); have.Access != facts.Reachable {

@@ -21,8 +21,8 @@ import (
 const apiTimeout = 15 * time.Second
 
 // Observe looks at the hosts of a cluster file and of the state, and at etcd and Kubernetes. It changes nothing.
-func (e *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys) (facts.Observation, error) {
-	if err := e.UseKeys(keys); err != nil {
+func (f *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys) (facts.Observation, error) {
+	if err := f.UseKeys(keys); err != nil {
 		return facts.Observation{}, err
 	}
 	question := machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles())}
@@ -31,22 +31,22 @@ func (e *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *sta
 		accepted := current.Accepted.Spec
 		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
 	}
-	e.probeWithAcceptedLogins(ctx, entriesOf(cluster, current), current, question)
-	seen := facts.NoCluster(e.findCopies(ctx, current))
+	f.probeWithAcceptedLogins(ctx, entriesOf(cluster, current), current, question)
+	seen := facts.NoCluster(f.findCopies(ctx, current))
 	if current.Cluster.Phase == state.Running {
 		// A plan must not take a member for down in haste when SSH has just seen it run.
-		for _, m := range e.Members(component.Etcd) {
-			e.Etcd.Expect(m.Facts().Marker.Address)
+		for _, m := range f.Members(component.Etcd) {
+			f.Etcd.Expect(m.Facts().Marker.Address)
 		}
 		var group sync.WaitGroup
-		group.Go(func() { seen.Etcd = e.MeasureEtcd(ctx, e.observeEtcd(ctx, current)) })
-		group.Go(func() { e.observeAPI(ctx, cluster, current, &seen) })
+		group.Go(func() { seen.Etcd = f.MeasureEtcd(ctx, f.observeEtcd(ctx, current)) })
+		group.Go(func() { f.observeAPI(ctx, cluster, current, &seen) })
 		group.Wait()
-		seen.Hosts = e.Machines()
+		seen.Hosts = f.Machines()
 		doubtLostQuorum(&seen)
-		e.Lost = e.Lost.after(current, seen)
+		f.Lost = f.Lost.after(current, seen)
 	}
-	seen.Images = e.imagesOnOffer(ctx, seen.Hosts)
+	seen.Images = f.imagesOnOffer(ctx, seen.Hosts)
 	return seen, ctx.Err()
 }
 
@@ -70,25 +70,25 @@ func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
 	return entries
 }
 
-func (e *Fleet) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
+func (f *Fleet) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
 	machines := make(map[facts.Endpoint]*machine.Machine, len(entries))
 	var order, asked []*machine.Machine
 	var targets []ssh.Target
 	for _, entry := range entries {
 		if endpoint := facts.EndpointOf(entry); machines[endpoint] == nil {
-			if refused := e.refused[targetOf(entry)]; refused.holds() {
+			if refused := f.refused[targetOf(entry)]; refused.holds() {
 				machines[endpoint] = refused.machine
 			} else {
-				machines[endpoint] = machine.New(e.pool.Host(targetOf(entry)), e.FactsOf(entry))
+				machines[endpoint] = machine.New(f.pool.Host(targetOf(entry)), f.FactsOf(entry))
 				asked = append(asked, machines[endpoint])
 			}
 			order, targets = append(order, machines[endpoint]), append(targets, targetOf(entry))
 		}
 	}
-	e.pool.Retain(targets)
+	f.pool.Retain(targets)
 	var group errgroup.Group
 	group.SetLimit(ParallelHosts)
-	own := e.OwnCredentials()
+	own := f.OwnCredentials()
 	for _, m := range asked {
 		group.Go(func() error {
 			if marker := m.Probe(ctx, question).Marker; marker != nil && marker.ClusterID == own.clusterID {
@@ -98,24 +98,24 @@ func (e *Fleet) probe(ctx context.Context, entries []spec.Host, question machine
 		})
 	}
 	_ = group.Wait() // A failure is one of the facts.
-	e.mu.Lock()
-	e.machines, e.order, e.Question = machines, order, question
-	e.refused = e.refused.after(targets, order)
-	e.mu.Unlock()
-	return e.Machines()
+	f.mu.Lock()
+	f.machines, f.order, f.Question = machines, order, question
+	f.refused = f.refused.after(targets, order)
+	f.mu.Unlock()
+	return f.Machines()
 }
 
 // observeAPI asks its questions side by side, and notes nothing unless the Nodes are listed.
-func (e *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
+func (f *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *state.State, seen *facts.Observation) {
 	limited, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	err := e.reconnecting(limited, func() error {
+	err := f.reconnecting(limited, func() error {
 		// Objects have a deadline each, since there can be any number of them.
 		reading, stop := context.WithCancel(ctx)
 		defer stop()
 		objects := make(chan map[facts.ObjectKey]facts.Observed[string], 1)
-		go func() { objects <- e.observeObjects(reading, current.Objects) }()
-		nodes, storage, err := e.observeNodes(limited, cluster, current)
+		go func() { objects <- f.observeObjects(reading, current.Objects) }()
+		nodes, storage, err := f.observeNodes(limited, cluster, current)
 		if err == nil {
 			seen.Nodes, seen.APIProblem, seen.Storage, seen.Objects = nodes, "", storage, <-objects
 		}
@@ -126,39 +126,39 @@ func (e *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *
 	}
 }
 
-func (e *Fleet) observeNodes(
+func (f *Fleet) observeNodes(
 	ctx context.Context, cluster *spec.Cluster, current *state.State,
 ) (nodes map[string]facts.Node, storage facts.Storage, err error) {
 	storage = facts.NoStorage()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if nodes, err = e.Kube.Nodes(ctx); err == nil {
-			storage.Volumes = facts.Observe(e.volumesAtRisk(ctx, cluster, current, nodes))
+		if nodes, err = f.Kube.Nodes(ctx); err == nil {
+			storage.Volumes = facts.Observe(f.volumesAtRisk(ctx, cluster, current, nodes))
 		}
 		return err
 	})
 	// The accepted commit may be what the plan is made for.
 	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
-		storage.Daemons = facts.Observe(e.Kube.CephDaemons(ctx))
+		storage.Daemons = facts.Observe(f.Kube.CephDaemons(ctx))
 	}
 	err = group.Wait()
 	return nodes, storage, err
 }
 
-func (e *Fleet) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]facts.Observed[string] {
+func (f *Fleet) observeObjects(ctx context.Context, objects []state.Object) map[facts.ObjectKey]facts.Observed[string] {
 	ids := make([]state.ObjectID, len(objects))
 	for i, object := range objects {
 		ids[i] = object.ObjectID
 	}
 	digests := make(map[facts.ObjectKey]facts.Observed[string], len(ids))
-	for id, digest := range e.Kube.Fields(ctx, ids) {
+	for id, digest := range f.Kube.Fields(ctx, ids) {
 		digests[facts.ObjectKey(id)] = digest
 	}
 	return digests
 }
 
 // volumesAtRisk lists the local volumes of the Nodes that may go.
-func (e *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
+func (f *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
 	mayGo, staying := map[string]map[string]string{}, map[string]map[string]string{}
 	for name, record := range current.Hosts {
 		entry, _ := cluster.Host(name)
@@ -171,25 +171,25 @@ func (e *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, curren
 	if len(mayGo) == 0 {
 		return nil, nil
 	}
-	return e.Kube.LocalVolumes(ctx, mayGo, staying)
+	return f.Kube.LocalVolumes(ctx, mayGo, staying)
 }
 
-func (e *Fleet) listNodes(ctx context.Context) (nodes map[string]facts.Node, err error) {
-	err = e.reconnecting(ctx, func() (err error) {
-		nodes, err = e.Kube.Nodes(ctx)
+func (f *Fleet) listNodes(ctx context.Context) (nodes map[string]facts.Node, err error) {
+	err = f.reconnecting(ctx, func() (err error) {
+		nodes, err = f.Kube.Nodes(ctx)
 		return err
 	})
 	return nodes, err
 }
 
 // reconnecting does not trust a kept connection to the API, whose server may have gone or lost etcd since.
-func (e *Fleet) reconnecting(ctx context.Context, ask func() error) error {
-	if slices.ContainsFunc(e.order, unhealthy) {
-		e.Kube.Reconnect()
+func (f *Fleet) reconnecting(ctx context.Context, ask func() error) error {
+	if slices.ContainsFunc(f.order, unhealthy) {
+		f.Kube.Reconnect()
 	}
 	err := ask()
 	if err != nil && ctx.Err() == nil {
-		e.Kube.Reconnect()
+		f.Kube.Reconnect()
 		err = ask()
 	}
 	return err
@@ -200,14 +200,14 @@ func unhealthy(m *machine.Machine) bool {
 	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
 }
 
-func (e *Fleet) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string]facts.Observed[[]string] {
+func (f *Fleet) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string]facts.Observed[[]string] {
 	images := map[string]facts.Observed[[]string]{}
 	for _, have := range hosts {
 		arch := have.System.Arch
 		if _, listed := images[arch]; listed || have.Access != facts.Reachable {
 			continue
 		}
-		images[arch] = facts.Observe(e.Artifacts.ImageDigests(ctx, arch))
+		images[arch] = facts.Observe(f.Artifacts.ImageDigests(ctx, arch))
 	}
 	return images
 }

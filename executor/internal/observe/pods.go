@@ -13,7 +13,7 @@ import (
 )
 
 // Pods describes what a drain of each of these Nodes would evict. nodes are those of the last observation.
-func (e *Fleet) Pods(
+func (f *Fleet) Pods(
 	ctx context.Context, names []string, cluster *spec.Cluster, nodes map[string]facts.Node,
 ) map[string]facts.Observed[facts.Pods] {
 	var future []kube.FutureNode
@@ -34,7 +34,7 @@ func (e *Fleet) Pods(
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 			defer cancel()
-			found[i] = facts.Observe(e.Kube.Evictable(ctx, name, future))
+			found[i] = facts.Observe(f.Kube.Evictable(ctx, name, future))
 			return nil
 		})
 	}

@@ -19,32 +19,32 @@ const (
 )
 
 // Preflight checks every host of a cluster file. It needs no keys, and changes nothing.
-func (e *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflight.Verdict, error) {
-	e.probe(ctx, cluster.Hosts, machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true})
-	site := preflight.NewSite(cluster, e.FactsOf)
+func (f *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflight.Verdict, error) {
+	f.probe(ctx, cluster.Hosts, machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true})
+	site := preflight.NewSite(cluster, f.FactsOf)
 	var paths []preflight.Path
 	for _, entry := range cluster.Hosts {
 		paths = append(paths, site.Paths(entry)...)
 	}
-	e.TryPaths(ctx, cluster, paths)
+	f.TryPaths(ctx, cluster, paths)
 	return site.Verdicts(paths), ctx.Err()
 }
 
-func (e *Fleet) FactsOf(entry spec.Host) facts.Host {
-	if m := e.MachineAt(entry); m != nil {
+func (f *Fleet) FactsOf(entry spec.Host) facts.Host {
+	if m := f.MachineAt(entry); m != nil {
 		return m.Facts()
 	}
 	return facts.Host{}
 }
 
 // TryPaths fills in the outcomes.
-func (e *Fleet) TryPaths(ctx context.Context, cluster *spec.Cluster, paths []preflight.Path) {
+func (f *Fleet) TryPaths(ctx context.Context, cluster *spec.Cluster, paths []preflight.Path) {
 	var group errgroup.Group
 	group.SetLimit(parallelPaths)
 	for i, path := range paths {
 		group.Go(func() error {
 			from, _ := cluster.Host(path.From)
-			paths[i].Outcome = Try(ctx, e.MachineAt(from), path, pathLimit)
+			paths[i].Outcome = Try(ctx, f.MachineAt(from), path, pathLimit)
 			return nil
 		})
 	}

@@ -44,8 +44,8 @@ var ErrNoMember = errors.New("no host that answers has a marker")
 
 // Recover reads from the hosts all that is needed to rebuild their state, and finds by their Nodes those
 // that it was not told of. It changes nothing.
-func (e *Fleet) Recover(ctx context.Context, search Search) (*Recovered, error) {
-	recovered, err := e.recoverFrom(ctx, search)
+func (f *Fleet) Recover(ctx context.Context, search Search) (*Recovered, error) {
+	recovered, err := f.recoverFrom(ctx, search)
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +65,11 @@ func (e *Fleet) Recover(ctx context.Context, search Search) (*Recovered, error) 
 	if len(search.Entries) == known {
 		return recovered, nil
 	}
-	return e.recoverFrom(ctx, search)
+	return f.recoverFrom(ctx, search)
 }
 
-func (e *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Recovered, err error) {
-	recovered = pick(search.Entries, e.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
+func (f *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Recovered, err error) {
+	recovered = pick(search.Entries, f.probe(ctx, search.Entries, machine.Question{DataDirs: search.Cluster.DataDirs}))
 	clusters := map[string][]string{}
 	for _, entry := range recovered.Entries {
 		if marker := recovered.Hosts[entry.Name].Marker; marker != nil {
@@ -86,15 +86,15 @@ func (e *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Reco
 	case len(ids) != 1:
 		return nil, ambiguity(recovered.Entries, clusters, recovered.Hosts)
 	}
-	if recovered.Keys, err = e.recoverKeys(ctx, recovered, ids[0], search.Keys); err != nil {
+	if recovered.Keys, err = f.recoverKeys(ctx, recovered, ids[0], search.Keys); err != nil {
 		return nil, err
 	}
-	if err := e.UseKeys(recovered.Keys); err != nil {
+	if err := f.UseKeys(recovered.Keys); err != nil {
 		return nil, err
 	}
 	err = wait.Within(ctx, apiTimeout, func(ctx context.Context) (err error) {
-		if recovered.Nodes, err = e.listNodes(ctx); err == nil {
-			recovered.Objects, err = e.readInventory(ctx)
+		if recovered.Nodes, err = f.listNodes(ctx); err == nil {
+			recovered.Objects, err = f.readInventory(ctx)
 		}
 		return err
 	})
@@ -139,7 +139,7 @@ func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[stri
 }
 
 // recoverKeys takes the newest copy of each key. It must be as new as any host's marker.
-func (e *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
+func (f *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
 	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
 	generations, newest := map[pki.Purpose]int{}, 0
 	if saved != nil {
@@ -159,7 +159,7 @@ func (e *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID
 				continue
 			}
 			// One host's unreadable copy is made up for by another's, or found missing below.
-			data, _ := e.MachineAt(entry).ReadFile(ctx, path)
+			data, _ := f.MachineAt(entry).ReadFile(ctx, path)
 			part, err := pki.Parse(data)
 			if errors.Is(err, versioned.ErrNewer) {
 				return nil, fmt.Errorf("on %s, %w", entry.Name, err)

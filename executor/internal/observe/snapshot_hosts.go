@@ -30,10 +30,10 @@ type SnapshotHost struct {
 }
 
 // SnapshotHosts lists the etcd hosts, and any other that still has snapshots. The error names those that cannot be asked.
-func (e *Fleet) SnapshotHosts(current *state.State) (hosts []SnapshotHost, err error) {
+func (f *Fleet) SnapshotHosts(current *state.State) (hosts []SnapshotHost, err error) {
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
-		m := e.MachineAt(record.Entry)
+		m := f.MachineAt(record.Entry)
 		if m == nil {
 			continue
 		}
@@ -80,8 +80,8 @@ func lacksDescription(info snapshot.Info) bool {
 
 // ListHostSnapshots lists the snapshots on the machines of the last observation,
 // oldest first. With an error, it still returns what it could list.
-func (e *Fleet) ListHostSnapshots(ctx context.Context, current *state.State, keys *pki.Keys) ([]snapshot.Info, error) {
-	hosts, unknown := e.SnapshotHosts(current)
+func (f *Fleet) ListHostSnapshots(ctx context.Context, current *state.State, keys *pki.Keys) ([]snapshot.Info, error) {
+	hosts, unknown := f.SnapshotHosts(current)
 	listed := make([][]snapshot.Info, len(hosts))
 	err := OnEach(hosts, func(i int, host SnapshotHost) (err error) {
 		listed[i], err = host.ListSnapshots(ctx)
@@ -96,9 +96,9 @@ func (e *Fleet) ListHostSnapshots(ctx context.Context, current *state.State, key
 
 // DescribeHostSnapshots records on the hosts under which versions their
 // scheduled snapshots were taken. It must be called before those change.
-func (e *Fleet) DescribeHostSnapshots(ctx context.Context, current *state.State, keys *pki.Keys) error {
+func (f *Fleet) DescribeHostSnapshots(ctx context.Context, current *state.State, keys *pki.Keys) error {
 	// A host that is out of reach is the plan's to report.
-	hosts, _ := e.SnapshotHosts(current)
+	hosts, _ := f.SnapshotHosts(current)
 	return OnEach(hosts, func(_ int, host SnapshotHost) error {
 		listed, err := host.ListSnapshots(ctx)
 		var described []snapshot.Info
@@ -116,8 +116,8 @@ func (e *Fleet) DescribeHostSnapshots(ctx context.Context, current *state.State,
 
 // ImportSnapshot copies a snapshot into the store's directory, from the first host
 // that has a sound copy. It fails with snapshot.ErrNotFound if every host is known to have none.
-func (e *Fleet) ImportSnapshot(ctx context.Context, into *snapshot.Store, ref string, current *state.State, keys *pki.Keys) error {
-	hosts, problems := e.SnapshotHosts(current)
+func (f *Fleet) ImportSnapshot(ctx context.Context, into *snapshot.Store, ref string, current *state.State, keys *pki.Keys) error {
+	hosts, problems := f.SnapshotHosts(current)
 	for _, host := range hosts {
 		listed, err := host.ListSnapshots(ctx)
 		for i := range listed {
@@ -145,7 +145,7 @@ func (e *Fleet) ImportSnapshot(ctx context.Context, into *snapshot.Store, ref st
 
 // FetchSnapshot finds a snapshot in the directory, in the bucket or on a host
 // of the last observation, and leaves a verified copy in the directory.
-func (e *Fleet) FetchSnapshot(ctx context.Context, store *snapshot.Store, ref string, current *state.State, keys *pki.Keys) (snapshot.Snapshot, error) {
+func (f *Fleet) FetchSnapshot(ctx context.Context, store *snapshot.Store, ref string, current *state.State, keys *pki.Keys) (snapshot.Snapshot, error) {
 	if !current.Cluster.Phase.Exists() {
 		return store.Fetch(ctx, ref)
 	}
@@ -154,7 +154,7 @@ func (e *Fleet) FetchSnapshot(ctx context.Context, store *snapshot.Store, ref st
 	if err == nil {
 		return saved, nil
 	}
-	switch failed := e.ImportSnapshot(ctx, store, ref, current, keys); {
+	switch failed := f.ImportSnapshot(ctx, store, ref, current, keys); {
 	case failed == nil:
 		return store.Fetch(ctx, ref)
 	case errors.Is(failed, snapshot.ErrNotFound):

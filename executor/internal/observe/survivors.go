@@ -35,7 +35,7 @@ func (s Survivor) Ahead(other Survivor) bool {
 
 // Survivors reads the logs of the state's etcd hosts, on the machines of the last observation.
 // The newest comes first, and those with a problem last. It changes nothing.
-func (e *Fleet) Survivors(ctx context.Context, current *state.State) ([]Survivor, error) {
+func (f *Fleet) Survivors(ctx context.Context, current *state.State) ([]Survivor, error) {
 	var survivors []Survivor
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		if status := current.Hosts[name].Roles[spec.RoleEtcd]; status != "" {
@@ -44,7 +44,7 @@ func (e *Fleet) Survivors(ctx context.Context, current *state.State) ([]Survivor
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range survivors {
-		group.Go(func() error { return e.readSurvivor(ctx, current, &survivors[i]) })
+		group.Go(func() error { return f.readSurvivor(ctx, current, &survivors[i]) })
 	}
 	err := group.Wait()
 	// Of equals, one that stays is best.
@@ -58,9 +58,9 @@ func (e *Fleet) Survivors(ctx context.Context, current *state.State) ([]Survivor
 }
 
 // readSurvivor fails where a host answers and its log is unknown, since that log may be the newest.
-func (e *Fleet) readSurvivor(ctx context.Context, current *state.State, survivor *Survivor) (err error) {
+func (f *Fleet) readSurvivor(ctx context.Context, current *state.State, survivor *Survivor) (err error) {
 	name, clusterID := survivor.Host, current.Cluster.ID
-	m := e.MachineAt(current.Hosts[name].Entry)
+	m := f.MachineAt(current.Hosts[name].Entry)
 	if m == nil || !m.Facts().Is(clusterID, name) {
 		survivor.Problem = "its machine no longer has this host's marker"
 		if m != nil {

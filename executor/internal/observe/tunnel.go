@@ -32,8 +32,8 @@ func dialFrom(ctx context.Context, from *machine.Machine, host string, port int)
 }
 
 // MachineWith finds the cluster's machine with an address.
-func (e *Fleet) MachineWith(address netip.Addr) *machine.Machine {
-	for _, m := range e.Members(component.Identity) {
+func (f *Fleet) MachineWith(address netip.Addr) *machine.Machine {
+	for _, m := range f.Members(component.Identity) {
 		if slices.Contains(m.Facts().Addresses, address) {
 			return m
 		}
@@ -43,10 +43,10 @@ func (e *Fleet) MachineWith(address netip.Addr) *machine.Machine {
 
 // witnesses lists the machines that are asked to reach an etcd member which SSH cannot. Those that talk to etcd
 // anyway come first: a firewall may keep the others from it.
-func (e *Fleet) witnesses() (found []*machine.Machine) {
-	candidates := slices.Concat(e.Members(component.Etcd), e.Members(component.APIServer))
+func (f *Fleet) witnesses() (found []*machine.Machine) {
+	candidates := slices.Concat(f.Members(component.Etcd), f.Members(component.APIServer))
 	if !slices.ContainsFunc(candidates, opensTunnels) {
-		candidates = e.Members(component.Identity)
+		candidates = f.Members(component.Identity)
 	}
 	for _, m := range candidates {
 		if len(found) < relays && opensTunnels(m) && !slices.Contains(found, m) {
@@ -59,9 +59,9 @@ func (e *Fleet) witnesses() (found []*machine.Machine) {
 func opensTunnels(m *machine.Machine) bool { return m.Facts().Unchecked == "" }
 
 // dialEtcd goes through the member's own host or, when only its SSH is gone, through a peer.
-func (e *Fleet) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, error) {
-	through := e.witnesses()
-	if own := e.MachineWith(member); own != nil {
+func (f *Fleet) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, error) {
+	through := f.witnesses()
+	if own := f.MachineWith(member); own != nil {
 		if own.Facts().Rewound {
 			return nil, errors.New("its disk was put back to an earlier time")
 		}
@@ -78,20 +78,20 @@ func (e *Fleet) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, erro
 }
 
 // dialAPI prefers a healthy API server on a host that stays, so that the one in use is the last to leave.
-func (e *Fleet) dialAPI(ctx context.Context) (net.Conn, error) {
+func (f *Fleet) dialAPI(ctx context.Context) (net.Conn, error) {
 	type way struct {
 		through *machine.Machine
 		port    int
 	}
 	var healthy, others []way
-	for _, m := range e.Members(component.APIServer) {
+	for _, m := range f.Members(component.APIServer) {
 		if m.Facts().Unhealthy[string(component.APIServer)] == "" {
 			healthy = append(healthy, way{m, spec.APIServerPort})
 		} else {
 			others = append(others, way{m, spec.APIServerPort})
 		}
 	}
-	proxies := e.Members(component.Proxy)
+	proxies := f.Members(component.Proxy)
 	for _, m := range proxies[:min(len(proxies), relays)] {
 		healthy = append(healthy, way{m, spec.LocalProxyPort})
 	}

@@ -25,7 +25,7 @@ import (
 
 const version = "4.18"
 
-// Install returns the path of weed in the user's cache folder. It needs the network only once.
+// Install returns the path of weed in the user's cache directory. It needs the network only once.
 func Install(ctx context.Context) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -58,7 +58,7 @@ func (c *cluster) eggoInstall(install *source.Value) {
 			case "yaml":
 				entry.Note(NotCarried, "commit the manifest, and list it under addons")
 			case "pkg", "image":
-				entry.Note(NotCarried, "put it in the folder for --artifacts, and list a package under packages")
+				entry.Note(NotCarried, "put it in the directory for --artifacts, and list a package under packages")
 			default:
 				entry.Note(NotCarried, "put it in place with a package or a pre-join hook")
 			}
@@ -114,5 +114,5 @@ func (c *cluster) eggoHooks(entry *source.Value, role string) {
 			Set("roles", roleList(role)).Set("script", draft.Text("hooks/"+name, names)).Set("timeout", draft.Text(timeout, limit).Optional()))
 	}
 	names.Note("the hook is carried, and its script is not",
-		"copy that from the package's file folder to hooks/ beside the cluster file, and change its EGGO_ variables to Keelson's")
+		"copy that from the package's file directory to hooks/ beside the cluster file, and change its EGGO_ variables to Keelson's")
 }

@@ -136,7 +136,7 @@ func (c *cluster) setRange(key string, given *source.Value, otherwise string) (c
 	return chosen
 }
 
-// expectAddress notes an address that is not the nth of the Service range, where Keelson has it.
+// expectAddress notes an address that is not the nth of the Service CIDR, where Keelson has it.
 func expectAddress(given *source.Value, services netip.Prefix, nth int, what string) {
 	address := services.Addr()
 	for range nth {

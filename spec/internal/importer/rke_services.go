@@ -115,13 +115,13 @@ func calendar(every time.Duration, origin *source.Value) string {
 }
 
 func rkeBucket(snapshots *draft.Node, s3 *source.Value) {
-	endpoint, folder := s3.Get("endpoint"), s3.Get("folder")
+	endpoint, directory := s3.Get("endpoint"), s3.Get("folder")
 	address := cmp.Or(endpoint.Text(), "s3.amazonaws.com")
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
 	snapshots.Set("s3", draft.Map(s3).Optional().
 		Set("endpoint", draft.Text(address, endpoint)).Set("bucket", draft.Copy(s3.Get("bucket_name"))).
-		Set("prefix", draft.Text(strings.Trim(freeText(folder), "/"), folder)).Set("region", draft.Copy(s3.Get("region"))).
+		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).Set("region", draft.Copy(s3.Get("region"))).
 		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).Set("secretKey", fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
 }

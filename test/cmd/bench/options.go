@@ -56,7 +56,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	works := flags.StringSlice("work", nil, fmt.Sprintf("what to time, of %s (default all)", allWorks))
 	tools := flags.StringSlice("tool", nil, fmt.Sprintf("whom to time, of %s (default all)", allTools))
 	flags.IntVar(&o.runs, "runs", 5, "how many runs of each")
-	flags.StringVar(&o.logs, "logs", "bin/bench", "the folder for the tools' logs")
+	flags.StringVar(&o.logs, "logs", "bin/bench", "the directory for the tools' logs")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "print the logs too")
 	if err := flags.Parse(args); err != nil {
 		return o, err

@@ -42,13 +42,13 @@ type Entry struct {
 	Machine string
 }
 
-// Cluster is a repository, a state folder and the lab hosts that they manage.
+// Cluster is a repository, a state directory and the lab hosts that they manage.
 type Cluster struct {
 	T
 	Lab *lab.Lab
 	// Machines are the lab's hosts, in the file or not.
 	Machines map[string]*lab.Host
-	// Repo and State are folders.
+	// Repo and State are directories.
 	Repo, State string
 
 	// The rest makes the cluster file, at the next Commit.
@@ -72,12 +72,12 @@ func New(t T, machines ...string) *Cluster {
 	c.Lab, err = lab.Open()
 	c.Must(err)
 	t.Cleanup(func() { c.Must(c.Lab.Close()) })
-	c.initFolders()
+	c.initDirectories()
 	c.Boot(machines...)
 	return c
 }
 
-func (c *Cluster) initFolders() {
+func (c *Cluster) initDirectories() {
 	c.dir = c.TempDir()
 	c.watchForRaces()
 	c.Repo, c.State = filepath.Join(c.dir, "repo"), filepath.Join(c.dir, "state")
@@ -88,7 +88,7 @@ func (c *Cluster) initFolders() {
 // Sibling is another cluster, with its own repository and state, beside the same machines.
 func (c *Cluster) Sibling(name string) *Cluster {
 	other := &Cluster{T: c.T, Lab: c.Lab, Machines: c.Machines, Name: name, Kubernetes: c.Kubernetes, Etcd: c.Etcd, Hosts: map[string]Entry{}}
-	other.initFolders()
+	other.initDirectories()
 	return other
 }
 

@@ -12,7 +12,7 @@ func TestARaceReportFailsAStoryThatChecksNothing(t *testing.T) {
 	for _, report := range []string{"", "WARNING: DATA RACE"} {
 		err := Run(t.Context(), log.New(io.Discard, "", 0), func(story T) {
 			c := &Cluster{T: story}
-			c.initFolders()
+			c.initDirectories()
 			if _, path, _ := strings.Cut(c.RaceVariable(), ` log_path="`); report != "" {
 				c.Must(os.WriteFile(strings.TrimSuffix(path, `"`)+".42", []byte(report), 0o600))
 			}

@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// Run stands in for a test, in a program. It returns the first failure of the story or of its clean-ups.
+// Run stands in for a test, in a program. It returns the first failure of the story or of its cleanups.
 // Any of the story's goroutines may call Fatalf, which ends that one and cancels the context.
 func Run(ctx context.Context, logger *log.Logger, story func(T)) error {
 	r := &runner{logger: logger}

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// Artifacts is the path of the folder to give to --artifacts.
+// Artifacts is the path of the directory to give to --artifacts.
 func (l *Lab) Artifacts() string { return l.cache.artifacts() }
 
-// Binary is the path of a server in the artifact folder, such as kubelet or etcdctl, at the lab's present versions.
+// Binary is the path of a server in the artifact directory, such as kubelet or etcdctl, at the lab's present versions.
 func (l *Lab) Binary(name string) string {
 	if name == "etcd" || name == "etcdctl" || name == "etcdutl" {
 		return filepath.Join(l.Artifacts(), "etcd", "v"+EtcdVersion, platform, name)
@@ -22,7 +22,7 @@ func (l *Lab) PauseArchive() string {
 	return filepath.Join(l.Artifacts(), "images", platform, "pause.tar")
 }
 
-// LinkArtifacts fills dir with the artifact folder's own folders, and with a link to each of its files.
+// LinkArtifacts fills dir with the artifact directory's own directories, and with a link to each of its files.
 // A test may add and remove files there, but a write through a link would damage the cache.
 func (l *Lab) LinkArtifacts(dir string) error {
 	return fs.WalkDir(os.DirFS(l.Artifacts()), ".", func(name string, entry fs.DirEntry, err error) error {

@@ -12,7 +12,7 @@ import (
 
 const cacheVariable = "KEELSON_LAB_CACHE"
 
-// cache is the folder, outside the checkout, that holds what set-up built and
+// cache is the directory, outside the checkout, that holds what set-up built and
 // the files of the running lab.
 type cache string
 
@@ -21,7 +21,7 @@ func findCache() (cache, error) {
 	if dir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
-			return "", fmt.Errorf("find a cache folder: %w; set %s", err, cacheVariable)
+			return "", fmt.Errorf("find a cache directory: %w; set %s", err, cacheVariable)
 		}
 		dir = filepath.Join(base, "keelson-lab")
 	}
@@ -60,7 +60,7 @@ func (c cache) run(parts ...string) string {
 func (c cache) sshKey() string     { return c.run("id_ed25519") }
 func (c cache) knownHosts() string { return c.run("known_hosts") }
 
-// publish builds the folder dest unless it exists. The folder appears by
+// publish builds the directory dest unless it exists. The directory appears by
 // rename, so one that exists is whole.
 func (c cache) publish(dest string, build func(dir string) error) error {
 	if _, err := os.Stat(dest); !errors.Is(err, fs.ErrNotExist) {

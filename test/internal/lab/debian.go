@@ -84,7 +84,7 @@ func (d *debian) bootstrap(ctx context.Context, suite, dir string, options ...st
 		return err
 	}
 	// In namespaces of its own, a killed mmdebstrap leaves no process behind,
-	// and no mount of the machine's /dev in a folder that is about to be removed.
+	// and no mount of the machine's /dev in a directory that is about to be removed.
 	args := []string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "mmdebstrap", "--mode=root", "--format=directory"}
 	args = append(append(args, options...), suite, dir)
 	return execute(ctx, "unshare", args...)

@@ -39,7 +39,7 @@ func (h *Host) install(ctx context.Context) error {
 func (h *Host) mountDisk(ctx context.Context) error {
 	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
 	if err := execute(ctx, "mount", "-t", "overlay", "-o", layers, "overlay", h.path("root")); err != nil {
-		return fmt.Errorf("%w; set %s to a folder on ext4, XFS or Btrfs", err, cacheVariable)
+		return fmt.Errorf("%w; set %s to a directory on ext4, XFS or Btrfs", err, cacheVariable)
 	}
 	return nil
 }

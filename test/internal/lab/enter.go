@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
-// labelFile, in a host's folder, holds its name and address for other processes.
+// labelFile, in a host's directory, holds its name and address for other processes.
 const labelFile = "label"
 
 func (h *Host) writeLabel() error {

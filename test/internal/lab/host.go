@@ -97,7 +97,7 @@ func (h *Host) bootFrom(ctx context.Context, install func(context.Context) error
 }
 
 // Destroy removes the host for good, even when ctx has ended, as a test's has
-// by the time of its clean-up. The address is not used again.
+// by the time of its cleanup. The address is not used again.
 func (h *Host) Destroy(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	h.mu.Lock()

@@ -10,9 +10,9 @@ import (
 )
 
 // ControlPlaneArchives returns the paths of images for kubeadm's static pods, under upstream's names and
-// with the artifact folder's binaries. etcd's tag is EtcdVersion. The first call builds them into the cache.
+// with the artifact directory's binaries. etcd's tag is EtcdVersion. The first call builds them into the cache.
 func (l *Lab) ControlPlaneArchives(ctx context.Context) ([]string, error) {
-	// Set-up clears the scratch folder.
+	// Set-up clears the scratch directory.
 	lock, err := acquire(ctx, l.cache.path("setup.lock"), "another set-up")
 	if err != nil {
 		return nil, err

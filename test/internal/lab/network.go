@@ -14,7 +14,7 @@ import (
 // Gateway is the address at which hosts reach the program that runs the lab.
 const Gateway = "10.77.0.1"
 
-// The segment is 10.77.0.0/16, clear of the usual pod and Service ranges.
+// The segment is 10.77.0.0/16, clear of the usual pod and Service CIDRs.
 const (
 	segmentBits = "16"
 	bridge      = "lab0"
@@ -33,10 +33,10 @@ func (s slot) address() netip.Addr { return netip.AddrFrom4([4]byte{10, 77, byte
 // mac lasts across power cycles, so that neighbours' ARP entries stay true.
 func (s slot) mac() string { return fmt.Sprintf("02:00:0a:4d:%02x:%02x", byte(s>>8), byte(s)) }
 
-// id names the host's container, its folder and its port on the bridge.
+// id names the host's container, its directory and its port on the bridge.
 func (s slot) id() string { return "host" + strconv.Itoa(int(s)) }
 
-// claimSlot makes a slot's folder, which reserves it against every process
+// claimSlot makes a slot's directory, which reserves it against every process
 // until the lab ends.
 func (c cache) claimSlot() (slot, error) {
 	for s := firstSlot; s <= lastSlot; s++ {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// The versions and images in the artifact folder.
+// The versions and images in the artifact directory.
 const (
 	KubernetesVersion    = "1.34.3"
 	OldKubernetesVersion = "1.33.4"
@@ -100,10 +100,10 @@ func (c cache) fill(ctx context.Context) error {
 	return group.Wait()
 }
 
-// programs fetches a set of programs on first use, and returns their folder.
+// programs fetches a set of programs on first use, and returns their directory.
 type programs func() (string, error)
 
-// linker returns a build step that links the named programs into a folder.
+// linker returns a build step that links the named programs into a directory.
 func (p programs) linker(names ...string) func(dir string) error {
 	return func(dir string) error {
 		from, err := p()

@@ -32,7 +32,7 @@ func joinNamespaces(pid int) error {
 		return err
 	}
 	runtime.LockOSThread()
-	// A thread that shares its working folder may not change mount namespace.
+	// A thread that shares its working directory may not change mount namespace.
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return fmt.Errorf("unshare: %w", err)
 	}

@@ -12,7 +12,7 @@ import (
 // Image is the operator's. Its entrypoint is `rook`, as that of the real one is.
 const Image = "lab.test/rook:1"
 
-// Artifacts returns a folder like the lab's, with [Image] too. Give it to
+// Artifacts returns a directory like the lab's, with [Image] too. Give it to
 // Keelson as KEELSON_ARTIFACTS before the cluster is made.
 func Artifacts(t T, l *lab.Lab) string {
 	t.Helper()

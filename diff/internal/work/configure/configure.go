@@ -18,7 +18,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// hostDrifts is a host's drift, by how much care its mending takes.
+// hostDrifts is a host's drift, by how much care its repair takes.
 type hostDrifts struct {
 	*world.Host
 	// gentle drifts interrupt nothing.

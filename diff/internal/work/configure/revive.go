@@ -166,7 +166,7 @@ func voters(b *graph.Builder) []*world.Host {
 		case slices.ContainsFunc(b.Plane, serves):
 			return !serves(h)
 		}
-		// Founders vote even if their hosts then fail to join.
+		// Initial members vote even if their hosts then fail to join.
 		return !h.HoldsRole(spec.RoleEtcd)
 	})
 }

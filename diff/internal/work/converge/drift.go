@@ -61,7 +61,7 @@ func PermittedDrifts(b *graph.Builder, h *world.Host, names []component.Name) []
 	})
 }
 
-// AssumeApplied carries a host's facts past a step that mends these drifts. It
+// AssumeApplied carries a host's facts past a step that fixes these drifts. It
 // returns the step that fetches their binaries, if any are missing.
 func AssumeApplied(b *graph.Builder, h *world.Host, drifts []component.Drift) *step.Step {
 	fetch := StageBinaries(b, h, drifts)

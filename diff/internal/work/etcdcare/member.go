@@ -19,7 +19,7 @@ func CanRemoveMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	return b.QuorumHazard(h, "remove", quorum.Present(b.Etcd))
 }
 
-// Warnings reports what is wrong with etcd that no step mends.
+// Warnings reports what is wrong with etcd that no step fixes.
 func Warnings(b *graph.Builder) (warnings []string) {
 	known := map[uint64]bool{}
 	for _, h := range b.Plane {

@@ -71,7 +71,7 @@ func LabelNodes(b *graph.Builder) {
 			s.Op, s.Reason, s.Machine = &op.Register{}, "its Node was deleted", h.Machine(h.Record.Held())
 			obstacles = append(obstacles, h.OutOfReach(), h.Masked())
 		case h.PodCIDR.IsValid() && !node.PodCIDR.IsValid():
-			s.Reason = strings.Join(append(differences, "set its pod range"), ", ")
+			s.Reason = strings.Join(append(differences, "set its pod CIDR"), ", ")
 		case len(differences) > 0:
 			s.Reason = strings.Join(differences, ", ")
 		default:

@@ -60,7 +60,7 @@ func cannotJoin(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.O
 	}
 	obstacles = append(obstacles, b.ClusterFailed(state.WorkFetch))
 	if spec.IsNode(roles) && b.Spec.Network.Plugin == spec.PluginRouted && !h.PodCIDR.IsValid() {
-		obstacles = append(obstacles, obstacle.WaitingFor("every pod range of %s is in use; remove a Node first", b.Spec.Network.PodCIDR))
+		obstacles = append(obstacles, obstacle.WaitingFor("every pod CIDR of %s is in use; remove a Node first", b.Spec.Network.PodCIDR))
 	}
 	if slices.Contains(roles, spec.RoleEtcd) && b.State.Cluster.Phase != state.Creating && h.OnHold().Kind == "" {
 		obstacles = append(obstacles, cannotAddMember(b, h))

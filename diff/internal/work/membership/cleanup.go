@@ -54,7 +54,7 @@ func freesName(b *graph.Builder, s *step.Step) {
 	}
 }
 
-// whereIs finds a debt's machine, with the wanted host that is now at its address, if there is one.
+// whereIs finds a pending cleanup's machine, with the wanted host that is now at its address, if there is one.
 func whereIs(b *graph.Builder, cleanup state.Cleanup) (spec.Host, *world.Host) {
 	for _, h := range b.Hosts {
 		if h.Presence != world.Occupied {
@@ -70,7 +70,7 @@ func whereIs(b *graph.Builder, cleanup state.Cleanup) (spec.Host, *world.Host) {
 }
 
 func finishCleanup(b *graph.Builder, cleanup state.Cleanup, entry spec.Host, occupant *world.Host, staleNode bool) {
-	// A debt at an address that its machine has left could never be found void.
+	// A pending cleanup at an address that its machine has left could never be found void.
 	keep := b.Nodes == nil && b.OwnsName(cleanup) && facts.EndpointOf(entry) == facts.EndpointOf(cleanup.Host)
 	finish := &op.FinishCleanup{Cleanup: cleanup, StaysPending: keep, Remove: op.Remove{
 		Components: component.All(), Unregister: staleNode, Final: true, Leftover: leftoverOfCleanup(b, cleanup, entry),
@@ -78,7 +78,7 @@ func finishCleanup(b *graph.Builder, cleanup state.Cleanup, entry spec.Host, occ
 	}}
 	s := b.Emit(nil, &step.Step{
 		Op: finish, Target: op.Target{Host: entry.Name, Machine: component.Machine{Entry: entry}},
-		Reason: "it has come back, and its clean-up is owed", Work: state.WorkRemove,
+		Reason: "it has come back, and its cleanup is pending", Work: state.WorkRemove,
 	})
 	if finish.WipesOSDs {
 		b.CephChain = s
@@ -99,6 +99,6 @@ func Vacated(b *graph.Builder, h *world.Host, by *step.Step) {
 		h.Forget(component.All()...)
 		h.Presence = world.Blank
 	}
-	// It may have two to wait for: a clean-up that is owed, and its predecessor.
+	// It may have two to wait for: a pending cleanup, and its predecessor.
 	h.Last = b.Gate(h.Last, by)
 }

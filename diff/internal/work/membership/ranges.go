@@ -8,7 +8,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// podRanges hands out the pod ranges that are free, lowest first.
+// podRanges hands out the pod CIDRs that are free, lowest first.
 type podRanges struct {
 	all, next netip.Prefix
 	taken     map[netip.Prefix]bool
@@ -39,7 +39,7 @@ func (r *podRanges) take() netip.Prefix {
 	return netip.Prefix{}
 }
 
-// Allot gives a pod range to each of the hosts that will need one.
+// Allot gives a pod CIDR to each of the hosts that will need one.
 func Allot(b *graph.Builder, hosts []*world.Host) {
 	if b.Spec.Network.Plugin != spec.PluginRouted {
 		return

@@ -152,7 +152,7 @@ func lastAPIServer(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	}
 	if !arriving && b.Nodes != nil {
 		b.Hazards.API = append(b.Hazards.API, h.Name())
-		return obstacle.WaitingFor("no other API server that stays is working; mend one, or add a controlplane host under a new name")
+		return obstacle.WaitingFor("no other API server that stays is working; fix one, or add a controlplane host under a new name")
 	}
 	return obstacle.WaitingFor("no other API server that stays is working")
 }
@@ -214,7 +214,7 @@ func Removal(b *graph.Builder, h *world.Host, role spec.Role, reason string) *st
 		remove.Components, remove.CleanLater = component.All(), h.Presence == world.Away
 	}
 	if remove.CleanLater {
-		s.Reason += "; it cannot be reached, so its clean-up stays owed"
+		s.Reason += "; it cannot be reached, so its cleanup stays pending"
 	}
 	return s
 }

@@ -60,7 +60,7 @@ func announceDestruction(b *graph.Builder, hosts []*world.Host) bool {
 	if slices.ContainsFunc(hosts, func(h *world.Host) bool { return b.Blocked(h, "destroy", b.Failed(h, state.WorkHooks), busy(b, h)) }) {
 		return false
 	}
-	// A host owes the second event once its hooks for the first have run.
+	// The second event is pending once its hooks for the first have run.
 	for _, events := range [][2]spec.Event{{spec.PreDestroy, spec.PostDestroy}, {spec.PreRemove, spec.PostRemove}} {
 		var steps []*step.Step
 		for _, h := range hosts {

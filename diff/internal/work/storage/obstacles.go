@@ -35,7 +35,7 @@ func Busy(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 		// Nothing but its removal ends the wait of a host that is to leave.
 		other, leaves := b.Ceph(name), slices.ContainsFunc(b.Hosts, func(o *world.Host) bool { return o.Name() == name && o.ShedsPods() })
 		if name != h.Name() && (other.IsParked() || other.IsAwaited() && !leaves && !inTheWay) {
-			return obstacle.WaitingFor("Ceph has yet to get over the work on %s", name)
+			return obstacle.WaitingFor("waiting for Ceph to recover after the work on %s", name)
 		}
 	}
 	return obstacle.Obstacle{}

@@ -108,7 +108,7 @@ clean_containerd() {
   case $was in *" active") ;; *) systemctl stop containerd.service 2>/dev/null || true ;; esac
 }
 
-# forget NAME deletes the component's files, and its stamp last, so that a clean-up that is cut short goes on.
+# forget NAME deletes the component's files, and its stamp last, so that a cleanup that is cut short goes on.
 forget() {
   installed "$1" || return 0
   case $1 in

@@ -12,7 +12,7 @@ die() { printf '%s\n' "$*" >&2; exit 1; }
 has() { command -v "$1" >/dev/null 2>&1; }
 
 # A script can outlast its connection for a while, so the next one waits for it.
-# The lock is on a folder that exists, which leaves no file behind.
+# The lock is on a directory that exists, which leaves no file behind.
 exec 9</run/systemd
 flock -w 1800 9 || die "an earlier script of Keelson's is still running on this host"
 
@@ -44,7 +44,7 @@ require_claim() {
 
 require_claim_or_blank() { ! marked || require_claim; }
 
-# Folders are listed as they are made, so that clean-up takes these and no others.
+# Directories are listed as they are made, so that cleanup takes these and no others.
 make_dir() {
   [ ! -d "$1" ] || return 0
   [ -z "${1%/*}" ] || make_dir "${1%/*}"
@@ -62,7 +62,7 @@ stage() {
   umask 077
   true >"$1.keelson-new" || full "$1"
   umask 022
-  # Even for mode 600: a folder's default ACL overrides the umask. What is no secret can wait for publish.
+  # Even for mode 600: a directory's default ACL overrides the umask. What is no secret can wait for publish.
   if [ "$2" = 644 ]; then public=$public$1.keelson-new$newline; else chmod "$2" "$1.keelson-new"; fi
 }
 
@@ -106,7 +106,7 @@ release_path() {
   saved=$work/original$2
   rm -f -- "$2.keelson-new"
   if [ -e "$saved" ] || [ -L "$saved" ]; then
-    # The saved file stays, or a clean-up that is repeated would delete the host's own. A link needs no space.
+    # The saved file stays, or a cleanup that is repeated would delete the host's own. A link needs no space.
     [ "$saved" -ef "$2" ] || ln -PfT -- "$saved" "$2" 2>/dev/null || copy_whole "$saved" "$2"
     sync -- "${2%/*}/"
     true >"$saved.keelson-restored" || true

@@ -1,11 +1,11 @@
-# Handles etcd's data folder, $etcd_dir.
+# Handles etcd's data directory, $etcd_dir.
 
 make_etcd_dir() {
   make_dir "$etcd_dir"
   chmod 700 "$etcd_dir"
 }
 
-# set_etcd_aside stays inside the folder, which may be a disk of its own.
+# set_etcd_aside stays inside the directory, which may be a disk of its own.
 set_etcd_aside() {
   systemctl stop etcd.service 2>/dev/null || true
   rm -f /run/keelson-etcd-bootstrap
@@ -16,7 +16,7 @@ set_etcd_aside() {
 
 scratch=$etcd_dir/keelson-restore
 
-# holds FOLDER TOKEN reports whether a member in the folder comes from this restore.
+# holds DIRECTORY TOKEN reports whether a member in the directory comes from this restore.
 holds() { [ "$(cat "$1/member/keelson-restored" 2>/dev/null)" = "$2" ]; }
 
 # unpacked TOKEN MEMBERS

@@ -78,7 +78,7 @@ func TakeSnapshot(ctx context.Context, t *run.Task, o *op.Snapshot) error {
 	case !t.Snapshots.Lasts() && len(t.Result.Saved) == 1:
 		return fmt.Errorf("%s is only in this machine's cache, which may not last: %w", name, errors.Join(uncopied, unkept))
 	case kind == snapshot.AfterRemoval && saved.Suspect != "":
-		return fmt.Errorf("%s is marked %s, so it cannot stand in for a removed host's data; mend etcd first", name, saved.Suspect)
+		return fmt.Errorf("%s is marked %s, so it cannot stand in for a removed host's data; fix etcd first", name, saved.Suspect)
 	case kind == "" && uncopied != nil && !errors.Is(uncopied, snapshot.ErrNoReader):
 		return uncopied
 	}

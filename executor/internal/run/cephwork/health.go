@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/internal/facts"
 )
 
-const cephRemedy = "Mend it, name a harmless warning in storage.ceph.tolerate, or raise storage.ceph.timeout"
+const cephRemedy = "Fix it, name a harmless warning in storage.ceph.tolerate, or raise storage.ceph.timeout"
 
 // healthGate takes no report of Rook's for fresh until it has seen one replace another, so no two clocks need agree.
 type healthGate struct {

@@ -44,7 +44,7 @@ func runLocally(ctx context.Context, text string, env []string, timeout time.Dur
 
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// The first line is read here, as the kernel would read it, because the folder may forbid programs.
+	// The first line is read here, as the kernel would read it, because the directory may forbid programs.
 	first, _, _ := strings.Cut(strings.TrimPrefix(text, "#!"), "\n")
 	interpreter, argument, _ := strings.Cut(strings.TrimSpace(first), " ")
 	args := slices.DeleteFunc([]string{strings.TrimSpace(argument), program}, func(arg string) bool { return arg == "" })

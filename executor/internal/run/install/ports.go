@@ -66,7 +66,7 @@ func checkEtcdPorts(ctx context.Context, t *run.Task) error {
 }
 
 // checkPaths keeps a new machine from being claimed while a firewall stands between it and the others.
-// A restore is not held up, since the others may be what it has to mend.
+// A restore is not held up, since the others may be what it has to fix.
 func checkPaths(ctx context.Context, t *run.Task) error {
 	cluster := t.Layout.Spec
 	if t.Remote.Facts().Marker != nil || t.Work != state.WorkJoin || preflight.Hooked(cluster, spec.Roles()) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// installPromtool unpacks Debian's into the user's cache folder. It needs the network only once.
+// installPromtool unpacks Debian's into the user's cache directory. It needs the network only once.
 func installPromtool(t *testing.T) string {
 	must := func(err error) {
 		t.Helper()

@@ -59,12 +59,12 @@ func (r *Receiver) Deliver(ctx context.Context, ledger *Ledger) (err error) {
 func (r *Receiver) post(ctx context.Context, message string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url, bytes.NewReader(payload(message)))
 	if err != nil {
-		return conceal(err)
+		return redact(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := r.client.Do(request)
 	if err != nil {
-		return conceal(err)
+		return redact(err)
 	}
 	// The body is not quoted, since error pages repeat the path.
 	response.Body.Close()
@@ -78,8 +78,8 @@ func (r *Receiver) post(ctx context.Context, message string) error {
 	}
 }
 
-// conceal names the kind of failure in words of our own. Those of net/http quote the URL.
-func conceal(err error) error {
+// redact names the kind of failure in words of our own. Those of net/http quote the URL.
+func redact(err error) error {
 	var number syscall.Errno
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -102,7 +102,7 @@ func (b *Board) SetCluster(cluster Cluster, hosts []Host) {
 	b.edit(func() { b.cluster, b.hosts, b.observed = cluster, hosts, len(b.steps) })
 }
 
-// SetExpiries replaces the vitals.
+// SetExpiries replaces the expiry metrics.
 func (b *Board) SetExpiries(expiryMetrics Expiries) {
 	b.edit(func() { b.expiryMetrics = expiryMetrics })
 }

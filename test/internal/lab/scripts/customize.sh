@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns a bare Debian, in the folder $1, into the file system that hosts share.
+# Turns a bare Debian, in the directory $1, into the file system that hosts share.
 set -eu
 umask 022
 chroot "$1" /bin/sh -eu <<'INSIDE'

@@ -16,8 +16,8 @@ const (
 	asidePrefix    = "replaced-"
 )
 
-func (l *folderLease) replace(files map[string][]byte) error {
-	f := l.folder
+func (l *directoryLease) replace(files map[string][]byte) error {
+	f := l.directory
 	return l.write(replacementDir, func(target string) error {
 		staging, err := os.MkdirTemp(f.dir, tempPrefix)
 		if err != nil {
@@ -40,12 +40,12 @@ func (l *folderLease) replace(files map[string][]byte) error {
 }
 
 // finishReplacement can start from wherever a kill left it.
-func (f *folder) finishReplacement() error {
+func (f *directory) finishReplacement() error {
 	incoming := f.locate(replacementDir)
 	if !exists(incoming) {
 		return nil
 	}
-	// Until the new secrets have moved, all that stands in the folder is old.
+	// Until the new secrets have moved, all that stands in the directory is old.
 	if exists(filepath.Join(incoming, secretsDir)) {
 		if err := f.setAside(); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (f *folder) finishReplacement() error {
 	return removeDurably(f.disk, incoming)
 }
 
-func (f *folder) setAside() error {
+func (f *directory) setAside() error {
 	aside := f.locate(asidePrefix + time.Now().UTC().Format("20060102T150405.000000Z"))
 	for _, name := range replaced {
 		if !exists(f.locate(name)) {
@@ -77,7 +77,7 @@ func (f *folder) setAside() error {
 	return nil
 }
 
-func (f *folder) move(from, to string) error {
+func (f *directory) move(from, to string) error {
 	if err := f.disk.rename(from, to); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (f *folder) move(from, to string) error {
 
 // replacements lists the marks that replacing leaves. A reader that finds them
 // changed may have read parts of two states.
-func (f *folder) replacements() ([]string, error) {
+func (f *directory) replacements() ([]string, error) {
 	entries, err := os.ReadDir(f.dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil

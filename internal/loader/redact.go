@@ -53,8 +53,8 @@ func (s *secrets) addManifests(text []byte) {
 // dump matches where kustomize starts to print an object, a patch or a generator's input.
 var dump = regexp.MustCompile(`(?s)(\{|map\[|\[patch:|\\n|\n|literal sources|invalid utf8 bytes).*`)
 
-// conceal returns the error's text without any content of the files.
-func (s secrets) conceal(err error) string {
+// redact returns the error's text without any content of the files.
+func (s secrets) redact(err error) string {
 	text := dump.ReplaceAllString(strings.TrimSpace(err.Error()), "…")
 	longestFirst := slices.SortedFunc(slices.Values(s), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, secret := range longestFirst {

@@ -24,10 +24,10 @@ const (
 // announceWait is how long the loser of a race gives the winner to say who it is.
 const announceWait = 250 * time.Millisecond
 
-// folderLock is the open files. Go opens them close-on-exec, so no child inherits them.
-type folderLock struct{ lock, holder *os.File }
+// directoryLock is the open files. Go opens them close-on-exec, so no child inherits them.
+type directoryLock struct{ lock, holder *os.File }
 
-func (f *folder) acquire(holder state.Holder) (*folderLock, error) {
+func (f *directory) acquire(holder state.Holder) (*directoryLock, error) {
 	if err := makeDir(f.disk, f.locate(inboxDir)); err != nil {
 		return nil, writeFailure(f.dir, err)
 	}
@@ -43,10 +43,10 @@ func (f *folder) acquire(holder state.Holder) (*folderLock, error) {
 	if err != nil {
 		return nil, errors.Join(writeFailure(f.locate(holderFile), err), unlock(file))
 	}
-	return &folderLock{lock: file, holder: announcement}, nil
+	return &directoryLock{lock: file, holder: announcement}, nil
 }
 
-func (f *folder) contend(file *os.File) error {
+func (f *directory) contend(file *os.File) error {
 	deadline := time.After(announceWait)
 	for retry := time.Tick(5 * time.Millisecond); ; {
 		if taken, err := tryLock(file, unix.LOCK_EX); taken || err != nil {
@@ -63,7 +63,7 @@ func (f *folder) contend(file *os.File) error {
 	}
 }
 
-func (f *folder) announce(holder state.Holder) (*os.File, error) {
+func (f *directory) announce(holder state.Holder) (*os.File, error) {
 	data, err := json.Marshal(holder)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (f *folder) announce(holder state.Holder) (*os.File, error) {
 	return file, nil
 }
 
-func (f *folder) holder() (*state.Holder, error) {
+func (f *directory) holder() (*state.Holder, error) {
 	file, err := os.Open(f.locate(holderFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -119,7 +119,7 @@ func unlock(file *os.File) error {
 }
 
 // stands reports whether the locked file is still the one that others would lock.
-func (l *folderLock) stands() bool {
+func (l *directoryLock) stands() bool {
 	held, err := l.lock.Stat()
 	if err != nil {
 		return false
@@ -128,4 +128,4 @@ func (l *folderLock) stands() bool {
 	return err == nil && os.SameFile(held, current)
 }
 
-func (l *folderLock) release() error { return errors.Join(unlock(l.holder), unlock(l.lock)) }
+func (l *directoryLock) release() error { return errors.Join(unlock(l.holder), unlock(l.lock)) }

@@ -11,7 +11,7 @@ import (
 	"keelson.dev/keelson/internal/expect"
 )
 
-func TestFolder(t *testing.T) {
+func TestDirectory(t *testing.T) {
 	root := t.TempDir()
 	store := open(t, Options{Source: "file://" + root})
 	wantError(t, binaryError(t, store, kubelet), ErrMissing, filepath.Join(root, kubeletPath))
@@ -32,7 +32,7 @@ func TestFolder(t *testing.T) {
 	}
 }
 
-func TestFolderChecksumsInEveryForm(t *testing.T) {
+func TestDirectoryChecksumsInEveryForm(t *testing.T) {
 	for _, name := range []string{"kubelet.sha256", sumsName} {
 		for _, form := range []string{
 			"@  kubelet\n", "@ *kubelet", "@\t./kubelet\r\n", "SHA256 (kubelet) = @\n", "SHA2-256(kubelet)= @\n", "\ufeff@  kubelet\n",
@@ -55,7 +55,7 @@ func TestUselessChecksumFileIsAnError(t *testing.T) {
 	for _, test := range []struct{ name, text, words string }{
 		{"kubelet.sha256", "", "exactly one"},
 		{sumsName, "<html>", "holds no SHA-256"},
-		{sumsName, sum("good") + "  " + kubeletPath, "inside the folder"},
+		{sumsName, sum("good") + "  " + kubeletPath, "inside the directory"},
 	} {
 		root := t.TempDir()
 		write(t, root, kubeletPath, "good")

@@ -12,14 +12,14 @@ import (
 	"syscall"
 )
 
-// folder is the local place. Reading it takes no lock, so it may be read-only.
-type folder string
+// directory is the local place. Reading it takes no lock, so it may be read-only.
+type directory string
 
-func (folder) label() string { return PlaceLocal }
+func (directory) label() string { return PlaceLocal }
 
-func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+func (f directory) path(name string) string { return filepath.Join(string(f), name) }
 
-func (f folder) files(_ context.Context, prefix string) ([]file, error) {
+func (f directory) files(_ context.Context, prefix string) ([]file, error) {
 	entries, err := os.ReadDir(string(f))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -44,7 +44,7 @@ func (f folder) files(_ context.Context, prefix string) ([]file, error) {
 	return files, errors.Join(problems...)
 }
 
-func (f folder) read(ctx context.Context, name string, to io.Writer) error {
+func (f directory) read(ctx context.Context, name string, to io.Writer) error {
 	from, err := os.Open(f.path(name))
 	if err != nil {
 		return diskFailure(err)
@@ -54,14 +54,14 @@ func (f folder) read(ctx context.Context, name string, to io.Writer) error {
 	return err
 }
 
-func (f folder) remove(_ context.Context, name string) error {
+func (f directory) remove(_ context.Context, name string) error {
 	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
 		return diskFailure(err)
 	}
 	return nil
 }
 
-func (f folder) sync() error {
+func (f directory) sync() error {
 	dir, err := os.Open(string(f))
 	if err != nil {
 		return diskFailure(err)
@@ -76,7 +76,7 @@ func diskFailure(err error) error {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("%w; the disk is full: free some space and try again", err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
-		return fmt.Errorf("%w; keep snapshots in a folder that this user can read and write", err)
+		return fmt.Errorf("%w; keep snapshots in a directory that this user can read and write", err)
 	}
-	return fmt.Errorf("%w; check the snapshot folder and its disk", err)
+	return fmt.Errorf("%w; check the snapshot directory and its disk", err)
 }

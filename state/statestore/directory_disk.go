@@ -112,9 +112,9 @@ func readFailure(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("read the state: %w; run as the user who owns the state folder", err)
+		return fmt.Errorf("read the state: %w; run as the user who owns the state directory", err)
 	case errors.Is(err, syscall.ENOTDIR):
-		return fmt.Errorf("read the state: %w; --state must name a folder", err)
+		return fmt.Errorf("read the state: %w; --state must name a directory", err)
 	}
 	return fmt.Errorf("read the state: %w", err)
 }
@@ -127,7 +127,7 @@ func writeFailure(path string, err error) error {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		remedy = "the disk is full: free some space and try again"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
-		remedy = "--state must name a folder that this user can write to"
+		remedy = "--state must name a directory that this user can write to"
 	}
 	return fmt.Errorf("cannot write %s: %w; %s", path, err, remedy)
 }

@@ -12,29 +12,29 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// folderLease writes to a folder for as long as its lock stands.
-type folderLease struct {
-	folder *folder
-	holder state.Holder
-	lock   *folderLock
+// directoryLease writes to a directory for as long as its lock stands.
+type directoryLease struct {
+	directory *directory
+	holder    state.Holder
+	lock      *directoryLock
 }
 
-func (f *folder) lock(holder state.Holder) (lease, error) {
+func (f *directory) lock(holder state.Holder) (lease, error) {
 	lock, err := f.acquire(holder)
 	if err != nil {
 		return nil, err
 	}
-	return &folderLease{folder: f, holder: holder, lock: lock}, nil
+	return &directoryLease{directory: f, holder: holder, lock: lock}, nil
 }
 
-func (l *folderLease) renew() error {
-	f := l.folder
+func (l *directoryLease) renew() error {
+	f := l.directory
 	if !l.lock.stands() {
 		lock, err := f.acquire(l.holder)
 		if err != nil {
 			return err
 		}
-		// The old files are out of the folder, so their locks guard nothing.
+		// The old files are out of the directory, so their locks guard nothing.
 		_ = l.lock.release()
 		l.lock = lock
 	}
@@ -50,7 +50,7 @@ func (l *folderLease) renew() error {
 }
 
 // sweep removes what killed writers left half-written. What stays does no harm.
-func (f *folder) sweep() {
+func (f *directory) sweep() {
 	for _, dir := range []string{f.dir, f.locate(secretsDir), f.locate(historyDir)} {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
@@ -61,19 +61,19 @@ func (f *folder) sweep() {
 	}
 }
 
-// write changes a file, unless the folder is no longer the one that was locked.
-func (l *folderLease) write(name string, change func(path string) error) error {
+// write changes a file, unless the directory is no longer the one that was locked.
+func (l *directoryLease) write(name string, change func(path string) error) error {
 	if !l.lock.stands() {
-		return fmt.Errorf("%s or its lock was deleted or replaced while in use, so %s was not written; the next pass reads the folder afresh",
-			l.folder.dir, name)
+		return fmt.Errorf("%s or its lock was deleted or replaced while in use, so %s was not written; the next pass reads the directory afresh",
+			l.directory.dir, name)
 	}
-	path := l.folder.locate(name)
+	path := l.directory.locate(name)
 	return writeFailure(path, change(path))
 }
 
-func (l *folderLease) heldLease() context.Context { return context.Background() }
+func (l *directoryLease) heldLease() context.Context { return context.Background() }
 
-func (l *folderLease) apply(edits ...edit) (err error) {
+func (l *directoryLease) apply(edits ...edit) (err error) {
 	for _, edit := range edits {
 		if edit.data == nil {
 			err = l.remove(edit.name)
@@ -87,9 +87,9 @@ func (l *folderLease) apply(edits ...edit) (err error) {
 	return nil
 }
 
-func (l *folderLease) note(pass []byte) error { return l.put(lastPassFile, pass) }
+func (l *directoryLease) note(pass []byte) error { return l.put(lastPassFile, pass) }
 
-func (l *folderLease) put(name string, data []byte) error {
+func (l *directoryLease) put(name string, data []byte) error {
 	return l.write(name, func(path string) error {
 		if strings.HasPrefix(name, secretsDir+"/") {
 			// A copy or an archive may have widened the mode.
@@ -97,16 +97,16 @@ func (l *folderLease) put(name string, data []byte) error {
 				return err
 			}
 		}
-		return writeAtomically(l.folder.disk, path, data, 0o600)
+		return writeAtomically(l.directory.disk, path, data, 0o600)
 	})
 }
 
-func (l *folderLease) remove(name string) error {
-	return l.write(name, func(path string) error { return removeDurably(l.folder.disk, path) })
+func (l *directoryLease) remove(name string) error {
+	return l.write(name, func(path string) error { return removeDurably(l.directory.disk, path) })
 }
 
-func (l *folderLease) appendJournal(write journalWrite) error {
-	f, offset := l.folder, write.offset
+func (l *directoryLease) appendJournal(write journalWrite) error {
+	f, offset := l.directory, write.offset
 	return l.write(journalFile, func(path string) error {
 		info, err := os.Stat(path)
 		if offset > 0 && (err != nil || info.Size() < offset) {
@@ -135,4 +135,4 @@ func (l *folderLease) appendJournal(write journalWrite) error {
 	})
 }
 
-func (l *folderLease) release() error { return l.lock.release() }
+func (l *directoryLease) release() error { return l.lock.release() }

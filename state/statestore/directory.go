@@ -10,19 +10,19 @@ import (
 	"strings"
 )
 
-// folder is the back end that keeps a state in a local directory.
-type folder struct {
+// directory is the back end that keeps a state in a local directory.
+type directory struct {
 	dir  string
 	disk disk
 }
 
-func (f *folder) String() string { return f.dir }
+func (f *directory) String() string { return f.dir }
 
-func (f *folder) refresh() error { return nil }
+func (f *directory) refresh() error { return nil }
 
-func (f *folder) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+func (f *directory) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
 
-func (f *folder) image() (image, error) {
+func (f *directory) image() (image, error) {
 	for range rereads {
 		before, err := f.replacements()
 		if err != nil {
@@ -43,7 +43,7 @@ func (f *folder) image() (image, error) {
 // readImage reads the state file last. A writer creates it before the journal
 // and the secrets, and renews it before dropping the journal, so what was read
 // earlier can never be ahead of it by more than the journal's own entries.
-func (f *folder) readImage() (image, error) {
+func (f *directory) readImage() (image, error) {
 	if data, exists, err := readIfExists(filepath.Join(f.dir, replacementDir, stateFile)); exists || err != nil {
 		return image{state: data, exists: exists}, err
 	}
@@ -66,9 +66,9 @@ func (f *folder) readImage() (image, error) {
 	return found, err
 }
 
-func (f *folder) read(name string) ([]byte, error) { return readCurrent(f, name, os.ReadFile) }
+func (f *directory) read(name string) ([]byte, error) { return readCurrent(f, name, os.ReadFile) }
 
-func (f *folder) list(dir string) ([]string, error) {
+func (f *directory) list(dir string) ([]string, error) {
 	entries, err := readCurrent(f, dir, os.ReadDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -83,7 +83,7 @@ func (f *folder) list(dir string) ([]string, error) {
 }
 
 // readCurrent prefers the secrets of a replacement that is not yet moved into place.
-func readCurrent[T []byte | []os.DirEntry](f *folder, name string, read func(string) (T, error)) (T, error) {
+func readCurrent[T []byte | []os.DirEntry](f *directory, name string, read func(string) (T, error)) (T, error) {
 	if top, _, _ := strings.Cut(name, "/"); top == secretsDir {
 		content, err := read(filepath.Join(f.dir, replacementDir, filepath.FromSlash(name)))
 		if err == nil || exists(filepath.Join(f.dir, replacementDir, secretsDir)) {
@@ -96,10 +96,10 @@ func readCurrent[T []byte | []os.DirEntry](f *folder, name string, read func(str
 
 // post leaves the file readable, for a loop that runs as another user than the
 // command did. The inbox itself keeps others out.
-func (f *folder) post(name string, data []byte) error {
+func (f *directory) post(name string, data []byte) error {
 	return writeFailure(f.locate(name), writeAtomically(f.disk, f.locate(name), data, 0o644))
 }
 
-func (f *folder) retract(name string) error {
+func (f *directory) retract(name string) error {
 	return writeFailure(f.locate(name), removeDurably(f.disk, f.locate(name)))
 }

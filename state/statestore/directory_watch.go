@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/internal/fswatch"
 )
 
-func (f *folder) watchInbox(ctx context.Context) (<-chan struct{}, error) {
+func (f *directory) watchInbox(ctx context.Context) (<-chan struct{}, error) {
 	inbox := f.locate(inboxDir)
 	if err := makeDir(f.disk, inbox); err != nil {
 		return nil, writeFailure(inbox, err)
@@ -44,8 +44,8 @@ func (w *inboxWatch) Rewatch() bool {
 	return fresh && err == nil
 }
 
-// follow watches the folder that has the inbox's name now, and reports whether
-// it is a new one. A watch stays with a folder whose parent is moved away.
+// follow watches the directory that has the inbox's name now, and reports whether
+// it is a new one. A watch stays with a directory whose parent is moved away.
 func (w *inboxWatch) follow() (bool, error) {
 	current, err := os.Stat(w.path)
 	if err != nil || (os.SameFile(current, w.watched) && len(w.watcher.WatchList()) > 0) {

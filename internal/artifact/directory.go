@@ -12,33 +12,33 @@ import (
 	"keelson.dev/keelson/internal/input"
 )
 
-// folder serves files where they lie, and never writes there.
-type folder struct {
+// directory serves files where they lie, and never writes there.
+type directory struct {
 	root   string
 	hashes *hasher
 }
 
-func openFolder(root string, hashes *hasher) (*folder, error) {
+func openDirectory(root string, hashes *hasher) (*directory, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
-		return nil, fmt.Errorf("find the artifact folder: %w", err)
+		return nil, fmt.Errorf("find the artifact directory: %w", err)
 	}
 	info, err := os.Stat(root)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%w: there is no folder %s; correct --artifacts", ErrMissing, root)
+		return nil, fmt.Errorf("%w: there is no directory %s; correct --artifacts", ErrMissing, root)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the artifact folder: %w", err)
+		return nil, fmt.Errorf("open the artifact directory: %w", err)
 	}
-	return &folder{root: root, hashes: hashes}, nil
+	return &directory{root: root, hashes: hashes}, nil
 }
 
-func (f *folder) binary(ctx context.Context, ref Ref) (File, error) {
+func (f *directory) binary(ctx context.Context, ref Ref) (File, error) {
 	return f.verified(ctx, filepath.Join(f.root, ref.String()))
 }
 
-func (f *folder) list(ctx context.Context, folder, suffix string) ([]File, error) {
-	dir := filepath.Join(f.root, folder)
+func (f *directory) list(ctx context.Context, directory, suffix string) ([]File, error) {
+	dir := filepath.Join(f.root, directory)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("list artifacts: %w", err)
@@ -57,12 +57,12 @@ func (f *folder) list(ctx context.Context, folder, suffix string) ([]File, error
 	return files, nil
 }
 
-func (f *folder) digests(ctx context.Context, folder, suffix string) ([]string, error) {
-	return digestsOf(f.list(ctx, folder, suffix))
+func (f *directory) digests(ctx context.Context, directory, suffix string) ([]string, error) {
+	return digestsOf(f.list(ctx, directory, suffix))
 }
 
 // verified checks the file against each checksum that stands beside it.
-func (f *folder) verified(ctx context.Context, path string) (File, error) {
+func (f *directory) verified(ctx context.Context, path string) (File, error) {
 	file, err := f.hashes.file(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return File{}, fmt.Errorf("%w: %s does not exist; put it there, or leave out --artifacts to download from upstream", ErrMissing, path)
