@@ -9,6 +9,7 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -18,6 +19,7 @@ linters:
     - unparam
     - usetesting
   settings:
+    lll: {line-length: 120, tab-width: 4}
     depguard:
       rules:
         spec-stands-alone:

@@ -27,11 +27,14 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 	if s.Role != "" {
 		delete(m.joined, s.Role)
 	}
-	if e := c.memberOn(m); e != nil && !s.Absent && !o.Teardown && c.state.Cluster.Phase == state.Running && c.state.Cluster.Restore == nil && slices.Contains(o.Components, component.Etcd) {
+	if e := c.memberOn(m); e != nil && !s.Absent && !o.Teardown && c.state.Cluster.Phase == state.Running &&
+		c.state.Cluster.Restore == nil && slices.Contains(o.Components, component.Etcd) {
 		return breach("it wipes a member that has not left etcd")
 	}
 	if !s.Absent {
-		for _, name := range slices.DeleteFunc(slices.Clone(o.Components), func(name component.Name) bool { return name == component.Identity }) {
+		for _, name := range slices.DeleteFunc(slices.Clone(o.Components), func(name component.Name) bool {
+			return name == component.Identity
+		}) {
 			component.Forget(&m.disk, name)
 			if name == component.Etcd {
 				if m.data != 0 {

@@ -145,7 +145,10 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 		}
 		c.found(o.InitialCluster, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
-		m.data, m.oldData, m.lostLog, e.started = e.id, false, false, true
+		m.data = e.id
+		m.oldData = false
+		m.lostLog = false
+		e.started = true
 	default:
 		return breach("the model does not know this action")
 	}
@@ -222,7 +225,8 @@ func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
 		case component.Proxy:
 			m.api = s.Layout.APIServers
 		case component.Kubelet:
-			m.disk.CPUPolicy = strings.Trim(string(s.Layout.Spec.Component(s.Machine.Entry, spec.ComponentKubelet).Config["cpuManagerPolicy"]), `"`)
+			m.disk.CPUPolicy = strings.Trim(
+				string(s.Layout.Spec.Component(s.Machine.Entry, spec.ComponentKubelet).Config["cpuManagerPolicy"]), `"`)
 			if m.disk.CPUPolicy == "" {
 				m.disk.CPUPolicy = "none"
 			}
@@ -304,7 +308,8 @@ func (c *cluster) configure(s *step.Step, o *op.Configure, m *machine) error {
 func (c *cluster) verify(s *step.Step, m *machine, names []component.Name) error {
 	for _, name := range names {
 		switch {
-		case name.Unit() != "" && !m.runs(name), name == component.Etcd && c.memberOn(m) == nil, name == component.APIServer && !c.servesAPI(m):
+		case name.Unit() != "" && !m.runs(name), name == component.Etcd &&
+			c.memberOn(m) == nil, name == component.APIServer && !c.servesAPI(m):
 			return fmt.Errorf("%s is not healthy", name)
 		case name == component.Kubelet && !c.reports(m):
 			return errors.New("its Node is not Ready")
@@ -319,7 +324,8 @@ func (c *cluster) verify(s *step.Step, m *machine, names []component.Name) error
 func (c *cluster) evictPods(s *step.Step) error {
 	approval := c.state.Cluster.Approval
 	for _, name := range c.pods[s.Host].Unmanaged() {
-		if !s.Op.(*op.Drain).Rollback && (approval == nil || !slices.Contains(approval.Guards["unmanaged-pods"], name)) {
+		if !s.Op.(*op.Drain).Rollback &&
+			(approval == nil || !slices.Contains(approval.Guards["unmanaged-pods"], name)) {
 			return breach("nobody has approved the deletion of " + name)
 		}
 	}

@@ -27,10 +27,12 @@ func TestANewOperationObeysHoldsWindowsAndTheBudget(t *testing.T) {
 	}{
 		"one host, then a batch": {nil, []string{"w-1 []", "w-2 [w-1]", "w-3 [w-1]", "w-4 [w-2 w-3]"}, nil},
 		"a hold": {
-			[]string{"host w-2 worker hold: true"}, []string{"w-1 []", "w-3 [w-1]", "w-4 [w-1]"}, []string{"hold: true"},
+			[]string{"host w-2 worker hold: true"}, []string{"w-1 []", "w-3 [w-1]", "w-4 [w-1]"},
+			[]string{"hold: true"},
 		},
 		"a closed window": {
-			[]string{`set maintenance {windows: [{start: "12:00", duration: 1h}]}`}, nil, []string{window, window, window, window},
+			[]string{`set maintenance {windows: [{start: "12:00", duration: 1h}]}`}, nil,
+			[]string{window, window, window, window},
 		},
 		"a budget that is spent": {
 			[]string{"cordon w-1", "cordon w-2"}, []string{"w-1 []", "w-2 [w-1]"}, []string{budget, budget},
@@ -38,7 +40,10 @@ func TestANewOperationObeysHoldsWindowsAndTheBudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario()
-			created := []string{"set rollout {maxUnavailable: 2}", "host cp-1 etcd,controlplane", "host w-1,w-2,w-3,w-4 worker", "settle"}
+			created := []string{
+				"set rollout {maxUnavailable: 2}", "host cp-1 etcd,controlplane",
+				"host w-1,w-2,w-3,w-4 worker", "settle",
+			}
 			for _, command := range append(created, c.commands...) {
 				expect.OK(t, s.command(command))
 			}
@@ -50,7 +55,9 @@ func TestANewOperationObeysHoldsWindowsAndTheBudget(t *testing.T) {
 				}
 			}
 			expect.Same(t, c.steps, steps)
-			if !slices.EqualFunc(plan.Held, c.held, func(h diff.Hold, words string) bool { return strings.Contains(h.Reason, words) }) {
+			if !slices.EqualFunc(plan.Held, c.held, func(h diff.Hold, words string) bool {
+				return strings.Contains(h.Reason, words)
+			}) {
 				t.Errorf("held are %+v, want %q", plan.Held, c.held)
 			}
 		})

@@ -20,7 +20,9 @@ import (
 // Assume makes up the observation that would be made if the state were true:
 // every recorded host is as the accepted commit left it, and every other host of the target is blank.
 // accepted may be nil when there is no cluster.
-func Assume(current *state.State, accepted *bundle.Bundle, target *spec.Cluster, keys *pki.Keys, now time.Time) facts.Observation {
+func Assume(
+	current *state.State, accepted *bundle.Bundle, target *spec.Cluster, keys *pki.Keys, now time.Time,
+) facts.Observation {
 	seen := facts.NoCluster(map[facts.Endpoint]facts.Host{})
 	// Addresses that only a host could tell come from a range that is reserved, and so in no file.
 	madeUp := netip.AddrFrom4([4]byte{240, 0, 0, 0})
@@ -35,7 +37,8 @@ func Assume(current *state.State, accepted *bundle.Bundle, target *spec.Cluster,
 		}
 		address := entry.InternalAddress
 		for !address.IsValid() && !known {
-			if madeUp = madeUp.Next(); !used[madeUp] {
+			madeUp = madeUp.Next()
+			if !used[madeUp] {
 				address = madeUp
 			}
 		}
@@ -59,14 +62,17 @@ func Assume(current *state.State, accepted *bundle.Bundle, target *spec.Cluster,
 func blankMachine() facts.Host {
 	machine := facts.NewHost()
 	machine.System = facts.System{
-		Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni", Containerd: spec.Version{Major: 1, Minor: 7},
+		Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni",
+		Containerd: spec.Version{Major: 1, Minor: 7},
 	}
 	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &machine)
 	return machine
 }
 
 func assumeMembers(seen *facts.Observation, in Input) {
-	in.Seen = facts.Observation{Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: facts.Known(true)}}
+	in.Seen = facts.Observation{
+		Hosts: seen.Hosts, Nodes: map[string]facts.Node{}, Etcd: facts.Etcd{Quorum: facts.Known(true)},
+	}
 	p := graph.New(in)
 	world.Survey(p.World)
 	for _, h := range p.Hosts {
@@ -108,7 +114,14 @@ func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State
 	}
 	unheld := *created
 	unheld.Spec = &entries
-	p := graph.New(Input{Target: &unheld, State: current, Keys: keys, Seen: Assume(current, nil, &entries, keys, now), Now: now, Began: now})
+	p := graph.New(Input{
+		Target: &unheld,
+		State:  current,
+		Keys:   keys,
+		Seen:   Assume(current, nil, &entries, keys, now),
+		Now:    now,
+		Began:  now,
+	})
 	world.Survey(p.World)
 	intent.Make(p)
 	create(p)

@@ -17,7 +17,11 @@ func large(size int) file {
 		if i < 3 {
 			roles = stacked
 		}
-		f.hosts = append(f.hosts, entry{name: fmt.Sprintf("h%05d", i), address: fmt.Sprintf("198.18.%d.%d", i/250, 1+i%250), roles: strings.Fields(roles)})
+		f.hosts = append(f.hosts, entry{
+			name:    fmt.Sprintf("h%05d", i),
+			address: fmt.Sprintf("198.18.%d.%d", i/250, 1+i%250),
+			roles:   strings.Fields(roles),
+		})
 	}
 	return f
 }
@@ -49,7 +53,9 @@ func BenchmarkOfflinePlan(b *testing.B) {
 				current := diff.StateOf(accepted, keys, epoch)
 				for b.Loop() {
 					seen := diff.Assume(current, accepted, target.Spec, keys, epoch)
-					plan := diff.Compute(diff.Input{Target: target, State: current, Keys: keys, Seen: seen, Now: epoch, Began: epoch})
+					plan := diff.Compute(diff.Input{
+						Target: target, State: current, Keys: keys, Seen: seen, Now: epoch, Began: epoch,
+					})
 					if (len(plan.Steps) == 0) != (edit.name == "unchanged") {
 						b.Fatalf("the plan has %d steps", len(plan.Steps))
 					}

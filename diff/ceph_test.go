@@ -32,7 +32,8 @@ func (w *world) addDaemon(node string, home *machine, name string) {
 	name, portable := strings.CutSuffix(name, "(portable)")
 	kind, id, _ := strings.Cut(name, ".")
 	w.daemons = append(w.daemons, &daemon{node: node, home: home, install: home.installs, Daemon: facts.Daemon{
-		Namespace: "rook-ceph", Name: "rook-ceph-" + kind + "-" + id, UID: name, Kind: facts.DaemonKind(kind), ID: id, Replicas: 1, Portable: portable,
+		Namespace: "rook-ceph", Name: "rook-ceph-" + kind + "-" + id, UID: name, Kind: facts.DaemonKind(kind), ID: id,
+		Replicas: 1, Portable: portable,
 	}})
 }
 
@@ -111,7 +112,9 @@ func (c *cluster) actOnCeph(s *step.Step) error {
 		return c.purge(s, o.OSDs, excused(o.Down))
 	case *op.CephStart:
 		for _, d := range own {
-			d.Parked = d.Parked && !slices.ContainsFunc(work.Parked, func(p state.Deployment) bool { return p.UID == d.UID })
+			d.Parked = d.Parked && !slices.ContainsFunc(work.Parked, func(p state.Deployment) bool {
+				return p.UID == d.UID
+			})
 			d.out = d.out && (!o.MarkIn || !d.among(work.Out))
 			if c.cut() {
 				return errCut

@@ -104,7 +104,9 @@ func decide(s Situation, compute func(Input) *Plan) (d Decision, err error) {
 
 func (s Situation) towards(goal Commit, followed bool) Input {
 	in := s.Input
-	in.Target, in.Secrets, in.RepairOnly = goal.Bundle, goal.Secrets, !followed
+	in.Target = goal.Bundle
+	in.Secrets = goal.Secrets
+	in.RepairOnly = !followed
 	if !followed {
 		in.History, in.Branch = Descendant, Branch{}
 		in.Seen.Hosts = byAcceptedLogins(in.Seen.Hosts)

@@ -26,7 +26,8 @@ func digestOfPlans(t *testing.T, count uint64) string {
 		h := known.history(seed)
 		h.compute = func(in diff.Input) *diff.Plan {
 			plan := h.plan(in)
-			fmt.Fprintln(hash, plan.ID, stepLines(plan), encode(t, plan.Intent), encode(t, plan.Hosts), encode(t, in.State))
+			fmt.Fprintln(hash, plan.ID, stepLines(plan), encode(t, plan.Intent), encode(t, plan.Hosts),
+				encode(t, in.State))
 			for _, s := range plan.Steps {
 				fmt.Fprintln(hash, s.Work, s.Absent, s.Roles, s.Pre, s.Post, s.Machine.Roles)
 			}

@@ -77,7 +77,9 @@ func (s *scenario) spaceEvent(verb, first, more string) (known bool, err error) 
 	switch verb {
 	case "etcd-data":
 		sizes := append(strings.Fields(more), "0", "0")
-		s.space.live, s.space.history, s.space.files = mebibytes(first), mebibytes(sizes[0]), map[uint64]int64{}
+		s.space.live = mebibytes(first)
+		s.space.history = mebibytes(sizes[0])
+		s.space.files = map[uint64]int64{}
 		for _, e := range s.members {
 			s.space.files[e.id] = s.space.live + s.space.history + mebibytes(sizes[1])
 		}

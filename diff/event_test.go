@@ -29,7 +29,9 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		s.now = s.now.Add(span)
 	case "destroy":
 		flags := strings.Fields(first + " " + more)
-		s.state.Apply(s.state.BeginDestroy(state.Request{Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks")}))
+		s.state.Apply(s.state.BeginDestroy(state.Request{
+			Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks"),
+		}))
 	case "pod":
 		words := strings.Fields(more)
 		has := func(word string) bool { return slices.Contains(words, word) }
@@ -139,7 +141,9 @@ func (s *scenario) befall(verb, name, more string) error {
 		stamp.Version.Minor, stamp.Digest = stamp.Version.Minor-1, "earlier"
 		m.disk.Stamps[more] = stamp
 	case "old-node":
-		s.nodes[name] = facts.Node{Silent: true, Managed: component.NodeMeta(spec.Host{}, []spec.Role{spec.RoleWorker}).Keys()}
+		s.nodes[name] = facts.Node{
+			Silent: true, Managed: component.NodeMeta(spec.Host{}, []spec.Role{spec.RoleWorker}).Keys(),
+		}
 	case "demote":
 		s.memberOn(m).learner = true
 	case "delete-node":
@@ -176,5 +180,6 @@ func (s *scenario) show() {
 	if !s.state.Cluster.Phase.Exists() {
 		members, nodes = nil, nil
 	}
-	s.log(strings.Join(slices.Concat([]string{string(s.state.Cluster.Phase) + "; members:"}, members, []string{"| Nodes:"}, nodes, []string{"| markers:"}, marked), " "))
+	s.log(strings.Join(slices.Concat([]string{string(s.state.Cluster.Phase) + "; members:"}, members,
+		[]string{"| Nodes:"}, nodes, []string{"| markers:"}, marked), " "))
 }

@@ -19,7 +19,8 @@ import (
 // Render stands for Layout.Render.
 type Render func(*component.Layout, component.Name, component.Machine) (component.Component, error)
 
-// ComputeWith is Compute with another way to render. broken may name a check of quorum or of the fence, which then allows everything.
+// ComputeWith is Compute with another way to render. broken may name a check of quorum or of the fence, which then
+// allows everything.
 func ComputeWith(in Input, render Render, broken string) *Plan {
 	p := graph.New(in)
 	p.Render = render
@@ -29,7 +30,9 @@ func ComputeWith(in Input, render Render, broken string) *Plan {
 	case "Nonces":
 		p.CheckFence = func(current *state.State, target *spec.Cluster, machines fence.Machines) []state.Refusal {
 			ahead := maps.Clone(machines)
-			maps.DeleteFunc(ahead, func(_ facts.Endpoint, have facts.Host) bool { return have.Epoch.Serial <= current.Fence.Epoch.Serial })
+			maps.DeleteFunc(ahead, func(_ facts.Endpoint, have facts.Host) bool {
+				return have.Epoch.Serial <= current.Fence.Epoch.Serial
+			})
 			return fence.Check(current, target, ahead)
 		}
 	case "Rewound":

@@ -32,7 +32,9 @@ func (c *cluster) copyState() stateCopy {
 // useState goes on with another copy, and returns the one that was in use.
 func (c *cluster) useState(other stateCopy) stateCopy {
 	was := c.copyState()
-	c.state, c.keys, c.issued = other.state, other.keys, other.issued
+	c.state = other.state
+	c.keys = other.keys
+	c.issued = other.issued
 	return was
 }
 
@@ -66,7 +68,8 @@ func (c *cluster) look(target *spec.Cluster) facts.Observation {
 func (c *cluster) judgeFence(plan *diff.Plan) error {
 	overtaken := ""
 	for _, have := range c.seen {
-		if have.Marker != nil && have.Marker.ClusterID == c.state.Cluster.ID && have.Epoch.Serial > 0 && !c.issued[have.Epoch.Nonce] {
+		if have.Marker != nil && have.Marker.ClusterID == c.state.Cluster.ID && have.Epoch.Serial > 0 &&
+			!c.issued[have.Epoch.Nonce] {
 			overtaken = max(overtaken, have.Marker.Name)
 		}
 	}
@@ -122,7 +125,9 @@ func (c *cluster) takeEpoch(m *machine) error {
 
 func (m *machine) copyDisk() *machine {
 	copied := *m
-	copied.disk, copied.bound, copied.joined = m.disk.Clone(), maps.Clone(m.bound), maps.Clone(m.joined)
+	copied.disk = m.disk.Clone()
+	copied.bound = maps.Clone(m.bound)
+	copied.joined = maps.Clone(m.joined)
 	return &copied
 }
 
@@ -130,7 +135,11 @@ func (m *machine) copyDisk() *machine {
 func (c *cluster) rewind(m *machine, earlier *machine) {
 	now := *m
 	*m = *earlier.copyDisk()
-	m.address, m.off, m.noSSH, m.boots, m.installs = now.address, now.off, now.noSSH, now.boots+1, now.installs
+	m.address = now.address
+	m.off = now.off
+	m.noSSH = now.noSSH
+	m.boots = now.boots + 1
+	m.installs = now.installs
 	m.joined, m.oldData = now.joined, m.data != 0
 	delete(m.joined, spec.RoleEtcd)
 	if marker := m.disk.Marker; marker != nil {
@@ -145,7 +154,9 @@ func (c *cluster) startOldData(m *machine, names []component.Name) error {
 	}
 	for _, e := range c.members {
 		for at := range c.seen {
-			if other := c.at(at.Address); other.data == e.id && !other.oldData && !e.learner && c.state.Hosts[e.name].Roles[spec.RoleEtcd].Serves() {
+			other := c.at(at.Address)
+			if other.data == e.id && !other.oldData && !e.learner &&
+				c.state.Hosts[e.name].Roles[spec.RoleEtcd].Serves() {
 				return breach("it starts a member on an old disk, while " + e.name + " has newer data")
 			}
 		}

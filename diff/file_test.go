@@ -26,7 +26,10 @@ type entry struct {
 }
 
 func newFile() file {
-	return file{keys: map[string]string{"name": "prod", "kubernetes": "{version: 1.33.4}", "etcd": "{version: 3.5.16}"}, beside: map[string]string{}}
+	return file{
+		keys:   map[string]string{"name": "prod", "kubernetes": "{version: 1.33.4}", "etcd": "{version: 3.5.16}"},
+		beside: map[string]string{},
+	}
 }
 
 func (f file) clone() file {
@@ -56,7 +59,8 @@ func (f file) String() string {
 	}
 	text.WriteString("hosts:\n")
 	for _, e := range f.hosts {
-		fmt.Fprintf(&text, "- {name: %s, address: %s, roles: [%s], %s}\n", e.name, e.address, strings.Join(e.roles, ", "), e.more)
+		fmt.Fprintf(&text, "- {name: %s, address: %s, roles: [%s], %s}\n",
+			e.name, e.address, strings.Join(e.roles, ", "), e.more)
 	}
 	return text.String()
 }

@@ -46,7 +46,13 @@ func (h *history) told() *history {
 }
 
 func blankHistory(seed uint64) *history {
-	h := &history{random: rand.New(rand.NewPCG(seed, 0)), file: newFile(), files: map[string]file{}, moves: map[string]string{}, load: file.load}
+	h := &history{
+		random: rand.New(rand.NewPCG(seed, 0)),
+		file:   newFile(),
+		files:  map[string]file{},
+		moves:  map[string]string{},
+		load:   file.load,
+	}
 	h.cluster = newCluster(h)
 	return h
 }
@@ -112,7 +118,9 @@ func (h *history) commit(next file) {
 	if err != nil {
 		return
 	}
-	h.file, h.target, h.files[target.Digest] = next, target, next
+	h.file = next
+	h.target = target
+	h.files[target.Digest] = next
 	if h.log == nil {
 		return
 	}
@@ -120,7 +128,8 @@ func (h *history) commit(next file) {
 	for _, e := range next.hosts {
 		hosts = append(hosts, fmt.Sprint(e.name, "@", strings.TrimPrefix(e.address, "198.51.100"), e.roles, e.more))
 	}
-	h.note("commit %s %s %s %s", strings.Join(hosts, " "), next.keys["kubernetes"], next.keys["etcd"], next.keys["components"])
+	h.note("commit %s %s %s %s",
+		strings.Join(hosts, " "), next.keys["kubernetes"], next.keys["etcd"], next.keys["components"])
 	for _, key := range []string{"image", "rollout", "maintenance", "packages", "registries", "addons"} {
 		if value := next.keys[key]; value != "" {
 			h.note("  %s: %s", key, value)
@@ -144,7 +153,8 @@ func (h *history) editOnce(next *file) {
 	e := oneOf(h, next.hosts...)
 	switch h.random.IntN(22) {
 	case 0, 1:
-		next.put(h.newEntry(strings.Fields(oneOf(h, "etcd", stacked, everything, "controlplane", "worker", "loadbalancer"))))
+		next.put(
+			h.newEntry(strings.Fields(oneOf(h, "etcd", stacked, everything, "controlplane", "worker", "loadbalancer"))))
 	case 2, 3, 4:
 		next.drop(e.name)
 	case 5, 6:
@@ -152,7 +162,8 @@ func (h *history) editOnce(next *file) {
 		next.put(h.newEntry(e.roles))
 	case 7, 8:
 		role := oneOf(h, "etcd", "etcd", "controlplane", "worker", "loadbalancer")
-		if e.roles = slices.Clone(e.roles); slices.Contains(e.roles, role) {
+		e.roles = slices.Clone(e.roles)
+		if slices.Contains(e.roles, role) {
 			e.roles = slices.DeleteFunc(e.roles, func(held string) bool { return held == role })
 		} else {
 			e.roles = append(e.roles, role)
@@ -215,11 +226,13 @@ func (h *history) followMoves(old file) file {
 // fault does something to a machine that Keelson did not ask for.
 func (h *history) fault() {
 	address := oneOf(h, slices.Sorted(maps.Keys(h.machines))...)
-	if h.moves[address] != "" || slices.ContainsFunc(h.file.hosts[:h.spared], func(e entry) bool { return e.address == address }) {
+	if h.moves[address] != "" ||
+		slices.ContainsFunc(h.file.hosts[:h.spared], func(e entry) bool { return e.address == address }) {
 		return
 	}
 	m := h.at(address)
-	what := oneOf(h, "off", "off", "off", "on", "on", "on", "cut ssh", "reinstall", "lose data", "stop etcd", "stop kube-apiserver", "stop kubelet", "delete node")
+	what := oneOf(h, "off", "off", "off", "on", "on", "on", "cut ssh", "reinstall", "lose data", "stop etcd",
+		"stop kube-apiserver", "stop kubelet", "delete node")
 	h.note("%s %s", what, address)
 	switch what {
 	case "off":

@@ -14,7 +14,9 @@ func TestThePlannerLinksNothingThatReachesOut(t *testing.T) {
 	if !strings.Contains(linked, "keelson.dev/keelson/spec\n") {
 		t.Fatalf("this is not the planner's list of packages:\n%s", linked)
 	}
-	for _, banned := range []string{"go-git", "x/crypto/ssh", "kustomize", "k8s.io/client-go", "go.etcd.io", "statestore"} {
+	for _, banned := range []string{
+		"go-git", "x/crypto/ssh", "kustomize", "k8s.io/client-go", "go.etcd.io", "statestore",
+	} {
 		if strings.Contains(linked, banned) {
 			t.Errorf("the planner links %s", banned)
 		}

@@ -60,7 +60,9 @@ func (h *history) meddle() {
 }
 
 func (h *history) passAtRandom() error {
-	flags := diff.Input{Target: h.target, Retry: h.chance(20), WorkersOnly: !h.calm && h.chance(5), KeepFailed: h.chance(5)}
+	flags := diff.Input{
+		Target: h.target, Retry: h.chance(20), WorkersOnly: !h.calm && h.chance(5), KeepFailed: h.chance(5),
+	}
 	_, err := h.passAndApprove(flags, h.chance(80))
 	if errors.Is(err, errKilled) {
 		return nil
@@ -69,7 +71,8 @@ func (h *history) passAtRandom() error {
 }
 
 func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, error) {
-	h.note("pass retry=%t workers-only=%t keep-failed=%t approved=%t", flags.Retry, flags.WorkersOnly, flags.KeepFailed, flags.Approved != nil)
+	h.note("pass retry=%t workers-only=%t keep-failed=%t approved=%t",
+		flags.Retry, flags.WorkersOnly, flags.KeepFailed, flags.Approved != nil)
 	plan, err := h.pass(flags)
 	if err != nil {
 		return nil, err
@@ -79,7 +82,9 @@ func (h *history) passAndApprove(flags diff.Input, approve bool) (*diff.Plan, er
 			h.log(line)
 		}
 	}
-	if approve && len(plan.Refusals) > 0 && !slices.ContainsFunc(plan.Refusals, func(r state.Refusal) bool { return !r.Approvable }) {
+	if approve && len(plan.Refusals) > 0 && !slices.ContainsFunc(plan.Refusals, func(r state.Refusal) bool {
+		return !r.Approvable
+	}) {
 		flags.Approved = []string{plan.ID}
 		return h.passAndApprove(flags, false)
 	}
@@ -117,13 +122,15 @@ func (h *history) converge() error {
 			next := h.file.clone()
 			next.put(h.newEntry([]string{"controlplane"}))
 			h.commit(next)
-		case len(plan.Refusals) > 0 && h.state.Accepted != nil && (repair || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
+		case len(plan.Refusals) > 0 && h.state.Accepted != nil &&
+			(repair || h.unheld(h.files[h.state.Accepted.Digest]).String() == h.file.String()):
 			h.repairAccepted(plan.Refusals[0])
 			repair = true
 		case len(plan.Refusals) > 0 && h.state.Accepted != nil:
 			h.commit(h.unheld(h.files[h.state.Accepted.Digest]))
 		}
-		if problem = h.differences(plan); problem == nil {
+		problem = h.differences(plan)
+		if problem == nil {
 			return nil
 		}
 	}
@@ -172,7 +179,8 @@ func (h *history) unheld(f file) file {
 	return next
 }
 
-// etcdIsLost reports whether too few voters still have their data. A machine that has moved, and is not in the file, cannot be found.
+// etcdIsLost reports whether too few voters still have their data. A machine that has moved, and is not in the file,
+// cannot be found.
 func (h *history) etcdIsLost() bool {
 	found := slices.DeleteFunc(slices.Collect(maps.Values(h.machines)), func(m *machine) bool {
 		return m.bound[component.Etcd] != m.address && !h.lists(m.address.String())
@@ -195,7 +203,8 @@ func (h *history) lists(address string) bool {
 
 // differences compares the world with the commit, and not with what the planner believes.
 func (h *history) differences(plan *diff.Plan) error {
-	if lines := slices.DeleteFunc(outcome(plan), func(line string) bool { return strings.HasPrefix(line, "WARNING") }); len(lines) > 0 {
+	lines := slices.DeleteFunc(outcome(plan), func(line string) bool { return strings.HasPrefix(line, "WARNING") })
+	if len(lines) > 0 {
 		return errors.New(lines[0])
 	}
 	if done := h.state.Completed; done == nil || done.Digest != h.target.Digest {
@@ -217,7 +226,8 @@ func (h *history) differences(plan *diff.Plan) error {
 			return fmt.Errorf("%s serves no API", host.Name)
 		case spec.IsNode(host.Roles) && (!h.reports(m) || node.Cordoned || !node.PodCIDR.IsValid()):
 			return fmt.Errorf("%s is no ready Node", host.Name)
-		case spec.IsNode(host.Roles) && m.disk.Stamps[string(component.Kubelet)].Version != h.target.Spec.Kubernetes.Version:
+		case spec.IsNode(host.Roles) &&
+			m.disk.Stamps[string(component.Kubelet)].Version != h.target.Spec.Kubernetes.Version:
 			return fmt.Errorf("%s is not upgraded", host.Name)
 		}
 		if e != nil {
@@ -228,7 +238,8 @@ func (h *history) differences(plan *diff.Plan) error {
 		}
 	}
 	if members != len(h.members) || nodes != len(h.nodes) {
-		return fmt.Errorf("there are %d members and the Nodes %v, for %d and %d", len(h.members), slices.Sorted(maps.Keys(h.nodes)), members, nodes)
+		return fmt.Errorf("there are %d members and the Nodes %v, for %d and %d",
+			len(h.members), slices.Sorted(maps.Keys(h.nodes)), members, nodes)
 	}
 	return h.strayMachine()
 }
@@ -236,7 +247,8 @@ func (h *history) differences(plan *diff.Plan) error {
 // strayMachine finds one that has left and was not cleaned. One that has also moved cannot be found.
 func (h *history) strayMachine() error {
 	for _, address := range slices.Sorted(maps.Keys(h.machines)) {
-		if !h.lists(address) && h.at(address).disk.Marker != nil && !slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
+		if !h.lists(address) && h.at(address).disk.Marker != nil &&
+			!slices.Contains(slices.Collect(maps.Values(h.moves)), address) {
 			return fmt.Errorf("%s was not cleaned", address)
 		}
 	}

@@ -44,7 +44,9 @@ func (c *cluster) wasWell(name string) bool {
 	for _, stamp := range have.Stamps {
 		answered = answered && stamp.Digest != ""
 	}
-	settled := !slices.ContainsFunc(record.Held(), func(role spec.Role) bool { return record.Roles[role] != state.Active })
+	settled := !slices.ContainsFunc(record.Held(), func(role spec.Role) bool {
+		return record.Roles[role] != state.Active
+	})
 	parked := len(c.basis.State.Cluster.Storage[name].Parked) > 0
 	return answered && settled && node.Ready && !node.Cordoned && len(record.PendingHooks) == 0 && !parked
 }

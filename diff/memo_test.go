@@ -48,7 +48,8 @@ func (r *recent[K, V]) get(key K, compute func() V) V {
 	if known {
 		return value
 	}
-	if value, known = r.old[key]; !known {
+	value, known = r.old[key]
+	if !known {
 		value = compute()
 	}
 	if r.young == nil || len(r.young) >= generation {
@@ -119,19 +120,29 @@ type renderKey struct {
 // layoutKey holds, by component, what it reads of a layout.
 type layoutKey map[component.Name]string
 
-func (m *memo) render(layout *component.Layout, name component.Name, machine component.Machine) (component.Component, error) {
+func (m *memo) render(
+	layout *component.Layout, name component.Name, machine component.Machine,
+) (component.Component, error) {
 	key := renderKey{name: name, cluster: m.readOf(layout, name)}
 	entry := &machine.Entry
 	switch name {
 	case component.Identity:
-		key.host, key.address, key.podCIDR, key.text = entry.Name, entry.InternalAddress, machine.PodCIDR, machine.Image
+		key.host = entry.Name
+		key.address = entry.InternalAddress
+		key.podCIDR = machine.PodCIDR
+		key.text = machine.Image
 		copy(key.roles[:], machine.Roles)
 	case component.Containerd:
 		key.text = machine.System.ContainerdConfig
 	case component.Etcd:
-		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.EtcdVersion
+		key.host = entry.Name
+		key.address = entry.InternalAddress
+		key.version = machine.EtcdVersion
 	case component.APIServer:
-		key.host, key.address, key.version, key.text = entry.Name, entry.InternalAddress, machine.ControlPlaneVersion, entry.Address
+		key.host = entry.Name
+		key.address = entry.InternalAddress
+		key.version = machine.ControlPlaneVersion
+		key.text = entry.Address
 	case component.Snapshots:
 		key.host, key.version = entry.Name, machine.EtcdVersion
 	case component.ControllerManager, component.Scheduler:
@@ -145,7 +156,9 @@ func (m *memo) render(layout *component.Layout, name component.Name, machine com
 		}
 		fallthrough
 	case component.KubeProxy:
-		key.host, key.address, key.version = entry.Name, entry.InternalAddress, machine.AgentVersion
+		key.host = entry.Name
+		key.address = entry.InternalAddress
+		key.version = machine.AgentVersion
 	}
 	afresh := func() *component.Component {
 		rendered, err := layout.Render(name, machine)

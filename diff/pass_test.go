@@ -85,7 +85,8 @@ var errKilled = errors.New("killed")
 func newCluster(f fate) *cluster {
 	c := &cluster{
 		world: newWorld(), keys: testKeys(), now: epoch, fate: f, render: (*component.Layout).Render,
-		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{}, issued: map[string]bool{},
+		state: &state.State{Hosts: map[string]state.Host{}}, commits: map[string]*bundle.Bundle{},
+		issued: map[string]bool{},
 	}
 	c.compute = c.plan
 	return c
@@ -152,7 +153,10 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 		if len(plan.Steps) == 0 && c.state.Cluster.Phase == phase {
 			return last, nil
 		}
-		c.planned, c.stale, flags.Retry, flags.Snapshots = decision.Goal, false, false, nil
+		c.planned = decision.Goal
+		c.stale = false
+		flags.Retry = false
+		flags.Snapshots = nil
 		if len(plan.Steps) > 0 {
 			c.advanceEpoch(false)
 		}
@@ -293,7 +297,9 @@ func (c *cluster) requestRestore() {
 	c.state.Cluster.Restore = &state.Restore{Snapshot: "nightly", Token: "t" + strconv.FormatInt(c.now.Unix(), 10)}
 	if c.state.Cluster.Phase == state.Running {
 		restore := c.state.Cluster.Restore
-		restore.Request, restore.Cancellable, restore.Previous = "r1", true, c.state.Accepted
+		restore.Request = "r1"
+		restore.Cancellable = true
+		restore.Previous = c.state.Accepted
 	}
 }
 

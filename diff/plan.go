@@ -67,7 +67,8 @@ const (
 func Compute(in Input) *Plan { return compute(graph.New(in)) }
 
 func compute(b *graph.Builder) *Plan {
-	if b.Plan.Refusals = b.CheckFence(b.In.State, b.Spec, b.In.Seen.Hosts); len(b.Plan.Refusals) > 0 {
+	b.Plan.Refusals = b.CheckFence(b.In.State, b.Spec, b.In.Seen.Hosts)
+	if len(b.Plan.Refusals) > 0 {
 		b.Plan.Fenced, b.Plan.ID = true, verdict.PlanID(b, nil)
 		return b.Plan
 	}

@@ -60,7 +60,8 @@ func TestComputeChangesNoInput(t *testing.T) {
 		for endpoint, host := range in.Seen.Hosts {
 			hosts[endpoint.Address] = host
 		}
-		return encode(t, in.State) + encode(t, in.Target) + encode(t, in.Keys) + encode(t, hosts) + encode(t, in.Seen.Etcd) + encode(t, in.Seen.Nodes)
+		return encode(t, in.State) + encode(t, in.Target) + encode(t, in.Keys) + encode(t, hosts) + encode(t,
+			in.Seen.Etcd) + encode(t, in.Seen.Nodes)
 	}
 	everyPlan(t, func(_ *history, in diff.Input) *diff.Plan {
 		before := dump(in)
@@ -82,7 +83,9 @@ func TestTheOrderOfHostsMeansNothing(t *testing.T) {
 		}
 		in.Target = target
 		again := diff.Compute(in)
-		if difference := cmp.Diff(append(stepLines(plan), plan.ID, encode(t, plan.Intent)), append(stepLines(again), again.ID, encode(t, again.Intent))); difference != "" {
+		difference := cmp.Diff(append(stepLines(plan), plan.ID, encode(t, plan.Intent)),
+			append(stepLines(again), again.ID, encode(t, again.Intent)))
+		if difference != "" {
 			t.Error(difference)
 		}
 		return plan
@@ -132,7 +135,8 @@ func TestLimitsOnAPassAreKept(t *testing.T) {
 func TestNoKeyIsInAPlanOrTheState(t *testing.T) {
 	everyPlan(t, func(h *history, in diff.Input) *diff.Plan {
 		plan := h.plan(in)
-		text := strings.Join(stepLines(plan), "\n") + encode(t, in.State) + encode(t, plan.Intent) + encode(t, plan.Hosts)
+		text := strings.Join(stepLines(plan),
+			"\n") + encode(t, in.State) + encode(t, plan.Intent) + encode(t, plan.Hosts)
 		for purpose, ring := range in.Keys.Rings {
 			lines := strings.Split(ring.Current.Private, "\n")
 			if strings.Contains(text, lines[min(1, len(lines)-1)]) {
@@ -155,7 +159,8 @@ func TestASecondPlanIsEmpty(t *testing.T) {
 			if err != nil || strings.Contains(story, "FAILED") {
 				t.Fatalf("seed %d: %v\n%s", seed, err, story)
 			}
-			if len(plan.Refusals) == 0 && !strings.Contains(h.file.String(), "hold") && h.file.keys["maintenance"] == "" {
+			if len(plan.Refusals) == 0 && !strings.Contains(h.file.String(), "hold") &&
+				h.file.keys["maintenance"] == "" {
 				second := h.plan(h.input(diff.Input{Target: h.target}))
 				if err := h.differences(second); err != nil || len(second.Steps) > 0 || !second.Intent.IsZero() {
 					t.Fatalf("seed %d: %v, %v, %s\n%s", seed, err, second.Steps, encode(t, second.Intent), story)
@@ -182,7 +187,9 @@ func TestAnOfflinePlanEqualsTheLiveOneWhereTheStateIsTrue(t *testing.T) {
 			in.Seen.Etcd.Members[i].Leader = false
 		}
 		live := stepLines(h.plan(in))
-		for name, current := range map[string]*state.State{"--offline": h.state, "--from": diff.StateOf(accepted, h.keys, h.now)} {
+		for name, current := range map[string]*state.State{
+			"--offline": h.state, "--from": diff.StateOf(accepted, h.keys, h.now),
+		} {
 			in.State, in.Seen = current, diff.Assume(current, accepted, h.target.Spec, h.keys, h.now)
 			if difference := cmp.Diff(live, stepLines(h.plan(in))); difference != "" {
 				t.Fatalf("seed %d, %s (-live +offline):\n%s\n%s", seed, name, difference, h.file)

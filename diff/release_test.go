@@ -31,14 +31,17 @@ func firstRelease(t *testing.T, lines ...string) *scenario {
 	t.Helper()
 	s := newScenario()
 	s.do(t, "host cp-1,cp-2,cp-3 etcd,controlplane", "host w-1 worker",
-		"set components {etcd: {extraArgs: {log-level: warn}}}", "set etcd {version: 3.5.16, snapshots: {enabled: false}}")
+		"set components {etcd: {extraArgs: {log-level: warn}}}",
+		"set etcd {version: 3.5.16, snapshots: {enabled: false}}")
 	s.do(t, lines...)
 	s.do(t, "unset components", "set etcd {version: 3.5.16}")
 	stored := expect.Must(s.file.load())
 	stored.Digest = stored.FirstDigest()
 	stored.Commit = s.state.Accepted.Commit
 	s.commits[stored.Digest] = stored
-	s.state.Accepted = &state.Revision{Commit: stored.Commit, Digest: stored.Digest, Spec: stored.Given.WithFirstDefaults()}
+	s.state.Accepted = &state.Revision{
+		Commit: stored.Commit, Digest: stored.Digest, Spec: stored.Given.WithFirstDefaults(),
+	}
 	if done := s.state.Completed; done != nil {
 		done.Digest = stored.Digest
 		done.Render = 0
@@ -115,7 +118,8 @@ func TestTheCommitOfFormat1KeepsItsApproval(t *testing.T) {
 	expect.OK(t, os.CopyFS(dir, os.DirFS("../state/testdata/v1/folder")))
 	current := expect.Must(expect.Must(statestore.Open(statestore.Options{Location: dir})).Read())
 	approval := *current.Cluster.Approval
-	target := expect.Must(loader.Commit(os.DirFS("../internal/bundle/testdata/v1/repo"), "cluster.yaml", "cluster.yaml"))
+	target := expect.Must(loader.Commit(os.DirFS("../internal/bundle/testdata/v1/repo"), "cluster.yaml",
+		"cluster.yaml"))
 	expect.Same(t, approval.Target, target.FirstDigest())
 	keys := testKeys()
 	seen := diff.Assume(current, nil, target.Spec, keys, epoch)

@@ -39,8 +39,10 @@ func TestScenarios(t *testing.T) {
 				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 					t.Fatal(err)
 				}
-			} else if difference := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); difference != "" {
-				t.Errorf("%s (-want +got); if that is right, run go test ./diff -run Scenarios -update:\n%s", path, difference)
+			} else if difference := cmp.Diff(strings.Split(string(want), "\n"),
+				strings.Split(got, "\n")); difference != "" {
+				t.Errorf("%s (-want +got); if that is right, run go test ./diff -run Scenarios -update:\n%s",
+					path, difference)
 			}
 		})
 	}
@@ -86,7 +88,9 @@ type scenario struct {
 }
 
 func newScenario() *scenario {
-	s := &scenario{file: newFile(), endings: map[string]ending{}, states: map[string]stateCopy{}, disks: map[string]*machine{}}
+	s := &scenario{
+		file: newFile(), endings: map[string]ending{}, states: map[string]stateCopy{}, disks: map[string]*machine{},
+	}
 	s.cluster = newCluster(s)
 	s.log = func(line string) { s.output = append(s.output, line) }
 	return s
@@ -120,7 +124,8 @@ func (s *scenario) command(line string) error {
 			s.file.drop(name)
 		}
 	case "fail", "fail-halfway", "kill-before", "kill-halfway", "kill-after":
-		s.endings[rest] = fails + ending(slices.Index([]string{"fail", "fail-halfway", "kill-before", "kill-halfway", "kill-after"}, verb))
+		s.endings[rest] = fails +
+			ending(slices.Index([]string{"fail", "fail-halfway", "kill-before", "kill-halfway", "kill-after"}, verb))
 	case "plan", "pass", "settle":
 		return s.reconcile(verb, strings.Fields(rest))
 	default:
@@ -142,7 +147,8 @@ func (s *scenario) flags(words []string) (in diff.Input, err error) {
 	}
 	in.Target.Time = s.now
 	switches := map[string]*bool{
-		"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry, "--repair-only": &in.RepairOnly,
+		"--workers-only": &in.WorkersOnly, "--keep-failed": &in.KeepFailed, "--retry": &in.Retry,
+		"--repair-only": &in.RepairOnly,
 	}
 	for _, word := range words {
 		switch name, snapshot := strings.CutPrefix(word, "--snapshot="); {
@@ -202,10 +208,13 @@ func (s *scenario) reconcile(verb string, words []string) error {
 	if len(plan.Refusals) > 0 {
 		s.refused = plan.ID
 	}
-	remarks := slices.DeleteFunc(outcome(plan), func(line string) bool { return verb != "plan" && strings.HasPrefix(line, "WARNING") })
+	remarks := slices.DeleteFunc(outcome(plan), func(line string) bool {
+		return verb != "plan" && strings.HasPrefix(line, "WARNING")
+	})
 	if verb != "plan" {
 		for _, host := range plan.Hosts {
-			if host.Result != state.HostReady && len(plan.Refusals) == 0 && plan.Problem == "" && s.state.Cluster.Phase.Exists() || host.Result == state.HostCleanupPending {
+			if host.Result != state.HostReady && len(plan.Refusals) == 0 && plan.Problem == "" &&
+				s.state.Cluster.Phase.Exists() || host.Result == state.HostCleanupPending {
 				remarks = append(remarks, fmt.Sprintf("RESULT %s is %s", host.Name, host.Result))
 			}
 		}

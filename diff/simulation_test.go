@@ -54,7 +54,8 @@ func simulate(t *testing.T, count uint64, live func(*history) error) {
 					t.Errorf("-seed %d -histories 1: %v", seed, err)
 				}
 				if done := finished.Add(1); done%progressEvery == 0 {
-					t.Logf("%d of %d histories, %d failed, in %s", done, count, failed.Load(), time.Since(began).Round(time.Second))
+					t.Logf("%d of %d histories, %d failed, in %s",
+						done, count, failed.Load(), time.Since(began).Round(time.Second))
 				}
 			}
 		})

@@ -18,19 +18,23 @@ func Staging(in Input) *Plan {
 	layout := &component.Layout{Spec: cluster, ClusterID: in.Keys.ClusterID, Keys: in.Keys, Files: in.Target.Files}
 	etcd := cluster.Etcd.Version
 	for _, record := range in.State.Hosts {
-		if cluster.Etcd.Version.IsZero() && record.Roles[spec.RoleEtcd].Serves() && record.Versions.Etcd.Compare(etcd) > 0 {
+		if cluster.Etcd.Version.IsZero() && record.Roles[spec.RoleEtcd].Serves() &&
+			record.Versions.Etcd.Compare(etcd) > 0 {
 			etcd = record.Versions.Etcd
 		}
 	}
 	for _, entry := range cluster.Hosts {
-		result := state.HostResult{Name: entry.Name, Address: entry.Address, Roles: entry.Roles, Result: state.HostFailed}
+		result := state.HostResult{
+			Name: entry.Name, Address: entry.Address, Roles: entry.Roles, Result: state.HostFailed,
+		}
 		switch have := in.Seen.Hosts[facts.EndpointOf(entry)]; {
 		case entry.Hold:
 			result.Result, result.Cause = state.HostHeld, "it has hold: true"
 		case have.Access != facts.Reachable:
 			result.Result, result.Cause = state.HostUnreachable, have.Problem
 		case have.Marker != nil && !have.Is(layout.ClusterID, entry.Name):
-			result.Cause = "the machine is " + have.Marker.Name + " of the cluster " + have.Marker.ClusterName + ", by its marker; check the address and --state"
+			result.Cause = "the machine is " + have.Marker.Name + " of the cluster " + have.Marker.ClusterName +
+				", by its marker; check the address and --state"
 		case have.Marker == nil && have.Foreign != "":
 			result.Cause = "the machine has " + have.Foreign + "; check the address, or clean the machine"
 		default:

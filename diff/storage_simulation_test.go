@@ -33,7 +33,8 @@ func (h *history) liveWithCeph() error {
 			return err
 		}
 		for _, d := range h.daemons {
-			if work := h.state.Cluster.Storage[d.node]; d.Parked && len(work.Parked) == 0 || d.out && !d.among(work.Out) {
+			work := h.state.Cluster.Storage[d.node]
+			if d.Parked && len(work.Parked) == 0 || d.out && !d.among(work.Out) {
 				return fmt.Errorf("%s is scaled down or out, and that is not recorded", d)
 			}
 		}

@@ -22,7 +22,9 @@ func (b blindness) obscure(seen facts.Observation) facts.Observation {
 		}
 	}
 	if b.noImages {
-		seen.Images = map[string]facts.Observed[[]string]{"amd64": facts.Unknown[[]string]("the mirror does not answer")}
+		seen.Images = map[string]facts.Observed[[]string]{
+			"amd64": facts.Unknown[[]string]("the mirror does not answer"),
+		}
 	}
 	if b.noDaemons {
 		seen.Storage.Daemons = facts.Unknown[map[string][]facts.Daemon]("the list timed out")
@@ -41,7 +43,9 @@ func (b blindness) obscure(seen facts.Observation) facts.Observation {
 		}
 		seen.Hosts[endpoint] = host
 	}
-	return facts.Observation{Hosts: seen.Hosts, Etcd: facts.Etcd{Quorum: facts.Unknown[bool](why), Problem: why}, APIProblem: why}
+	return facts.Observation{
+		Hosts: seen.Hosts, Etcd: facts.Etcd{Quorum: facts.Unknown[bool](why), Problem: why}, APIProblem: why,
+	}
 }
 
 // blind is the scenarios' command of that name.

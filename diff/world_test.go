@@ -61,7 +61,12 @@ type member struct {
 }
 
 func newWorld() *world {
-	return &world{machines: map[string]*machine{}, nodes: map[string]facts.Node{}, objects: map[facts.ObjectKey]string{}, volumes: map[string][]string{}}
+	return &world{
+		machines: map[string]*machine{},
+		nodes:    map[string]facts.Node{},
+		objects:  map[facts.ObjectKey]string{},
+		volumes:  map[string][]string{},
+	}
 }
 
 // at gives the machine at an address. One that was never mentioned is blank.
@@ -83,9 +88,20 @@ func (w *world) move(from, to string) {
 
 func (m *machine) reinstall() {
 	m.disk = facts.NewHost()
-	m.disk.System = facts.System{Arch: "amd64", Family: facts.Debian, Systemd: true, Runc: true, CNIDir: "/usr/lib/cni", Containerd: spec.Version{Major: 1, Minor: 7}}
+	m.disk.System = facts.System{
+		Arch:       "amd64",
+		Family:     facts.Debian,
+		Systemd:    true,
+		Runc:       true,
+		CNIDir:     "/usr/lib/cni",
+		Containerd: spec.Version{Major: 1, Minor: 7},
+	}
 	component.SettlePackages(&spec.Cluster{}, spec.Roles(), &m.disk)
-	m.data, m.bound, m.joined, m.etcd, m.api = 0, map[component.Name]netip.Addr{}, map[spec.Role]bool{}, nil, nil
+	m.data = 0
+	m.bound = map[component.Name]netip.Addr{}
+	m.joined = map[spec.Role]bool{}
+	m.etcd = nil
+	m.api = nil
 	m.oldData, m.lostLog = false, false
 	m.boots++
 	m.installs++
@@ -131,7 +147,8 @@ func (w *world) boot(m *machine) {
 
 // memberOn is the member that runs on a machine, if one does.
 func (w *world) memberOn(m *machine) *member {
-	if i := slices.IndexFunc(w.members, func(e *member) bool { return e.id == m.data }); i >= 0 && m.runs(component.Etcd) {
+	i := slices.IndexFunc(w.members, func(e *member) bool { return e.id == m.data })
+	if i >= 0 && m.runs(component.Etcd) {
 		return w.members[i]
 	}
 	return nil
@@ -192,12 +209,15 @@ func (w *world) apiUp() bool {
 
 // reports says whether the machine's kubelet gets through to an API server.
 func (w *world) reports(m *machine) bool {
-	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil && m.disk.Marker.ClusterID == w.id &&
+	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil &&
+		m.disk.Marker.ClusterID == w.id &&
 		slices.ContainsFunc(m.api, func(s component.Server) bool { return w.servesAPI(w.at(s.Address.String())) })
 }
 
 func (w *world) observe() facts.Observation {
-	seen := facts.Observation{Hosts: map[facts.Endpoint]facts.Host{}, Etcd: w.observeEtcd(), APIProblem: "connection refused"}
+	seen := facts.Observation{
+		Hosts: map[facts.Endpoint]facts.Host{}, Etcd: w.observeEtcd(), APIProblem: "connection refused",
+	}
 	ready := map[string]bool{}
 	for address, m := range maps.Clone(w.machines) {
 		seen.Hosts[facts.Endpoint{Address: address}] = w.probe(m)
@@ -206,10 +226,13 @@ func (w *world) observe() facts.Observation {
 		}
 	}
 	if w.apiUp() {
-		seen.Nodes, seen.APIProblem, seen.Objects = map[string]facts.Node{}, "", knownObjects(w.objects)
+		seen.Nodes = map[string]facts.Node{}
+		seen.APIProblem = ""
+		seen.Objects = knownObjects(w.objects)
 		seen.Storage, seen.Pods = w.observeStorage(), map[string]facts.Observed[facts.Pods]{}
 		for name, node := range w.nodes {
-			if node.Ready, node.Silent = ready[name], !ready[name]; node.Silent {
+			node.Ready, node.Silent = ready[name], !ready[name]
+			if node.Silent {
 				node.Problem = "the kubelet stopped reporting"
 			}
 			seen.Nodes[name], seen.Pods[name] = node, facts.Known(w.pods[name])
@@ -224,11 +247,14 @@ func (w *world) probe(m *machine) facts.Host {
 		return facts.Host{Problem: "no route to host"}
 	}
 	host := m.disk
-	host.Addresses, host.BootID, host.EtcdData = []netip.Addr{m.address}, strconv.Itoa(m.boots), m.data != 0
+	host.Addresses = []netip.Addr{m.address}
+	host.BootID = strconv.Itoa(m.boots)
+	host.EtcdData = m.data != 0
 	host.EtcdLostLog = m.lostLog
 	host.Units, host.Unhealthy = maps.Clone(host.Units), map[string]string{}
 	for _, name := range []component.Name{component.Etcd, component.APIServer, component.Kubelet} {
-		if unit := host.Units[name.Unit()]; unit.Running && (!m.runs(name) || name == component.Etcd && w.memberOn(m) == nil) {
+		unit := host.Units[name.Unit()]
+		if unit.Running && (!m.runs(name) || name == component.Etcd && w.memberOn(m) == nil) {
 			unit.Running = false
 			host.Units[name.Unit()] = unit
 		}
@@ -246,7 +272,13 @@ func (w *world) observeEtcd() facts.Etcd {
 	etcd := facts.Etcd{Quorum: facts.Known(w.quorate())}
 	led := false
 	for _, e := range w.members {
-		seen := facts.Member{ID: e.id, Name: e.name, PeerURL: facts.PeerURL(e.peer), Learner: e.learner, Healthy: w.alive(e) && (etcd.HasQuorum() || e.learner)}
+		seen := facts.Member{
+			ID:      e.id,
+			Name:    e.name,
+			PeerURL: facts.PeerURL(e.peer),
+			Learner: e.learner,
+			Healthy: w.alive(e) && (etcd.HasQuorum() || e.learner),
+		}
 		if w.alive(e) {
 			seen.Version = spec.DefaultEtcdVersion()
 		}

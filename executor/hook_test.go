@@ -16,15 +16,22 @@ import (
 // runHooked runs a step whose hooks are local.
 func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
 	for i := range hooks {
-		hooks[i].When, hooks[i].Where, hooks[i].Timeout.Duration = spec.PostJoin, spec.Local, time.Minute
+		hooks[i].When = spec.PostJoin
+		hooks[i].Where = spec.Local
+		hooks[i].Timeout.Duration = time.Minute
 	}
 	s := passing("web-1")
-	s.Post, s.Roles, s.Machine.Entry.Address = []spec.Event{spec.PostJoin}, []spec.Role{spec.RoleEtcd, spec.RoleWorker}, "198.51.100.21"
+	s.Post = []spec.Event{spec.PostJoin}
+	s.Roles = []spec.Role{spec.RoleEtcd, spec.RoleWorker}
+	s.Machine.Entry.Address = "198.51.100.21"
 	s.Layout = &component.Layout{
-		Spec: &spec.Cluster{Name: "prod", Hooks: hooks}, Files: map[string][]byte{"hook.sh": []byte("echo from a file")},
+		Spec:    &spec.Cluster{Name: "prod", Hooks: hooks},
+		Files:   map[string][]byte{"hook.sh": []byte("echo from a file")},
 		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
 	}
-	return expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{}}))[0]
+	return expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
+		Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{},
+	}))[0]
 }
 
 func TestAHookGetsItsFactsAndOnlyTheSecretsThatItAsksFor(t *testing.T) {
@@ -47,7 +54,8 @@ func TestOnlyAHookThatMustNotFailEndsItsStep(t *testing.T) {
 		spec.Hook{Name: "unreached", Run: "true"},
 	)
 	expect.Same(t, state.StepFailed, result.Status)
-	expect.Same(t, "the post-join hook \"fails\" failed: it ended with status 3; `keelson state history --steps` shows its output", result.Error)
+	expect.Same(t, "the post-join hook \"fails\" failed: it ended with status 3; `keelson state history --steps` "+
+		"shows its output", result.Error)
 	expect.Same(t, []state.HookResult{
 		{Name: "warns", Event: spec.PostJoin, Error: "it ended with status 1"},
 		{Name: "passes", Event: spec.PostJoin, Output: "from a file"},

@@ -88,7 +88,8 @@ func TestStepsWaitOnlyForWhatTheyNeed(t *testing.T) {
 		both := gate(slow, quick)
 		start := time.Now()
 		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-			Steps: []*step.Step{slow, quick, both, passing("after-both", both), passing("after-quick", quick)}, Journal: &memoryJournal{},
+			Steps:   []*step.Step{slow, quick, both, passing("after-both", both), passing("after-quick", quick)},
+			Journal: &memoryJournal{},
 			Progress: whileRunning(func(host string) {
 				time.Sleep(map[string]time.Duration{"slow": time.Minute, "quick": time.Second}[host])
 			}),
@@ -124,35 +125,50 @@ func TestIntentIsRecordedBeforeAStepAndItsOutcomeBeforeTheNext(t *testing.T) {
 			journal.notes = append(journal.notes, result.Host+" is "+string(result.Status))
 		},
 	}))
-	expect.Same(t, []string{"begin: hook a", "a is running", "done: hook a", "a is done", "begin: hook b", "b is running", "done: hook b", "b is done"}, journal.notes)
+	expect.Same(t, []string{
+		"begin: hook a", "a is running", "done: hook a", "a is done", "begin: hook b", "b is running", "done: hook b",
+		"b is done",
+	}, journal.notes)
 }
 
 func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
-	journal, broken, sound := &memoryJournal{}, failing("broken"), passing("sound")
+	journal := &memoryJournal{}
+	broken := failing("broken")
+	sound := passing("sound")
 	both := gate(sound, broken)
 	child := passing("child", both)
 	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-		Steps: []*step.Step{broken, sound, both, child, passing("grandchild", child), passing("other", sound)}, Journal: journal,
+		Steps:   []*step.Step{broken, sound, both, child, passing("grandchild", child), passing("other", sound)},
+		Journal: journal,
 	}))
-	expect.Same(t, []string{"broken failed", "sound done", "child skipped", "grandchild skipped", "other done"}, statuses(results))
+	expect.Same(t, []string{"broken failed", "sound done", "child skipped", "grandchild skipped", "other done"},
+		statuses(results))
 	expect.Same(t, `the action "fly" is unknown`, results[0].Error)
 	expect.Same(t, time.Time{}, results[2].Started)
-	expect.Same(t, []string{"begin: fly broken", "begin: hook other", "begin: hook sound", "done: hook other", "done: hook sound", "failed: fly broken"}, slices.Sorted(slices.Values(journal.notes)))
+	expect.Same(t, []string{
+		"begin: fly broken", "begin: hook other", "begin: hook sound", "done: hook other", "done: hook sound",
+		"failed: fly broken",
+	}, slices.Sorted(slices.Values(journal.notes)))
 	expect.Same(t, `fly broken: the action "fly" is unknown`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
 func TestAFailureIsRedactedInTheResultAndTheState(t *testing.T) {
 	journal, s := &memoryJournal{}, failing("a")
 	s.Layout.Secrets = map[string]string{"KEELSON_SECRET_A": "unknown"}
-	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{Steps: []*step.Step{s}, Journal: journal}))
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
+		Steps: []*step.Step{s}, Journal: journal,
+	}))
 	expect.Same(t, `the action "fly" is ***`, results[0].Error)
 	expect.Same(t, `fly a: the action "fly" is ***`, journal.state.Cluster.Failures[state.WorkHooks].Cause)
 }
 
 func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
-	journal, stop, a := &memoryJournal{}, make(chan struct{}), passing("a")
+	journal := &memoryJournal{}
+	stop := make(chan struct{})
+	a := passing("a")
 	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-		Steps: []*step.Step{a, passing("b", a)}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
+		Steps: []*step.Step{a, passing("b", a)}, Journal: journal, Stop: stop,
+		Progress: whileRunning(func(string) { close(stop) }),
 	}))
 	expect.Same(t, []string{"a done", "b skipped"}, statuses(results))
 	expect.Same(t, []string{"begin: hook a", "done: hook a"}, journal.notes)
@@ -161,7 +177,8 @@ func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 func TestAFailureAfterStopEarnsNoBackOff(t *testing.T) {
 	journal, stop := &memoryJournal{}, make(chan struct{})
 	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-		Steps: []*step.Step{failing("a")}, Journal: journal, Stop: stop, Progress: whileRunning(func(string) { close(stop) }),
+		Steps: []*step.Step{failing("a")}, Journal: journal, Stop: stop,
+		Progress: whileRunning(func(string) { close(stop) }),
 	}))
 	expect.Same(t, []string{"a skipped"}, statuses(results))
 	expect.Same(t, "interrupted", results[0].Error)
@@ -193,7 +210,8 @@ func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
 			// The journal fails while slow is under way.
 			first, slow := passing("first"), passing("slow")
 			results, err := (&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-				Steps: []*step.Step{first, c.step("a", first), slow, passing("unrelated", slow)}, Journal: &memoryJournal{failAt: c.failAt},
+				Steps:   []*step.Step{first, c.step("a", first), slow, passing("unrelated", slow)},
+				Journal: &memoryJournal{failAt: c.failAt},
 				Progress: whileRunning(func(host string) {
 					time.Sleep(map[string]time.Duration{"first": time.Second, "slow": time.Minute}[host])
 				}),
@@ -211,7 +229,8 @@ func TestNoStepBeginsAfterItsWindowHasClosed(t *testing.T) {
 		second := passing("second", first)
 		first.NotAfter, second.NotAfter = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
 		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
-			Steps: []*step.Step{first, second}, Journal: &memoryJournal{}, Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
+			Steps: []*step.Step{first, second}, Journal: &memoryJournal{},
+			Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
 		}))
 		expect.Same(t, []string{"first done", "second skipped"}, statuses(results))
 	})

@@ -34,7 +34,8 @@ func (r *Reconciler) Backup() (Backup, error) {
 		return Backup{}, err
 	}
 	if content.State.Cluster.Phase == "" {
-		return Backup{}, fmt.Errorf("the state in %s has no cluster, so there is nothing to back up; check --state", r.store)
+		return Backup{}, fmt.Errorf("the state in %s has no cluster, so there is nothing to back up; check --state",
+			r.store)
 	}
 	if err := checkSecrets(content.State, content.Secret); err != nil {
 		return Backup{}, err

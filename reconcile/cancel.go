@@ -31,7 +31,8 @@ func (r *Reconciler) Cancel(id string) (state.Request, error) {
 		return request, err
 	}
 	if _, possible := current.Cancel(id); !possible {
-		return request, fmt.Errorf("the request to %s cannot be cancelled: %w; `keelson reconcile --once` does that", request, ErrBegun)
+		return request, fmt.Errorf("the request to %s cannot be cancelled: %w; `keelson reconcile --once` does that",
+			request, ErrBegun)
 	}
 	return request, r.retract(request)
 }

@@ -88,7 +88,8 @@ func decideAsking(ctx context.Context, fleet *executor.Executor, s diff.Situatio
 		decision, err = diff.Decide(s)
 	}
 	if err == nil && followed && (s.Preview || len(decision.Proposed.Refusals) == 0) {
-		if s.Seen.BrokenLogins = fleet.BrokenLogins(ctx, goal.Spec, s.State); len(s.Seen.BrokenLogins) > 0 {
+		s.Seen.BrokenLogins = fleet.BrokenLogins(ctx, goal.Spec, s.State)
+		if len(s.Seen.BrokenLogins) > 0 {
 			return diff.Decide(s)
 		}
 	}

@@ -28,10 +28,12 @@ func (p *pass) endStuckDestroy() error {
 		return err
 	}
 	return fmt.Errorf("the cluster was not destroyed, and runs on: %s\n"+
-		"Fix the cause, or commit a better hook and let a pass apply it, and run `keelson destroy` again. Or run %s", cause, skip)
+		"Fix the cause, or commit a better hook and let a pass apply it, and run `keelson destroy` again. Or run %s",
+		cause, skip)
 }
 
 // destroyIsPartial reports whether machines of a cluster that is gone have yet to be cleaned or purged.
 func destroyIsPartial(cluster state.Cluster) bool {
-	return len(cluster.Cleanups) > 0 || slices.ContainsFunc(cluster.Leftovers, func(l state.Leftover) bool { return l.Purge })
+	return len(cluster.Cleanups) > 0 ||
+		slices.ContainsFunc(cluster.Leftovers, func(l state.Leftover) bool { return l.Purge })
 }

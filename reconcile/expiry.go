@@ -14,7 +14,9 @@ const authorityNotice = 365 * 24 * time.Hour
 
 // expiryWarnings names the date on which certificates expire, once it is near. A loop renews in time
 // by itself, and so speaks only of a renewal that is overdue. Single runs may be months apart.
-func expiryWarnings(current *state.State, seen facts.Observation, keys *pki.Keys, now time.Time, loop bool) (warnings []string) {
+func expiryWarnings(
+	current *state.State, seen facts.Observation, keys *pki.Keys, now time.Time, loop bool,
+) (warnings []string) {
 	if current.Cluster.Phase != state.Running || keys == nil {
 		return nil
 	}

@@ -36,7 +36,11 @@ func TestAPassNamesTheDayOfExpiryOnceItIsNear(t *testing.T) {
 		{noon.Add(55 * day), true, nil},
 		{noon.Add(55 * day), false, []string{expires + "; only a pass renews them"}},
 		{noon.Add(85 * day), true, []string{expires + ", and their renewal is overdue"}},
-		{caEnds.Add(-300 * day), true, append([]string{"overdue"}, slices.Repeat([]string{"--ca"}, len(pki.Authorities()))...)},
+		{
+			caEnds.Add(-300 * day),
+			true,
+			append([]string{"overdue"}, slices.Repeat([]string{"--ca"}, len(pki.Authorities()))...),
+		},
 	} {
 		if got := expiryWarnings(current, seen, keys, c.now, c.loop); !slices.EqualFunc(got, c.want, strings.Contains) {
 			t.Errorf("at %s: got %q, want %q", c.now, got, c.want)

@@ -27,7 +27,8 @@ func (r *Reconciler) newEpoch(current *state.State) state.Epoch {
 	return epoch
 }
 
-// openEpoch comes before a plan's first step, and shuts out every other copy of the state. It lists the hosts that have the epoch.
+// openEpoch comes before a plan's first step, and shuts out every other copy of the state. It lists the hosts that have
+// the epoch.
 func (p *pass) openEpoch(ctx context.Context) ([]spec.Host, error) {
 	if err := p.issueEpoch(false); err != nil {
 		return nil, err

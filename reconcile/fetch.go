@@ -17,12 +17,14 @@ import (
 func (p *pass) fetch(ctx context.Context) {
 	// Only a restore takes its hosts from the newest commit. Other requests must not apply it on the side.
 	scope := p.asked.scope()
-	if p.source == nil || p.asked.destroy || scope != "" && scope != state.RequestRestore && scope != state.RequestRecoverEtcd {
+	if p.source == nil || p.asked.destroy ||
+		scope != "" && scope != state.RequestRestore && scope != state.RequestRecoverEtcd {
 		return
 	}
 	p.target, p.fetched, p.trouble = p.head(ctx)
 	_, p.record.Outage = errors.AsType[*git.UnreadableError](p.trouble)
-	if p.record.Commit = p.fetched; p.fetched != "" {
+	p.record.Commit = p.fetched
+	if p.fetched != "" {
 		p.noteForcePush(ctx)
 		head, _ := p.source.LastHead()
 		p.branch = diff.Branch{Name: head.Branch, Named: p.options.Ref != "" || !p.source.IsCheckout()}

@@ -44,7 +44,8 @@ func (r *Reconciler) Ask(ctx context.Context, request state.Request) (state.Pass
 	}
 	record, err := r.await(ctx, request)
 	if slices.Contains(record.Dropped, request.ID) {
-		return state.Pass{}, fmt.Errorf("the request to %s was cancelled, or given up while this command did not answer", request)
+		return state.Pass{}, fmt.Errorf(
+			"the request to %s was cancelled, or given up while this command did not answer", request)
 	}
 	if request.Destructive() {
 		// Whatever has ended this command, no later pass may begin the work.
@@ -89,10 +90,12 @@ func (r *Reconciler) stopWaiting(request state.Request) error {
 	if err := r.retract(request); err != nil {
 		return fmt.Errorf("stopped waiting, and could not withdraw the request: %w", err)
 	}
-	return errors.New("stopped waiting; the request is withdrawn unless its work has begun, which `keelson status` shows")
+	return errors.New(
+		"stopped waiting; the request is withdrawn unless its work has begun, which `keelson status` shows")
 }
 
-// passFor finds the pass that ended a request. It reads the history only when there has been a pass since it last looked.
+// passFor finds the pass that ended a request. It reads the history only when there has been a pass since it last
+// looked.
 func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
 	last, _ := r.store.LastPass()
 	if last == nil || last.Finished.Equal(*looked) {

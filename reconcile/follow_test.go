@@ -20,7 +20,8 @@ func TestARequestEndsWithThePassAfterOneThatWasInterrupted(t *testing.T) {
 		pass.Finished = noon.Add(time.Duration(i) * time.Second)
 		expect.Same(t, nil, p.writer.Record(pass))
 		ended, found := p.passFor("reboot", &looked)
-		if expect.Same(t, pass.Outcome == state.Refused, found); found {
+		expect.Same(t, pass.Outcome == state.Refused, found)
+		if found {
 			expect.Same(t, pass, ended)
 		}
 	}

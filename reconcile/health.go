@@ -51,7 +51,8 @@ func (p *pass) etcdStatus(cluster state.Cluster) *state.EtcdStatus {
 		size, _ := member.Size.Get()
 		quota, _ := member.Quota.Get()
 		status.Members = append(status.Members, state.EtcdMember{
-			Name: member.Label(), Healthy: answer(member.Healthy, member.Down()), Leader: member.Leader, Learner: member.Learner,
+			Name: member.Label(), Healthy: answer(member.Healthy, member.Down()), Leader: member.Leader,
+			Learner:   member.Learner,
 			SizeBytes: size.File, InUseBytes: size.InUse, QuotaBytes: max(quota, 0),
 		})
 	}

@@ -55,12 +55,18 @@ func (r *Reconciler) Kubeconfig(ttl time.Duration, server string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	issued, err := keys.Issue(pki.Leaf{Authority: pki.KubernetesCA, CommonName: "keelson-admin", Group: adminGroup, Client: true, Lifetime: ttl}, time.Now())
+	issued, err := keys.Issue(pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "keelson-admin", Group: adminGroup, Client: true, Lifetime: ttl,
+	}, time.Now())
 	if err != nil {
 		return nil, err
 	}
 	// A server of the caller's choice may be a tunnel, whose name is in no certificate.
-	cluster := &clientcmdapi.Cluster{Server: server, TLSServerName: component.APIServerName, CertificateAuthorityData: keys.Rings[pki.KubernetesCA].Bundle()}
+	cluster := &clientcmdapi.Cluster{
+		Server:                   server,
+		TLSServerName:            component.APIServerName,
+		CertificateAuthorityData: keys.Rings[pki.KubernetesCA].Bundle(),
+	}
 	if server == "" {
 		cluster.Server, cluster.TLSServerName = r.endpoint(current), ""
 	}
@@ -73,8 +79,10 @@ func (r *Reconciler) Kubeconfig(ttl time.Duration, server string) ([]byte, error
 	return clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: name,
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: certificate, ClientKeyData: issued.Key}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{
+			user: {ClientCertificateData: certificate, ClientKeyData: issued.Key},
+		},
+		Contexts: map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
 	})
 }
 
@@ -118,7 +126,8 @@ type Certificate struct {
 	Renews time.Time `json:"renews,omitzero"`
 }
 
-// Certificates lists the CAs, and the leaves as they stand on the hosts. With an error, it still returns what it could list.
+// Certificates lists the CAs, and the leaves as they stand on the hosts. With an error, it still returns what it could
+// list.
 func (r *Reconciler) Certificates(ctx context.Context) ([]Certificate, error) {
 	current, keys, err := r.running()
 	if err != nil {
@@ -144,7 +153,9 @@ func (r *Reconciler) Certificates(ctx context.Context) ([]Certificate, error) {
 		for _, file := range slices.Sorted(maps.Keys(have.Certificates)) {
 			leaf := have.Certificates[file]
 			short := strings.TrimSuffix(strings.TrimPrefix(file, component.PKIDir+"/"), path.Ext(file))
-			all = append(all, Certificate{Host: name, Name: short, Expires: leaf.NotAfter, Renews: pki.RenewalTime(leaf)})
+			all = append(all, Certificate{
+				Host: name, Name: short, Expires: leaf.NotAfter, Renews: pki.RenewalTime(leaf),
+			})
 		}
 	}
 	return all, err

@@ -44,7 +44,8 @@ func (r *Reconciler) MoveState(to *statestore.Store) (Move, error) {
 	moved := Move{From: r.store.String(), To: to.String(), Warnings: oldSecrets(r.store)}
 	// A directory that cannot be listed has none that could be moved.
 	if left, _ := os.ReadDir(oldDir); len(left) > 0 {
-		moved.Warnings = append(moved.Warnings, fmt.Sprintf("the snapshots are still in %s; move them to %s, where Keelson now looks", oldDir, newDir))
+		moved.Warnings = append(moved.Warnings,
+			fmt.Sprintf("the snapshots are still in %s; move them to %s, where Keelson now looks", oldDir, newDir))
 	}
 	return moved, nil
 }
@@ -64,7 +65,8 @@ func (r *Reconciler) EncryptState() (Encryption, error) {
 	done := Encryption{Readers: readers, Warnings: oldSecrets(r.store)}
 	for _, reader := range before {
 		if !slices.Contains(readers, reader) {
-			done.Warnings = append(done.Warnings, reader+" can no longer read the secrets; --age-recipient lets it in again")
+			done.Warnings = append(done.Warnings,
+				reader+" can no longer read the secrets; --age-recipient lets it in again")
 		}
 	}
 	return done, err
@@ -73,14 +75,17 @@ func (r *Reconciler) EncryptState() (Encryption, error) {
 // oldSecrets says where copies of the secrets stand that Keelson no longer uses.
 func oldSecrets(store *statestore.Store) []string {
 	if store.Branch() != "" {
-		return []string{fmt.Sprintf("the history of %s still has the secrets, for those who could read them before", store)}
+		return []string{
+			fmt.Sprintf("the history of %s still has the secrets, for those who could read them before", store),
+		}
 	}
 	// The directory has just been written to, so it can be listed.
 	entries, _ := os.ReadDir(store.String())
 	var warnings []string
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "replaced-") {
-			warnings = append(warnings, filepath.Join(store.String(), entry.Name())+" still has the secrets as they were; delete it when you no longer need it")
+			warnings = append(warnings, filepath.Join(store.String(),
+				entry.Name())+" still has the secrets as they were; delete it when you no longer need it")
 		}
 	}
 	return warnings

@@ -32,7 +32,10 @@ func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, err
 
 // run runs and records a pass.
 func (s *Session) run(ctx context.Context, p *pass) Report {
-	p.Reconciler, p.fleet, p.writer, p.bucket = s.r, s.fleet, s.writer, &s.bucket
+	p.Reconciler = s.r
+	p.fleet = s.fleet
+	p.writer = s.writer
+	p.bucket = &s.bucket
 	p.interactive, p.runs = !s.loop, map[string]int{}
 	p.record.Started = time.Now().UTC()
 
@@ -70,8 +73,11 @@ func (s *Session) run(ctx context.Context, p *pass) Report {
 	if p.decision.Last != nil && err == nil {
 		err = p.writer.Checkpoint()
 	}
-	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged || p.record.Outcome == state.Partial) {
-		p.record.Outcome, p.record.Error, news = state.Failed, err.Error(), true
+	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged ||
+		p.record.Outcome == state.Partial) {
+		p.record.Outcome = state.Failed
+		p.record.Error = err.Error()
+		news = true
 	}
 	stop()
 	watching.Wait()

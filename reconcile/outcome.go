@@ -34,12 +34,16 @@ func (p *pass) noteSteps(plan *diff.Plan, results []state.StepResult) {
 		s := shown[i]
 		p.runs[s.Key()]++
 		saving, isSnapshot := s.Op.(*op.Snapshot)
-		if isSnapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil) {
-			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool { return name == saving.Name })
+		if isSnapshot && (result.Status == state.StepDone || p.asked.onlySnapshots() ||
+			p.writer.Snapshot().Cluster.Paused != nil) {
+			p.asked.snapshots = slices.DeleteFunc(p.asked.snapshots, func(name string) bool {
+				return name == saving.Name
+			})
 		}
 		if len(result.Left) > 0 {
 			p.record.Held = append(p.record.Held, state.HeldWork{
-				Work: result.Action, Reason: "check these by hand: " + strings.Join(result.Left, "; "), Kind: string(diff.Failed),
+				Work: result.Action, Reason: "check these by hand: " + strings.Join(result.Left, "; "),
+				Kind: string(diff.Failed),
 			})
 		}
 		if remove := op.RemovalIn(s.Op); remove != nil && remove.Final && result.Status == state.StepDone {
@@ -67,11 +71,14 @@ func (p *pass) conclude(err error) {
 		record.Warnings = slices.Concat(p.decision.Last.Warnings(), p.earlierWarnings(current), record.Warnings)
 		record.Hosts = p.table(current)
 		for _, hold := range p.decision.Last.Held {
-			record.Held = append(record.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
+			record.Held = append(record.Held, state.HeldWork{
+				Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind),
+			})
 		}
 		p.keepToRequest()
 		if p.admitted() {
-			record.Warnings = append(record.Warnings, expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
+			record.Warnings = append(record.Warnings,
+				expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
 		}
 	}
 	err = errors.Join(append([]error{p.trouble, err}, p.asked.declined...)...)
@@ -87,16 +94,19 @@ func (p *pass) conclude(err error) {
 		// Whatever else is wrong may be so only for this copy.
 		err = nil
 	case p.stopped() && pause == nil:
-		record.Outcome, record.Error = state.Interrupted, "the pass was stopped at a safe point, and the next one goes on from there"
+		record.Outcome = state.Interrupted
+		record.Error = "the pass was stopped at a safe point, and the next one goes on from there"
 		return
 	case errors.Is(err, state.ErrDamaged):
 		refuse("state-missing", err.Error())
 	case errors.Is(err, git.ErrSignature):
 		refuse("signature", err.Error())
 	case errors.Is(err, errPaused), err == nil && pause != nil && !p.asked.destroy && !p.savedSnapshot():
-		refuse("paused", fmt.Sprintf("The cluster has been paused since %s (%s), so nothing is changed or repaired. Run `keelson resume`.",
+		refuse("paused", fmt.Sprintf(
+			"The cluster has been paused since %s (%s), so nothing is changed or repaired. Run `keelson resume`.",
 			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given")))
-	case errors.Is(err, errRecovered), err == nil && current.Recovered() && p.target == nil && !p.asked.destroy && !p.savedSnapshot():
+	case errors.Is(err, errRecovered), err == nil && current.Recovered() && p.target == nil && !p.asked.destroy &&
+		!p.savedSnapshot():
 		refuse("state-missing", errRecovered.Error())
 	}
 	switch invalid := (*bundle.InvalidError)(nil); {
@@ -111,20 +121,25 @@ func (p *pass) conclude(err error) {
 		i := slices.IndexFunc(record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Deferred) })
 		if i >= 0 && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
 			record.Outcome = state.Refused
-			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+". To have it done now, commit a wider window.")
+			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+
+				". To have it done now, commit a wider window.")
 		}
-		if (p.leftUndone(current) || p.suspended()) && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
+		if (p.leftUndone(current) || p.suspended()) &&
+			(record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
 			record.Outcome = state.Partial
 		}
 		if p.leftUndone(current) {
-			p.warn("the request stands, and later passes go on with it; `keelson cancel %s` withdraws it", p.asked.sole.ID)
+			p.warn("the request stands, and later passes go on with it; `keelson cancel %s` withdraws it",
+				p.asked.sole.ID)
 		}
 	}
 }
 
 // savedSnapshot reports whether saving snapshots is all that the pass was asked for.
 func (p *pass) savedSnapshot() bool {
-	return slices.ContainsFunc(p.asked.pending, func(request state.Request) bool { return request.Kind == state.RequestSnapshot }) &&
+	return slices.ContainsFunc(p.asked.pending, func(request state.Request) bool {
+		return request.Kind == state.RequestSnapshot
+	}) &&
 		(p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil)
 }
 
@@ -143,7 +158,8 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 			said[held.Reason] = true
 		}
 	}
-	unhealthy := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable, state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
+	unhealthy := len(unfinished) > 0 || hasResult(p.record.Hosts, state.HostFailed, state.HostUnreachable,
+		state.HostUnhealthy, state.HostUnknown, state.HostWaiting)
 	switch {
 	case p.asked.destroy && !cluster.Phase.Exists() && destroyIsPartial(cluster):
 		return state.Partial, ""
@@ -152,7 +168,8 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 	case p.decision.Last == nil:
 		return state.Failed, "there is no cluster and no commit; name a repository with --repo"
 	case cluster.Phase != state.Running:
-		return state.Failed, fmt.Sprintf("the cluster is still %s, and cannot go on:\n%s", cmp.Or(cluster.Phase, "to be created"), strings.Join(unfinished, "\n"))
+		return state.Failed, fmt.Sprintf("the cluster is still %s, and cannot go on:\n%s",
+			cmp.Or(cluster.Phase, "to be created"), strings.Join(unfinished, "\n"))
 	case whyDown(p.seen) != "":
 		return state.Failed, whyDown(p.seen)
 	case unhealthy:
@@ -214,7 +231,10 @@ func (p *pass) table(current *state.State) []state.HostResult {
 	}
 	for _, entry := range p.gone {
 		if !listed[entry.Name] {
-			table, listed[entry.Name] = append(table, state.HostResult{Name: entry.Name, Address: entry.Address, Roles: entry.Roles, Result: state.HostRemoved}), true
+			table = append(table, state.HostResult{
+				Name: entry.Name, Address: entry.Address, Roles: entry.Roles, Result: state.HostRemoved,
+			})
+			listed[entry.Name] = true
 		}
 	}
 	slices.SortStableFunc(table, func(a, b state.HostResult) int { return strings.Compare(a.Name, b.Name) })
@@ -224,7 +244,8 @@ func (p *pass) table(current *state.State) []state.HostResult {
 // Repeats reports whether a pass has nothing to say that the one before did not.
 func Repeats(pass state.Pass, before *state.Pass) bool {
 	isNew := func(warning string) bool { return !slices.Contains(before.Warnings, warning) }
-	if before == nil || len(pass.Steps)+len(pass.Requests)+len(pass.Dropped) > 0 || slices.ContainsFunc(pass.Warnings, isNew) {
+	if before == nil || len(pass.Steps)+len(pass.Requests)+len(pass.Dropped) > 0 ||
+		slices.ContainsFunc(pass.Warnings, isNew) {
 		return false
 	}
 	if pass.Outcome == state.Unchanged && before.Outcome == state.Applied {
@@ -239,7 +260,8 @@ func Repeats(pass state.Pass, before *state.Pass) bool {
 		return results
 	}
 	return pass.Outcome == before.Outcome && pass.Commit == before.Commit && errorKey(pass) == errorKey(*before) &&
-		slices.EqualFunc(pass.Refusals, before.Refusals, sameRefusal) && reflect.DeepEqual(standing(pass), standing(*before))
+		slices.EqualFunc(pass.Refusals, before.Refusals, sameRefusal) &&
+		reflect.DeepEqual(standing(pass), standing(*before))
 }
 
 func sameRefusal(a, b state.Refusal) bool {

@@ -21,11 +21,15 @@ func TestRepeats(t *testing.T) {
 		edit func(pass, before *state.Pass)
 		want bool
 	}{
-		"only later":               {func(p, _ *state.Pass) { p.Started = noon }, true},
-		"a cause in other words":   {func(p, _ *state.Pass) { p.Hosts[1].Cause = "it timed out" }, true},
-		"a joined host is ready":   {func(p, _ *state.Pass) { p.Hosts[0].Result = state.HostReady }, true},
-		"quiet after a change":     {func(p, b *state.Pass) { p.Outcome, b.Outcome = state.Unchanged, state.Applied }, true},
-		"quiet at another commit":  {func(p, b *state.Pass) { p.Outcome, b.Outcome, p.Commit = state.Unchanged, state.Applied, "ef01" }, false},
+		"only later":             {func(p, _ *state.Pass) { p.Started = noon }, true},
+		"a cause in other words": {func(p, _ *state.Pass) { p.Hosts[1].Cause = "it timed out" }, true},
+		"a joined host is ready": {func(p, _ *state.Pass) { p.Hosts[0].Result = state.HostReady }, true},
+		"quiet after a change": {
+			func(p, b *state.Pass) { p.Outcome, b.Outcome = state.Unchanged, state.Applied }, true,
+		},
+		"quiet at another commit": {
+			func(p, b *state.Pass) { p.Outcome, b.Outcome, p.Commit = state.Unchanged, state.Applied, "ef01" }, false,
+		},
 		"quiet after trouble":      {func(p, _ *state.Pass) { p.Outcome = state.Unchanged }, false},
 		"a step":                   {func(p, _ *state.Pass) { p.Steps = []state.StepResult{{}} }, false},
 		"a request":                {func(p, _ *state.Pass) { p.Requests = []string{"id"} }, false},
@@ -36,7 +40,8 @@ func TestRepeats(t *testing.T) {
 		"another host ails":        {func(p, _ *state.Pass) { p.Hosts[1].Name = "c" }, false},
 	} {
 		pass, before := unhealthy(), unhealthy()
-		if c.edit(&pass, &before); Repeats(pass, &before) != c.want {
+		c.edit(&pass, &before)
+		if Repeats(pass, &before) != c.want {
 			t.Errorf("%s: want %t", name, c.want)
 		}
 	}
@@ -51,7 +56,9 @@ func TestJudge(t *testing.T) {
 	}
 	held := func(kind diff.HoldKind, work, host, reason string) edit {
 		return func(p *pass, _ *state.Cluster) {
-			p.record.Held = append(p.record.Held, state.HeldWork{Kind: string(kind), Work: work, Host: host, Reason: reason})
+			p.record.Held = append(p.record.Held, state.HeldWork{
+				Kind: string(kind), Work: work, Host: host, Reason: reason,
+			})
 		}
 	}
 	step := func(failure string) edit {
@@ -78,26 +85,47 @@ func TestJudge(t *testing.T) {
 		outcome state.Outcome
 		message string
 	}{
-		"nothing to do":            {nil, state.Unchanged, ""},
-		"work was done":            {[]edit{step("")}, state.Applied, ""},
-		"a failure was overcome":   {[]edit{step("it broke")}, state.Applied, ""},
-		"a host failed":            {[]edit{step(""), host(state.HostFailed)}, state.Partial, ""},
-		"a host is unreachable":    {[]edit{host(state.HostUnreachable)}, state.Partial, ""},
-		"a host is unhealthy":      {[]edit{host(state.HostUnhealthy)}, state.Partial, ""},
-		"a host waits":             {[]edit{host(state.HostWaiting)}, state.Partial, ""},
-		"work backs off":           {[]edit{held(diff.Failed, "addons", "", "it broke")}, state.Partial, ""},
-		"work waits":               {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
-		"a person holds a host":    {[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, ""},
-		"work is left out":         {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
-		"a cleanup is owed":        {[]edit{pending, host(state.HostCleanupPending)}, state.Unchanged, ""},
-		"no API":                   {[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out"},
-		"no quorum":                {[]edit{noQuorum, noAPI}, state.Failed, "etcd has no quorum (none runs); " + quorum.Advice(facts.Known(false))},
-		"quorum is unknown":        {[]edit{unseen, noAPI}, state.Failed, "etcd's quorum is unknown (no route); " + quorum.Advice(facts.Observed[bool]{})},
-		"etcd is full":             {[]edit{full}, state.Failed, "etcd takes no writes, since it is out of space (NOSPACE)"},
+		"nothing to do":          {nil, state.Unchanged, ""},
+		"work was done":          {[]edit{step("")}, state.Applied, ""},
+		"a failure was overcome": {[]edit{step("it broke")}, state.Applied, ""},
+		"a host failed":          {[]edit{step(""), host(state.HostFailed)}, state.Partial, ""},
+		"a host is unreachable":  {[]edit{host(state.HostUnreachable)}, state.Partial, ""},
+		"a host is unhealthy":    {[]edit{host(state.HostUnhealthy)}, state.Partial, ""},
+		"a host waits":           {[]edit{host(state.HostWaiting)}, state.Partial, ""},
+		"work backs off":         {[]edit{held(diff.Failed, "addons", "", "it broke")}, state.Partial, ""},
+		"work waits":             {[]edit{held(diff.Waiting, "remove", "a", "b must join")}, state.Partial, ""},
+		"a person holds a host": {
+			[]edit{host(state.HostHeld), held(diff.Suspended, "repair", "a", "held")}, state.Unchanged, "",
+		},
+		"work is left out":  {[]edit{held(diff.LeftOut, "upgrade", "a", "workers only")}, state.Unchanged, ""},
+		"a cleanup is owed": {[]edit{pending, host(state.HostCleanupPending)}, state.Unchanged, ""},
+		"no API": {
+			[]edit{noAPI, host(state.HostFailed)}, state.Failed, "the Kubernetes API does not answer: it timed out",
+		},
+		"no quorum": {
+			[]edit{noQuorum, noAPI},
+			state.Failed,
+			"etcd has no quorum (none runs); " + quorum.Advice(facts.Known(false)),
+		},
+		"quorum is unknown": {
+			[]edit{unseen, noAPI},
+			state.Failed,
+			"etcd's quorum is unknown (no route); " + quorum.Advice(facts.Observed[bool]{}),
+		},
+		"etcd is full": {
+			[]edit{full}, state.Failed, "etcd takes no writes, since it is out of space (NOSPACE)",
+		},
 		"a host cannot be checked": {[]edit{host(state.HostUnknown)}, state.Partial, ""},
-		"no commit":                {[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo"},
+		"no commit": {
+			[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo",
+		},
 		"a creation is stuck": {
-			[]edit{phase(""), held(diff.Waiting, "join", "a", "c is down"), held(diff.Waiting, "join", "b", "c is down"), held(diff.Failed, "fetch", "", "not found")},
+			[]edit{
+				phase(""),
+				held(diff.Waiting, "join", "a", "c is down"),
+				held(diff.Waiting, "join", "b", "c is down"),
+				held(diff.Failed, "fetch", "", "not found"),
+			},
 			state.Failed, "the cluster is still to be created, and cannot go on:\njoin a: c is down\nfetch: not found",
 		},
 		"destroyed":                 {[]edit{destroying, phase(state.Destroyed), noQuorum}, state.Applied, ""},
@@ -109,11 +137,22 @@ func TestJudge(t *testing.T) {
 		},
 		"a snapshot of an ailing cluster": {[]edit{saving, step(""), noAPI, host(state.HostFailed)}, state.Applied, ""},
 		"a snapshot fails":                {[]edit{saving, step("the disk is full")}, state.Failed, "the disk is full"},
-		"a snapshot is held":              {[]edit{saving, unsaved, held(diff.Waiting, "snapshot nightly", "", "etcd is down")}, state.Failed, "snapshot nightly: etcd is down"},
-		"a snapshot is not planned":       {[]edit{saving, unsaved}, state.Failed, "no snapshot can be taken while the cluster is being restored"},
+		"a snapshot is held": {
+			[]edit{saving, unsaved, held(diff.Waiting, "snapshot nightly", "", "etcd is down")},
+			state.Failed,
+			"snapshot nightly: etcd is down",
+		},
+		"a snapshot is not planned": {
+			[]edit{saving, unsaved}, state.Failed, "no snapshot can be taken while the cluster is being restored",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &pass{decision: diff.Decision{Last: &diff.Plan{}}, seen: facts.Observation{Etcd: facts.Etcd{Quorum: facts.Known(true)}, Nodes: map[string]facts.Node{}}}
+			p := &pass{
+				decision: diff.Decision{Last: &diff.Plan{}},
+				seen: facts.Observation{
+					Etcd: facts.Etcd{Quorum: facts.Known(true)}, Nodes: map[string]facts.Node{},
+				},
+			}
 			cluster := state.Cluster{Phase: state.Running}
 			for _, edit := range c.edits {
 				edit(p, &cluster)

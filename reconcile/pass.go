@@ -162,13 +162,15 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	yield, endWatch := p.watchHead(ctx)
 	results, err := p.fleet.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
-		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop, Yield: yield, Progress: p.progress,
+		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop,
+		Yield: yield, Progress: p.progress,
 	})
 	moved := endWatch()
 	p.clock.ran(plan.Steps, results)
 	p.noteSteps(plan, results)
 	p.notePreflight(plan)
-	p.record.Created = p.record.Created || before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
+	p.record.Created = p.record.Created ||
+		before.Cluster.Phase != state.Running && p.writer.Snapshot().Cluster.Phase == state.Running
 	p.settleBy = time.Time{}
 	if moved {
 		p.fetch(ctx)
@@ -200,7 +202,9 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 			return err
 		}
 	}
-	if err := p.writer.Update("plan "+p.decision.Last.ID, func(*state.State) state.Change { return intent }); err != nil {
+	if err := p.writer.Update("plan "+p.decision.Last.ID, func(*state.State) state.Change {
+		return intent
+	}); err != nil {
 		return err
 	}
 	if intent.Cluster != nil && intent.Cluster.Restore != nil {
@@ -238,7 +242,8 @@ func putBundle(writer *statestore.Writer, content *bundle.Bundle) error {
 func (p *pass) countRuns(steps []*step.Step) error {
 	for _, s := range steps {
 		if p.runs[s.Key()] >= maxRuns {
-			return fmt.Errorf("%s has run %d times and is still due (%s); something on the host or in the cluster undoes it, so find that, or set hold: true on the host", s, maxRuns, s.Reason)
+			return fmt.Errorf("%s has run %d times and is still due (%s); something on the host or in the cluster "+
+				"undoes it, so find that, or set hold: true on the host", s, maxRuns, s.Reason)
 		}
 	}
 	return nil

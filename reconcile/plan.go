@@ -32,7 +32,14 @@ func (r *Reconciler) Plan(ctx context.Context, options PlanOptions) (*diff.Plan,
 		return nil, errors.New("a plan starts from either a base or a file, not both")
 	}
 	now := time.Now().UTC()
-	in := diff.Input{Now: now, Began: now, Retry: true, Approved: r.options.Approve, WorkersOnly: r.options.WorkersOnly, KeepFailed: r.options.KeepFailed}
+	in := diff.Input{
+		Now:         now,
+		Began:       now,
+		Retry:       true,
+		Approved:    r.options.Approve,
+		WorkersOnly: r.options.WorkersOnly,
+		KeepFailed:  r.options.KeepFailed,
+	}
 	var err error
 	if in.Target, err = r.fileOrHead(ctx, options.File); err != nil {
 		return nil, err
@@ -94,12 +101,14 @@ func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision st
 		return nil, fmt.Errorf("find the base: %w", err)
 	}
 	if _, err := fs.Lstat(base.FS(), name); errors.Is(err, fs.ErrNotExist) {
-		warning := fmt.Sprintf("the base has no %s, so this plan creates a cluster; if one exists, check --base and --path", name)
+		warning := fmt.Sprintf(
+			"the base has no %s, so this plan creates a cluster; if one exists, check --base and --path", name)
 		return []string{warning}, assumeApplied(in, nil)
 	}
 	before, err := loader.Commit(base.FS(), name, revision+":"+name)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe new cluster file is valid, but that of the base (commit %.12s) is not; give --base the last commit that was applied", err, base.Hash)
+		return nil, fmt.Errorf("%w\nThe new cluster file is valid, but that of the base (commit %.12s) is not; "+
+			"give --base the last commit that was applied", err, base.Hash)
 	}
 	// A reviewer must see every step, whenever the plan is made.
 	if maintenance := in.Target.Spec.Maintenance; maintenance != nil {
@@ -112,7 +121,8 @@ func (r *Reconciler) assumeBase(ctx context.Context, in *diff.Input, revision st
 			return nil, err
 		}
 		if !follows {
-			warnings = append(warnings, "the base is not in this commit's known history, so the plan may undo changes that a merge would keep; rebase, or give --base the merge base")
+			warnings = append(warnings, "the base is not in this commit's known history, "+
+				"so the plan may undo changes that a merge would keep; rebase, or give --base the merge base")
 		}
 	}
 	return warnings, assumeApplied(in, before)

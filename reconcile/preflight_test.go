@@ -18,7 +18,11 @@ func TestAPassKeepsTheWarningsAboutHostsThatJoined(t *testing.T) {
 		return diff.Notice{Code: diff.NoticePreflight, Host: host, Message: message}
 	}
 	p.notePreflight(&diff.Plan{
-		Steps: []*step.Step{{Op: &op.Prepare{}, Target: op.Target{Host: "new"}}, {Op: &op.Prepare{}, Target: op.Target{Host: "rolled-back"}}, {Op: &op.Configure{}, Target: op.Target{Host: "old"}}},
+		Steps: []*step.Step{
+			{Op: &op.Prepare{}, Target: op.Target{Host: "new"}},
+			{Op: &op.Prepare{}, Target: op.Target{Host: "rolled-back"}},
+			{Op: &op.Configure{}, Target: op.Target{Host: "old"}},
+		},
 		Notices: []diff.Notice{
 			about("new", "little memory"), about("new", "said again"), about("rolled-back", "little disk"),
 			about("old", "passing"), {Code: diff.NoticePass, Host: "new", Message: "it has a learner"},

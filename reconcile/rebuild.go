@@ -18,7 +18,9 @@ import (
 )
 
 // rebuild makes the state and its secrets. last is the newest epoch that the hosts had, if any.
-func (s recoverySource) rebuild(recovered *executor.Recovered, last *state.Epoch) (whole *statestore.Backup, warnings []string, err error) {
+func (s recoverySource) rebuild(
+	recovered *executor.Recovered, last *state.Epoch,
+) (whole *statestore.Backup, warnings []string, err error) {
 	whole = &statestore.Backup{Secrets: map[string][]byte{}}
 	var saved *state.State
 	if s.backup != nil {
@@ -42,12 +44,16 @@ func (s recoverySource) rebuild(recovered *executor.Recovered, last *state.Epoch
 }
 
 // rebuild believes a host's marker, then its Node, and then the backup's state, which may be nil.
-func rebuild(described *bundle.Bundle, recovered *executor.Recovered, saved *state.State, now time.Time) (rebuilt *state.State, warnings []string, err error) {
+func rebuild(
+	described *bundle.Bundle, recovered *executor.Recovered, saved *state.State, now time.Time,
+) (rebuilt *state.State, warnings []string, err error) {
 	id := recovered.Keys.ClusterID
 	rebuilt = &state.State{
 		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: recovered.Objects,
-		Cluster:   state.Cluster{ID: id, Phase: state.Running, Generation: 1, KeyGeneration: recovered.Keys.Generation},
-		Accepted:  &state.Revision{Commit: described.Commit, Time: described.Time, Digest: described.Digest, Spec: described.Spec},
+		Cluster: state.Cluster{ID: id, Phase: state.Running, Generation: 1, KeyGeneration: recovered.Keys.Generation},
+		Accepted: &state.Revision{
+			Commit: described.Commit, Time: described.Time, Digest: described.Digest, Spec: described.Spec,
+		},
 		Completed: &state.Completion{Time: now, Roles: map[string][]spec.Role{}},
 	}
 	for _, entry := range recovered.Entries {
@@ -65,16 +71,24 @@ func rebuild(described *bundle.Bundle, recovered *executor.Recovered, saved *sta
 			rebuilt.Cluster.Restored = max(rebuilt.Cluster.Restored, have.Marker.Restored)
 		case registered:
 			record = recordOfNode(entry, node)
-			warnings = append(warnings, fmt.Sprintf("%s has shown no marker, so its record comes from its Node and the file", entry.Name))
+			warnings = append(warnings,
+				fmt.Sprintf("%s has shown no marker, so its record comes from its Node and the file", entry.Name))
 		case have.Problem == "":
 			continue
 		// Where the API answers, a Node that is gone has left the cluster.
-		case saved != nil && saved.Hosts[entry.Name].Claimed && (recovered.Nodes == nil || !saved.Hosts[entry.Name].Node):
+		case saved != nil && saved.Hosts[entry.Name].Claimed &&
+			(recovered.Nodes == nil || !saved.Hosts[entry.Name].Node):
 			record = saved.Hosts[entry.Name]
-			record.Reboot, record.RebootFrom, record.RebootRequest, record.PendingHooks, record.Failures = false, "", "", nil, nil
-			warnings = append(warnings, fmt.Sprintf("%s does not answer (%s), so its record is the backup's", entry.Name, have.Problem))
+			record.Reboot = false
+			record.RebootFrom = ""
+			record.RebootRequest = ""
+			record.PendingHooks = nil
+			record.Failures = nil
+			warnings = append(warnings,
+				fmt.Sprintf("%s does not answer (%s), so its record is the backup's", entry.Name, have.Problem))
 		default:
-			warnings = append(warnings, fmt.Sprintf("%s is left out (%s); if it is a member, recover again when it answers", entry.Name, have.Problem))
+			warnings = append(warnings, fmt.Sprintf(
+				"%s is left out (%s); if it is a member, recover again when it answers", entry.Name, have.Problem))
 			continue
 		}
 		if len(record.Entry.Roles) == 0 {
@@ -93,11 +107,13 @@ func rebuild(described *bundle.Bundle, recovered *executor.Recovered, saved *sta
 		}
 	}
 	if recovered.Nodes == nil {
-		warnings = append(warnings, "the API does not answer, so only the hosts that the commit or the backup names were found; "+
-			"if others have joined since, recover again with the newest commit")
+		warnings = append(warnings,
+			"the API does not answer, so only the hosts that the commit or the backup names were found; "+
+				"if others have joined since, recover again with the newest commit")
 	}
 	if recovered.APIProblem != "" {
-		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and prunes none: "+recovered.APIProblem)
+		warnings = append(warnings, "the add-ons' objects are unknown, so the next pass applies them all and "+
+			"prunes none: "+recovered.APIProblem)
 	}
 	if saved != nil {
 		carryOver(rebuilt, saved.Cluster, recovered.Nodes != nil)
@@ -105,10 +121,13 @@ func rebuild(described *bundle.Bundle, recovered *executor.Recovered, saved *sta
 	return rebuilt, warnings, nil
 }
 
-// carryOver keeps of a backup what no host can tell. A pending cleanup would wipe a machine that has joined again since.
+// carryOver keeps of a backup what no host can tell. A pending cleanup would wipe a machine that has joined again
+// since.
 func carryOver(rebuilt *state.State, saved state.Cluster, allFound bool) {
 	cluster := &rebuilt.Cluster
-	cluster.Generation, cluster.Paused, cluster.Leftovers = saved.Generation+1, saved.Paused, saved.Leftovers
+	cluster.Generation = saved.Generation + 1
+	cluster.Paused = saved.Paused
+	cluster.Leftovers = saved.Leftovers
 	for _, cleanup := range saved.Cleanups {
 		if allFound && !rebuilt.Hosts[cleanup.Host.Name].Claimed {
 			cluster.Cleanups = append(cluster.Cleanups, cleanup)
@@ -121,10 +140,17 @@ func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error 
 	network := cluster.Network
 	switch {
 	case marker.Name != entry.Name:
-		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old name (--ref)", entry.Address, marker.Name, entry.Name)
+		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old "+
+			"name (--ref)", entry.Address, marker.Name, entry.Name)
 	case marker.ClusterName != cluster.Name || marker.DataDirs != cluster.DataDirs ||
-		marker.Network != spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin}:
-		return errors.New("the file's name, network or data directories are not those that " + entry.Name + " was set up with; recover with the commit that was last applied (--ref)")
+		marker.Network != spec.Network{
+			PodCIDR:     network.PodCIDR,
+			ServiceCIDR: network.ServiceCIDR,
+			DNSDomain:   network.DNSDomain,
+			Plugin:      network.Plugin,
+		}:
+		return errors.New("the file's name, network or data directories are not those that " + entry.Name +
+			" was set up with; recover with the commit that was last applied (--ref)")
 	}
 	return nil
 }
@@ -135,7 +161,9 @@ func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 	version := func(name component.Name) spec.Version { return have.Stamps[string(name)].Version }
 	record := state.Host{
 		Entry: entry, Claimed: true, Node: spec.IsNode(marker.Roles), PodCIDR: marker.PodCIDR, Image: marker.Image,
-		Versions: state.Versions{Etcd: version(component.Etcd), ControlPlane: version(component.APIServer), Node: version(component.Kubelet)},
+		Versions: state.Versions{
+			Etcd: version(component.Etcd), ControlPlane: version(component.APIServer), Node: version(component.Kubelet),
+		},
 	}
 	for _, role := range marker.Roles {
 		status, proof := state.Active, component.Kubelet
@@ -154,7 +182,14 @@ func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 
 func recordOfNode(entry spec.Host, node facts.Node) state.Host {
 	entry.InternalAddress = node.Address
-	record := state.Host{Entry: entry, Claimed: true, Node: true, PodCIDR: node.PodCIDR, Image: entry.Image, Versions: state.Versions{Node: node.Version}}
+	record := state.Host{
+		Entry:    entry,
+		Claimed:  true,
+		Node:     true,
+		PodCIDR:  node.PodCIDR,
+		Image:    entry.Image,
+		Versions: state.Versions{Node: node.Version},
+	}
 	for _, role := range spec.Roles() {
 		held := entry.Has(role)
 		for label := range component.NodeMeta(spec.Host{}, []spec.Role{role}).Labels {

@@ -100,8 +100,9 @@ func New(options Options) (*Reconciler, error) {
 		r.source, err = git.Open(git.Options{
 			Repo: options.Repo, Ref: options.Ref, Unwatched: store.Branch(),
 			Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
-			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts, AcceptNewHostKeys: login.AcceptNewHostKeys,
-			AllowedSigners: remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
+			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts,
+			AcceptNewHostKeys: login.AcceptNewHostKeys,
+			AllowedSigners:    remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
 		})
 	}
 	r.executor = sync.OnceValues(func() (*executor.Executor, error) {
@@ -109,7 +110,8 @@ func New(options Options) (*Reconciler, error) {
 			Artifacts: artifact.Options{Source: options.Artifacts},
 			SSH: ssh.Options{
 				KeyFiles: login.KeyFiles, Passphrase: login.Passphrase, SudoPassword: login.SudoPassword,
-				KnownHostsFile: login.KnownHosts, AcceptNewHostKeys: login.AcceptNewHostKeys, AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+				KnownHostsFile: login.KnownHosts, AcceptNewHostKeys: login.AcceptNewHostKeys,
+				AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
 			},
 		})
 		if err == nil {
@@ -123,10 +125,12 @@ func New(options Options) (*Reconciler, error) {
 // openState reaches a state in git with the credentials of the followed repository.
 func (o Options) openState(location string) (*statestore.Store, error) {
 	return statestore.Open(statestore.Options{
-		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients, Check: (*state.State).CheckMeaning,
+		Location: location, Identities: o.AgeIdentities, Recipients: o.AgeRecipients,
+		Check: (*state.State).CheckMeaning,
 		Git: statestore.GitOptions{
 			Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
-			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts, AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,
+			SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts,
+			AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,
 		},
 	})
 }

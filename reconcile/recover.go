@@ -27,7 +27,8 @@ type Recovery struct {
 	ClusterID string   `json:"clusterID"`
 	Hosts     []string `json:"hosts"`
 	Paused    bool     `json:"paused"`
-	// Fenced lists the hosts that now refuse every other copy of the state, and Replaces is the last that they heard from.
+	// Fenced lists the hosts that now refuse every other copy of the state, and Replaces is the last that they heard
+	// from.
 	Fenced   []string     `json:"fenced"`
 	Replaces *state.Epoch `json:"replaces,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
@@ -83,7 +84,8 @@ func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recover
 	return r.recoverState(ctx, source)
 }
 
-// recoverState installs a state that is true, paused, and the only one that the hosts obey. What stood there is set aside.
+// recoverState installs a state that is true, paused, and the only one that the hosts obey. What stood there is set
+// aside.
 func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (found Recovery, err error) {
 	// Two states would drive one cluster.
 	if _, err := r.store.Read(); errors.Is(err, state.ErrMoved) {
@@ -104,7 +106,9 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 	if cluster.Phase.Exists() {
 		whole.State.Accepted.Recovered = true
 	}
-	found.ClusterID, found.Hosts, found.Paused = cluster.ID, slices.Sorted(maps.Keys(whole.State.Hosts)), true
+	found.ClusterID = cluster.ID
+	found.Hosts = slices.Sorted(maps.Keys(whole.State.Hosts))
+	found.Paused = true
 	found.Fenced = append([]string{}, found.Fenced...)
 	// These were made of another state, and a resume or an approval among them would undo the above.
 	if err := r.store.ClearInbox(); err != nil {
@@ -114,7 +118,9 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 }
 
 // fenceAndRebuild looks at the hosts twice: another copy of the state may be changing them until it is shut out.
-func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource, found *Recovery) (*statestore.Backup, error) {
+func (r *Reconciler) fenceAndRebuild(
+	ctx context.Context, source recoverySource, found *Recovery,
+) (*statestore.Backup, error) {
 	if source.described == nil {
 		return source.backup, nil
 	}
@@ -142,14 +148,16 @@ func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource,
 		if failed != nil {
 			return nil, failed
 		}
-		if found.Warnings = warnings; fenced {
+		found.Warnings = warnings
+		if fenced {
 			whole.State.Fence = own
 			whole.State.Apply(whole.State.Reach(found.Fenced))
 			return whole, nil
 		}
 		const attempts = 5
 		if attempt > attempts {
-			return nil, fmt.Errorf("the hosts keep hearing from %s; stop that Keelson, and recover again", newest.Origin())
+			return nil, fmt.Errorf("the hosts keep hearing from %s; stop that Keelson, and recover again",
+				newest.Origin())
 		}
 		own = state.Fence{Epoch: r.newEpoch(whole.State), Sealed: true}
 		own.Epoch.Serial = newest.Serial + 1
@@ -160,7 +168,8 @@ func (r *Reconciler) fenceAndRebuild(ctx context.Context, source recoverySource,
 	}
 }
 
-// fenceAll gives every member that answers the state's epoch. Losing a race for it is no failure: the next look shows it.
+// fenceAll gives every member that answers the state's epoch. Losing a race for it is no failure: the next look shows
+// it.
 func fenceAll(ctx context.Context, fleet *executor.Executor, rebuilt *state.State) ([]string, error) {
 	machines := fleet.Machines()
 	names := fence.Witnesses(rebuilt, machines)
@@ -182,7 +191,8 @@ func fenceAll(ctx context.Context, fleet *executor.Executor, rebuilt *state.Stat
 
 func newestEpoch(recovered *executor.Recovered) (newest state.Epoch) {
 	for _, entry := range recovered.Entries {
-		if have := recovered.Hosts[entry.Name]; have.Is(recovered.Keys.ClusterID, entry.Name) && have.Epoch.Serial > newest.Serial {
+		have := recovered.Hosts[entry.Name]
+		if have.Is(recovered.Keys.ClusterID, entry.Name) && have.Epoch.Serial > newest.Serial {
 			newest = have.Epoch
 		}
 	}

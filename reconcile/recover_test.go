@@ -40,7 +40,9 @@ var (
 // recoveredCluster gives a commit, and what its hosts hold when all is well.
 func recoveredCluster() (*bundle.Bundle, *executor.Recovered) {
 	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(recoveredFile)))
-	recovered := &executor.Recovered{Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{}}
+	recovered := &executor.Recovered{
+		Keys: expect.Must(pki.New("c0ffee", noon)), Hosts: map[string]facts.Host{}, Nodes: map[string]facts.Node{},
+	}
 	recovered.Keys.Generation, recovered.Entries = 4, cluster.Hosts
 	layout := &component.Layout{Spec: cluster, ClusterID: "c0ffee", Keys: recovered.Keys, Restored: "token"}
 	for i, entry := range cluster.Hosts {
@@ -51,13 +53,19 @@ func recoveredCluster() (*bundle.Bundle, *executor.Recovered) {
 		if spec.IsNode(entry.Roles) {
 			machine.PodCIDR = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, byte(i), 0}), spec.NodePrefixBits)
 			recovered.Nodes[entry.Name] = facts.Node{
-				Address: machine.Entry.InternalAddress, PodCIDR: machine.PodCIDR, Version: runningKubernetes, Meta: component.NodeMeta(entry, entry.Roles),
+				Address: machine.Entry.InternalAddress, PodCIDR: machine.PodCIDR, Version: runningKubernetes,
+				Meta: component.NodeMeta(entry, entry.Roles),
 			}
 		}
 		have := facts.NewHost()
-		have.Marker = expect.Must(facts.ParseMarker(expect.Must(layout.Render(component.Identity, machine)).Files[0].Content))
+		have.Marker = expect.Must(
+			facts.ParseMarker(expect.Must(layout.Render(component.Identity, machine)).Files[0].Content))
 		for _, name := range component.Names(cluster, entry.Roles) {
-			versions := map[component.Name]spec.Version{component.Etcd: runningEtcd, component.APIServer: runningKubernetes, component.Kubelet: runningKubernetes}
+			versions := map[component.Name]spec.Version{
+				component.Etcd:      runningEtcd,
+				component.APIServer: runningKubernetes,
+				component.Kubelet:   runningKubernetes,
+			}
 			have.Stamps[string(name)] = facts.Stamp{Version: versions[name]}
 		}
 		recovered.Hosts[entry.Name] = have
@@ -87,8 +95,10 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 	entries[3].InternalAddress = netip.MustParseAddr("198.51.100.21")
 	plane := func(entry spec.Host, pods string) state.Host {
 		return state.Host{
-			Entry: entry, Roles: statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Active}, Claimed: true, Node: true, Image: "debian-13",
-			PodCIDR: netip.MustParsePrefix(pods), Versions: state.Versions{Etcd: runningEtcd, ControlPlane: runningKubernetes, Node: runningKubernetes},
+			Entry: entry, Roles: statusByRole{spec.RoleEtcd: state.Active, spec.RoleControlPlane: state.Active},
+			Claimed: true, Node: true, Image: "debian-13",
+			PodCIDR:  netip.MustParsePrefix(pods),
+			Versions: state.Versions{Etcd: runningEtcd, ControlPlane: runningKubernetes, Node: runningKubernetes},
 		}
 	}
 	expect.Same(t, &state.State{
@@ -101,9 +111,15 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 		Hosts: map[string]state.Host{
 			"cp-1": plane(entries[0], "10.244.0.0/24"),
 			"cp-2": plane(entries[1], "10.244.1.0/24"),
-			"lb-1": {Entry: entries[2], Roles: statusByRole{spec.RoleLoadBalancer: state.Active}, Claimed: true, Image: "debian-13"},
+			"lb-1": {
+				Entry:   entries[2],
+				Roles:   statusByRole{spec.RoleLoadBalancer: state.Active},
+				Claimed: true,
+				Image:   "debian-13",
+			},
 			"web-1": {
-				Entry: entries[3], Roles: statusByRole{spec.RoleWorker: state.Active}, Claimed: true, Node: true, Image: "debian-13",
+				Entry: entries[3], Roles: statusByRole{spec.RoleWorker: state.Active}, Claimed: true, Node: true,
+				Image:   "debian-13",
 				PodCIDR: netip.MustParsePrefix("10.244.3.0/24"), Versions: state.Versions{Node: runningKubernetes},
 			},
 		},
@@ -112,7 +128,9 @@ func TestRebuildFromHostsThatAllAnswer(t *testing.T) {
 
 func TestRebuildLeavesAHalfDoneJoinToBeFinished(t *testing.T) {
 	target, recovered := recoveredCluster()
-	for host, missing := range map[string]component.Name{"cp-2": component.APIServer, "lb-1": component.LoadBalancer, "web-1": component.Kubelet} {
+	for host, missing := range map[string]component.Name{
+		"cp-2": component.APIServer, "lb-1": component.LoadBalancer, "web-1": component.Kubelet,
+	} {
 		delete(recovered.Hosts[host].Stamps, string(missing))
 	}
 	hosts := rebuiltWith(t, target, recovered).Hosts
@@ -144,7 +162,8 @@ func TestRebuildSaysWhatItLeavesOut(t *testing.T) {
 	// web-1 is a clean machine that has yet to join.
 	recovered.Hosts["lb-1"], recovered.Hosts["web-1"] = facts.Host{Problem: "no route"}, facts.NewHost()
 	recovered.Nodes, recovered.APIProblem = map[string]facts.Node{"stray": {}}, "it timed out"
-	rebuilt := rebuiltWith(t, target, recovered, "lb-1 is left out (no route)", "the Node stray is not one of Keelson's", "prunes none: it timed out")
+	rebuilt := rebuiltWith(t, target, recovered, "lb-1 is left out (no route)",
+		"the Node stray is not one of Keelson's", "prunes none: it timed out")
 	expect.Same(t, []string{"cp-1", "cp-2"}, slices.Sorted(maps.Keys(rebuilt.Hosts)))
 }
 
@@ -154,14 +173,23 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 		edit  func(*spec.Cluster)
 		words string
 	}{
-		"a host's name":      {func(c *spec.Cluster) { c.Hosts[0].Name = "alpha" }, "the machine at 198.51.100.11 is cp-1, and the file calls it alpha"},
+		"a host's name": {
+			func(c *spec.Cluster) { c.Hosts[0].Name = "alpha" },
+			"the machine at 198.51.100.11 is cp-1, and the file calls it alpha",
+		},
 		"the cluster's name": {func(c *spec.Cluster) { c.Name = "test" }, other},
-		"the pod CIDR":       {func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
-		"the Service CIDR":   {func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other},
-		"the domain":         {func(c *spec.Cluster) { c.Network.DNSDomain = "other.local" }, other},
-		"the plugin":         {func(c *spec.Cluster) { c.Network.Plugin = spec.PluginNone }, other},
-		"a data directory":   {func(c *spec.Cluster) { c.DataDirs.Etcd = "/data/etcd" }, other},
-		"what may change":    {func(c *spec.Cluster) { c.Network.KubeProxy, c.Network.DNS = new(false), spec.DNSNone }, ""},
+		"the pod CIDR": {
+			func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other,
+		},
+		"the Service CIDR": {
+			func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other,
+		},
+		"the domain":       {func(c *spec.Cluster) { c.Network.DNSDomain = "other.local" }, other},
+		"the plugin":       {func(c *spec.Cluster) { c.Network.Plugin = spec.PluginNone }, other},
+		"a data directory": {func(c *spec.Cluster) { c.DataDirs.Etcd = "/data/etcd" }, other},
+		"what may change": {
+			func(c *spec.Cluster) { c.Network.KubeProxy, c.Network.DNS = new(false), spec.DNSNone }, "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			target, recovered := recoveredCluster()

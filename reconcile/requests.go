@@ -125,7 +125,9 @@ func decline(request state.Request, current *state.State) error {
 	}
 	// A request for the same keys, as after a kill, takes the place of the one that stands.
 	if standing := cluster.RotationRequest; standing != nil && len(request.Keys) > 0 {
-		if slices.ContainsFunc(standing.Keys, func(key state.KeyKind) bool { return !slices.Contains(request.Keys, key) }) {
+		if slices.ContainsFunc(standing.Keys, func(key state.KeyKind) bool {
+			return !slices.Contains(request.Keys, key)
+		}) {
 			return fmt.Errorf("the request to %s is unfinished; let `keelson reconcile --once` finish it, "+
 				"or run `keelson cancel %s`", standing, standing.ID)
 		}
@@ -206,7 +208,8 @@ func (p *pass) closeRequests() error {
 	}
 	done := []state.RequestKind{state.RequestSnapshot, state.RequestRestore, state.RequestRecoverEtcd}
 	// An approval waits for a pass that can put it before the guards.
-	if p.target != nil && p.decision.Last != nil && !p.asked.onlySnapshots() && p.writer.Snapshot().Cluster.Paused == nil {
+	if p.target != nil && p.decision.Last != nil && !p.asked.onlySnapshots() &&
+		p.writer.Snapshot().Cluster.Paused == nil {
 		done = append(done, state.RequestApprove)
 	}
 	return p.withdraw(done...)

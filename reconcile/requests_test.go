@@ -9,7 +9,9 @@ import (
 
 func TestDeclineGoesByThePhaseAndThePause(t *testing.T) {
 	const taken, paused, none = "", "run `keelson resume` first", "no running cluster"
-	kinds := []state.RequestKind{state.RequestDestroy, state.RequestRestore, state.RequestSnapshot, state.RequestReboot, state.RequestRotate}
+	kinds := []state.RequestKind{
+		state.RequestDestroy, state.RequestRestore, state.RequestSnapshot, state.RequestReboot, state.RequestRotate,
+	}
 	for _, c := range []struct {
 		phase state.Phase
 		pause *state.Pause
@@ -28,18 +30,26 @@ func TestDeclineGoesByThePhaseAndThePause(t *testing.T) {
 		for i, kind := range kinds {
 			t.Run(fmt.Sprintf("%s when %s, paused %t", kind, c.phase, c.pause != nil), func(t *testing.T) {
 				wantError(t, decline(state.Request{Kind: kind, ClusterID: "c0ffee"}, current), c.want[i])
-				wantError(t, decline(state.Request{Kind: kind, ClusterID: "decaf"}, current), "meant for an earlier cluster")
+				wantError(t, decline(state.Request{Kind: kind, ClusterID: "decaf"}, current),
+					"meant for an earlier cluster")
 			})
 		}
-		for _, kind := range []state.RequestKind{state.RequestApprove, state.RequestPause, state.RequestResume, state.RequestRetry, state.RequestForget} {
+		for _, kind := range []state.RequestKind{
+			state.RequestApprove, state.RequestPause, state.RequestResume, state.RequestRetry, state.RequestForget,
+		} {
 			wantError(t, decline(state.Request{Kind: kind, Hosts: []string{"gone"}}, current), taken)
 		}
 	}
 }
 
 func TestOnlyClaimedHostsAreRebooted(t *testing.T) {
-	current := &state.State{Cluster: state.Cluster{Phase: state.Running}, Hosts: map[string]state.Host{"ours": {Claimed: true}, "rolled-back": {}}}
-	for name, words := range map[string]string{"ours": "", "rolled-back": "rolled-back is not a host", "unknown": "unknown is not a host"} {
+	current := &state.State{
+		Cluster: state.Cluster{Phase: state.Running},
+		Hosts:   map[string]state.Host{"ours": {Claimed: true}, "rolled-back": {}},
+	}
+	for name, words := range map[string]string{
+		"ours": "", "rolled-back": "rolled-back is not a host", "unknown": "unknown is not a host",
+	} {
 		wantError(t, decline(state.Request{Kind: state.RequestReboot, Hosts: []string{"ours", name}}, current), words)
 	}
 }

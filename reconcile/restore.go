@@ -40,7 +40,8 @@ func (p *pass) restoreFor(
 	return restore, nil
 }
 
-// releasesFor gives the commit's versions where the snapshot is known to be no newer, so that hosts can go back to them.
+// releasesFor gives the commit's versions where the snapshot is known to be no newer, so that hosts can go back to
+// them.
 func releasesFor(saved snapshot.Info, cluster *spec.Cluster) (etcd, kubernetes spec.Version) {
 	fit := func(taken, wanted spec.Version) spec.Version {
 		if taken.IsZero() || taken.Minor > wanted.Minor {
@@ -61,7 +62,9 @@ func canBump(current *state.State, cluster *spec.Cluster) bool {
 		}
 	}
 	firstPatch := map[int]int{4: 27, 5: 10}
-	return !slices.ContainsFunc(versions, func(version spec.Version) bool { return version.Patch < firstPatch[version.Minor] })
+	return !slices.ContainsFunc(versions, func(version spec.Version) bool {
+		return version.Patch < firstPatch[version.Minor]
+	})
 }
 
 // revisionBump is more than etcd can have written since a snapshot. It grows
@@ -84,19 +87,24 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 			return nil, err
 		}
 		if err != nil {
-			return nil, errors.New("its keys are not in the state; give --age-identity if it carries them, or run `keelson state recover` first")
+			return nil, errors.New("its keys are not in the state; give --age-identity if it carries them, " +
+				"or run `keelson state recover` first")
 		}
 	case saved.ClusterID == "":
 		p.warn("%s has no description, so Keelson could not check that it is this cluster's", saved.Name)
 		return p.keys, nil
 	case saved.ClusterID != current.Cluster.ID:
-		return nil, fmt.Errorf("it is of another cluster (%s, %s); restore it with that cluster's state, or with an empty one", saved.ClusterName, saved.ClusterID)
+		return nil, fmt.Errorf("it is of another cluster (%s, %s); restore it with that cluster's state, "+
+			"or with an empty one", saved.ClusterName, saved.ClusterID)
 	default:
 		keys = p.keys
 	}
 	ring := keys.Rings[pki.Encryption]
-	if !slices.ContainsFunc(slices.Concat(ring.Trusted(), ring.Retired), func(key pki.Key) bool { return slices.Contains(saved.KeyIDs, key.ID) }) {
-		return nil, errors.New("its Secrets are encrypted with a key that the state does not have; recover a newer state, or choose an older snapshot")
+	if !slices.ContainsFunc(slices.Concat(ring.Trusted(), ring.Retired), func(key pki.Key) bool {
+		return slices.Contains(saved.KeyIDs, key.ID)
+	}) {
+		return nil, errors.New("its Secrets are encrypted with a key that the state does not have; " +
+			"recover a newer state, or choose an older snapshot")
 	}
 	return keys, nil
 }
@@ -112,7 +120,8 @@ func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) 
 		if !record.Roles[spec.RoleEtcd].Serves() {
 			continue
 		}
-		if members = true; record.Versions.Etcd.Minor < saved.Etcd.Minor {
+		members = true
+		if record.Versions.Etcd.Minor < saved.Etcd.Minor {
 			return fmt.Errorf("it is from etcd %s, which %s on %s cannot read", saved.Etcd, record.Versions.Etcd, name)
 		}
 	}
@@ -120,9 +129,11 @@ func readable(saved snapshot.Info, current *state.State, cluster *spec.Cluster) 
 	case (!members || !cluster.Etcd.Version.IsZero()) && etcd.Minor < saved.Etcd.Minor:
 		return fmt.Errorf("it is from etcd %s, which %s cannot read; set etcd.version to %[1]s", saved.Etcd, etcd)
 	case cluster.Kubernetes.Version.Minor < saved.Kubernetes.Minor:
-		return fmt.Errorf("it is from Kubernetes %s, which %s may not read; set kubernetes.version to %[1]s", saved.Kubernetes, cluster.Kubernetes.Version)
+		return fmt.Errorf("it is from Kubernetes %s, which %s may not read; set kubernetes.version to %[1]s",
+			saved.Kubernetes, cluster.Kubernetes.Version)
 	case !plane.IsZero() && plane.Minor < saved.Kubernetes.Minor:
-		return fmt.Errorf("it is from Kubernetes %s, which the control plane at %s may not read; let the upgrade finish first", saved.Kubernetes, plane)
+		return fmt.Errorf("it is from Kubernetes %s, which the control plane at %s may not read; "+
+			"let the upgrade finish first", saved.Kubernetes, plane)
 	}
 	return nil
 }

@@ -69,7 +69,8 @@ func mayRecover(current *state.State, etcd facts.Etcd) error {
 	case restore != nil:
 		return noRecovery("the restore of %s has begun; `keelson reconcile --once` finishes it", restore.Snapshot)
 	case etcd.HasQuorum():
-		return noRecovery("it has quorum, so no data is at risk; `keelson reconcile --once` repairs or replaces single members")
+		return noRecovery(
+			"it has quorum, so no data is at risk; `keelson reconcile --once` repairs or replaces single members")
 	case !etcd.Quorum.Known():
 		return noRecovery("its quorum is unknown (%s); %s", etcd.Quorum.Why(), quorum.Advice(etcd.Quorum))
 	}
@@ -90,7 +91,8 @@ func chooseSource(survivors []Survivor, from string) (EtcdRecovery, error) {
 	i := slices.IndexFunc(survivors, func(s Survivor) bool { return s.Host == from || from == "" && s.Problem == "" })
 	switch {
 	case len(clusters) == 0:
-		return EtcdRecovery{}, noRecovery("no etcd host that answers has usable data; bring one back, or run `keelson snapshot restore`:\n%s",
+		return EtcdRecovery{}, noRecovery(
+			"no etcd host that answers has usable data; bring one back, or run `keelson snapshot restore`:\n%s",
 			strings.Join(problems, "\n"))
 	case i < 0:
 		return EtcdRecovery{}, noRecovery("%s is no etcd host of the cluster", from)
@@ -100,11 +102,13 @@ func chooseSource(survivors []Survivor, from string) (EtcdRecovery, error) {
 		var lines []string
 		for _, s := range survivors {
 			if s.Problem == "" {
-				lines = append(lines, fmt.Sprintf("%s: cluster %x, term %d, entry %d", s.Host, s.Cluster, s.Term, s.Index))
+				lines = append(lines, fmt.Sprintf("%s: cluster %x, term %d, entry %d",
+					s.Host, s.Cluster, s.Term, s.Index))
 			}
 		}
-		return EtcdRecovery{}, noRecovery("the hosts have data of different etcd clusters, as when a disk is from before a restore, "+
-			"so none is known to be the newest; choose one with --from:\n%s", strings.Join(lines, "\n"))
+		return EtcdRecovery{},
+			noRecovery("the hosts have data of different etcd clusters, as when a disk is from before a restore, "+
+				"so none is known to be the newest; choose one with --from:\n%s", strings.Join(lines, "\n"))
 	}
 	return EtcdRecovery{Source: survivors[i], Others: slices.Delete(slices.Clone(survivors), i, i+1)}, nil
 }
@@ -115,9 +119,13 @@ func recoveryFor(request state.Request, current *state.State, etcd facts.Etcd) (
 		return nil, nil, errors.New("the request to recover etcd names no host; run `keelson etcd recover` again")
 	}
 	if err := mayRecover(current, etcd); err != nil {
-		return nil, &state.Refusal{Guard: "etcd-recover", Message: err.Error() + "."}, nil //nolint:nilerr // It is a refusal.
+		return nil, &state.Refusal{
+			Guard: "etcd-recover", Message: err.Error() + ".",
+		}, nil //nolint:nilerr // It is a refusal.
 	}
-	restore := &state.Restore{Request: request.ID, From: request.Hosts[0], Discard: request.Hosts[1:], Token: randomID()}
+	restore := &state.Restore{
+		Request: request.ID, From: request.Hosts[0], Discard: request.Hosts[1:], Token: randomID(),
+	}
 	if begun := current.Cluster.Restore; begun != nil {
 		// What a host has done for the earlier request is found by its token.
 		restore.Token = begun.Token

@@ -11,8 +11,10 @@ import (
 )
 
 func TestTheSourceOfARecovery(t *testing.T) {
-	newest, older := Survivor{Host: "b", Cluster: 1, Term: 3, Index: 90}, Survivor{Host: "a", Cluster: 1, Term: 2, Index: 95}
-	stranger, away := Survivor{Host: "d", Cluster: 2, Term: 9, Index: 999}, Survivor{Host: "c", Problem: "no route to host"}
+	newest := Survivor{Host: "b", Cluster: 1, Term: 3, Index: 90}
+	older := Survivor{Host: "a", Cluster: 1, Term: 2, Index: 95}
+	stranger := Survivor{Host: "d", Cluster: 2, Term: 9, Index: 999}
+	away := Survivor{Host: "c", Problem: "no route to host"}
 	for name, c := range map[string]struct {
 		survivors []Survivor
 		from      string
@@ -50,7 +52,8 @@ func takenUnder(etcd, kubernetes string) snapshot.Info {
 
 func TestARestoreGoesBackOnlyToAReleaseThatCanReadItsSnapshot(t *testing.T) {
 	for _, c := range []struct{ taken, wanted, limit string }{
-		{"1.33.1", "1.33.4", "1.33.4"}, {"1.32.0", "1.33.4", "1.33.4"}, {"1.34.0", "1.33.4", ""}, {"", "1.33.4", ""}, {"1.33.1", "", ""},
+		{"1.33.1", "1.33.4", "1.33.4"}, {"1.32.0", "1.33.4", "1.33.4"}, {"1.34.0", "1.33.4", ""}, {"", "1.33.4", ""},
+		{"1.33.1", "", ""},
 	} {
 		cluster := &spec.Cluster{Kubernetes: spec.Kubernetes{Version: version(c.wanted)}}
 		_, limit := releasesFor(takenUnder("", c.taken), cluster)
@@ -62,9 +65,17 @@ func TestTheRevisionIsRaisedOnEveryMemberOrOnNone(t *testing.T) {
 	for _, c := range []struct {
 		member, wanted string
 		bump           bool
-	}{{"3.5.16", "", true}, {"3.4.27", "3.6.0", true}, {"3.4.23", "3.5.16", false}, {"3.5.16", "3.4.23", false}, {"3.5.9", "", false}} {
+	}{
+		{"3.5.16", "", true},
+		{"3.4.27", "3.6.0", true},
+		{"3.4.23", "3.5.16", false},
+		{"3.5.16", "3.4.23", false},
+		{"3.5.9", "", false},
+	} {
 		current := withOneMember()
-		current.Hosts["cp-2"] = state.Host{Roles: statusByRole{spec.RoleEtcd: state.Active}, Versions: state.Versions{Etcd: version(c.member)}}
+		current.Hosts["cp-2"] = state.Host{
+			Roles: statusByRole{spec.RoleEtcd: state.Active}, Versions: state.Versions{Etcd: version(c.member)},
+		}
 		expect.Same(t, c.bump, canBump(current, &spec.Cluster{Etcd: spec.Etcd{Version: version(c.wanted)}}))
 	}
 }

@@ -59,7 +59,8 @@ func (r *Reconciler) PreviewRestore(ctx context.Context, current *state.State, r
 	return preview, nil
 }
 
-// Unapplied is the followed commit, if the cluster has yet to be made as that says. It is empty if there is none to read.
+// Unapplied is the followed commit, if the cluster has yet to be made as that says. It is empty if there is none to
+// read.
 func (r *Reconciler) Unapplied(ctx context.Context, current *state.State) string {
 	target, _, err := r.head(ctx)
 	done := current.Completed
@@ -70,7 +71,9 @@ func (r *Reconciler) Unapplied(ctx context.Context, current *state.State) string
 }
 
 // restorable also looks in a bucket that only the new commit names.
-func (r *Reconciler) restorable(ctx context.Context, current *state.State, cluster *spec.Cluster) (SnapshotList, error) {
+func (r *Reconciler) restorable(
+	ctx context.Context, current *state.State, cluster *spec.Cluster,
+) (SnapshotList, error) {
 	list, err := r.ListSnapshots(ctx)
 	if err != nil || bucketOf(cluster) == nil || current.Accepted == nil ||
 		reflect.DeepEqual(bucketOf(cluster), bucketOf(current.Accepted.Spec)) {

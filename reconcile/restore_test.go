@@ -11,7 +11,9 @@ import (
 )
 
 func savedWith(keys *pki.Keys) snapshot.Snapshot {
-	described := snapshot.Description{ClusterID: keys.ClusterID, ClusterName: "prod", Etcd: runningEtcd, KeyIDs: keys.CurrentIDs()}
+	described := snapshot.Description{
+		ClusterID: keys.ClusterID, ClusterName: "prod", Etcd: runningEtcd, KeyIDs: keys.CurrentIDs(),
+	}
 	return snapshot.Snapshot{Info: snapshot.Info{Name: "nightly", Description: described}}
 }
 
@@ -39,8 +41,12 @@ func TestKeysForARunningCluster(t *testing.T) {
 		edit  func(*snapshot.Snapshot)
 		words string
 	}{
-		"another cluster's":    {func(s *snapshot.Snapshot) { s.ClusterID = "decaf" }, "it is of another cluster (prod, decaf)"},
-		"newer than the keys":  {func(s *snapshot.Snapshot) { s.KeyIDs = later.CurrentIDs() }, "a key that the state does not have"},
+		"another cluster's": {
+			func(s *snapshot.Snapshot) { s.ClusterID = "decaf" }, "it is of another cluster (prod, decaf)",
+		},
+		"newer than the keys": {
+			func(s *snapshot.Snapshot) { s.KeyIDs = later.CurrentIDs() }, "a key that the state does not have",
+		},
 		"with keys of its own": {func(s *snapshot.Snapshot) { s.Keys = later.Encode() }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -55,8 +61,10 @@ func TestKeysForARunningCluster(t *testing.T) {
 
 func TestABareSnapshotIsTakenOnTrustWithAWarning(t *testing.T) {
 	p := &pass{keys: expect.Must(pki.New("c0ffee", noon))}
-	expect.Same(t, p.keys, expect.Must(p.keysFor(snapshot.Snapshot{Info: snapshot.Info{Name: "bare"}}, withOneMember())))
-	expect.Same(t, []string{"bare has no description, so Keelson could not check that it is this cluster's"}, p.record.Warnings)
+	expect.Same(t, p.keys,
+		expect.Must(p.keysFor(snapshot.Snapshot{Info: snapshot.Info{Name: "bare"}}, withOneMember())))
+	expect.Same(t, []string{"bare has no description, so Keelson could not check that it is this cluster's"},
+		p.record.Warnings)
 }
 
 func TestWithoutAClusterKeysComeFromTheStateOrElseTheSnapshot(t *testing.T) {
@@ -77,7 +85,9 @@ func TestWithoutAClusterKeysComeFromTheStateOrElseTheSnapshot(t *testing.T) {
 }
 
 func TestOnlyASnapshotOfANewerMinorReleaseIsUnreadable(t *testing.T) {
-	cluster := &spec.Cluster{Etcd: spec.Etcd{Version: runningEtcd}, Kubernetes: spec.Kubernetes{Version: runningKubernetes}}
+	cluster := &spec.Cluster{
+		Etcd: spec.Etcd{Version: runningEtcd}, Kubernetes: spec.Kubernetes{Version: runningKubernetes},
+	}
 	for _, c := range []struct {
 		etcd, kubernetes string
 		current          *state.State

@@ -12,8 +12,10 @@ const settleLimit, settleInterval = 45 * time.Second, 500 * time.Millisecond
 
 // settling waits a moment when all that is wrong is a service that may only be starting.
 func (p *pass) settling(ctx context.Context) bool {
-	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil
-	if !p.interactive && len(p.record.Steps) == 0 || hindered || !hasResult(p.decision.Last.Hosts, state.HostUnhealthy, state.HostUnknown) {
+	hindered := p.trouble != nil || len(p.record.Refusals) > 0 || p.asked.onlySnapshots() ||
+		p.writer.Snapshot().Cluster.Paused != nil
+	if !p.interactive && len(p.record.Steps) == 0 || hindered ||
+		!hasResult(p.decision.Last.Hosts, state.HostUnhealthy, state.HostUnknown) {
 		return false
 	}
 	p.enter(state.StageSettle)

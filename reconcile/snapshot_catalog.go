@@ -37,7 +37,8 @@ func decodeCatalog(data []byte) (catalog, error) {
 	}
 	var c catalog
 	if err := json.Unmarshal(data, &c); err != nil || c.Directories == nil {
-		return catalog{}, fmt.Errorf("secrets/%s is damaged; delete it, and each machine lists its snapshots again at its next pass", catalogName)
+		return catalog{}, fmt.Errorf("secrets/%s is damaged; delete it, and each machine lists its snapshots again "+
+			"at its next pass", catalogName)
 	}
 	return c, nil
 }
@@ -101,9 +102,12 @@ func (r *Reconciler) addSavedElsewhere(list *SnapshotList) error {
 	for _, pass := range history {
 		for _, result := range pass.Steps {
 			name, uncataloged := savedWithoutCatalog(result)
-			if uncataloged && !slices.ContainsFunc(list.Infos, func(info snapshot.Info) bool { return info.Name == name }) {
+			if uncataloged && !slices.ContainsFunc(list.Infos, func(info snapshot.Info) bool {
+				return info.Name == name
+			}) {
 				list.Infos = snapshot.Merge(list.Infos, snapshot.Info{
-					Name: name, Description: snapshot.Description{Time: result.Started.UTC()}, Places: []string{snapshot.PlaceElsewhere},
+					Name: name, Description: snapshot.Description{Time: result.Started.UTC()},
+					Places: []string{snapshot.PlaceElsewhere},
 				})
 			}
 		}
@@ -117,5 +121,6 @@ func (r *Reconciler) addSavedElsewhere(list *SnapshotList) error {
 // savedWithoutCatalog reads a step of the first release, which left no other trace of a snapshot than this sentence.
 func savedWithoutCatalog(result state.StepResult) (name string, saved bool) {
 	name, requested := strings.CutSuffix(strings.TrimPrefix(result.Reason, "save "), ", as requested")
-	return name, requested && result.Action == string(op.ActionSnapshot) && result.Status == state.StepDone && len(result.Saved) == 0
+	return name, requested && result.Action == string(op.ActionSnapshot) && result.Status == state.StepDone &&
+		len(result.Saved) == 0
 }

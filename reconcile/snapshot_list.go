@@ -35,7 +35,8 @@ func (l SnapshotList) Find(ref string) (snapshot.Info, error) {
 	return l.Infos[i], nil
 }
 
-// ListSnapshots lists those beside the state, in the bucket, on the etcd hosts and on other machines that use the state.
+// ListSnapshots lists those beside the state, in the bucket, on the etcd hosts and on other machines that use the
+// state.
 func (r *Reconciler) ListSnapshots(ctx context.Context) (SnapshotList, error) {
 	current, missing := r.store.Read()
 	if errors.Is(missing, state.ErrNoState) {

@@ -34,12 +34,16 @@ func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := snapshot.Options{Dir: dir, Cache: r.store.Branch() != "", Readers: r.store.Readers, Identities: r.options.AgeIdentities}
+	options := snapshot.Options{
+		Dir: dir, Cache: r.store.Branch() != "", Readers: r.store.Readers, Identities: r.options.AgeIdentities,
+	}
 	if cluster != nil {
 		options.ClusterName = cluster.Name
 	}
 	if s3 := bucketOf(cluster); s3 != nil {
-		options.S3, options.AccessKey, options.SecretKey = s3, os.Getenv(s3.AccessKey.FromEnv), os.Getenv(s3.SecretKey.FromEnv)
+		options.S3 = s3
+		options.AccessKey = os.Getenv(s3.AccessKey.FromEnv)
+		options.SecretKey = os.Getenv(s3.SecretKey.FromEnv)
 	}
 	return snapshot.Open(options)
 }
@@ -79,7 +83,9 @@ func (b *openBucket) open(r *Reconciler, cluster *spec.Cluster) (_ *snapshot.Sto
 }
 
 // findSnapshot fetches a snapshot for a restore, from any place. current is the state before the restore.
-func (p *pass) findSnapshot(ctx context.Context, ref string, current *state.State, cluster *spec.Cluster) (snapshot.Snapshot, error) {
+func (p *pass) findSnapshot(
+	ctx context.Context, ref string, current *state.State, cluster *spec.Cluster,
+) (snapshot.Snapshot, error) {
 	store, err := p.snapshots(cluster)
 	if err != nil {
 		return snapshot.Snapshot{}, err
@@ -89,7 +95,8 @@ func (p *pass) findSnapshot(ctx context.Context, ref string, current *state.Stat
 		return saved, err
 	}
 	if saved.Suspect != "" {
-		p.warn("%s is marked %s: the member that it was taken from may have had old or wrong data", saved.Name, saved.Suspect)
+		p.warn("%s is marked %s: the member that it was taken from may have had old or wrong data",
+			saved.Name, saved.Suspect)
 	}
 	// A restore can take the cluster back to older releases.
 	if current.Cluster.Phase.Exists() {
@@ -138,7 +145,9 @@ func (p *pass) holdCopies(work string, err error) {
 		err = snapshot.ErrNoReader
 	}
 	if err != nil {
-		p.record.Held = append(p.record.Held, state.HeldWork{Work: work, Reason: err.Error(), Kind: string(diff.Waiting)})
+		p.record.Held = append(p.record.Held, state.HeldWork{
+			Work: work, Reason: err.Error(), Kind: string(diff.Waiting),
+		})
 	}
 }
 
@@ -169,7 +178,9 @@ func toCollect(onHosts [][]snapshot.Info, held []snapshot.Info, kind string, now
 			since = later(since, info.Time)
 		}
 	}
-	newestFirst := func(a, b snapshot.Info) int { return cmp.Or(b.Time.Compare(a.Time), strings.Compare(b.Name, a.Name)) }
+	newestFirst := func(a, b snapshot.Info) int {
+		return cmp.Or(b.Time.Compare(a.Time), strings.Compare(b.Name, a.Name))
+	}
 	for _, infos := range onHosts {
 		infos = slices.DeleteFunc(slices.Clone(infos), func(info snapshot.Info) bool {
 			return snapshot.Kind(info.Name) != kind || !plausible(info) || !info.Time.After(since)
@@ -215,8 +226,8 @@ func (p *pass) collect(ctx context.Context, store *snapshot.Store, current *stat
 	return kinds, err
 }
 
-// NewestSnapshots gives the time of the cluster's newest good snapshot beside the state, and on each host that was seen.
-// One that cannot be listed counts as missing.
+// NewestSnapshots gives the time of the cluster's newest good snapshot beside the state, and on each host that was
+// seen. One that cannot be listed counts as missing.
 func (r *Reconciler) NewestSnapshots(
 	ctx context.Context, current *state.State, seen facts.Observation,
 ) (local time.Time, onHosts map[string]time.Time) {

@@ -70,7 +70,9 @@ func TestWithoutAnAgeKeyTheUploadAloneIsHeld(t *testing.T) {
 	secret := spec.Secret{FromEnv: "KEELSON_SECRET_S3"}
 	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(`{apiVersion: keelson.dev/v1, kind: Cluster, name: prod,
   kubernetes: {version: 1.34.3}, hosts: [{name: a, address: 198.51.100.1, roles: [etcd, controlplane]}]}`)))
-	cluster.Etcd.Snapshots.S3 = &spec.S3{Endpoint: server.URL, Bucket: "backups", Region: "here", AccessKey: secret, SecretKey: secret}
+	cluster.Etcd.Snapshots.S3 = &spec.S3{
+		Endpoint: server.URL, Bucket: "backups", Region: "here", AccessKey: secret, SecretKey: secret,
+	}
 	p := newPass(t)
 	p.bucket = &openBucket{}
 	p.keys = expect.Must(pki.New("id", time.Now()))
@@ -121,12 +123,18 @@ func TestTheCatalogFollowsThisMachinesDirectoryAlone(t *testing.T) {
 
 func TestWhatTheFirstReleaseSavedByHandIsListedFromTheHistory(t *testing.T) {
 	p := newPass(t)
-	expect.OK(t, p.writer.Record(state.Pass{Started: noon, Finished: noon, Outcome: state.Applied, Steps: []state.StepResult{
-		{Action: "snapshot", Reason: "save old, as requested", Status: state.StepDone, Started: noon},
-		{Action: "snapshot", Reason: "save failed, as requested", Status: state.StepFailed},
-		{Action: "snapshot", Reason: "save deleted, as requested", Status: state.StepDone, Saved: []string{"laptop:/deleted.db"}},
-		{Action: "snapshot", Reason: "save etcd's data before it is changed", Status: state.StepDone},
-	}}))
+	expect.OK(t,
+		p.writer.Record(state.Pass{Started: noon, Finished: noon, Outcome: state.Applied, Steps: []state.StepResult{
+			{Action: "snapshot", Reason: "save old, as requested", Status: state.StepDone, Started: noon},
+			{Action: "snapshot", Reason: "save failed, as requested", Status: state.StepFailed},
+			{
+				Action: "snapshot",
+				Reason: "save deleted, as requested",
+				Status: state.StepDone,
+				Saved:  []string{"laptop:/deleted.db"},
+			},
+			{Action: "snapshot", Reason: "save etcd's data before it is changed", Status: state.StepDone},
+		}}))
 	want := snapshot.Info{Name: "old", Description: snapshot.Description{Time: noon}, Places: []string{"elsewhere"}}
 	expect.Same(t, []snapshot.Info{want}, elsewhereIn(t, p.Reconciler))
 }
@@ -135,7 +143,9 @@ func TestTheBucketIsOpenedAgainOnlyWhenItChanges(t *testing.T) {
 	p, bucket := newPass(t), &openBucket{}
 	open := func(name string) *snapshot.Store {
 		s3 := &spec.S3{Endpoint: "http://127.0.0.1:1", Bucket: name}
-		return expect.Must(bucket.open(p.Reconciler, &spec.Cluster{Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}}}))
+		return expect.Must(bucket.open(p.Reconciler, &spec.Cluster{
+			Etcd: spec.Etcd{Snapshots: &spec.Snapshots{S3: s3}},
+		}))
 	}
 	first := open("one")
 	expect.Same(t, true, first == open("one"))

@@ -62,7 +62,9 @@ func (r *Reconciler) fileOrHead(ctx context.Context, file string) (*bundle.Bundl
 func (o Options) pathInTree() (string, error) {
 	name := path.Clean(filepath.ToSlash(o.Path))
 	if !fs.ValidPath(name) {
-		return "", &bundle.InvalidError{Err: fmt.Errorf("--path %s is not inside the repository; give it from the repository's top", o.Path)}
+		return "", &bundle.InvalidError{
+			Err: fmt.Errorf("--path %s is not inside the repository; give it from the repository's top", o.Path),
+		}
 	}
 	return name, nil
 }
@@ -70,7 +72,8 @@ func (o Options) pathInTree() (string, error) {
 // history tells how the target stands to the accepted commit.
 func (r *Reconciler) history(ctx context.Context, target *bundle.Bundle, current *state.State) (diff.History, error) {
 	accepted := current.Accepted
-	if r.source == nil || target.Commit == "" || accepted == nil || accepted.Commit == "" || accepted.Commit == target.Commit {
+	if r.source == nil || target.Commit == "" || accepted == nil || accepted.Commit == "" ||
+		accepted.Commit == target.Commit {
 		return diff.Descendant, nil
 	}
 	// A no means walking the whole history, so the question whose answer is mostly a quick yes comes first.
@@ -120,12 +123,16 @@ func secretsOf(cluster *spec.Cluster) (map[string]string, error) {
 	secrets := map[string]string{}
 	var missing []string
 	for _, name := range cluster.SecretNames() {
-		if secrets[name] = os.Getenv(name); secrets[name] == "" {
+		secrets[name] = os.Getenv(name)
+		if secrets[name] == "" {
 			missing = append(missing, name)
 		}
 	}
 	if len(missing) > 0 {
-		return secrets, &bundle.InvalidError{Err: fmt.Errorf("the cluster file reads %s, which Keelson's environment lacks; set it, or take it out of the file", strings.Join(missing, ", "))}
+		return secrets, &bundle.InvalidError{
+			Err: fmt.Errorf("the cluster file reads %s, which Keelson's environment lacks; set it, "+
+				"or take it out of the file", strings.Join(missing, ", ")),
+		}
 	}
 	return secrets, nil
 }
@@ -137,7 +144,8 @@ func (r *Reconciler) usable(cluster *spec.Cluster) error {
 	for _, hook := range cluster.Hooks {
 		if isLocal(hook) && !r.options.AllowLocalHooks {
 			return &bundle.InvalidError{Err: fmt.Errorf(
-				"the hook %q has where: local, which lets a commit run programs beside Keelson and its keys; start Keelson with --allow-local-hooks, or take the hook out", hook.Name)}
+				"the hook %q has where: local, which lets a commit run programs beside Keelson and its keys; "+
+					"start Keelson with --allow-local-hooks, or take the hook out", hook.Name)}
 		}
 	}
 	_, err := secretsOf(cluster)

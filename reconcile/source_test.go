@@ -14,7 +14,9 @@ import (
 
 func TestANewCommitIsFoundFreshWithoutReadingOldHistory(t *testing.T) {
 	s := newSite(t)
-	root, older, newer := s.Commit("1"), s.Commit("2"), s.Commit("3")
+	root := s.Commit("1")
+	older := s.Commit("2")
+	newer := s.Commit("3")
 	history := func(target, accepted string) diff.History {
 		current := &state.State{Accepted: &state.Revision{Commit: accepted}}
 		return expect.Must(expect.Must(New(s.options)).history(t.Context(), &bundle.Bundle{Commit: target}, current))

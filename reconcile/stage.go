@@ -32,13 +32,19 @@ func (r *Reconciler) Stage(ctx context.Context) (record state.Pass, err error) {
 	clock.begin(state.StagePlan)
 	plan := diff.Staging(in)
 	clock.begin(state.StageExecute)
-	record.Steps, err = fleet.Run(ctx, executor.Job{Steps: plan.Steps, Commit: in.Target.Commit, Progress: r.options.Observer.Step})
+	record.Steps, err = fleet.Run(ctx, executor.Job{
+		Steps: plan.Steps, Commit: in.Target.Commit, Progress: r.options.Observer.Step,
+	})
 	clock.ran(plan.Steps, record.Steps)
 	record.CriticalPath = clock.path()
-	record.Hosts, record.Outcome, record.Finished = plan.Hosts, state.Applied, time.Now().UTC()
+	record.Hosts = plan.Hosts
+	record.Outcome = state.Applied
+	record.Finished = time.Now().UTC()
 	for _, result := range record.Steps {
 		if result.Status != state.StepDone {
-			host := &record.Hosts[slices.IndexFunc(record.Hosts, func(host state.HostResult) bool { return host.Name == result.Host })]
+			host := &record.Hosts[slices.IndexFunc(record.Hosts, func(host state.HostResult) bool {
+				return host.Name == result.Host
+			})]
 			host.Result, host.Cause = state.HostFailed, result.Error
 		}
 	}

@@ -79,7 +79,8 @@ func waiting(current *state.State, inbox []state.Request, holder *state.Holder) 
 	}
 	for _, request := range inbox {
 		switch {
-		case request.Kind == state.RequestCancel, request.Kind == state.RequestChallenge, state.Cancels(inbox, request.ID):
+		case request.Kind == state.RequestCancel, request.Kind == state.RequestChallenge, state.Cancels(inbox,
+			request.ID):
 		// A command that still waited would have taken the lock itself.
 		case request.Destructive() && holder == nil:
 		case slices.ContainsFunc(listed, func(taken state.Request) bool { return taken.ID == request.ID }):

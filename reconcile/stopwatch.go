@@ -17,7 +17,8 @@ type stopwatch struct {
 
 // begin ends the stage before. The spans of the stage that executes are its steps, which ran adds.
 func (w *stopwatch) begin(stage state.Stage) {
-	if w.end(); stage == state.StageExecute {
+	w.end()
+	if stage == state.StageExecute {
 		return
 	}
 	w.spans, w.running = append(w.spans, state.Span{Stage: stage, Started: time.Now().UTC()}), true
@@ -60,7 +61,12 @@ func (w *stopwatch) ran(steps []*step.Step, results []state.StepResult) {
 			continue
 		}
 		if result := results[0]; !result.Started.IsZero() {
-			links[s] = &link{state.Span{Stage: state.StageExecute, Step: s.String(), Started: result.Started.UTC(), Seconds: result.Seconds}, links[s]}
+			links[s] = &link{
+				state.Span{
+					Stage: state.StageExecute, Step: s.String(), Started: result.Started.UTC(), Seconds: result.Seconds,
+				},
+				links[s],
+			}
 			last = lastToEnd(last, links[s])
 		}
 		results = results[1:]

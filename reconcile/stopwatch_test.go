@@ -29,7 +29,8 @@ func TestTheCriticalPathFollowsTheNeedThatEndedLast(t *testing.T) {
 	steps = append(steps, gate)
 	last := add("last", 4, 2, gate)
 	add("long", 0, 5)
-	steps, results = append(steps, &step.Step{Op: &op.Verify{}, Needs: []*step.Step{last}}), append(results, state.StepResult{Status: state.StepSkipped})
+	steps = append(steps, &step.Step{Op: &op.Verify{}, Needs: []*step.Step{last}})
+	results = append(results, state.StepResult{Status: state.StepSkipped})
 
 	var watch stopwatch
 	watch.ran(steps, results)

@@ -21,7 +21,8 @@ func lostError(what string, cause error) error {
 			return fmt.Errorf("%s cannot be read: %w", what, cause)
 		}
 	}
-	return fmt.Errorf("%w: %s cannot be read: %w; run `keelson state recover` to restore a backup or rebuild it from the hosts", state.ErrDamaged, what, cause)
+	return fmt.Errorf("%w: %s cannot be read: %w; run `keelson state recover` to restore a backup or rebuild it from "+
+		"the hosts", state.ErrDamaged, what, cause)
 }
 
 // accepted returns the accepted commit as it was stored, or nil if there is none.

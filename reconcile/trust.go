@@ -38,7 +38,9 @@ type HostKey struct {
 // TrustHosts fetches several keys at once, and records them if confirm accepts them all. It returns those that it
 // has recorded, also with an error: a machine that does not answer holds up no other.
 // Without names, confirm is called for a new bastion before the hosts behind it can be reached.
-func (r *Reconciler) TrustHosts(ctx context.Context, options TrustOptions, confirm func([]HostKey) error) ([]HostKey, error) {
+func (r *Reconciler) TrustHosts(
+	ctx context.Context, options TrustOptions, confirm func([]HostKey) error,
+) ([]HostKey, error) {
 	// This pool only reads the SSH config and known_hosts, so it needs no keys.
 	routes, err := ssh.NewPool(ssh.Options{KnownHostsFile: r.options.SSH.KnownHosts})
 	if err != nil {
@@ -100,14 +102,18 @@ func (t *trusting) find(entries []spec.Host, names []string) (found []spec.Host,
 		targets = append(targets, targetOf(entry))
 	}
 	for _, name := range names {
-		if i := slices.IndexFunc(entries, func(entry spec.Host) bool { return entry.Name == name || entry.Address == name }); i >= 0 {
+		i := slices.IndexFunc(entries, func(entry spec.Host) bool {
+			return entry.Name == name || entry.Address == name
+		})
+		if i >= 0 {
 			found = append(found, entries[i])
 			found[len(found)-1].Name = name
 			continue
 		}
 		bastion, err := t.routes.Bastion(targets, name)
 		if errors.Is(err, ssh.ErrNoBastion) {
-			err = fmt.Errorf("neither the commit nor the state has a host with the name or address %s, and %w; name an uncommitted cluster file with --file", name, err)
+			err = fmt.Errorf("neither the commit nor the state has a host with the name or address %s, and %w; "+
+				"name an uncommitted cluster file with --file", name, err)
 		}
 		if err != nil {
 			return nil, err

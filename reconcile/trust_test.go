@@ -26,10 +26,12 @@ func TestTrustTakesAllNewHostsOfAFile(t *testing.T) {
 			address = hangUp(t)
 		}
 		_, port, _ := net.SplitHostPort(address)
-		text += fmt.Sprintf("- {name: %s, address: 127.0.0.1, internalAddress: 198.51.100.%d, ssh: {port: %s}, roles: [etcd, controlplane]}\n", name, i+1, port)
+		text += fmt.Sprintf("- {name: %s, address: 127.0.0.1, internalAddress: 198.51.100.%d, ssh: {port: %s}, "+
+			"roles: [etcd, controlplane]}\n", name, i+1, port)
 		lines[name] = knownhosts.Line([]string{address}, key) + "\n"
 	}
-	old := strings.Fields(lines["changed"])[0] + " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43) + "\n"
+	old := strings.Fields(lines["changed"])[0] + " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" +
+		strings.Repeat("A", 43) + "\n"
 	file, hosts := filepath.Join(directory, "draft.yaml"), filepath.Join(directory, "hosts")
 	wantError(t, errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(hosts, []byte(old), 0o600)), "")
 	s.options.SSH.KnownHosts = hosts
@@ -70,7 +72,8 @@ func TestTrustBeginsWithANewBastion(t *testing.T) {
 	// Only the second round, for the hosts behind it, logs in there.
 	wantError(t, err, "cp-1: bastion 127.0.0.1: SSH login refused")
 	expect.Same(t, 1, len(trusted))
-	expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
+	expect.Same(t, knownhosts.Line([]string{address}, key)+"\n",
+		string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 }
 
 func hangUp(t *testing.T) (address string) {
@@ -93,7 +96,9 @@ func TestTrustTakesABastion(t *testing.T) {
 	s := newSite(t)
 	address, key := showKey(t)
 	s.Commit(strings.Replace(sitetest.File, "name: prod,", "name: prod, ssh: {bastion: 'me@"+address+"'},", 1))
-	for name, complaint := range map[string]string{"me@" + address: "", address: "", "127.0.0.1": "", "other": "no such bastion"} {
+	for name, complaint := range map[string]string{
+		"me@" + address: "", address: "", "127.0.0.1": "", "other": "no such bastion",
+	} {
 		s.options.SSH.KnownHosts = filepath.Join(t.TempDir(), "hosts")
 		r := expect.Must(New(s.options))
 		_, err := r.TrustHosts(t.Context(), TrustOptions{Hosts: []string{name}}, func(keys []HostKey) error {
@@ -103,7 +108,8 @@ func TestTrustTakesABastion(t *testing.T) {
 		wantError(t, err, complaint)
 		r.Close()
 		if complaint == "" {
-			expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
+			expect.Same(t, knownhosts.Line([]string{address}, key)+"\n",
+				string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 		}
 	}
 }
@@ -118,6 +124,7 @@ func TestBothRepositoriesAcceptNewHostKeys(t *testing.T) {
 	} {
 		s.options.SSH = SSHOptions{KnownHosts: filepath.Join(t.TempDir(), "hosts"), AcceptNewHostKeys: true}
 		wantError(t, read(expect.Must(New(s.options))), "refused the login as git")
-		expect.Same(t, knownhosts.Line([]string{address}, key)+"\n", string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
+		expect.Same(t, knownhosts.Line([]string{address}, key)+"\n",
+			string(expect.Must(os.ReadFile(s.options.SSH.KnownHosts))))
 	}
 }

@@ -19,7 +19,8 @@ func (p *pass) keepToRequest() {
 	}
 	p.record.Hosts = slices.DeleteFunc(p.record.Hosts, func(host state.HostResult) bool { return !named(host.Name) })
 	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool {
-		ownWork := request.Kind != state.RequestReboot || strings.Contains(held.Work, "reboot") || held.Work == "uncordon"
+		ownWork := request.Kind != state.RequestReboot || strings.Contains(held.Work, "reboot") ||
+			held.Work == "uncordon"
 		copies := held.Work == uploadWork || held.Work == collectWork
 		return !named(held.Host) || copies || held.Kind == string(diff.Deferred) && !ownWork
 	})
@@ -30,11 +31,15 @@ func (p *pass) leftUndone(current *state.State) bool {
 	if p.asked.sole == nil {
 		return false
 	}
-	return slices.ContainsFunc(current.Unfinished(), func(request state.Request) bool { return request.ID == p.asked.sole.ID })
+	return slices.ContainsFunc(current.Unfinished(), func(request state.Request) bool {
+		return request.ID == p.asked.sole.ID
+	})
 }
 
 // suspended reports whether a person's hold has kept new certificates from a host.
 func (p *pass) suspended() bool {
 	return p.asked.scope() == state.RequestRotate &&
-		slices.ContainsFunc(p.record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Suspended) })
+		slices.ContainsFunc(p.record.Held, func(held state.HeldWork) bool {
+			return held.Kind == string(diff.Suspended)
+		})
 }

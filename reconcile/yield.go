@@ -16,7 +16,8 @@ func (p *pass) watchHead(ctx context.Context) (yield <-chan struct{}, end func()
 	closing, moved := make(chan struct{}), false
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		if moved = p.awaitOtherContent(ctx); moved {
+		moved = p.awaitOtherContent(ctx)
+		if moved {
 			close(closing)
 		}
 	})

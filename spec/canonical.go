@@ -125,6 +125,7 @@ type packageList struct {
 
 func (p *Packages) lists() []packageList {
 	return []packageList{
-		{"all", &p.All}, {"loadbalancer", &p.LoadBalancer}, {"etcd", &p.Etcd}, {"controlplane", &p.ControlPlane}, {"worker", &p.Worker},
+		{"all", &p.All}, {"loadbalancer", &p.LoadBalancer}, {"etcd", &p.Etcd}, {"controlplane", &p.ControlPlane},
+		{"worker", &p.Worker},
 	}
 }

@@ -16,7 +16,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// The kernel ends a reader that passes either cap. Processor time, unlike the clock's, does not depend on the machine's load.
+// The kernel ends a reader that passes either cap. Processor time, unlike the clock's, does not depend on the machine's
+// load.
 const (
 	memoryCap     = 768 << 20
 	cpuSecondsCap = 20
@@ -44,7 +45,8 @@ func TestLimitsHoldUnderACapOnMemoryAndTime(t *testing.T) {
 		}
 	}
 	refusedUnderCap(t, "eggo", eggoBase+"username: "+strings.Repeat("a", 1<<20), "limit of 8 KiB")
-	refusedUnderCap(t, "eggo", eggoBase+"install: {etcd: [&a {type: shell, schedule: prejoin, name: '"+strings.Repeat("a,", 4000)+"'}"+strings.Repeat(", *a", 4000)+"]}", "limit of 10000")
+	refusedUnderCap(t, "eggo", eggoBase+"install: {etcd: [&a {type: shell, schedule: prejoin, name: '"+
+		strings.Repeat("a,", 4000)+"'}"+strings.Repeat(", *a", 4000)+"]}", "limit of 10000")
 	// This is the most that can be built before the count is known. All three readers share that part.
 	refusedUnderCap(t, "cluster", "["+strings.Repeat("a: b,", 999_000)+"]", "limit of 1000000 values")
 }
@@ -54,7 +56,8 @@ func refusedUnderCap(t *testing.T, reader, text, want string) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestLimitsHoldUnderACapOnMemoryAndTime$")
 	// Each thread's stack counts towards the cap.
 	child.Env, child.Stdin = append(os.Environ(), cappedReader+"="+reader, "GOMAXPROCS=2"), strings.NewReader(text)
-	if output, err := child.CombinedOutput(); err != nil || !strings.Contains(string(output), want) || len(output) > 400 {
+	output, err := child.CombinedOutput()
+	if err != nil || !strings.Contains(string(output), want) || len(output) > 400 {
 		t.Errorf("want one short refusal with %q, got %v:\n%.1000s", want, err, output)
 	}
 }

@@ -70,13 +70,15 @@ func (r *report) checkCluster(c *Cluster) {
 
 func (r *report) checkVersion(at keyPath, version Version, product string, major, minor int) {
 	if r.given(at) && (version.Major != major || version.Minor < minor) {
-		r.add(at, fmt.Sprintf("%s %s is not supported", product, version), fmt.Sprintf("use %d.%d.0 or a later %d.x release", major, minor, major))
+		r.add(at, fmt.Sprintf("%s %s is not supported", product, version),
+			fmt.Sprintf("use %d.%d.0 or a later %d.x release", major, minor, major))
 	}
 }
 
 func (r *report) checkImage(at keyPath, image string) {
 	if _, err := reference.ParseNormalizedNamed(image); err != nil {
-		r.add(at, quote(image)+" is not an image reference", "write REGISTRY/NAME:TAG or REGISTRY/NAME@sha256:DIGEST, with the name in lower case")
+		r.add(at, quote(image)+" is not an image reference",
+			"write REGISTRY/NAME:TAG or REGISTRY/NAME@sha256:DIGEST, with the name in lower case")
 	}
 }
 
@@ -84,7 +86,8 @@ func (r *report) checkImage(at keyPath, image string) {
 func (r *report) checkLine(at keyPath, text string) bool {
 	breaks := func(char rune) bool { return unicode.In(char, unicode.Cc, unicode.Zl, unicode.Zp) }
 	if strings.ContainsFunc(text, breaks) {
-		r.add(at, "this holds a newline or another control character", "keep it on one line; a folded block needs >- in place of >")
+		r.add(at, "this holds a newline or another control character",
+			"keep it on one line; a folded block needs >- in place of >")
 		return false
 	}
 	return true
@@ -93,7 +96,8 @@ func (r *report) checkLine(at keyPath, text string) bool {
 // checkSecretName never shows the name, in case it is the secret itself.
 func (r *report) checkSecretName(at keyPath, name string) {
 	if !variableName.MatchString(name) || !strings.HasPrefix(name, SecretPrefix) || name == SecretPrefix {
-		r.add(at, "only variables named "+SecretPrefix+"… can be read", "give the variable's name, such as "+SecretPrefix+"TOKEN, in letters, digits and _")
+		r.add(at, "only variables named "+SecretPrefix+"… can be read",
+			"give the variable's name, such as "+SecretPrefix+"TOKEN, in letters, digits and _")
 	}
 }
 
@@ -109,7 +113,8 @@ func (r *report) checkEither(at keyPath, first, second string) {
 
 func (r *report) checkSnapshots(at keyPath, s Snapshots) {
 	if !calendarText.MatchString(s.Schedule) || isCron(s.Schedule) {
-		r.add(at.key("schedule"), quote(s.Schedule)+" is not a systemd calendar expression", `write one such as daily or "*-*-* 00/6:00:00"; cron lines do not work`)
+		r.add(at.key("schedule"), quote(s.Schedule)+" is not a systemd calendar expression",
+			`write one such as daily or "*-*-* 00/6:00:00"; cron lines do not work`)
 	}
 	if s.Keep < 1 {
 		r.add(at.key("keep"), "no snapshot would be kept", "use 1 or more")
@@ -126,7 +131,8 @@ func isCron(schedule string) bool {
 
 func (r *report) checkS3(at keyPath, s S3) {
 	switch endpoint, err := url.Parse(s.Endpoint); {
-	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || !isHostName(strings.ToLower(endpoint.Hostname())):
+	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") ||
+		!isHostName(strings.ToLower(endpoint.Hostname())):
 		r.add(at.key("endpoint"), "this is not an http or https URL", "write one such as https://s3.example.com")
 	case endpoint.User != nil:
 		r.add(at.key("endpoint"), "the URL holds credentials", "remove them, and use accessKey and secretKey")
@@ -134,9 +140,11 @@ func (r *report) checkS3(at keyPath, s S3) {
 		r.add(at.key("endpoint"), "the URL goes on after the host and port", "move the rest to bucket and prefix")
 	}
 	if !bucketName.MatchString(s.Bucket) || strings.Contains(s.Bucket, "..") {
-		r.add(at.key("bucket"), quote(s.Bucket)+" is not a bucket name", "use 3 to 63 lower-case letters, digits, dots and dashes")
+		r.add(at.key("bucket"), quote(s.Bucket)+" is not a bucket name",
+			"use 3 to 63 lower-case letters, digits, dots and dashes")
 	}
-	if r.checkLine(at.key("prefix"), s.Prefix) && (strings.HasPrefix(s.Prefix, "/") || slices.Contains(strings.Split(s.Prefix, "/"), "..")) {
+	if r.checkLine(at.key("prefix"), s.Prefix) &&
+		(strings.HasPrefix(s.Prefix, "/") || slices.Contains(strings.Split(s.Prefix, "/"), "..")) {
 		r.add(at.key("prefix"), quote(s.Prefix)+" starts with / or holds ..", "write a prefix such as clusters/prod")
 	}
 	if s.Region != "" && !regionName.MatchString(s.Region) {
@@ -155,7 +163,8 @@ func (r *report) checkPackages(packages *Packages) {
 			}
 			for _, name := range sortedSet([]string{entry.Debian, entry.RHEL}) {
 				if !packageName.MatchString(name) {
-					r.add(at, quote(name)+" is not a package name", "give one name an item, in letters, digits and + . _ : ~ = -, with no dash at either end")
+					r.add(at, quote(name)+" is not a package name",
+						"give one name an item, in letters, digits and + . _ : ~ = -, with no dash at either end")
 				}
 			}
 		}

@@ -29,7 +29,9 @@ func (r *report) checkHooks(hooks []Hook) {
 }
 
 func (r *report) checkHookVariable(at keyPath, name string, value Value) {
-	provided := []string{"KEELSON_CLUSTER", "KEELSON_HOST", "KEELSON_ADDRESS", "KEELSON_ROLES", "KEELSON_EVENT", "KEELSON_COMMIT"}
+	provided := []string{
+		"KEELSON_CLUSTER", "KEELSON_HOST", "KEELSON_ADDRESS", "KEELSON_ROLES", "KEELSON_EVENT", "KEELSON_COMMIT",
+	}
 	switch {
 	case !variableName.MatchString(name):
 		r.add(at, "this is not a variable name", "use letters, digits and _, with no digit first")

@@ -28,20 +28,27 @@ var (
 )
 
 func (r *report) checkHosts(c *Cluster) {
-	hostNames, logins, internal := firstUses{}, firstUses{}, firstUses{}
+	hostNames := firstUses{}
+	logins := firstUses{}
+	internal := firstUses{}
 	for i, host := range c.Hosts {
 		at := keyPath("hosts").index(i)
 		if len(host.Name) > maxHostName || len(validation.IsDNS1123Subdomain(host.Name)) > 0 {
-			r.add(at.key("name"), quote(host.Name)+" is not a valid Node name", "use at most 63 letters, digits, dashes and dots, with a letter or digit at each end")
+			r.add(at.key("name"), quote(host.Name)+" is not a valid Node name",
+				"use at most 63 letters, digits, dashes and dots, with a letter or digit at each end")
 		} else {
-			hostNames.claim(r, at.key("name"), host.Name, "the name "+quote(host.Name), "give each host its own name; letter case makes no difference")
+			hostNames.claim(r, at.key("name"), host.Name, "the name "+quote(host.Name),
+				"give each host its own name; letter case makes no difference")
 		}
 		if r.checkAddress(at, host) {
-			login := net.JoinHostPort(strings.TrimSuffix(strings.ToLower(host.Address), "."), strconv.Itoa(cmp.Or(host.SSH.Port, 22)))
+			login := net.JoinHostPort(strings.TrimSuffix(strings.ToLower(host.Address), "."),
+				strconv.Itoa(cmp.Or(host.SSH.Port, 22)))
 			const remedy = "list each machine once, with all its roles"
 			unique := logins.claim(r, at.key("address"), login, "the address "+login, remedy)
-			if address := host.InternalAddress; r.checkInternalAddress(at, host) && (unique || r.given(at.key("internalAddress"))) {
-				internal.claim(r, r.internalAddressKey(at), address.String(), "the internal address "+address.String(), remedy+", and give each its own internalAddress")
+			address := host.InternalAddress
+			if r.checkInternalAddress(at, host) && (unique || r.given(at.key("internalAddress"))) {
+				internal.claim(r, r.internalAddressKey(at), address.String(), "the internal address "+address.String(),
+					remedy+", and give each its own internalAddress")
 			}
 		}
 		r.checkSSH(at.key("ssh"), host.SSH)
@@ -67,7 +74,8 @@ func (r *report) checkRolesHeld(c *Cluster) {
 	holders := c.roleCounts()
 	for _, role := range []Role{RoleEtcd, RoleControlPlane} {
 		if holders[role] == 0 {
-			r.add("hosts", "no host has the "+string(role)+" role", "give it to one host, or to three for high availability")
+			r.add("hosts", "no host has the "+string(role)+" role",
+				"give it to one host, or to three for high availability")
 		}
 	}
 }
@@ -86,9 +94,11 @@ func (r *report) checkAddress(at keyPath, host Host) bool {
 	case strings.Contains(host.Address, "@"):
 		r.add(at.key("address"), "the address holds a user", "move the user to ssh.user")
 	case strings.Count(host.Address, ":") == 1 || strings.Contains(host.Address, "]"):
-		r.add(at.key("address"), quote(host.Address)+" is more than a name or an IP address", "write it without brackets or a scheme, and move the port to ssh.port")
+		r.add(at.key("address"), quote(host.Address)+" is more than a name or an IP address",
+			"write it without brackets or a scheme, and move the port to ssh.port")
 	default:
-		r.add(at.key("address"), quote(host.Address)+" is neither a host's name nor its IP address", "write one such as node-1.example.com or 198.51.100.11, without leading zeros")
+		r.add(at.key("address"), quote(host.Address)+" is neither a host's name nor its IP address",
+			"write one such as node-1.example.com or 198.51.100.11, without leading zeros")
 	}
 	return false
 }
@@ -103,7 +113,8 @@ func (r *report) checkInternalAddress(at keyPath, host Host) bool {
 	case !address.Is4():
 		r.add(key, "the cluster network is IPv4 only", remedy)
 	case !address.IsGlobalUnicast():
-		r.add(key, fmt.Sprintf("other hosts cannot reach %s: it is a loopback, link-local, multicast, broadcast or unspecified address", address), remedy)
+		r.add(key, fmt.Sprintf("other hosts cannot reach %s: it is a loopback, link-local, multicast, "+
+			"broadcast or unspecified address", address), remedy)
 	default:
 		return true
 	}
@@ -116,8 +127,11 @@ func (r *report) checkSSH(at keyPath, ssh SSH) {
 		r.add(at.key("user"), "this is not a user name", "use letters, digits and . _ - @, with no dash first")
 	}
 	r.checkPort(at.key("port"), ssh.Port)
-	if r.given(at.key("bastion")) && slices.ContainsFunc(strings.Split(ssh.Bastion, ","), func(hop string) bool { return !isHop(hop) }) {
-		r.add(at.key("bastion"), "this is not a jump host", "write [USER@]HOST[:PORT], or several with commas and no spaces")
+	if r.given(at.key("bastion")) && slices.ContainsFunc(strings.Split(ssh.Bastion, ","), func(hop string) bool {
+		return !isHop(hop)
+	}) {
+		r.add(at.key("bastion"), "this is not a jump host",
+			"write [USER@]HOST[:PORT], or several with commas and no spaces")
 	}
 }
 
@@ -141,7 +155,8 @@ func (r *report) checkNodeSettings(at keyPath, host Host) {
 		counts := []int{len(host.Labels), len(host.Annotations), len(host.Taints)}
 		for i, key := range []string{"labels", "annotations", "taints"} {
 			if counts[i] > 0 {
-				r.add(at.key(key), "a host that is only a load balancer is no Node, and has no "+key, "remove them, or give the host another role")
+				r.add(at.key(key), "a host that is only a load balancer is no Node, and has no "+key,
+					"remove them, or give the host another role")
 			}
 		}
 	}
@@ -173,7 +188,9 @@ func (r *report) checkNodeKey(at keyPath, key string) {
 	prefix, _, prefixed := strings.Cut(key, "/")
 	switch {
 	case len(validation.IsQualifiedName(key)) > 0:
-		r.add(at, quote(key)+" is not a key that Kubernetes accepts", "write NAME or example.com/NAME, where NAME is at most 63 letters, digits and - _ . with a letter or digit at each end")
+		r.add(at, quote(key)+" is not a key that Kubernetes accepts",
+			"write NAME or example.com/NAME, where NAME is at most 63 letters, digits and - _ . "+
+				"with a letter or digit at each end")
 	case prefixed && strings.HasSuffix("."+prefix, ".keelson.dev"):
 		r.add(at, "keys under keelson.dev/ are reserved", "use a prefix of your own")
 	}
@@ -181,6 +198,7 @@ func (r *report) checkNodeKey(at keyPath, key string) {
 
 func (r *report) checkLabelValue(at keyPath, value string) {
 	if len(validation.IsValidLabelValue(value)) > 0 {
-		r.add(at, quote(value)+" is not a value that Kubernetes accepts", "use at most 63 letters, digits and - _ . with a letter or digit at each end; free text fits an annotation")
+		r.add(at, quote(value)+" is not a value that Kubernetes accepts",
+			"use at most 63 letters, digits and - _ . with a letter or digit at each end; free text fits an annotation")
 	}
 }

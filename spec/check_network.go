@@ -38,18 +38,22 @@ func (r *report) checkPort(at keyPath, port int) {
 func (r *report) checkAPI(c *Cluster) {
 	const problem = " is neither a DNS name nor an IP address"
 	if endpoint := c.API.Endpoint; endpoint != "" && !isHostName(endpoint) {
-		r.add("api.endpoint", quote(endpoint)+problem, "write one such as k8s.example.com, without https://, and put the port in api.port")
+		r.add("api.endpoint", quote(endpoint)+problem,
+			"write one such as k8s.example.com, without https://, and put the port in api.port")
 	}
 	for i, name := range c.API.ExtraNames {
 		if !isHostName(name) && !isDNSName(strings.TrimPrefix(name, "*.")) {
-			r.add(keyPath("api.extraNames").index(i), quote(name)+problem, "write one such as k8s.example.com, without https:// or a port")
+			r.add(keyPath("api.extraNames").index(i), quote(name)+problem,
+				"write one such as k8s.example.com, without https:// or a port")
 		}
 	}
 	r.checkPort("api.port", c.API.Port)
 	for _, host := range c.Hosts {
 		if listener := listenerOn(host, c.API.Port); listener != "" && host.Has(RoleLoadBalancer) {
-			r.add("api.port", fmt.Sprintf("the load balancer on %s cannot have port %d, where %s listens", quote(host.Name), c.API.Port, listener),
-				fmt.Sprintf("use another port such as %d, or move the loadbalancer role to a host of its own", sharedHostAPIPort))
+			r.add("api.port", fmt.Sprintf("the load balancer on %s cannot have port %d, where %s listens",
+				quote(host.Name), c.API.Port, listener),
+				fmt.Sprintf("use another port such as %d, or move the loadbalancer role to a host of its own",
+					sharedHostAPIPort))
 			return
 		}
 	}
@@ -83,7 +87,8 @@ func (r *report) checkNetwork(c *Cluster) {
 	if servicesOK {
 		r.checkHostsOutside(serviceKey, services, c.Hosts)
 		if services.Bits() < widestServiceRange || services.Bits() > narrowestServiceRange {
-			r.add(serviceKey, fmt.Sprintf("a Service CIDR cannot be a /%d", services.Bits()), fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
+			r.add(serviceKey, fmt.Sprintf("a Service CIDR cannot be a /%d", services.Bits()),
+				fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
 		}
 	}
 	if podsOK && servicesOK && pods.Overlaps(services) {
@@ -94,7 +99,8 @@ func (r *report) checkNetwork(c *Cluster) {
 		r.add(at, fmt.Sprintf("the pod CIDR %s overlaps the Service CIDR %s", pods, services), "move one of them")
 	}
 	if !isDNSName(c.Network.DNSDomain) {
-		r.add("network.dnsDomain", quote(c.Network.DNSDomain)+" is not a DNS name", "write one such as cluster.local, with no dot at the end")
+		r.add("network.dnsDomain", quote(c.Network.DNSDomain)+" is not a DNS name",
+			"write one such as cluster.local, with no dot at the end")
 	}
 }
 
@@ -107,7 +113,8 @@ func (r *report) checkRange(at keyPath, prefix netip.Prefix) bool {
 	case prefix != prefix.Masked():
 		r.add(at, prefix.String()+" does not start at the range's first address", "write "+prefix.Masked().String())
 	case slices.ContainsFunc([]string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"}, special):
-		r.add(at, prefix.String()+" holds unspecified, loopback, link-local or multicast addresses", "use a private range, such as a part of 10.0.0.0/8")
+		r.add(at, prefix.String()+" holds unspecified, loopback, link-local or multicast addresses",
+			"use a private range, such as a part of 10.0.0.0/8")
 	default:
 		return true
 	}
@@ -130,14 +137,17 @@ func (r *report) checkPodCapacity(at keyPath, pods netip.Prefix, hosts []Host) {
 	if !r.given(at) {
 		at = "hosts"
 	}
-	r.add(at, fmt.Sprintf("the pod CIDR %s holds %d Nodes at a /%d each, and the file has %d", pods, room, NodePrefixBits, nodes),
-		fmt.Sprintf("set network.podCIDR to a /%d or wider before the cluster is created", NodePrefixBits-bits.Len(uint(nodes-1))))
+	r.add(at, fmt.Sprintf("the pod CIDR %s holds %d Nodes at a /%d each, and the file has %d",
+		pods, room, NodePrefixBits, nodes),
+		fmt.Sprintf("set network.podCIDR to a /%d or wider before the cluster is created",
+			NodePrefixBits-bits.Len(uint(nodes-1))))
 }
 
 func (r *report) checkHostsOutside(rangeKey keyPath, prefix netip.Prefix, hosts []Host) {
 	for i, host := range hosts {
 		if prefix.Contains(host.InternalAddress) {
-			r.add(r.internalAddressKey(keyPath("hosts").index(i)), fmt.Sprintf("%s lies inside %s, %s", host.InternalAddress, rangeKey, prefix),
+			r.add(r.internalAddressKey(keyPath("hosts").index(i)),
+				fmt.Sprintf("%s lies inside %s, %s", host.InternalAddress, rangeKey, prefix),
 				"set "+string(rangeKey)+" to a range that no host uses")
 		}
 	}

@@ -66,7 +66,10 @@ func (r *report) checkFilePath(at keyPath, name string, dirs DataDirs) {
 		r.add(at, "Keelson writes its own file here", remedy)
 		return
 	}
-	closed := []string{"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/usr/local/lib/systemd/system", "/proc", "/sys", "/dev"}
+	closed := []string{
+		"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/usr/local/lib/systemd/system",
+		"/proc", "/sys", "/dev",
+	}
 	if !isSystemDirectory(dirs.Etcd) {
 		closed = append(closed, dirs.Etcd)
 	}
@@ -85,7 +88,10 @@ func (r *report) checkFilePath(at keyPath, name string, dirs DataDirs) {
 // isSystemDirectory reports whether others keep files in the directory, which
 // cleanup would take, or whether it is emptied at boot.
 func isSystemDirectory(name string) bool {
-	shared := []string{"/", "/home", "/media", "/mnt", "/opt", "/root", "/srv", "/var", "/var/cache", "/var/lib", "/var/local", "/var/opt", "/var/spool"}
+	shared := []string{
+		"/", "/home", "/media", "/mnt", "/opt", "/root", "/srv", "/var", "/var/cache", "/var/lib", "/var/local",
+		"/var/opt", "/var/spool",
+	}
 	closed := []string{
 		"/bin", "/boot", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/proc", "/run", "/sbin", "/sys", "/tmp", "/usr",
 		"/opt/cni", "/opt/keelson", "/var/lib/apt", "/var/lib/cni", "/var/lib/dpkg", "/var/lib/keelson", "/var/lib/rpm",
@@ -98,14 +104,18 @@ func isSystemDirectory(name string) bool {
 func (r *report) checkDataDirs(dirs DataDirs) {
 	type dataDir struct{ key, path string }
 	var sound []dataDir
-	for _, dir := range []dataDir{{"etcd", dirs.Etcd}, {"kubelet", dirs.Kubelet}, {"containerd", cmp.Or(dirs.Containerd, "/var/lib/containerd")}} {
+	for _, dir := range []dataDir{
+		{"etcd", dirs.Etcd}, {"kubelet", dirs.Kubelet}, {"containerd", cmp.Or(dirs.Containerd, "/var/lib/containerd")},
+	} {
 		at := keyPath("dataDirs").key(dir.key)
 		switch {
 		case !r.checkHostPath(at, dir.path):
 		case !safePath.MatchString(dir.path):
-			r.add(at, quote(dir.path)+" holds characters that are not safe in a data directory's name", "use letters, digits and . _ - /")
+			r.add(at, quote(dir.path)+" holds characters that are not safe in a data directory's name",
+				"use letters, digits and . _ - /")
 		case isSystemDirectory(dir.path):
-			r.add(at, quote(dir.path)+" is a system directory, or lies in one", "give it a directory of its own, such as /data/"+dir.key)
+			r.add(at, quote(dir.path)+" is a system directory, or lies in one",
+				"give it a directory of its own, such as /data/"+dir.key)
 		default:
 			for _, other := range sound {
 				if !within(dir.path, other.path) && !within(other.path, dir.path) {
@@ -114,7 +124,8 @@ func (r *report) checkDataDirs(dirs DataDirs) {
 				if !r.given(at) {
 					at = keyPath("dataDirs").key(other.key)
 				}
-				r.add(at, "the directories of "+other.key+" and "+dir.key+" are the same, or one lies in the other", "put them side by side")
+				r.add(at, "the directories of "+other.key+" and "+dir.key+" are the same, or one lies in the other",
+					"put them side by side")
 			}
 			sound = append(sound, dir)
 		}

@@ -59,7 +59,8 @@ type Cluster struct {
 	Proxy *Proxy `json:"proxy,omitempty"`
 	// Mirrors, CAs and logins for image registries.
 	Registries []Registry `json:"registries,omitempty"`
-	// Any one-line name for the hosts' system image. The first only records; a change reimages them with the `reimage` hook.
+	// Any one-line name for the hosts' system image. The first only records; a change reimages them with the `reimage`
+	// hook.
 	Image string `json:"image,omitempty"`
 	// System packages to install, by role.
 	Packages Packages `json:"packages,omitzero"`
@@ -97,8 +98,8 @@ func (e Etcd) Scheduled() bool {
 
 // Snapshots schedules snapshots on the etcd hosts.
 type Snapshots struct {
-	// Set `false` to take no snapshots on a timer. Those before a change and by hand go on, and so do their copies to S3.
-	// Default: `true`
+	// Set `false` to take no snapshots on a timer. Those before a change and by hand go on, and so do their copies to
+	// S3. Default: `true`
 	Enabled *bool `json:"enabled,omitempty"`
 	// A systemd calendar expression, in quotes if it starts with `*`. Cron lines are refused.
 	// Default: `*-*-* 00/6:00:00`
@@ -170,9 +171,8 @@ type Network struct {
 	// The domain of the Services' names. Fixed at creation.
 	// Default: `cluster.local`
 	DNSDomain string `json:"dnsDomain,omitempty"`
-	// `routed` is a bridge and one route for each Node, for hosts on one network segment. With `none`, bring a plugin as an
-	// add-on. Fixed at creation.
-	// Default: `routed`
+	// `routed` is a bridge and one route for each Node, for hosts on one network segment. With `none`, bring a plugin
+	// as an add-on. Fixed at creation. Default: `routed`
 	Plugin NetworkPlugin `json:"plugin,omitempty"`
 	// Set `false` where the plugin replaces kube-proxy.
 	// Default: `true`
@@ -278,9 +278,8 @@ type Addon struct {
 	Name string `json:"name,omitempty"`
 	// A manifest, a directory of manifests or a kustomization in the repository. URLs are refused.
 	Path string `json:"path"`
-	// Deletes objects that leave the commit. Namespaces, custom resource definitions and volume claims need approval first.
-	// With `false`, objects stay.
-	// Default: `true`
+	// Deletes objects that leave the commit. Namespaces, custom resource definitions and volume claims need approval
+	// first. With `false`, objects stay. Default: `true`
 	//
 	// It is never nil after Parse.
 	Prune *bool `json:"prune,omitempty"`

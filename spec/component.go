@@ -20,13 +20,13 @@ type Components map[ComponentName]Component
 
 // Component adjusts one component.
 type Component struct {
-	// Flags, with or without their dashes. A list gives the flag once for each item. A value is one line. A host's setting
-	// overrides by flag.
+	// Flags, with or without their dashes. A list gives the flag once for each item. A value is one line. A host's
+	// setting overrides by flag.
 	//
 	// Parse drops the dashes. Flags lays them over Keelson's own.
 	ExtraArgs map[string]ArgValues `json:"extraArgs,omitempty"`
-	// Merged into the configuration file of `kubelet`, `kube-proxy` or `kube-scheduler`. Maps merge, and lists replace. A
-	// host's setting overrides by key, at every depth.
+	// Merged into the configuration file of `kubelet`, `kube-proxy` or `kube-scheduler`. Maps merge, and lists replace.
+	// A host's setting overrides by key, at every depth.
 	Config map[string]json.RawMessage `json:"config,omitempty"`
 	// Files for the hosts that run the component, readable by root alone. A host's setting overrides by path.
 	Files []File `json:"files,omitempty"`

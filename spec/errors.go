@@ -46,7 +46,8 @@ func (e Errors) Error() string {
 type keyPath string
 
 func (p keyPath) key(name string) keyPath {
-	if name == "" || len(name) > 2*shownLength || strings.ContainsFunc(name, func(char rune) bool { return !unicode.IsPrint(char) }) {
+	if name == "" || len(name) > 2*shownLength ||
+		strings.ContainsFunc(name, func(char rune) bool { return !unicode.IsPrint(char) }) {
 		name = quote(name)
 	}
 	if p == "" {
@@ -140,7 +141,9 @@ func (r *report) err() error {
 	slices.SortStableFunc(r.errors, func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
 	if r.dropped > 0 {
 		last := r.errors[len(r.errors)-1].Line
-		return append(r.errors, Error{r.file, last, "", fmt.Sprintf("%d more problems are not shown", r.dropped), "fix these first"})
+		return append(r.errors, Error{
+			r.file, last, "", fmt.Sprintf("%d more problems are not shown", r.dropped), "fix these first",
+		})
 	}
 	return r.errors
 }

@@ -29,7 +29,8 @@ func (Day) choices() []string           { return names(days()...) }
 func (ComponentName) choices() []string { return names(componentNames()...) }
 
 func (Event) choices() []string {
-	return names(PreCreate, PostCreate, PreDestroy, PostDestroy, PreJoin, PostJoin, PreRemove, PostRemove, PreUpgrade, PostUpgrade, Reimage)
+	return names(PreCreate, PostCreate, PreDestroy, PostDestroy, PreJoin, PostJoin, PreRemove, PostRemove, PreUpgrade,
+		PostUpgrade, Reimage)
 }
 
 // shorthand is a struct that the file may give as one scalar, which then sets these keys.

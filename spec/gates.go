@@ -90,10 +90,12 @@ func (m *Maintenance) Next(now time.Time) (opens, closes time.Time) {
 
 func (r *report) checkMaintenance(at keyPath, m Maintenance) {
 	if _, err := time.LoadLocation(m.TimeZone); err != nil || m.TimeZone == "Local" {
-		r.add(at.key("timeZone"), quote(m.TimeZone)+" is not a time zone", "write an IANA name such as Europe/Berlin, or UTC")
+		r.add(at.key("timeZone"), quote(m.TimeZone)+" is not a time zone",
+			"write an IANA name such as Europe/Berlin, or UTC")
 	}
 	if len(m.Windows) == 0 {
-		r.add(at.key("windows"), "no window would ever open", `add one such as {days: [sat], start: "02:00", duration: 4h}, or delete maintenance`)
+		r.add(at.key("windows"), "no window would ever open",
+			`add one such as {days: [sat], start: "02:00", duration: 4h}, or delete maintenance`)
 	}
 	for i, window := range m.Windows {
 		if window.Duration.Duration > week {

@@ -22,7 +22,8 @@ type Hook struct {
 	// Default: `10m`; `30m` for `reimage`
 	Timeout Duration `json:"timeout,omitzero"`
 	// `fail` fails the step. `warn` goes on.
-	// Default: `warn` for `post-remove` and `post-destroy`, and for `pre-remove` and `pre-destroy` on a host that is out of reach; else `fail`
+	// Default: `warn` for `post-remove` and `post-destroy`, and for `pre-remove` and `pre-destroy` on a host that is
+	// out of reach; else `fail`
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 	// Variables, each text or `{fromEnv: NAME}`.
 	Env map[string]Value `json:"env,omitempty"`

@@ -31,7 +31,8 @@ func ImportRKE(name string, data []byte, options ImportOptions) (*Imported, erro
 	return importFile(importer.RKE(), name, data, options)
 }
 
-// ImportEggo converts eggo's deploy file, as ImportRKE does RKE's. That file has no Kubernetes version, so the options must.
+// ImportEggo converts eggo's deploy file, as ImportRKE does RKE's. That file has no Kubernetes version, so the options
+// must.
 func ImportEggo(name string, data []byte, options ImportOptions) (*Imported, error) {
 	return importFile(importer.Eggo(), name, data, options)
 }

@@ -9,7 +9,8 @@ import (
 
 func TestImportsReadFilesAsPeopleSaveThem(t *testing.T) {
 	// Whoever turns YAML into JSON has to keep these as text.
-	asText := strings.NewReplacer("spot: no", `spot: "no"`, "rack: 010", `rack: "010"`, "driver: 1.10", `driver: "1.10"`)
+	asText := strings.NewReplacer("spot: no", `spot: "no"`, "rack: 010", `rack: "010"`, "driver: 1.10",
+		`driver: "1.10"`)
 	for _, c := range []importCase{rke, eggo} {
 		clean := read(t, c.fixture)
 		for name, text := range savedForms(t, asText.Replace(clean)) {
@@ -31,12 +32,26 @@ func TestImportsReadSpellingsWithOneMeaning(t *testing.T) {
 		{rke, worker("role: [etcd, worker]"), worker("role: [WORKER, etcd, worker]")},
 		{rke, worker("role: worker, hostname_override: c"), worker("role: worker, hostname_override: ' C '")},
 		{rke, worker("role: worker, port: 2200"), worker("role: worker, port: '2200'")},
-		{rke, worker("role: worker, user: c"), "x-a: &a {role: worker, user: d, user: e}\n" + worker("<<: *a, user: c")},
-		{rke, worker("role: worker, taints: [{key: a, effect: NoSchedule}]"), worker("role: worker, taints: [{key: a, effect: noschedule}]")},
+		{
+			rke,
+			worker("role: worker, user: c"),
+			"x-a: &a {role: worker, user: d, user: e}\n" + worker("<<: *a, user: c"),
+		},
+		{
+			rke,
+			worker("role: worker, taints: [{key: a, effect: NoSchedule}]"),
+			worker("role: worker, taints: [{key: a, effect: noschedule}]"),
+		},
 		{rke, rkeBase + "services: {etcd: {snapshot: false}}", rkeBase + "services: {etcd: {snapshot: 'No'}}"},
 		{eggo, "cluster-id: c\n" + eggoBase, "cluster-id: C\nmasters: [{name: A, ip: 198.51.100.11, port: '22'}]"},
-		{eggo, eggoBase + "workers: [{name: a, ip: 198.51.100.11}]", "masters: &all [{name: a, ip: 198.51.100.11}]\nworkers: *all\netcds: *all"},
-		{eggo, eggoBase + "workers: [{name: b, ip: 198.51.100.2}]", "masters: [&a {name: a, ip: 198.51.100.11}]\nworkers: [{<<: *a, name: b, ip: 198.51.100.2}]"},
+		{
+			eggo, eggoBase + "workers: [{name: a, ip: 198.51.100.11}]",
+			"masters: &all [{name: a, ip: 198.51.100.11}]\nworkers: *all\netcds: *all",
+		},
+		{
+			eggo, eggoBase + "workers: [{name: b, ip: 198.51.100.2}]",
+			"masters: [&a {name: a, ip: 198.51.100.11}]\nworkers: [{<<: *a, name: b, ip: 198.51.100.2}]",
+		},
 		{eggo, eggoBase + "apiserver-cert-sans: {dnsnames: [a]}", eggoBase + "apiserver-cert-sans: {dnsnames: A}"},
 	} {
 		t.Run(c.text, func(t *testing.T) { expect.Same(t, c.format.cluster(t, c.clean), c.format.cluster(t, c.text)) })

@@ -89,33 +89,95 @@ func TestWhatAnImportMakesOfAKey(t *testing.T) {
 		format                 importCase
 		text, has, lacks, note string
 	}{
-		"RKE's ranges":           {rke, rkeBase, "podCIDR: 10.42.0.0/16\n  serviceCIDR: 10.43.0.0/16\n  plugin: none", "", "network.plugin"},
+		"RKE's ranges": {
+			rke, rkeBase, "podCIDR: 10.42.0.0/16\n  serviceCIDR: 10.43.0.0/16\n  plugin: none", "", "network.plugin",
+		},
 		"an address as the name": {rke, rkeBase, "{name: 198.51.100.11, address: 198.51.100.11,", "", "ingress"},
-		"IPv6 as the name":       {rke, rkeNodeWith("address: '2001:db8::1', internal_address: 198.51.100.1"), "name: 2001-db8-1", "", "nodes[0].address"},
-		"a long name":            {rke, rkeNodeWith("address: web." + strings.Repeat("long.", 12) + "example"), "name: web\n", "", "nodes[0].address"},
-		"an underscore":          {rke, rkeNodeWith("address: a, hostname_override: Web_1"), "name: web-1,", "", "nodes[0].hostname_override"},
-		"the image wins":         {rke, rkeBase + "system_images: {kubernetes: 'r.example.com:5000/hyperkube:v1.31.2-rancher2'}", "version: 1.31.2", "", "kubernetes_version"},
-		"the option wins":        {rke.with(newVersion), rkeBase + "system_images: {etcd: 'etcd:v3.5.9'}", "version: 1.34.3", "3.5.9", "kubernetes_version"},
-		"an old etcd":            {rke, rkeBase + "system_images: {etcd: 'etcd:v3.3.10'}", "", "3.3.10", "system_images.etcd"},
-		"no snapshots":           {rke, etcd("snapshot: false"), "enabled: false", "schedule", ""},
-		"disabled backups":       {rke, etcd("backup_config: {enabled: false, retention: 3}"), "enabled: false", "keep", ""},
-		"snapshots by age":       {rke, etcd("creation: 6h, retention: 24h"), "00/6:00:00\"\n    keep: 4", "", ""},
-		"daily at most":          {rke, etcd("backup_config: {interval_hours: 48}"), "schedule: daily", "", "services.etcd.backup_config.interval_hours"},
-		"repeated maps merge":    {rke, etcd("snapshot: false") + "\nservices: {kubelet: {cluster_domain: a.b}}", "dnsDomain: a.b", "schedule", "services"},
-		"the last value counts":  {rke, rkeBase + "cluster_name: a\ncluster_name: b", "name: b\n", "", "cluster_name"},
-		"a misspelt key":         {rke, rkeNodeWith("address: a, hostname_overide: b"), "name: a,", "", "nodes[0].hostname_overide"},
-		"a range off its start":  {rke, rkeBase + "services: {kube-api: {service_cluster_ip_range: 10.9.0.1/16}}", "10.9.0.0/16", "", ""},
-		"ranges that differ":     {rke, rkeBase + "services: {kube-controller: {service_cluster_ip_range: 10.9.0.0/16}}", "10.43.0.0/16", "10.9.", "services.kube-controller.service_cluster_ip_range"},
-		"a cgroup is no file":    {rke, rkeBase + "services: {kubelet: {extra_args: {kube-reserved-cgroup: /a.slice}}}", "cgroup: /a.slice", "", ""},
-		"a flag of two lines":    {rke, etcd(`extra_args: {a: "b\nc"}`), "", "extraArgs", "services.etcd.extra_args.a"},
-		"an IPv6 bastion":        {rke, rkeBase + "bastion_host: {address: '2001:db8::1', user: a}", `"a@[2001:db8::1]:22"`, "", ""},
-		"no DNS":                 {rke, rkeBase + "dns: {provider: none}", "dns: none", "", ""},
-		"eggo's defaults":        {eggo, eggoBase, "serviceCIDR: 10.32.0.0/16", "api:", "network.plugin"},
-		"etcd hosts of its own":  {eggo, eggoBase + "cluster-id: c\netcds: [{ip: 198.51.100.1}]", "[controlplane]}\n  - {name: c-etcd-0, address: 198.51.100.1, roles: [etcd]}", "", ""},
-		"a master as endpoint":   {eggo, eggoBase + "apiserver-endpoint: 198.51.100.11:6443", "", "api:", ""},
-		"a balancer of yours":    {eggo, eggoBase + "apiserver-endpoint: k8s.example.com:443", "endpoint: k8s.example.com\n  port: 443", "", ""},
-		"a port that is taken":   {eggo, eggoBase + "loadbalance: {ip: 198.51.100.11, bind-port: 6443}", "[loadbalancer, etcd, controlplane]", "6443", "loadbalance.bind-port"},
-		"a timeout in seconds":   {eggo, eggoBase + "install: {etcd: [{name: a.sh, type: shell, schedule: postjoin, timeout: 45}]}", "roles: [etcd], script: hooks/a.sh, timeout: 45s", "", "install.etcd[0].name"},
+		"IPv6 as the name": {
+			rke,
+			rkeNodeWith("address: '2001:db8::1', internal_address: 198.51.100.1"),
+			"name: 2001-db8-1",
+			"",
+			"nodes[0].address",
+		},
+		"a long name": {
+			rke,
+			rkeNodeWith("address: web." + strings.Repeat("long.", 12) + "example"),
+			"name: web\n",
+			"",
+			"nodes[0].address",
+		},
+		"an underscore": {
+			rke, rkeNodeWith("address: a, hostname_override: Web_1"), "name: web-1,", "", "nodes[0].hostname_override",
+		},
+		"the image wins": {
+			rke, rkeBase + "system_images: {kubernetes: 'r.example.com:5000/hyperkube:v1.31.2-rancher2'}",
+			"version: 1.31.2", "", "kubernetes_version",
+		},
+		"the option wins": {
+			rke.with(newVersion),
+			rkeBase + "system_images: {etcd: 'etcd:v3.5.9'}",
+			"version: 1.34.3",
+			"3.5.9",
+			"kubernetes_version",
+		},
+		"an old etcd": {
+			rke, rkeBase + "system_images: {etcd: 'etcd:v3.3.10'}", "", "3.3.10", "system_images.etcd",
+		},
+		"no snapshots": {rke, etcd("snapshot: false"), "enabled: false", "schedule", ""},
+		"disabled backups": {
+			rke, etcd("backup_config: {enabled: false, retention: 3}"), "enabled: false", "keep", "",
+		},
+		"snapshots by age": {rke, etcd("creation: 6h, retention: 24h"), "00/6:00:00\"\n    keep: 4", "", ""},
+		"daily at most": {
+			rke,
+			etcd("backup_config: {interval_hours: 48}"),
+			"schedule: daily",
+			"",
+			"services.etcd.backup_config.interval_hours",
+		},
+		"repeated maps merge": {
+			rke, etcd("snapshot: false") + "\nservices: {kubelet: {cluster_domain: a.b}}", "dnsDomain: a.b",
+			"schedule", "services",
+		},
+		"the last value counts": {rke, rkeBase + "cluster_name: a\ncluster_name: b", "name: b\n", "", "cluster_name"},
+		"a misspelt key": {
+			rke, rkeNodeWith("address: a, hostname_overide: b"), "name: a,", "", "nodes[0].hostname_overide",
+		},
+		"a range off its start": {
+			rke, rkeBase + "services: {kube-api: {service_cluster_ip_range: 10.9.0.1/16}}", "10.9.0.0/16", "", "",
+		},
+		"ranges that differ": {
+			rke, rkeBase + "services: {kube-controller: {service_cluster_ip_range: 10.9.0.0/16}}", "10.43.0.0/16",
+			"10.9.", "services.kube-controller.service_cluster_ip_range",
+		},
+		"a cgroup is no file": {
+			rke, rkeBase + "services: {kubelet: {extra_args: {kube-reserved-cgroup: /a.slice}}}",
+			"cgroup: /a.slice", "", "",
+		},
+		"a flag of two lines": {rke, etcd(`extra_args: {a: "b\nc"}`), "", "extraArgs", "services.etcd.extra_args.a"},
+		"an IPv6 bastion": {
+			rke, rkeBase + "bastion_host: {address: '2001:db8::1', user: a}", `"a@[2001:db8::1]:22"`, "", "",
+		},
+		"no DNS":          {rke, rkeBase + "dns: {provider: none}", "dns: none", "", ""},
+		"eggo's defaults": {eggo, eggoBase, "serviceCIDR: 10.32.0.0/16", "api:", "network.plugin"},
+		"etcd hosts of its own": {
+			eggo, eggoBase + "cluster-id: c\netcds: [{ip: 198.51.100.1}]",
+			"[controlplane]}\n  - {name: c-etcd-0, address: 198.51.100.1, roles: [etcd]}", "", "",
+		},
+		"a master as endpoint": {eggo, eggoBase + "apiserver-endpoint: 198.51.100.11:6443", "", "api:", ""},
+		"a balancer of yours": {
+			eggo, eggoBase + "apiserver-endpoint: k8s.example.com:443",
+			"endpoint: k8s.example.com\n  port: 443", "", "",
+		},
+		"a port that is taken": {
+			eggo, eggoBase + "loadbalance: {ip: 198.51.100.11, bind-port: 6443}", "[loadbalancer, etcd, controlplane]",
+			"6443", "loadbalance.bind-port",
+		},
+		"a timeout in seconds": {
+			eggo, eggoBase + "install: {etcd: [{name: a.sh, type: shell, schedule: postjoin, timeout: 45}]}",
+			"roles: [etcd], script: hooks/a.sh, timeout: 45s", "", "install.etcd[0].name",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			imported := c.format.accept(t, c.text)
@@ -124,7 +186,9 @@ func TestWhatAnImportMakesOfAKey(t *testing.T) {
 			if !strings.Contains(file, c.has) || c.lacks != "" && strings.Contains(file, c.lacks) {
 				t.Errorf("want %q and not %q in:\n%s", c.has, c.lacks, file)
 			}
-			if c.note != "" && !slices.ContainsFunc(imported.Notes, func(note spec.Error) bool { return note.Key == c.note }) {
+			if c.note != "" && !slices.ContainsFunc(imported.Notes, func(note spec.Error) bool {
+				return note.Key == c.note
+			}) {
 				t.Errorf("want a note on %s, got:\n%v", c.note, spec.Errors(imported.Notes))
 			}
 		})
@@ -132,8 +196,10 @@ func TestWhatAnImportMakesOfAKey(t *testing.T) {
 }
 
 func TestAGeneratedFilesEmptyKeysSayNothing(t *testing.T) {
-	generated := rkeNodeWith(`address: a, port: "22", internal_address: "", hostname_override: "", ssh_key: "", labels: {}, taints: []`) + `
-services: {etcd: {image: "", extra_args: {}, external_urls: [], uid: 0, snapshot: null, backup_config: null}, kube-api: {audit_log: null}}
+	generated := rkeNodeWith(
+		`address: a, port: "22", internal_address: "", hostname_override: "", ssh_key: "", labels: {}, taints: []`) + `
+services: {etcd: {image: "", extra_args: {}, external_urls: [], uid: 0, snapshot: null, backup_config: null},
+   kube-api: {audit_log: null}}
 bastion_host: {address: "", port: ""}
 cloud_provider: {name: ""}
 restore: {restore: false, snapshot_name: ""}
@@ -149,10 +215,21 @@ func TestAnImportIsRefusedInTheSourcesTerms(t *testing.T) {
 		format     importCase
 		text, want string
 	}{
-		{rke, rkeNode, "1: kubernetes_version: the file names no Kubernetes version; give one with --kubernetes-version"},
-		{rke, rkeNode + "kubernetes_version: v1.20.4-rancher1-1", "2: kubernetes_version: Kubernetes 1.20.4 is not supported; use 1.30.0 or a later 1.x release, here or with --kubernetes-version"},
+		{
+			rke, rkeNode,
+			"1: kubernetes_version: the file names no Kubernetes version; give one with --kubernetes-version",
+		},
+		{
+			rke, rkeNode + "kubernetes_version: v1.20.4-rancher1-1",
+			"2: kubernetes_version: Kubernetes 1.20.4 is not supported; use 1.30.0 or a later 1.x release, " +
+				"here or with --kubernetes-version",
+		},
 		{rke, rkeNode + "kubernetes_version: 1.30", "2: kubernetes_version: this has no patch number"},
-		{rke.with(spec.ImportOptions{KubernetesVersion: spec.Version{Major: 1}}), rkeNode, "old.yml: --kubernetes-version: Kubernetes 1.0.0 is not supported"},
+		{
+			rke.with(spec.ImportOptions{KubernetesVersion: spec.Version{Major: 1}}),
+			rkeNode,
+			"old.yml: --kubernetes-version: Kubernetes 1.0.0 is not supported",
+		},
 		{rke, eggoBase, "`keelson import eggo`"},
 		{rke, "rancher_kubernetes_engine_config: {a: b}", "Rancher's template"},
 		{rke, "- a", "expected a map, found a list"},
@@ -165,7 +242,10 @@ func TestAnImportIsRefusedInTheSourcesTerms(t *testing.T) {
 		{rke, rkeNodeWith("address: 10.42.0.5"), "nodes[0].address: 10.42.0.5 lies inside"},
 		{rke, rkeVersion + "nodes: [{address: a, role: [master]}]", "nodes[0].role[0]: this is not one of RKE's roles"},
 		{rke, rkeVersion + "nodes: [{address: a, role: worker}]", "nodes: no host has the etcd role"},
-		{rke, rkeVersion + "nodes:\n- {address: a, role: etcd}\n- {address: A, role: controlplane}", "4: nodes[1].address: this repeats nodes[0].address"},
+		{
+			rke, rkeVersion + "nodes:\n- {address: a, role: etcd}\n- {address: A, role: controlplane}",
+			"4: nodes[1].address: this repeats nodes[0].address",
+		},
 		{rke, rkeBase + "services: {etcd: {external_urls: ['https://a']}}", "an etcd that it does not run"},
 		{eggo.with(spec.ImportOptions{}), eggoBase, "give one with --kubernetes-version"},
 		{eggo, rkeBase, "`keelson import rke`"},
@@ -174,7 +254,8 @@ func TestAnImportIsRefusedInTheSourcesTerms(t *testing.T) {
 		{eggo, eggoBase + "workers: [{name: A, ip: 198.51.100.21}]", "workers[0].name: this repeats masters[0].name"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			if problems := c.format.refuse(t, c.text); len(problems) != 1 || !strings.Contains(problems.Error(), c.want) {
+			problems := c.format.refuse(t, c.text)
+			if len(problems) != 1 || !strings.Contains(problems.Error(), c.want) {
 				t.Errorf("got:\n%v", problems)
 			}
 		})
@@ -192,7 +273,8 @@ func TestAnImportPrintsNoSecret(t *testing.T) {
 		text := read(t, c.fixture)
 		for _, place := range scalarPlace.FindAllStringSubmatchIndex(text, -1) {
 			for _, secret := range secrets {
-				if printed := c.printed(text[:place[2]] + secret + text[place[3]:]); strings.Contains(strings.ToLower(printed), "hunter2") {
+				printed := c.printed(text[:place[2]] + secret + text[place[3]:])
+				if strings.Contains(strings.ToLower(printed), "hunter2") {
 					t.Fatalf("with %s for %s:\n%s", secret, text[place[0]:place[1]], printed)
 				}
 			}
@@ -201,7 +283,10 @@ func TestAnImportPrintsNoSecret(t *testing.T) {
 }
 
 func TestASecretThatYAMLMisreadsIsNotPrinted(t *testing.T) {
-	for _, secret := range []string{"*hunter2", "!hunter2 a", "&hunter2 a", "@hunter2", "“hunter2”", "{token:hunter2}", "{a=hunter2: b}", "a: hunter2"} {
+	for _, secret := range []string{
+		"*hunter2", "!hunter2 a", "&hunter2 a", "@hunter2", "“hunter2”", "{token:hunter2}", "{a=hunter2: b}",
+		"a: hunter2",
+	} {
 		for _, key := range []string{"password", "username", "service"} {
 			if printed := eggo.printed(eggoBase + key + ": " + secret); strings.Contains(printed, "hunter2") {
 				t.Errorf("with %s: %s\n%s", key, secret, printed)
@@ -212,9 +297,11 @@ func TestASecretThatYAMLMisreadsIsNotPrinted(t *testing.T) {
 
 func manyNodes(count int) string {
 	var text strings.Builder
-	text.WriteString(rkeVersion + "services: {kube-controller: {cluster_cidr: 10.128.0.0/9}}\nnodes:\n- {address: a, role: [etcd, controlplane]}\n")
+	text.WriteString(rkeVersion + "services: {kube-controller: {cluster_cidr: 10.128.0.0/9}}\nnodes:\n" +
+		"- {address: a, role: [etcd, controlplane]}\n")
 	for i := range count - 1 {
-		fmt.Fprintf(&text, "- {address: 198.18.%d.%d, user: ops, role: [worker], ssh_key_path: a, labels: {rack: r%[1]d}}\n", i/250, 1+i%250)
+		fmt.Fprintf(&text, "- {address: 198.18.%d.%d, user: ops, role: [worker], ssh_key_path: a, labels: {rack: "+
+			"r%[1]d}}\n", i/250, 1+i%250)
 	}
 	return text.String()
 }

@@ -12,13 +12,15 @@ import (
 
 func manyHosts(count int) string {
 	var text strings.Builder
-	text.WriteString("apiVersion: keelson.dev/v1\nkind: Cluster\nname: big\nkubernetes: {version: 1.34.3}\nnetwork: {podCIDR: 10.128.0.0/9}\nhosts:\n")
+	text.WriteString("apiVersion: keelson.dev/v1\nkind: Cluster\nname: big\nkubernetes: {version: 1.34.3}\n" +
+		"network: {podCIDR: 10.128.0.0/9}\nhosts:\n")
 	for i := range count {
 		roles := "worker"
 		if i < 3 {
 			roles = "etcd, controlplane"
 		}
-		fmt.Fprintf(&text, "  - {name: host-%d, address: 198.18.%d.%d, roles: [%s], labels: {rack: r%[2]d}}\n", i, i/250, 1+i%250, roles)
+		fmt.Fprintf(&text, "  - {name: host-%d, address: 198.18.%d.%d, roles: [%s], labels: {rack: r%[2]d}}\n",
+			i, i/250, 1+i%250, roles)
 	}
 	return text.String()
 }
@@ -47,9 +49,17 @@ func TestPastALimitComesACheapRefusal(t *testing.T) {
 		"aliased text":  {doubling(strings.Repeat("a", 1<<20), "[*, *]", 6), "limit of 32 MiB"},
 		"hosts":         {manyHosts(20_001), "limit of 20000"},
 		"key":           {complete(strings.Repeat("k", 513) + ": a"), "limit of 512"},
-		"files":         {complete("components: {etcd: {files: [" + strings.Repeat("{path: /a, source: a},", 257) + "]}}"), "limit of 256"},
-		"hook name":     {complete("hooks: [{when: pre-join, run: a, name: " + strings.Repeat("n", 129) + "}]"), "limit of 128"},
-		"annotations":   {complete(hostWith + "name: a\n  address: a\n  annotations: {a: " + strings.Repeat("n", 256<<10) + "}"), "limit of 262144"},
+		"files": {
+			complete("components: {etcd: {files: [" + strings.Repeat("{path: /a, source: a},", 257) + "]}}"),
+			"limit of 256",
+		},
+		"hook name": {
+			complete("hooks: [{when: pre-join, run: a, name: " + strings.Repeat("n", 129) + "}]"), "limit of 128",
+		},
+		"annotations": {
+			complete(hostWith + "name: a\n  address: a\n  annotations: {a: " + strings.Repeat("n", 256<<10) + "}"),
+			"limit of 262144",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var before, after runtime.MemStats

@@ -40,7 +40,8 @@ var (
 // checkURL does not show the text, which may hold a password.
 func (r *report) checkURL(at keyPath, text, example, credentials string) {
 	switch parsed, err := url.Parse(text); {
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || !isHostName(strings.ToLower(parsed.Hostname())) ||
+	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" ||
+		!isHostName(strings.ToLower(parsed.Hostname())) ||
 		!urlPath.MatchString(parsed.Path) || strings.ContainsAny(text, "?#"):
 		r.add(at, "this is not a plain http or https URL", "write one such as "+example)
 	case parsed.User != nil:
@@ -56,14 +57,16 @@ func (r *report) checkProxy(at keyPath, proxy Proxy) {
 		if value.FromEnv != "" {
 			r.checkSecretName(at.key("fromEnv"), value.FromEnv)
 		} else if value.Text != "" {
-			r.checkURL(at, value.Text, "http://proxy.example.com:3128", "put the whole URL in a variable, and write {fromEnv: "+SecretPrefix+"PROXY}")
+			r.checkURL(at, value.Text, "http://proxy.example.com:3128",
+				"put the whole URL in a variable, and write {fromEnv: "+SecretPrefix+"PROXY}")
 		}
 	}
 	check(at.key("http"), proxy.HTTP)
 	check(at.key("https"), proxy.HTTPS)
 	for i, exempt := range proxy.NoProxy {
 		if _, err := netip.ParsePrefix(exempt); err != nil && !proxyPattern.MatchString(exempt) {
-			r.add(at.key("noProxy").index(i), quote(exempt)+" is not a name, a domain or a range", "give one an item, such as .example.com or 198.51.100.0/24")
+			r.add(at.key("noProxy").index(i), quote(exempt)+" is not a name, a domain or a range",
+				"give one an item, such as .example.com or 198.51.100.0/24")
 		}
 	}
 }
@@ -87,14 +90,16 @@ func (r *report) checkRegistries(registries []Registry) {
 	taken := firstUses{}
 	for i, registry := range registries {
 		at := keyPath("registries").index(i)
-		if parsed, err := url.Parse("https://" + registry.Name); err != nil || parsed.Host != registry.Name || !isHostName(parsed.Hostname()) {
+		parsed, err := url.Parse("https://" + registry.Name)
+		if err != nil || parsed.Host != registry.Name || !isHostName(parsed.Hostname()) {
 			r.add(at.key("name"), "this is not the name of a registry", "write HOST or HOST:PORT, such as docker.io")
 		} else {
 			taken.claim(r, at.key("name"), registry.Name, "the registry "+quote(registry.Name), "merge the two entries")
 		}
 		mirrors := firstUses{}
 		for j, mirror := range registry.Mirrors {
-			r.checkURL(at.key("mirrors").index(j), mirror, "https://mirror.example.com", "give the mirror an entry of its own, with username and password")
+			r.checkURL(at.key("mirrors").index(j), mirror, "https://mirror.example.com",
+				"give the mirror an entry of its own, with username and password")
 			if exposesLogin(mirror, registries) {
 				r.add(at.key("mirrors").index(j), "containerd would send this mirror its password over http://",
 					"use https://, with ca for a private CA, or delete the mirror's username and password")

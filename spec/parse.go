@@ -74,7 +74,8 @@ func (r *report) checkOutline(root *yaml.Node) bool {
 	}
 	for _, entry := range document.Entries(root) {
 		if entry.Key.Value == "hosts" && entry.Value.Kind == yaml.SequenceNode && len(entry.Value.Content) > maxHosts {
-			r.addAt(entry.Key.Line, "hosts", pastLimit(len(entry.Value.Content), "hosts", maxHosts), "split them into several clusters")
+			r.addAt(entry.Key.Line, "hosts", pastLimit(len(entry.Value.Content), "hosts", maxHosts),
+				"split them into several clusters")
 			return false
 		}
 	}

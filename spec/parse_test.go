@@ -20,7 +20,9 @@ func TestDefaults(t *testing.T) {
 			PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
 			DNSDomain: "cluster.local", Plugin: spec.PluginRouted, KubeProxy: new(true), DNS: spec.DNSCoreDNS,
 		},
-		Images:       spec.Images{Pause: "registry.k8s.io/pause:3.10.1", CoreDNS: "registry.k8s.io/coredns/coredns:v1.12.1"},
+		Images: spec.Images{
+			Pause: "registry.k8s.io/pause:3.10.1", CoreDNS: "registry.k8s.io/coredns/coredns:v1.12.1",
+		},
 		DataDirs:     spec.DataDirs{Etcd: "/var/lib/etcd", Kubelet: "/var/lib/kubelet"},
 		Certificates: spec.Certificates{Lifetime: spec.Duration{Duration: 8760 * time.Hour}},
 		Drain:        spec.Drain{Timeout: spec.Duration{Duration: 5 * time.Minute}},
@@ -30,7 +32,8 @@ func TestDefaults(t *testing.T) {
 			Roles: []spec.Role{spec.RoleEtcd, spec.RoleControlPlane, spec.RoleWorker},
 		}},
 	}, parse(t, complete("")))
-	expect.Same(t, 8443, parse(t, complete("hosts: [{name: a, address: a, roles: [loadbalancer, etcd, controlplane]}]")).API.Port)
+	expect.Same(t, 8443,
+		parse(t, complete("hosts: [{name: a, address: a, roles: [loadbalancer, etcd, controlplane]}]")).API.Port)
 }
 
 func TestHookDefaultsFollowTheEvent(t *testing.T) {
@@ -44,10 +47,18 @@ func TestHookDefaultsFollowTheEvent(t *testing.T) {
 		{spec.PreRemove, "", 10 * time.Minute}, {spec.PreDestroy, "", 10 * time.Minute},
 		{spec.PostRemove, spec.Warn, 10 * time.Minute}, {spec.PostDestroy, spec.Warn, 10 * time.Minute},
 	} {
-		want := spec.Hook{Name: "a", When: c.event, Run: "x", Where: spec.OnHost, Timeout: spec.Duration{Duration: c.timeout}, OnFailure: c.policy}
+		want := spec.Hook{
+			Name:      "a",
+			When:      c.event,
+			Run:       "x",
+			Where:     spec.OnHost,
+			Timeout:   spec.Duration{Duration: c.timeout},
+			OnFailure: c.policy,
+		}
 		expect.Same(t, want, parse(t, complete("hooks: [{name: a, run: x, when: "+string(c.event)+"}]")).Hooks[0])
 	}
-	expect.Same(t, spec.Warn, parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: warn}]")).Hooks[0].OnFailure)
+	expect.Same(t, spec.Warn,
+		parse(t, complete("hooks: [{name: a, run: x, when: pre-remove, onFailure: warn}]")).Hooks[0].OnFailure)
 }
 
 func TestSnapshotsAreScheduledUnlessTurnedOff(t *testing.T) {
@@ -89,7 +100,9 @@ func TestAddressesThatAreNotTheInternalOne(t *testing.T) {
 	for _, host := range cluster.Hosts {
 		got = append(got, host.Address+" "+host.InternalAddress.String())
 	}
-	expect.Same(t, []string{"127.0.0.1 198.51.100.1", "127.0.0.1 198.51.100.2", "2001:db8::1 198.51.100.3", "My_Alias invalid IP"}, got)
+	expect.Same(t, []string{
+		"127.0.0.1 198.51.100.1", "127.0.0.1 198.51.100.2", "2001:db8::1 198.51.100.3", "My_Alias invalid IP",
+	}, got)
 }
 
 func TestConfigKeepsItsTypes(t *testing.T) {

@@ -10,7 +10,9 @@ import (
 
 // Host finds a host by name. It relies on the order that Parse gives.
 func (c *Cluster) Host(name string) (Host, bool) {
-	i, found := slices.BinarySearchFunc(c.Hosts, name, func(h Host, name string) int { return cmp.Compare(h.Name, name) })
+	i, found := slices.BinarySearchFunc(c.Hosts, name, func(h Host, name string) int {
+		return cmp.Compare(h.Name, name)
+	})
 	if !found {
 		return Host{}, false
 	}
@@ -123,21 +125,26 @@ func sortedSet(texts []string) []string {
 func (c *Cluster) Warnings() (warnings []string) {
 	holders := c.roleCounts()
 	if members := holders[RoleEtcd]; members > 0 && members%2 == 0 {
-		warnings = append(warnings, fmt.Sprintf("%d etcd hosts survive no more failures than %d; use an odd number", members, members-1))
+		warnings = append(warnings,
+			fmt.Sprintf("%d etcd hosts survive no more failures than %d; use an odd number", members, members-1))
 	}
 	if holders[RoleWorker] == 0 {
-		warnings = append(warnings, "no host is a worker, so ordinary pods have nowhere to run; give a host the worker role")
+		warnings = append(warnings,
+			"no host is a worker, so ordinary pods have nowhere to run; give a host the worker role")
 	}
 	if holders[RoleLoadBalancer] > 0 && c.API.Endpoint == "" {
-		warnings = append(warnings, "a host has the loadbalancer role, and api.endpoint is not set; set it to the name or address at which clients reach the balancer")
+		warnings = append(warnings, "a host has the loadbalancer role, and api.endpoint is not set; "+
+			"set it to the name or address at which clients reach the balancer")
 	}
 	if proxy := c.Network.KubeProxy; proxy != nil && !*proxy && c.Network.Plugin == PluginRouted {
-		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; turn it on, or bring a replacement as an add-on")
+		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; "+
+			"turn it on, or bring a replacement as an add-on")
 	}
 	for _, host := range c.Hosts {
 		for _, name := range componentNames() {
 			if _, set := host.Components[name]; set && !c.runs(host.Roles, name) {
-				warnings = append(warnings, fmt.Sprintf("host %s has settings for %s, which it does not run; remove them", host.Name, name))
+				warnings = append(warnings,
+					fmt.Sprintf("host %s has settings for %s, which it does not run; remove them", host.Name, name))
 			}
 		}
 	}
@@ -155,7 +162,10 @@ func (c *Cluster) roleCounts() map[Role]int {
 }
 
 func componentNames() []ComponentName {
-	return []ComponentName{ComponentEtcd, ComponentAPIServer, ComponentControllerManager, ComponentScheduler, ComponentKubelet, ComponentKubeProxy}
+	return []ComponentName{
+		ComponentEtcd, ComponentAPIServer, ComponentControllerManager, ComponentScheduler, ComponentKubelet,
+		ComponentKubeProxy,
+	}
 }
 
 // runs reports whether a host with these roles runs the component.

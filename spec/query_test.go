@@ -37,9 +37,12 @@ func TestAHostsSettingsAreLaidOverTheClusters(t *testing.T) {
 
 func TestWhatTheFileRefersTo(t *testing.T) {
 	cluster := parse(t, read(t, "testdata/full.yaml"))
-	expect.Same(t, []string{"files/a", "files/audit.yaml", "files/b", "files/web-b", "hooks/register.sh"}, cluster.Files())
-	expect.Same(t, []string{"KEELSON_SECRET_S3_ID", "KEELSON_SECRET_S3_KEY", "KEELSON_SECRET_TOKENS"}, cluster.SecretNames())
-	expect.Same(t, []spec.Package{{Debian: "curl", RHEL: "curl"}, {Debian: "nfs-common", RHEL: "nfs-utils"}}, cluster.Packages.For([]spec.Role{spec.RoleWorker}))
+	expect.Same(t, []string{"files/a", "files/audit.yaml", "files/b", "files/web-b", "hooks/register.sh"},
+		cluster.Files())
+	expect.Same(t, []string{"KEELSON_SECRET_S3_ID", "KEELSON_SECRET_S3_KEY", "KEELSON_SECRET_TOKENS"},
+		cluster.SecretNames())
+	expect.Same(t, []spec.Package{{Debian: "curl", RHEL: "curl"}, {Debian: "nfs-common", RHEL: "nfs-utils"}},
+		cluster.Packages.For([]spec.Role{spec.RoleWorker}))
 }
 
 func TestHooksMatchByEventAndRole(t *testing.T) {

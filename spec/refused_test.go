@@ -32,7 +32,8 @@ func expected(text string) (want spec.Errors) {
 			parts := strings.Split(note, "|")
 			want = append(want, spec.Error{
 				File: "cluster.yaml", Line: i + 1,
-				Key: strings.TrimSpace(parts[0]), Message: strings.TrimSpace(parts[1]), Remedy: strings.TrimSpace(parts[2]),
+				Key: strings.TrimSpace(parts[0]), Message: strings.TrimSpace(parts[1]),
+				Remedy: strings.TrimSpace(parts[2]),
 			})
 		}
 	}
@@ -67,7 +68,8 @@ func TestEveryProblemIsReportedOnceAtItsLine(t *testing.T) {
 func TestErrorsReadAsOneLineEach(t *testing.T) {
 	expect.Same(t, `cluster.yaml:1: networks: unknown key; did you mean "network"?
 cluster.yaml:2: ssh.port: 0 is not a port; use 1 to 65535`, refuse(t, complete("networks: {}\nssh: {port: 0}")).Error())
-	expect.Same(t, "big.yaml: too large; shorten it", spec.Error{File: "big.yaml", Message: "too large", Remedy: "shorten it"}.Error())
+	expect.Same(t, "big.yaml: too large; shorten it",
+		spec.Error{File: "big.yaml", Message: "too large", Remedy: "shorten it"}.Error())
 }
 
 func TestEveryMissingKeyIsNamed(t *testing.T) {

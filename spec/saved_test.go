@@ -72,8 +72,14 @@ func TestSpellingsWithOneMeaning(t *testing.T) {
 		{"api: {extraNames: [a, b]}", "api: {extraNames: [B, a, b]}"},
 		{"packages: {all: [a, b]}", "packages: {all: [b, {debian: a, rhel: a}, b]}"},
 		{"addons: [{name: my-app, path: a/My_App.yml, prune: true}]", "addons: ./a/My_App.yml"},
-		{"components: {kubelet: {extraArgs: {max-pods: ['9']}}}", "components: {kubelet: {extraArgs: {--max_pods: 9}}}"},
-		{"hooks: [{name: a, when: pre-join, run: x, roles: [etcd]}]", "hooks: [{name: a, when: Pre-Join, run: x, roles: etcd}]"},
+		{
+			"components: {kubelet: {extraArgs: {max-pods: ['9']}}}",
+			"components: {kubelet: {extraArgs: {--max_pods: 9}}}",
+		},
+		{
+			"hooks: [{name: a, when: pre-join, run: x, roles: [etcd]}]",
+			"hooks: [{name: a, when: Pre-Join, run: x, roles: etcd}]",
+		},
 		{host("name: a, " + roles), host("name: A, roles: [ControlPlane, ETCD, etcd]")},
 		{host("name: a, " + roles), "x-a: &a {name: b, " + roles + "}\n" + host("<<: *a, name: a")},
 		{host("name: a, " + roles), "x-a: &a {name: a}\nx-b: &b {name: b, " + roles + "}\n" + host("<<: [*a, *b]")},
@@ -84,7 +90,8 @@ func TestSpellingsWithOneMeaning(t *testing.T) {
 
 func TestBareScalarsAreKeptAsTyped(t *testing.T) {
 	for _, text := range []string{"no", "on", "True", "010", "1.10", "0x1F", "1e3", "1_000", "null", "2025-01-02"} {
-		cluster := parse(t, complete(fmt.Sprintf("hosts: [{name: a, address: a, roles: [etcd, controlplane], labels: {%s: %[1]s}}]", text)))
+		cluster := parse(t, complete(
+			fmt.Sprintf("hosts: [{name: a, address: a, roles: [etcd, controlplane], labels: {%s: %[1]s}}]", text)))
 		expect.Same(t, map[string]string{text: text}, cluster.Hosts[0].Labels)
 	}
 }

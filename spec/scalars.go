@@ -43,7 +43,8 @@ func (v Version) IsZero() bool { return v == Version{} }
 
 // Compare orders versions as cmp.Compare does.
 func (v Version) Compare(other Version) int {
-	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor),
+		cmp.Compare(v.Patch, other.Patch))
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -54,9 +54,10 @@ func wholeNumber(most int, quoted string) rule {
 
 // inAnyCase spells both cases out, since a schema's patterns have no flags.
 func inAnyCase(words ...string) rule {
-	return matching("^(" + regexp.MustCompile(`\pL`).ReplaceAllStringFunc(strings.Join(words, "|"), func(letter string) string {
-		return "[" + strings.ToLower(letter) + strings.ToUpper(letter) + "]"
-	}) + ")$")
+	return matching("^(" + regexp.MustCompile(`\pL`).ReplaceAllStringFunc(strings.Join(words, "|"),
+		func(letter string) string {
+			return "[" + strings.ToLower(letter) + strings.ToUpper(letter) + "]"
+		}) + ")$")
 }
 
 const quotedNumber = `^\+?[0-9]+$`
@@ -73,9 +74,11 @@ type scalarForm struct {
 }
 
 var scalarForms = map[reflect.Type]scalarForm{
-	reflect.TypeFor[string]():       {"text", plainText("")},
-	reflect.TypeFor[int]():          {"number", wholeNumber(0, quotedNumber)},
-	reflect.TypeFor[bool]():         {"boolean", either(ofType("boolean"), inAnyCase("true", "false", "yes", "no", "on", "off"))},
+	reflect.TypeFor[string](): {"text", plainText("")},
+	reflect.TypeFor[int]():    {"number", wholeNumber(0, quotedNumber)},
+	reflect.TypeFor[bool](): {
+		"boolean", either(ofType("boolean"), inAnyCase("true", "false", "yes", "no", "on", "off")),
+	},
 	reflect.TypeFor[Version]():      {"version", matching(`^[vV]?[0-9]+\.[0-9]+\.[0-9]+$`)},
 	reflect.TypeFor[Duration]():     {"duration", matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`)},
 	reflect.TypeFor[Share]():        {"share", wholeNumber(0, `^\+?[0-9]+%?$`)},
@@ -207,7 +210,8 @@ func (m schemaMaker) property(key describedKey) rule {
 		property.Description += " Default: " + key.absent + "."
 	}
 	if text, literal := key.literalDefault(); literal {
-		if property.Default = json.RawMessage(text); !json.Valid(property.Default) {
+		property.Default = json.RawMessage(text)
+		if !json.Valid(property.Default) {
 			property.Default = m.encode(text)
 		}
 	}

@@ -23,7 +23,8 @@ func TestTheReferencesTablesAreCurrent(t *testing.T) {
 		for i, key := range keys {
 			// The rows of a plain section's keys stand for it.
 			opened := i+1 < len(keys) && strings.HasPrefix(keys[i+1].path, key.path+".")
-			if opened && key.shape.Kind() == reflect.Struct && key.shape != reflect.TypeFor[Secret]() || key.id == "Secret.FromEnv" {
+			if opened && key.shape.Kind() == reflect.Struct && key.shape != reflect.TypeFor[Secret]() ||
+				key.id == "Secret.FromEnv" {
 				continue
 			}
 			mark := markFor(key.path, marks)
@@ -56,7 +57,8 @@ func (k placedKey) row(mark string) string {
 	if k.required {
 		k.absent = "required"
 	}
-	return strings.ReplaceAll(fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.path, typeInWords(k.shape), k.absent, k.meaning), "|  |", "| |")
+	return strings.ReplaceAll(fmt.Sprintf("| `%s` | %s | %s | %s |\n",
+		k.path, typeInWords(k.shape), k.absent, k.meaning), "|  |", "| |")
 }
 
 func typeInWords(shape reflect.Type) string {

@@ -58,7 +58,8 @@ hosts:
 	for _, name := range examples {
 		files = append(files, read(t, name))
 	}
-	for _, sample := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../docs/cluster-file.md"), -1) {
+	for _, sample := range regexp.MustCompile("(?s)```yaml\n(.*?)```").
+		FindAllStringSubmatch(read(t, "../docs/cluster-file.md"), -1) {
 		files = append(files, complete(sample[1]))
 	}
 	for _, file := range files {
@@ -95,7 +96,8 @@ func TestTheSchemaFailsWrongFiles(t *testing.T) {
 		"hosts: [{name: a, address: a, roles: [master]}]":      "/hosts/0/roles/0",
 	} {
 		_ = refuse(t, complete(text))
-		if err := schema.Validate(asEditorSees(t, complete(text))); err == nil || !strings.Contains(err.Error(), place) {
+		err := schema.Validate(asEditorSees(t, complete(text)))
+		if err == nil || !strings.Contains(err.Error(), place) {
 			t.Errorf("%s: want a failure at %s, got %v", text, place, err)
 		}
 	}
@@ -124,7 +126,8 @@ func eachValue(tree any, at string, visit func(at string, set func(any))) {
 func TestTheSchemaPassesWhateverTheParserAccepts(t *testing.T) {
 	t.Parallel()
 	schema, accepted := compiledSchema(t), 0
-	values := asEditorSees(t, `[null, "", "Yes", false, 7, "7", a, WORKER, [], [a], {}, {fromEnv: KEELSON_SECRET_A}]`).([]any)
+	values := asEditorSees(t,
+		`[null, "", "Yes", false, 7, "7", a, WORKER, [], [a], {}, {fromEnv: KEELSON_SECRET_A}]`).([]any)
 	// One section at a time keeps the files small.
 	for key, section := range asEditorSees(t, read(t, "testdata/full.yaml")).(map[string]any) {
 		tree := asEditorSees(t, complete("")).(map[string]any)
@@ -162,7 +165,8 @@ func TestStatedDefaultsAreTrue(t *testing.T) {
 		cluster.Maintenance.TimeZone = strings.TrimPrefix(cluster.Maintenance.TimeZone, "UTC")
 		return cluster
 	}
-	tree := asEditorSees(t, complete(sparse+"\nnetwork: {}\nimages: {}\ndataDirs: {}\ncertificates: {}\ndrain: {}\nrollout: {}\nstorage: {ceph: {}}"))
+	tree := asEditorSees(t, complete(sparse+
+		"\nnetwork: {}\nimages: {}\ndataDirs: {}\ncertificates: {}\ndrain: {}\nrollout: {}\nstorage: {ceph: {}}"))
 	filled := writeDefaults(compiledSchema(t), tree)
 	expect.Same(t, strings.Count(read(t, "cluster.schema.json"), `"default":`), filled)
 	text, _ := json.Marshal(tree)

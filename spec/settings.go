@@ -190,7 +190,8 @@ func (c Component) values(name settingName) []string {
 	var value json.RawMessage
 	section := c.Config
 	for key := range strings.SplitSeq(string(name), ".") {
-		if value = section[key]; value == nil {
+		value = section[key]
+		if value == nil {
 			return nil
 		}
 		section = nil

@@ -26,7 +26,8 @@ func hasKey(t reflect.Type, path string) bool {
 		if t.Kind() == reflect.Pointer {
 			t = t.Elem()
 		}
-		if t = configKeys(t)[key]; t == nil {
+		t = configKeys(t)[key]
+		if t == nil {
 			return false
 		}
 	}

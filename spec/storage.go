@@ -62,7 +62,8 @@ var healthCheck = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
 func (r *report) checkCeph(at keyPath, c Ceph) {
 	for i, name := range c.Tolerate {
 		if !healthCheck.MatchString(name) || name == "HEALTH_WARN" || name == "HEALTH_ERR" || name == "HEALTH_OK" {
-			r.add(at.key("tolerate").index(i), quote(name)+" is not the name of a health check", "write a name that `ceph health detail` shows, such as RECENT_CRASH")
+			r.add(at.key("tolerate").index(i), quote(name)+" is not the name of a health check",
+				"write a name that `ceph health detail` shows, such as RECENT_CRASH")
 		}
 	}
 }

@@ -94,13 +94,17 @@ func (w walker) entries(node *yaml.Node, at keyPath) []document.Entry {
 			w.addAt(key.Line, at.key(key.Value), fault.Message, fault.Remedy)
 			w.unread[at.key(document.Retyped(key.Value))] = true
 		case key.Kind != yaml.ScalarNode:
-			w.addAt(key.Line, at, "a key is "+document.Describe(key), "use plain keys, and fill in any {{ template }} first")
+			w.addAt(key.Line, at, "a key is "+document.Describe(key),
+				"use plain keys, and fill in any {{ template }} first")
 		case document.IsMerge(key):
-			w.addAt(key.Line, at.key(key.Value), "only maps can be merged", "write <<: *ANCHOR, with the anchor on a map")
+			w.addAt(key.Line, at.key(key.Value), "only maps can be merged",
+				"write <<: *ANCHOR, with the anchor on a map")
 		case len(key.Value) > maxKeyLength:
-			w.addAt(key.Line, at.key(key.Value), pastLimit(len(key.Value), "bytes in a key", maxKeyLength), "shorten it")
+			w.addAt(key.Line, at.key(key.Value), pastLimit(len(key.Value), "bytes in a key", maxKeyLength),
+				"shorten it")
 		case entry.Repeats != 0:
-			w.addAt(key.Line, at.key(key.Value), fmt.Sprintf("this key is repeated from line %d", entry.Repeats), "keep one of the two")
+			w.addAt(key.Line, at.key(key.Value), fmt.Sprintf("this key is repeated from line %d", entry.Repeats),
+				"keep one of the two")
 		default:
 			return false
 		}
@@ -239,7 +243,8 @@ func (w walker) list(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 	items := make([]jsonValue, len(node.Content))
 	for i, item := range node.Content {
 		w.lines[at.index(i)] = item.Line
-		if item = document.Resolve(item); document.IsNull(item) {
+		item = document.Resolve(item)
+		if document.IsNull(item) {
 			w.reject(at.index(i), "this item is empty", "fill it in or delete it")
 			continue
 		}

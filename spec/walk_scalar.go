@@ -17,7 +17,8 @@ import (
 func isScalar(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Struct:
-		return t == reflect.TypeFor[Value]() || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+		return t == reflect.TypeFor[Value]() ||
+			reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 	case reflect.Slice, reflect.Map, reflect.Pointer:
 		return false
 	}
@@ -110,7 +111,8 @@ func (w walker) untyped(node *yaml.Node, at keyPath) jsonValue {
 		var value jsonValue
 		err := node.Decode(&value)
 		if number, ok := value.(float64); err != nil || ok && (math.IsNaN(number) || math.IsInf(number, 0)) {
-			w.reject(at, quote(node.Value)+" cannot stand in a configuration file", "write a finite number, or put quotes round text")
+			w.reject(at, quote(node.Value)+" cannot stand in a configuration file",
+				"write a finite number, or put quotes round text")
 			return nil
 		}
 		return value

@@ -25,7 +25,9 @@ func (s *State) BeginDestroy(request Request) Change {
 	case cluster.Destruction != nil:
 		destruction.From = cluster.Destruction.From
 	}
-	cluster.Phase, cluster.Restore, cluster.Destruction = Destroying, nil, &destruction
+	cluster.Phase = Destroying
+	cluster.Restore = nil
+	cluster.Destruction = &destruction
 	return Change{Cluster: &cluster}
 }
 
@@ -73,7 +75,9 @@ func (s *State) LeftByDestroy() []Leftover {
 		return nil
 	}
 	cluster, accepted := s.Cluster, s.Accepted.Spec
-	cluster.Leftovers = slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(l Leftover) bool { return l.ClusterID != cluster.ID })
+	cluster.Leftovers = slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(l Leftover) bool {
+		return l.ClusterID != cluster.ID
+	})
 	add := func(entry spec.Host) {
 		cluster = cluster.WithLeftover(Leftover{ClusterID: cluster.ID, Host: entry, EtcdDir: accepted.DataDirs.Etcd})
 	}

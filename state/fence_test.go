@@ -17,7 +17,8 @@ func TestAFenceAdmitsOnlyItsOwnEpochs(t *testing.T) {
 	}
 	expect.Same(t, noncesKept, len(fence.Earlier))
 	for serial := uint64(1); serial <= last+1; serial++ {
-		own, foreign := Epoch{Serial: serial, Nonce: strconv.FormatUint(serial, 10)}, Epoch{Serial: serial, Nonce: "fork"}
+		own := Epoch{Serial: serial, Nonce: strconv.FormatUint(serial, 10)}
+		foreign := Epoch{Serial: serial, Nonce: "fork"}
 		expect.Same(t, serial <= last, fence.Admits(own))
 		expect.Same(t, serial < last-noncesKept, fence.Admits(foreign))
 	}

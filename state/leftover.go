@@ -19,13 +19,15 @@ type Leftover struct {
 	EtcdDir   string    `json:"etcdDir"`
 	// Purge is set by `destroy --purge`. Nothing else deletes the data of a cluster that has ended.
 	Purge bool `json:"purge,omitempty"`
-	// KeepUntil is set where etcd was started anew without this data, which may then have writes that the cluster lacks.
+	// KeepUntil is set where etcd was started anew without this data, which may then have writes that the cluster
+	// lacks.
 	KeepUntil time.Time `json:"keepUntil,omitzero"`
 }
 
 // Same reports whether both are one cluster's on one machine, whatever its name.
 func (l Leftover) Same(other Leftover) bool {
-	return l.ClusterID == other.ClusterID && l.Host.Address == other.Host.Address && l.Host.SSH.Port == other.Host.SSH.Port
+	return l.ClusterID == other.ClusterID && l.Host.Address == other.Host.Address &&
+		l.Host.SSH.Port == other.Host.SSH.Port
 }
 
 // WithLeftover returns the cluster with the leftover recorded. A purge that was asked for stays so.

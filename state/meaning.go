@@ -64,8 +64,10 @@ func (c Cluster) checkMeaning() error {
 		}
 	}
 	for _, cleanup := range c.Cleanups {
-		if cleanup.Host.Name == "" || cleanup.Host.Address == "" || cleanup.ClusterID == "" || !cleanup.DataDirs.Complete() {
-			return fmt.Errorf("the pending cleanup of %q lacks its host, its cluster or its directories", cleanup.Host.Name)
+		if cleanup.Host.Name == "" || cleanup.Host.Address == "" || cleanup.ClusterID == "" ||
+			!cleanup.DataDirs.Complete() {
+			return fmt.Errorf("the pending cleanup of %q lacks its host, its cluster or its directories",
+				cleanup.Host.Name)
 		}
 	}
 	return nil

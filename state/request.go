@@ -92,5 +92,6 @@ func Cancels(requests []Request, id string) bool {
 	return slices.ContainsFunc(requests, func(r Request) bool { return r.Kind == RequestCancel && r.Subject == id })
 }
 
-// RequestTime is the layout of the time that starts a request's ID. A random part follows, which tells submitters apart.
+// RequestTime is the layout of the time that starts a request's ID. A random part follows, which tells submitters
+// apart.
 const RequestTime = "20060102T150405.000000000Z"

@@ -56,7 +56,9 @@ func (s *State) Unfinished() (requests []Request) {
 	switch restore := s.Cluster.Restore; {
 	case restore == nil:
 	case restore.From != "":
-		requests = append(requests, Request{ID: restore.Request, Kind: RequestRecoverEtcd, Hosts: []string{restore.From}})
+		requests = append(requests, Request{
+			ID: restore.Request, Kind: RequestRecoverEtcd, Hosts: []string{restore.From},
+		})
 	default:
 		id := cmp.Or(restore.Request, UnnamedRequest)
 		requests = append(requests, Request{ID: id, Kind: RequestRestore, Snapshot: restore.Snapshot})

@@ -222,7 +222,8 @@ func (h Host) Held() []spec.Role {
 	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return h.Roles[role] == "" })
 }
 
-// ImageDiffers reports whether an entry asks for another image than the host has. The first that it names is taken for that.
+// ImageDiffers reports whether an entry asks for another image than the host has. The first that it names is taken for
+// that.
 func (h Host) ImageDiffers(entry spec.Host) bool {
 	return h.Image != "" && entry.Image != "" && entry.Image != h.Image
 }

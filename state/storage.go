@@ -57,10 +57,12 @@ func (o OSD) SameID(other OSD) bool { return o.Namespace == other.Namespace && o
 func (c Cluster) WithStorage(host string, work Storage) Cluster {
 	all := map[string]Storage{}
 	maps.Copy(all, c.Storage)
-	if all[host] = work; work.IsZero() {
+	all[host] = work
+	if work.IsZero() {
 		delete(all, host)
 	}
-	if c.Storage = all; len(all) == 0 {
+	c.Storage = all
+	if len(all) == 0 {
 		c.Storage = nil
 	}
 	return c

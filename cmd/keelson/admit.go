@@ -48,7 +48,8 @@ func (a *app) meant() reconcile.Meant {
 	}
 	if !meant.Proposed {
 		meant.Unchecked = func(err error) {
-			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:", quote.Printable(err.Error()))
+			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:",
+				quote.Printable(err.Error()))
 		}
 	}
 	if flag := a.command.Flags().Lookup("file"); flag != nil && flag.Value.String() != "" {

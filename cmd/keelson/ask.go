@@ -10,7 +10,9 @@ import (
 )
 
 // ask has prepare check and complete a request for work, and follows it to its end.
-func (a *app) ask(ctx context.Context, request state.Request, prepare func(*reconcile.Reconciler, *state.State, *state.Request) error) error {
+func (a *app) ask(
+	ctx context.Context, request state.Request, prepare func(*reconcile.Reconciler, *state.State, *state.Request) error,
+) error {
 	return a.follow(func(r *reconcile.Reconciler) (state.Pass, error) {
 		current, err := r.Store().Read()
 		if errors.Is(err, state.ErrNoState) && request.Kind == state.RequestRestore {
@@ -24,7 +26,8 @@ func (a *app) ask(ctx context.Context, request state.Request, prepare func(*reco
 			return state.Pass{}, err
 		}
 		if holder, _ := r.Store().Holder(); holder != nil && holder.Loop {
-			fmt.Fprintf(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.\n", holder.PID, holder.Host)
+			fmt.Fprintf(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.\n",
+				holder.PID, holder.Host)
 		}
 		return r.Ask(ctx, request)
 	})
@@ -42,7 +45,8 @@ func showList[Item any](a *app, items []Item, rows [][]string, trouble error) er
 	if len(items) == 0 && trouble != nil {
 		return trouble
 	}
-	if err := show(a, append([]Item{}, items...), func(page *page) { page.table("", rows) }); err != nil || trouble == nil {
+	err := show(a, append([]Item{}, items...), func(page *page) { page.table("", rows) })
+	if err != nil || trouble == nil {
 		return err
 	}
 	fmt.Fprintln(a.errOut, "keelson: the list is not complete:", trouble)

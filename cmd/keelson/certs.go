@@ -18,7 +18,9 @@ func (a *app) certsCommand() *cobra.Command {
 				all, err := r.Certificates(command.Context())
 				rows := [][]string{{"HOST", "CERTIFICATE", "EXPIRES", "RENEWS"}}
 				for _, one := range all {
-					rows = append(rows, []string{cmp.Or(one.Host, "(CA)"), one.Name, stamp(one.Expires), stamp(one.Renews)})
+					rows = append(rows, []string{
+						cmp.Or(one.Host, "(CA)"), one.Name, stamp(one.Expires), stamp(one.Renews),
+					})
 				}
 				return showList(a, all, rows, err)
 			})
@@ -28,26 +30,30 @@ func (a *app) certsCommand() *cobra.Command {
 	rotate := &cobra.Command{
 		Use: "rotate", Short: "Renew every leaf certificate now, or replace keys in stages", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.ask(command.Context(), state.Request{Kind: state.RequestRotate}, func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
-				var losses []string
-				if ca {
-					request.Keys, losses = append(request.Keys, state.KeyCA), append(losses, "every kubeconfig")
-				}
-				if serviceAccount {
-					request.Keys, losses = append(request.Keys, state.KeyServiceAccount), append(losses, "every service-account token")
-				}
-				if encryption {
-					request.Keys = append(request.Keys, state.KeyEncryption)
-				}
-				if len(losses) == 0 {
-					return nil
-				}
-				return a.confirmFor(command.Context(), current, "This revokes "+strings.Join(losses, " and ")+", and replaces the pods that use the API.")
-			})
+			return a.ask(command.Context(), state.Request{Kind: state.RequestRotate},
+				func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
+					var losses []string
+					if ca {
+						request.Keys, losses = append(request.Keys, state.KeyCA), append(losses, "every kubeconfig")
+					}
+					if serviceAccount {
+						request.Keys = append(request.Keys, state.KeyServiceAccount)
+						losses = append(losses, "every service-account token")
+					}
+					if encryption {
+						request.Keys = append(request.Keys, state.KeyEncryption)
+					}
+					if len(losses) == 0 {
+						return nil
+					}
+					return a.confirmFor(command.Context(), current,
+						"This revokes "+strings.Join(losses, " and ")+", and replaces the pods that use the API.")
+				})
 		},
 	}
 	rotate.Flags().BoolVar(&ca, "ca", false, "replace the CAs")
-	rotate.Flags().BoolVar(&serviceAccount, "service-account-key", false, "replace the key that signs service-account tokens")
+	rotate.Flags().BoolVar(&serviceAccount, "service-account-key", false,
+		"replace the key that signs service-account tokens")
 	rotate.Flags().BoolVar(&encryption, "encryption-key", false, "replace the key that encrypts Secrets")
 	return group("certs", "List and rotate certificates and keys", list, rotate)
 }

@@ -32,11 +32,14 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 				if err != nil {
 					return err
 				}
-				if err := show(a, report, func(page *page) { page.check(report) }); err != nil || report.Count(preflight.Failed) == 0 {
+				if err := show(a, report, func(page *page) {
+					page.check(report)
+				}); err != nil || report.Count(preflight.Failed) == 0 {
 					return err
 				}
 				if lacksHostKeys(report) {
-					fmt.Fprintf(a.errOut, "keelson: `%s` shows and records the keys of all new hosts at once\n", trustHint(options.File))
+					fmt.Fprintf(a.errOut, "keelson: `%s` shows and records the keys of all new hosts at once\n",
+						trustHint(options.File))
 				}
 				if a.flags.options.SSH.AcceptNewHostKeys {
 					fmt.Fprintln(a.errOut, "keelson: check records no host key, even with --accept-new-host-keys")
@@ -45,7 +48,8 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 			})
 		},
 	}
-	command.Flags().StringVar(&options.File, "file", "", "check the hosts of this uncommitted `file` in place of the commit's")
+	command.Flags().StringVar(&options.File, "file", "",
+		"check the hosts of this uncommitted `file` in place of the commit's")
 	return command
 }
 
@@ -76,7 +80,9 @@ func (p *page) check(report *preflight.Report) {
 		for _, finding := range host.Findings {
 			// What sudo or a shell has said may run over several lines.
 			problem := strings.Join(strings.Fields(finding.Problem), " ")
-			rows = append(rows, []string{host.Name, string(finding.Result), string(finding.Check), problem}, []string{"", "", "", "→ " + finding.Remedy})
+			rows = append(rows, []string{host.Name, string(finding.Result), string(finding.Check), problem}, []string{
+				"", "", "", "→ " + finding.Remedy,
+			})
 		}
 	}
 	p.table("", rows)

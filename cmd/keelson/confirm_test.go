@@ -71,9 +71,11 @@ func TestAConfirmationTakesOnlyTheWordThatItAsksFor(t *testing.T) {
 		code exitCode
 		text string
 	}{
-		"\x03": {exitRefused, declined}, "\x04": {exitRefused, declined}, "y\n": {exitRefused, declined}, "yes\n": {exitFailed, "absent.age: no such file"},
+		"\x03": {exitRefused, declined}, "\x04": {exitRefused, declined}, "y\n": {exitRefused, declined},
+		"yes\n": {exitFailed, "absent.age: no such file"},
 	} {
-		d := startDialogue(t, dir, "state", "recover", "absent.age", "--state", "folder", "--age-identity", "identity.txt")
+		d := startDialogue(t, dir, "state", "recover", "absent.age", "--state", "folder",
+			"--age-identity", "identity.txt")
 		d.answers(`Type "yes" to go on: `, keys)
 		d.ends(want.code, want.text)
 	}

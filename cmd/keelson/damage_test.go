@@ -128,7 +128,8 @@ func edited(document json.RawMessage, path []string, value string) json.RawMessa
 	var list []json.RawMessage
 	if json.Unmarshal(document, &list) == nil {
 		i := expect.Must(strconv.Atoi(path[0]))
-		if list[i] = edited(list[i], path[1:], value); len(list[i]) == 0 {
+		list[i] = edited(list[i], path[1:], value)
+		if len(list[i]) == 0 {
 			list = slices.Delete(list, i, i+1)
 		}
 		return expect.Must(json.Marshal(list))
@@ -137,7 +138,8 @@ func edited(document json.RawMessage, path []string, value string) json.RawMessa
 	if err := json.Unmarshal(document, &object); err != nil {
 		panic(err)
 	}
-	if object[path[0]] = edited(object[path[0]], path[1:], value); len(object[path[0]]) == 0 {
+	object[path[0]] = edited(object[path[0]], path[1:], value)
+	if len(object[path[0]]) == 0 {
 		delete(object, path[0])
 	}
 	return expect.Must(json.Marshal(object))
@@ -167,7 +169,8 @@ func (b *workbench) stateCommands() (lines []string) {
 	arguments := map[string]string{
 		"approve": "0123456789ab", "forget": "w-9", "reboot": "w-1", "reconcile": "--once", "snapshot restore": "one",
 		"cancel": "20260102T030405.000000006Z-abcdefgh", "state move": b.path("moved"),
-		"state backup": b.path("backup.age") + " --age-recipient " + b.recipient, "state encrypt": "--age-identity " + b.path("key"),
+		"state backup":  b.path("backup.age") + " --age-recipient " + b.recipient,
+		"state encrypt": "--age-identity " + b.path("key"),
 	}
 	b.write("key", []byte(expect.Must(age.GenerateX25519Identity()).String()))
 	var visit func(*cobra.Command)
@@ -247,7 +250,8 @@ func TestEveryCommandRefusesEveryDamageByName(t *testing.T) {
 func TestNoPartOfTheStateCanBeLostForAPanic(t *testing.T) {
 	b := newWorkbench(t)
 	// A commit with a change has the planner use more of the state.
-	b.write("next.yaml", []byte(strings.NewReplacer("1.33.4", "1.34.3", "w-3", "w-4", "100.23", "100.24").Replace(baseFile)))
+	b.write("next.yaml",
+		[]byte(strings.NewReplacer("1.33.4", "1.34.3", "w-3", "w-4", "100.23", "100.24").Replace(baseFile)))
 	lines := []string{"plan --offline", "plan --offline --file " + b.path("next.yaml"), "state show", "kubeconfig"}
 	b.install(nil)
 	for _, line := range lines {
@@ -280,7 +284,9 @@ func TestWhatTheFirstReleaseStoredIsNotDamaged(t *testing.T) {
 	t.Setenv("KEELSON_REPO", "")
 	for _, directory := range []string{"folder", "encrypted"} {
 		flags := " --state " + b.path("v1/"+directory) + " --age-identity " + b.path("v1/identity.txt")
-		for _, line := range []string{"status", "state show", "kubeconfig", "state backup --age-recipient " + b.recipient} {
+		for _, line := range []string{
+			"status", "state show", "kubeconfig", "state backup --age-recipient " + b.recipient,
+		} {
 			if code, said := b.run(line + flags); code != exitDone {
 				t.Errorf("%s: `%s` ends with %d:\n%s", directory, line, code, said)
 			}

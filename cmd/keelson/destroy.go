@@ -16,12 +16,13 @@ func (a *app) destroyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "destroy", Short: "Take the cluster off all of its hosts", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.ask(command.Context(), request, func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
-				if current.Accepted == nil {
-					return errors.New("the state has no cluster to destroy")
-				}
-				return a.confirmFor(command.Context(), current, destroyQuestion(current, request))
-			})
+			return a.ask(command.Context(), request,
+				func(_ *reconcile.Reconciler, current *state.State, _ *state.Request) error {
+					if current.Accepted == nil {
+						return errors.New("the state has no cluster to destroy")
+					}
+					return a.confirmFor(command.Context(), current, destroyQuestion(current, request))
+				})
 		},
 	}
 	command.Flags().BoolVar(&request.Purge, "purge", false, "also delete etcd's data and snapshots on the hosts")
@@ -33,7 +34,8 @@ func destroyQuestion(current *state.State, request state.Request) string {
 	name := current.Accepted.Spec.Name
 	sentences := []string{fmt.Sprintf("The cluster %s is gone already.", name)}
 	if current.Cluster.Phase.Exists() {
-		sentences[0] = fmt.Sprintf("This ends every pod of the cluster %s, and cleans its %s.", name, count(len(current.Hosts), "host"))
+		sentences[0] = fmt.Sprintf("This ends every pod of the cluster %s, and cleans its %s.",
+			name, count(len(current.Hosts), "host"))
 	}
 	if request.SkipHooks {
 		sentences = append(sentences, "No hook runs, not even one that takes a backup.")
@@ -49,5 +51,6 @@ func destroyQuestion(current *state.State, request state.Request) string {
 	default:
 		sentences = append(sentences, "It leaves etcd's data and snapshots on "+hosts+"; --purge deletes those too.")
 	}
-	return strings.Join(append(sentences, "The state, with its keys and saved snapshots, and any bucket are kept."), " ")
+	return strings.Join(append(sentences, "The state, with its keys and saved snapshots, and any bucket are kept."),
+		" ")
 }

@@ -21,7 +21,8 @@ func (a *app) etcdCommand() *cobra.Command {
 func (a *app) etcdRecoverCommand() *cobra.Command {
 	var from string
 	command := &cobra.Command{
-		Use: "recover", Short: "After lost quorum, start etcd anew from the surviving member with the newest data", Args: takes(0, 0),
+		Use: "recover", Short: "After lost quorum, start etcd anew from the surviving member with the newest data",
+		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if from == "" && command.Flags().Changed("from") {
 				return usagef("--from is empty; name a host, or leave the flag out")
@@ -46,7 +47,8 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 				// What is lost is said even where --yes has agreed to it.
 				fmt.Fprint(a.errOut, quote.Printable(describeRecovery(recovery)))
 				return a.confirmFor(ctx, current, "This stops the API, starts etcd anew from "+recovery.Source.Host+
-					", joins the other etcd hosts afresh, and replaces the pods that watch the API. Each host keeps its present data aside."+
+					", joins the other etcd hosts afresh, and replaces the pods that watch the API. "+
+					"Each host keeps its present data aside."+
 					alsoFollows(r.Unapplied(ctx, current)))
 			}
 			return a.ask(ctx, state.Request{Kind: state.RequestRecoverEtcd}, prepare)
@@ -66,7 +68,8 @@ func inCheckout(clusterFile string) bool {
 func describeRecovery(recovery reconcile.EtcdRecovery) string {
 	var text strings.Builder
 	source := recovery.Source
-	fmt.Fprintf(&text, "etcd has no quorum. The log of %s ends at entry %d of term %d.\n", source.Host, source.Index, source.Term)
+	fmt.Fprintf(&text, "etcd has no quorum. The log of %s ends at entry %d of term %d.\n",
+		source.Host, source.Index, source.Term)
 	if source.Joining {
 		fmt.Fprintf(&text, "%s had not finished joining, so it may lack much of the data.\n", source.Host)
 	}
@@ -79,13 +82,16 @@ func describeRecovery(recovery reconcile.EtcdRecovery) string {
 		case other.Cluster != source.Cluster:
 			fmt.Fprintf(&text, "  %s has the data of another etcd cluster, all of which is lost\n", other.Host)
 		case other.Ahead(source):
-			fmt.Fprintf(&text, "  %s has newer data, up to entry %d of term %d: %s\n", other.Host, other.Index, other.Term, loss(source, other))
+			fmt.Fprintf(&text, "  %s has newer data, up to entry %d of term %d: %s\n",
+				other.Host, other.Index, other.Term, loss(source, other))
 		default:
-			fmt.Fprintf(&text, "  %s has nothing newer: its log ends at entry %d of term %d\n", other.Host, other.Index, other.Term)
+			fmt.Fprintf(&text, "  %s has nothing newer: its log ends at entry %d of term %d\n",
+				other.Host, other.Index, other.Term)
 		}
 	}
 	if len(unknown) > 0 {
-		fmt.Fprintf(&text, "Writes that only %s had are lost. A host that is only cut off, and still runs etcd, must be turned off first.\n",
+		fmt.Fprintf(&text, "Writes that only %s had are lost. A host that is only cut off, and still runs etcd, "+
+			"must be turned off first.\n",
 			strings.Join(unknown, " and "))
 	}
 	return text.String()
@@ -95,5 +101,6 @@ func loss(source, newer reconcile.Survivor) string {
 	if newer.Index <= source.Index {
 		return "the writes of its later terms are lost; leave out --from to keep them"
 	}
-	return fmt.Sprintf("the writes in its last %d entries are lost; leave out --from to keep them", newer.Index-source.Index)
+	return fmt.Sprintf("the writes in its last %d entries are lost; leave out --from to keep them",
+		newer.Index-source.Index)
 }

@@ -44,7 +44,8 @@ func seed(ts *testscript.TestScript, _ bool, _ []string) {
 	pass.Commit, pass.Hosts = created.Commit, nil
 	for _, host := range created.Spec.Hosts {
 		pass.Hosts = append(pass.Hosts, state.HostResult{
-			Name: host.Name, Address: host.Address, Roles: host.Roles, Version: created.Spec.Kubernetes.Version.String(), Result: state.HostJoined,
+			Name: host.Name, Address: host.Address, Roles: host.Roles,
+			Version: created.Spec.Kubernetes.Version.String(), Result: state.HostJoined,
 		})
 	}
 	ts.Check(writer.Record(pass))
@@ -54,7 +55,14 @@ func createdPass(finished time.Time) state.Pass {
 	return state.Pass{
 		Started: finished.Add(-12 * time.Second), Finished: finished, Outcome: state.Applied, Created: true,
 		Steps: []state.StepResult{
-			{Action: "add", Host: "cp-1", Role: "etcd", Reason: "the commit adds this host", Status: state.StepDone, Seconds: 1.5},
+			{
+				Action:  "add",
+				Host:    "cp-1",
+				Role:    "etcd",
+				Reason:  "the commit adds this host",
+				Status:  state.StepDone,
+				Seconds: 1.5,
+			},
 			{
 				Action: "verify", Host: "w-1", Reason: "check it", Status: state.StepDone, Seconds: 2,
 				Hooks: []state.HookResult{{Name: "register", Event: "post-join", Output: "registered\nin rack 4"}},
@@ -78,7 +86,8 @@ func ageKey(ts *testscript.TestScript, _ bool, args []string) {
 // await runs a command until its output matches.
 func await(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile(args[0])
-	for deadline := time.Now().Add(2 * time.Minute); ts.Exec(args[1], args[2:]...) != nil || !pattern.MatchString(ts.ReadFile("stdout")); {
+	for deadline := time.Now().Add(2 * time.Minute); ts.Exec(args[1], args[2:]...) != nil ||
+		!pattern.MatchString(ts.ReadFile("stdout")); {
 		if time.Now().After(deadline) {
 			ts.Fatalf("the output never matched %s", pattern)
 		}

@@ -23,21 +23,28 @@ type flags struct {
 
 func (f *flags) declare(set *pflag.FlagSet) {
 	o := &f.options
-	set.StringVar(&o.Repo, "repo", "", "the repository, a `URL or path` (default: the current directory, for commands that need one)")
+	set.StringVar(&o.Repo, "repo", "",
+		"the repository, a `URL or path` (default: the current directory, for commands that need one)")
 	set.StringVar(&o.Ref, "ref", "", "the branch, tag or commit to follow (default: the repository's HEAD)")
 	set.StringVar(&o.Path, "path", "cluster.yaml", "the cluster `file`, from the top of the repository")
-	set.StringVar(&o.State, "state", "", "the state's `location`: a directory, or git+URL#BRANCH (default: keelson in $XDG_STATE_HOME or ~/.local/state)")
+	set.StringVar(&o.State, "state", "", "the state's `location`: a directory, or git+URL#BRANCH (default: "+
+		"keelson in $XDG_STATE_HOME or ~/.local/state)")
 	set.StringArrayVar(&o.SSH.KeyFiles, "ssh-key", nil, "a private key `file`; may be repeated")
 	set.StringVar(&o.SSH.KnownHosts, "known-hosts", "", "the `file` of trusted host keys (default: ~/.ssh/known_hosts)")
-	set.BoolVar(&o.SSH.AcceptNewHostKeys, "accept-new-host-keys", false, "record the key of a host that has no entry yet")
-	set.StringVar(&o.Artifacts, "artifacts", "", "a `directory or URL` with binaries, images and packages (default: the upstream release sites)")
+	set.BoolVar(&o.SSH.AcceptNewHostKeys, "accept-new-host-keys", false,
+		"record the key of a host that has no entry yet")
+	set.StringVar(&o.Artifacts, "artifacts", "",
+		"a `directory or URL` with binaries, images and packages (default: the upstream release sites)")
 	set.StringVar(&o.Git.CAFile, "git-ca-file", "", "a `file` of CAs to trust for the repository, beside the system's")
-	set.StringVar(&o.Git.AllowedSigners, "allowed-signers", "", "accept only commits signed by an SSH key in this `file`")
+	set.StringVar(&o.Git.AllowedSigners, "allowed-signers", "",
+		"accept only commits signed by an SSH key in this `file`")
 	set.StringVar(&o.Git.GPGKeyring, "gpg-keyring", "", "accept only commits signed by an OpenPGP key in this `file`")
 	set.StringArrayVar(&o.Approve, "approve", nil, "approve the plan with this `ID`")
 	set.BoolVar(&o.AllowLocalHooks, "allow-local-hooks", false, "let hooks with where: local run beside Keelson")
-	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups, an encrypted state and the keys in snapshots; may be repeated")
-	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that encrypts a new cluster's state, and opens that, backups and snapshots; may be repeated")
+	set.StringArrayVar(&f.recipients, "age-recipient", nil, "an age or SSH public `key` that can read backups, "+
+		"an encrypted state and the keys in snapshots; may be repeated")
+	set.StringArrayVar(&f.identities, "age-identity", nil, "an age or SSH private key `file` that encrypts a new "+
+		"cluster's state, and opens that, backups and snapshots; may be repeated")
 	set.BoolVar(&f.timings, "timings", false, "print the critical path of each pass on standard error")
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, and for plan, markdown")
@@ -64,7 +71,8 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 		}
 	})
 	if f.output != "text" && !f.json() && !f.markdown() {
-		err = errors.Join(err, fmt.Errorf("--output is text or json, not %q; `keelson plan` also writes markdown", f.output))
+		err = errors.Join(err,
+			fmt.Errorf("--output is text or json, not %q; `keelson plan` also writes markdown", f.output))
 	}
 	// A script's unset variable would turn a check off, or mean another cluster's state.
 	for _, name := range []string{"allowed-signers", "gpg-keyring", "fingerprint", "state"} {

@@ -37,7 +37,8 @@ func (a *app) forgetCommand() *cobra.Command {
 	}
 }
 
-// exposure is something that a machine keeps if it is never cleaned, with the flag of `certs rotate` that makes it worthless.
+// exposure is something that a machine keeps if it is never cleaned, with the flag of `certs rotate` that makes it
+// worthless.
 type exposure struct{ what, flag string }
 
 func keysOf(roles []spec.Role) (keys []exposure) {
@@ -77,15 +78,19 @@ func (p *page) forgotten(cluster state.Cluster, names []string) error {
 		}
 	}
 	if len(flags) > 0 {
-		p.linef("\nUnless their disks are destroyed, rotate the keys:\n  keelson certs rotate %s", strings.Join(flags, " "))
-		p.linef("That revokes every kubeconfig. Also change the passwords and tokens that their pods or the cluster file gave them.")
+		p.linef("\nUnless their disks are destroyed, rotate the keys:\n  keelson certs rotate %s",
+			strings.Join(flags, " "))
+		p.linef("That revokes every kubeconfig. Also change the passwords and tokens that their pods or the cluster " +
+			"file gave them.")
 	}
 	return nil
 }
 
 // heldBy lists what the removed machines of a name hold, and reports whether there are any.
 func heldBy(cluster state.Cluster, name string) (held []exposure, pending bool) {
-	leftovers := slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(l state.Leftover) bool { return l.Host.Name != name })
+	leftovers := slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(l state.Leftover) bool {
+		return l.Host.Name != name
+	})
 	for _, cleanup := range cluster.Cleanups {
 		if cleanup.Host.Name != name {
 			continue
@@ -107,8 +112,10 @@ func heldBy(cluster state.Cluster, name string) (held []exposure, pending bool) 
 		}
 	}
 	for _, leftover := range leftovers {
-		held = append(held, exposure{what: fmt.Sprintf("the cluster's objects: etcd's data in %s, and any snapshots in %s",
-			leftover.EtcdDir, component.SnapshotDir(leftover.ClusterID))})
+		held = append(held, exposure{
+			what: fmt.Sprintf("the cluster's objects: etcd's data in %s, and any snapshots in %s",
+				leftover.EtcdDir, component.SnapshotDir(leftover.ClusterID)),
+		})
 	}
 	return held, pending || len(leftovers) > 0
 }

@@ -20,16 +20,24 @@ func TestForgetNamesTheKeysOfEachRole(t *testing.T) {
 	cluster := state.Cluster{
 		ID: "c2", Phase: state.Running,
 		Cleanups: []state.Cleanup{
-			cleanup("c2", "lb", spec.RoleLoadBalancer), cleanup("c2", "worker", spec.RoleWorker), cleanup("c2", "etcd", spec.RoleEtcd),
-			cleanup("c2", "cp", spec.RoleControlPlane), cleanup("c2", "demoted", spec.RoleWorker), cleanup("c1", "old", spec.RoleControlPlane),
+			cleanup("c2", "lb", spec.RoleLoadBalancer), cleanup("c2", "worker", spec.RoleWorker),
+			cleanup("c2", "etcd", spec.RoleEtcd),
+			cleanup("c2", "cp", spec.RoleControlPlane), cleanup("c2", "demoted", spec.RoleWorker),
+			cleanup("c1", "old", spec.RoleControlPlane),
 		},
 		Leftovers: []state.Leftover{leftover("demoted"), leftover("cleaned")},
 	}
 	for name, c := range map[string]struct{ says, omits []string }{
-		"lb":      {[]string{"holds no keys"}, []string{"rotate"}},
-		"worker":  {[]string{"of its Node", "certs rotate --ca\n"}, []string{"etcd"}},
-		"etcd":    {[]string{"etcd's CA", "data in /data", "/var/lib/etcd-snapshots/c2", "certs rotate --ca\n"}, []string{"Secrets"}},
-		"cp":      {[]string{"encrypts Secrets", "certs rotate --ca --service-account-key --encryption-key\n"}, []string{"/data"}},
+		"lb":     {[]string{"holds no keys"}, []string{"rotate"}},
+		"worker": {[]string{"of its Node", "certs rotate --ca\n"}, []string{"etcd"}},
+		"etcd": {
+			[]string{"etcd's CA", "data in /data", "/var/lib/etcd-snapshots/c2", "certs rotate --ca\n"},
+			[]string{"Secrets"},
+		},
+		"cp": {
+			[]string{"encrypts Secrets", "certs rotate --ca --service-account-key --encryption-key\n"},
+			[]string{"/data"},
+		},
 		"demoted": {[]string{"etcd's CA", "data in /data"}, nil},
 		"cleaned": {[]string{"data in /data"}, []string{"key"}},
 		"old":     {[]string{"a cluster that is gone"}, []string{"rotate"}},

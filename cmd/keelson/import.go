@@ -11,7 +11,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-const convertsOnly = "This converts the file, and does not take over a running cluster. To move, create a new cluster\n" +
+const convertsOnly = "This converts the file, and does not take over a running cluster. To move, " +
+	"create a new cluster\n" +
 	"on clean hosts and bring the workloads across, as docs/migrating.md describes."
 
 type conversion struct {
@@ -52,8 +53,10 @@ func (a *app) converterCommand(name, what string, convert converter) *cobra.Comm
 			return a.showImported(imported)
 		},
 	}
-	command.Long = command.Short + ".\n\nWhat is not carried over is listed on standard error. No password or key is printed.\n\n" + convertsOnly
-	command.Flags().StringVar(&version, "kubernetes-version", "", "the Kubernetes `version`, in place of the file's; needed where the file has none")
+	command.Long = command.Short +
+		".\n\nWhat is not carried over is listed on standard error. No password or key is printed.\n\n" + convertsOnly
+	command.Flags().StringVar(&version, "kubernetes-version", "",
+		"the Kubernetes `version`, in place of the file's; needed where the file has none")
 	return command
 }
 
@@ -73,7 +76,9 @@ func (a *app) showImported(imported *spec.Imported) error {
 	if err != nil {
 		return err
 	}
-	result := conversion{string(imported.File), append([]spec.Error{}, imported.Notes...), append([]string{}, cluster.Warnings()...)}
+	result := conversion{
+		string(imported.File), append([]spec.Error{}, imported.Notes...), append([]string{}, cluster.Warnings()...),
+	}
 	if err := show(a, result, func(page *page) { page.text.WriteString(result.File) }); err != nil {
 		return err
 	}

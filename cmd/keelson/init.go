@@ -40,21 +40,27 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "init [HOST...]", Short: "Write a first cluster file", Long: initHelp, Example: initExamples,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, args []string) error { return a.writeFirstFile(command, file, args) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.writeFirstFile(command, file, args)
+		},
 	}
 	set := command.Flags()
 	set.StringVar(&file.Name, "name", "main", "the cluster's `name`, which cannot change later")
 	set.StringVar(&file.Version, "kubernetes-version", firstKubernetesVersion, "the `release` of Kubernetes")
-	set.StringVar(&file.User, "user", "", "the SSH `user`, who has sudo on the hosts (default: from ~/.ssh/config, else your own)")
+	set.StringVar(&file.User, "user", "",
+		"the SSH `user`, who has sudo on the hosts (default: from ~/.ssh/config, else your own)")
 	set.StringVar(&file.Port, "port", "", "the SSH `port` (default: from ~/.ssh/config, else 22)")
 	set.StringVar(&file.Bastion, "bastion", "", "a jump `host`, as [USER@]HOST[:PORT]")
 	return command
 }
 
 func (a *app) writeFirstFile(command *cobra.Command, file draft, args []string) error {
-	ctx, path, questions := command.Context(), fromHome(a.flags.options.Path), a.newInterview()
+	ctx := command.Context()
+	path := fromHome(a.flags.options.Path)
+	questions := a.newInterview()
 	if len(args) == 0 && questions == nil {
-		return usagef("there is no terminal to ask at; name the hosts, as in `keelson init --user ops ADDRESS ADDRESS ADDRESS`")
+		return usagef(
+			"there is no terminal to ask at; name the hosts, as in `keelson init --user ops ADDRESS ADDRESS ADDRESS`")
 	}
 	if err := file.setHosts(args); err != nil {
 		return usageError{err}
@@ -94,7 +100,8 @@ func (a *app) mayReplace(ctx context.Context, questions *interview, path string)
 	case a.flags.yes:
 		return true, nil
 	case questions == nil:
-		return false, fmt.Errorf("%w: %s exists; give --yes to replace it, or name another file with --path", errDeclined, path)
+		return false, fmt.Errorf("%w: %s exists; give --yes to replace it, or name another file with --path",
+			errDeclined, path)
 	}
 	return true, questions.agree(ctx, path+" exists. Replace it?")
 }

@@ -56,14 +56,17 @@ func (d *draft) setHosts(words []string) error {
 func (h *draftHost) read(word string) (err error) {
 	h.typed = word
 	if name, rest, named := strings.Cut(word, "="); named {
-		h.Name, h.nameGiven, word = strings.ToLower(name), true, rest
+		h.Name = strings.ToLower(name)
+		h.nameGiven = true
+		word = rest
 	}
 	var roles string
 	h.Address, roles, h.rolesGiven = strings.Cut(word, ":")
 	_, notPort := strconv.Atoi(roles)
 	switch {
 	case strings.Count(word, ":") > 1 || strings.Contains(word, "/"):
-		return errors.New("this is not [NAME=]ADDRESS[:ROLE,...]; give a name or an IPv4 address, with no scheme, port or mask")
+		return errors.New(
+			"this is not [NAME=]ADDRESS[:ROLE,...]; give a name or an IPv4 address, with no scheme, port or mask")
 	case strings.Contains(h.Address, "@"):
 		return errors.New("the address holds a user; give the address alone, and the user with --user")
 	case strings.Contains(h.Address, ","):
@@ -91,7 +94,9 @@ func readRoles(text string) ([]spec.Role, error) {
 			return nil, fmt.Errorf("%q is not a role; %s", word, remedy)
 		}
 	}
-	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return !slices.Contains(words, string(role)) }), nil
+	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool {
+		return !slices.Contains(words, string(role))
+	}), nil
 }
 
 // nameHosts calls a host by the first label of its address where it can, and otherwise node-N.
@@ -116,12 +121,14 @@ func (d *draft) nameHosts() {
 	}
 }
 
-// dealRoles makes workers of hosts without roles. Unless the user has placed the control plane, it goes on an odd number of them.
+// dealRoles makes workers of hosts without roles. Unless the user has placed the control plane, it goes on an odd
+// number of them.
 func (d *draft) dealRoles() {
 	var open []*draftHost
 	placed := false
 	for i, host := range d.Hosts {
-		placed = placed || slices.Contains(host.Roles, spec.RoleEtcd) || slices.Contains(host.Roles, spec.RoleControlPlane)
+		placed = placed || slices.Contains(host.Roles, spec.RoleEtcd) ||
+			slices.Contains(host.Roles, spec.RoleControlPlane)
 		if !host.rolesGiven {
 			open = append(open, &d.Hosts[i])
 		}
@@ -154,7 +161,8 @@ func yamlNumber(text string) string {
 // render gives the file only if it is valid.
 func (d *draft) render() ([]byte, *spec.Cluster, error) {
 	var text bytes.Buffer
-	layout := template.Must(template.New("").Funcs(template.FuncMap{"text": yamlText, "number": yamlNumber}).Parse(draftTemplate))
+	layout := template.Must(template.New("").Funcs(template.FuncMap{"text": yamlText, "number": yamlNumber}).
+		Parse(draftTemplate))
 	if err := layout.Execute(&text, d); err != nil {
 		return nil, nil, err
 	}
@@ -185,7 +193,8 @@ func (d *draft) faults(prefix string) error {
 // check words the parser's problems for someone who has typed flags and has no file to look at.
 func (d *draft) check(withHosts bool) error {
 	flags := map[string]string{
-		"name": "--name", "kubernetes.version": "--kubernetes-version", "ssh.user": "--user", "ssh.port": "--port", "ssh.bastion": "--bastion",
+		"name": "--name", "kubernetes.version": "--kubernetes-version", "ssh.user": "--user", "ssh.port": "--port",
+		"ssh.bastion": "--bastion",
 	}
 	var all []error
 	for _, problem := range d.problems() {

@@ -54,8 +54,10 @@ func TestInitAsksAgainAfterEachBadAnswer(t *testing.T) {
 	d.ends(exitDone, "keelson reconcile --once")
 
 	same := t.TempDir()
-	startInit(t, same, "--name=prod", "--user=ops", "cp-1=198.51.100.11:etcd,controlplane", "web.example.com", "db=198.51.100.31").ends(exitDone, "--once")
-	if asked, flagged := firstFileIn(t, dir), firstFileIn(t, same); asked != flagged || !strings.Contains(asked, "name: prod") {
+	startInit(t, same, "--name=prod", "--user=ops", "cp-1=198.51.100.11:etcd,controlplane", "web.example.com",
+		"db=198.51.100.31").ends(exitDone, "--once")
+	asked, flagged := firstFileIn(t, dir), firstFileIn(t, same)
+	if asked != flagged || !strings.Contains(asked, "name: prod") {
 		t.Errorf("the answers gave\n%s\nand the same as flags gave\n%s", asked, flagged)
 	}
 }
@@ -115,7 +117,8 @@ func FuzzInit(f *testing.F) {
 		}
 		text, _, _ := file.render()
 		cluster, err := spec.Parse("cluster.yaml", text)
-		if err != nil || cluster.Name != strings.ToLower(name) || cluster.SSH.User != user || len(cluster.Hosts) != len(file.Hosts) {
+		if err != nil || cluster.Name != strings.ToLower(name) || cluster.SSH.User != user ||
+			len(cluster.Hosts) != len(file.Hosts) {
 			t.Fatalf("%v; got %+v from\n%s", err, cluster, text)
 		}
 	})

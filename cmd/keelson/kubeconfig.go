@@ -22,7 +22,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if server != "" && !strings.Contains(server, "://") {
 				server = "https://" + server
 			}
-			if parsed, err := url.Parse(server); server != "" && (err != nil || parsed.Scheme != "https" || parsed.Host == "") {
+			if parsed, err := url.Parse(server); server != "" &&
+				(err != nil || parsed.Scheme != "https" || parsed.Host == "") {
 				return usagef("--server is https://HOST:PORT, not %q", server)
 			}
 			if err := positive("ttl", ttl); err != nil {
@@ -45,8 +46,10 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().DurationVar(&ttl, "ttl", 30*24*time.Hour, "how long the credentials last; only a new CA can revoke them")
-	command.Flags().StringVar(&server, "server", "", "the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
+	command.Flags().DurationVar(&ttl, "ttl", 30*24*time.Hour,
+		"how long the credentials last; only a new CA can revoke them")
+	command.Flags().StringVar(&server, "server", "",
+		"the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
 	return command
 }
 

@@ -25,14 +25,17 @@ func (l jsonLog) record(level slog.Level, message string, attrs ...slog.Attr) {
 
 // Plan implements reconcile.Observer.
 func (l jsonLog) Plan(plan *diff.Plan) {
-	l.record(slog.LevelInfo, "plan", slog.String("plan", plan.ID), slog.String("commit", plan.Commit), slog.Int("steps", len(viewOf(plan).Steps)))
+	l.record(slog.LevelInfo, "plan", slog.String("plan", plan.ID), slog.String("commit", plan.Commit),
+		slog.Int("steps", len(viewOf(plan).Steps)))
 }
 
 // Step implements reconcile.Observer.
 func (l jsonLog) Step(result state.StepResult, detail string) {
 	level, attrs := slog.LevelInfo, []slog.Attr{
-		slog.String("action", result.Action), slog.String("host", result.Host), slog.String("role", string(result.Role)),
-		slog.String("status", string(result.Status)), slog.String("reason", result.Reason), slog.String("detail", detail), slog.String("error", result.Error),
+		slog.String("action", result.Action), slog.String("host", result.Host),
+		slog.String("role", string(result.Role)),
+		slog.String("status", string(result.Status)), slog.String("reason", result.Reason),
+		slog.String("detail", detail), slog.String("error", result.Error),
 	}
 	if result.Status != state.StepRunning {
 		attrs = append(attrs, slog.Float64("seconds", result.Seconds))
@@ -48,22 +51,27 @@ func (l jsonLog) Pass(pass state.Pass) {
 	commit, plan := slog.String("commit", pass.Commit), slog.String("plan", pass.Plan)
 	for _, host := range pass.Hosts {
 		if host.Cause != "" {
-			l.record(slog.LevelWarn, "host", slog.String("host", host.Name), slog.String("result", string(host.Result)), slog.String("cause", host.Cause))
+			l.record(slog.LevelWarn, "host", slog.String("host", host.Name), slog.String("result", string(host.Result)),
+				slog.String("cause", host.Cause))
 		}
 	}
 	for _, held := range pass.Held {
-		l.record(slog.LevelInfo, "held", slog.String("work", held.Work), slog.String("host", held.Host), slog.String("kind", held.Kind), slog.String("reason", held.Reason))
+		l.record(slog.LevelInfo, "held", slog.String("work", held.Work), slog.String("host", held.Host),
+			slog.String("kind", held.Kind), slog.String("reason", held.Reason))
 	}
 	for _, warning := range pass.Warnings {
 		l.record(slog.LevelWarn, "warning", commit, slog.String("warning", warning))
 	}
 	for _, refusal := range pass.Refusals {
-		l.record(slog.LevelWarn, "refused", commit, plan, slog.String("guard", refusal.Guard), slog.String("reason", refusal.Message), slog.Bool("approvable", refusal.Approvable))
+		l.record(slog.LevelWarn, "refused", commit, plan, slog.String("guard", refusal.Guard),
+			slog.String("reason", refusal.Message), slog.Bool("approvable", refusal.Approvable))
 	}
 	level := map[state.Outcome]slog.Level{
-		state.Partial: slog.LevelWarn, state.Refused: slog.LevelWarn, state.Invalid: slog.LevelError, state.Failed: slog.LevelError,
+		state.Partial: slog.LevelWarn, state.Refused: slog.LevelWarn, state.Invalid: slog.LevelError,
+		state.Failed: slog.LevelError,
 	}[pass.Outcome]
-	l.record(level, "pass", slog.String("outcome", string(pass.Outcome)), commit, plan, slog.Int("steps", len(pass.Steps)),
+	l.record(level, "pass", slog.String("outcome", string(pass.Outcome)), commit, plan,
+		slog.Int("steps", len(pass.Steps)),
 		slog.Float64("seconds", pass.Finished.Sub(pass.Started).Seconds()), slog.String("error", pass.Error))
 	if l.result == nil {
 		return

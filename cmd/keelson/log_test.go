@@ -13,12 +13,16 @@ import (
 
 func TestAJSONLogHasOneLineForEachEvent(t *testing.T) {
 	var out strings.Builder
-	log := jsonLog{Logger: slog.New(slog.NewJSONHandler(&out, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if attr.Key == slog.TimeKey {
-			return slog.Attr{}
-		}
-		return attr
-	}}))}
+	log := jsonLog{
+		Logger: slog.New(slog.NewJSONHandler(&out, &slog.HandlerOptions{
+			ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+				if attr.Key == slog.TimeKey {
+					return slog.Attr{}
+				}
+				return attr
+			},
+		})),
+	}
 	failed := adding("w-1", state.StepFailed)
 	failed.Reason, failed.Error = "", "\x1b[31mno kubelet\nits journal"
 	log.Plan(&diff.Plan{ID: "0123", Commit: "c1", Steps: []*step.Step{{Op: &op.Gate{}}, {Op: &op.Add{}}}})
@@ -30,8 +34,10 @@ func TestAJSONLogHasOneLineForEachEvent(t *testing.T) {
 	})
 	same(t, out.String(),
 		`{"level":"INFO","msg":"plan","plan":"0123","commit":"c1","steps":1}`,
-		`{"level":"INFO","msg":"step","action":"add","host":"w-1","role":"worker","status":"running","reason":"the commit adds this host","detail":"uploading"}`,
-		`{"level":"ERROR","msg":"step","action":"add","host":"w-1","role":"worker","status":"failed","error":"\u001b[31mno kubelet\nits journal","seconds":3}`,
+		`{"level":"INFO","msg":"step","action":"add","host":"w-1","role":"worker","status":"running","reason":"the `+
+			`commit adds this host","detail":"uploading"}`,
+		`{"level":"ERROR","msg":"step","action":"add","host":"w-1","role":"worker","status":"failed",`+
+			`"error":"\u001b[31mno kubelet\nits journal","seconds":3}`,
 		`{"level":"WARN","msg":"host","host":"w-1","result":"failed","cause":"no kubelet"}`,
 		`{"level":"INFO","msg":"held","work":"addons","kind":"waiting","reason":"no worker"}`,
 		`{"level":"WARN","msg":"pass","outcome":"partial","steps":0,"seconds":0}`)

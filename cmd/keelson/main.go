@@ -77,9 +77,11 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 		a.command = command
 		err := a.flags.complete(command.Flags())
 		if a.flags.markdown() && command.Annotations[writesMarkdown] == "" {
-			err = errors.Join(err, fmt.Errorf("only `keelson plan` writes markdown; give `%s` --output text or json", command.CommandPath()))
+			err = errors.Join(err, fmt.Errorf("only `keelson plan` writes markdown; give `%s` --output text or json",
+				command.CommandPath()))
 		}
-		if began = err == nil; began {
+		began = err == nil
+		if began {
 			a.noteUncommitted(command)
 		}
 		return err
@@ -92,7 +94,8 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 }
 
 func (a *app) rootCommand() *cobra.Command {
-	root := group("keelson", "Keep a Kubernetes cluster on your own machines equal to one file in git", a.versionCommand())
+	root := group("keelson", "Keep a Kubernetes cluster on your own machines equal to one file in git",
+		a.versionCommand())
 	heading := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, command := range commands {
@@ -100,10 +103,12 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	heading("Get started:", a.initCommand(), a.importCommand(), a.trustCommand(), a.checkCommand(), a.schemaCommand(), a.manCommand())
+	heading("Get started:", a.initCommand(), a.importCommand(), a.trustCommand(), a.checkCommand(), a.schemaCommand(),
+		a.manCommand())
 	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.kubeconfigCommand(), a.stateCommand())
-	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(), a.cancelCommand(),
+	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(),
+		a.cancelCommand(),
 		a.forgetCommand())
 	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.etcdCommand(),
 		a.destroyCommand())

@@ -20,7 +20,8 @@ func (a *app) manCommand() *cobra.Command {
 			root := command.Root()
 			root.DisableAutoGenTag = true
 			helpToMarkdown(root)
-			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "keelson " + thisBuild().Version, Manual: "Keelson"}, args[0])
+			return doc.GenManTree(root,
+				&doc.GenManHeader{Section: "1", Source: "keelson " + thisBuild().Version, Manual: "Keelson"}, args[0])
 		},
 	}
 }
@@ -35,7 +36,8 @@ func helpToMarkdown(command *cobra.Command) {
 		if isIndented != inBlock {
 			text.WriteString("\n")
 		}
-		if inBlock = isIndented; inBlock {
+		inBlock = isIndented
+		if inBlock {
 			text.WriteString("    " + line)
 		} else {
 			text.WriteString(plain.Replace(line))

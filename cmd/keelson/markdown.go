@@ -74,7 +74,8 @@ func markdownOf(view planView) string {
 	case view.against == "":
 		c.paragraph("Plan " + codeSpan(view.ID) + atCommit(view.Commit) + ".")
 	default:
-		c.paragraph("Compared" + atCommit(view.Commit) + " with " + codeSpan(view.against) + ". No state was read and no host was asked, so the pass may find more to do.")
+		c.paragraph("Compared" + atCommit(view.Commit) + " with " + codeSpan(view.against) +
+			". No state was read and no host was asked, so the pass may find more to do.")
 	}
 	return c.String()
 }

@@ -17,7 +17,8 @@ func (a *app) open() (*reconcile.Reconciler, error) {
 	options := a.flags.options
 	// Secrets have no flags, which would show them to everyone on the machine.
 	options.Git.Username, options.Git.Token = os.Getenv("KEELSON_GIT_USERNAME"), os.Getenv("KEELSON_GIT_TOKEN")
-	options.SSH.Passphrase, options.SSH.SudoPassword = typedSecret("KEELSON_SSH_PASSPHRASE"), typedSecret("KEELSON_SUDO_PASSWORD")
+	options.SSH.Passphrase = typedSecret("KEELSON_SSH_PASSPHRASE")
+	options.SSH.SudoPassword = typedSecret("KEELSON_SUDO_PASSWORD")
 	var err error
 	if options.State == "" {
 		if options.State, err = defaultStateDir(); err != nil {
@@ -72,7 +73,8 @@ func (f *flags) ageRecipients() (recipients []age.Recipient, err error) {
 		}
 		if err != nil {
 			// The text is not quoted: it may be a private key, given by mistake.
-			return nil, usagef("--age-recipient takes a public key, such as age1… or ssh-ed25519 …; `age-keygen` makes one")
+			return nil, usagef(
+				"--age-recipient takes a public key, such as age1… or ssh-ed25519 …; `age-keygen` makes one")
 		}
 		recipients = append(recipients, parsed...)
 	}

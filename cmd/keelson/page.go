@@ -114,7 +114,9 @@ func (p *page) refusals(planID string, refusals []state.Refusal) {
 }
 
 func approvable(refusals []state.Refusal) bool {
-	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(refusal state.Refusal) bool { return !refusal.Approvable })
+	return len(refusals) > 0 && !slices.ContainsFunc(refusals, func(refusal state.Refusal) bool {
+		return !refusal.Approvable
+	})
 }
 
 func (p *page) hosts(hosts []state.HostResult) {
@@ -126,7 +128,9 @@ func (p *page) hosts(hosts []state.HostResult) {
 		rows[0][5] = ""
 	}
 	for _, host := range hosts {
-		rows = append(rows, []string{host.Name, host.Address, roleList(host.Roles), host.Version, string(host.Result), host.Cause})
+		rows = append(rows, []string{
+			host.Name, host.Address, roleList(host.Roles), host.Version, string(host.Result), host.Cause,
+		})
 	}
 	p.linef("")
 	p.table("", rows)
@@ -154,14 +158,16 @@ func (p *page) pass(pass state.Pass) {
 
 func summary(pass state.Pass) string {
 	words := map[state.Outcome]string{
-		state.Unchanged: "Nothing to do", state.Applied: "Applied", state.Partial: "Partly done", state.Refused: "Refused",
+		state.Unchanged: "Nothing to do", state.Applied: "Applied", state.Partial: "Partly done",
+		state.Refused: "Refused",
 		state.Invalid: "Invalid cluster file", state.Failed: "Failed", state.Interrupted: "Interrupted",
 	}
 	if len(pass.Steps) == 0 {
 		return words[pass.Outcome] + atCommit(pass.Commit) + "."
 	}
 	took := pass.Finished.Sub(pass.Started).Round(100 * time.Millisecond)
-	return fmt.Sprintf("%s%s: %s in %s.", words[pass.Outcome], atCommit(pass.Commit), count(len(pass.Steps), "step"), took)
+	return fmt.Sprintf("%s%s: %s in %s.",
+		words[pass.Outcome], atCommit(pass.Commit), count(len(pass.Steps), "step"), took)
 }
 
 func atCommit(commit string) string {

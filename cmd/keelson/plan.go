@@ -59,14 +59,17 @@ func viewOf(plan *diff.Plan) planView {
 		view.Steps = append(view.Steps, shown)
 	}
 	for _, hold := range plan.Held {
-		view.Held = append(view.Held, state.HeldWork{Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind)})
+		view.Held = append(view.Held, state.HeldWork{
+			Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind),
+		})
 	}
 	for _, host := range plan.Hosts {
 		if host.Result == state.HostUnreachable {
 			view.unseen++
 		}
 		said := slices.ContainsFunc(view.Held, func(held state.HeldWork) bool { return held.Reason == host.Cause })
-		if !said && (host.Result == state.HostUnreachable || host.Result == state.HostFailed) && plan.Problem == "" && len(plan.Refusals) == 0 {
+		if !said && (host.Result == state.HostUnreachable || host.Result == state.HostFailed) && plan.Problem == "" &&
+			len(plan.Refusals) == 0 {
 			view.Warnings = append(view.Warnings, host.Name+": "+host.Cause)
 		}
 	}
@@ -101,7 +104,9 @@ func (a *app) planCommand() *cobra.Command {
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
 				plan, err := r.Plan(command.Context(), options)
-				for guard, cause := range map[string]error{"state-missing": state.ErrDamaged, "signature": git.ErrSignature} {
+				for guard, cause := range map[string]error{
+					"state-missing": state.ErrDamaged, "signature": git.ErrSignature,
+				} {
 					if errors.Is(err, cause) {
 						plan, err = &diff.Plan{Refusals: []state.Refusal{{Guard: guard, Message: err.Error()}}}, nil
 					}
@@ -121,11 +126,14 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	set := command.Flags()
 	set.BoolVar(&options.Offline, "offline", false, "contact no host, and assume that the state is true")
-	set.StringVar(&options.From, "from", "", "compare with this cluster `file` in place of the state; implies --offline")
-	set.StringVar(&options.Base, "base", "", "compare with the cluster file at this `revision` in place of the state; implies --offline")
+	set.StringVar(&options.From, "from", "",
+		"compare with this cluster `file` in place of the state; implies --offline")
+	set.StringVar(&options.Base, "base", "",
+		"compare with the cluster file at this `revision` in place of the state; implies --offline")
 	set.StringVar(&options.File, "file", "", "plan this uncommitted `file` in place of the commit")
 	set.BoolVar(&exitCodes, "exit-code", false, "exit with 5 when there are changes")
-	set.BoolVar(&a.flags.options.WorkersOnly, "workers-only", false, "plan no change to an etcd or control-plane component")
+	set.BoolVar(&a.flags.options.WorkersOnly, "workers-only", false,
+		"plan no change to an etcd or control-plane component")
 	return command
 }
 
@@ -190,7 +198,8 @@ func (view planView) tally() string {
 	}
 	switch {
 	case len(view.Steps) > 0:
-		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.", count(len(view.Steps), "step"), counts[op.Adds], counts[op.Changes], counts[op.Removes])
+		return fmt.Sprintf("%s: %d to add, %d to change, %d to remove.",
+			count(len(view.Steps), "step"), counts[op.Adds], counts[op.Changes], counts[op.Removes])
 	case len(view.Held) > 0 && view.unseen > 0:
 		return fmt.Sprintf("Nothing can be done now: %s did not answer.", count(view.unseen, "host"))
 	case len(view.Held) > 0:
@@ -227,7 +236,9 @@ func stepRows(steps []stepView) (rows [][]string) {
 		if len(s.Hooks) > 0 {
 			reason += "; hooks: " + strings.Join(s.Hooks, ", ")
 		}
-		rows = append(rows, []string{string(cmp.Or(s.sign, " ")) + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), where, reason})
+		rows = append(rows, []string{
+			string(cmp.Or(s.sign, " ")) + " " + strings.TrimSpace(string(s.Action)+" "+string(s.Role)), where, reason,
+		})
 		steps = steps[len(hosts):]
 	}
 	return rows

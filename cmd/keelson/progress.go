@@ -106,7 +106,8 @@ func (p *progress) board() (lines []string) {
 	}
 	for _, name := range shown {
 		work := p.running[name]
-		text := fmt.Sprintf("  %-*s  %3.0fs  %s  %s", width, name, p.now().Sub(work.since).Seconds(), work.what, firstLine(work.detail))
+		text := fmt.Sprintf("  %-*s  %3.0fs  %s  %s",
+			width, name, p.now().Sub(work.since).Seconds(), work.what, firstLine(work.detail))
 		line := []rune(quote.Printable(strings.TrimRight(strings.ReplaceAll(text, "\t", " "), " ")))
 		lines = append(lines, string(line[:min(len(line), columns-1)]))
 	}
@@ -118,7 +119,8 @@ func (p *progress) board() (lines []string) {
 
 // Plan implements reconcile.Observer.
 func (p *progress) Plan(plan *diff.Plan) {
-	p.update(fmt.Sprintf("plan %s%s: %s", plan.ID, atCommit(plan.Commit), count(len(viewOf(plan).Steps), "step")), func() {})
+	p.update(fmt.Sprintf("plan %s%s: %s",
+		plan.ID, atCommit(plan.Commit), count(len(viewOf(plan).Steps), "step")), func() {})
 }
 
 // Step implements reconcile.Observer.
@@ -134,7 +136,8 @@ func (p *progress) Step(result state.StepResult, detail string) {
 		p.update(line, func() { delete(p.running, owner) })
 		return
 	}
-	if line += ": " + firstLine(cmp.Or(detail, result.Reason)); p.size != nil {
+	line += ": " + firstLine(cmp.Or(detail, result.Reason))
+	if p.size != nil {
 		line = ""
 	}
 	p.update(line, func() { p.running[owner] = activity{what, detail, result.Started} })
@@ -164,7 +167,8 @@ func (a *app) showPass(pass state.Pass) error {
 		page.failedHooks(pass.Steps)
 		page.pass(pass)
 		if pass.Created {
-			page.linef("\nThe cluster is up. To use it:\n  (umask 077; %s > ~/admin.conf)\n  kubectl --kubeconfig ~/admin.conf get nodes", a.kubeconfigHint())
+			page.linef("\nThe cluster is up. To use it:\n  (umask 077; %s > ~/admin.conf)\n"+
+				"  kubectl --kubeconfig ~/admin.conf get nodes", a.kubeconfigHint())
 		}
 	})
 }

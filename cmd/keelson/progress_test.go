@@ -33,7 +33,15 @@ func watched(columns, rows int) (p *progress, stdout, stderr *bytes.Buffer) {
 }
 
 func adding(host string, status state.StepStatus) state.StepResult {
-	return state.StepResult{Action: "add", Role: "worker", Host: host, Reason: "the commit adds this host", Status: status, Started: noon, Seconds: 3}
+	return state.StepResult{
+		Action:  "add",
+		Role:    "worker",
+		Host:    host,
+		Reason:  "the commit adds this host",
+		Status:  status,
+		Started: noon,
+		Seconds: 3,
+	}
 }
 
 // screen is what a terminal shows once it has obeyed the codes that go up and erase.
@@ -90,7 +98,9 @@ func TestAPipeGetsOnePlainLineForEachEvent(t *testing.T) {
 	p, stdout, stderr := watched(0, 0)
 	failed := adding("w-1", state.StepFailed)
 	failed.Error = "kubelet \x1b[31mdid not start\nits journal"
-	p.Plan(&diff.Plan{ID: "0123456789ab", Commit: strings.Repeat("c", 40), Steps: []*step.Step{{Op: &op.Gate{}}, {Op: &op.Add{}}}})
+	p.Plan(&diff.Plan{
+		ID: "0123456789ab", Commit: strings.Repeat("c", 40), Steps: []*step.Step{{Op: &op.Gate{}}, {Op: &op.Add{}}},
+	})
 	p.Step(state.StepResult{Action: "fetch", Status: state.StepDone, Seconds: 0.5}, "")
 	p.Step(adding("w-1", state.StepRunning), "")
 	p.Step(adding("w-1", state.StepRunning), "uploading kubelet")

@@ -18,17 +18,21 @@ func (a *app) rebootCommand() *cobra.Command {
 			if all == (len(args) > 0) {
 				return usagef("name hosts, or give --all")
 			}
-			return a.ask(command.Context(), state.Request{Kind: state.RequestReboot, Hosts: lowered(args)}, func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
-				if all {
-					request.Hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)), func(name string) bool { return !current.Hosts[name].Claimed })
-				}
-				for _, name := range request.Hosts {
-					if !current.Hosts[name].Claimed {
-						return usagef("%s is not a host of the cluster; `keelson state show` lists them", name)
+			return a.ask(command.Context(), state.Request{Kind: state.RequestReboot, Hosts: lowered(args)},
+				func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
+					if all {
+						request.Hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)),
+							func(name string) bool {
+								return !current.Hosts[name].Claimed
+							})
 					}
-				}
-				return nil
-			})
+					for _, name := range request.Hosts {
+						if !current.Hosts[name].Claimed {
+							return usagef("%s is not a host of the cluster; `keelson state show` lists them", name)
+						}
+					}
+					return nil
+				})
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false, "reboot every host")

@@ -47,10 +47,14 @@ func (a *app) reconcileCommand() *cobra.Command {
 	set.DurationVar(&f.interval, "interval", 30*time.Second, "the longest time between two passes")
 	set.BoolVar(&options.WorkersOnly, "workers-only", false, "change no etcd or control-plane component")
 	set.BoolVar(&options.KeepFailed, "keep-failed", false, "leave hosts that failed to join as they are, for debugging")
-	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this `[HOST:]PORT`; a port alone is on loopback")
-	set.StringVar(&f.pageTokenFile, "page-token-file", "", "a `file` with the token that opens the status page, also to other machines (or set KEELSON_PAGE_TOKEN)")
-	set.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "a `file` with the secret of /webhook (or set KEELSON_WEBHOOK_SECRET)")
-	set.StringVar(&f.notify, "notify", "", "post failures, refusals and completions to this Slack `URL`; KEELSON_NOTIFY keeps it off the command line")
+	set.StringVar(&f.listen, "listen", "", "serve the status page, health checks, metrics and the webhook at this "+
+		"`[HOST:]PORT`; a port alone is on loopback")
+	set.StringVar(&f.pageTokenFile, "page-token-file", "",
+		"a `file` with the token that opens the status page, also to other machines (or set KEELSON_PAGE_TOKEN)")
+	set.StringVar(&f.webhookSecretFile, "webhook-secret-file", "",
+		"a `file` with the secret of /webhook (or set KEELSON_WEBHOOK_SECRET)")
+	set.StringVar(&f.notify, "notify", "",
+		"post failures, refusals and completions to this Slack `URL`; KEELSON_NOTIFY keeps it off the command line")
 	set.StringVar(&f.notifyFile, "notify-file", "", "a `file` with the URL of --notify")
 	set.StringVar(&f.logFormat, "log-format", "text", "the `format` of the log: text or json")
 	return command
@@ -61,7 +65,9 @@ func (a *app) reconcile(ctx context.Context, f serviceFlags, log *slog.Logger, e
 	if err = errors.Join(err, positive("interval", f.interval)); err != nil {
 		return err
 	}
-	options.Log, options.Interval, options.Ended = log, f.interval, ended
+	options.Log = log
+	options.Interval = f.interval
+	options.Ended = ended
 	a.flags.needRepo()
 	return a.with(func(r *reconcile.Reconciler) error {
 		service, err := daemon.New(r, options)
@@ -111,10 +117,13 @@ func (f serviceFlags) options() (options daemon.Options, err error) {
 		return options, err
 	}
 	options.Listen = f.listen
-	if options.PageToken, err = secretOf(os.Getenv("KEELSON_PAGE_TOKEN"), "KEELSON_PAGE_TOKEN", f.pageTokenFile, "--page-token-file"); err != nil {
+	options.PageToken, err = secretOf(os.Getenv("KEELSON_PAGE_TOKEN"), "KEELSON_PAGE_TOKEN", f.pageTokenFile,
+		"--page-token-file")
+	if err != nil {
 		return options, err
 	}
-	options.WebhookSecret, err = secretOf(os.Getenv("KEELSON_WEBHOOK_SECRET"), "KEELSON_WEBHOOK_SECRET", f.webhookSecretFile, "--webhook-secret-file")
+	options.WebhookSecret, err = secretOf(os.Getenv("KEELSON_WEBHOOK_SECRET"), "KEELSON_WEBHOOK_SECRET",
+		f.webhookSecretFile, "--webhook-secret-file")
 	return options, err
 }
 
@@ -131,7 +140,8 @@ func secretOf(value, valueName, file, fileFlag string) (string, error) {
 		// The path is not quoted: it may be the secret, given by mistake.
 		return "", usagef("%s takes the path of a file that can be read: %w", fileFlag, failure.Err)
 	}
-	if value = strings.TrimSpace(string(input.Text(data))); value == "" {
+	value = strings.TrimSpace(string(input.Text(data)))
+	if value == "" {
 		return "", usagef("the file of %s is empty", fileFlag)
 	}
 	return value, nil

@@ -13,7 +13,8 @@ import (
 
 func (a *app) restoreCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "restore NAME", Short: "Replace etcd's data with a snapshot, on the etcd hosts of the cluster file", Args: takes(1, 1),
+		Use: "restore NAME", Short: "Replace etcd's data with a snapshot, on the etcd hosts of the cluster file",
+		Args: takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, name := command.Context(), args[0]
 			if err := snapshot.CheckReference(name); err != nil {
@@ -59,5 +60,6 @@ func alsoFollows(commit string) string {
 	if commit == "" {
 		return ""
 	}
-	return fmt.Sprintf(" It also gives the cluster the hosts and add-ons of commit %.12s, which is not applied yet.", commit)
+	return fmt.Sprintf(" It also gives the cluster the hosts and add-ons of commit %.12s, which is not applied yet.",
+		commit)
 }

@@ -16,7 +16,8 @@ Save it beside the cluster file. Editors that use yaml-language-server find it b
 
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print a JSON Schema of the cluster file, for editors", Long: schemaHelp, Args: takes(0, 0),
+		Use: "schema", Short: "Print a JSON Schema of the cluster file, for editors", Long: schemaHelp,
+		Args:    takes(0, 0),
 		Example: "  keelson schema > cluster.schema.json",
 		RunE: func(*cobra.Command, []string) error {
 			_, err := io.WriteString(a.out, spec.Schema())

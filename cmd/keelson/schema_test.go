@@ -13,7 +13,8 @@ func TestWhatInitWritesPassesThePrintedSchema(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	command := exec.CommandContext(t.Context(), "sh", "-ec",
-		"keelson schema >schema.json; keelson init --user ops --port 2222 --bastion gate 198.51.100.11 no=web.example.com")
+		"keelson schema >schema.json; keelson init --user ops --port 2222 --bastion gate 198.51.100.11 "+
+			"no=web.example.com")
 	command.Dir = dir
 	if said, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, said)

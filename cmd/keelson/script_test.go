@@ -56,15 +56,18 @@ func setUp(env *testscript.Env) error {
 
 	home := filepath.Join(env.WorkDir, "home")
 	env.Vars = append(env.Vars, "HOME="+home, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES="+env.WorkDir, "TZ=UTC",
-		"KEELSON_STATE="+filepath.Join(env.WorkDir, "state"), "KEELSON_REPO="+filepath.Join(env.WorkDir, "repo"), "KEELSON_ARTIFACTS="+home)
+		"KEELSON_STATE="+filepath.Join(env.WorkDir, "state"), "KEELSON_REPO="+filepath.Join(env.WorkDir, "repo"),
+		"KEELSON_ARTIFACTS="+home)
 	files := map[string]string{
-		"home/.ssh/config": fmt.Sprintf("Host *\nHostName 127.0.0.1\nPort %d\nUser ops\n", listener.Addr().(*net.TCPAddr).Port),
-		"home/.gitconfig":  "[user]\nname = Ops\nemail = ops@example.com\n[init]\ndefaultBranch = main\n",
-		"base.yaml":        baseFile,
+		"home/.ssh/config": fmt.Sprintf("Host *\nHostName 127.0.0.1\nPort %d\nUser ops\n",
+			listener.Addr().(*net.TCPAddr).Port),
+		"home/.gitconfig": "[user]\nname = Ops\nemail = ops@example.com\n[init]\ndefaultBranch = main\n",
+		"base.yaml":       baseFile,
 	}
 	for name, text := range files {
 		path := filepath.Join(env.WorkDir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			return err
 		}
 	}
@@ -99,7 +102,9 @@ func commit(ts *testscript.TestScript, _ bool, args []string) {
 	if len(args) > 0 {
 		ts.Check(os.WriteFile(ts.MkAbs("repo/cluster.yaml"), []byte(ts.ReadFile(args[0])), 0o600))
 	}
-	for _, command := range [][]string{{"init", "-q"}, {"add", "-A"}, {"commit", "-q", "--allow-empty", "-m", "Change"}, {"rev-parse", "HEAD"}} {
+	for _, command := range [][]string{
+		{"init", "-q"}, {"add", "-A"}, {"commit", "-q", "--allow-empty", "-m", "Change"}, {"rev-parse", "HEAD"},
+	} {
 		ts.Check(ts.Exec("git", append([]string{"-C", "repo"}, command...)...))
 	}
 	ts.Setenv("COMMIT", ts.ReadFile("stdout")[:40])

@@ -19,11 +19,13 @@ func (a *app) snapshotCommand() *cobra.Command {
 	save := &cobra.Command{
 		Use: "save [NAME]", Short: "Save etcd's data beside the state", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.saveSnapshot(command.Context(), append(args, "manual-"+time.Now().UTC().Format("20060102T150405Z"))[0])
+			return a.saveSnapshot(command.Context(),
+				append(args, "manual-"+time.Now().UTC().Format("20060102T150405Z"))[0])
 		},
 	}
 	list := &cobra.Command{
-		Use: "list", Short: "List the snapshots beside the state, in the bucket and on the etcd hosts", Args: takes(0, 0),
+		Use: "list", Short: "List the snapshots beside the state, in the bucket and on the etcd hosts",
+		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.with(func(r *reconcile.Reconciler) error { return a.listSnapshots(command.Context(), r) })
 		},
@@ -48,11 +50,14 @@ func (a *app) listSnapshots(ctx context.Context, r *reconcile.Reconciler) error 
 	if err != nil {
 		return err
 	}
-	if err := show(a, append([]snapshot.Info{}, list.Infos...), func(page *page) { page.table("", snapshotRows(list.Infos)) }); err != nil {
+	if err := show(a, append([]snapshot.Info{}, list.Infos...), func(page *page) {
+		page.table("", snapshotRows(list.Infos))
+	}); err != nil {
 		return err
 	}
 	if list.NoState {
-		fmt.Fprintf(a.errOut, "keelson: there is no state in %s, so no etcd host was asked; if the cluster runs, check --state\n", r.Store())
+		fmt.Fprintf(a.errOut, "keelson: there is no state in %s, so no etcd host was asked; if the cluster runs, "+
+			"check --state\n", r.Store())
 	}
 	if list.Gaps != nil {
 		fmt.Fprintln(a.errOut, "keelson: the list is not complete:", list.Gaps)

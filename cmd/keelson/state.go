@@ -15,7 +15,8 @@ func (a *app) stateCommand() *cobra.Command {
 
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup [FILE]", Short: "Write the state and its secrets to one age-encrypted file, or to standard output", Args: takes(0, 1),
+		Use: "backup [FILE]", Short: "Write the state and its secrets to one age-encrypted file, or to standard output",
+		Args: takes(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			recipients, err := a.flags.ageRecipients()
 			toFile := len(args) == 1 && args[0] != "-"
@@ -42,7 +43,9 @@ func (a *app) backupCommand() *cobra.Command {
 				saved := struct {
 					File string `json:"file"`
 				}{args[0]}
-				return show(a, saved, func(page *page) { page.linef("Saved the state and its keys to %s, encrypted and checked.", saved.File) })
+				return show(a, saved, func(page *page) {
+					page.linef("Saved the state and its keys to %s, encrypted and checked.", saved.File)
+				})
 			})
 		},
 	}
@@ -72,7 +75,8 @@ func (a *app) moveCommand() *cobra.Command {
 
 func (a *app) encryptCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "encrypt", Short: "Encrypt the state's secrets, for --age-identity and --age-recipient alone", Args: takes(0, 0),
+		Use: "encrypt", Short: "Encrypt the state's secrets, for --age-identity and --age-recipient alone",
+		Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if len(a.flags.identities) == 0 {
 				return usagef("give --age-identity, the key that will open the secrets; `age-keygen` makes one")
@@ -83,7 +87,8 @@ func (a *app) encryptCommand() *cobra.Command {
 					return err
 				}
 				return show(a, done, func(page *page) {
-					page.linef("The secrets in %s are encrypted for:\n%s", r.Store(), indented(strings.Join(done.Readers, "\n")))
+					page.linef("The secrets in %s are encrypted for:\n%s",
+						r.Store(), indented(strings.Join(done.Readers, "\n")))
 					page.warnings(done.Warnings)
 				})
 			})

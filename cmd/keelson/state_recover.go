@@ -11,7 +11,8 @@ import (
 
 func (a *app) recoverCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "recover [FILE]", Short: "Restore a backup, or without one, rebuild the state from the hosts", Args: takes(0, 1),
+		Use: "recover [FILE]", Short: "Restore a backup, or without one, rebuild the state from the hosts",
+		Args: takes(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				a.flags.needRepo()
@@ -25,7 +26,8 @@ func (a *app) recoverCommand() *cobra.Command {
 			}
 			return a.with(func(r *reconcile.Reconciler) (err error) {
 				if current, err := r.Store().Read(); err == nil && current.Cluster.Phase.Exists() {
-					if err := a.confirm(command.Context(), "The state can be read, and would be set aside.", "yes"); err != nil {
+					err := a.confirm(command.Context(), "The state can be read, and would be set aside.", "yes")
+					if err != nil {
 						return err
 					}
 				}
@@ -61,7 +63,8 @@ func (a *app) recoverFile(ctx context.Context, r *reconcile.Reconciler, name str
 func (p *page) recovery(found reconcile.Recovery) {
 	p.linef("Recovered cluster %s with %s.", found.ClusterID, count(len(found.Hosts), "host"))
 	if len(found.Fenced) > 0 {
-		p.linef("Every other copy of the state is now fenced: %s took a new epoch, and their passes are refused.", count(len(found.Fenced), "host"))
+		p.linef("Every other copy of the state is now fenced: %s took a new epoch, and their passes are refused.",
+			count(len(found.Fenced), "host"))
 	}
 	if found.Replaces != nil {
 		p.linef("The last one was %s. If a loop or a CI job still uses it, stop that.", found.Replaces.Origin())

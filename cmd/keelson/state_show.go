@@ -69,11 +69,19 @@ func (p *page) state(current *state.State) {
 		p.linef("There is no cluster yet.")
 		return
 	}
-	p.linef("Cluster %s (%s), %s, generation %d%s\n", current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, atCommit(current.Accepted.Commit))
+	p.linef("Cluster %s (%s), %s, generation %d%s\n",
+		current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, atCommit(current.Accepted.Commit))
 	rows := [][]string{{"HOST", "ADDRESS", "ROLES", "POD RANGE", "KUBELET", "ETCD"}}
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
-		rows = append(rows, []string{name, record.Entry.Address, heldRoles(record), optional(record.PodCIDR), optional(record.Versions.Node), optional(record.Versions.Etcd)})
+		rows = append(rows, []string{
+			name,
+			record.Entry.Address,
+			heldRoles(record),
+			optional(record.PodCIDR),
+			optional(record.Versions.Node),
+			optional(record.Versions.Etcd),
+		})
 	}
 	p.table("", rows)
 	var pending [][]string
@@ -91,9 +99,11 @@ func (p *page) state(current *state.State) {
 
 func (p *page) record(record state.Host) {
 	rows := slices.DeleteFunc([][]string{
-		{"Name:", record.Entry.Name}, {"Address:", record.Entry.Address}, {"Internal address:", optional(record.Entry.InternalAddress)},
+		{"Name:", record.Entry.Name}, {"Address:", record.Entry.Address},
+		{"Internal address:", optional(record.Entry.InternalAddress)},
 		{"Roles:", heldRoles(record)}, {"Pod CIDR:", optional(record.PodCIDR)}, {"Image:", record.Image},
-		{"etcd:", optional(record.Versions.Etcd)}, {"Control plane:", optional(record.Versions.ControlPlane)}, {"Kubelet:", optional(record.Versions.Node)},
+		{"etcd:", optional(record.Versions.Etcd)}, {"Control plane:", optional(record.Versions.ControlPlane)},
+		{"Kubelet:", optional(record.Versions.Node)},
 	}, func(row []string) bool { return row[1] == "" })
 	for _, key := range slices.Sorted(maps.Keys(record.Entry.Labels)) {
 		rows = append(rows, []string{"Label:", key + "=" + record.Entry.Labels[key]})
@@ -128,7 +138,9 @@ func (a *app) historyCommand() *cobra.Command {
 				if steps || a.flags.json() {
 					err = cmp.Or(err, a.addHookOutput(r.Store(), passes))
 				}
-				return cmp.Or(show(a, append([]state.Pass{}, passes...), func(page *page) { page.history(passes, steps) }), err)
+				return cmp.Or(show(a, append([]state.Pass{}, passes...), func(page *page) {
+					page.history(passes, steps)
+				}), err)
 			})
 		},
 	}
@@ -185,7 +197,8 @@ func (p *page) history(passes []state.Pass, steps bool) {
 		}
 		p.linef("\n%s", stamp(pass.Started))
 		for _, s := range pass.Steps {
-			p.linef("  %s: %s: %s in %.1fs: %s", cmp.Or(s.Host, "cluster"), strings.TrimSpace(s.Action+" "+string(s.Role)), s.Status, s.Seconds, firstLine(cmp.Or(s.Error, s.Reason)))
+			p.linef("  %s: %s: %s in %.1fs: %s", cmp.Or(s.Host, "cluster"), strings.TrimSpace(s.Action+" "+
+				string(s.Role)), s.Status, s.Seconds, firstLine(cmp.Or(s.Error, s.Reason)))
 			for _, hook := range s.Hooks {
 				p.linef("    %s hook %q: %s", hook.Event, hook.Name, cmp.Or(hook.Error, "done"))
 				if hook.Output != "" {

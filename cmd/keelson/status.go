@@ -36,11 +36,15 @@ func (p *page) status(s reconcile.Status) {
 	}
 	keelson := "not running"
 	if h := s.Holder; h != nil {
-		keelson = fmt.Sprintf("%s, process %d on %s, since %s", map[bool]string{true: "looping", false: "in a pass"}[h.Loop], h.PID, h.Host, stamp(h.Since))
+		keelson = fmt.Sprintf("%s, process %d on %s, since %s",
+			map[bool]string{true: "looping", false: "in a pass"}[h.Loop], h.PID, h.Host, stamp(h.Since))
 	}
 	rows = append(rows, []string{"Keelson:", keelson})
 	if s.Paused != nil {
-		rows = append(rows, []string{"Paused:", fmt.Sprintf("since %s (%s)", stamp(s.Paused.Since), cmp.Or(s.Paused.Reason, "no reason was given"))})
+		rows = append(rows, []string{
+			"Paused:",
+			fmt.Sprintf("since %s (%s)", stamp(s.Paused.Since), cmp.Or(s.Paused.Reason, "no reason was given")),
+		})
 	}
 	if s.Restoring != "" {
 		rows = append(rows, []string{"Restoring:", s.Restoring})

@@ -18,7 +18,11 @@ func etcdRows(etcd *state.EtcdStatus) [][]string {
 		rows[0][1] = etcd.Problem
 	}
 	for _, member := range etcd.Members {
-		parts := []string{map[state.Answer]string{state.Yes: "healthy", state.No: "unhealthy", state.Unknown: "unknown"}[member.Healthy]}
+		parts := []string{
+			map[state.Answer]string{
+				state.Yes: "healthy", state.No: "unhealthy", state.Unknown: "unknown",
+			}[member.Healthy],
+		}
 		switch {
 		case member.Leader:
 			parts = append(parts, "leader")
@@ -27,7 +31,8 @@ func etcdRows(etcd *state.EtcdStatus) [][]string {
 		}
 		if size := facts.Bytes(member.SizeBytes); member.SizeBytes > 0 {
 			if member.QuotaBytes > 0 {
-				size += fmt.Sprintf(" of %s (%d%%)", facts.Bytes(member.QuotaBytes), 100*member.SizeBytes/member.QuotaBytes)
+				size += fmt.Sprintf(" of %s (%d%%)",
+					facts.Bytes(member.QuotaBytes), 100*member.SizeBytes/member.QuotaBytes)
 			}
 			parts = append(parts, size, facts.Bytes(member.InUseBytes)+" in use")
 		}

@@ -56,7 +56,8 @@ func (a *app) steer(ctx context.Context, request state.Request, done string, che
 				return errors.Join(noEffect(request, refusals[0]), r.Store().Withdraw(request.ID))
 			}
 			if err != nil {
-				fmt.Fprintln(a.errOut, "keelson: could not check that the hosts follow this copy of the state:", quote.Printable(err.Error()))
+				fmt.Fprintln(a.errOut, "keelson: could not check that the hosts follow this copy of the state:",
+					quote.Printable(err.Error()))
 			}
 		}
 		return show(a, request, func(page *page) { page.linef("%s", done) })
@@ -75,7 +76,8 @@ func (a *app) approveCommand() *cobra.Command {
 			if err := checkPlanID(args[0]); err != nil {
 				return err
 			}
-			return a.steer(command.Context(), state.Request{Kind: state.RequestApprove, Plan: args[0]}, "Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
+			return a.steer(command.Context(), state.Request{Kind: state.RequestApprove, Plan: args[0]},
+				"Approved. The next pass goes ahead if its plan is still "+args[0]+".", nil)
 		},
 	}
 }
@@ -85,7 +87,8 @@ func (a *app) pauseCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "pause", Short: "Stop all changes and repairs, until resume", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.steer(command.Context(), state.Request{Kind: state.RequestPause, Reason: reason}, "Paused. Steps that are running finish, and no more start.", nil)
+			return a.steer(command.Context(), state.Request{Kind: state.RequestPause, Reason: reason},
+				"Paused. Steps that are running finish, and no more start.", nil)
 		},
 	}
 	command.Flags().StringVar(&reason, "reason", "", "why, for whoever finds the cluster paused")
@@ -105,7 +108,8 @@ func (a *app) retryCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "retry", Short: "Try failed work again now", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.steer(command.Context(), state.Request{Kind: state.RequestRetry}, "The next pass tries all failed work again.", nil)
+			return a.steer(command.Context(), state.Request{Kind: state.RequestRetry},
+				"The next pass tries all failed work again.", nil)
 		},
 	}
 }

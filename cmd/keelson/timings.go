@@ -30,7 +30,9 @@ func timingsOf(pass state.Pass) (lines []timing) {
 	for _, span := range pass.CriticalPath {
 		gapUntil(span.Started)
 		reached = span.End()
-		lines = append(lines, timing{span.Started.Sub(pass.Started), reached.Sub(span.Started), string(span.Stage), span.Step})
+		lines = append(lines, timing{
+			span.Started.Sub(pass.Started), reached.Sub(span.Started), string(span.Stage), span.Step,
+		})
 	}
 	gapUntil(pass.Finished)
 	return lines

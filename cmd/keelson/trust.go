@@ -23,7 +23,8 @@ func (a *app) trustCommand() *cobra.Command {
 	var options reconcile.TrustOptions
 	var expected string
 	command := &cobra.Command{
-		Use: "trust [HOST...]", Short: "Show the SSH fingerprints of new hosts, and record their keys", Long: trustHelp, Args: noEmptyHost,
+		Use: "trust [HOST...]", Short: "Show the SSH fingerprints of new hosts, and record their keys", Long: trustHelp,
+		Args: noEmptyHost,
 		RunE: func(command *cobra.Command, args []string) error {
 			options.Hosts = lowered(args)
 			if expected != "" && len(options.Hosts) != 1 {
@@ -33,7 +34,9 @@ func (a *app) trustCommand() *cobra.Command {
 				return err
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
-				trusted, err := r.TrustHosts(command.Context(), options, func(keys []reconcile.HostKey) error { return a.confirmKeys(command.Context(), keys, expected) })
+				trusted, err := r.TrustHosts(command.Context(), options, func(keys []reconcile.HostKey) error {
+					return a.confirmKeys(command.Context(), keys, expected)
+				})
 				if err != nil && len(trusted) == 0 {
 					return err
 				}
@@ -45,8 +48,10 @@ func (a *app) trustCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&options.File, "file", "", "take the hosts of this uncommitted `file` in place of the commit's")
-	command.Flags().StringVar(&expected, "fingerprint", "", "record the key without asking if it has this `SHA256:…` fingerprint")
+	command.Flags().StringVar(&options.File, "file", "",
+		"take the hosts of this uncommitted `file` in place of the commit's")
+	command.Flags().StringVar(&expected, "fingerprint", "",
+		"record the key without asking if it has this `SHA256:…` fingerprint")
 	return command
 }
 
@@ -56,7 +61,8 @@ func (a *app) confirmKeys(ctx context.Context, keys []reconcile.HostKey, expecte
 	case keys[0].Fingerprint:
 		return nil
 	default:
-		return fmt.Errorf("%w: the machine at %s has the key %s, not %s", errDeclined, keys[0].Address, keys[0].Fingerprint, expected)
+		return fmt.Errorf("%w: the machine at %s has the key %s, not %s",
+			errDeclined, keys[0].Address, keys[0].Fingerprint, expected)
 	}
 	question := keysQuestion(keys)
 	if !slices.ContainsFunc(keys, func(key reconcile.HostKey) bool { return len(key.Replaces) > 0 }) {

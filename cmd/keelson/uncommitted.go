@@ -42,7 +42,8 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 	if command.Flag("file") != nil {
 		remedy += ", or give --file " + quote.Shell(path)
 	}
-	fmt.Fprintf(a.errOut, "keelson: %s is not committed as it stands, and `%s` reads the commit; %s\n", path, command.Name(), remedy)
+	fmt.Fprintf(a.errOut, "keelson: %s is not committed as it stands, and `%s` reads the commit; %s\n",
+		path, command.Name(), remedy)
 }
 
 // committed is the file at the current directory's HEAD. The command itself reports why there is none.

@@ -29,7 +29,9 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return a.reject(args[0], err)
 			}
-			return show(a, verdict{Valid: true, Errors: spec.Errors{}, Warnings: append([]string{}, cluster.Warnings()...)}, func(page *page) {
+			return show(a, verdict{
+				Valid: true, Errors: spec.Errors{}, Warnings: append([]string{}, cluster.Warnings()...),
+			}, func(page *page) {
 				page.linef("%s is valid: cluster %s, %s.", args[0], cluster.Name, count(len(cluster.Hosts), "host"))
 				page.warnings(cluster.Warnings())
 			})

@@ -44,7 +44,8 @@ func Builtin(cluster *spec.Cluster) ([]Object, error) {
 			return nil, fmt.Errorf("network.dnsDomain %q is not a domain name", network.DNSDomain)
 		}
 		if !network.ServiceCIDR.Contains(DNSAddress(network.ServiceCIDR)) {
-			return nil, fmt.Errorf("network.serviceCIDR %s has no tenth address for cluster DNS; use a larger range", network.ServiceCIDR)
+			return nil, fmt.Errorf("network.serviceCIDR %s has no tenth address for cluster DNS; use a larger range",
+				network.ServiceCIDR)
 		}
 		names = append(names, CoreDNS)
 	}
@@ -67,7 +68,8 @@ func render(name string, cluster *spec.Cluster) ([]Object, error) {
 		quoted, err := json.Marshal(text)
 		return string(quoted), err
 	}
-	parsed, err := template.New(name+".yaml").Funcs(template.FuncMap{"quote": quote}).ParseFS(templates, "builtin/"+name+".yaml")
+	parsed, err := template.New(name+".yaml").Funcs(template.FuncMap{"quote": quote}).ParseFS(templates,
+		"builtin/"+name+".yaml")
 	if err != nil {
 		return nil, err
 	}

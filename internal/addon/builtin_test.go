@@ -33,7 +33,9 @@ func TestBuiltin(t *testing.T) {
 			t.Errorf("%s: %v", object, err)
 		}
 	}
-	for _, want := range []string{`"clusterIP":"10.43.0.10"`, "kubernetes prod.internal in-addr.arpa", `"image":"dns\"\n: $(x)"`} {
+	for _, want := range []string{
+		`"clusterIP":"10.43.0.10"`, "kubernetes prod.internal in-addr.arpa", `"image":"dns\"\n: $(x)"`,
+	} {
 		if !strings.Contains(all.String(), want) {
 			t.Errorf("no object holds %s", want)
 		}
@@ -51,7 +53,8 @@ func TestBuiltinWithoutDNS(t *testing.T) {
 	for _, object := range objects {
 		names = append(names, object.String())
 	}
-	expect.Same(t, []string{"ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins"}, names)
+	expect.Same(t,
+		[]string{"ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins"}, names)
 }
 
 func TestBuiltinRefusals(t *testing.T) {
@@ -72,9 +75,11 @@ func TestJoinRefusesABuiltinObject(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	own := expect.Must(Parse([]byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}")))
+	own := expect.Must(
+		Parse([]byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}")))
 	own[0].Addon = "app"
-	if _, err := Join(builtin, own); err == nil || !strings.Contains(err.Error(), "in add-on coredns and again in add-on app") {
+	if _, err := Join(builtin,
+		own); err == nil || !strings.Contains(err.Error(), "in add-on coredns and again in add-on app") {
 		t.Errorf("got %v", err)
 	}
 }

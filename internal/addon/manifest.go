@@ -44,7 +44,8 @@ func checkSeparators(text []byte) error {
 		for pair := range slices.Chunk(document.Content[0].Content, 2) {
 			key := pair[0]
 			if seen[key.Value] && slices.Contains([]string{"apiVersion", "kind", "metadata"}, key.Value) {
-				return fmt.Errorf("line %d: %s stands twice in one document; put a line of --- between objects", key.Line, key.Value)
+				return fmt.Errorf("line %d: %s stands twice in one document; put a line of --- between objects",
+					key.Line, key.Value)
 			}
 			seen[key.Value] = true
 		}
@@ -138,7 +139,8 @@ func newObject(content unstructured.Unstructured) (Object, error) {
 		return Object{}, fmt.Errorf("the %s's apiVersion must be VERSION or GROUP/VERSION", kind)
 	}
 	if content.GetName() == "" {
-		return Object{}, fmt.Errorf("the %s needs text as its metadata.name; quote a name that reads as a number or a truth value", kind)
+		return Object{}, fmt.Errorf(
+			"the %s needs text as its metadata.name; quote a name that reads as a number or a truth value", kind)
 	}
 	namespace, _, _ := unstructured.NestedFieldNoCopy(content.Object, "metadata", "namespace")
 	if _, isText := namespace.(string); !isText && namespace != nil {

@@ -64,7 +64,8 @@ func Arrange(all []Sourced) ([]Object, error) {
 	var objects []Object
 	for _, next := range all {
 		if first, twice := seen[next.ObjectID]; twice {
-			return nil, fmt.Errorf("%s is in %s and again in %s; keep one of them", next.ObjectID, first.origin(), next.origin())
+			return nil, fmt.Errorf("%s is in %s and again in %s; keep one of them",
+				next.ObjectID, first.origin(), next.origin())
 		}
 		seen[next.ObjectID] = next
 		objects = append(objects, next.Object)

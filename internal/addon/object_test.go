@@ -3,8 +3,11 @@ package addon
 import "testing"
 
 func TestSpellingOfTheNamespaceKeepsTheID(t *testing.T) {
-	for _, kind := range [][2]string{{"", "Service"}, {"", "Namespace"}, {"apps", "Deployment"}, {"example.com", "Widget"}} {
-		if bare, spelt := identify(kind[0], kind[1], "", "a"), identify(kind[0], kind[1], "default", "a"); bare != spelt {
+	for _, kind := range [][2]string{
+		{"", "Service"}, {"", "Namespace"}, {"apps", "Deployment"}, {"example.com", "Widget"},
+	} {
+		bare, spelt := identify(kind[0], kind[1], "", "a"), identify(kind[0], kind[1], "default", "a")
+		if bare != spelt {
 			t.Errorf("%v and %v differ", bare, spelt)
 		}
 	}

@@ -31,7 +31,8 @@ func newCache(dir, source string, hashes *hasher) *cache {
 func (c *cache) lookup(ctx context.Context, name, want string) (File, bool) {
 	path := filepath.Join(c.root, name)
 	if want == "" {
-		if want, _ = readSum(path+sumSuffix, ""); want == "" {
+		want, _ = readSum(path+sumSuffix, "")
+		if want == "" {
 			return File{}, false
 		}
 	}
@@ -61,7 +62,8 @@ func (c *cache) obtain(ctx context.Context, key, name, want string, fill func() 
 		}
 		file, ok := c.lookup(ctx, name, want)
 		if !ok {
-			return File{}, errors.Join(ctx.Err(), fmt.Errorf("%w: the download did not bring %s; check the name and version", ErrMissing, name))
+			return File{}, errors.Join(ctx.Err(),
+				fmt.Errorf("%w: the download did not bring %s; check the name and version", ErrMissing, name))
 		}
 		return file, nil
 	}
@@ -106,7 +108,8 @@ func (c *cache) download(ctx context.Context, web *client, address, where, want 
 	}
 	if part.sha256 != want {
 		part.discard()
-		return staged{}, fmt.Errorf("%w: %s has SHA-256 %s, but %s says %s; the download was discarded: try again, and check the source and any proxy",
+		return staged{}, fmt.Errorf("%w: %s has SHA-256 %s, but %s says %s; the download was discarded: try again, "+
+			"and check the source and any proxy",
 			ErrChecksum, address, part.sha256, where, want)
 	}
 	return part, nil
@@ -147,5 +150,6 @@ func (c *cache) sweep() {
 }
 
 func (c *cache) diskError(err error) error {
-	return fmt.Errorf("write to the artifact cache: %w; make sure that %s is writable and has room", err, filepath.Dir(c.root))
+	return fmt.Errorf("write to the artifact cache: %w; make sure that %s is writable and has room",
+		err, filepath.Dir(c.root))
 }

@@ -34,15 +34,19 @@ func newClient(options Options) *client {
 	transport := cleartext.Transport{Next: cmp.Or(options.Transport, http.DefaultTransport)}
 	return &client{
 		stall: cmp.Or(options.StallTimeout, defaultStallTimeout),
-		http: &http.Client{Transport: transport, Timeout: downloadTimeout, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-			if earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
-				return errors.New("redirected from HTTPS to plain HTTP")
-			}
-			if len(earlier) >= maxRedirects {
-				return errors.New("too many redirects")
-			}
-			return nil
-		}},
+		http: &http.Client{
+			Transport: transport,
+			Timeout:   downloadTimeout,
+			CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+				if earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
+					return errors.New("redirected from HTTPS to plain HTTP")
+				}
+				if len(earlier) >= maxRedirects {
+					return errors.New("too many redirects")
+				}
+				return nil
+			},
+		},
 	}
 }
 
@@ -57,7 +61,8 @@ func (c *client) get(ctx context.Context, address string, consume func(io.Reader
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return fmt.Errorf("download %s: %w; check the network and HTTPS_PROXY, or give a directory with --artifacts", address, cmp.Or(context.Cause(ctx), err))
+		return fmt.Errorf("download %s: %w; check the network and HTTPS_PROXY, or give a directory with --artifacts",
+			address, cmp.Or(context.Cause(ctx), err))
 	}
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -79,16 +84,19 @@ func (c *client) get(ctx context.Context, address string, consume func(io.Reader
 	case http.StatusOK:
 		return consume(&body{Reader: response.Body, watchdog: watchdog, stall: c.stall, failed: failed})
 	case http.StatusNotFound, http.StatusGone:
-		return fmt.Errorf("%w: %s does not exist; check that this version was released and is published there", ErrMissing, address)
+		return fmt.Errorf("%w: %s does not exist; check that this version was released and is published there",
+			ErrMissing, address)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("download %s: %w (status %d); check the credentials, and that the file exists", address, errForbidden, response.StatusCode)
+		return fmt.Errorf("download %s: %w (status %d); check the credentials, and that the file exists",
+			address, errForbidden, response.StatusCode)
 	}
 	return fmt.Errorf("download %s: the server answered with status %d; try again later", address, response.StatusCode)
 }
 
 func (c *client) text(ctx context.Context, address string) (text []byte, err error) {
 	err = c.get(ctx, address, func(body io.Reader) error {
-		if text, err = io.ReadAll(io.LimitReader(body, maxSumsSize+1)); len(text) > maxSumsSize {
+		text, err = io.ReadAll(io.LimitReader(body, maxSumsSize+1))
+		if len(text) > maxSumsSize {
 			return fmt.Errorf("%w: %s is too large to be a list of checksums", ErrChecksum, address)
 		}
 		return err

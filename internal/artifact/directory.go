@@ -65,7 +65,8 @@ func (f *directory) digests(ctx context.Context, directory, suffix string) ([]st
 func (f *directory) verified(ctx context.Context, path string) (File, error) {
 	file, err := f.hashes.file(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return File{}, fmt.Errorf("%w: %s does not exist; put it there, or leave out --artifacts to download from upstream", ErrMissing, path)
+		return File{}, fmt.Errorf(
+			"%w: %s does not exist; put it there, or leave out --artifacts to download from upstream", ErrMissing, path)
 	}
 	if err != nil {
 		return File{}, err

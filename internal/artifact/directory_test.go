@@ -27,7 +27,8 @@ func TestDirectory(t *testing.T) {
 		t.Errorf("it was copied to %s", file.Path)
 	}
 	wantImages(t, store, "a.tar=a b.tar=b")
-	if files, err := store.Packages(t.Context(), "debian", "amd64"); err != nil || len(files) != 1 || contentOf(t, files[0]) != "deb" {
+	files, err := store.Packages(t.Context(), "debian", "amd64")
+	if err != nil || len(files) != 1 || contentOf(t, files[0]) != "deb" {
 		t.Errorf("got %v, %v", files, err)
 	}
 }
@@ -35,13 +36,15 @@ func TestDirectory(t *testing.T) {
 func TestDirectoryChecksumsInEveryForm(t *testing.T) {
 	for _, name := range []string{"kubelet.sha256", sumsName} {
 		for _, form := range []string{
-			"@  kubelet\n", "@ *kubelet", "@\t./kubelet\r\n", "SHA256 (kubelet) = @\n", "SHA2-256(kubelet)= @\n", "\ufeff@  kubelet\n",
+			"@  kubelet\n", "@ *kubelet", "@\t./kubelet\r\n", "SHA256 (kubelet) = @\n", "SHA2-256(kubelet)= @\n",
+			"\ufeff@  kubelet\n",
 		} {
 			root := t.TempDir()
 			if name == sumsName {
 				form += "\n" + sum("other") + "  kube-proxy\n"
 			}
-			write(t, root, path.Join(path.Dir(kubeletPath), name), strings.Replace(form, "@", strings.ToUpper(sum("good")), 1))
+			write(t, root, path.Join(path.Dir(kubeletPath), name),
+				strings.Replace(form, "@", strings.ToUpper(sum("good")), 1))
 			store := open(t, Options{Source: root})
 			write(t, root, kubeletPath, "good")
 			wantBinary(t, store, kubelet, "good")

@@ -32,10 +32,13 @@ func wantNoHashing(t *testing.T, cacheDir string, work func()) {
 
 func TestAFileIsHashedOnce(t *testing.T) {
 	const images = "images/linux-amd64/"
-	s, root, link := newSite(t), t.TempDir(), filepath.Join(t.TempDir(), "link")
+	s := newSite(t)
+	root := t.TempDir()
+	link := filepath.Join(t.TempDir(), "link")
 	expect.OK(t, os.Symlink(root, link))
 	for name, content := range map[string]string{
-		kubeletPath: "good", kubeletPath + sumSuffix: sum("good"), images + "a.tar": "a", images + sumsName: sum("a") + "  a.tar",
+		kubeletPath: "good", kubeletPath + sumSuffix: sum("good"), images + "a.tar": "a",
+		images + sumsName: sum("a") + "  a.tar",
 	} {
 		s.put(name, content)
 		write(t, root, name, content)

@@ -27,7 +27,8 @@ type mirror struct {
 func openMirror(source string, web *client, cacheDir string, hashes *hasher) (*mirror, error) {
 	// The error leaves the URL out, since it may hold a password.
 	base, err := url.Parse(source)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" ||
+		base.Fragment != "" {
 		return nil, errors.New("--artifacts must be a directory, or an http or https URL with no query")
 	}
 	if err := cleartext.Check(base); err != nil && base.User != nil {
@@ -75,7 +76,8 @@ func (m *mirror) publishedSum(ctx context.Context, ref Ref) (want, where string,
 	// Say whether the file itself is missing, or only its checksum.
 	address := m.url(ref.directory(), ref.Name)
 	return "", "", m.web.get(ctx, address, func(io.Reader) error {
-		return fmt.Errorf("%w: none is published for %s; add %s beside it, or list it in %s", ErrChecksum, address, ref.Name+sumSuffix, sumsName)
+		return fmt.Errorf("%w: none is published for %s; add %s beside it, or list it in %s",
+			ErrChecksum, address, ref.Name+sumSuffix, sumsName)
 	})
 }
 
@@ -112,7 +114,9 @@ func (m *mirror) digests(ctx context.Context, directory, suffix string) ([]strin
 // listed gives only the name and the SHA-256 of each file.
 func (m *mirror) listed(ctx context.Context, directory, suffix string) ([]File, error) {
 	where := m.url(directory, sumsName)
-	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) { return m.index(ctx, directory) })
+	sums, err := share(ctx, &m.cache.flights, where, func() (map[string]string, error) {
+		return m.index(ctx, directory)
+	})
 	if err != nil {
 		return nil, err
 	}

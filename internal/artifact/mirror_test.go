@@ -121,7 +121,9 @@ func TestMirrorImages(t *testing.T) {
 	_, err := open(t, Options{Source: s.URL}).Images(t.Context(), "amd64")
 	wantError(t, err, nil, "status 502")
 
-	for text, words := range map[string]string{"<html>": "holds no SHA-256", sum("a") + "  ../../a.tar": "not a file of that directory"} {
+	for text, words := range map[string]string{
+		"<html>": "holds no SHA-256", sum("a") + "  ../../a.tar": "not a file of that directory",
+	} {
 		s.put(directory+sumsName, text)
 		_, err := store.Images(t.Context(), "amd64")
 		wantError(t, err, ErrChecksum, words)

@@ -87,7 +87,8 @@ type Store struct{ source source }
 func Open(options Options) (*Store, error) {
 	cacheDir, cacheErr := cacheDirectory(options.CacheDir)
 	hashes := newHasher(cacheDir)
-	if root, isFile := strings.CutPrefix(options.Source, "file://"); isFile || root != "" && !strings.Contains(root, "://") {
+	root, isFile := strings.CutPrefix(options.Source, "file://")
+	if isFile || root != "" && !strings.Contains(root, "://") {
 		// A directory can do without a cache, at the price of hashing in each process.
 		local, err := openDirectory(root, hashes)
 		if err != nil {
@@ -96,7 +97,8 @@ func Open(options Options) (*Store, error) {
 		return &Store{local}, nil
 	}
 	if cacheErr != nil {
-		return nil, fmt.Errorf("find a directory for downloads: %w; set XDG_CACHE_HOME, or give a directory with --artifacts", cacheErr)
+		return nil, fmt.Errorf(
+			"find a directory for downloads: %w; set XDG_CACHE_HOME, or give a directory with --artifacts", cacheErr)
 	}
 	web := newClient(options)
 	if options.Source == "" {

@@ -67,9 +67,11 @@ func listedSum(text []byte, where, name string) (string, error) {
 }
 
 func notInDirectory(where, name string) error {
-	return fmt.Errorf("%w: %s lists %q, which is not a file of that directory; run sha256sum inside the directory", ErrChecksum, where, name)
+	return fmt.Errorf("%w: %s lists %q, which is not a file of that directory; run sha256sum inside the directory",
+		ErrChecksum, where, name)
 }
 
 func mismatch(file, got, where, want string) error {
-	return fmt.Errorf("%w: %s has SHA-256 %s, but %s says %s; replace the file with a good copy, or correct the checksum", ErrChecksum, file, got, where, want)
+	return fmt.Errorf("%w: %s has SHA-256 %s, but %s says %s; replace the file with a good copy, "+
+		"or correct the checksum", ErrChecksum, file, got, where, want)
 }

@@ -40,7 +40,8 @@ func (u *upstream) binary(ctx context.Context, ref Ref) (File, error) {
 		sums := parseSums(text)
 		want := cmp.Or(sums[from.asset], sums[""])
 		if want == "" {
-			return fmt.Errorf("%w: %s has none for %s; check that this version was released for %s", ErrChecksum, where, from.asset, ref.Arch)
+			return fmt.Errorf("%w: %s has none for %s; check that this version was released for %s",
+				ErrChecksum, where, from.asset, ref.Arch)
 		}
 		part, err := u.cache.download(ctx, u.web, address, where, want)
 		if err != nil {
@@ -80,7 +81,8 @@ func (u *upstream) unpack(ctx context.Context, archive, inner, directory string)
 			return err
 		}
 		name := path.Base(header.Name)
-		if header.Typeflag != tar.TypeReg || path.Dir(header.Name) != inner || !isPlainName(name) || strings.HasSuffix(name, sumSuffix) {
+		if header.Typeflag != tar.TypeReg || path.Dir(header.Name) != inner || !isPlainName(name) ||
+			strings.HasSuffix(name, sumSuffix) {
 			continue
 		}
 		if header.Size > maxBinarySize {

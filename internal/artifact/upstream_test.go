@@ -45,9 +45,17 @@ func TestUpstreamLayouts(t *testing.T) {
 		ref                                  Ref
 		base, asset, content, sums, sumsText string
 	}{
-		{refOf(Kubernetes, "kubelet"), "https://dl.k8s.io/release/v1.2.3/bin/linux/arm64/", "kubelet", "kubelet", "kubelet.sha256", "@"},
 		{
-			refOf(Etcd, "etcd"), etcdRelease, "etcd-v1.2.3-linux-arm64.tar.gz", archive(t, "etcd-v1.2.3-linux-arm64/etcd"),
+			refOf(Kubernetes, "kubelet"),
+			"https://dl.k8s.io/release/v1.2.3/bin/linux/arm64/",
+			"kubelet",
+			"kubelet",
+			"kubelet.sha256",
+			"@",
+		},
+		{
+			refOf(Etcd, "etcd"), etcdRelease, "etcd-v1.2.3-linux-arm64.tar.gz",
+			archive(t, "etcd-v1.2.3-linux-arm64/etcd"),
 			"SHA256SUMS", sum("") + "  etcd-v1.2.3-linux-amd64.tar.gz\n@  etcd-v1.2.3-linux-arm64.tar.gz\n",
 		},
 		{
@@ -56,8 +64,10 @@ func TestUpstreamLayouts(t *testing.T) {
 			"containerd-static-1.2.3-linux-arm64.tar.gz.sha256sum", "@  containerd-static-1.2.3-linux-arm64.tar.gz\n",
 		},
 		{
-			refOf(Runc, "runc"), "https://github.com/opencontainers/runc/releases/download/v1.2.3/", "runc.arm64", "runc",
-			"runc.sha256sum", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n@  runc.arm64\n-----BEGIN PGP SIGNATURE-----\n",
+			refOf(Runc, "runc"), "https://github.com/opencontainers/runc/releases/download/v1.2.3/",
+			"runc.arm64", "runc",
+			"runc.sha256sum",
+			"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n@  runc.arm64\n-----BEGIN PGP SIGNATURE-----\n",
 		},
 		{
 			refOf(CNIPlugins, "bridge"), "https://github.com/containernetworking/plugins/releases/download/v1.2.3/",
@@ -84,7 +94,8 @@ func TestUpstreamLayouts(t *testing.T) {
 func TestArchiveIsFetchedOnceAndGivesOnlyItsBinaries(t *testing.T) {
 	const inner = "etcd-v1.2.3-linux-arm64"
 	s := newSite(t)
-	content := archive(t, inner+"/etcd", inner+"/etcdctl", inner+"/link@", inner+"/docs/deep", "../outside", inner+"/etcd.sha256")
+	content := archive(t, inner+"/etcd", inner+"/etcdctl", inner+"/link@", inner+"/docs/deep", "../outside",
+		inner+"/etcd.sha256")
 	s.put(etcdRelease+inner+".tar.gz", content)
 	s.put(etcdRelease+sumsName, sum(content)+"  "+inner+".tar.gz")
 	store := open(t, Options{Transport: s})

@@ -99,7 +99,8 @@ func Decode(data []byte) (*Bundle, error) {
 	}
 	var b Bundle
 	// The decoder's own error could quote a Secret.
-	if json.Unmarshal(data, &b) != nil || b.FormatVersion < 1 || b.Given == nil || b.Given.WithDefaults().CheckStored() != nil {
+	if json.Unmarshal(data, &b) != nil || b.FormatVersion < 1 || b.Given == nil ||
+		b.Given.WithDefaults().CheckStored() != nil {
 		return nil, errors.New("it is damaged")
 	}
 	b.FormatVersion = formatVersion

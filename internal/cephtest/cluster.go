@@ -125,12 +125,14 @@ func (c *Cluster) found(ctx context.Context, options Options) error {
 func (c *Cluster) startManager(ctx context.Context) error {
 	const module = "import mgr_module\n\n\nclass Module(mgr_module.MgrModule):\n    pass\n"
 	files := map[string][]byte{"modules/mgr_module.py": moduleBase, "mgr.x/keyring": nil}
-	for name := range strings.FieldsSeq("balancer crash devicehealth orchestrator pg_autoscaler progress rbd_support status telemetry volumes") {
+	for name := range strings.FieldsSeq(
+		"balancer crash devicehealth orchestrator pg_autoscaler progress rbd_support status telemetry volumes") {
 		files["modules/"+name+"/module.py"] = []byte(module)
 		files["modules/"+name+"/__init__.py"] = []byte("from .module import Module\n")
 	}
 	for name, text := range files {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(c.path(name)), 0o700), os.WriteFile(c.path(name), text, 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(c.path(name)), 0o700), os.WriteFile(c.path(name), text, 0o600))
+		if err != nil {
 			return err
 		}
 	}

@@ -36,7 +36,9 @@ func (c *Cluster) formatMonitor(ctx context.Context, name string) error {
 }
 
 func (c *Cluster) foundMonitors(ctx context.Context, names []string) error {
-	args := []string{"--create", "--fsid", c.FSID, "--enable-all-features", "--set-min-mon-release", "16", c.path("monmap")}
+	args := []string{
+		"--create", "--fsid", c.FSID, "--enable-all-features", "--set-min-mon-release", "16", c.path("monmap"),
+	}
 	for _, name := range names {
 		address, err := c.reserve(ctx, name)
 		if err != nil {

@@ -37,7 +37,8 @@ func (c *Cluster) createOSD(ctx context.Context, host string, wantedID ...string
 	if err := os.Mkdir(c.path(osdName(id)), 0o700); err != nil {
 		return 0, err
 	}
-	if _, err := c.tool(ctx, nil, "ceph-osd", "--id", strconv.Itoa(id), "--mkfs", "--osd-uuid", fsid, "--no-mon-config"); err != nil {
+	if _, err := c.tool(ctx, nil, "ceph-osd", "--id", strconv.Itoa(id), "--mkfs", "--osd-uuid", fsid,
+		"--no-mon-config"); err != nil {
 		return 0, err
 	}
 	c.mu.Lock()

@@ -40,7 +40,10 @@ func (c *Cluster) command(ctx context.Context, program string, args ...string) *
 	cmd := exec.CommandContext(ctx, system+"/ld-linux-x86-64.so.2",
 		append([]string{"--library-path", libraries, c.tree.path("usr/bin/" + program)}, args...)...)
 	cmd.Dir = c.dir
-	cmd.Env = []string{"CEPH_CONF=" + c.path("ceph.conf"), "HOME=" + c.dir, "PATH=" + c.tree.path("usr/bin"), "PYTHONHOME=" + c.tree.path("usr")}
+	cmd.Env = []string{
+		"CEPH_CONF=" + c.path("ceph.conf"), "HOME=" + c.dir, "PATH=" + c.tree.path("usr/bin"),
+		"PYTHONHOME=" + c.tree.path("usr"),
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

@@ -1,4 +1,5 @@
-// Package cleartext keeps passwords and tokens off plain HTTP. Loopback is exempt: what goes there stays on the machine.
+// Package cleartext keeps passwords and tokens off plain HTTP. Loopback is exempt: what goes there stays on the
+// machine.
 package cleartext
 
 import (
@@ -19,7 +20,8 @@ func Check(address *url.URL) error {
 	if address.Scheme == "https" || ip.IsLoopback() || address.Hostname() == "localhost" {
 		return nil
 	}
-	return fmt.Errorf("%w; reach %s with https:// or through a tunnel, or give no credentials", ErrRefused, address.Host)
+	return fmt.Errorf("%w; reach %s with https:// or through a tunnel, or give no credentials",
+		ErrRefused, address.Host)
 }
 
 // Transport checks each request that carries credentials. That covers redirects, on which net/http keeps them for the

@@ -11,9 +11,11 @@ import (
 
 func TestOnlyHTTPSAndLoopbackMayHaveCredentials(t *testing.T) {
 	for address, refused := range map[string]bool{
-		"https://example.com": false, "http://localhost:3000": false, "http://127.0.0.2": false, "http://[::1]:80": false,
+		"https://example.com": false, "http://localhost:3000": false, "http://127.0.0.2": false,
+		"http://[::1]:80":    false,
 		"http://example.com": true, "HTTP://example.com": true, "http://10.0.0.1": true, "http://0.0.0.0": true,
-		"http://localhost.example.com": true, "http://127.0.0.1.example.com": true, "http://localhost@example.com": true,
+		"http://localhost.example.com": true, "http://127.0.0.1.example.com": true,
+		"http://localhost@example.com": true,
 	} {
 		if err := Check(expect.Must(url.Parse(address))); errors.Is(err, ErrRefused) != refused {
 			t.Errorf("%s: got %v", address, err)

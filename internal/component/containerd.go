@@ -77,7 +77,8 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 		Restricted            bool
 	}{strings.Join(searchPath, ":"), proxyFile, l.Spec.DataDirs.Containerd, system.Restricted})
 	config, err := l.containerdConfig(system)
-	component.Files = slices.Concat(component.Files, []File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn)}, config)
+	component.Files = slices.Concat(component.Files,
+		[]File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn)}, config)
 	return component, err
 }
 
@@ -136,7 +137,9 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	}
 	// Docker's package turns the CRI off.
 	if disabled, ok := config["disabled_plugins"].([]any); ok {
-		kept := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool { return name == "cri" || name == "io.containerd.grpc.v1.cri" })
+		kept := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool {
+			return name == "cri" || name == "io.containerd.grpc.v1.cri"
+		})
 		config["disabled_plugins"], changed = kept, changed || len(kept) != len(disabled)
 	}
 	if version < 2 {
@@ -202,7 +205,8 @@ func lengthenPluginNames(config table) error {
 	}
 	for _, name := range names {
 		if !strings.Contains(name, ".") {
-			return fmt.Errorf("%s names the plugin %q in the short form of version 1; give its full name and set version = 2, or delete the file", containerdConfigPath, name)
+			return fmt.Errorf("%s names the plugin %q in the short form of version 1; give its full name and set "+
+				"version = 2, or delete the file", containerdConfigPath, name)
 		}
 	}
 	return nil

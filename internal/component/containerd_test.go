@@ -34,7 +34,8 @@ func lookup(t *testing.T, config, key string) (value any) {
 }
 
 func gpuRuntime(plugin string) string {
-	return "\n[plugins.'" + plugin + "'.containerd.runtimes.nvidia.options]\nBinaryName = '/usr/bin/nvidia-container-runtime'\n"
+	return "\n[plugins.'" + plugin +
+		"'.containerd.runtimes.nvidia.options]\nBinaryName = '/usr/bin/nvidia-container-runtime'\n"
 }
 
 func TestOthersSettingsAreKept(t *testing.T) {
@@ -44,8 +45,10 @@ func TestOthersSettingsAreKept(t *testing.T) {
 		"format 3": {"version = 3\n", criV3, criV3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			config := merged(c.header + "root = '/mine'\nimports = ['/etc/containerd/conf.d/*.toml']" + gpuRuntime(c.plugin) +
-				"[plugins.'" + c.plugin + "'.containerd.runtimes.runc.options]\nSystemdCgroup = false\nNoPivotRoot = true\n")
+			config := merged(c.header + "root = '/mine'\nimports = ['/etc/containerd/conf.d/*.toml']" +
+				gpuRuntime(c.plugin) +
+				"[plugins.'" + c.plugin +
+				"'.containerd.runtimes.runc.options]\nSystemdCgroup = false\nNoPivotRoot = true\n")
 			runtimes := "plugins/" + c.want + "/containerd/runtimes/"
 			for key, want := range map[string]any{
 				"root":                                 "/mine",
@@ -64,7 +67,8 @@ func TestOthersSettingsAreKept(t *testing.T) {
 func TestOnlyTheCRIIsTurnedBackOn(t *testing.T) {
 	expect.Same[any](t, []any{}, lookup(t, merged(`disabled_plugins = ["cri"]`), "disabled_plugins"))
 	const other = "io.containerd.snapshotter.v1.zfs"
-	expect.Same[any](t, []any{other}, lookup(t, merged("version = 2\ndisabled_plugins = ['"+criV2+"', '"+other+"']"), "disabled_plugins"))
+	expect.Same[any](t, []any{other},
+		lookup(t, merged("version = 2\ndisabled_plugins = ['"+criV2+"', '"+other+"']"), "disabled_plugins"))
 }
 
 func TestARuntimeAddedLaterIsNoDrift(t *testing.T) {
@@ -77,7 +81,8 @@ func TestARuntimeAddedLaterIsNoDrift(t *testing.T) {
 	}
 	config := "# Theirs.\n" + host.System.ContainerdConfig + gpuRuntime(criV2)
 	expect.Same(t, nil, edit(config).Reasons)
-	expect.Same(t, []string{"/etc/containerd/config.toml was edited"}, edit(strings.Replace(config, "SystemdCgroup = true", "SystemdCgroup = false", 1)).Reasons)
+	expect.Same(t, []string{"/etc/containerd/config.toml was edited"},
+		edit(strings.Replace(config, "SystemdCgroup = true", "SystemdCgroup = false", 1)).Reasons)
 }
 
 func TestAFileThatCannotBeCarriedOverIsNotOverwritten(t *testing.T) {
@@ -99,7 +104,9 @@ func TestAHostsContainerdIsUsedFromRelease16(t *testing.T) {
 	for minor, own := range map[int]bool{5: false, 6: true} {
 		w := newWorld("")
 		system := &w.machine.System
-		system.Containerd, system.Runc, system.CNIDir = spec.Version{Major: 1, Minor: minor}, true, "/usr/lib/cni"
+		system.Containerd = spec.Version{Major: 1, Minor: minor}
+		system.Runc = true
+		system.CNIDir = "/usr/lib/cni"
 		expect.Same(t, own, len(w.render(component.Containerd).Binaries) == 0)
 		expect.Same(t, own, component.ContainerdProgram(*system, "ctr") == "ctr")
 	}

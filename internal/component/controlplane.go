@@ -40,15 +40,24 @@ func (l *Layout) apiServerNames(host spec.Host) []string {
 
 func (l *Layout) apiServer(machine Machine) Component {
 	host := machine.Entry
-	serving := l.leaf("apiserver", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "kube-apiserver", Names: l.apiServerNames(host)}).
+	serving := l.leaf("apiserver", pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "kube-apiserver", Names: l.apiServerNames(host),
+	}).
 		servedAt(spec.APIServerPort)
-	toKubelet := l.leaf("apiserver-kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "kube-apiserver-kubelet-client", Client: true})
-	toEtcd := l.leaf("apiserver-etcd-client", pki.Leaf{Authority: pki.EtcdCA, CommonName: "kube-apiserver-etcd-client", Client: true})
-	toAggregated := l.leaf(frontProxyUser, pki.Leaf{Authority: pki.FrontProxyCA, CommonName: frontProxyUser, Client: true})
+	toKubelet := l.leaf("apiserver-kubelet-client", pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "kube-apiserver-kubelet-client", Client: true,
+	})
+	toEtcd := l.leaf("apiserver-etcd-client", pki.Leaf{
+		Authority: pki.EtcdCA, CommonName: "kube-apiserver-etcd-client", Client: true,
+	})
+	toAggregated := l.leaf(frontProxyUser, pki.Leaf{
+		Authority: pki.FrontProxyCA, CommonName: frontProxyUser, Client: true,
+	})
 
 	// Retired keys only decrypt, which lets an older snapshot be restored.
 	ring := l.Keys.Rings[pki.Encryption]
-	encryption := secretFile(KubernetesDir+"/encryption.yaml", render("encryption.yaml", slices.Concat(ring.Trusted(), ring.Retired)))
+	encryption := secretFile(KubernetesDir+"/encryption.yaml",
+		render("encryption.yaml", slices.Concat(ring.Trusted(), ring.Retired)))
 	verifyKeys := publicFile(PKIDir+"/sa.pub", l.Keys.Rings[pki.ServiceAccount].Bundle())
 	signingKey, frontProxyCA := l.serviceAccountKey(), l.frontProxyCA()
 	etcdServers := make([]string, len(l.Etcd))
@@ -113,7 +122,8 @@ func (l *Layout) apiServer(machine Machine) Component {
 func (l *Layout) controller(name Name, machine Machine, port int) (Component, flags) {
 	port = portOf(l.custom(machine, name), "secure-port", "", port)
 	leaf := l.leaf(strings.TrimPrefix(string(name), "kube-"), pki.Leaf{
-		Authority: pki.KubernetesCA, CommonName: "system:" + string(name), Client: true, Names: []string{"localhost", "127.0.0.1"},
+		Authority: pki.KubernetesCA, CommonName: "system:" + string(name), Client: true,
+		Names: []string{"localhost", "127.0.0.1"},
 	}).servedAt(port)
 	config, frontProxyCA := kubeconfig(name, spec.APIServerPort, leaf), l.frontProxyCA()
 	binary := kubernetesBinary(name, machine.ControlPlaneVersion)
@@ -147,7 +157,8 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	component, args := l.controller(ControllerManager, machine, 10257)
 	// The signer takes one certificate, where ca.crt holds two during a rotation.
 	authority := l.Keys.Rings[pki.KubernetesCA].Current
-	signer, signerKey := publicFile(PKIDir+"/signer.crt", []byte(authority.Public)), secretFile(PKIDir+"/ca.key", []byte(authority.Private))
+	signer := publicFile(PKIDir+"/signer.crt", []byte(authority.Public))
+	signerKey := secretFile(PKIDir+"/ca.key", []byte(authority.Private))
 	tokenKey := l.serviceAccountKey()
 	args["cluster-name"] = l.Spec.Name
 	args["cluster-cidr"] = l.Spec.Network.PodCIDR.String()
@@ -167,9 +178,11 @@ func (l *Layout) controllerManager(machine Machine) Component {
 
 func (l *Layout) scheduler(machine Machine) Component {
 	component, args := l.controller(Scheduler, machine, 10259)
-	config := publicFile(KubernetesDir+"/scheduler.yaml", withConfig(render("scheduler.json", args["kubeconfig"]), l.custom(machine, Scheduler)))
+	config := publicFile(KubernetesDir+"/scheduler.yaml",
+		withConfig(render("scheduler.json", args["kubeconfig"]), l.custom(machine, Scheduler)))
 	delete(args, "kubeconfig")
 	args["config"] = config.Path
-	component.Files = append(component.Files, config, l.controllerUnit(Scheduler, "Kubernetes scheduler", machine, args))
+	component.Files = append(component.Files, config,
+		l.controllerUnit(Scheduler, "Kubernetes scheduler", machine, args))
 	return component
 }

@@ -156,7 +156,8 @@ func (d *Drift) compareLeaves(have *facts.Host, keys *pki.Keys, now time.Time) {
 	}
 }
 
-// routesMatch is for a host whose file of routes is the wanted one. Of that file, only the host's own range may be missing.
+// routesMatch is for a host whose file of routes is the wanted one. Of that file, only the host's own range may be
+// missing.
 func routesMatch(want Component, have facts.Host) bool {
 	if have.Routes == nil {
 		return true
@@ -200,7 +201,9 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 	if d.unit != "" {
 		host.Units[d.unit] = facts.Unit{Running: true, Enabled: true}
 	}
-	host.Stamps[string(d.Name)] = facts.Stamp{Digest: d.Digest(), Version: d.Version, Paths: d.Paths(), Health: d.Health}
+	host.Stamps[string(d.Name)] = facts.Stamp{
+		Digest: d.Digest(), Version: d.Version, Paths: d.Paths(), Health: d.Health,
+	}
 	delete(host.Unhealthy, string(d.Name))
 }
 
@@ -213,7 +216,8 @@ func Forget(host *facts.Host, name Name) {
 	delete(host.Units, name.Unit())
 	delete(host.Unhealthy, string(name))
 	maps.DeleteFunc(host.Binaries, func(binary string, _ bool) bool {
-		return strings.HasPrefix(binary, BinaryDir+"/kubernetes/") && path.Base(binary) == string(name) || name == Etcd && strings.HasPrefix(binary, BinaryDir+"/etcd/")
+		return strings.HasPrefix(binary, BinaryDir+"/kubernetes/") && path.Base(binary) == string(name) ||
+			name == Etcd && strings.HasPrefix(binary, BinaryDir+"/etcd/")
 	})
 	switch name {
 	case Etcd:

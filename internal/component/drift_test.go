@@ -54,29 +54,43 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 		edit func(*world)
 		want string
 	}{
-		"a flag":             {more: "components: {etcd: {extraArgs: {snapshot-count: 5}}}", want: "etcd"},
-		"a flag as it was":   {more: "components: {kube-apiserver: {extraArgs: {profiling: false}}}"},
-		"a setting":          {more: "components: {kubelet: {config: {maxPods: 9}}}", want: "kubelet"},
-		"a file":             {more: "components: {kube-scheduler: {files: [{path: /etc/a, source: audit.yaml}]}}", want: "kube-scheduler"},
-		"the pause image":    {more: "images: {pause: example.com/pause:1}", want: "containerd"},
-		"the login":          {more: "ssh: {user: other}\ndrain: {timeout: 1m}"},
-		"the lifetime":       {more: "certificates: {lifetime: 24h}", want: "etcd " + controlPlane + " " + agents},
-		"a label":            {edit: func(w *world) { w.machine.Entry.Labels = map[string]string{"a": "b"} }},
-		"a taint":            {edit: func(w *world) { w.machine.Entry.Taints = []spec.Taint{{Key: "a", Effect: spec.NoSchedule}} }, want: "(kubelet)"},
-		"the worker role":    {edit: func(w *world) { w.machine.Roles = spec.Roles()[:3] }, want: "(marker) (kubelet)"},
-		"an API name":        {edit: func(w *world) { w.Spec.API.ExtraNames = []string{"more"} }, want: "kube-apiserver"},
-		"the API port":       {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
-		"an etcd member":     {edit: func(w *world) { w.Etcd = w.Etcd[:1] }, want: "kube-apiserver"},
-		"an API server":      {edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer proxy"},
-		"a worker":           {edit: func(w *world) { delete(w.Routes, podRange(2)) }, want: "routes"},
-		"etcd's version":     {edit: func(w *world) { w.machine.EtcdVersion.Patch++ }, want: "etcd (snapshots)"},
-		"the plane's":        {edit: func(w *world) { w.machine.ControlPlaneVersion.Patch++ }, want: controlPlane},
-		"the agents'":        {edit: func(w *world) { w.machine.AgentVersion.Patch++ }, want: agents},
-		"the schedule":       {edit: func(w *world) { w.Spec.Etcd.Snapshots.Schedule = "daily" }, want: "snapshots"},
-		"a restore":          {edit: func(w *world) { w.Restored = "one" }, want: "(marker) " + controlPlane + " " + agents},
-		"half a year":        {edit: func(w *world) { w.now = start.AddDate(0, 6, 0) }},
-		"nine months":        {edit: func(w *world) { w.now = start.AddDate(0, 9, 0) }, want: "etcd " + controlPlane + " " + agents},
-		"rotation of leaves": {edit: func(w *world) { w.Keys = expect.Must(keys.Rotate("a", nil, start)) }, want: "(marker) etcd " + controlPlane + " " + agents},
+		"a flag":           {more: "components: {etcd: {extraArgs: {snapshot-count: 5}}}", want: "etcd"},
+		"a flag as it was": {more: "components: {kube-apiserver: {extraArgs: {profiling: false}}}"},
+		"a setting":        {more: "components: {kubelet: {config: {maxPods: 9}}}", want: "kubelet"},
+		"a file": {
+			more: "components: {kube-scheduler: {files: [{path: /etc/a, source: audit.yaml}]}}", want: "kube-scheduler",
+		},
+		"the pause image": {more: "images: {pause: example.com/pause:1}", want: "containerd"},
+		"the login":       {more: "ssh: {user: other}\ndrain: {timeout: 1m}"},
+		"the lifetime":    {more: "certificates: {lifetime: 24h}", want: "etcd " + controlPlane + " " + agents},
+		"a label":         {edit: func(w *world) { w.machine.Entry.Labels = map[string]string{"a": "b"} }},
+		"a taint": {
+			edit: func(w *world) { w.machine.Entry.Taints = []spec.Taint{{Key: "a", Effect: spec.NoSchedule}} },
+			want: "(kubelet)",
+		},
+		"the worker role": {edit: func(w *world) { w.machine.Roles = spec.Roles()[:3] }, want: "(marker) (kubelet)"},
+		"an API name": {
+			edit: func(w *world) { w.Spec.API.ExtraNames = []string{"more"} }, want: "kube-apiserver",
+		},
+		"the API port":   {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
+		"an etcd member": {edit: func(w *world) { w.Etcd = w.Etcd[:1] }, want: "kube-apiserver"},
+		"an API server":  {edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer proxy"},
+		"a worker":       {edit: func(w *world) { delete(w.Routes, podRange(2)) }, want: "routes"},
+		"etcd's version": {edit: func(w *world) { w.machine.EtcdVersion.Patch++ }, want: "etcd (snapshots)"},
+		"the plane's":    {edit: func(w *world) { w.machine.ControlPlaneVersion.Patch++ }, want: controlPlane},
+		"the agents'":    {edit: func(w *world) { w.machine.AgentVersion.Patch++ }, want: agents},
+		"the schedule":   {edit: func(w *world) { w.Spec.Etcd.Snapshots.Schedule = "daily" }, want: "snapshots"},
+		"a restore": {
+			edit: func(w *world) { w.Restored = "one" }, want: "(marker) " + controlPlane + " " + agents,
+		},
+		"half a year": {edit: func(w *world) { w.now = start.AddDate(0, 6, 0) }},
+		"nine months": {
+			edit: func(w *world) { w.now = start.AddDate(0, 9, 0) }, want: "etcd " + controlPlane + " " + agents,
+		},
+		"rotation of leaves": {
+			edit: func(w *world) { w.Keys = expect.Must(keys.Rotate("a", nil, start)) },
+			want: "(marker) etcd " + controlPlane + " " + agents,
+		},
 		"the address": {
 			edit: func(w *world) { w.machine.Entry.InternalAddress = netip.MustParseAddr("198.51.100.99") },
 			want: "(marker) etcd kube-apiserver " + agents,
@@ -115,14 +129,20 @@ func TestARotationRestartsOnlyThoseThatUseTheKey(t *testing.T) {
 			for _, want := range want {
 				w := newWorld("")
 				w.Keys, stage = stage, stage.Advance()
-				expect.Same(t, want, summary(slices.DeleteFunc(w.fix(&host), func(drift component.Drift) bool { return !drift.Restart })))
+				expect.Same(t, want, summary(slices.DeleteFunc(w.fix(&host), func(drift component.Drift) bool {
+					return !drift.Restart
+				})))
 			}
 		})
 	}
 }
 
 func TestDamageIsNamedAndIsNotAChange(t *testing.T) {
-	const config, leaf, binary = "/etc/kubernetes/kubelet.yaml", "/etc/kubernetes/pki/kubelet", "/opt/keelson/bin/kubernetes/v1.34.3/kubelet"
+	const (
+		config = "/etc/kubernetes/kubelet.yaml"
+		leaf   = "/etc/kubernetes/pki/kubelet"
+		binary = "/opt/keelson/bin/kubernetes/v1.34.3/kubelet"
+	)
 	for _, c := range []struct {
 		damage          func(facts.Host)
 		summary, reason string
@@ -133,8 +153,14 @@ func TestDamageIsNamedAndIsNotAChange(t *testing.T) {
 		{func(h facts.Host) { delete(h.Certificates, leaf+".crt") }, "kubelet", "kubelet.crt is missing or damaged"},
 		{func(h facts.Host) { h.Files[leaf+".key"] = "other" }, "kubelet", "kubelet.crt does not match its key"},
 		{func(h facts.Host) { h.Units["kubelet.service"] = facts.Unit{Enabled: true} }, "kubelet", "not running"},
-		{func(h facts.Host) { h.Units["kubelet.service"] = facts.Unit{Running: true} }, "(kubelet)", "not enabled at boot"},
-		{func(h facts.Host) { delete(h.Copies, "/opt/cni/bin/bridge") }, "(containerd)", "/opt/cni/bin/bridge is missing"},
+		{
+			func(h facts.Host) { h.Units["kubelet.service"] = facts.Unit{Running: true} }, "(kubelet)",
+			"not enabled at boot",
+		},
+		{
+			func(h facts.Host) { delete(h.Copies, "/opt/cni/bin/bridge") }, "(containerd)",
+			"/opt/cni/bin/bridge is missing",
+		},
 		{func(h facts.Host) { delete(h.Files, component.MarkerPath) }, "(marker)", "marker.json changes"},
 	} {
 		t.Run(c.reason, func(t *testing.T) {

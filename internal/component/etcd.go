@@ -67,7 +67,8 @@ func (l *Layout) etcd(machine Machine) Component {
 		// The default only from 3.5. Without it, a member that comes back unseats the leader.
 		"pre-vote": "true",
 	}
-	guard := newFile(ScriptDir+"/etcd-guard", 0o755, render("etcd-guard.sh", struct{ DataDir, Bootstrap string }{dataDir, BootstrapPath}))
+	guard := newFile(ScriptDir+"/etcd-guard", 0o755,
+		render("etcd-guard.sh", struct{ DataDir, Bootstrap string }{dataDir, BootstrapPath}))
 	binaries := etcdBinaries(machine.EtcdVersion)
 	custom := tuneEtcd(l.custom(machine, Etcd), machine.EtcdVersion)
 	unit := service{

@@ -12,7 +12,8 @@ import (
 // defaultEtcdQuota is etcd's own.
 const defaultEtcdQuota = 2 << 30
 
-// EtcdQuota is the size in bytes at which the cluster file has a host's member stop all writes. Below zero, there is none.
+// EtcdQuota is the size in bytes at which the cluster file has a host's member stop all writes. Below zero, there is
+// none.
 func EtcdQuota(cluster *spec.Cluster, host spec.Host) int64 {
 	values := cluster.Component(host, spec.ComponentEtcd).ExtraArgs["quota-backend-bytes"]
 	if len(values) > 0 {
@@ -36,7 +37,8 @@ func tuneEtcd(custom spec.Component, version spec.Version) spec.Component {
 	maps.Copy(args, given)
 	renamed := version.Compare(spec.Version{Major: 3, Minor: 6}) >= 0
 	switch {
-	case given[oldCheck] != nil || slices.ContainsFunc(given[gates], func(gate string) bool { return strings.Contains(gate, check) }):
+	case given[oldCheck] != nil ||
+		slices.ContainsFunc(given[gates], func(gate string) bool { return strings.Contains(gate, check) }):
 	case renamed:
 		// The flag adds up, so the file's other gates do not turn the check off.
 		args[gates] = append(spec.ArgValues{check + "=true"}, given[gates]...)

@@ -32,14 +32,21 @@ func TestEtcdIsTunedByItsRelease(t *testing.T) {
 		{"3.5.16", "", oldCheck + "true " + oldNotify + "5s" + count},
 		{"3.6.5", "", check + "true" + count + notify + "5s"},
 		{"3.7.0", "", check + "true" + count + notify + "5s"},
-		{"3.5.16", oldCheck + "false snapshot-count=7 " + oldNotify + "1m", oldCheck + "false " + oldNotify + "1m snapshot-count=7"},
+		{
+			"3.5.16", oldCheck + "false snapshot-count=7 " + oldNotify + "1m",
+			oldCheck + "false " + oldNotify + "1m snapshot-count=7",
+		},
 		{"3.6.5", oldCheck + "true " + oldNotify + "1m", oldCheck + "true " + oldNotify + "1m" + count},
 		{"3.6.5", check + "false " + notify + "1m", check + "false" + count + notify + "1m"},
-		{"3.6.5", "feature-gates=CompactHashCheck=true", check + "true feature-gates=CompactHashCheck=true" + count + notify + "5s"},
+		{
+			"3.6.5", "feature-gates=CompactHashCheck=true",
+			check + "true feature-gates=CompactHashCheck=true" + count + notify + "5s",
+		},
 	} {
 		w := withEtcdArgs(c.given)
 		w.machine.EtcdVersion = expect.Must(spec.ParseVersion(c.version))
-		expect.Same(t, strings.Fields(c.want), tuning.FindAllString(string(w.render(component.Etcd).Files[0].Content), -1))
+		expect.Same(t, strings.Fields(c.want),
+			tuning.FindAllString(string(w.render(component.Etcd).Files[0].Content), -1))
 	}
 }
 

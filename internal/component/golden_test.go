@@ -24,7 +24,8 @@ func systems() map[string]*world {
 		ContainerdConfig: "version = 2\n[plugins.'io.containerd.grpc.v1.cri'.cni]\nbin_dir = '/usr/lib/cni'\n",
 	}
 
-	rhel := newWorld("dataDirs: {etcd: /data/etcd, kubelet: /data/kubelet, containerd: /data/containerd}\nnetwork: {plugin: none, kubeProxy: false}")
+	rhel := newWorld("dataDirs: {etcd: /data/etcd, kubelet: /data/kubelet, containerd: /data/containerd}\n" +
+		"network: {plugin: none, kubeProxy: false}")
 	rhel.machine.System = facts.System{Arch: "arm64", Family: facts.RHEL, Systemd: true, SELinux: true}
 	rhel.machine.EtcdVersion = spec.Version{Major: 3, Minor: 4, Patch: 37}
 	rhel.machine.Roles = []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}
@@ -33,7 +34,8 @@ func systems() map[string]*world {
   kube-apiserver:
     extraArgs: {profiling: true, api-audiences: [b, a], enable-admission-plugins: AlwaysPullImages,
       authorization-config: /etc/kubernetes/authorization.yaml}
-    files: [{path: /etc/kubernetes/audit.yaml, source: audit.yaml}, {path: /etc/kubernetes/tokens.csv, fromEnv: KEELSON_SECRET_A}]
+    files: [{path: /etc/kubernetes/audit.yaml, source: audit.yaml},
+       {path: /etc/kubernetes/tokens.csv, fromEnv: KEELSON_SECRET_A}]
   kube-scheduler: {config: {clientConnection: {qps: 100}}}
   kubelet: {config: {maxPods: 200, authentication: {webhook: {cacheTTL: 1m}}, evictionHard: {memory.available: 500Mi}}}
   kube-proxy: {config: {mode: nftables, healthzBindAddress: "0.0.0.0:20256"}}`)
@@ -50,8 +52,11 @@ func systems() map[string]*world {
 // mask puts each key's purpose in its place, so that the files show which key goes where.
 func mask(text string) string {
 	for purpose, ring := range keys.Rings {
-		for part, value := range map[string]string{"private": ring.Current.Private, "public": ring.Current.Public, "id": ring.Current.ID} {
-			if value = strings.TrimSpace(value); value != "" {
+		for part, value := range map[string]string{
+			"private": ring.Current.Private, "public": ring.Current.Public, "id": ring.Current.ID,
+		} {
+			value = strings.TrimSpace(value)
+			if value != "" {
 				label := fmt.Sprintf("<%s %s>", purpose, part)
 				text = strings.NewReplacer(value, label, strings.Trim(quote.JSON(value), `"`), label).Replace(text)
 			}
@@ -75,7 +80,8 @@ func describe(components []component.Component) string {
 		}
 		for _, file := range c.Files {
 			passive := map[bool]string{true: " passive"}[file.Passive]
-			fmt.Fprintf(&text, "-------- %s %o%s\n%s\n", file.Path, file.Mode, passive, strings.TrimSuffix(string(file.Content), "\n"))
+			fmt.Fprintf(&text, "-------- %s %o%s\n%s\n", file.Path, file.Mode, passive,
+				strings.TrimSuffix(string(file.Content), "\n"))
 		}
 	}
 	return mask(text.String())

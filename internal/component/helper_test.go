@@ -34,8 +34,10 @@ type world struct {
 func newWorld(more string) *world {
 	cluster := expect.Must(spec.Parse("cluster.yaml", []byte(clusterFile+more)))
 	layout := &component.Layout{
-		Spec: cluster, ClusterID: keys.ClusterID, Keys: keys, Balancers: []string{"198.51.100.11"}, Routes: map[netip.Prefix]netip.Addr{},
-		Files: map[string][]byte{"audit.yaml": []byte("rules: []\n")}, Secrets: map[string]string{"KEELSON_SECRET_A": "token\n"},
+		Spec: cluster, ClusterID: keys.ClusterID, Keys: keys, Balancers: []string{"198.51.100.11"},
+		Routes:  map[netip.Prefix]netip.Addr{},
+		Files:   map[string][]byte{"audit.yaml": []byte("rules: []\n")},
+		Secrets: map[string]string{"KEELSON_SECRET_A": "token\n"},
 	}
 	for i, host := range cluster.Hosts {
 		layout.Routes[podRange(i)] = host.InternalAddress
@@ -67,7 +69,9 @@ func (w *world) all() (components []component.Component) {
 
 func (w *world) file(name component.Name, suffix string) component.File {
 	files := w.render(name).Files
-	return files[slices.IndexFunc(files, func(file component.File) bool { return strings.HasSuffix(file.Path, suffix) })]
+	return files[slices.IndexFunc(files, func(file component.File) bool {
+		return strings.HasSuffix(file.Path, suffix)
+	})]
 }
 
 func (w *world) compare(name component.Name, host facts.Host) component.Drift {

@@ -136,11 +136,19 @@ func (l *Layout) identity(machine Machine) Component {
 		FormatVersion: facts.MarkerFormat, ClusterID: l.ClusterID, Name: machine.Entry.Name, ClusterName: l.Spec.Name,
 		KeyGeneration: l.Keys.Generation, Roles: slices.Clone(machine.Roles), Address: machine.Entry.InternalAddress,
 		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
-		Network: spec.Network{PodCIDR: network.PodCIDR, ServiceCIDR: network.ServiceCIDR, DNSDomain: network.DNSDomain, Plugin: network.Plugin},
+		Network: spec.Network{
+			PodCIDR:     network.PodCIDR,
+			ServiceCIDR: network.ServiceCIDR,
+			DNSDomain:   network.DNSDomain,
+			Plugin:      network.Plugin,
+		},
 	}
 	// Nothing in a marker can fail to encode.
 	text, _ := json.Marshal(marker)
-	return Component{Files: []File{publicFile(MarkerPath, text).passive(), publicFile(SpareMarkerPath, text).passive()}, marker: marker}
+	return Component{
+		Files:  []File{publicFile(MarkerPath, text).passive(), publicFile(SpareMarkerPath, text).passive()},
+		marker: marker,
+	}
 }
 
 func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {

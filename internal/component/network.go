@@ -27,7 +27,8 @@ func (l *Layout) haproxyConfig(name Name, address string, port int) File {
 func haproxy(name Name, description string, machine Machine, config File, port int) Component {
 	unit := service{
 		// env finds HAProxy wherever the distribution put it.
-		Description: description, Program: "/usr/bin/env", Args: []string{"haproxy", "-Ws", "-f", config.Path}, Critical: true,
+		Description: description, Program: "/usr/bin/env", Args: []string{"haproxy", "-Ws", "-f", config.Path},
+		Critical: true,
 		Service: []string{
 			"Type=notify",
 			"KillMode=mixed",
@@ -40,12 +41,14 @@ func haproxy(name Name, description string, machine Machine, config File, port i
 }
 
 func (l *Layout) proxy(machine Machine) Component {
-	return haproxy(Proxy, "Local proxy to the Kubernetes API servers", machine, l.shared.proxyConfig, spec.LocalProxyPort)
+	return haproxy(Proxy, "Local proxy to the Kubernetes API servers", machine, l.shared.proxyConfig,
+		spec.LocalProxyPort)
 }
 
 func (l *Layout) loadBalancer(machine Machine) Component {
 	port := l.Spec.API.Port
-	return haproxy(LoadBalancer, "Load balancer for the Kubernetes API servers", machine, l.haproxyConfig(LoadBalancer, "", port), port)
+	return haproxy(LoadBalancer, "Load balancer for the Kubernetes API servers", machine,
+		l.haproxyConfig(LoadBalancer, "", port), port)
 }
 
 // routeTable is the same on every Node, so that its cost does not grow with the square of their number.
@@ -76,7 +79,12 @@ func (l *Layout) routes(machine Machine) Component {
 	}
 	network := render("cni.conflist", struct{ Bridge, PodCIDR string }{Bridge, own})
 	return Component{
-		Files:   []File{unit.file(Routes, machine), script, l.shared.routeTable, publicFile("/etc/cni/net.d/10-keelson.conflist", network)},
+		Files: []File{
+			unit.file(Routes, machine),
+			script,
+			l.shared.routeTable,
+			publicFile("/etc/cni/net.d/10-keelson.conflist", network),
+		},
 		Reloads: true, Routes: l.Routes,
 	}
 }

@@ -20,7 +20,9 @@ const rolePrefix = "node-role.kubernetes.io/"
 
 // NodeMeta is what the Node of a host with these roles carries.
 func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
-	meta := facts.NodeMeta{Labels: map[string]string{}, Annotations: host.Annotations, Taints: slices.Clone(host.Taints)}
+	meta := facts.NodeMeta{
+		Labels: map[string]string{}, Annotations: host.Annotations, Taints: slices.Clone(host.Taints),
+	}
 	var taintKey string
 	for _, role := range roles {
 		switch role {
@@ -46,8 +48,12 @@ func (l *Layout) volumePluginDir() string { return l.Spec.DataDirs.Kubelet + "/v
 
 func (l *Layout) kubelet(machine Machine) Component {
 	host, custom := machine.Entry, withEvictionDefaults(l.custom(machine, Kubelet))
-	client := l.leaf("kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true})
-	serving := l.leaf("kubelet", pki.Leaf{Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()}}).
+	client := l.leaf("kubelet-client", pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true,
+	})
+	serving := l.leaf("kubelet", pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()},
+	}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
 	access := kubeconfig(Kubelet, spec.LocalProxyPort, client)
 	config := publicFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
@@ -139,7 +145,13 @@ func (l *Layout) kubeProxy(machine Machine) Component {
 	config := publicFile(KubernetesDir+"/kube-proxy.yaml", withConfig(render("kube-proxy.json", struct {
 		Kubeconfig, Name, Address, PodCIDR string
 		Container                          bool
-	}{access.Path, machine.Entry.Name, machine.Entry.InternalAddress.String(), l.Spec.Network.PodCIDR.String(), machine.System.Container}), custom))
+	}{
+		access.Path,
+		machine.Entry.Name,
+		machine.Entry.InternalAddress.String(),
+		l.Spec.Network.PodCIDR.String(),
+		machine.System.Container,
+	}), custom))
 	binary := kubernetesBinary(KubeProxy, machine.AgentVersion)
 	unit := service{
 		Description: "Kubernetes Service proxy", Program: binary.Path(),

@@ -23,7 +23,14 @@ func (l *Layout) ProxyVariables() (pairs []string) {
 	if proxy == nil {
 		return nil
 	}
-	own := []string{"localhost", "127.0.0.1", network.PodCIDR.String(), network.ServiceCIDR.String(), ".svc", "." + network.DNSDomain}
+	own := []string{
+		"localhost",
+		"127.0.0.1",
+		network.PodCIDR.String(),
+		network.ServiceCIDR.String(),
+		".svc",
+		"." + network.DNSDomain,
+	}
 	add := func(name, value string) {
 		if value != "" {
 			pairs = append(pairs, name+"="+value, strings.ToUpper(name)+"="+value)
@@ -73,7 +80,9 @@ func (l *Layout) registryFiles(dir string) (files []File) {
 		for _, mirror := range registry.Mirrors {
 			// Parse has checked the URL.
 			parsed, _ := url.Parse(mirror)
-			mirrors = append(mirrors, endpoint{mirror, authorities[strings.ToLower(parsed.Host)], strings.HasPrefix(parsed.Path, "/v2/")})
+			mirrors = append(mirrors, endpoint{
+				mirror, authorities[strings.ToLower(parsed.Host)], strings.HasPrefix(parsed.Path, "/v2/"),
+			})
 		}
 		files = append(files, publicFile(dir+"/"+registry.Name+"/hosts.toml", render("hosts.toml", struct {
 			Server  endpoint
@@ -97,7 +106,8 @@ func (l *Layout) registrySettings(own table) (settings map[string]string, dir, n
 		clash = clash || settings["tls"] != nil
 	}
 	if clash {
-		return nil, "", "", fmt.Errorf("%s has registry.mirrors or registry.configs.*.tls, which containerd refuses beside the files that `registries` needs; move them into the cluster file", containerdConfigPath)
+		return nil, "", "", fmt.Errorf("%s has registry.mirrors or registry.configs.*.tls, which containerd refuses "+
+			"beside the files that `registries` needs; move them into the cluster file", containerdConfigPath)
 	}
 	paths, _ := own["config_path"].(string)
 	paths = cmp.Or(paths, registryDir)
@@ -116,7 +126,8 @@ func (l *Layout) registrySettings(own table) (settings map[string]string, dir, n
 	return settings, filepath.SplitList(paths)[0], note, nil
 }
 
-// dropLogins deletes those that the file's old note lists and the new one does not. It reports whether the notes differ.
+// dropLogins deletes those that the file's old note lists and the new one does not. It reports whether the notes
+// differ.
 func dropLogins(own table, file []byte, note string) bool {
 	old := ""
 	for line := range bytes.Lines(file) {

@@ -17,7 +17,8 @@ registries:
 func TestRegistries(t *testing.T) {
 	const registry = "plugins/" + criV2 + "/registry/"
 	w := newWorld(registries)
-	w.machine.System.ContainerdConfig = "version = 2\n[plugins.'" + criV2 + "'.registry]\nconfig_path = '/etc/theirs:/etc/other'\n" +
+	w.machine.System.ContainerdConfig = "version = 2\n[plugins.'" + criV2 +
+		"'.registry]\nconfig_path = '/etc/theirs:/etc/other'\n" +
 		"[plugins.'" + criV2 + "'.registry.configs.'theirs.example.com'.auth]\nusername = 'them'\n"
 	config := string(w.file(component.Containerd, "config.toml").Content)
 	expect.Same[any](t, `it's "me"`, lookup(t, config, registry+"configs/mirror.example.com:5000/auth/username"))

@@ -37,7 +37,8 @@ func TestWhatIsRenderedChangesOnlyWithTheRenderVersion(t *testing.T) {
 		expect.OK(t, os.WriteFile(path, []byte(recorded+line[1:]), 0o644))
 	default:
 		t.Errorf("hosts get something else than %s has for version %d; raise RenderVersion, or delete "+
-			"its line if that version was never released, and run go test ./internal/component -update", path, component.RenderVersion)
+			"its line if that version was never released, and run go test ./internal/component -update", path,
+			component.RenderVersion)
 	}
 }
 

@@ -90,7 +90,8 @@ func TestComponentsByRole(t *testing.T) {
 	}
 	expect.Same(t, "[marker loadbalancer]", names("", spec.RoleLoadBalancer))
 	expect.Same(t, "[marker system containerd proxy routes kubelet kube-proxy]", names("", spec.RoleWorker))
-	expect.Same(t, "[marker system containerd etcd snapshots proxy kubelet]", names("network: {plugin: none, kubeProxy: false}", spec.RoleEtcd))
+	expect.Same(t, "[marker system containerd etcd snapshots proxy kubelet]",
+		names("network: {plugin: none, kubeProxy: false}", spec.RoleEtcd))
 	bare := newWorld("").Spec
 	bare.Etcd.Snapshots = nil
 	expect.Same(t, false, slices.Contains(component.Names(bare, spec.Roles()), component.Snapshots))
@@ -107,18 +108,22 @@ func TestAwkwardFlagsStayOneArgument(t *testing.T) {
 		"":               `--zz=`,
 	} {
 		for _, name := range []component.Name{
-			component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler, component.Kubelet, component.KubeProxy,
+			component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler, component.Kubelet,
+			component.KubeProxy,
 		} {
 			w := newWorld(fmt.Sprintf("components: {%s: {extraArgs: {zz: %q}}}", name, text))
 			got := string(w.file(name, ".service").Content)
-			expect.Same(t, string(newWorld("").file(name, ".service").Content), strings.Replace(got, " \\\n  "+want, "", 1))
+			expect.Same(t, string(newWorld("").file(name, ".service").Content),
+				strings.Replace(got, " \\\n  "+want, "", 1))
 			expect.Same(t, 1, strings.Count(got, want))
 		}
 	}
 }
 
 func TestAwkwardSettingsStayText(t *testing.T) {
-	for _, text := range []string{`", "readOnlyPort": 1, "a": "`, "a\nb: c", "$(id) %h <b> \\ 😀", "\x1b\x7f\u0085\u2028"} {
+	for _, text := range []string{
+		`", "readOnlyPort": 1, "a": "`, "a\nb: c", "$(id) %h <b> \\ 😀", "\x1b\x7f\u0085\u2028",
+	} {
 		w := newWorld("components: {kubelet: {config: {providerID: " + strconv.Quote(text) + "}}}")
 		var config struct {
 			ProviderID   string
@@ -134,7 +139,9 @@ func TestAwkwardSettingsStayText(t *testing.T) {
 }
 
 func TestSwapStaysOnWhereTheKubeletAllowsIt(t *testing.T) {
-	for settings, off := range map[string]bool{"{}": true, "{config: {failSwapOn: false}}": false, "{extraArgs: {fail-swap-on: false}}": false} {
+	for settings, off := range map[string]bool{
+		"{}": true, "{config: {failSwapOn: false}}": false, "{extraArgs: {fail-swap-on: false}}": false,
+	} {
 		script := newWorld("components: {kubelet: "+settings+"}").file(component.System, "/system")
 		expect.Same(t, off, bytes.Contains(script.Content, []byte("swapoff")))
 	}
@@ -162,19 +169,26 @@ func TestCheckpointsOfAnotherPolicyAreStale(t *testing.T) {
 	}
 	expect.Same(t, nil, stale("{}", "none", "None"))
 	expect.Same(t, nil, stale("{config: {cpuManagerPolicy: static}}", "", ""))
-	expect.Same(t, nil, stale("{config: {cpuManagerPolicy: none}, extraArgs: {cpu-manager-policy: static}}", "static", "None"))
-	expect.Same(t, []string{"/var/lib/kubelet/cpu_manager_state"}, stale("{config: {cpuManagerPolicy: static}}", "none", "None"))
+	expect.Same(t, nil,
+		stale("{config: {cpuManagerPolicy: none}, extraArgs: {cpu-manager-policy: static}}", "static", "None"))
+	expect.Same(t, []string{"/var/lib/kubelet/cpu_manager_state"},
+		stale("{config: {cpuManagerPolicy: static}}", "none", "None"))
 	expect.Same(t, []string{"/var/lib/kubelet/memory_manager_state"}, stale("{}", "none", "Static"))
 }
 
 func TestMissingPackages(t *testing.T) {
-	cluster := newWorld("packages: {all: haproxy, worker: [{debian: nfs-common, rhel: nfs-utils}, {debian: apparmor}]}").Spec
+	cluster := newWorld(
+		"packages: {all: haproxy, worker: [{debian: nfs-common, rhel: nfs-utils}, {debian: apparmor}]}").Spec
 	for _, c := range []struct {
 		system facts.System
 		role   spec.Role
 		want   string
 	}{
-		{facts.System{Family: facts.Debian, Container: true}, spec.RoleWorker, "apparmor conntrack haproxy iproute2 nfs-common"},
+		{
+			facts.System{Family: facts.Debian, Container: true},
+			spec.RoleWorker,
+			"apparmor conntrack haproxy iproute2 nfs-common",
+		},
 		{facts.System{Family: facts.RHEL}, spec.RoleWorker, "conntrack-tools haproxy iproute kmod nfs-utils"},
 		{facts.System{Family: facts.RHEL}, spec.RoleLoadBalancer, "haproxy"},
 	} {

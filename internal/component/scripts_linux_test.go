@@ -87,7 +87,8 @@ func (h timer) fire(year string, succeeds bool, want ...string) {
 	for _, name := range expect.Must(filepath.Glob(h.dir + "/*.*")) {
 		names = append(names, filepath.Base(name))
 	}
-	if want = append([]string{"manual.db"}, want...); ok != succeeds || !slices.Equal(names, want) {
+	want = append([]string{"manual.db"}, want...)
+	if ok != succeeds || !slices.Equal(names, want) {
 		h.Errorf("got %t and %q, want %t and %q:\n%s", ok, names, succeeds, want, output)
 	}
 }

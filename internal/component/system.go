@@ -9,8 +9,10 @@ import (
 
 func (l *Layout) system(machine Machine) Component {
 	custom := l.custom(machine, Kubelet)
-	keepsSwap := string(custom.Config["failSwapOn"]) == "false" || slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
-	script := newFile(ScriptDir+"/system", 0o755, render("system.sh", struct{ Container, KeepsSwap bool }{machine.System.Container, keepsSwap}))
+	keepsSwap := string(custom.Config["failSwapOn"]) == "false" ||
+		slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
+	script := newFile(ScriptDir+"/system", 0o755,
+		render("system.sh", struct{ Container, KeepsSwap bool }{machine.System.Container, keepsSwap}))
 	return Component{Files: []File{
 		script,
 		publicFile(UnitDir+"/"+System.Unit(), render("system.service", script.Path)),

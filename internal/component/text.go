@@ -20,7 +20,8 @@ var templateFiles embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{"shell": quote.Shell, "unit": quote.Unit, "json": quote.JSON}
-	return template.Must(template.New("").Funcs(functions).Option("missingkey=error").ParseFS(templateFiles, "templates/*"))
+	return template.Must(template.New("").Funcs(functions).Option("missingkey=error").ParseFS(templateFiles,
+		"templates/*"))
 })
 
 // render panics only on a mistake in a template, which the golden tests find.
@@ -105,8 +106,9 @@ func mergeJSON(base, overlay json.RawMessage) json.RawMessage {
 
 // kubeconfig names its credentials by path, so that it stays the same when they are renewed.
 func kubeconfig(name Name, port int, leaf Leaf) File {
-	return secretFile(KubernetesDir+"/"+strings.TrimPrefix(string(name), "kube-")+".conf", render("kubeconfig.yaml", struct {
-		Port int
-		Leaf Leaf
-	}{port, leaf}))
+	return secretFile(KubernetesDir+"/"+strings.TrimPrefix(string(name), "kube-")+".conf",
+		render("kubeconfig.yaml", struct {
+			Port int
+			Leaf Leaf
+		}{port, leaf}))
 }

@@ -41,7 +41,9 @@ func TestANodeWithoutItsNetworkHasJoinedOnlyWhereTheUserBringsOne(t *testing.T) 
 
 func TestFindingAHostsMember(t *testing.T) {
 	first, second := netip.MustParseAddr("198.51.100.1"), netip.MustParseAddr("198.51.100.2")
-	etcd := facts.Etcd{Members: []facts.Member{{PeerURL: facts.PeerURL(second)}, {Name: "a", PeerURL: facts.PeerURL(first)}}}
+	etcd := facts.Etcd{
+		Members: []facts.Member{{PeerURL: facts.PeerURL(second)}, {Name: "a", PeerURL: facts.PeerURL(first)}},
+	}
 	label := func(name string, address netip.Addr) string {
 		if member, found := etcd.Member(name, address); found {
 			return member.Label()

@@ -73,7 +73,9 @@ func PeerURL(address netip.Addr) string {
 func (e Etcd) Member(name string, address netip.Addr) (Member, bool) {
 	index := slices.IndexFunc(e.Members, func(m Member) bool { return m.Name == name })
 	if index < 0 {
-		index = slices.IndexFunc(e.Members, func(m Member) bool { return m.Name == "" && m.PeerURL == PeerURL(address) })
+		index = slices.IndexFunc(e.Members, func(m Member) bool {
+			return m.Name == "" && m.PeerURL == PeerURL(address)
+		})
 	}
 	if index < 0 {
 		return Member{}, false

@@ -38,10 +38,14 @@ func TestFitness(t *testing.T) {
 	expect.Same(t, "0123abcd", host.MachineID)
 	at, prefix := netip.MustParseAddrPort, netip.MustParsePrefix
 	expect.Same(t, &facts.Fitness{
-		Clock: time.Unix(1900000000, 0), Memory: 2 << 30, CgroupVersion: 2, Controllers: []string{"cpuset", "cpu", "memory"},
-		Disks: map[string]facts.Disk{"/srv/my data": {ID: "2049", Size: 4096000, Free: 1228800, Available: 1024000}},
+		Clock: time.Unix(1900000000, 0), Memory: 2 << 30, CgroupVersion: 2,
+		Controllers: []string{"cpuset", "cpu", "memory"},
+		Disks: map[string]facts.Disk{
+			"/srv/my data": {ID: "2049", Size: 4096000, Free: 1228800, Available: 1024000},
+		},
 		Listeners: []facts.Listener{
-			{At: at("0.0.0.0:22"), Program: "sshd"}, {At: at("127.0.0.53:53")}, {At: at("0.0.0.0:10250"), Program: "my server"}, {At: at("127.0.0.1:2379")},
+			{At: at("0.0.0.0:22"), Program: "sshd"}, {At: at("127.0.0.53:53")},
+			{At: at("0.0.0.0:10250"), Program: "my server"}, {At: at("127.0.0.1:2379")},
 		},
 		Routes: []facts.Route{
 			{To: prefix("198.51.100.0/24"), Device: "eth0"},

@@ -97,7 +97,8 @@ type Host struct {
 	Busy bool
 }
 
-// PodRoutes is how the live routes differ from the file that lists them. A route with the wrong gateway is in both lists.
+// PodRoutes is how the live routes differ from the file that lists them. A route with the wrong gateway is in both
+// lists.
 type PodRoutes struct {
 	// Missing has the host's own range too, which is in the file and needs no route.
 	Missing, Stray []netip.Prefix

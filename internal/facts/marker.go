@@ -9,7 +9,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// MarkerFormat is the newest format of Keelson's files on hosts. Version 2 has epochs, which an older release would ignore.
+// MarkerFormat is the newest format of Keelson's files on hosts. Version 2 has epochs, which an older release would
+// ignore.
 const MarkerFormat = 2
 
 // Marker says whose machine this is, and holds what a recovery of the state needs.
@@ -38,7 +39,8 @@ func Claim(clusterID, name string) string {
 var ErrNewerMarker = errors.New("a newer Keelson manages this host; use that release")
 
 func newerFormat(file string, found int) error {
-	return fmt.Errorf("%s has format %d, and this release reads up to %d: %w", file, found, MarkerFormat, ErrNewerMarker)
+	return fmt.Errorf("%s has format %d, and this release reads up to %d: %w",
+		file, found, MarkerFormat, ErrNewerMarker)
 }
 
 // ParseMarker reads a marker file.

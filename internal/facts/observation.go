@@ -24,7 +24,9 @@ type Observation struct {
 // NoCluster is the observation of machines on which no cluster runs yet, or any more.
 func NoCluster(hosts map[Endpoint]Host) Observation {
 	const why = "there is no cluster"
-	return Observation{Hosts: hosts, Etcd: Etcd{Quorum: Known(false), Problem: why}, APIProblem: why, Storage: NoStorage()}
+	return Observation{
+		Hosts: hosts, Etcd: Etcd{Quorum: Known(false), Problem: why}, APIProblem: why, Storage: NoStorage(),
+	}
 }
 
 // ObjectKey names a Kubernetes object. It converts to and from state.ObjectID.

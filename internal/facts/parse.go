@@ -100,7 +100,8 @@ func (r *probeReader) system(kind, rest string) {
 		system.CNIDir = rest
 	case "address":
 		text, _, _ := strings.Cut(rest, "/")
-		if address, err := netip.ParseAddr(text); err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
+		address, err := netip.ParseAddr(text)
+		if err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
 			host.Addresses = append(host.Addresses, address)
 		}
 	case "missing-route":

@@ -25,25 +25,35 @@ func TestEveryKindOfFact(t *testing.T) {
 	expect.Same(t, facts.Host{
 		Access: facts.Reachable, BootID: "6f1c", ContainerdFile: "1:2:3:4",
 		System: facts.System{
-			Arch: "arm64", Family: facts.RHEL, Systemd: true, Container: true, Restricted: true, ResolvedStub: true, SELinux: true,
-			Containerd: spec.Version{Major: 2, Patch: 4}, ContainerdConfig: "version = 3\n", Runc: true, CNIDir: "/usr/libexec/cni",
+			Arch: "arm64", Family: facts.RHEL, Systemd: true, Container: true, Restricted: true, ResolvedStub: true,
+			SELinux:    true,
+			Containerd: spec.Version{Major: 2, Patch: 4}, ContainerdConfig: "version = 3\n", Runc: true,
+			CNIDir: "/usr/libexec/cni",
 		},
 		Addresses: []netip.Addr{netip.MustParseAddr("198.51.100.11"), netip.MustParseAddr("203.0.113.5")},
-		Routes:    &facts.PodRoutes{Missing: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/24")}, Stray: []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24")}},
-		Commands:  map[string]bool{"haproxy": true},
-		Packages:  map[string]bool{"curl": true},
-		Binaries:  map[string]bool{"/opt/keelson/bin/etcd/v3.5.16/etcd": true},
-		Images:    map[string]bool{"1111": true},
-		Archives:  map[string]bool{"2222": true},
-		Copies:    map[string]bool{"/opt/cni/bin/bridge": true},
-		Files:     map[string]string{"/etc/my file": "3333", `/etc/back\slash`: "4444"},
+		Routes: &facts.PodRoutes{
+			Missing: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/24")},
+			Stray:   []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24")},
+		},
+		Commands: map[string]bool{"haproxy": true},
+		Packages: map[string]bool{"curl": true},
+		Binaries: map[string]bool{"/opt/keelson/bin/etcd/v3.5.16/etcd": true},
+		Images:   map[string]bool{"1111": true},
+		Archives: map[string]bool{"2222": true},
+		Copies:   map[string]bool{"/opt/cni/bin/bridge": true},
+		Files:    map[string]string{"/etc/my file": "3333", `/etc/back\slash`: "4444"},
 		Stamps: map[string]facts.Stamp{
-			"etcd":    {Digest: "abcd", Version: spec.Version{Major: 3, Minor: 5, Patch: 16}, Paths: []string{"/etc/my file", "/etc/a.crt"}},
+			"etcd": {
+				Digest:  "abcd",
+				Version: spec.Version{Major: 3, Minor: 5, Patch: 16},
+				Paths:   []string{"/etc/my file", "/etc/a.crt"},
+			},
 			"kubelet": {},
 		},
 		Units: map[string]facts.Unit{
-			"etcd.service": {Running: true, Enabled: true}, "kubelet.service": {Masked: true}, "keelson-proxy.service": {Running: true},
-			"kube-proxy.service": {Failed: true},
+			"etcd.service": {Running: true, Enabled: true}, "kubelet.service": {Masked: true},
+			"keelson-proxy.service": {Running: true},
+			"kube-proxy.service":    {Failed: true},
 		},
 		EtcdData: true, CPUPolicy: "static", MemoryPolicy: "None",
 		Certificates: map[string]facts.Certificate{}, Unhealthy: map[string]string{},
@@ -59,7 +69,9 @@ func TestSystems(t *testing.T) {
 		"capabilities 000001ffffffffff": {},
 		"capabilities":                  {},
 		"containerd":                    {},
-		"containerd containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+b1": {Containerd: spec.Version{Major: 1, Minor: 6, Patch: 20}},
+		"containerd containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+b1": {
+			Containerd: spec.Version{Major: 1, Minor: 6, Patch: 20},
+		},
 	} {
 		expect.Same(t, want, expect.Must(facts.Parse(output(line))).System)
 	}
@@ -76,7 +88,8 @@ func TestOutputCutAnywhereIsRefused(t *testing.T) {
 
 func issuedLeaf() string {
 	leaf := pki.Leaf{Authority: pki.EtcdCA, CommonName: "a", Names: []string{"a", "198.51.100.1"}, Lifetime: time.Hour}
-	return string(expect.Must(expect.Must(pki.New("id", time.Time{}.AddDate(2030, 0, 0))).Issue(leaf, time.Time{}.AddDate(2030, 0, 0))).Certificate)
+	return string(expect.Must(expect.Must(pki.New("id", time.Time{}.AddDate(2030, 0, 0))).Issue(leaf,
+		time.Time{}.AddDate(2030, 0, 0))).Certificate)
 }
 
 func TestOnlyKeelsonsWholeCertificatesCount(t *testing.T) {
@@ -95,7 +108,9 @@ func TestEditingACloneLeavesTheOriginal(t *testing.T) {
 	host := expect.Must(facts.Parse(probe))
 	clone := host.Clone()
 	expect.Same(t, host, clone)
-	for _, set := range []map[string]bool{clone.Commands, clone.Packages, clone.Binaries, clone.Images, clone.Archives, clone.Copies} {
+	for _, set := range []map[string]bool{
+		clone.Commands, clone.Packages, clone.Binaries, clone.Images, clone.Archives, clone.Copies,
+	} {
 		clear(set)
 	}
 	clear(clone.Stamps)
@@ -112,7 +127,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, file []byte) {
 		// The fuzzer could not find its own way through the escapes.
 		content := encode(string(file))
-		host, err := facts.Parse("marker " + content + "\ncertificate " + content + " /a\ncpu-policy " + content + "\n" + text)
+		host, err := facts.Parse("marker " + content + "\ncertificate " + content + " /a\ncpu-policy " + content +
+			"\n" + text)
 		if (err == nil) != (host.Access == facts.Reachable) {
 			t.Fatalf("access %d with error %v", host.Access, err)
 		}

@@ -47,7 +47,8 @@ type Daemon struct {
 	ID string
 	// Portable is set for an OSD whose volume follows its pod to another Node.
 	Portable bool
-	// Replicas and Fenced are what others have set. Where Parked is set, they are what Keelson found before it scaled it down.
+	// Replicas and Fenced are what others have set. Where Parked is set, they are what Keelson found before it scaled
+	// it down.
 	Replicas int32
 	Fenced   bool
 	Parked   bool

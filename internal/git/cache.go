@@ -86,7 +86,8 @@ func (c *packCache) lock(ctx context.Context) (unlock func(), err error) {
 func (c *packCache) inspect() *manifest {
 	var held manifest
 	data, err := os.ReadFile(filepath.Join(c.dir, manifestFile))
-	if err != nil || json.Unmarshal(data, &held) != nil || len(held.Tips) == 0 || !slices.Equal(held.Packs, packsIn(c.dir)) {
+	if err != nil || json.Unmarshal(data, &held) != nil || len(held.Tips) == 0 ||
+		!slices.Equal(held.Packs, packsIn(c.dir)) {
 		return nil
 	}
 	checked := map[string]os.FileInfo{}

@@ -21,7 +21,14 @@ func (s *Source) LastHead() (Description, bool) {
 
 func (c *Commit) describe() *Description {
 	_, body := splitMessage(c.object.Message)
-	return &Description{Hash: c.Hash, Branch: c.Branch, Subject: c.Subject, Body: body, Author: printable(c.object.Author.Name), Time: c.Time}
+	return &Description{
+		Hash:    c.Hash,
+		Branch:  c.Branch,
+		Subject: c.Subject,
+		Body:    body,
+		Author:  printable(c.object.Author.Name),
+		Time:    c.Time,
+	}
 }
 
 // splitMessage takes the first paragraph for the subject, as git does.

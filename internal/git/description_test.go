@@ -11,7 +11,14 @@ func TestLastHeadDescribesTheCommitWithoutTheRepository(t *testing.T) {
 	hash := r.commit("Add a worker", "-m", "It takes\nthe batch jobs.", "--author", "Ops <ops@example.com>")
 	head := wantHead(t, source, "Add a worker")
 	r.commit("Not read yet")
-	want := Description{Hash: hash, Branch: "main", Subject: "Add a worker", Body: "It takes\nthe batch jobs.", Author: "Ops", Time: head.Time}
+	want := Description{
+		Hash:    hash,
+		Branch:  "main",
+		Subject: "Add a worker",
+		Body:    "It takes\nthe batch jobs.",
+		Author:  "Ops",
+		Time:    head.Time,
+	}
 	if got, known := source.LastHead(); !known || got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

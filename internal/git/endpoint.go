@@ -69,7 +69,8 @@ func parseRemote(text string) (*url.URL, string, error) {
 	// The parser's error would quote the URL, password and all. A "?" or "#" is
 	// part of no git URL, and more likely of a token.
 	if err != nil || address.Hostname() == "" || strings.ContainsAny(text, "?#") {
-		return nil, "", errors.New("the repository's URL is not valid; write it as https://HOST/PATH or ssh://USER@HOST/PATH, and percent-encode a password")
+		return nil, "", errors.New("the repository's URL is not valid; write it as https://HOST/PATH or " +
+			"ssh://USER@HOST/PATH, and percent-encode a password")
 	}
 	shown := *address
 	shown.User = nil

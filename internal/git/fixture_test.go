@@ -58,7 +58,9 @@ func (r repo) run(input, program string, arguments ...string) string {
 	r.t.Helper()
 	command := exec.CommandContext(r.t.Context(), program, arguments...)
 	var complaint strings.Builder
-	command.Dir, command.Stdin, command.Stderr = r.dir, strings.NewReader(input), &complaint
+	command.Dir = r.dir
+	command.Stdin = strings.NewReader(input)
+	command.Stderr = &complaint
 	output, err := command.Output()
 	if err != nil {
 		r.t.Fatalf("%s %q: %v: %s", program, arguments, err, &complaint)

@@ -88,7 +88,9 @@ func basicAuth(inURL *url.Userinfo, options Options) (transport.AuthMethod, []st
 	if password == "" && inURL.Username() == "" {
 		return nil, nil
 	}
-	auth := &githttp.BasicAuth{Username: cmp.Or(options.Username, inURL.Username(), defaultUsername), Password: password}
+	auth := &githttp.BasicAuth{
+		Username: cmp.Or(options.Username, inURL.Username(), defaultUsername), Password: password,
+	}
 	// With no password, the name is the token.
 	secret := cmp.Or(password, auth.Username)
 	header := base64.StdEncoding.EncodeToString([]byte(auth.Username + ":" + auth.Password))

@@ -47,7 +47,8 @@ func OpenLedger(options Options) (*Ledger, error) {
 
 // IsBranchName reports whether git would give a branch this name.
 func IsBranchName(name string) bool {
-	return name != "HEAD" && !strings.HasPrefix(name, "refs/") && plumbing.NewBranchReferenceName(name).Validate() == nil
+	return name != "HEAD" && !strings.HasPrefix(name, "refs/") &&
+		plumbing.NewBranchReferenceName(name).Validate() == nil
 }
 
 // String names the repository, without credentials.

@@ -46,7 +46,8 @@ func (l local) read(ctx context.Context, known *Version) (*Version, error) {
 		return known, err
 	}
 	stored := &objects{dir: dirs.common}
-	current, err := loader(func(hash plumbing.Hash) (plumbing.EncodedObject, error) { return stored.load(hash) }).version(known.ref, tip)
+	current, err := loader(func(hash plumbing.Hash) (plumbing.EncodedObject, error) { return stored.load(hash) }).
+		version(known.ref, tip)
 	if err != nil {
 		return nil, transferError{err}
 	}
@@ -188,7 +189,8 @@ func (l layout) store(object *plumbing.MemoryObject) error {
 	if err := errors.Join(err, writer.Close(), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, loose.Bytes(), 0o444, renameio.WithTempDir(filepath.Join(l.common, "objects"))); err != nil {
+	if err := renameio.WriteFile(path, loose.Bytes(), 0o444,
+		renameio.WithTempDir(filepath.Join(l.common, "objects"))); err != nil {
 		return err
 	}
 	return l.syncUpFrom(path)

@@ -48,7 +48,9 @@ func (e endpoint) read(ctx context.Context, known *Version) (*Version, error) {
 }
 
 // fetchTip leaves the commit's history on the server, so that its length costs nothing.
-func fetchTip(ctx context.Context, from session, offered *capability.List, tip plumbing.Hash, into *memory.Storage) error {
+func fetchTip(
+	ctx context.Context, from session, offered *capability.List, tip plumbing.Hash, into *memory.Storage,
+) error {
 	request := packRequest(offered)
 	request.Wants = []plumbing.Hash{tip}
 	if offered.Supports(capability.Shallow) {
@@ -93,8 +95,10 @@ func (e endpoint) push(ctx context.Context, versions []*Version) error {
 
 func pushRequest(advertised *packp.AdvRefs, versions []*Version) (*packp.ReferenceUpdateRequest, error) {
 	// Asked of every push, so that an unfit server is found out at the first.
-	if !advertised.Capabilities.Supports(capability.Atomic) || !advertised.Capabilities.Supports(capability.ReportStatus) {
-		return nil, fmt.Errorf("%w: the server takes no atomic pushes; use one that does, as git has since 2.4", ErrRefused)
+	if !advertised.Capabilities.Supports(capability.Atomic) ||
+		!advertised.Capabilities.Supports(capability.ReportStatus) {
+		return nil, fmt.Errorf("%w: the server takes no atomic pushes; use one that does, as git has since 2.4",
+			ErrRefused)
 	}
 	request := packp.NewReferenceUpdateRequestFromCapabilities(advertised.Capabilities)
 	_ = request.Capabilities.Set(capability.Atomic)
@@ -104,7 +108,9 @@ func pushRequest(advertised *packp.AdvRefs, versions []*Version) (*packp.Referen
 		if err := version.mayReplace(advertised.References[version.ref]); err != nil {
 			return nil, err
 		}
-		request.Commands = append(request.Commands, &packp.Command{Name: plumbing.ReferenceName(version.ref), Old: version.replaces, New: version.hash})
+		request.Commands = append(request.Commands, &packp.Command{
+			Name: plumbing.ReferenceName(version.ref), Old: version.replaces, New: version.hash,
+		})
 		for _, object := range version.fresh {
 			if _, err := objects.SetEncodedObject(object); err != nil {
 				return nil, err
@@ -132,7 +138,8 @@ func refusal(report *packp.ReportStatus) error {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", status.ReferenceName, status.Status))
 		}
 	}
-	return fmt.Errorf("%w: %s; check that no hook or protection rule keeps Keelson from pushing there", ErrRefused, strings.Join(reasons, ", "))
+	return fmt.Errorf("%w: %s; check that no hook or protection rule keeps Keelson from pushing there",
+		ErrRefused, strings.Join(reasons, ", "))
 }
 
 func explainPush(ctx context.Context, err error) error {

@@ -23,7 +23,9 @@ func ledgerOf(t *testing.T, options Options) *Ledger {
 
 func next(t *testing.T, from *Version, content string) *Version {
 	// In a tree, "dir.txt" stands before the directory "dir", and "dir0" after it.
-	made, err := from.Next(content, map[string][]byte{"dir/file": []byte(content), "dir.txt": {}, "dir0": {}, "gone": nil})
+	made, err := from.Next(content, map[string][]byte{
+		"dir/file": []byte(content), "dir.txt": {}, "dir0": {}, "gone": nil,
+	})
 	expect.OK(t, err)
 	return made
 }
@@ -51,11 +53,13 @@ func testLedger(t *testing.T, r repo, options Options) {
 		got, err := ledger.Read(t.Context(), Absent(want.Ref()))
 		expect.OK(t, err)
 		content, _ := got.File("dir/file")
-		if !got.Is(want) || got.Message() != want.Message() || len(got.Names()) != len(want.Names()) || string(content) != r.git("show", want.Ref()+":dir/file") {
+		if !got.Is(want) || got.Message() != want.Message() || len(got.Names()) != len(want.Names()) ||
+			string(content) != r.git("show", want.Ref()+":dir/file") {
 			t.Errorf("%s has %q with %q", want.Ref(), got.Message(), got.Names())
 		}
 	}
-	if got := r.git("log", "--format=%s", stateRef) + " " + r.git("log", "--format=%s", sideRef); got != "two\none alone" {
+	if got := r.git("log", "--format=%s", stateRef) + " " + r.git("log", "--format=%s",
+		sideRef); got != "two\none alone" {
 		t.Errorf("git shows %q", got)
 	}
 	r.git("fsck", "--strict")
@@ -97,14 +101,17 @@ func TestLedgerOverSSH(t *testing.T) {
 	_, hostKey := newKey(t, "ed25519")
 	address := serveSSH(t, key.PublicKey(), hostKey)
 	hosts := repo{t, t.TempDir()}.write("hosts", knownhosts.Line([]string{address}, hostKey.PublicKey()))
-	testLedger(t, r, Options{Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: hosts})
+	testLedger(t, r, Options{
+		Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: hosts,
+	})
 }
 
 func TestLedgerNeedsAtomicPushes(t *testing.T) {
 	r := newRepo(t, "--bare")
 	r.git("config", "http.receivepack", "true")
 	r.git("config", "receive.advertiseAtomic", "false")
-	wantError(t, ledgerOf(t, Options{Repo: serve(r).address()}).Push(t.Context(), next(t, Absent(stateRef), "one")), ErrRefused, "atomic")
+	wantError(t, ledgerOf(t, Options{Repo: serve(r).address()}).Push(t.Context(), next(t, Absent(stateRef), "one")),
+		ErrRefused, "atomic")
 }
 
 func TestLedgerInACheckout(t *testing.T) {
@@ -130,7 +137,9 @@ func TestLedgerInACheckout(t *testing.T) {
 
 func TestOwnRefsAreNotWatched(t *testing.T) {
 	watcher := &refWatcher{dirs: layout{"/r", "/r"}, unwatched: "state"}
-	for name, want := range map[string]bool{stateRef: false, sideRef: false, "refs/keelson": false, "refs/heads/main": true, "refs/heads/state-2": true} {
+	for name, want := range map[string]bool{
+		stateRef: false, sideRef: false, "refs/keelson": false, "refs/heads/main": true, "refs/heads/state-2": true,
+	} {
 		if watcher.isRef("/r/"+name) != want {
 			t.Errorf("%s: want %t", name, want)
 		}

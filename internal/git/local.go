@@ -117,7 +117,8 @@ func (l local) layout() (layout, error) {
 	}
 	for _, needed := range []string{filepath.Join(dirs.own, "HEAD"), filepath.Join(dirs.common, "objects")} {
 		if _, err := os.Stat(needed); errors.Is(err, os.ErrNotExist) {
-			return layout{}, fmt.Errorf("%w; --repo must name the top directory of a checkout, or a bare repository", errNoRepository)
+			return layout{}, fmt.Errorf("%w; --repo must name the top directory of a checkout, or a bare repository",
+				errNoRepository)
 		} else if err != nil {
 			return layout{}, err
 		}
@@ -127,7 +128,8 @@ func (l local) layout() (layout, error) {
 
 // relativeTo reads a path as git wrote it in a file of dir.
 func relativeTo(dir, path string) string {
-	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
+	path = strings.TrimSpace(path)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	// ".." counts from where dir really is.
@@ -155,7 +157,8 @@ func (l layout) checkFormat() error {
 		return fmt.Errorf("its objects are named by %s; Keelson reads only SHA-1 repositories", format)
 	}
 	if format := extensions.Option("refstorage"); format != "" && format != "files" {
-		return fmt.Errorf("its refs are kept in the %s format; run `git refs migrate --ref-format=files`, or give its URL", format)
+		return fmt.Errorf(
+			"its refs are kept in the %s format; run `git refs migrate --ref-format=files`, or give its URL", format)
 	}
 	return nil
 }

@@ -29,11 +29,13 @@ func TestKindsOfLocalRepository(t *testing.T) {
 		"bare":          func(r repo) string { return r.clone("--bare").dir },
 		"shallow":       func(r repo) string { return r.clone("--no-local", "--depth=1").dir },
 		"borrowing":     func(r repo) string { return r.clone("--shared").dir },
-		"separate":      func(r repo) string { return r.clone("--separate-git-dir", filepath.Join(r.t.TempDir(), "git")).dir },
-		"detached":      after([]string{"checkout", "--detach"}),
-		"packed":        after([]string{"gc"}),
-		"sparse":        after([]string{"sparse-checkout", "set", "none"}),
-		"maintained":    after(looseObjects, looseObjects),
+		"separate": func(r repo) string {
+			return r.clone("--separate-git-dir", filepath.Join(r.t.TempDir(), "git")).dir
+		},
+		"detached":   after([]string{"checkout", "--detach"}),
+		"packed":     after([]string{"gc"}),
+		"sparse":     after([]string{"sparse-checkout", "set", "none"}),
+		"maintained": after(looseObjects, looseObjects),
 		"file URL": func(r repo) string {
 			r = r.clone()
 			r.git("clone", ".", "a b")

@@ -45,7 +45,8 @@ func openStorages(dir string, depth int) []*filesystem.Storage {
 		return storages
 	}
 	for line := range strings.Lines(string(alternates)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			borrowed := filepath.Dir(relativeTo(filepath.Join(dir, "objects"), line))
 			storages = append(storages, openStorages(borrowed, depth+1)...)
 		}
@@ -156,7 +157,8 @@ func (o *objects) blob(hash plumbing.Hash) ([]byte, error) {
 		return nil, err
 	}
 	if size > maxFileSize {
-		return nil, fmt.Errorf("the file has %d bytes, and the limit is %d MiB; keep large files in the artifact directory", size, maxFileSize>>20)
+		return nil, fmt.Errorf("the file has %d bytes, and the limit is %d MiB; keep large files in the artifact "+
+			"directory", size, maxFileSize>>20)
 	}
 	encoded, err := o.load(hash)
 	if err != nil {

@@ -43,7 +43,8 @@ func (g gitDirectory) ReadDir(dir string) ([]fs.FileInfo, error) {
 
 func (g gitDirectory) Open(name string) (billy.File, error) {
 	file, err := g.Filesystem.Open(name)
-	if rest, ok := strings.CutPrefix(name, filepath.Join(packDirectory, "pack-")); ok && errors.Is(err, fs.ErrNotExist) {
+	rest, ok := strings.CutPrefix(name, filepath.Join(packDirectory, "pack-"))
+	if ok && errors.Is(err, fs.ErrNotExist) {
 		return g.Filesystem.Open(filepath.Join(packDirectory, "loose-"+rest))
 	}
 	return file, err

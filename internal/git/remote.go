@@ -175,7 +175,8 @@ func tipsFor(wanted revision, candidates []candidate, refs map[string]plumbing.H
 	var tips []candidate
 	for name, hash := range refs {
 		ref := plumbing.ReferenceName(name)
-		if ref == plumbing.HEAD || ref.IsBranch() || ref.IsTag() || strings.HasPrefix(hash.String(), strings.ToLower(wanted.name)) {
+		if ref == plumbing.HEAD || ref.IsBranch() || ref.IsTag() ||
+			strings.HasPrefix(hash.String(), strings.ToLower(wanted.name)) {
 			tips = append(tips, candidate{name, hash})
 		}
 	}
@@ -207,7 +208,14 @@ func (r *remote) request(advertised *packp.AdvRefs, tips []candidate, how attemp
 	return request
 }
 
-func (r *remote) download(ctx context.Context, from session, stall watchdog, request *packp.UploadPackRequest, tips []candidate, onto *manifest) error {
+func (r *remote) download(
+	ctx context.Context,
+	from session,
+	stall watchdog,
+	request *packp.UploadPackRequest,
+	tips []candidate,
+	onto *manifest,
+) error {
 	response, err := from.UploadPack(ctx, request)
 	if err != nil {
 		return err

@@ -99,7 +99,8 @@ func TestBrokenCacheIsRebuilt(t *testing.T) {
 		data, err := os.ReadFile(path)
 		expect.OK(t, err)
 		data[len(data)/2] ^= 1
-		return errors.Join(os.Remove(path), os.WriteFile(path, data, 0o600), os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
+		return errors.Join(os.Remove(path), os.WriteFile(path, data, 0o600),
+			os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
 	}
 	for _, pattern := range []string{".", manifestFile, "objects", "objects/pack/*.pack", "objects/pack/*.idx"} {
 		harms := []func(string) error{os.RemoveAll, replace}
@@ -123,7 +124,8 @@ func TestBrokenCacheIsRebuilt(t *testing.T) {
 func TestUnwritableCache(t *testing.T) {
 	t.Parallel()
 	r, s := servedCommit(t)
-	wantError(t, headError(t, open(t, Options{Repo: s.address(), CacheDir: r.path("cluster.yaml")})), nil, "XDG_CACHE_HOME")
+	wantError(t, headError(t, open(t, Options{Repo: s.address(), CacheDir: r.path("cluster.yaml")})), nil,
+		"XDG_CACHE_HOME")
 }
 
 func TestOutageKeepsWhatWasFetched(t *testing.T) {
@@ -151,7 +153,8 @@ func TestOutageKeepsWhatWasFetched(t *testing.T) {
 		s.intercept(outage)
 		err := headError(t, source)
 		wantError(t, err, nil, words, s.address())
-		if _, typed := errors.AsType[*UnreadableError](err); !typed || len(err.Error()) > 1000 || errors.Is(err, ErrUnknownRevision) {
+		_, typed := errors.AsType[*UnreadableError](err)
+		if !typed || len(err.Error()) > 1000 || errors.Is(err, ErrUnknownRevision) {
 			t.Errorf("got %v", err)
 		}
 		commit, err := source.Resolve(t.Context(), known)
@@ -248,12 +251,16 @@ func TestTokenAndPrivateCA(t *testing.T) {
 	})
 	ca := s.caFile()
 	with := func(user string) string { return strings.Replace(s.address(), "//", "//"+user+"@", 1) }
-	for _, options := range []Options{{Repo: s.address(), Token: "right\n"}, {Repo: with("me:right")}, {Repo: with("right")}} {
+	for _, options := range []Options{
+		{Repo: s.address(), Token: "right\n"}, {Repo: with("me:right")}, {Repo: with("right")},
+	} {
 		wantError(t, headError(t, open(t, options)), nil, "server's CA")
 		options.CAFile = ca
 		wantHead(t, open(t, options), "one")
 	}
-	for _, options := range []Options{{Repo: s.address(), Token: "hush"}, {Repo: with("me:hush")}, {Repo: with("hush")}} {
+	for _, options := range []Options{
+		{Repo: s.address(), Token: "hush"}, {Repo: with("me:hush")}, {Repo: with("hush")},
+	} {
 		options.CAFile = ca
 		err := headError(t, open(t, options))
 		wantError(t, err, nil, "give a token", "Basic [redacted]")

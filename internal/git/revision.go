@@ -135,16 +135,19 @@ func (r revision) resolve(objects *objects, candidates []candidate) (*Commit, er
 
 func (r revision) unknown() error {
 	if r.name == "HEAD" {
-		return fmt.Errorf("%w: HEAD names no commit; make a first commit, or name a branch with --ref", ErrUnknownRevision)
+		return fmt.Errorf("%w: HEAD names no commit; make a first commit, or name a branch with --ref",
+			ErrUnknownRevision)
 	}
-	return fmt.Errorf("%w %q: no branch, tag or commit has that name; check its spelling, and that it was pushed", ErrUnknownRevision, r.name)
+	return fmt.Errorf("%w %q: no branch, tag or commit has that name; check its spelling, and that it was pushed",
+		ErrUnknownRevision, r.name)
 }
 
 func (r revision) walk(objects *objects, commit *object.Commit) (*object.Commit, error) {
 	for _, step := range r.steps {
 		for range step.times {
 			if step.parent > len(commit.ParentHashes) {
-				return nil, fmt.Errorf("%w %q: commit %s has no parent number %d", ErrUnknownRevision, r.text, commit.Hash, step.parent)
+				return nil, fmt.Errorf("%w %q: commit %s has no parent number %d",
+					ErrUnknownRevision, r.text, commit.Hash, step.parent)
 			}
 			parent, err := objects.commit(commit.ParentHashes[step.parent-1])
 			if errors.Is(err, plumbing.ErrObjectNotFound) {

@@ -31,8 +31,10 @@ func TestRevisionsMeanWhatGitSays(t *testing.T) {
 
 	for name, source := range map[string]*Source{"local": r.source(), "remote": serve(r).source()} {
 		for _, revision := range []string{
-			"light", "v1", "v1^{}", "outer", "agreed", "env", "env/prod", "side", "HEAD", "@", "main", "HEAD~", "HEAD~2", "HEAD^2", "@^^",
-			"main^2~1", "HEAD^0", "v1^{commit}", "heads/twice", "refs/tags/twice", side, side[:8], strings.ToUpper(side) + "~1",
+			"light", "v1", "v1^{}", "outer", "agreed", "env", "env/prod", "side", "HEAD", "@", "main", "HEAD~",
+			"HEAD~2", "HEAD^2", "@^^",
+			"main^2~1", "HEAD^0", "v1^{commit}", "heads/twice", "refs/tags/twice", side, side[:8],
+			strings.ToUpper(side) + "~1",
 		} {
 			commit, err := source.Resolve(t.Context(), revision)
 			if want := r.git("rev-parse", revision+"^{commit}"); err != nil || commit.Hash != want {
@@ -40,7 +42,8 @@ func TestRevisionsMeanWhatGitSays(t *testing.T) {
 			}
 		}
 		for revision, kind := range map[string]error{
-			"twice": ErrAmbiguous, "absent": ErrUnknownRevision, "heads": ErrUnknownRevision, "HEAD~9": ErrUnknownRevision,
+			"twice": ErrAmbiguous, "absent": ErrUnknownRevision, "heads": ErrUnknownRevision,
+			"HEAD~9": ErrUnknownRevision,
 			"HEAD^3": ErrUnknownRevision, strings.Repeat("1", 40): ErrUnknownRevision, "file": errNotCommit,
 		} {
 			_, err := source.Resolve(t.Context(), revision)
@@ -59,7 +62,9 @@ func TestNotARevision(t *testing.T) {
 func TestHistory(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)
-	one, two, three := r.commit("one"), r.commit("two"), r.commit("three")
+	one := r.commit("one")
+	two := r.commit("two")
+	three := r.commit("three")
 	whole, shallow := r.source(), r.clone("--no-local", "--depth=1").source()
 	for _, test := range []struct {
 		source               *Source
@@ -69,7 +74,8 @@ func TestHistory(t *testing.T) {
 		{whole, one, three, true}, {whole, three, two, false}, {whole, two, two, false},
 		{whole, "", two, false}, {whole, strings.Repeat("1", 40), two, false}, {shallow, one, three, false},
 	} {
-		if got, err := test.source.IsAncestor(t.Context(), test.ancestor, test.descendant); got != test.want || err != nil {
+		got, err := test.source.IsAncestor(t.Context(), test.ancestor, test.descendant)
+		if got != test.want || err != nil {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
 	}

@@ -28,7 +28,8 @@ var signerLine = regexp.MustCompile(`^("[^"]*"|\S+)\s+(.+)$`)
 func parseAllowedSigners(text string) ([]allowedSigner, error) {
 	var signers []allowedSigner
 	for i, line := range strings.Split(string(input.Text([]byte(text))), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		signer, err := parseAllowedSigner(line)
@@ -91,14 +92,16 @@ func parseSignerTime(text string) (time.Time, error) {
 }
 
 func (s allowedSigner) allows(key xssh.PublicKey, at time.Time) bool {
-	if !matchesList(s.namespaces, gitNamespace) || at.Before(s.validAfter) || (!s.validBefore.IsZero() && at.After(s.validBefore)) {
+	if !matchesList(s.namespaces, gitNamespace) || at.Before(s.validAfter) ||
+		(!s.validBefore.IsZero() && at.After(s.validBefore)) {
 		return false
 	}
 	if !s.authority {
 		return bytes.Equal(key.Marshal(), s.key.Marshal())
 	}
 	certificate, ok := key.(*xssh.Certificate)
-	if !ok || certificate.CertType != xssh.UserCert || !bytes.Equal(certificate.SignatureKey.Marshal(), s.key.Marshal()) {
+	if !ok || certificate.CertType != xssh.UserCert ||
+		!bytes.Equal(certificate.SignatureKey.Marshal(), s.key.Marshal()) {
 		return false
 	}
 	checker := xssh.CertChecker{Clock: func() time.Time { return at }}

@@ -56,8 +56,10 @@ func overSSH(address *url.URL, options Options) (endpoint, error) {
 		return started, nil
 	}
 	return endpoint{
-		connect:       func(ctx context.Context) (session, error) { return run(ctx, transport.UploadPackServiceName) },
-		connectToPush: func(ctx context.Context) (pushSession, error) { return run(ctx, transport.ReceivePackServiceName) },
+		connect: func(ctx context.Context) (session, error) { return run(ctx, transport.UploadPackServiceName) },
+		connectToPush: func(ctx context.Context) (pushSession, error) {
+			return run(ctx, transport.ReceivePackServiceName)
+		},
 	}, nil
 }
 
@@ -94,13 +96,15 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	case errors.Is(err, packp.ErrEmptyInput):
 		complaint, _ := io.ReadAll(io.LimitReader(s.stderr, 1024))
 		if len(complaint) == 0 {
-			return nil, errors.New("the connection ended before the server sent its refs; check the network and the server's log")
+			return nil, errors.New(
+				"the connection ended before the server sent its refs; check the network and the server's log")
 		}
 		right := "read"
 		if s.pushing {
 			right = "write to"
 		}
-		return nil, fmt.Errorf("the server sent no refs and said %q; check the path, and that the key may %s the repository",
+		return nil, fmt.Errorf(
+			"the server sent no refs and said %q; check the path, and that the key may %s the repository",
 			bytes.TrimSpace(complaint), right)
 	case err != nil:
 		return nil, fmt.Errorf("list refs: %w", err)
@@ -109,7 +113,9 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	return advertised, nil
 }
 
-func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {
+func (s *sshSession) UploadPack(
+	_ context.Context, request *packp.UploadPackRequest,
+) (*packp.UploadPackResponse, error) {
 	s.asked = true
 	var message bytes.Buffer
 	err := errors.Join(request.UploadRequest.Encode(&message), request.UploadHaves.Encode(&message, false),
@@ -124,7 +130,9 @@ func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequ
 	return response, response.Decode(io.NopCloser(s.stdout))
 }
 
-func (s *sshSession) ReceivePack(_ context.Context, request *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error) {
+func (s *sshSession) ReceivePack(
+	_ context.Context, request *packp.ReferenceUpdateRequest,
+) (*packp.ReportStatus, error) {
 	s.asked = true
 	if err := request.Encode(s.stdin); err != nil {
 		return nil, err

@@ -30,12 +30,14 @@ func newKey(t *testing.T, kind string) (file string, signer ssh.Signer) {
 
 // serveSSH runs commands in git-shell for the user git with one key, and can be a bastion.
 func serveSSH(t *testing.T, user ssh.PublicKey, hostKeys ...ssh.Signer) string {
-	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if meta.User() != "git" || !bytes.Equal(key.Marshal(), user.Marshal()) {
-			return nil, errors.New("unknown key")
-		}
-		return &ssh.Permissions{}, nil
-	}}
+	config := &ssh.ServerConfig{
+		PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			if meta.User() != "git" || !bytes.Equal(key.Marshal(), user.Marshal()) {
+				return nil, errors.New("unknown key")
+			}
+			return &ssh.Permissions{}, nil
+		},
+	}
 	for _, key := range hostKeys {
 		config.AddHostKey(key)
 	}
@@ -90,7 +92,8 @@ func runGitShell(t *testing.T, opening ssh.NewChannel) {
 	}
 	defer channel.Close()
 	var payload struct{ Command string }
-	if request := <-requests; request == nil || ssh.Unmarshal(request.Payload, &payload) != nil || request.Reply(true, nil) != nil {
+	request := <-requests
+	if request == nil || ssh.Unmarshal(request.Payload, &payload) != nil || request.Reply(true, nil) != nil {
 		return
 	}
 	command := exec.CommandContext(t.Context(), "git", "shell", "-c", payload.Command)
@@ -116,7 +119,9 @@ func TestOverSSH(t *testing.T) {
 	home := repo{t, t.TempDir()}
 	t.Setenv("HOME", home.dir)
 	trust := func(key ssh.Signer) { home.write("hosts", knownhosts.Line([]string{address}, key.PublicKey())) }
-	options := Options{Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: home.path("hosts")}
+	options := Options{
+		Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: home.path("hosts"),
+	}
 	source := open(t, options)
 
 	wantError(t, headError(t, source), nil, "is unknown", "SHA256:")
@@ -169,7 +174,12 @@ func TestNewHostKeysAreAcceptedOnlyOnce(t *testing.T) {
 	_, hostKey := newKey(t, "rsa")
 	address := serveSSH(t, key.PublicKey(), hostKey)
 	home := repo{t, t.TempDir()}
-	source := open(t, Options{Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: home.path("hosts"), AcceptNewHostKeys: true})
+	source := open(t, Options{
+		Repo:              "ssh://git@" + address + r.dir,
+		SSHKeyFiles:       []string{keyFile},
+		KnownHostsFile:    home.path("hosts"),
+		AcceptNewHostKeys: true,
+	})
 	wantHead(t, source, "one")
 	line := knownhosts.Line([]string{address}, hostKey.PublicKey())
 	wantFile(t, os.DirFS(home.dir), "hosts", line+"\n")
@@ -179,7 +189,9 @@ func TestNewHostKeysAreAcceptedOnlyOnce(t *testing.T) {
 }
 
 func TestAKeyInPlaceOfItsFileIsNotQuoted(t *testing.T) {
-	_, err := Open(Options{Repo: "git@git.example.com:infra", SSHKeyFiles: []string{"-----BEGIN OPENSSH PRIVATE KEY----- swordfish"}})
+	_, err := Open(Options{
+		Repo: "git@git.example.com:infra", SSHKeyFiles: []string{"-----BEGIN OPENSSH PRIVATE KEY----- swordfish"},
+	})
 	wantError(t, err, nil, "in place of")
 	if strings.Contains(err.Error(), "swordfish") {
 		t.Errorf("the key shows: %v", err)

@@ -49,7 +49,8 @@ func verifySSH(signers []allowedSigner, payload []byte, armoured string, committ
 	if certificate, ok := key.(*ssh.Certificate); ok {
 		key = certificate.Key
 	}
-	return fmt.Errorf("--allowed-signers does not allow its SSH key %s at the time of the commit; sign with a key that it allows, or add this one",
+	return fmt.Errorf("--allowed-signers does not allow its SSH key %s at the time of the commit; "+
+		"sign with a key that it allows, or add this one",
 		ssh.FingerprintSHA256(key))
 }
 
@@ -58,7 +59,8 @@ func sshSignerOf(payload []byte, armoured string) (ssh.PublicKey, error) {
 	var envelope sshsig
 	var signature ssh.Signature
 	block, _ := pem.Decode([]byte(armoured))
-	if block == nil || ssh.Unmarshal(block.Bytes, &envelope) != nil || ssh.Unmarshal(envelope.Signature, &signature) != nil ||
+	if block == nil || ssh.Unmarshal(block.Bytes, &envelope) != nil ||
+		ssh.Unmarshal(envelope.Signature, &signature) != nil ||
 		string(envelope.Magic[:]) != sshsigMagic || envelope.Version != 1 {
 		return nil, errors.New("it is malformed")
 	}

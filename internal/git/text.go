@@ -11,7 +11,9 @@ import (
 // printable puts text that others wrote on one line, with nothing in it that a
 // terminal would act on.
 func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
 }
 
 // redactedError is an error whose text has had the credentials taken out.
@@ -33,7 +35,8 @@ func redact(err error, secrets []string) error {
 		}
 	}
 	// The remedy for a host key is its line for known_hosts, which is of use only in whole.
-	if text = printable(text); len(text) > limit && !errors.Is(err, ssh.ErrHostKey) {
+	text = printable(text)
+	if len(text) > limit && !errors.Is(err, ssh.ErrHostKey) {
 		// The remedy stands at the end.
 		text = strings.ToValidUTF8(text[:limit/2]+" … "+text[len(text)-limit/2:], "")
 	}

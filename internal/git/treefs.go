@@ -91,7 +91,8 @@ func (t *treeFS) lookup(name string, follow bool) (object.TreeEntry, error) {
 			trail = append(trail, entries[i])
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return object.TreeEntry{}, errors.New("symbolic links form a loop")
 		}
 		target, err := t.objects.blob(entries[i].Hash)
@@ -110,7 +111,8 @@ var errLinkLeaves = errors.New("a symbolic link leads out of the repository; com
 
 func (t *treeFS) entries(dir object.TreeEntry) ([]object.TreeEntry, error) {
 	if dir.Mode == filemode.Submodule {
-		return nil, fmt.Errorf("%s is a submodule, which Keelson does not fetch; commit the files to this repository", dir.Name)
+		return nil, fmt.Errorf("%s is a submodule, which Keelson does not fetch; commit the files to this repository",
+			dir.Name)
 	}
 	entries, err := t.objects.tree(dir.Hash)
 	if err != nil {
@@ -118,7 +120,8 @@ func (t *treeFS) entries(dir object.TreeEntry) ([]object.TreeEntry, error) {
 	}
 	for _, entry := range entries {
 		if entry.Name == "." || entry.Name == ".." || strings.Contains(entry.Name, "/") {
-			return nil, fmt.Errorf("the directory has an entry named %q; check the repository with `git fsck`", entry.Name)
+			return nil, fmt.Errorf("the directory has an entry named %q; check the repository with `git fsck`",
+				entry.Name)
 		}
 	}
 	return entries, nil

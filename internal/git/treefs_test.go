@@ -63,7 +63,8 @@ func TestBadObjectIsNotTakenForAMissingFile(t *testing.T) {
 	r := newRepo(t)
 	r.commit("one")
 	file := func(hash string) string { return r.path(".git/objects/" + hash[:2] + "/" + hash[2:]) }
-	blob, other := file(r.git("rev-parse", "HEAD:cluster.yaml")), file(r.run("two", "git", "hash-object", "-w", "--stdin"))
+	blob := file(r.git("rev-parse", "HEAD:cluster.yaml"))
+	other := file(r.run("two", "git", "hash-object", "-w", "--stdin"))
 	read := func() error {
 		commit, err := r.source().Head(t.Context())
 		expect.OK(t, err)

@@ -69,7 +69,8 @@ func signedPart(commit *Commit) ([]byte, error) {
 }
 
 func verifyPGP(keyring openpgp.EntityList, payload []byte, signature string) error {
-	_, err := openpgp.CheckArmoredDetachedSignature(keyring, bytes.NewReader(payload), strings.NewReader(signature), nil)
+	_, err := openpgp.CheckArmoredDetachedSignature(keyring, bytes.NewReader(payload),
+		strings.NewReader(signature), nil)
 	if errors.Is(err, pgperrors.ErrUnknownIssuer) {
 		return errors.New("its OpenPGP key is not in --gpg-keyring; sign with a key that is, or add this one")
 	}
@@ -126,7 +127,8 @@ func parseKeyring(data []byte) (keyring openpgp.EntityList, err error) {
 func (t trust) checkOutside(repository string) error {
 	for _, file := range []string{t.allowedSigners, t.gpgKeyring} {
 		if file != "" && (liesIn(repository, file) || liesIn(repository, relinked(file))) {
-			return fmt.Errorf("%s lies in the repository, so whoever can commit could add a key to it; keep it elsewhere", file)
+			return fmt.Errorf(
+				"%s lies in the repository, so whoever can commit could add a key to it; keep it elsewhere", file)
 		}
 	}
 	return nil

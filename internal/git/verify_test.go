@@ -53,7 +53,9 @@ func TestSSHSignatures(t *testing.T) {
 		expect.OK(t, verify(r, options, r.commit(kind, "-S"+file)))
 		wantError(t, verify(r, options, unsigned), ErrSignature, "no signature")
 		wantError(t, verify(r, options, stranger), ErrSignature, "does not allow")
-		for from, to := range map[string]string{"\n\n" + kind: "\n\nother", "\ngpgsig": "\nextra header\ngpgsig", "author Ops": "author  Ops"} {
+		for from, to := range map[string]string{
+			"\n\n" + kind: "\n\nother", "\ngpgsig": "\nextra header\ngpgsig", "author Ops": "author  Ops",
+		} {
 			wantError(t, verify(r, options, r.rewritten(from, to)), ErrSignature, "does not hold")
 		}
 	}
@@ -78,7 +80,8 @@ func TestAllowedSigners(t *testing.T) {
 		}
 	}
 	for text, words := range map[string]string{
-		"# nobody\n": "no key", keyText(key): "line 1", "a odd " + keyText(key): "unknown", "a valid-after=May " + keyText(key): "not a time",
+		"# nobody\n": "no key", keyText(key): "line 1", "a odd " + keyText(key): "unknown",
+		"a valid-after=May " + keyText(key): "not a time",
 	} {
 		options := signersFile(t, text)
 		options.Repo = r.dir
@@ -139,7 +142,8 @@ func TestPGPSignatures(t *testing.T) {
 	entity, binary, armoured := newPGPKey(t)
 	_, _, other := newPGPKey(t)
 	var signature strings.Builder
-	expect.OK(t, openpgp.ArmoredDetachSign(&signature, entity, strings.NewReader(r.git("cat-file", "commit", "HEAD")+"\n"), nil))
+	expect.OK(t,
+		openpgp.ArmoredDetachSign(&signature, entity, strings.NewReader(r.git("cat-file", "commit", "HEAD")+"\n"), nil))
 	r.git("reset", r.rewritten("\n\n", "\ngpgsig "+strings.ReplaceAll(signature.String(), "\n", "\n ")+"\n\n"))
 
 	keyring := func(text string) Options { return Options{GPGKeyring: repo{t, t.TempDir()}.write("keyring", text)} }

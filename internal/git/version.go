@@ -103,7 +103,9 @@ func (v *Version) addTree(prefix string, names []string) (plumbing.Hash, error) 
 		if first, _, nested := strings.Cut(name[len(prefix):], "/"); nested {
 			below[first] = append(below[first], name)
 		} else {
-			tree.Entries = append(tree.Entries, object.TreeEntry{Name: first, Mode: filemode.Regular, Hash: v.files[name].hash})
+			tree.Entries = append(tree.Entries, object.TreeEntry{
+				Name: first, Mode: filemode.Regular, Hash: v.files[name].hash,
+			})
 		}
 	}
 	for dir, names := range below {

@@ -37,7 +37,8 @@ func CheckContent(data []byte) error {
 	text := bytes.TrimLeft(Text(data), " \t\r\n")
 	for _, pointer := range pointers {
 		if len(data) < pointerSize && bytes.HasPrefix(text, []byte(pointer.start)) {
-			return fmt.Errorf("the file is kept in %s, which Keelson does not fetch; commit the file itself", pointer.tool)
+			return fmt.Errorf("the file is kept in %s, which Keelson does not fetch; commit the file itself",
+				pointer.tool)
 		}
 	}
 	for _, cipher := range ciphers {

@@ -38,20 +38,24 @@ func TestATreeRefusesWhatStandsInAFilesPlace(t *testing.T) {
 		"transcrypt":  {"U2FsdGVkX18AAAAA\n", "transcrypt"},
 		"sops.yaml":   {"kind: Secret\n" + sopsYAML, "SOPS"},
 		"second.yaml": {"kind: SopsSecret\n" + sopsYAML + "---\nkind: Secret\n" + sopsYAML, "SOPS"},
-		"sops.json":   {"{\n\t\"data\": \"" + sealed + "\",\n\t\"sops\": {\n\t\t\"mac\": \"" + sealed + "\"\n\t}\n}", "SOPS"},
-		"sops.env":    {"PASSWORD=" + sealed + "\nsops_mac=" + sealed + "\n", "SOPS"},
-		"sops.ini":    {"[db]\npassword = " + sealed + "\n\n[sops]\nversion = 3\nmac     = " + sealed + "\n", "SOPS"},
-		"conflict":    {unmerged, "line 2 starts a merge conflict"},
-		"crlf":        {strings.ReplaceAll(unmerged, "\n", "\r\n"), "line 2 starts a merge conflict"},
+		"sops.json": {
+			"{\n\t\"data\": \"" + sealed + "\",\n\t\"sops\": {\n\t\t\"mac\": \"" + sealed + "\"\n\t}\n}", "SOPS",
+		},
+		"sops.env": {"PASSWORD=" + sealed + "\nsops_mac=" + sealed + "\n", "SOPS"},
+		"sops.ini": {"[db]\npassword = " + sealed + "\n\n[sops]\nversion = 3\nmac     = " + sealed + "\n", "SOPS"},
+		"conflict": {unmerged, "line 2 starts a merge conflict"},
+		"crlf":     {strings.ReplaceAll(unmerged, "\n", "\r\n"), "line 2 starts a merge conflict"},
 
-		"empty":          {"", ""},
-		"binary":         {"\x00\x01\x02", ""},
-		"long":           {lfs + strings.Repeat("text\n", 300), ""},
-		"operator.yaml":  {"kind: SopsSecret\n" + sopsYAML, ""},
-		"configmap.yaml": {"kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(sopsYAML+unmerged, "\n", "\n    "), ""},
-		"script":         {"#!/bin/sh\nsops -d /dev/stdin <<END\nsops_mac=" + sealed + "\nEND\n", ""},
-		"heading":        {"Title\n=======\n", ""},
-		"guide.md":       {unmerged, ""},
+		"empty":         {"", ""},
+		"binary":        {"\x00\x01\x02", ""},
+		"long":          {lfs + strings.Repeat("text\n", 300), ""},
+		"operator.yaml": {"kind: SopsSecret\n" + sopsYAML, ""},
+		"configmap.yaml": {
+			"kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(sopsYAML+unmerged, "\n", "\n    "), "",
+		},
+		"script":   {"#!/bin/sh\nsops -d /dev/stdin <<END\nsops_mac=" + sealed + "\nEND\n", ""},
+		"heading":  {"Title\n=======\n", ""},
+		"guide.md": {unmerged, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			data, err := fs.ReadFile(Tree(fstest.MapFS{name: {Data: []byte(c.content)}}, "cluster.yaml"), name)

@@ -60,7 +60,8 @@ func loadAddon(tree fs.FS, dir, relative string) ([]addon.Sourced, error) {
 func locate(tree fs.FS, dir, relative string) (string, fs.FileInfo, error) {
 	if remote.MatchString(relative) {
 		// A URL can hold a token, so it is not quoted.
-		return "", nil, errors.New("it names a URL or a remote repository; commit those files to this repository, and name them by path")
+		return "", nil, errors.New(
+			"it names a URL or a remote repository; commit those files to this repository, and name them by path")
 	}
 	name := path.Join(".", dir, relative)
 	if relative == "" || path.IsAbs(relative) || !fs.ValidPath(name) {

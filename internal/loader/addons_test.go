@@ -68,9 +68,10 @@ func TestDefinitionsAndNamespacesComeFirst(t *testing.T) {
 
 func TestDirectory(t *testing.T) {
 	tree := files{
-		"app/b.yml":                  configMap("b"),
-		"app/a.YAML":                 "# nothing\n---\n" + configMap("a") + "---\n",
-		"app/c/d.json":               `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "d"}}]}`,
+		"app/b.yml":  configMap("b"),
+		"app/a.YAML": "# nothing\n---\n" + configMap("a") + "---\n",
+		"app/c/d.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": ` +
+			`{"name": "d"}}]}`,
 		"app/e/kustomization.yaml":   "namePrefix: built-\nresources: [e.yaml]",
 		"app/e/e.yaml":               configMap("e"),
 		"app/e/unlisted.yaml":        configMap("unlisted"),
@@ -80,12 +81,15 @@ func TestDirectory(t *testing.T) {
 	}.tree()
 	tree["app/link"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../common")}
 	wantIDs(t, mustLoad(t, tree, "app/"),
-		"ConfigMap default/a", "ConfigMap default/b", "ConfigMap default/d", "ConfigMap default/built-e", "ConfigMap default/linked")
+		"ConfigMap default/a", "ConfigMap default/b", "ConfigMap default/d", "ConfigMap default/built-e",
+		"ConfigMap default/linked")
 }
 
 func TestPathsAreRelativeToTheClusterFile(t *testing.T) {
 	tree := files{"prod/a.yaml": configMap("a"), "base/b.yaml": configMap("b")}.tree()
-	got, err := Addons(tree, "prod", []spec.Addon{{Name: "a", Path: "a.yaml", Prune: new(true)}, {Name: "b", Path: "../base", Prune: new(false)}})
+	got, err := Addons(tree, "prod", []spec.Addon{
+		{Name: "a", Path: "a.yaml", Prune: new(true)}, {Name: "b", Path: "../base", Prune: new(false)},
+	})
 	if err != nil || len(got) != 2 {
 		t.Fatalf("got %v, %v", got, err)
 	}
@@ -108,10 +112,12 @@ func TestEncodingChangesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, save := range map[string]func(string) string{
-		"CRLF":     func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
-		"CR":       func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
-		"BOM":      func(text string) string { return "\ufeff" + text },
-		"UTF-16LE": func(text string) string { return asUTF16(strings.ReplaceAll(text, "\n", "\r\n"), binary.LittleEndian) },
+		"CRLF": func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"CR":   func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+		"BOM":  func(text string) string { return "\ufeff" + text },
+		"UTF-16LE": func(text string) string {
+			return asUTF16(strings.ReplaceAll(text, "\n", "\r\n"), binary.LittleEndian)
+		},
 		"UTF-16BE": func(text string) string { return asUTF16(text, binary.BigEndian) },
 	} {
 		const kustomization = "resources:\n- app.yaml\n"
@@ -128,7 +134,8 @@ func TestEncodingChangesNothing(t *testing.T) {
 func TestDigestFollowsMeaning(t *testing.T) {
 	digest := func(text string) string { return mustLoad(t, files{"a.yaml": text}.tree(), "a.yaml")[0].Digest }
 	first := digest(configMap("a") + "data: {count: 9007199254740993}")
-	if first != digest(`{"data": {"count": 9007199254740993}, "kind": "ConfigMap", "metadata": {"name": "a"}, "apiVersion": "v1"}`) {
+	if first != digest(
+		`{"data": {"count": 9007199254740993}, "kind": "ConfigMap", "metadata": {"name": "a"}, "apiVersion": "v1"}`) {
 		t.Error("the layout changed the digest")
 	}
 	if first == digest(configMap("a")+"data: {count: 9007199254740992}") {
@@ -139,11 +146,13 @@ func TestDigestFollowsMeaning(t *testing.T) {
 func TestBadManifests(t *testing.T) {
 	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
 	for text, want := range map[string]string{
-		"# all gone\n":                                                 "a.yaml holds no object",
-		"replicaCount: 2":                                              "a.yaml: document 1: this is no Kubernetes object",
-		head + "---\n- " + secret:                                      "document 2: this is no Kubernetes object",
-		head + configMap("b"):                                          "line 4: apiVersion stands twice",
-		head + "---\n" + head:                                          "Secret default/a is in add-on app (a.yaml) and again",
+		"# all gone\n": "a.yaml holds no object",
+		"replicaCount: 2": "a.yaml: document 1: " +
+			"this is no Kubernetes object",
+		head + "---\n- " + secret: "document 2: this is no Kubernetes object",
+		head + configMap("b"):     "line 4: apiVersion stands twice",
+		head + "---\n" +
+			head: "Secret default/a is in add-on app (a.yaml) and again",
 		head + "stringData: {a: *" + secret + "}":                      "not valid YAML",
 		head + "stringData: {a: !!int " + secret + "}":                 "not valid YAML",
 		head + "stringData:\n\ta: " + secret:                           "line 5: found character",

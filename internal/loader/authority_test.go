@@ -16,8 +16,10 @@ func TestARegistrysCAHoldsCertificatesAlone(t *testing.T) {
 	block, _ := pem.Decode([]byte(ca.Public))
 	short := pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes[:100]})
 	for name, c := range map[string]struct{ content, fault string }{
-		"one":             {ca.Public, ""},
-		"a bundle":        {"# Ours\n" + ca.Public + "\nTheirs\n======\n" + keys.Rings[pki.KubernetesCA].Current.Public, ""},
+		"one": {ca.Public, ""},
+		"a bundle": {
+			"# Ours\n" + ca.Public + "\nTheirs\n======\n" + keys.Rings[pki.KubernetesCA].Current.Public, "",
+		},
 		"CRLF":            {strings.ReplaceAll(ca.Public, "\n", "\r\n"), ""},
 		"empty":           {"", "no certificate"},
 		"a sign-in page":  {"<html>", "no certificate"},

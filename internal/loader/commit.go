@@ -40,12 +40,14 @@ func load(tree fs.FS, name, label string) (*bundle.Bundle, error) {
 	var problems []error
 	for _, file := range cluster.Files() {
 		if files[file], err = fs.ReadFile(tree, path.Join(dir, file)); err != nil {
-			problems = append(problems, fmt.Errorf("%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
+			problems = append(problems, fmt.Errorf(
+				"%s names %s, which cannot be read: %w; commit the file or correct its path", label, file, err))
 		}
 	}
 	for _, hook := range cluster.Hooks {
 		if fault := scriptFault(files[hook.Script]); fault != "" {
-			problems = append(problems, fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
+			problems = append(problems,
+				fmt.Errorf("%s: the script %s of the hook %q %s", label, hook.Script, hook.Name, fault))
 		}
 	}
 	problems = append(problems, checkAuthorities(label, cluster, files)...)

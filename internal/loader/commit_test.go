@@ -32,9 +32,18 @@ type edits = map[string]string
 // tree is a sound commit with these files replaced, or without those that are given as empty.
 func tree(changed edits) fstest.MapFS {
 	files := fstest.MapFS{}
-	for _, layer := range []edits{{"prod/cluster.yaml": clusterFile, "greet.sh": "echo hello\n", "prod/files/a": "a", "prod/app.yaml": secretManifest}, changed} {
+	for _, layer := range []edits{
+		{
+			"prod/cluster.yaml": clusterFile,
+			"greet.sh":          "echo hello\n",
+			"prod/files/a":      "a",
+			"prod/app.yaml":     secretManifest,
+		},
+		changed,
+	} {
 		for name, content := range layer {
-			if files[name] = (&fstest.MapFile{Data: []byte(content)}); content == "" {
+			files[name] = (&fstest.MapFile{Data: []byte(content)})
+			if content == "" {
 				delete(files, name)
 			}
 		}
@@ -76,16 +85,22 @@ func TestFaultsOfTheContentAreInvalid(t *testing.T) {
 		edits edits
 		words []string
 	}{
-		"no cluster file":          {edits{"prod/cluster.yaml": ""}, []string{"LABEL does not exist", "--path"}},
-		"a directory in its place": {edits{"prod/cluster.yaml": "", "prod/cluster.yaml/a": "a"}, []string{"read LABEL"}},
-		"an unknown key":           {rewritten("hooks", "hocks"), []string{"LABEL", "hocks"}},
-		"a file above the top":     {rewritten("../greet.sh", "../../greet.sh"), []string{"LABEL names ../../greet.sh"}},
+		"no cluster file": {edits{"prod/cluster.yaml": ""}, []string{"LABEL does not exist", "--path"}},
+		"a directory in its place": {
+			edits{"prod/cluster.yaml": "", "prod/cluster.yaml/a": "a"}, []string{"read LABEL"},
+		},
+		"an unknown key": {rewritten("hooks", "hocks"), []string{"LABEL", "hocks"}},
+		"a file above the top": {
+			rewritten("../greet.sh", "../../greet.sh"), []string{"LABEL names ../../greet.sh"},
+		},
 		"every missing file at once": {
 			edits{"greet.sh": "", "prod/files/a": "", "prod/app.yaml": ""},
 			[]string{"LABEL names ../greet.sh", "LABEL names files/a", "app.yaml"},
 		},
 		"an object of Keelson's own": {
-			edits{"prod/app.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}"},
+			edits{
+				"prod/app.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}}",
+			},
 			[]string{"ConfigMap kube-system/coredns", "keep one"},
 		},
 	} {
@@ -122,12 +137,18 @@ func TestTheDigestFollowsWhatTheFileSays(t *testing.T) {
 		"a default spelled out": {rewritten("name: prod", "name: prod\nnetwork: {plugin: routed}"), false},
 		"the order of roles":    {rewritten("etcd, controlplane", "controlplane, etcd"), true},
 		"a file nobody names":   {edits{"README.md": "hello"}, true},
-		"a manifest's layout":   {edits{"prod/app.yaml": "kind: Secret\napiVersion: v1\nstringData:\n  password: hush\nmetadata:\n  name: app\n"}, true},
-		"a version":             {rewritten("1.34.3", "1.34.4"), false},
-		"a component's file":    {edits{"prod/files/a": "b"}, false},
-		"a hook's script":       {edits{"greet.sh": "echo bye\n"}, false},
-		"two files swapped":     {edits{"greet.sh": "a", "prod/files/a": "echo hello\n"}, false},
-		"a manifest's value":    {edits{"prod/app.yaml": strings.Replace(secretManifest, "hush", "other", 1)}, false},
+		"a manifest's layout": {
+			edits{
+				"prod/app.yaml": "kind: Secret\napiVersion: v1\nstringData:\n  password: hush\nmetadata:\n" +
+					"  name: app\n",
+			},
+			true,
+		},
+		"a version":          {rewritten("1.34.3", "1.34.4"), false},
+		"a component's file": {edits{"prod/files/a": "b"}, false},
+		"a hook's script":    {edits{"greet.sh": "echo bye\n"}, false},
+		"two files swapped":  {edits{"greet.sh": "a", "prod/files/a": "echo hello\n"}, false},
+		"a manifest's value": {edits{"prod/app.yaml": strings.Replace(secretManifest, "hush", "other", 1)}, false},
 	} {
 		if got := expect.Must(loadProd(tree(c.edits))).Digest; (got == digest) != c.same {
 			t.Errorf("%s: the digest went from %s to %s", name, digest, got)
@@ -147,7 +168,14 @@ func TestABundleSurvivesItsStoredForm(t *testing.T) {
 
 func TestDamageIsRefusedWithoutQuotingIt(t *testing.T) {
 	whole := string(expect.Must(expect.Must(loadProd(tree(nil))).Encode()))
-	for _, text := range []string{"", "null", "{}", `{"formatVersion":1,"spec":{}}`, whole[:len(whole)-1], strings.Replace(whole, "1.34.3", "hush", 1)} {
+	for _, text := range []string{
+		"",
+		"null",
+		"{}",
+		`{"formatVersion":1,"spec":{}}`,
+		whole[:len(whole)-1],
+		strings.Replace(whole, "1.34.3", "hush", 1),
+	} {
 		if _, err := bundle.Decode([]byte(text)); err == nil || err.Error() != "it is damaged" {
 			t.Errorf("%.30q gave %v", text, err)
 		}
@@ -160,9 +188,15 @@ func TestFilesThatWereSavedWrongly(t *testing.T) {
 		"CRLF":            {"greet.sh": "#!/bin/sh\r\necho hello\r\n"},
 		"byte-order mark": {"greet.sh": "\ufeffecho hello\n"},
 		"not plain text":  {"greet.sh": "e\x00c\x00"},
-		"a.yaml is empty": {"prod/cluster.yaml": kustomized, "prod/app/kustomization.yaml": "resources: [a.yaml, b.yaml]", "prod/app/a.yaml": "\n", "prod/app/b.yaml": secretManifest},
+		"a.yaml is empty": {
+			"prod/cluster.yaml":           kustomized,
+			"prod/app/kustomization.yaml": "resources: [a.yaml, b.yaml]",
+			"prod/app/a.yaml":             "\n",
+			"prod/app/b.yaml":             secretManifest,
+		},
 	} {
-		if _, err := Commit(tree(changed), "prod/cluster.yaml", "cluster.yaml"); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Commit(tree(changed), "prod/cluster.yaml", "cluster.yaml")
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
 		}
 	}
@@ -192,5 +226,6 @@ func TestANewerCommitIsRefused(t *testing.T) {
 	if !errors.Is(err, versioned.ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
-	expect.Same(t, "it was written by a newer Keelson: it has format 3, and this release reads up to 2; use a newer Keelson", err.Error())
+	expect.Same(t, "it was written by a newer Keelson: it has format 3, and this release reads up to 2; "+
+		"use a newer Keelson", err.Error())
 }

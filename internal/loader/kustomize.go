@@ -120,8 +120,11 @@ func (s *stage) kustomization(name string) error {
 			return err
 		}
 	}
-	refs := references{Files: slices.Concat(k.Crds, k.Configurations), Paths: k.PatchesStrategicMerge, Replacements: k.Replacements} //nolint:staticcheck // Deprecated, and still read.
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {                                                              //nolint:staticcheck // Deprecated, and still read.
+	refs := references{
+		Files: slices.Concat(k.Crds, k.Configurations), Paths: k.PatchesStrategicMerge, Replacements: k.Replacements,
+	} //nolint:staticcheck // Deprecated, and still read.
+	for _, patch := range slices.Concat(k.Patches,
+		k.PatchesJson6902) { //nolint:staticcheck // Deprecated, and still read.
 		refs.Files = append(refs.Files, patch.Path)
 	}
 	for _, generator := range k.ConfigMapGenerator {

@@ -22,8 +22,9 @@ func TestOverlay(t *testing.T) {
 	objects := mustLoad(t, files{
 		"base/kustomization.yml": "resources: [web.yaml]\ncommonLabels: {app: web}",
 		"base/web.yaml":          deployment,
-		"big/Kustomization":      "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: five.yaml}]",
-		"big/five.yaml":          "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5}}",
+		"big/Kustomization": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" +
+			"patches: [{path: five.yaml}]",
+		"big/five.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5}}",
 		"prod/kustomization.yaml": `
 namespace: shop
 bases: [../base]
@@ -37,11 +38,15 @@ configMapGenerator: [{name: settings, envs: [vars.env], files: [motd=motd.txt], 
 		"prod/note.yaml": "apiVersion: builtin\nkind: AnnotationsTransformer\nmetadata: {name: note}\n" +
 			"annotations: {team: shop}\nfieldSpecs: [{path: metadata/annotations, create: true}]",
 	}.tree(), "prod/kustomization.yaml")
-	if len(objects) != 2 || objects[0].String() != "Deployment shop/web" || !strings.HasPrefix(objects[1].Name, "settings-") {
+	if len(objects) != 2 || objects[0].String() != "Deployment shop/web" ||
+		!strings.HasPrefix(objects[1].Name, "settings-") {
 		t.Fatalf("got %v", objects)
 	}
 	for i, parts := range [][]string{
-		{`"replicas":5`, `"image":"web:2"`, `"matchLabels":{"app":"web"}`, `"team":"shop"`, `"name":"` + objects[1].Name},
+		{
+			`"replicas":5`, `"image":"web:2"`, `"matchLabels":{"app":"web"}`, `"team":"shop"`,
+			`"name":"` + objects[1].Name,
+		},
 		{`"MODE":"fast"`, `"motd":"kept\r\n"`, `"a":"b"`},
 	} {
 		for _, part := range parts {
@@ -53,15 +58,19 @@ configMapGenerator: [{name: settings, envs: [vars.env], files: [motd=motd.txt], 
 }
 
 func TestKustomizeFetchesNothing(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("fetched %s", r.URL) }))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("fetched %s", r.URL)
+	}))
 	defer server.Close()
 	plugin := func(fields string) string {
-		return "transformers:\n- |\n  apiVersion: builtin\n  metadata: {name: a}\n  " + strings.ReplaceAll(fields, "; ", "\n  ")
+		return "transformers:\n- |\n  apiVersion: builtin\n  metadata: {name: a}\n  " + strings.ReplaceAll(fields,
+			"; ", "\n  ")
 	}
 	for _, text := range []string{
 		"resources: ['URL']", "bases: ['URL']", "components: ['URL']", "crds: ['URL']", "configurations: ['URL']",
 		"generators: ['URL']", "transformers: ['URL']", "validators: ['URL']",
-		"patches: [{path: 'URL'}]", "patchesStrategicMerge: ['URL']", "patchesJson6902: [{path: 'URL', target: {name: a}}]",
+		"patches: [{path: 'URL'}]", "patchesStrategicMerge: ['URL']",
+		"patchesJson6902: [{path: 'URL', target: {name: a}}]",
 		"replacements: [{path: 'URL'}]",
 		"configMapGenerator: [{name: a, files: ['key=URL']}]", "secretGenerator: [{name: a, envs: ['URL']}]",
 		"secretGenerator: [{name: a, env: 'URL'}]",
@@ -94,11 +103,15 @@ func TestBadKustomizations(t *testing.T) {
 		"openapi: {path: a.yaml}":         "openapi is not supported",
 		"generators: [a.yaml]":            "Secret is an external plugin",
 
-		"secretGenerator: [{name: b, literals: [" + secret + "]}]":                                         "KEY=VALUE",
-		"secretGenerator: [{name: b, literals: [a=" + secret + ", a=" + secret + "]}]":                     "app/kustomization.yaml",
-		"resources: [a.yaml]\npatches: [{patch: '{kind: Secret, stringData: {b: " + secret + "}}'}]":       "app/kustomization.yaml",
-		"resources: [a.yaml]\npatches: [{patch: '{" + head + ", stringData: [" + secret + "]}'}]":          "app/kustomization.yaml",
-		"resources: [a.yaml]\npatches: [{target: {name: a}, patch: '[{op: odd, value: " + secret + "}]'}]": "app/kustomization.yaml",
+		"secretGenerator: [{name: b, literals: [" + secret + "]}]": "KEY=VALUE",
+		"secretGenerator: [{name: b, literals: [a=" + secret + ", a=" + secret +
+			"]}]": "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{patch: '{kind: Secret, stringData: {b: " + secret +
+			"}}'}]": "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{patch: '{" + head + ", stringData: [" + secret +
+			"]}'}]": "app/kustomization.yaml",
+		"resources: [a.yaml]\npatches: [{target: {name: a}, patch: '[{op: odd, value: " + secret +
+			"}]'}]": "app/kustomization.yaml",
 	} {
 		t.Run(text, func(t *testing.T) {
 			wantRefusal(t, files{

@@ -22,7 +22,8 @@ func (s *secrets) add(texts ...string) {
 		for line := range strings.Lines(text) {
 			_, value, _ := strings.Cut(line, "=")
 			for _, part := range []string{line, value} {
-				if part = strings.Trim(part, " \t\r\n\"'"); len(part) >= shortestSecret {
+				part = strings.Trim(part, " \t\r\n\"'")
+				if len(part) >= shortestSecret {
 					*s = append(*s, part)
 				}
 			}

@@ -103,11 +103,13 @@ func (s *stage) plugin(dir, entry string) error {
 		configs, inline = inlineResources(string(text))
 	}
 	if !inline {
-		return errors.New("a generator, transformer or validator is not a valid manifest; check its syntax, kind and name")
+		return errors.New(
+			"a generator, transformer or validator is not a valid manifest; check its syntax, kind and name")
 	}
 	for _, config := range configs.Resources() {
 		if config.GetApiVersion() != konfig.BuiltinPluginApiVersion {
-			return fmt.Errorf("%s is an external plugin, and Keelson runs none; commit the output of `kustomize build` instead", config.GetKind())
+			return fmt.Errorf("%s is an external plugin, and Keelson runs none; commit the output of `kustomize "+
+				"build` instead", config.GetKind())
 		}
 		if config.GetKind() == "HelmChartInflationGenerator" {
 			return errHelm

@@ -34,7 +34,9 @@ func (o *Hook) Done(on Target, current *state.State, _ time.Time) state.Change {
 		if isFirst {
 			host.PendingHooks = append(slices.Clone(host.PendingHooks), second)
 		} else {
-			host.PendingHooks = slices.DeleteFunc(slices.Clone(host.PendingHooks), func(event spec.Event) bool { return event == o.Event })
+			host.PendingHooks = slices.DeleteFunc(slices.Clone(host.PendingHooks), func(event spec.Event) bool {
+				return event == o.Event
+			})
 		}
 	})
 }

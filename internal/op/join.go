@@ -73,7 +73,9 @@ func (o *Prepare) Begin(on Target, current *state.State) state.Change {
 }
 
 func claim(on Target, host state.Host, phase state.Phase) state.Host {
-	host.Entry, host.PodCIDR, host.Image = on.Machine.Entry, on.Machine.PodCIDR, on.Machine.Image
+	host.Entry = on.Machine.Entry
+	host.PodCIDR = on.Machine.PodCIDR
+	host.Image = on.Machine.Image
 	host.Claimed = true
 	host.Node = host.Node || spec.IsNode(on.Roles)
 	host.Versions = versionsOf(on.Machine)
@@ -90,7 +92,9 @@ func claim(on Target, host state.Host, phase state.Phase) state.Host {
 }
 
 func versionsOf(machine component.Machine) state.Versions {
-	return state.Versions{Etcd: machine.EtcdVersion, ControlPlane: machine.ControlPlaneVersion, Node: machine.AgentVersion}
+	return state.Versions{
+		Etcd: machine.EtcdVersion, ControlPlane: machine.ControlPlaneVersion, Node: machine.AgentVersion,
+	}
 }
 
 // Add puts one role on a host.

@@ -73,7 +73,9 @@ func (o *Reboot) Begin(on Target, current *state.State) state.Change {
 
 func (*Reboot) Done(on Target, current *state.State, _ time.Time) state.Change {
 	return editHost(on, current, func(host *state.Host) {
-		host.Reboot, host.RebootFrom, host.RebootRequest = false, "", ""
+		host.Reboot = false
+		host.RebootFrom = ""
+		host.RebootRequest = ""
 	})
 }
 

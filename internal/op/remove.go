@@ -77,7 +77,9 @@ func (o *Remove) removed(on Target, host state.Host, current *state.State, now t
 	if !o.CleanLater {
 		return change
 	}
-	cleanup := state.Cleanup{ClusterID: current.Cluster.ID, Host: host.Entry, DataDirs: on.Layout.Spec.DataDirs, Since: now}
+	cleanup := state.Cleanup{
+		ClusterID: current.Cluster.ID, Host: host.Entry, DataDirs: on.Layout.Spec.DataDirs, Since: now,
+	}
 	change = dropCleanup(change, current, cleanup)
 	change.Cluster.Cleanups = append(change.Cluster.Cleanups, cleanup)
 	return change
@@ -93,7 +95,8 @@ func dropCleanup(change state.Change, current *state.State, cleanup state.Cleanu
 type FinishCleanup struct {
 	Remove
 	Cleanup state.Cleanup
-	// StaysPending is set when no API can tell whether the machine has registered a Node, so that a later plan must look.
+	// StaysPending is set when no API can tell whether the machine has registered a Node, so that a later plan must
+	// look.
 	StaysPending bool
 }
 

@@ -50,5 +50,7 @@ func Losing(osds []state.OSD) StorageEdit {
 }
 
 func except(osds, dropped []state.OSD) []state.OSD {
-	return slices.DeleteFunc(slices.Clone(osds), func(osd state.OSD) bool { return slices.ContainsFunc(dropped, osd.SameID) })
+	return slices.DeleteFunc(slices.Clone(osds), func(osd state.OSD) bool {
+		return slices.ContainsFunc(dropped, osd.SameID)
+	})
 }

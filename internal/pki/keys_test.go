@@ -20,7 +20,8 @@ func TestNoKeyIsUsedTwice(t *testing.T) {
 	secrets := map[string]bool{}
 	for _, keys := range []*pki.Keys{newKeys(), newKeys()} {
 		expect.Same(t, nil, keys.Check())
-		expect.Same(t, 32, len(expect.Must(base64.StdEncoding.DecodeString(keys.Rings[pki.Encryption].Current.Private))))
+		expect.Same(t, 32,
+			len(expect.Must(base64.StdEncoding.DecodeString(keys.Rings[pki.Encryption].Current.Private))))
 		for _, ring := range keys.Rings {
 			secrets[ring.Current.Private] = true
 		}
@@ -52,7 +53,9 @@ func TestAPartHoldsOnlyItsOwnKeys(t *testing.T) {
 
 func TestDamagedFilesAreRefusedWithoutQuotingThem(t *testing.T) {
 	whole := string(newKeys().Encode())
-	for _, text := range []string{"", "null", "{}", `{"clusterID":"a"}`, whole[:len(whole)/2], `{"generation":"secret"}`} {
+	for _, text := range []string{
+		"", "null", "{}", `{"clusterID":"a"}`, whole[:len(whole)/2], `{"generation":"secret"}`,
+	} {
 		if _, err := pki.Parse([]byte(text)); err == nil || err.Error() != "the keys are damaged" {
 			t.Errorf("%.30q gave %v", text, err)
 		}

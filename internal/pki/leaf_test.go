@@ -12,11 +12,22 @@ import (
 )
 
 func serverLeaf() pki.Leaf {
-	return pki.Leaf{Authority: pki.KubernetesCA, CommonName: "server", Names: []string{"198.51.100.1", "2001:db8::1", "api"}, Lifetime: 90 * time.Hour}
+	return pki.Leaf{
+		Authority:  pki.KubernetesCA,
+		CommonName: "server",
+		Names:      []string{"198.51.100.1", "2001:db8::1", "api"},
+		Lifetime:   90 * time.Hour,
+	}
 }
 
 func clientLeaf() pki.Leaf {
-	return pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:node:a", Group: "system:nodes", Client: true, Lifetime: 90 * time.Hour}
+	return pki.Leaf{
+		Authority:  pki.KubernetesCA,
+		CommonName: "system:node:a",
+		Group:      "system:nodes",
+		Client:     true,
+		Lifetime:   90 * time.Hour,
+	}
 }
 
 func TestMeaningIsWhatTheProbeFinds(t *testing.T) {
@@ -35,12 +46,14 @@ func TestRenewalReasons(t *testing.T) {
 	have := expect.Must(facts.ParseCertificate(expect.Must(keys.Issue(serverLeaf(), now)).Certificate))
 
 	for age, want := range map[time.Duration]string{
-		0: "", 60*time.Hour - time.Second: "", 60 * time.Hour: "has less than a third of its life left", 90 * time.Hour: "has expired",
+		0: "", 60*time.Hour - time.Second: "", 60 * time.Hour: "has less than a third of its life left",
+		90 * time.Hour: "has expired",
 	} {
 		expect.Same(t, want, keys.Renewal(serverLeaf(), have, now.Add(age)))
 	}
 	for want, keys := range map[string]*pki.Keys{
-		"": introducing, "is not from the current CA": introducing.Advance(), "is being rotated": expect.Must(keys.Rotate("request", nil, now)),
+		"": introducing, "is not from the current CA": introducing.Advance(),
+		"is being rotated": expect.Must(keys.Rotate("request", nil, now)),
 	} {
 		expect.Same(t, want, keys.Renewal(serverLeaf(), have, now))
 	}
@@ -67,7 +80,8 @@ func TestAFreshLeafIsNeverDue(t *testing.T) {
 	keys, leaf := newKeys(), serverLeaf()
 	for _, leaf.Lifetime = range []time.Duration{time.Minute, time.Minute + 900*time.Millisecond, 8760 * time.Hour} {
 		for _, at := range []time.Time{now, now.Add(999 * time.Millisecond)} {
-			expect.Same(t, "", keys.Renewal(leaf, expect.Must(facts.ParseCertificate(expect.Must(keys.Issue(leaf, at)).Certificate)), at))
+			expect.Same(t, "", keys.Renewal(leaf,
+				expect.Must(facts.ParseCertificate(expect.Must(keys.Issue(leaf, at)).Certificate)), at))
 		}
 	}
 }

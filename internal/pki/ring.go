@@ -108,7 +108,9 @@ func (k *Keys) Advance() *Keys {
 		case Introducing:
 			next.Rings[purpose] = Ring{Current: *ring.Next, Previous: &ring.Current, Retired: ring.Retired}
 		case Switching:
-			next.Rings[purpose] = Ring{Current: ring.Current, Retired: append(slices.Clone(ring.Retired), *ring.Previous)}
+			next.Rings[purpose] = Ring{
+				Current: ring.Current, Retired: append(slices.Clone(ring.Retired), *ring.Previous),
+			}
 		case Settled:
 		}
 	}

@@ -20,7 +20,9 @@ func handshake(t *testing.T, server, client *tls.Config, name string, at time.Ti
 	server.ClientCAs, server.ClientAuth = server.RootCAs, tls.RequireAndVerifyClientCert
 	client.Time, client.ServerName = server.Time, name
 	// Left to itself, the client would withhold a certificate from a CA that the server does not list.
-	client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &client.Certificates[0], nil }
+	client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return &client.Certificates[0], nil
+	}
 	serverEnd, clientEnd := bufferedPipe()
 	result := make(chan error)
 	go func() {
@@ -83,7 +85,8 @@ func TestNeighbouringStagesOfARotationTrustEachOther(t *testing.T) {
 		server.Authority, client.Authority = authority, authority
 		for i, serverKeys := range stages {
 			for j, clientKeys := range stages {
-				err := handshake(t, expect.Must(serverKeys.ClientTLS(server, now)), expect.Must(clientKeys.ClientTLS(client, now)), "api", now)
+				err := handshake(t, expect.Must(serverKeys.ClientTLS(server, now)),
+					expect.Must(clientKeys.ClientTLS(client, now)), "api", now)
 				if neighbours := max(i-j, j-i) <= 1; neighbours != (err == nil) {
 					t.Errorf("%s, server at stage %d and client at %d: %v", authority, i, j, err)
 				}

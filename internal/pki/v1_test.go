@@ -39,14 +39,19 @@ func abridged(keys *pki.Keys) *pki.Keys {
 
 func TestFormat1(t *testing.T) {
 	want := &pki.Keys{
-		FormatVersion: 1, ClusterID: "c0ffee", Generation: 8, LeafEpoch: 1, Request: "20260102T030405.000000006Z-abcdefgh",
+		FormatVersion: 1, ClusterID: "c0ffee", Generation: 8, LeafEpoch: 1,
+		Request: "20260102T030405.000000006Z-abcdefgh",
 		Rings: map[pki.Purpose]pki.Ring{
 			pki.KubernetesCA: {
 				Current:  pki.Key{ID: "6eca10fb8baedb74d63f1053c0ca460b6b5455ee", Private: "ab146816c004d0ff"},
 				Previous: &pki.Key{ID: "14445bc13acd173250ade1aaa234968862c6a326", Private: "577b94a42a3c0c3d"},
 			},
-			pki.EtcdCA:       {Current: pki.Key{ID: "5dc2f5f8bfd80ae7914d3a3565424641a6bbdb25", Private: "406bec4ed5afb64e"}},
-			pki.FrontProxyCA: {Current: pki.Key{ID: "e74d4b16518a051959c99f4d40955455cb808564", Private: "8490fe26c723a8b0"}},
+			pki.EtcdCA: {
+				Current: pki.Key{ID: "5dc2f5f8bfd80ae7914d3a3565424641a6bbdb25", Private: "406bec4ed5afb64e"},
+			},
+			pki.FrontProxyCA: {
+				Current: pki.Key{ID: "e74d4b16518a051959c99f4d40955455cb808564", Private: "8490fe26c723a8b0"},
+			},
 			pki.ServiceAccount: {
 				Current: pki.Key{ID: "66786db36fe24392ad503b72ac742d2e6879ff39", Private: "c87558b18e0e6bac"},
 				Next:    &pki.Key{ID: "f0d48fdde9acb99cdaade5b3b86c524f0f3c0538", Private: "69f6fa6ee0b23e02"},
@@ -66,8 +71,11 @@ func TestFormat1KeysStillSign(t *testing.T) {
 	keys := v1Keys("keys.json")
 	expect.Same(t, nil, keys.Check())
 	for _, authority := range pki.Authorities() {
-		config := expect.Must(keys.ClientTLS(pki.Leaf{Authority: authority, CommonName: "a", Client: true, Lifetime: time.Hour}, now))
-		_, err := config.Certificates[0].Leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+		config := expect.Must(
+			keys.ClientTLS(pki.Leaf{Authority: authority, CommonName: "a", Client: true, Lifetime: time.Hour}, now))
+		_, err := config.Certificates[0].Leaf.Verify(x509.VerifyOptions{
+			Roots: config.RootCAs, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		})
 		expect.Same(t, nil, err)
 	}
 }
@@ -77,5 +85,6 @@ func TestNewerKeysAreRefused(t *testing.T) {
 	if !errors.Is(err, versioned.ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
-	expect.Same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; use a newer Keelson", err.Error())
+	expect.Same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; "+
+		"use a newer Keelson", err.Error())
 }

@@ -37,19 +37,25 @@ func size(bytes uint64) string {
 // Platform finds what rules a machine out for every role.
 func Platform(system facts.System) (found Findings) {
 	if !system.Systemd {
-		found.add(System, Failed, "install a system that has it, such as Debian", "the machine does not run systemd, which Keelson needs")
+		found.add(System, Failed, "install a system that has it, such as Debian",
+			"the machine does not run systemd, which Keelson needs")
 	}
 	if system.Arch != "amd64" && system.Arch != "arm64" {
-		found.add(System, Failed, "use another machine, or a 64-bit system", "the machine is %s, and Keelson supports amd64 and arm64", system.Arch)
+		found.add(System, Failed, "use another machine, or a 64-bit system",
+			"the machine is %s, and Keelson supports amd64 and arm64", system.Arch)
 	}
 	return found
 }
 
 func (s *Site) tools(h host) (found Findings) {
-	if missing := component.MissingPackages(s.cluster, h.Roles, h.have); len(missing) > 0 && h.have.System.Family == "" {
-		found.add(System, Failed, "install them yourself", "the host lacks %s, and Keelson knows only the package managers of Debian and RHEL", strings.Join(missing, ", "))
+	missing := component.MissingPackages(s.cluster, h.Roles, h.have)
+	if len(missing) > 0 && h.have.System.Family == "" {
+		found.add(System, Failed, "install them yourself",
+			"the host lacks %s, and Keelson knows only the package managers of Debian and RHEL",
+			strings.Join(missing, ", "))
 	} else if !h.have.Commands["ip"] && h.isNew() {
-		found.add(System, Warning, "install iproute2 and check again", "ports and routes cannot be checked without ss and ip")
+		found.add(System, Warning, "install iproute2 and check again",
+			"ports and routes cannot be checked without ss and ip")
 	}
 	return found
 }
@@ -66,10 +72,13 @@ func (s *Site) cgroups(h host) (found Findings) {
 	}
 	missing := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(fitness.Controllers, name) })
 	if len(missing) > 0 {
-		found.add(Cgroups, failedIf(v1), "turn them on in the kernel's command line, as with cgroup_enable=memory, or delegate them to the container",
-			"cgroup v%d lacks controllers that the kubelet needs: %s", fitness.CgroupVersion, strings.Join(missing, ", "))
+		found.add(Cgroups, failedIf(v1), "turn them on in the kernel's command line, as with cgroup_enable=memory, "+
+			"or delegate them to the container",
+			"cgroup v%d lacks controllers that the kubelet needs: %s",
+			fitness.CgroupVersion, strings.Join(missing, ", "))
 	} else if v1 && s.cluster.Kubernetes.Version.Minor >= 35 {
-		found.add(Cgroups, Warning, "boot with systemd.unified_cgroup_hierarchy=1", "the machine uses cgroup v1, which Kubernetes has deprecated")
+		found.add(Cgroups, Warning, "boot with systemd.unified_cgroup_hierarchy=1",
+			"the machine uses cgroup v1, which Kubernetes has deprecated")
 	}
 	return found
 }
@@ -79,7 +88,9 @@ func ImageDir(dirs spec.DataDirs) string { return cmp.Or(dirs.Containerd, "/var/
 
 // disks warns of each file system once, however many directories are on it.
 func (s *Site) disks(h host) (found Findings) {
-	dirs, node, kubelet := s.cluster.DataDirs, spec.IsNode(h.Roles), s.cluster.Component(h.Host, spec.ComponentKubelet)
+	dirs := s.cluster.DataDirs
+	node := spec.IsNode(h.Roles)
+	kubelet := s.cluster.Component(h.Host, spec.ComponentKubelet)
 	thresholds := kubelet.EvictionHard()
 	said := map[string]Result{}
 	for _, directory := range []struct {
@@ -101,7 +112,8 @@ func (s *Site) disks(h host) (found Findings) {
 		const remedy = "free some space, or mount a larger disk there"
 		switch {
 		case directory.unfilled && disk.Free < leastSpace:
-			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there", directory.path, size(disk.Free))
+			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there",
+				directory.path, size(disk.Free))
 		case said[disk.ID] == Warning:
 			continue
 		case disk.Available < disk.Size/100*directory.evictsAt:
@@ -129,7 +141,9 @@ func percent(threshold string) uint64 {
 
 // sets reports whether the cluster file gives a component one of these flags or settings.
 func sets(custom spec.Component, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return custom.ExtraArgs[name] != nil || custom.Config[name] != nil })
+	return slices.ContainsFunc(names, func(name string) bool {
+		return custom.ExtraArgs[name] != nil || custom.Config[name] != nil
+	})
 }
 
 func (h host) memory() (found Findings) {
@@ -152,7 +166,8 @@ func (s *Site) clock(h host) (found Findings) {
 	if skew < 0 {
 		side = "behind"
 	}
-	problem := fmt.Sprintf("its clock is %s %s that of the machine that runs Keelson", skew.Abs().Round(time.Second), side)
+	problem := fmt.Sprintf("its clock is %s %s that of the machine that runs Keelson",
+		skew.Abs().Round(time.Second), side)
 	// A worker that joins a running cluster has to accept only certificates that are old already.
 	seesNew := h.Has(spec.RoleEtcd) || h.Has(spec.RoleControlPlane) || !s.census().running
 	if skew < -backdating && seesNew || skew > s.cluster.Certificates.Lifetime.Duration {

@@ -48,7 +48,8 @@ func (s *Site) sockets(h host) []socket {
 func (h host) listener(address netip.Addr, port int) (facts.Listener, bool) {
 	if h.have.Fitness != nil {
 		for _, listener := range h.have.Fitness.Listeners {
-			if at := listener.At.Addr(); int(listener.At.Port()) == port && (at == address || at.IsUnspecified() || address.IsUnspecified()) {
+			at := listener.At.Addr()
+			if int(listener.At.Port()) == port && (at == address || at.IsUnspecified() || address.IsUnspecified()) {
 				return listener, true
 			}
 		}
@@ -67,7 +68,8 @@ func (s *Site) ports(h host) (found Findings) {
 		}
 		said[socket.port] = true
 		found.add(Ports, failedIf(socket.port != metricsPort), "stop and disable that, or move it to another port",
-			"TCP port %d, which %s needs, is in use by %s", socket.port, socket.owner.Unit(), cmp.Or(listener.Program, "another program"))
+			"TCP port %d, which %s needs, is in use by %s",
+			socket.port, socket.owner.Unit(), cmp.Or(listener.Program, "another program"))
 	}
 	return found
 }
@@ -94,9 +96,11 @@ func (s *Site) routes(h host) (found Findings) {
 		}
 		remedy := "remove the route or its interface, or choose another " + own.key + " before the cluster is created"
 		if i := slices.IndexFunc(colliding, s.takesPodTraffic); i >= 0 {
-			found.add(Routes, Failed, remedy, "its route to %s lies in a Node's part of %s, %s, and would take those pods' traffic", nameOf(colliding[i]), own.key, own.block)
+			found.add(Routes, Failed, remedy, "its route to %s lies in a Node's part of %s, %s, "+
+				"and would take those pods' traffic", nameOf(colliding[i]), own.key, own.block)
 		} else {
-			found.add(Routes, Warning, remedy, "its route to %s overlaps %s, %s, so the cluster may hide addresses there", nameOf(colliding[0]), own.key, own.block)
+			found.add(Routes, Warning, remedy, "its route to %s overlaps %s, %s, so the cluster may hide "+
+				"addresses there", nameOf(colliding[0]), own.key, own.block)
 		}
 	}
 	return found
@@ -127,9 +131,13 @@ func (s *Site) segment(h host) (found Findings) {
 		return nil
 	}
 	for _, server := range without(s.servers, h) {
-		if !slices.ContainsFunc(h.have.Fitness.Routes, func(route facts.Route) bool { return !route.Via.IsValid() && route.To.Contains(server.InternalAddress) }) {
-			found.add(Routes, Warning, "set internalAddress to addresses on one network, or bring another plugin with network.plugin: none",
-				"it is not on one network segment with %s (%s), which the routed network needs", server.Name, server.InternalAddress)
+		if !slices.ContainsFunc(h.have.Fitness.Routes, func(route facts.Route) bool {
+			return !route.Via.IsValid() && route.To.Contains(server.InternalAddress)
+		}) {
+			found.add(Routes, Warning,
+				"set internalAddress to addresses on one network, or bring another plugin with network.plugin: none",
+				"it is not on one network segment with %s (%s), which the routed network needs",
+				server.Name, server.InternalAddress)
 			break
 		}
 	}

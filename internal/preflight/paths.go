@@ -65,7 +65,8 @@ func (p Path) Finding() Finding {
 	}
 	return Finding{
 		Reachability, Failed,
-		fmt.Sprintf("TCP port %d is blocked: connections from %s to %s are %s, and that is how %s", p.Port, p.From, p.Address, fate, purpose),
+		fmt.Sprintf("TCP port %d is blocked: connections from %s to %s are %s, and that is how %s",
+			p.Port, p.From, p.Address, fate, purpose),
 		fmt.Sprintf("open the port on %s and on the way to it, since Keelson changes no firewall", p.To),
 	}
 }
@@ -109,7 +110,14 @@ func (s *Site) Paths(entry spec.Host) []Path {
 	}
 	add := func(from, to host, port int) {
 		_, listening := to.listener(to.InternalAddress, port)
-		paths = append(paths, Path{From: from.Name, To: to.Name, Address: to.InternalAddress, Port: port, Listening: listening, outbound: from.Name == h.Name})
+		paths = append(paths, Path{
+			From:      from.Name,
+			To:        to.Name,
+			Address:   to.InternalAddress,
+			Port:      port,
+			Listening: listening,
+			outbound:  from.Name == h.Name,
+		})
 	}
 	for _, port := range []struct {
 		number  int
@@ -159,7 +167,8 @@ func (s *Site) Reach(entry spec.Host, paths []Path) (found Findings) {
 	for _, path := range paths {
 		switch {
 		case path.From == path.To && path.Outcome == NoTunnel:
-			found.add(Login, Failed, "allow it with AllowTcpForwarding and PermitOpen in sshd_config, and in the key's authorized_keys options",
+			found.add(Login, Failed, "allow it with AllowTcpForwarding and PermitOpen in sshd_config, "+
+				"and in the key's authorized_keys options",
 				"its sshd opens no tunnel, and Keelson reaches the host's services through one")
 		case path.From != path.To && path.Blocked() && !said[path.Port]:
 			said[path.Port] = true

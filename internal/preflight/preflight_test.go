@@ -31,7 +31,9 @@ type world struct {
 
 func newWorld(t *testing.T, settings, hosts string) world {
 	t.Helper()
-	cluster, err := spec.Parse("cluster.yaml", []byte("apiVersion: keelson.dev/v1\nkind: Cluster\nname: prod\nkubernetes: {version: 1.34.3}\n"+settings+"\nhosts:"+hosts))
+	cluster, err := spec.Parse("cluster.yaml",
+		[]byte("apiVersion: keelson.dev/v1\nkind: Cluster\nname: prod\nkubernetes: {version: 1.34.3}\n"+settings+
+			"\nhosts:"+hosts))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +41,9 @@ func newWorld(t *testing.T, settings, hosts string) world {
 	for _, entry := range cluster.Hosts {
 		have := facts.NewHost()
 		have.System = facts.System{Arch: "amd64", Family: facts.Debian, Systemd: true}
-		have.Addresses, have.MachineID, have.BootID = []netip.Addr{entry.InternalAddress}, entry.Name, entry.Name
+		have.Addresses = []netip.Addr{entry.InternalAddress}
+		have.MachineID = entry.Name
+		have.BootID = entry.Name
 		have.Fitness = &facts.Fitness{
 			Memory: 4 * gib, CgroupVersion: 2, Controllers: []string{"cpu", "cpuset", "memory"},
 			Routes: []facts.Route{{To: netip.MustParsePrefix("198.51.100.0/24"), Device: "eth0"}},
@@ -62,7 +66,8 @@ func expect(t *testing.T, verdicts []preflight.Verdict, want, text string) {
 	for _, verdict := range verdicts {
 		worst := preflight.OK
 		for _, finding := range verdict.Findings {
-			got, said = append(got, fmt.Sprint(verdict.Name, " ", finding.Check, " ", finding.Result)), said+finding.Error()+"\n"
+			got = append(got, fmt.Sprint(verdict.Name, " ", finding.Check, " ", finding.Result))
+			said = said + finding.Error() + "\n"
 			if worst != preflight.Failed {
 				worst = finding.Result
 			}
@@ -91,14 +96,18 @@ func both(faults ...fault) fault {
 
 func listens(at string) fault {
 	return func(h *facts.Host) {
-		h.Fitness.Listeners = append(h.Fitness.Listeners, facts.Listener{At: netip.MustParseAddrPort(at), Program: "nginx"})
+		h.Fitness.Listeners = append(h.Fitness.Listeners, facts.Listener{
+			At: netip.MustParseAddrPort(at), Program: "nginx",
+		})
 	}
 }
 
 func routes(to, via string) fault {
 	gateway, _ := netip.ParseAddr(via)
 	return func(h *facts.Host) {
-		h.Fitness.Routes = append(h.Fitness.Routes, facts.Route{To: netip.MustParsePrefix(to), Via: gateway, Device: "br0"})
+		h.Fitness.Routes = append(h.Fitness.Routes, facts.Route{
+			To: netip.MustParsePrefix(to), Via: gateway, Device: "br0",
+		})
 	}
 }
 
@@ -112,7 +121,9 @@ func marked(cluster, name string) fault {
 func free(bytes uint64) fault {
 	disk := facts.Disk{ID: "1", Size: 100 * gib, Free: bytes, Available: bytes}
 	return func(h *facts.Host) {
-		h.Fitness.Disks = map[string]facts.Disk{component.BinaryDir: disk, "/var/lib/etcd": disk, "/var/lib/kubelet": disk, "/var/lib/containerd": disk}
+		h.Fitness.Disks = map[string]facts.Disk{
+			component.BinaryDir: disk, "/var/lib/etcd": disk, "/var/lib/kubelet": disk, "/var/lib/containerd": disk,
+		}
 	}
 }
 
@@ -129,38 +140,74 @@ func TestChecks(t *testing.T) {
 		spoil          fault
 		want, text     string
 	}{
-		"fit":         {"", "w", both(), "", ""},
-		"unreachable": {"", "w", func(h *facts.Host) { *h = facts.Host{Problem: "no route"} }, "w login failed", "no route; check that the host is up"},
+		"fit": {"", "w", both(), "", ""},
+		"unreachable": {
+			"", "w", func(h *facts.Host) { *h = facts.Host{Problem: "no route"} }, "w login failed",
+			"no route; check that the host is up",
+		},
 		"no sudo": {"", "w", func(h *facts.Host) {
 			*h = facts.Host{Access: facts.Denied, NoRoot: true, Problem: "a; b; edit sudoers"}
 		}, "w sudo failed", "a; b; edit sudoers\n"},
-		"no systemd":           {hook, "w", func(h *facts.Host) { h.System.Systemd = false }, "w system failed", "systemd"},
-		"another architecture": {"", "lb", func(h *facts.Host) { h.System.Arch = "riscv64" }, "lb system failed", "riscv64"},
-		"another family":       {"", "w", func(h *facts.Host) { h.System.Family = "" }, "", ""},
-		"another family, bare": {"", "w", func(h *facts.Host) { h.System.Family, h.Commands["haproxy"] = "", false }, "w system failed", "lacks haproxy"},
-		"no iproute2":          {"", "w", func(h *facts.Host) { h.Commands["ip"], h.Fitness.Routes = false, nil }, "w system warning", "cannot be checked"},
-		"behind NAT":           {"", "w", func(h *facts.Host) { h.Addresses[0] = netip.MustParseAddr("192.0.2.1") }, "w address failed", "only [192.0.2.1]"},
+		"no systemd": {
+			hook, "w", func(h *facts.Host) { h.System.Systemd = false }, "w system failed", "systemd",
+		},
+		"another architecture": {
+			"", "lb", func(h *facts.Host) { h.System.Arch = "riscv64" }, "lb system failed", "riscv64",
+		},
+		"another family": {"", "w", func(h *facts.Host) { h.System.Family = "" }, "", ""},
+		"another family, bare": {
+			"", "w", func(h *facts.Host) { h.System.Family, h.Commands["haproxy"] = "", false }, "w system failed",
+			"lacks haproxy",
+		},
+		"no iproute2": {
+			"", "w", func(h *facts.Host) { h.Commands["ip"], h.Fitness.Routes = false, nil }, "w system warning",
+			"cannot be checked",
+		},
+		"behind NAT": {
+			"", "w", func(h *facts.Host) { h.Addresses[0] = netip.MustParseAddr("192.0.2.1") }, "w address failed",
+			"only [192.0.2.1]",
+		},
 
-		"kubeadm":          {"", "w", both(listens("0.0.0.0:10250"), func(h *facts.Host) { h.Foreign = "kubelet.conf" }), "w traces failed", "it has kubelet.conf"},
+		"kubeadm": {
+			"",
+			"w",
+			both(listens("0.0.0.0:10250"), func(h *facts.Host) { h.Foreign = "kubelet.conf" }),
+			"w traces failed",
+			"it has kubelet.conf",
+		},
 		"etcd data":        {"", "cp", func(h *facts.Host) { h.EtcdData = true }, "cp traces failed", "/var/lib/etcd"},
 		"unused etcd data": {"", "w", func(h *facts.Host) { h.EtcdData = true }, "", ""},
 		"another cluster":  {"", "w", marked("test", "w"), "w traces failed", "cluster test"},
 		"another name":     {"", "w", marked("prod", "old"), "w traces warning", "member old"},
 
-		"a clone":             {"", "w", func(h *facts.Host) { h.MachineID = "cp" }, "cp machine-id warning, w machine-id warning", "machine ID of cp"},
-		"a cloned container":  {"", "w", func(h *facts.Host) { h.MachineID, h.BootID = "cp", "cp" }, "cp machine-id warning, w machine-id warning", ""},
-		"v1":                  {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset", "memory"), "", ""},
-		"v1 without memory":   {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset"), "w cgroups failed", "needs: memory"},
-		"v2 without memory":   {"", "w", cgroups(2, "cpu", "cpuset"), "w cgroups warning", "needs: memory"},
-		"a balancer's needs":  {"", "lb", both(cgroups(1), free(mib), skewed(-48*time.Hour), routes("10.244.0.0/25", "")), "", ""},
+		"a clone": {
+			"", "w", func(h *facts.Host) { h.MachineID = "cp" }, "cp machine-id warning, w machine-id warning",
+			"machine ID of cp",
+		},
+		"a cloned container": {
+			"", "w", func(h *facts.Host) { h.MachineID, h.BootID = "cp", "cp" },
+			"cp machine-id warning, w machine-id warning", "",
+		},
+		"v1":                {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset", "memory"), "", ""},
+		"v1 without memory": {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset"), "w cgroups failed", "needs: memory"},
+		"v2 without memory": {"", "w", cgroups(2, "cpu", "cpuset"), "w cgroups warning", "needs: memory"},
+		"a balancer's needs": {
+			"", "lb", both(cgroups(1), free(mib), skewed(-48*time.Hour), routes("10.244.0.0/25", "")), "", "",
+		},
 		"a full disk":         {"", "cp", free(mib), "cp disk failed", "1 MiB free"},
 		"a member's full one": {"", "w", both(marked("prod", "w"), free(mib)), "w disk warning", "1 MiB free"},
 		"eviction":            {"", "w", free(12 * gib), "w disk warning", "below 15%"},
-		"eviction turned off": {evictionHard("nodefs.available: 0%, imagefs.available: 0%"), "w", free(3 * gib), "", ""},
-		"another signal":      {evictionHard("memory.available: 20Mi"), "w", free(12 * gib), "w disk warning", "15%"},
-		"a small server":      {"", "cp", func(h *facts.Host) { h.Fitness.Memory = gib }, "cp memory warning", "1.0 GiB"},
-		"a small worker":      {"", "w", func(h *facts.Host) { h.Fitness.Memory = gib }, "", ""},
-		"a tiny worker":       {"", "w", func(h *facts.Host) { h.Fitness.Memory = 400 * mib }, "w memory warning", "400 MiB"},
+		"eviction turned off": {
+			evictionHard("nodefs.available: 0%, imagefs.available: 0%"), "w", free(3 * gib), "", "",
+		},
+		"another signal": {evictionHard("memory.available: 20Mi"), "w", free(12 * gib), "w disk warning", "15%"},
+		"a small server": {
+			"", "cp", func(h *facts.Host) { h.Fitness.Memory = gib }, "cp memory warning", "1.0 GiB",
+		},
+		"a small worker": {"", "w", func(h *facts.Host) { h.Fitness.Memory = gib }, "", ""},
+		"a tiny worker": {
+			"", "w", func(h *facts.Host) { h.Fitness.Memory = 400 * mib }, "w memory warning", "400 MiB",
+		},
 
 		"seconds off":       {"", "w", skewed(3 * time.Second), "", ""},
 		"hours ahead":       {"", "cp", skewed(2 * time.Hour), "cp clock warning", "2h0m0s ahead"},
@@ -168,28 +215,52 @@ func TestChecks(t *testing.T) {
 		"hours behind":      {"", "w", skewed(-2 * time.Hour), "w clock failed", "2h0m0s behind"},
 		"chrony on its way": {"packages: {all: [chrony]}", "w", skewed(-2 * time.Hour), "w clock warning", "packages"},
 
-		"a port in use":           {"", "w", listens("127.0.0.1:10250"), "w ports failed", "10250, which kubelet.service needs, is in use by nginx"},
+		"a port in use": {
+			"",
+			"w",
+			listens("127.0.0.1:10250"),
+			"w ports failed",
+			"10250, which kubelet.service needs, is in use by nginx",
+		},
 		"one port, two addresses": {"", "cp", listens("0.0.0.0:2379"), "cp ports failed", "etcd"},
-		"the balancer's port":     {"api: {endpoint: k8s.example.com, port: 443}", "lb", listens("0.0.0.0:443"), "lb ports failed", "443"},
+		"the balancer's port": {
+			"api: {endpoint: k8s.example.com, port: 443}", "lb", listens("0.0.0.0:443"), "lb ports failed", "443",
+		},
 		"another role's port":     {"", "w", listens("0.0.0.0:6443"), "", ""},
 		"another address":         {"", "cp", listens("192.0.2.1:2379"), "", ""},
 		"a port that may be lost": {"", "w", listens("0.0.0.0:10249"), "w ports warning", ""},
-		"a port that was moved":   {"components: {kube-proxy: {config: {healthzBindAddress: '0.0.0.0:9'}}}", "w", listens("0.0.0.0:10256"), "", ""},
-		"no kube-proxy":           {"network: {plugin: none, kubeProxy: false}", "w", listens("0.0.0.0:10256"), "", ""},
-		"a member's own port":     {"", "w", both(marked("prod", "w"), listens("0.0.0.0:10250")), "", ""},
-		"a member's new role":     {"", "cp", both(marked("prod", "cp"), listens("0.0.0.0:6443")), "cp ports failed", "6443"},
-		"a hook may fix it":       {hook, "w", listens("0.0.0.0:10250"), "w ports warning", "unless a hook"},
-		"another role's hook":     {hook, "cp", listens("0.0.0.0:10250"), "cp ports failed", ""},
+		"a port that was moved": {
+			"components: {kube-proxy: {config: {healthzBindAddress: '0.0.0.0:9'}}}",
+			"w",
+			listens("0.0.0.0:10256"),
+			"",
+			"",
+		},
+		"no kube-proxy":       {"network: {plugin: none, kubeProxy: false}", "w", listens("0.0.0.0:10256"), "", ""},
+		"a member's own port": {"", "w", both(marked("prod", "w"), listens("0.0.0.0:10250")), "", ""},
+		"a member's new role": {
+			"", "cp", both(marked("prod", "cp"), listens("0.0.0.0:6443")), "cp ports failed", "6443",
+		},
+		"a hook may fix it":   {hook, "w", listens("0.0.0.0:10250"), "w ports warning", "unless a hook"},
+		"another role's hook": {hook, "cp", listens("0.0.0.0:10250"), "cp ports failed", ""},
 
-		"a bridge in a Node's range": {"", "w", both(routes("10.0.0.0/8", ""), routes("10.244.1.0/24", "")), "w routes failed, w routes warning", "10.244.1.0/24 on br0"},
-		"a range not handed out":     {"", "w", routes("10.244.2.0/24", ""), "w routes warning", "podCIDR"},
-		"a route that is replaced":   {"", "w", routes("10.244.0.0/24", "198.51.100.11"), "w routes warning", ""},
-		"a route that wins":          {"", "w", routes("10.244.0.7/32", "198.51.100.1"), "w routes failed", ""},
-		"the Service CIDR":           {"", "w", routes("10.100.0.0/24", ""), "w routes warning", "serviceCIDR"},
-		"half of a default route":    {"", "w", routes("0.0.0.0/1", "198.51.100.1"), "", ""},
-		"before another plugin":      {noPlugin, "w", routes("10.244.0.0/26", ""), "w routes warning", ""},
-		"another plugin's own":       {noPlugin, "w", both(marked("prod", "w"), routes("10.244.0.0/26", "")), "", ""},
-		"another segment":            {"", "w", func(h *facts.Host) { h.Fitness.Routes = nil }, "w routes warning", "segment with cp"},
+		"a bridge in a Node's range": {
+			"",
+			"w",
+			both(routes("10.0.0.0/8", ""), routes("10.244.1.0/24", "")),
+			"w routes failed, w routes warning",
+			"10.244.1.0/24 on br0",
+		},
+		"a range not handed out":   {"", "w", routes("10.244.2.0/24", ""), "w routes warning", "podCIDR"},
+		"a route that is replaced": {"", "w", routes("10.244.0.0/24", "198.51.100.11"), "w routes warning", ""},
+		"a route that wins":        {"", "w", routes("10.244.0.7/32", "198.51.100.1"), "w routes failed", ""},
+		"the Service CIDR":         {"", "w", routes("10.100.0.0/24", ""), "w routes warning", "serviceCIDR"},
+		"half of a default route":  {"", "w", routes("0.0.0.0/1", "198.51.100.1"), "", ""},
+		"before another plugin":    {noPlugin, "w", routes("10.244.0.0/26", ""), "w routes warning", ""},
+		"another plugin's own":     {noPlugin, "w", both(marked("prod", "w"), routes("10.244.0.0/26", "")), "", ""},
+		"another segment": {
+			"", "w", func(h *facts.Host) { h.Fitness.Routes = nil }, "w routes warning", "segment with cp",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, c.settings, threeHosts)
@@ -203,7 +274,8 @@ func TestOneMachineUnderTwoNames(t *testing.T) {
 	w := newWorld(t, "", threeHosts)
 	cp, worker := w.machines["cp"], w.machines["w"]
 	worker.MachineID, worker.BootID = cp.MachineID, cp.BootID
-	cp.Addresses, worker.Addresses = slices.Concat(cp.Addresses, worker.Addresses), slices.Concat(worker.Addresses, cp.Addresses)
+	cp.Addresses, worker.Addresses = slices.Concat(cp.Addresses, worker.Addresses), slices.Concat(worker.Addresses,
+		cp.Addresses)
 	expect(t, w.site().Verdicts(nil), "cp machine-id failed, w machine-id failed", "same machine as w")
 	cp.MachineID, worker.MachineID = "", ""
 	expect(t, w.site().Verdicts(nil), "", "")

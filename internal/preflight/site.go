@@ -90,7 +90,8 @@ func (s *Site) Check(entry spec.Host) Findings {
 	if h.have.Fitness == nil {
 		return found
 	}
-	fixable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h), s.segment(h))
+	fixable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h),
+		s.segment(h))
 	return append(found, fixable.unless(h.isNew() && Hooked(s.cluster, h.Roles), "a hook")...)
 }
 
@@ -106,7 +107,9 @@ func (s *Site) Verdicts(paths []Path) []Verdict {
 	verdicts := make([]Verdict, len(s.cluster.Hosts))
 	for i, entry := range s.cluster.Hosts {
 		findings := append(append(Findings{}, s.Check(entry)...), s.Reach(entry, of[entry.Name])...)
-		verdicts[i] = Verdict{Name: entry.Name, Address: entry.Address, Result: OK, Machine: s.host(entry).describe(), Findings: findings}
+		verdicts[i] = Verdict{
+			Name: entry.Name, Address: entry.Address, Result: OK, Machine: s.host(entry).describe(), Findings: findings,
+		}
 		if len(findings) > 0 {
 			verdicts[i].Result = failedIf(findings.Err() != nil)
 		}
@@ -123,12 +126,18 @@ func (h host) describe() string {
 	if h.isNew() {
 		standing = "no member"
 	}
-	return fmt.Sprintf("%s, %s of memory, cgroup v%d, %s", h.have.System.Arch, size(fitness.Memory), fitness.CgroupVersion, standing)
+	return fmt.Sprintf("%s, %s of memory, cgroup v%d, %s",
+		h.have.System.Arch, size(fitness.Memory), fitness.CgroupVersion, standing)
 }
 
 // shutOut passes on SSH's own error, which ends with its remedy.
 func (h host) shutOut() Finding {
-	finding := Finding{Login, Failed, cmp.Or(h.have.Problem, "it was not observed"), "check that the host is up, and its address and ssh settings"}
+	finding := Finding{
+		Login,
+		Failed,
+		cmp.Or(h.have.Problem, "it was not observed"),
+		"check that the host is up, and its address and ssh settings",
+	}
 	if h.have.NoRoot {
 		finding.Check = Sudo
 	}
@@ -154,9 +163,11 @@ func (s *Site) traces(h host) (found Findings) {
 		found.add(Traces, Failed, vacate, "it has %s", trace)
 	case marker == nil:
 	case marker.ClusterName != s.cluster.Name:
-		found.add(Traces, Failed, vacate, "it is host %s of cluster %s (%s)", marker.Name, marker.ClusterName, marker.ClusterID)
+		found.add(Traces, Failed, vacate, "it is host %s of cluster %s (%s)",
+			marker.Name, marker.ClusterName, marker.ClusterID)
 	case marker.Name != h.Name:
-		found.add(Traces, Warning, "correct the name or the address, or see in `keelson plan` whether it can be renamed", "the machine is the member %s", marker.Name)
+		found.add(Traces, Warning, "correct the name or the address, or see in `keelson plan` whether it can "+
+			"be renamed", "the machine is the member %s", marker.Name)
 	}
 	return found
 }
@@ -186,9 +197,11 @@ func (s *Site) machineID(h host) (found Findings) {
 	}
 	all := s.census()
 	if twin := another(all.byMachine[h.have.Identity()]); twin != "" {
-		found.add(MachineID, Failed, "give one entry all the roles, or correct an address", "it is the same machine as %s, by its machine ID, boot ID and addresses", twin)
+		found.add(MachineID, Failed, "give one entry all the roles, or correct an address",
+			"it is the same machine as %s, by its machine ID, boot ID and addresses", twin)
 	} else if clone := another(all.byID[h.have.MachineID]); clone != "" {
-		found.add(MachineID, Warning, "delete /etc/machine-id and /var/lib/dbus/machine-id, run systemd-machine-id-setup, and reboot",
+		found.add(MachineID, Warning,
+			"delete /etc/machine-id and /var/lib/dbus/machine-id, run systemd-machine-id-setup, and reboot",
 			"it has the machine ID of %s, so the two may be given the same DHCP lease or MAC addresses", clone)
 	}
 	return found

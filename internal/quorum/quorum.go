@@ -84,7 +84,8 @@ func Judge(members []facts.Member) facts.Observed[bool] {
 // ways that lose data come last, and are not named at all on a mere doubt.
 func Advice(has facts.Observed[bool]) string {
 	if !has.Known() {
-		return "etcd may be healthy, so first check this machine's network, and SSH and TCP forwarding to the etcd hosts"
+		return "etcd may be healthy, so first check this machine's network, and SSH and TCP forwarding to the " +
+			"etcd hosts"
 	}
 	return "bring its members back; if they are lost for good, run `keelson etcd recover`, " +
 		"or if none has its data, `keelson snapshot restore`"

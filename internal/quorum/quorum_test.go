@@ -20,7 +20,13 @@ func etcd(members string) facts.Etcd {
 	}
 	seen.Quorum = facts.Known(lead > 0)
 	for i, kind := range members {
-		member := facts.Member{ID: uint64(i + 1), Name: fmt.Sprint("m", i+1), PeerURL: fmt.Sprint("url", i+1), Learner: kind == 'l', Unknown: kind == '?'}
+		member := facts.Member{
+			ID:      uint64(i + 1),
+			Name:    fmt.Sprint("m", i+1),
+			PeerURL: fmt.Sprint("url", i+1),
+			Learner: kind == 'l',
+			Unknown: kind == '?',
+		}
 		if kind == 'u' || kind == 'l' {
 			member.Healthy = seen.HasQuorum()
 			member.Version = spec.DefaultEtcdVersion()
@@ -56,7 +62,9 @@ func TestWhatEtcdCanBear(t *testing.T) {
 		{"?ud", false, false, false},
 	} {
 		seen := etcd(c.members)
-		got := [3]bool{quorum.CanAdd(seen, "new") == nil, quorum.CanRemove(seen, 1) == nil, quorum.CanRestart(seen, 1) == nil}
+		got := [3]bool{
+			quorum.CanAdd(seen, "new") == nil, quorum.CanRemove(seen, 1) == nil, quorum.CanRestart(seen, 1) == nil,
+		}
 		if want := [3]bool{c.add, c.remove, c.restart}; got != want {
 			t.Errorf("%q: add, remove and restart are %v, want %v", c.members, got, want)
 		}
@@ -87,7 +95,8 @@ func TestErrorsNameWhatIsDown(t *testing.T) {
 
 func TestQuorumIsLostOnlyWhenTooFewMayBeHealthy(t *testing.T) {
 	for members, want := range map[string]string{
-		"": "unknown", "?": "unknown", "d": "lost", "???": "unknown", "??d": "unknown", "?dd": "lost", "?d": "lost", "??ddd": "lost", "uu?": "held",
+		"": "unknown", "?": "unknown", "d": "lost", "???": "unknown", "??d": "unknown", "?dd": "lost", "?d": "lost",
+		"??ddd": "lost", "uu?": "held",
 	} {
 		got := "unknown"
 		if has, known := quorum.Judge(etcd(members).Members).Get(); known {
@@ -101,7 +110,8 @@ func TestQuorumIsLostOnlyWhenTooFewMayBeHealthy(t *testing.T) {
 
 func TestOnlyALostQuorumIsAdvisedAWayThatLosesData(t *testing.T) {
 	ways := regexp.MustCompile(`members back|etcd recover|snapshot restore`)
-	expect.Same(t, []string{"members back", "etcd recover", "snapshot restore"}, ways.FindAllString(quorum.Advice(facts.Known(false)), -1))
+	expect.Same(t, []string{"members back", "etcd recover", "snapshot restore"},
+		ways.FindAllString(quorum.Advice(facts.Known(false)), -1))
 	unknown := facts.Etcd{Quorum: facts.Unknown[bool]("no route")}
 	expect.Same(t, "", ways.FindString(quorum.Advice(unknown.Quorum)))
 	expect.Same(t, "etcd's quorum is unknown (no route)", quorum.Present(unknown).Error())

@@ -26,10 +26,13 @@ func TestMain(m *testing.M) {
 // texts joins pieces that mean something to a shell, to systemd or to YAML. No argument can hold a NUL.
 func texts() *rapid.Generator[string] {
 	pieces := rapid.OneOf(rapid.StringN(0, 3, -1), rapid.SampledFrom([]string{
-		"'", `"`, `\`, "$(echo x)", "`echo x`", "$PATH", "${PATH}", "%h", "\n", "\t", " ", ";", "*", "~", "#", "{a,b}", "a=b", "-n", "é",
+		"'", `"`, `\`, "$(echo x)", "`echo x`", "$PATH", "${PATH}", "%h",
+		"\n", "\t", " ", ";", "*", "~", "#", "{a,b}", "a=b", "-n", "é",
 		"\x7f", "\u0085", "\u009f", "\u2028", "\ufeff", "\uffff",
 	}))
-	return rapid.Map(rapid.SliceOfN(pieces, 0, 6), func(parts []string) string { return strings.ReplaceAll(strings.Join(parts, ""), "\x00", "") })
+	return rapid.Map(rapid.SliceOfN(pieces, 0, 6), func(parts []string) string {
+		return strings.ReplaceAll(strings.Join(parts, ""), "\x00", "")
+	})
 }
 
 func TestShellWordsComeBackFromARealShell(t *testing.T) {
@@ -45,7 +48,8 @@ func TestShellWordsComeBackFromARealShell(t *testing.T) {
 			command := exec.CommandContext(t.Context(), "sh", "-c", script)
 			command.Dir = dir
 			output, err := command.Output()
-			if got := strings.Split(strings.TrimSuffix(string(output), "\x00"), "\x00"); err != nil || !slices.Equal(got, words) {
+			got := strings.Split(strings.TrimSuffix(string(output), "\x00"), "\x00")
+			if err != nil || !slices.Equal(got, words) {
 				r.Fatalf("%s gave %q (%v)", script, got, err)
 			}
 		}

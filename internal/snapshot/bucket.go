@@ -34,7 +34,8 @@ type bucket struct {
 
 func newBucket(config spec.S3, accessKey, secretKey string) (*bucket, error) {
 	// The URL stays out of the error, as it may hold a password.
-	invalid := errors.New("the S3 endpoint is not an http or https URL with only a host and port; write one such as https://s3.example.com")
+	invalid := errors.New("the S3 endpoint is not an http or https URL with only a host and port; " +
+		"write one such as https://s3.example.com")
 	endpoint, err := url.Parse(config.Endpoint)
 	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil ||
 		strings.Trim(endpoint.Path, "/") != "" || strings.ContainsAny(config.Endpoint, "?#") {
@@ -61,7 +62,8 @@ func (b *bucket) path(name string) string { return "s3://" + b.config.Bucket + "
 
 func (b *bucket) files(ctx context.Context, prefix string) (files []file, err error) {
 	err = b.call(ctx, "list", "", func(ctx context.Context) error {
-		for object := range b.client.ListObjectsIter(ctx, b.config.Bucket, minio.ListObjectsOptions{Prefix: b.prefix + prefix}) {
+		for object := range b.client.ListObjectsIter(ctx, b.config.Bucket,
+			minio.ListObjectsOptions{Prefix: b.prefix + prefix}) {
 			if object.Err != nil {
 				return object.Err
 			}
@@ -79,7 +81,8 @@ func (b *bucket) files(ctx context.Context, prefix string) (files []file, err er
 func (b *bucket) read(ctx context.Context, name string, to io.Writer) error {
 	w := &watchedWriter{ctx: ctx, to: to}
 	err := b.call(ctx, "read", name, func(ctx context.Context) error {
-		body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.config.Bucket, b.prefix+name, minio.GetObjectOptions{})
+		body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.config.Bucket, b.prefix+name,
+			minio.GetObjectOptions{})
 		if err != nil {
 			return err
 		}
@@ -96,7 +99,8 @@ func (b *bucket) read(ctx context.Context, name string, to io.Writer) error {
 // put is atomic: S3 shows an object only once all of it has arrived.
 func (b *bucket) put(ctx context.Context, name string, from io.Reader, size int64) error {
 	return b.call(ctx, "write", name, func(ctx context.Context) error {
-		_, err := b.client.PutObject(ctx, b.config.Bucket, b.prefix+name, from, size, minio.PutObjectOptions{SendContentMd5: true})
+		_, err := b.client.PutObject(ctx, b.config.Bucket, b.prefix+name, from, size,
+			minio.PutObjectOptions{SendContentMd5: true})
 		return err
 	})
 }

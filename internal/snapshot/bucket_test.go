@@ -151,10 +151,15 @@ func testRepair(t *testing.T, options Options, file, content string) {
 }
 
 func testRefusals(t *testing.T, options Options) {
-	wrongKey, noKey, noBucket, config := options, options, options, *options.S3
+	wrongKey := options
+	noKey := options
+	noBucket := options
+	config := *options.S3
 	wrongKey.AccessKey, noKey.SecretKey = accessKey+"2", ""
 	config.Bucket, noBucket.S3 = "absent", &config
-	for remedy, options := range map[string]Options{"check KEELSON_SECRET_ID": wrongKey, "set KEELSON_SECRET_ID": noKey, "create the bucket": noBucket} {
+	for remedy, options := range map[string]Options{
+		"check KEELSON_SECRET_ID": wrongKey, "set KEELSON_SECRET_ID": noKey, "create the bucket": noBucket,
+	} {
 		s := elsewhere(t, options)
 		info, err := s.Save(t.Context(), described("a", 1), []byte(secretKeys), sends(etcdSnapshot("a")))
 		wantError(t, err, ErrCopy, remedy)

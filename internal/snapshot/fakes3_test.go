@@ -48,7 +48,8 @@ func (f *fakeS3) heal() { f.on("", "", nil) }
 func refusal(status int, code string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
-		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>No, %s with %s.</Message></Error>", code, r.Header.Get("Authorization"), secretKey)
+		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>No, %s with %s.</Message></Error>",
+			code, r.Header.Get("Authorization"), secretKey)
 	}
 }
 

@@ -93,7 +93,9 @@ func TestFormatVersion1(t *testing.T) {
 	want := save(t, s, "a", 1)
 	// The encryption is random, and so is the checksum of the keys.
 	fixture = strings.Replace(fixture, strings.Repeat("0", 64), checksum(content(t, s.local.path("a.keys.age"))), 1)
-	for _, text := range []string{fixture, "\ufeff" + strings.ReplaceAll(fixture, "\n", "\r\n"), strings.Replace(fixture, "{", `{"added": 1,`, 1)} {
+	for _, text := range []string{
+		fixture, "\ufeff" + strings.ReplaceAll(fixture, "\n", "\r\n"), strings.Replace(fixture, "{", `{"added": 1,`, 1),
+	} {
 		overwrite(t, s, "a.json", text)
 		same(t, want, fetch(t, s, "a").Info)
 	}
@@ -102,10 +104,13 @@ func TestFormatVersion1(t *testing.T) {
 func TestFormatVersion2(t *testing.T) {
 	fixture := content(t, "testdata/v2.json")
 	want := metadata{
-		FormatVersion: 2, Description: described("a", 1).Description, KeysChecksum: "1111", Envelopes: []string{"an envelope"},
-		Sealed: &sealedData{Size: 33, Checksum: "2222"},
+		FormatVersion: 2, Description: described("a", 1).Description, KeysChecksum: "1111",
+		Envelopes: []string{"an envelope"},
+		Sealed:    &sealedData{Size: 33, Checksum: "2222"},
 	}
-	want.Restored, want.Suspect, want.Checksum = "token", Corrupt, checksum([]byte("a"))
+	want.Restored = "token"
+	want.Suspect = Corrupt
+	want.Checksum = checksum([]byte("a"))
 	want.Upgrade = &Upgrade{Generation: 7, Etcd: want.Etcd, Kubernetes: spec.Version{Major: 1, Minor: 35}}
 	same(t, want, expect.Must(decodeMetadata(fixture)))
 	same(t, string(fixture), string(expect.Must(want.encode())))

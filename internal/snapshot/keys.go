@@ -87,7 +87,8 @@ func (s *Store) readSealed(ctx context.Context, p place, r record, to io.Writer)
 	case w.err != nil:
 		return w.err
 	case errors.As(err, new(*age.NoIdentityMatchError)):
-		return fmt.Errorf("%s is not encrypted for the key that --age-identity names; give one that it was encrypted for", path)
+		return fmt.Errorf(
+			"%s is not encrypted for the key that --age-identity names; give one that it was encrypted for", path)
 	case err != nil:
 		return fmt.Errorf("%s is %w: %w; use another snapshot", path, ErrDamaged, err)
 	}

@@ -52,7 +52,8 @@ func decodeMetadata(data []byte) (metadata, error) {
 	var m metadata
 	err := json.Unmarshal(data, &head)
 	if head.FormatVersion > formatVersion {
-		return m, fmt.Errorf("%w: it has formatVersion %d, and this release reads %d; upgrade Keelson", ErrNewer, head.FormatVersion, formatVersion)
+		return m, fmt.Errorf("%w: it has formatVersion %d, and this release reads %d; upgrade Keelson",
+			ErrNewer, head.FormatVersion, formatVersion)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &m)

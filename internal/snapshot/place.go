@@ -139,7 +139,8 @@ func readSidecar(ctx context.Context, p place, name string) ([]byte, error) {
 	var data []byte
 	err := p.read(ctx, name, writerFunc(func(chunk []byte) (int, error) {
 		if len(data)+len(chunk) > maxSidecar {
-			return 0, fmt.Errorf("%s is %w: it is larger than %d MiB; move it away", p.path(name), ErrDamaged, maxSidecar>>20)
+			return 0, fmt.Errorf("%s is %w: it is larger than %d MiB; move it away",
+				p.path(name), ErrDamaged, maxSidecar>>20)
 		}
 		data = append(data, chunk...)
 		return len(chunk), nil

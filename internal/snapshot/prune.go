@@ -17,7 +17,9 @@ func Expired(infos []Info, keep int) (names []string) {
 		suspect bool
 		keep    int
 	}{{false, keep}, {true, min(keep, suspectKept)}} {
-		alike := slices.DeleteFunc(slices.Clone(infos), func(info Info) bool { return (info.Suspect != "") != class.suspect })
+		alike := slices.DeleteFunc(slices.Clone(infos), func(info Info) bool {
+			return (info.Suspect != "") != class.suspect
+		})
 		pinned := beforeUpgrade(alike)
 		for _, info := range alike[:max(0, len(alike)-class.keep)] {
 			if !slices.Contains(pinned, info.Name) {
@@ -42,7 +44,9 @@ func beforeUpgrade(infos []Info) (names []string) {
 	}
 	for _, taken := range attempts {
 		first := taken[0]
-		taken = slices.DeleteFunc(taken, func(info Info) bool { return info.Etcd != first.Etcd || info.Kubernetes != first.Kubernetes })
+		taken = slices.DeleteFunc(taken, func(info Info) bool {
+			return info.Etcd != first.Etcd || info.Kubernetes != first.Kubernetes
+		})
 		names = append(names, first.Name, taken[len(taken)-1].Name)
 	}
 	return names

@@ -30,7 +30,8 @@ func TestPrune(t *testing.T) {
 	same(t, nil, expect.Must(filepath.Glob(s.local.path(auto(3)+"*"))))
 }
 
-// Each word is a snapshot, oldest first: - for a good one, ! for a suspect one, and GENERATION:FROM>TO for an upgrade's.
+// Each word is a snapshot, oldest first: - for a good one, ! for a suspect one, and GENERATION:FROM>TO for an
+// upgrade's.
 func TestExpired(t *testing.T) {
 	for name, c := range map[string]struct{ taken, kept string }{
 		"the newest stay":                   {"- - - -", "2 3"},
@@ -54,13 +55,16 @@ func TestExpired(t *testing.T) {
 				}
 				if len(word) > 1 {
 					info.Upgrade = &Upgrade{}
-					expect.Must(fmt.Sscanf(word, "%d:%d>%d", &info.Upgrade.Generation, &info.Kubernetes.Minor, &info.Upgrade.Kubernetes.Minor))
+					expect.Must(fmt.Sscanf(word, "%d:%d>%d",
+						&info.Upgrade.Generation, &info.Kubernetes.Minor, &info.Upgrade.Kubernetes.Minor))
 				}
 				infos = append(infos, info)
 				names = append(names, info.Name)
 			}
 			expired := Expired(infos, 2)
-			same(t, c.kept, strings.Join(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(expired, name) }), " "))
+			same(t, c.kept, strings.Join(slices.DeleteFunc(names, func(name string) bool {
+				return slices.Contains(expired, name)
+			}), " "))
 		})
 	}
 }

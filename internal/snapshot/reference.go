@@ -28,7 +28,8 @@ func parseReference(text string) reference {
 func CheckReference(text string) error {
 	name, clusterID, qualified := strings.Cut(text, "@")
 	if qualified && !namePattern.MatchString(clusterID) {
-		return fmt.Errorf("%q is not a snapshot name; after @ goes a cluster's ID, as `keelson snapshot list` shows", text)
+		return fmt.Errorf("%q is not a snapshot name; after @ goes a cluster's ID, as `keelson snapshot list` shows",
+			text)
 	}
 	return CheckName(name)
 }
@@ -92,8 +93,10 @@ func Find(infos []Info, text, clusterName string) (int, error) {
 		choices = append(choices, fmt.Sprintf("%s (%s)", info.Reference(), cmp.Or(info.ClusterName, "no name")))
 	}
 	slices.Sort(choices)
-	if choices = slices.Compact(choices); len(choices) > 1 {
-		return 0, fmt.Errorf("several clusters have a snapshot of that name; choose one of %s", strings.Join(choices, ", "))
+	choices = slices.Compact(choices)
+	if len(choices) > 1 {
+		return 0, fmt.Errorf("several clusters have a snapshot of that name; choose one of %s",
+			strings.Join(choices, ", "))
 	}
 	return fitting[0], nil
 }

@@ -75,7 +75,8 @@ func (s *Store) receiver(info Info, keys []byte, write func(io.Writer) error) re
 			return record{}, nil, fmt.Errorf("it arrived %w: its %d bytes do not end with their SHA-256; "+
 				"check etcd's health and try again", ErrDamaged, t.size)
 		case r.Checksum != "" && r.Checksum != sum:
-			return record{}, nil, fmt.Errorf("it arrived %w: it is not the snapshot that its description is of", ErrDamaged)
+			return record{}, nil, fmt.Errorf("it arrived %w: it is not the snapshot that its description is of",
+				ErrDamaged)
 		}
 		r.size = t.size
 		r.Checksum = sum

@@ -33,7 +33,10 @@ func TestReadingCreatesNothing(t *testing.T) {
 func TestOpenRefuses(t *testing.T) {
 	_, err := Open(Options{})
 	wantError(t, err, nil, "no directory")
-	for _, endpoint := range []string{"", "127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1/b", "http://me:" + secretKey + "@127.0.0.1", "http://127.0.0.1?" + secretKey} {
+	for _, endpoint := range []string{
+		"", "127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1/b", "http://me:" + secretKey + "@127.0.0.1",
+		"http://127.0.0.1?" + secretKey,
+	} {
 		_, err := Open(Options{Dir: t.TempDir(), S3: &spec.S3{Endpoint: endpoint}})
 		wantError(t, err, nil, "S3 endpoint")
 	}
@@ -41,11 +44,20 @@ func TestOpenRefuses(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
-	for _, name := range []string{"a", "a.keys", "a.json", "scheduled-20260102T030405Z-cp-1", "2026-01-02T03:04:05+01:00_etcd", strings.Repeat("n", maxName)} {
+	for _, name := range []string{
+		"a",
+		"a.keys",
+		"a.json",
+		"scheduled-20260102T030405Z-cp-1",
+		"2026-01-02T03:04:05+01:00_etcd",
+		strings.Repeat("n", maxName),
+	} {
 		save(t, s, name, 1)
 		same(t, secretKeys, string(fetch(t, s, name).Keys))
 	}
-	for _, name := range []string{"", ".", "..", "../a", "a/b", `a\b`, ".a", "-a", "a b", "a\n", "é", "a.db", strings.Repeat("n", maxName+1)} {
+	for _, name := range []string{
+		"", ".", "..", "../a", "a/b", `a\b`, ".a", "-a", "a b", "a\n", "é", "a.db", strings.Repeat("n", maxName+1),
+	} {
 		_, err := s.Save(t.Context(), Info{Name: name}, nil, sends(etcdSnapshot("a")))
 		wantError(t, err, nil, "not a snapshot name")
 		_, err = s.Fetch(t.Context(), name)
@@ -56,7 +68,9 @@ func TestNames(t *testing.T) {
 func TestSave(t *testing.T) {
 	s := open(t, withKeys(t, Options{}))
 	want := described("a", 1)
-	want.Size, want.CarriesKeys, want.Places = 33, true, []string{"local"}
+	want.Size = 33
+	want.CarriesKeys = true
+	want.Places = []string{"local"}
 	want.File, want.Checksum = s.local.path("a.db"), checksum([]byte("a"))
 	same(t, want, save(t, s, "a", 1))
 	same(t, Snapshot{Info: want, Path: s.local.path("a.db"), Keys: []byte(secretKeys)}, fetch(t, s, "a"))
@@ -87,7 +101,9 @@ func TestSaveOverwritesNothing(t *testing.T) {
 	save(t, s, "a", 1)
 	drop(t, s, "bare", 1)
 	for _, name := range []string{"a", "bare"} {
-		_, err := s.Save(t.Context(), described(name, 2), nil, func(io.Writer) error { return errors.New("etcd was asked") })
+		_, err := s.Save(t.Context(), described(name, 2), nil, func(io.Writer) error {
+			return errors.New("etcd was asked")
+		})
 		wantError(t, err, ErrExists, "another name")
 		same(t, at(1), fetch(t, s, name).Time)
 	}
@@ -100,7 +116,8 @@ func TestOneOfRacingSavesWins(t *testing.T) {
 	for i := range results {
 		s := open(t, options)
 		group.Go(func() {
-			_, results[i] = s.Save(t.Context(), described("a", i), fmt.Append(nil, i), sends(etcdSnapshot(fmt.Sprint(i))))
+			_, results[i] = s.Save(t.Context(), described("a", i), fmt.Append(nil, i),
+				sends(etcdSnapshot(fmt.Sprint(i))))
 		})
 	}
 	group.Wait()

@@ -43,7 +43,9 @@ func testEncryptedWhole(t *testing.T, options Options) {
 	same(t, secretKeys, string(got.Keys))
 	wantList(t, byHand, "a local")
 
-	for words, identities := range map[string][]age.Identity{"give --age-identity": nil, "not encrypted for": withKeys(t, Options{}).Identities} {
+	for words, identities := range map[string][]age.Identity{
+		"give --age-identity": nil, "not encrypted for": withKeys(t, Options{}).Identities,
+	} {
 		options.Identities = identities
 		stranger := elsewhere(t, options)
 		wantList(t, stranger, "a s3")
@@ -170,7 +172,9 @@ func TestEveryReaderOfTheStateOpensTheCopy(t *testing.T) {
 	quantum, classic := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateX25519Identity())
 	loop, given := expect.Must(age.GenerateX25519Identity()), expect.Must(age.GenerateHybridIdentity())
 	dir := t.TempDir()
-	first := expect.Must(statestore.Open(statestore.Options{Location: dir, Identities: []age.Identity{ssh, quantum, classic, loop}}))
+	first := expect.Must(statestore.Open(statestore.Options{
+		Location: dir, Identities: []age.Identity{ssh, quantum, classic, loop},
+	}))
 	writer := expect.Must(first.Lock(statestore.LockOptions{}))
 	expect.Must(writer.Encrypt())
 	expect.OK(t, writer.Close())

@@ -91,7 +91,8 @@ func (s *staging) publish(ctx context.Context, r record, sealed []byte) error {
 	}
 	// Only Fetch gets here with the name taken, and the file may be all that is left of something.
 	data := r.name + dataSuffix
-	if err := os.Rename(s.final.path(data), s.final.path(r.name+damagedSuffix)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.Rename(s.final.path(data),
+		s.final.path(r.name+damagedSuffix)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return diskFailure(err)
 	}
 	for _, sidecar := range sidecars {

@@ -175,7 +175,8 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:+-]*$`)
 // CheckName says why a snapshot cannot have this name.
 func CheckName(name string) error {
 	if len(name) > maxName || !namePattern.MatchString(name) {
-		return fmt.Errorf("%q is not a snapshot name; use 1 to %d letters, digits and . _ : + -, starting with a letter or digit", name, maxName)
+		return fmt.Errorf("%q is not a snapshot name; use 1 to %d letters, digits and . _ : + -, "+
+			"starting with a letter or digit", name, maxName)
 	}
 	if strings.HasSuffix(name, dataSuffix) {
 		return fmt.Errorf("%q is not a snapshot name; leave off %s", name, dataSuffix)

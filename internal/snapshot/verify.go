@@ -50,7 +50,8 @@ func (s *Store) verifyData(ctx context.Context, p place, r record, to io.Writer)
 	sum, intact := t.checksum()
 	switch {
 	case !intact:
-		return "", fmt.Errorf("%s is %w: it does not end with the SHA-256 of its data; use another snapshot, whole and unpacked, as `etcdctl snapshot save` writes it", path, ErrDamaged)
+		return "", fmt.Errorf("%s is %w: it does not end with the SHA-256 of its data; use another snapshot, "+
+			"whole and unpacked, as `etcdctl snapshot save` writes it", path, ErrDamaged)
 	case r.Checksum != "" && r.Checksum != sum:
 		return "", mismatch(p, r)
 	}
@@ -86,7 +87,8 @@ func verifyKeys(ctx context.Context, p place, r record) ([]byte, error) {
 	}
 	sealed, err := readSidecar(ctx, p, r.stem+keysSuffix)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && checksum(sealed) != r.KeysChecksum) {
-		return nil, fmt.Errorf("%s is missing or %w; put it back, or move %s away to use the data alone", p.path(r.stem+keysSuffix), ErrDamaged, r.stem+metadataSuffix)
+		return nil, fmt.Errorf("%s is missing or %w; put it back, or move %s away to use the data alone",
+			p.path(r.stem+keysSuffix), ErrDamaged, r.stem+metadataSuffix)
 	}
 	return sealed, err
 }

@@ -73,5 +73,8 @@ func targetAt(route []hop) Target {
 	}
 	// resolve has checked it.
 	port, _ := strconv.Atoi(last.port)
-	return Target{Address: last.alias, SSH: spec.SSH{User: last.user, Port: port, Bastion: cmp.Or(strings.Join(jumps, ","), "none")}}
+	return Target{
+		Address: last.alias,
+		SSH:     spec.SSH{User: last.user, Port: port, Bastion: cmp.Or(strings.Join(jumps, ","), "none")},
+	}
 }

@@ -118,7 +118,8 @@ func (c configFile) collect(path, alias string, found settings, depth int) error
 
 func (c configFile) include(patterns []string, alias string, found settings, depth int) error {
 	for _, pattern := range patterns {
-		if pattern = expandHome(pattern, c.home); !filepath.IsAbs(pattern) {
+		pattern = expandHome(pattern, c.home)
+		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(c.home, ".ssh", pattern)
 		}
 		paths, err := filepath.Glob(pattern)
@@ -139,7 +140,8 @@ func meets(conditions []string, alias string) bool {
 	switch {
 	case len(conditions) == 1:
 		return strings.EqualFold(conditions[0], "all")
-	case len(conditions) == 2 && (strings.EqualFold(conditions[0], "host") || strings.EqualFold(conditions[0], "originalhost")):
+	case len(conditions) == 2 &&
+		(strings.EqualFold(conditions[0], "host") || strings.EqualFold(conditions[0], "originalhost")):
 		return Matches(strings.Split(strings.ToLower(conditions[1]), ","), strings.ToLower(alias))
 	}
 	return false
@@ -148,7 +150,8 @@ func meets(conditions []string, alias string) bool {
 // arguments goes by the line as it was written, since its value has lost the outer quotes.
 func arguments(pair *ssh_config.KV) []string {
 	var found []string
-	for _, argument := range word.FindAllString(strings.TrimLeft(strings.TrimSpace(pair.String())[len(pair.Key):], " ="), -1) {
+	for _, argument := range word.FindAllString(strings.TrimLeft(strings.TrimSpace(pair.String())[len(pair.Key):],
+		" ="), -1) {
 		if argument[0] == '#' {
 			break
 		}

@@ -74,18 +74,22 @@ func handshakeError(h hop, err error) error {
 		return fmt.Errorf("%w: %s: %w; allow current algorithms in its sshd_config", ErrLogin, h.address(), err)
 	}
 	return fmt.Errorf("%w: %s ended the handshake (%s); %s",
-		ErrUnreachable, h.address(), strings.TrimPrefix(err.Error(), "ssh: handshake failed: "), h.remedies().noHandshake)
+		ErrUnreachable, h.address(), strings.TrimPrefix(err.Error(), "ssh: handshake failed: "),
+		h.remedies().noHandshake)
 }
 
 // reach opens a stream to the last hop of route and calls handshake on it,
 // both within the connect timeout. The stream stays open only on success.
-func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake func(context.Context, net.Conn) error) error {
+func (p *Pool) reach(
+	ctx context.Context, owner *link, route []hop, handshake func(context.Context, net.Conn) error,
+) error {
 	h := route[len(route)-1]
 	if len(route) == 1 {
 		return p.attempt(ctx, owner, h, handshake, func(ctx context.Context) (net.Conn, error) {
 			raw, err := new(net.Dialer).DialContext(ctx, "tcp", h.address())
 			if err != nil {
-				return nil, fmt.Errorf("%w: %w; check the address and port, and that the host is up", ErrUnreachable, err)
+				return nil, fmt.Errorf("%w: %w; check the address and port, and that the host is up",
+					ErrUnreachable, err)
 			}
 			return raw, nil
 		})
@@ -107,7 +111,8 @@ func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake fu
 			raw, err := via.tunnel(ctx, h.address())
 			if errors.Is(err, ErrRefused) || errors.Is(err, ErrNoRoute) {
 				// To the caller this is a host that is down, not a tunnel of its own.
-				return nil, fmt.Errorf("%w: %s; check the address and port, and that the host is up", ErrUnreachable, err.Error())
+				return nil, fmt.Errorf("%w: %s; check the address and port, and that the host is up",
+					ErrUnreachable, err.Error())
 			}
 			return raw, err
 		})
@@ -115,7 +120,13 @@ func (p *Pool) reach(ctx context.Context, owner *link, route []hop, handshake fu
 	return err
 }
 
-func (p *Pool) attempt(parent context.Context, owner *link, h hop, handshake func(context.Context, net.Conn) error, dial func(context.Context) (net.Conn, error)) error {
+func (p *Pool) attempt(
+	parent context.Context,
+	owner *link,
+	h hop,
+	handshake func(context.Context, net.Conn) error,
+	dial func(context.Context) (net.Conn, error),
+) error {
 	ctx, cancel := context.WithTimeout(parent, p.options.ConnectTimeout)
 	defer cancel()
 	raw, err := p.openStream(parent, &owner.silence, h, dial)
@@ -132,13 +143,16 @@ func (p *Pool) attempt(parent context.Context, owner *link, h hop, handshake fun
 	case parent.Err() != nil:
 		return parent.Err()
 	case ctx.Err() != nil:
-		return fmt.Errorf("%w: %s took the connection, but the login did not end within %s; check the host's load and sshd's log, and that no agent waits for a touch or a prompt",
+		return fmt.Errorf("%w: %s took the connection, but the login did not end within %s; "+
+			"check the host's load and sshd's log, and that no agent waits for a touch or a prompt",
 			ErrUnreachable, h.address(), p.options.ConnectTimeout)
 	}
 	return err
 }
 
-func (p *Pool) openStream(parent context.Context, silence *silenceRecord, h hop, dial func(context.Context) (net.Conn, error)) (net.Conn, error) {
+func (p *Pool) openStream(
+	parent context.Context, silence *silenceRecord, h hop, dial func(context.Context) (net.Conn, error),
+) (net.Conn, error) {
 	began, limit := time.Now(), silence.dialLimit(p.options.ConnectTimeout, p.recheck)
 	ctx, cancel := context.WithTimeout(parent, limit)
 	defer cancel()
@@ -156,7 +170,8 @@ func (p *Pool) openStream(parent context.Context, silence *silenceRecord, h hop,
 		silence.fellSilent()
 	}
 	// Without the limit in it, the text stays the same from pass to pass.
-	return nil, fmt.Errorf("%w: %s does not answer; check that the host is up and that no firewall drops the port", ErrUnreachable, h.address())
+	return nil, fmt.Errorf("%w: %s does not answer; check that the host is up and that no firewall drops the port",
+		ErrUnreachable, h.address())
 }
 
 // Scan fetches the target's host key, unverified and without logging in there.

@@ -140,7 +140,9 @@ func equal[T comparable](f *fixture, what string, got, want T) {
 }
 
 func certify(authority ssh.Signer, key ssh.PublicKey, kind uint32, principal string) *ssh.Certificate {
-	certificate := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity}
+	certificate := &ssh.Certificate{
+		Key: key, CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity,
+	}
 	return expect.Must(certificate, certificate.SignCert(rand.Reader, authority))
 }
 

@@ -47,7 +47,8 @@ func commandLine(how elevation, marker string, length int) string {
 		flags = `-S -p "$3:password"`
 	}
 	// The first marker tells an account without a shell from one without sudo.
-	return `/bin/sh -c 'printf %s "$3:shell" >&2; LC_ALL=C; export LC_ALL; exec sudo ` + flags + ` -- /bin/sh -c "$@"' keelson ` + arguments
+	return `/bin/sh -c 'printf %s "$3:shell" >&2; LC_ALL=C; export LC_ALL; exec sudo ` + flags +
+		` -- /bin/sh -c "$@"' keelson ` + arguments
 }
 
 // frame passes on what stands between the begin and end markers of a stream,

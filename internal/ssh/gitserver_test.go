@@ -18,7 +18,8 @@ func (f *fixture) gitServer(address string) *GitServer {
 func TestGitLoginThroughABastion(t *testing.T) {
 	f := newFixture(t)
 	s, gate := f.stranger(&server{}), f.stranger(&server{})
-	f.write("config", "Host forge\n HostName 127.0.0.1\n HostKeyAlias pinned\n ProxyJump "+gate.address+"\nHost *\n UserKnownHostsFile ~/.ssh/hosts\n")
+	f.write("config", "Host forge\n HostName 127.0.0.1\n HostKeyAlias pinned\n ProxyJump "+gate.address+
+		"\nHost *\n UserKnownHostsFile ~/.ssh/hosts\n")
 	forge := f.gitServer(fmt.Sprint("forge:", s.target().SSH.Port))
 	// The line in each error is the whole remedy.
 	for range 2 {
@@ -43,7 +44,8 @@ func TestGitLoginThroughABastion(t *testing.T) {
 func TestGitRemediesDoNotNameTheClusterFile(t *testing.T) {
 	f := newFixture(t)
 	closed := f.serve(&server{authorized: newSigner().PublicKey()})
-	f.write("config", "Host *\n HostName 127.0.0.1\nHost command\n ProxyCommand nc\nHost jumped\n ProxyJump "+closed.address+"\n")
+	f.write("config",
+		"Host *\n HostName 127.0.0.1\nHost command\n ProxyCommand nc\nHost jumped\n ProxyJump "+closed.address+"\n")
 	for address, remedy := range map[string]string{
 		closed.address: "a key that may read the repository",
 		"jumped:1":     "the user in ProxyJump",
@@ -52,6 +54,7 @@ func TestGitRemediesDoNotNameTheClusterFile(t *testing.T) {
 	} {
 		_, err := f.gitServer(address).Login(t.Context())
 		f.fails(err, nil, remedy)
-		equal(f, err.Error(), strings.Contains(err.Error(), "ssh.user") || strings.Contains(err.Error(), "ssh.bastion"), false)
+		equal(f, err.Error(), strings.Contains(err.Error(), "ssh.user") ||
+			strings.Contains(err.Error(), "ssh.bastion"), false)
 	}
 }

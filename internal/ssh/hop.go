@@ -67,10 +67,11 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	}
 	local := localUser()
 	h := hop{
-		alias:          end.alias,
-		writtenPort:    end.port,
-		forGit:         p.forGit,
-		host:           cmp.Or(strings.NewReplacer("%%", "%", "%h", end.alias).Replace(config.first("hostname")), end.alias),
+		alias:       end.alias,
+		writtenPort: end.port,
+		forGit:      p.forGit,
+		host: cmp.Or(strings.NewReplacer("%%", "%", "%h", end.alias).Replace(config.first("hostname")),
+			end.alias),
 		port:           cmp.Or(end.port, config.first("port"), "22"),
 		user:           cmp.Or(end.user, config.first("user"), end.fallbackUser, local),
 		hostKeyAlias:   config.first("hostkeyalias"),
@@ -107,7 +108,8 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	if named := config["globalknownhostsfile"]; named != nil {
 		h.systemHostsFiles = paths(named)
 	}
-	if h.agentSocket = agentSocket(config, p.options.AgentSocket); h.agentSocket != p.options.AgentSocket {
+	h.agentSocket = agentSocket(config, p.options.AgentSocket)
+	if h.agentSocket != p.options.AgentSocket {
 		h.agentSocket = expandHome(tokens.Replace(h.agentSocket), home)
 	}
 	if p.options.KnownHostsFile != "" {
@@ -115,7 +117,8 @@ func (p *Pool) resolve(end endpoint) (hop, settings, error) {
 	}
 	if len(h.knownHostsFiles) == 0 {
 		if home == "" {
-			return hop{}, nil, fmt.Errorf("%w: there is no home directory to hold known_hosts; name a file with --known-hosts", ErrHostKey)
+			return hop{}, nil, fmt.Errorf(
+				"%w: there is no home directory to hold known_hosts; name a file with --known-hosts", ErrHostKey)
 		}
 		h.knownHostsFiles = []string{filepath.Join(home, ".ssh", "known_hosts")}
 	}

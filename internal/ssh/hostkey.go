@@ -16,7 +16,8 @@ func ParseHostKey(text string) (HostKey, error) {
 	// The parser takes a leading host name for the options of authorized_keys, and skips it.
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil {
-		return HostKey{}, errors.New("not an SSH public key; expected a line such as those in /etc/ssh/ssh_host_ed25519_key.pub")
+		return HostKey{}, errors.New(
+			"not an SSH public key; expected a line such as those in /etc/ssh/ssh_host_ed25519_key.pub")
 	}
 	return HostKey{plainKey(key)}, nil
 }

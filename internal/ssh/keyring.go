@@ -54,7 +54,9 @@ func (k *keyring) read(file string) identity {
 	text, err := input.ReadFile(file, input.Small)
 	if err != nil {
 		if strings.Contains(file, "PRIVATE KEY") {
-			return identity{err: errors.New("an SSH key was given in place of its file's name; write it to a file and name that")}
+			return identity{
+				err: errors.New("an SSH key was given in place of its file's name; write it to a file and name that"),
+			}
 		}
 		return identity{err: fmt.Errorf("read the SSH key: %w", err)}
 	}
@@ -78,14 +80,22 @@ func (k *keyring) parse(file string, text []byte) identity {
 	locked, encrypted := errors.AsType[*ssh.PassphraseMissingError](err)
 	if !encrypted {
 		if public, err := readPublicKey(file); err == nil {
-			return identity{public: public, err: fmt.Errorf("SSH key %s is a public key; name the private one, or add that to the agent", file)}
+			return identity{
+				public: public,
+				err:    fmt.Errorf("SSH key %s is a public key; name the private one, or add that to the agent", file),
+			}
 		}
 		// A key on a hardware token cannot be parsed here, yet works through the agent.
 		public, _ := readPublicKey(file + ".pub")
-		return identity{public: public, err: fmt.Errorf("SSH key %s: %w; name a private key in OpenSSH or PEM format", file, err)}
+		return identity{
+			public: public, err: fmt.Errorf("SSH key %s: %w; name a private key in OpenSSH or PEM format", file, err),
+		}
 	}
 
-	id := identity{public: locked.PublicKey, err: fmt.Errorf("SSH key %s is encrypted; set KEELSON_SSH_PASSPHRASE, or add it to the agent", file)}
+	id := identity{
+		public: locked.PublicKey,
+		err:    fmt.Errorf("SSH key %s is encrypted; set KEELSON_SSH_PASSPHRASE, or add it to the agent", file),
+	}
 	if id.public == nil {
 		id.public, _ = readPublicKey(file + ".pub")
 	}
@@ -96,7 +106,8 @@ func (k *keyring) parse(file string, text []byte) identity {
 	case err == nil:
 		return identity{public: signer.PublicKey(), signer: signer}
 	case errors.Is(err, x509.IncorrectPasswordError):
-		id.err = fmt.Errorf("SSH key %s: the passphrase is wrong; correct KEELSON_SSH_PASSPHRASE, or add the key to the agent", file)
+		id.err = fmt.Errorf(
+			"SSH key %s: the passphrase is wrong; correct KEELSON_SSH_PASSPHRASE, or add the key to the agent", file)
 	default:
 		id.err = fmt.Errorf("SSH key %s: %w; add it to the agent instead", file, err)
 	}

@@ -91,7 +91,8 @@ func TestRefusedLoginIsNotRepeated(t *testing.T) {
 
 func TestEncryptedKey(t *testing.T) {
 	f := newFixture(t)
-	f.write("key", string(pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKeyWithPassphrase(f.key, "", []byte("right"))))))
+	f.write("key",
+		string(pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKeyWithPassphrase(f.key, "", []byte("right"))))))
 	s := f.serve(&server{})
 	for passphrase, complaint := range map[string]string{"": "is encrypted", "guess": "passphrase is wrong"} {
 		f.options.Passphrase = passphrase

@@ -55,7 +55,9 @@ func (k *knownHosts) load(files []string) (*knownhosts.HostKeyDB, error) {
 
 // entriesFor lists h's own keys, and the authorities that may vouch for it.
 func entriesFor(db *knownhosts.HostKeyDB, h hop) []knownhosts.PublicKey {
-	authorities := slices.DeleteFunc(db.HostKeys(h.knownWithoutPort()), func(key knownhosts.PublicKey) bool { return !key.Cert })
+	authorities := slices.DeleteFunc(db.HostKeys(h.knownWithoutPort()), func(key knownhosts.PublicKey) bool {
+		return !key.Cert
+	})
 	return append(db.HostKeys(h.knownAs()), authorities...)
 }
 
@@ -84,7 +86,8 @@ func (k *knownHosts) algorithms(h hop) ([]string, error) {
 	}
 	var known, others []string
 	for _, algorithm := range []string{
-		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512,
+		ssh.KeyAlgoRSASHA256,
 	} {
 		if slices.Contains(plain, algorithm) {
 			known = append(known, algorithm)
@@ -117,7 +120,8 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 	}
 	lookup := func(key ssh.PublicKey) error { return db.HostKeyCallback()(h.knownAs(), &net.TCPAddr{}, key) }
 	certificateErr := lookup(key)
-	if _, certified := key.(*ssh.Certificate); certified && certificateErr != nil && db.HostKeyCallback()(h.knownWithoutPort(), &net.TCPAddr{}, key) == nil {
+	_, certified := key.(*ssh.Certificate)
+	if certified && certificateErr != nil && db.HostKeyCallback()(h.knownWithoutPort(), &net.TCPAddr{}, key) == nil {
 		certificateErr = nil
 	}
 	if certificateErr == nil {
@@ -125,7 +129,8 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 	}
 	if certificate, ok := key.(*ssh.Certificate); ok {
 		if revoked, ok := errors.AsType[*xknownhosts.RevokedError](lookup(certificate.SignatureKey)); ok {
-			return false, fmt.Errorf("%w: %s presents a certificate of an authority that %s:%d revokes; give the host a new one",
+			return false, fmt.Errorf(
+				"%w: %s presents a certificate of an authority that %s:%d revokes; give the host a new one",
 				ErrHostKey, h.address(), revoked.Revoked.Filename, revoked.Revoked.Line)
 		}
 	}
@@ -134,27 +139,35 @@ func (k *knownHosts) check(h hop, key ssh.PublicKey) (unknown bool, err error) {
 		return false, nil
 	}
 
-	presented := fmt.Sprintf("%s presents the %s key %s", h.address(), plainKey(key).Type(), ssh.FingerprintSHA256(plainKey(key)))
+	presented := fmt.Sprintf("%s presents the %s key %s",
+		h.address(), plainKey(key).Type(), ssh.FingerprintSHA256(plainKey(key)))
 	remedy := h.trustRemedy(HostKey{plainKey(key)})
 	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {
-		return false, fmt.Errorf("%w: %s, which %s:%d revokes; give the host a new key", ErrHostKey, presented, revoked.Revoked.Filename, revoked.Revoked.Line)
+		return false, fmt.Errorf("%w: %s, which %s:%d revokes; give the host a new key",
+			ErrHostKey, presented, revoked.Revoked.Filename, revoked.Revoked.Line)
 	}
 	if _, ok := key.(*ssh.Certificate); ok {
-		return false, fmt.Errorf("%w: %s in a certificate that is not valid (%w); renew the certificate, or %s", ErrHostKey, presented, certificateErr, remedy)
+		return false, fmt.Errorf("%w: %s in a certificate that is not valid (%w); renew the certificate, or %s",
+			ErrHostKey, presented, certificateErr, remedy)
 	}
 	if mismatch, ok := errors.AsType[*xknownhosts.KeyError](err); ok && len(mismatch.Want) > 0 {
 		// The library lists authorities among the host's own keys.
 		entries := db.HostKeys(h.knownAs())
 		own := slices.IndexFunc(mismatch.Want, func(want xknownhosts.KnownKey) bool {
-			return slices.ContainsFunc(entries, func(entry knownhosts.PublicKey) bool { return !entry.Cert && sameKey(entry, want.Key) })
+			return slices.ContainsFunc(entries, func(entry knownhosts.PublicKey) bool {
+				return !entry.Cert && sameKey(entry, want.Key)
+			})
 		})
 		want := mismatch.Want[max(own, 0)]
 		if own < 0 {
-			return false, fmt.Errorf("%w: %s without a certificate of the authority in %s:%d; give the host one, or check the fingerprint, then %s",
+			return false, fmt.Errorf("%w: %s without a certificate of the authority in %s:%d; give the host one, "+
+				"or check the fingerprint, then %s",
 				ErrHostKey, presented, want.Filename, want.Line, remedy)
 		}
-		return false, fmt.Errorf("%w: the key has changed: %s, but %s:%d has %s. Someone may be intercepting the connection; if the host was reinstalled, %s",
+		return false, fmt.Errorf("%w: the key has changed: %s, but %s:%d has %s. Someone may be intercepting the "+
+			"connection; if the host was reinstalled, %s",
 			ErrHostKey, presented, want.Filename, want.Line, ssh.FingerprintSHA256(want.Key), remedy)
 	}
-	return knownhosts.IsHostUnknown(err), fmt.Errorf("%w: %s, which is unknown; check the fingerprint, then %s", ErrHostKey, presented, remedy)
+	return knownhosts.IsHostUnknown(err), fmt.Errorf("%w: %s, which is unknown; check the fingerprint, then %s",
+		ErrHostKey, presented, remedy)
 }

@@ -49,7 +49,8 @@ func TestChangedKeyIsNeverAccepted(t *testing.T) {
 		s := f.stranger(&server{})
 		f.write("known_hosts", hashedLine(s.address, old))
 		h := f.host(s)
-		f.fails(f.try(h), ErrHostKey, "changed", ssh.FingerprintSHA256(s.hostKeys[0].PublicKey()), "known_hosts:1", "keelson trust")
+		f.fails(f.try(h), ErrHostKey, "changed", ssh.FingerprintSHA256(s.hostKeys[0].PublicKey()), "known_hosts:1",
+			"keelson trust")
 		equal(f, "keys offered", s.tries.Load(), 0)
 
 		f.write("known_hosts", hashedLine(s.address, s.hostKeys[0]))
@@ -109,7 +110,8 @@ func TestHostCertificates(t *testing.T) {
 	f.ok(h.pool.Trust(s.target(), expect.Must(h.pool.Scan(t.Context(), s.target()))))
 	f.ok(f.try(h))
 
-	f.write("known_hosts", knownLine(anyPort.address, anyPort.hostKeys[0])+"@cert-authority 127.0.0.*"+keyText(authority)+"@revoked *"+keyText(authority))
+	f.write("known_hosts", knownLine(anyPort.address,
+		anyPort.hostKeys[0])+"@cert-authority 127.0.0.*"+keyText(authority)+"@revoked *"+keyText(authority))
 	f.fails(f.try(f.host(anyPort)), ErrHostKey, "authority", "revokes")
 	plain := f.stranger(&server{})
 	f.write("known_hosts", "@cert-authority "+knownLine(plain.address, authority))
@@ -131,7 +133,8 @@ func TestRevokedKey(t *testing.T) {
 func TestTrustReplacesOnlyThatHost(t *testing.T) {
 	f := newFixture(t)
 	old, fresh := newSigner(), newSigner()
-	kept := "# a.example.com is ours\n\n[a.example.com]:2222" + keyText(old) + "@cert-authority a.example.com" + keyText(old) + hashedLine("b.example.com:22", old)
+	kept := "# a.example.com is ours\n\n[a.example.com]:2222" + keyText(old) + "@cert-authority a.example.com" +
+		keyText(old) + hashedLine("b.example.com:22", old)
 	file := f.write("real", kept+"A.example.com"+keyText(old)+hashedLine("a.example.com:22", newECDSASigner())+
 		"c.example.com,a.example.com"+strings.TrimSuffix(keyText(old), "\n"))
 	f.ok(os.Chmod(file, 0o644))
@@ -164,7 +167,9 @@ func TestTrustIPv6(t *testing.T) {
 func TestParseHostKey(t *testing.T) {
 	f := newFixture(t)
 	key := newSigner()
-	for _, form := range []string{"%s", "%s root@host\n", "# banner\n[a.example.com]:2222,198.51.100.1 %s\n", "|1|c2FsdA==|aGFzaA== %s"} {
+	for _, form := range []string{
+		"%s", "%s root@host\n", "# banner\n[a.example.com]:2222,198.51.100.1 %s\n", "|1|c2FsdA==|aGFzaA== %s",
+	} {
 		parsed, err := ParseHostKey(fmt.Sprintf(form, HostKey{key.PublicKey()}))
 		f.ok(err)
 		equal(f, form, parsed.Fingerprint(), ssh.FingerprintSHA256(key.PublicKey()))

@@ -49,7 +49,8 @@ func withConnection[T any](ctx context.Context, l *link, open func(*connection) 
 		}
 		conn.close()
 		if redialled {
-			return none, fmt.Errorf("%w: %s: %w right after the login; check the network and sshd's log", ErrUnreachable, conn.hop.address(), err)
+			return none, fmt.Errorf("%w: %s: %w right after the login; check the network and sshd's log",
+				ErrUnreachable, conn.hop.address(), err)
 		}
 	}
 }

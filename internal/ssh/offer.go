@@ -107,7 +107,9 @@ func (o *offer) add(signer ssh.Signer, source string, certificateFiles []string)
 		}
 	}
 	for _, candidate := range append(candidates, signer) {
-		if !slices.ContainsFunc(o.offered, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), candidate.PublicKey()) }) {
+		if !slices.ContainsFunc(o.offered, func(s ssh.Signer) bool {
+			return sameKey(s.PublicKey(), candidate.PublicKey())
+		}) {
 			o.offered = append(o.offered, candidate)
 		}
 	}

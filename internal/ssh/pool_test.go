@@ -43,7 +43,8 @@ func TestNoSessionAllowed(t *testing.T) {
 func TestUnreachable(t *testing.T) {
 	f := newFixture(t)
 	f.fails(f.try(f.host(&server{address: f.closedPort()})), ErrUnreachable, "refused")
-	f.fails(f.try(f.host(&server{address: listen(t, "127.0.0.1:0", func(net.Conn) {})})), ErrUnreachable, "ended the handshake")
+	f.fails(f.try(f.host(&server{address: listen(t, "127.0.0.1:0", func(net.Conn) {})})), ErrUnreachable,
+		"ended the handshake")
 
 	mute := &server{address: listen(t, "127.0.0.1:0", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })}
 	f.options.ConnectTimeout = 50 * time.Millisecond
@@ -128,11 +129,18 @@ func TestTunnelCarriesHTTP(t *testing.T) {
 	s := f.serve(&server{})
 	h := f.host(s)
 	page := strings.Repeat("keel", 1<<20)
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }))
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, page)
+	}))
 	defer web.Close()
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-		return h.Dial(ctx, address)
-	}}}
+	client := &http.Client{
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+				return h.Dial(ctx, address)
+			},
+		},
+	}
 	for range 2 {
 		response, err := client.Do(expect.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL, nil)))
 		f.ok(err)
@@ -236,7 +244,9 @@ func TestHandshakesThroughABastionAreCapped(t *testing.T) {
 	bastion, pool := f.serve(&server{}), f.pool()
 	const hosts = 3 * maxHandshakes
 	var unfinished atomic.Int32
-	arrived, release, results := make(chan int32, hosts), make(chan struct{}), make(chan error, hosts)
+	arrived := make(chan int32, hosts)
+	release := make(chan struct{})
+	results := make(chan error, hosts)
 	for range hosts {
 		slow := &server{address: listen(t, "127.0.0.1:0", func(net.Conn) {
 			arrived <- unfinished.Add(1)

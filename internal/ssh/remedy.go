@@ -47,7 +47,8 @@ func (h hop) remedies() remedies {
 		return r
 	}
 	r.noKeys = "use the repository's https:// URL with a token"
-	r.wrongKey = "check the user in the URL, and name a key that may read the repository with --ssh-key, or add one to the agent"
+	r.wrongKey = "check the user in the URL, and name a key that may read the repository with --ssh-key, " +
+		"or add one to the agent"
 	r.cutOff = r.wrongKey
 	r.noHandshake = "check that the URL has the server's SSH port"
 	return r

@@ -33,7 +33,8 @@ func (p *Pool) routeTo(end endpoint, jumps string, depth int) ([]hop, error) {
 		jumps, fallbackUser = last.tokens().Replace(config.first("proxyjump")), ""
 	}
 	if command := config.first("proxycommand"); jumps == "" && command != "" && command != "none" {
-		return nil, fmt.Errorf("%s sets ProxyCommand for %s, which Keelson does not run; %s", p.config.path, end.alias, last.remedies().proxyCommand)
+		return nil, fmt.Errorf("%s sets ProxyCommand for %s, which Keelson does not run; %s",
+			p.config.path, end.alias, last.remedies().proxyCommand)
 	}
 	if jumps == "" || jumps == "none" {
 		return []hop{last}, nil

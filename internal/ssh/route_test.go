@@ -41,17 +41,22 @@ Host !bare *
 `)
 	pool := f.pool()
 	for target, want := range map[Target]string{
-		{Address: "web-1"}:    "[fallback@198.51.100.1:22 deploy@web-1.example.com:2222]",
-		{Address: "deep"}:     "[fallback@198.51.100.1:22 deploy@web-1.example.com:2222 fallback@last:22 fallback@deep:22]",
+		{Address: "web-1"}: "[fallback@198.51.100.1:22 deploy@web-1.example.com:2222]",
+		{Address: "deep"}: "[fallback@198.51.100.1:22 deploy@web-1.example.com:2222 fallback@last:22 " +
+			"fallback@deep:22]",
 		{Address: "included"}: "[fallback@included:2200]",
 		{Address: "cond"}:     "[fallback@cond:2201]",
 		{Address: "two"}:      "[matched@two:22]",
 		{Address: "a.inner"}:  "[fallback@gate.inner:22 fallback@a.inner:22]",
 
-		{"web-1", spec.SSH{User: "ops", Port: 22, Bastion: "none"}}:     "[ops@web-1.example.com:22]",
-		{"web-1", spec.SSH{User: "ops", Bastion: "bare"}}:               "[ops@bare:22 ops@web-1.example.com:2222]",
-		{"2001:db8::2", spec.SSH{Bastion: "ssh://me@[2001:db8::1]:23"}}: "[me@[2001:db8::1]:23 fallback@[2001:db8::2]:22]",
-		{"command", spec.SSH{Bastion: "2001:db8::1"}}:                   "[fallback@[2001:db8::1]:22 fallback@command:22]",
+		{"web-1", spec.SSH{User: "ops", Port: 22, Bastion: "none"}}: "[ops@web-1.example.com:22]",
+		{"web-1", spec.SSH{User: "ops", Bastion: "bare"}}:           "[ops@bare:22 ops@web-1.example.com:2222]",
+		{
+			"2001:db8::2", spec.SSH{Bastion: "ssh://me@[2001:db8::1]:23"},
+		}: "[me@[2001:db8::1]:23 fallback@[2001:db8::2]:22]",
+		{
+			"command", spec.SSH{Bastion: "2001:db8::1"},
+		}: "[fallback@[2001:db8::1]:22 fallback@command:22]",
 	} {
 		route, err := pool.route(target)
 		f.ok(err)
@@ -125,11 +130,14 @@ Host *
 `)
 	pool := f.pool()
 	for address, want := range map[string]string{
-		"node-10": "[u@node-10:1]", "node-1": "[u@node-1:22]", "two": "[u@two:22]", "tab": "[u@tab:2]", "quoted": "[u@quoted:2]",
-		"upper": "[u@upper:3]", "included": "[u@included:5]", "direct": "[u@direct:22]", "token": "[u@gate-token:22 u@token:22]",
+		"node-10": "[u@node-10:1]", "node-1": "[u@node-1:22]", "two": "[u@two:22]", "tab": "[u@tab:2]",
+		"quoted": "[u@quoted:2]",
+		"upper":  "[u@upper:3]", "included": "[u@included:5]", "direct": "[u@direct:22]",
+		"token": "[u@gate-token:22 u@token:22]",
 	} {
 		equal(f, address, fmt.Sprint(expect.Must(pool.route(Target{Address: address}))), want)
 	}
 	h := expect.Must(pool.route(Target{Address: "files"}))[0]
-	equal(f, "files", fmt.Sprintf("%q %q %t", h.knownHostsFiles, h.identityFiles, h.identitiesOnly), `["/known hosts"] ["/keys/$plain/files"] true`)
+	equal(f, "files", fmt.Sprintf("%q %q %t", h.knownHostsFiles, h.identityFiles, h.identitiesOnly),
+		`["/known hosts"] ["/keys/$plain/files"] true`)
 }

@@ -87,7 +87,8 @@ func newRun(conn *connection, session channel, command Command, password string)
 		conn: conn, session: session, password: password, stdin: command.Stdin,
 		// Command substitution would strip newlines from the end.
 		script:   watchdog.Remote(command.Script, command.Grace) + "\n#",
-		prompted: make(chan struct{}), begun: make(chan struct{}), finished: make(chan struct{}), failed: make(chan error, 1),
+		prompted: make(chan struct{}), begun: make(chan struct{}), finished: make(chan struct{}),
+		failed: make(chan error, 1),
 	}
 	switch {
 	case conn.hop.user == "root":
@@ -196,14 +197,17 @@ func (r *run) outcome() error {
 	switch {
 	case !r.exited:
 		// A shell that was killed, as in a shutdown, leaves the same doubt as a dead link.
-		return fmt.Errorf("%w: %s went away during a command, whose outcome is unknown; check the host and the network", ErrLinkLost, h.address())
+		return fmt.Errorf("%w: %s went away during a command, whose outcome is unknown; check the host and the network",
+			ErrLinkLost, h.address())
 	case r.stdout.begun && r.exitStatus != 0:
 		return &ExitError{Status: r.exitStatus, Stderr: r.stderrTail.String()}
 	case r.stdout.begun:
-		return fmt.Errorf("%w: the output of %s was cut short, so the command's outcome is unknown; check the host", ErrLinkLost, h.address())
+		return fmt.Errorf("%w: the output of %s was cut short, so the command's outcome is unknown; check the host",
+			ErrLinkLost, h.address())
 	case r.stderr.shell:
 		return r.sudoError()
 	}
 	said := strings.TrimSpace(r.stdout.before.String() + "\n" + r.stderr.before.String())
-	return fmt.Errorf("%w: %s ran no command (status %d, %q); the account needs a login shell, an unexpired password and no forced command", ErrLogin, h, r.exitStatus, said)
+	return fmt.Errorf("%w: %s ran no command (status %d, %q); the account needs a login shell, "+
+		"an unexpired password and no forced command", ErrLogin, h, r.exitStatus, said)
 }

@@ -19,7 +19,8 @@ import (
 func TestScriptAndInputStayApart(t *testing.T) {
 	input := make([]byte, 5<<20)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(input)
-	script := "secret='hunter2 é \\ !'\n" + strings.Repeat("# 'padding' é\n", 30000) + "cat <<EOF\n$secret $ELEVATED $#\nEOF\ncat"
+	script := "secret='hunter2 é \\ !'\n" + strings.Repeat("# 'padding' é\n",
+		30000) + "cat <<EOF\n$secret $ELEVATED $#\nEOF\ncat"
 	for _, name := range []string{"sh", "dash", "bash", "zsh", "fish", "csh", "tcsh"} {
 		shell, err := exec.LookPath(name)
 		if err != nil {
@@ -41,7 +42,8 @@ func TestScriptAndInputStayApart(t *testing.T) {
 
 func TestCommandLineHasNothingThatShellsReadDifferently(t *testing.T) {
 	for how, quotes := range map[elevation]int{alreadyRoot: 2, sudoWithoutPassword: 4, sudoWithPassword: 4} {
-		if line := commandLine(how, "marker", 1); strings.ContainsAny(line, "\\!\n") || strings.Count(line, "'") != quotes {
+		line := commandLine(how, "marker", 1)
+		if strings.ContainsAny(line, "\\!\n") || strings.Count(line, "'") != quotes {
 			t.Errorf("not safe for csh and fish: %s", line)
 		}
 	}
@@ -65,7 +67,9 @@ func TestEnvironment(t *testing.T) {
 
 func TestProfilesStayOutOfTheOutput(t *testing.T) {
 	f := newFixture(t)
-	h := f.host(f.serve(&server{profile: `printf 'welcome keelson-'; echo noise >&2; trap 'echo bye; echo bye >&2; exit 0' EXIT; `}))
+	h := f.host(f.serve(&server{
+		profile: `printf 'welcome keelson-'; echo noise >&2; trap 'echo bye; echo bye >&2; exit 0' EXIT; `,
+	}))
 	equal(f, "output", f.output(h, "printf keelson-"), "keelson-")
 	exit, _ := errors.AsType[*ExitError](h.Run(t.Context(), Command{Script: "echo broken >&2; exit 7"}))
 	equal(f, "exit", *exit, ExitError{Status: 7, Stderr: "broken"})

@@ -57,7 +57,10 @@ func (l *lifeline) rest() string {
 
 func TestAScriptEndsWithItsSession(t *testing.T) {
 	for name, c := range map[string]struct{ script, last string }{
-		"a child":                            {`exec 2>/dev/null; trap 'echo tidied >&5; exit' TERM; sh -c 'echo >&5; exec sleep 100'; sleep 100`, "tidied\n"},
+		"a child": {
+			`exec 2>/dev/null; trap 'echo tidied >&5; exit' TERM; sh -c 'echo >&5; exec sleep 100'; sleep 100`,
+			"tidied\n",
+		},
 		"one that ignores SIGTERM":           {`trap '' TERM; echo >&5; sleep 100`, ""},
 		"an orphan in a session of its own":  {`(setsid sh -c 'echo >&5; exec sleep 100' &); sleep 100`, ""},
 		"one without its environment":        {`env -i sh -c 'echo >&5; exec sleep 100'`, ""},
@@ -93,10 +96,14 @@ func TestALostConnectionEndsItsScriptAndNoOther(t *testing.T) {
 func TestGraceLetsAScriptFinishAndStillEndsIt(t *testing.T) {
 	f := newFixture(t)
 	h := f.host(f.serve(&server{}))
-	interactive, control, endless := newLifeline(t), newLifeline(t), newLifeline(t)
+	interactive := newLifeline(t)
+	control := newLifeline(t)
+	endless := newLifeline(t)
 	input := filepath.Join(t.TempDir(), "input")
 	f.ok(syscall.Mkfifo(input, 0o600))
-	interactive.start(t.Context(), h, Command{Script: "exec 6<>" + quote.Shell(input) + "; echo >&5; head -n 1 <&6 >&5", Grace: time.Minute})
+	interactive.start(t.Context(), h, Command{
+		Script: "exec 6<>" + quote.Shell(input) + "; echo >&5; head -n 1 <&6 >&5", Grace: time.Minute,
+	})
 	control.start(t.Context(), h, Command{Script: "echo >&5; sleep 100"})
 	endless.start(t.Context(), h, Command{Script: "echo >&5; sleep 100", Grace: time.Second})
 	h.Disconnect()

@@ -102,7 +102,8 @@ func (s *server) start(t *testing.T) {
 	t.Helper()
 	s.bin = t.TempDir()
 	// A file written while another test forks could not be run, so the shell writes it.
-	install := exec.CommandContext(t.Context(), "/bin/sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(s.bin, "sudo"))
+	install := exec.CommandContext(t.Context(), "/bin/sh", "-c", `cat >"$0" && chmod +x "$0"`,
+		filepath.Join(s.bin, "sudo"))
 	install.Stdin = bytes.NewBufferString("#!/bin/sh\n" + s.sudo + "\n")
 	expect.Must(install.Output())
 
@@ -116,10 +117,13 @@ func (s *server) start(t *testing.T) {
 		},
 	}
 	// The library forgives as many offers as MaxAuthTries before it counts, so this makes sshd's six.
-	config := &ssh.ServerConfig{MaxAuthTries: 3, PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		s.tries.Add(1)
-		return checker.Authenticate(meta, key)
-	}}
+	config := &ssh.ServerConfig{
+		MaxAuthTries: 3,
+		PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			s.tries.Add(1)
+			return checker.Authenticate(meta, key)
+		},
+	}
 	for _, key := range s.hostKeys {
 		config.AddHostKey(key)
 	}
@@ -187,7 +191,9 @@ func (s *server) session(t *testing.T, user string, request ssh.NewChannel, coun
 	s.mu.Unlock()
 
 	command := exec.CommandContext(t.Context(), s.shell, "-c", s.profile+payload.Command)
-	command.Env = []string{"PATH=" + s.bin + ":/usr/bin:/bin", "HOME=" + s.bin, "USER=" + user, "LC_ALL=C.UTF-8", "TMPDIR=" + os.DevNull}
+	command.Env = []string{
+		"PATH=" + s.bin + ":/usr/bin:/bin", "HOME=" + s.bin, "USER=" + user, "LC_ALL=C.UTF-8", "TMPDIR=" + os.DevNull,
+	}
 	command.Stdout, command.Stderr = channel, channel.Stderr()
 	stdin := expect.Must(command.StdinPipe())
 	go func() {
@@ -218,7 +224,8 @@ func (s *server) forward(t *testing.T, request ssh.NewChannel) {
 		_ = request.Reject(ssh.ConnectionFailed, "No route to host")
 		return
 	}
-	far, err := new(net.Dialer).DialContext(t.Context(), "tcp", net.JoinHostPort(payload.Host, strconv.Itoa(int(payload.Port))))
+	far, err := new(net.Dialer).DialContext(t.Context(), "tcp",
+		net.JoinHostPort(payload.Host, strconv.Itoa(int(payload.Port))))
 	if err != nil {
 		_ = request.Reject(ssh.ConnectionFailed, "Connection refused")
 		return

@@ -46,10 +46,12 @@ func (c *connection) openSession(ctx context.Context) (channel, error) {
 				err = ctx.Err()
 			}
 		} else if refused {
-			if retries++; retries <= sessionRetries {
+			retries++
+			if retries <= sessionRetries {
 				continue
 			}
-			err = fmt.Errorf("%w: %s allows no session (%w); check MaxSessions in its sshd_config", ErrLogin, c.hop, err)
+			err = fmt.Errorf("%w: %s allows no session (%w); check MaxSessions in its sshd_config",
+				ErrLogin, c.hop, err)
 			if c.hasStranded() {
 				// The limit is for one connection, so a new one has room.
 				err = errStale

@@ -60,7 +60,8 @@ func (c *connection) watch(tick time.Duration, record *silenceRecord) {
 			return
 		case <-ticker.C:
 		}
-		if silent++; c.transport.heard.Swap(false) {
+		silent++
+		if c.transport.heard.Swap(false) {
 			silent = 0
 		}
 		if silent >= askAfter && asking.CompareAndSwap(false, true) {

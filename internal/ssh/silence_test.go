@@ -16,7 +16,9 @@ import (
 func TestSilentHostIsNotWaitedForTwice(t *testing.T) {
 	f := newFixture(t)
 	f.options.ConnectTimeout = time.Hour
-	s, bastion, pool := f.serve(&server{}), f.serve(&server{}), f.pool()
+	s := f.serve(&server{})
+	bastion := f.serve(&server{})
+	pool := f.pool()
 	pool.tick, pool.recheck = 100*time.Millisecond, time.Millisecond
 	h := pool.Host(behind(s, bastion.address))
 	f.ok(f.try(h))
@@ -47,7 +49,8 @@ func TestDialLimit(t *testing.T) {
 	equal(f, "after an answer", limit(), 10*time.Second)
 }
 
-// brokenChannel is what the library makes of a link that dies as it widens the window: data, with the failed write's error.
+// brokenChannel is what the library makes of a link that dies as it widens the window: data, with the failed write's
+// error.
 type brokenChannel struct{ ssh.Channel }
 
 func (c brokenChannel) Read(p []byte) (int, error) {

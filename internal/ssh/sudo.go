@@ -12,7 +12,8 @@ import (
 const sudoHold = 15 * time.Minute
 
 func (r *run) onPrompt() {
-	if r.prompts++; r.prompts == 1 {
+	r.prompts++
+	if r.prompts == 1 {
 		close(r.prompted)
 		return
 	}
@@ -42,7 +43,8 @@ func (r *run) sudoError() error {
 	case r.exitStatus == 127:
 		remedy = "install sudo, or log in as root"
 	case strings.Contains(said, "must have a tty"):
-		remedy = fmt.Sprintf("sudoers sets requiretty, and Keelson uses no terminal: add `Defaults:%s !requiretty`", h.user)
+		remedy = fmt.Sprintf("sudoers sets requiretty, and Keelson uses no terminal: add `Defaults:%s !requiretty`",
+			h.user)
 	case strings.Contains(said, "password is required"), strings.Contains(said, "authentication is required"):
 		remedy = fmt.Sprintf("set KEELSON_SUDO_PASSWORD, or add `%s ALL=(ALL) NOPASSWD: ALL` to sudoers", h.user)
 	case strings.Contains(said, "incorrect password"):

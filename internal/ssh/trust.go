@@ -51,7 +51,8 @@ func (p *Pool) FirstUnknown(target Target) (unknown Target, found bool, err erro
 }
 
 // Displaced gives the fingerprints of what known_hosts trusts for the target in place of key: its older keys, and
-// the authorities that should vouch for it. There are none for a new host, or a key that is trusted. It contacts nothing.
+// the authorities that should vouch for it. There are none for a new host, or a key that is trusted. It contacts
+// nothing.
 func (p *Pool) Displaced(target Target, key HostKey) ([]string, error) {
 	route, err := p.route(target)
 	if err != nil {
@@ -96,7 +97,9 @@ func (p *Pool) Trust(target Target, key HostKey) error {
 			}
 			record = nil
 		}
-		if err := withDirectoryLock(context.Background(), file, func(file string) error { return rewrite(file, h, record) }); err != nil {
+		if err := withDirectoryLock(context.Background(), file, func(file string) error {
+			return rewrite(file, h, record)
+		}); err != nil {
 			return err
 		}
 	}
@@ -151,8 +154,10 @@ func rewrite(file string, h hop, key ssh.PublicKey) error {
 	if text.String() == string(old) {
 		return nil
 	}
-	if err := renameio.WriteFile(file, []byte(text.String()), 0o600, renameio.WithTempDir(filepath.Dir(file))); err != nil {
-		return fmt.Errorf("record a host key in %s: %w; name a file in a writable directory with --known-hosts", file, err)
+	if err := renameio.WriteFile(file, []byte(text.String()), 0o600,
+		renameio.WithTempDir(filepath.Dir(file))); err != nil {
+		return fmt.Errorf("record a host key in %s: %w; name a file in a writable directory with --known-hosts",
+			file, err)
 	}
 	return nil
 }

@@ -52,7 +52,8 @@ func (c *connection) tunnel(ctx context.Context, address string) (net.Conn, erro
 func (c *connection) tunnelError(address string, refusal *ssh.OpenChannelError) error {
 	switch {
 	case refusal.Reason != ssh.ConnectionFailed:
-		return fmt.Errorf("%w: %s will not open a tunnel to %s; allow it with AllowTcpForwarding and PermitOpen in sshd_config, and in the key's authorized_keys options",
+		return fmt.Errorf("%w: %s will not open a tunnel to %s; allow it with AllowTcpForwarding and PermitOpen in "+
+			"sshd_config, and in the key's authorized_keys options",
 			ErrForwardingDenied, c.hop.alias, address)
 	case strings.Contains(strings.ToLower(refusal.Message), "refused"):
 		return fmt.Errorf("%w from %s to %s", ErrRefused, c.hop.alias, address)

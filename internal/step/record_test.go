@@ -82,17 +82,24 @@ func TestRolesMoveThroughTheirLife(t *testing.T) {
 		before       roles
 		done, failed roles
 	}{
-		"an initial member is claimed": {state.Creating, prepare, nil, roles{etcd: state.Founding}, roles{etcd: state.Aborted}},
-		"a joiner is claimed":          {state.Running, prepare, nil, roles{etcd: state.Joining}, roles{etcd: state.Aborted}},
+		"an initial member is claimed": {
+			state.Creating, prepare, nil, roles{etcd: state.Founding}, roles{etcd: state.Aborted},
+		},
+		"a joiner is claimed": {
+			state.Running, prepare, nil, roles{etcd: state.Joining}, roles{etcd: state.Aborted},
+		},
 		"a failed join spares the other roles": {
 			state.Running, add, roles{etcd: state.Joining, plane: state.Leaving, worker: state.Active},
-			roles{etcd: state.Up, plane: state.Leaving, worker: state.Active}, roles{etcd: state.Aborted, plane: state.Leaving, worker: state.Active},
+			roles{etcd: state.Up, plane: state.Leaving, worker: state.Active},
+			roles{etcd: state.Aborted, plane: state.Leaving, worker: state.Active},
 		},
 		"a removal": {
 			state.Running, remove, roles{etcd: state.Active, worker: state.Active},
 			roles{worker: state.Active}, roles{etcd: state.Leaving, worker: state.Active},
 		},
-		"a rollback stays one": {state.Running, remove, roles{etcd: state.Aborted}, roles{}, roles{etcd: state.Aborted}},
+		"a rollback stays one": {
+			state.Running, remove, roles{etcd: state.Aborted}, roles{}, roles{etcd: state.Aborted},
+		},
 	} {
 		for succeeds, want := range map[bool]roles{true: c.done, false: c.failed} {
 			current := with(c.phase, c.before)
@@ -105,7 +112,9 @@ func TestRolesMoveThroughTheirLife(t *testing.T) {
 }
 
 func TestOnlyAVerifiedControlPlaneEndsACreation(t *testing.T) {
-	for role, want := range map[spec.Role]state.Phase{worker: state.Creating, etcd: state.Creating, plane: state.Running} {
+	for role, want := range map[spec.Role]state.Phase{
+		worker: state.Creating, etcd: state.Creating, plane: state.Running,
+	} {
 		current := with(state.Creating, roles{role: state.Up})
 		run(t, current, step.Step{Op: &op.Verify{}, Target: op.Target{Roles: []spec.Role{role}}}, true)
 		if current.Cluster.Phase != want || current.Hosts["a"].Roles[role] != state.Active {
@@ -118,7 +127,8 @@ func TestARolledBackHostKeepsOnlyItsBackOff(t *testing.T) {
 	current := with(state.Running, roles{worker: state.Up})
 	run(t, current, step.Step{Op: &op.Verify{}, Work: state.WorkJoin}, false)
 	run(t, current, step.Step{Op: &op.Remove{Final: true}, Target: op.Target{Role: worker}}, true)
-	if host := current.Hosts["a"]; host.Claimed || len(host.Roles) > 0 || !host.Failures[state.WorkJoin].RetryAt.After(now) {
+	host := current.Hosts["a"]
+	if host.Claimed || len(host.Roles) > 0 || !host.Failures[state.WorkJoin].RetryAt.After(now) {
 		t.Errorf("%+v", host)
 	}
 }
@@ -151,7 +161,8 @@ func TestACleanupIsPendingUntilItIsDone(t *testing.T) {
 
 func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 	current := with(state.Running, roles{})
-	cleanup, elsewhere := state.Cleanup{Host: spec.Host{Name: "a", Address: "here"}}, state.Cleanup{Host: spec.Host{Name: "a", Address: "there"}}
+	cleanup := state.Cleanup{Host: spec.Host{Name: "a", Address: "here"}}
+	elsewhere := state.Cleanup{Host: spec.Host{Name: "a", Address: "there"}}
 	cleanup.ClusterID, elsewhere.ClusterID = current.Cluster.ID, current.Cluster.ID
 	current.Cluster.Cleanups = []state.Cleanup{cleanup, elsewhere}
 	run(t, current, step.Step{Op: &op.FinishCleanup{Cleanup: cleanup, StaysPending: true}}, true)
@@ -161,7 +172,8 @@ func TestADebtThatIsKeptEndsWhenItsMachineIsClaimedAgain(t *testing.T) {
 	prepare := step.Step{Op: &op.Prepare{WipesOSDs: true}, Target: op.Target{Host: "a"}}
 	prepare.Machine.Entry = cleanup.Host
 	current.Apply(prepare.Begin(current))
-	if cluster := current.Cluster; len(cluster.Cleanups) != 1 || !cluster.Cleanups[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
+	cluster := current.Cluster
+	if len(cluster.Cleanups) != 1 || !cluster.Cleanups[0].Same(elsewhere) || !cluster.Storage["a"].Wiped {
 		t.Errorf("%+v", cluster)
 	}
 }
@@ -194,7 +206,8 @@ func TestObjectsAreListedBeforeTheyAreApplied(t *testing.T) {
 		Op:   &op.Addons{Apply: []addon.Object{{ObjectID: fresh, Digest: "2"}}},
 		Work: state.WorkAddons,
 	}, false)
-	if difference := cmp.Diff([]state.Object{{ObjectID: old, Digest: "1"}, {ObjectID: fresh}}, current.Objects); difference != "" {
+	difference := cmp.Diff([]state.Object{{ObjectID: old, Digest: "1"}, {ObjectID: fresh}}, current.Objects)
+	if difference != "" {
 		t.Error(difference)
 	}
 }

@@ -40,7 +40,8 @@ func NewWorkspace(ctx context.Context, key string) (*Workspace, error) {
 		if err == nil {
 			lock.Close()
 		} else if !errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("an earlier run has not ended (%w); end the processes that have %s open", err, earlier)
+			return nil, fmt.Errorf("an earlier run has not ended (%w); end the processes that have %s open",
+				err, earlier)
 		}
 	}
 	dir, err := os.MkdirTemp("", prefix)

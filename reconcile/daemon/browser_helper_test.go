@@ -26,7 +26,10 @@ import (
 func chromium(t *testing.T) string {
 	if _, err := exec.LookPath("chromium"); err != nil {
 		// The lists may be absent or stale, and another test may be using apt.
-		install := exec.CommandContext(t.Context(), "sh", "-c", `add() { apt-get -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends chromium fonts-dejavu-core; }
+		install := exec.CommandContext(t.Context(), "sh",
+			"-c",
+			`add() { apt-get -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends \
+				chromium fonts-dejavu-core; }
 add || { apt-get update -qq; add; }`)
 		install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 		if said, err := install.CombinedOutput(); err != nil {
@@ -48,7 +51,8 @@ type browser struct {
 
 func openBrowser(t *testing.T, address string) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WindowSize(1280, 900))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -107,7 +111,8 @@ func evaluate[T any](b *browser, script string) T {
 // reads waits until an element is drawn with a text in it, also across the loading of a page.
 func (b *browser) reads(selector, text string) {
 	b.Helper()
-	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
+	script := fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if found, _ := chromedp.Run(b.tab, chromedp.Evaluate[bool](script)); found {
 			return
@@ -127,14 +132,18 @@ func (b *browser) fits(name string) {
 		grounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
 		for _, width := range []int64{360, 700, 920, 1280} {
 			b.do(chromedp.EmulateViewport(width, 900))
-			if spilling := evaluate[[]string](b, `[document.documentElement, ...document.querySelectorAll("body *:not(svg *)")]
-				.filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth + 1 && getComputedStyle(e).textOverflow != "ellipsis")
-				.map(e => e.outerHTML.slice(0, 80))`); len(spilling) > 0 {
+			spilling := evaluate[[]string](b,
+				`[document.documentElement, ...document.querySelectorAll("body *:not(svg *)")]
+				.filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth + 1 &&
+					getComputedStyle(e).textOverflow != "ellipsis")
+				.map(e => e.outerHTML.slice(0, 80))`)
+			if len(spilling) > 0 {
 				b.Errorf("%s overflows at %d px: %q", name, width, spilling)
 			}
 			if directory := os.Getenv("KEELSON_SCREENSHOTS"); directory != "" {
 				picture := expect.Must(chromedp.Run(b.tab, chromedp.FullScreenshot(100)))
-				expect.Same(b.T, nil, os.WriteFile(filepath.Join(directory, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
+				expect.Same(b.T, nil, os.WriteFile(filepath.Join(directory,
+					fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), picture, 0o600))
 			}
 		}
 	}

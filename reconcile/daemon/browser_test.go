@@ -50,17 +50,28 @@ func busyBoard(size int) *page.Board {
 	hosts := make([]page.Host, size)
 	for i := range hosts {
 		host := &hosts[i]
-		host.Name, host.Address, host.Roles = fmt.Sprintf("web-%03d", i), fmt.Sprintf("web-%d.example.com", i), []spec.Role{spec.RoleWorker}
-		host.Version, host.Result, host.Labels = "1.34.3", state.HostReady, map[string]string{"tier": "web", "rack": fmt.Sprint("r", i/10)}
+		host.Name = fmt.Sprintf("web-%03d", i)
+		host.Address = fmt.Sprintf("web-%d.example.com", i)
+		host.Roles = []spec.Role{spec.RoleWorker}
+		host.Version = "1.34.3"
+		host.Result = state.HostReady
+		host.Labels = map[string]string{"tier": "web", "rack": fmt.Sprint("r", i/10)}
 		if i < 3 {
-			host.Name, host.Address, host.Roles, host.Labels = fmt.Sprint("cp-", i), fmt.Sprint("198.51.100.1", i), []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}, nil
+			host.Name = fmt.Sprint("cp-", i)
+			host.Address = fmt.Sprint("198.51.100.1", i)
+			host.Roles = []spec.Role{spec.RoleEtcd, spec.RoleControlPlane}
+			host.Labels = nil
 		}
 		if i < size-3 {
 			expiryMetrics.Certificates[host.Name] = now.Add(290 * day)
 		}
 	}
-	hosts[4].Result, hosts[4].Cause, expiryMetrics.Certificates[hosts[4].Name] = state.HostUnreachable, "SSH: connection timed out", now.Add(9*day)
-	board.SetCluster(page.Cluster{Name: "prod", Version: "1.34.3", Phase: state.Running, Accepted: head, Completed: old}, hosts)
+	hosts[4].Result = state.HostUnreachable
+	hosts[4].Cause = "SSH: connection timed out"
+	expiryMetrics.Certificates[hosts[4].Name] = now.Add(9 * day)
+	board.SetCluster(page.Cluster{
+		Name: "prod", Version: "1.34.3", Phase: state.Running, Accepted: head, Completed: old,
+	}, hosts)
 	board.SetExpiries(expiryMetrics)
 	board.SetHead(git.Description{Hash: old, Subject: "Upgrade to 1.34.3"})
 	for i, outcome := range []state.Outcome{state.Refused, state.Applied, state.Partial} {
@@ -72,15 +83,29 @@ func busyBoard(size int) *page.Board {
 		board.Record(pass)
 		board.End(pass, nil)
 	}
-	board.SetHead(git.Description{Hash: head, Subject: "Add three workers", Body: "The old ones run out of memory at night.", Author: "Ops", Time: now.Add(-time.Minute)})
+	board.SetHead(git.Description{
+		Hash:    head,
+		Subject: "Add three workers",
+		Body:    "The old ones run out of memory at night.",
+		Author:  "Ops",
+		Time:    now.Add(-time.Minute),
+	})
 	board.Begin(now.Add(-40 * time.Second))
 	board.Enter(state.StageExecute)
 	board.Expect(12)
 	for i, host := range hosts[size-3:] {
 		at := now.Add(-38 * time.Second)
 		for j, action := range []string{"prepare", "stage", "add", "verify"} {
-			result := state.StepResult{Action: action, Host: host.Name, Reason: "the commit adds it", Status: state.StepDone, Started: at, Seconds: float64(6 + 2*i + j)}
-			if at = at.Add(time.Duration(result.Seconds) * time.Second); action == "verify" && i > 0 {
+			result := state.StepResult{
+				Action:  action,
+				Host:    host.Name,
+				Reason:  "the commit adds it",
+				Status:  state.StepDone,
+				Started: at,
+				Seconds: float64(6 + 2*i + j),
+			}
+			at = at.Add(time.Duration(result.Seconds) * time.Second)
+			if action == "verify" && i > 0 {
 				result.Status = state.StepRunning
 			}
 			board.Step(result, "the Node is not Ready yet")
@@ -100,10 +125,15 @@ func TestLongBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
 	b.fits("running")
 
 	text, now := planted+strings.Repeat("W", 300), time.Now()
-	failed := state.StepResult{Action: "add", Host: text, Reason: text, Error: text, Status: state.StepFailed, Started: now, Seconds: 1}
-	host := state.HostResult{Name: text, Address: text, Roles: spec.Roles(), Result: state.HostCleanupPending, Cause: text}
+	failed := state.StepResult{
+		Action: "add", Host: text, Reason: text, Error: text, Status: state.StepFailed, Started: now, Seconds: 1,
+	}
+	host := state.HostResult{
+		Name: text, Address: text, Roles: spec.Roles(), Result: state.HostCleanupPending, Cause: text,
+	}
 	pass := state.Pass{
-		Started: now, Finished: now.Add(time.Second), Commit: planted, Plan: "1a2b3c4d", Outcome: state.Refused, Error: text, Warnings: []string{text},
+		Started: now, Finished: now.Add(time.Second), Commit: planted, Plan: "1a2b3c4d", Outcome: state.Refused,
+		Error: text, Warnings: []string{text},
 		Refusals: []state.Refusal{{Guard: "mass-removal", Message: text, Approvable: true}},
 		Steps:    []state.StepResult{failed}, Held: []state.HeldWork{{Host: text, Work: text, Reason: text}},
 	}
@@ -114,7 +144,9 @@ func TestLongBrowserDrawsARunningPassAndKeepsTextAsText(t *testing.T) {
 	// Once as the script brings it in, and once as it is loaded.
 	for _, load := range []chromedp.Action[chromedp.Void]{chromedp.Steps(), chromedp.Reload()} {
 		b.do(load)
-		for _, selector := range []string{"h1", "#error", "#waiting", "#commit .lead", "#commit .message", "#timeline", "#held", ".labels", "summary"} {
+		for _, selector := range []string{
+			"h1", "#error", "#waiting", "#commit .lead", "#commit .message", "#timeline", "#held", ".labels", "summary",
+		} {
 			b.reads(selector, planted)
 		}
 		expect.Same(t, 0, evaluate[int](b, `document.querySelectorAll(".planted").length`))
@@ -132,18 +164,21 @@ func TestLongBrowserKeepsTheReadersPlaceAmong1000Hosts(t *testing.T) {
 	b.fits("large")
 	b.do(chromedp.Click(chromedp.CSS("a[rel=next]")))
 	b.reads("#pages", "51–100 of 1000 hosts")
-	b.do(chromedp.WaitReady(chromedp.CSS("footer")), chromedp.Click(chromedp.CSS("details:last-of-type summary")), chromedp.SendKeys(chromedp.CSS("[name=q]"), "rack=r5"))
+	b.do(chromedp.WaitReady(chromedp.CSS("footer")), chromedp.Click(chromedp.CSS("details:last-of-type summary")),
+		chromedp.SendKeys(chromedp.CSS("[name=q]"), "rack=r5"))
 	b.reads("#pages", "1–50 of 110 hosts")
 
 	// A notice then appears above what is being read, and a pass above the one that is open.
 	const row = `document.querySelector("#table tbody:nth-of-type(20)")`
 	evaluate[chromedp.Void](b, row+`.scrollIntoView({block: "center"})`)
-	top, open := evaluate[float64](b, row+".getBoundingClientRect().top"), evaluate[string](b, `document.querySelector("details[open]").id`)
+	top := evaluate[float64](b, row+".getBoundingClientRect().top")
+	open := evaluate[string](b, `document.querySelector("details[open]").id`)
 	inPlace := func() {
 		t.Helper()
 		// Scrolling goes by whole pixels.
 		expect.Same(t, 0, int(evaluate[float64](b, row+".getBoundingClientRect().top")-top))
-		expect.Same(t, "rack=r5 "+open, evaluate[string](b, `document.activeElement.value + " " + document.querySelector("details[open]").id`))
+		expect.Same(t, "rack=r5 "+open,
+			evaluate[string](b, `document.activeElement.value + " " + document.querySelector("details[open]").id`))
 	}
 	failed := state.Pass{Started: time.Now(), Finished: time.Now(), Outcome: state.Failed, Error: "etcd has no quorum"}
 	board.Record(failed)

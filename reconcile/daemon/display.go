@@ -39,13 +39,16 @@ func (d display) end(report reconcile.Report) {
 func outline(plan *diff.Plan) (steps []state.StepResult) {
 	for _, s := range plan.Steps {
 		if !s.Hidden() {
-			steps = append(steps, state.StepResult{Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason}.WithoutHookOutput())
+			steps = append(steps, state.StepResult{
+				Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason,
+			}.WithoutHookOutput())
 		}
 	}
 	return steps
 }
 
-// openBoard starts the page from what earlier processes have left. What cannot be read of that is the first pass's to report.
+// openBoard starts the page from what earlier processes have left. What cannot be read of that is the first pass's to
+// report.
 func openBoard(store *statestore.Store) *page.Board {
 	board := &page.Board{}
 	history, _ := store.History()
@@ -79,7 +82,9 @@ func showCluster(board *page.Board, current *state.State, wanted *spec.Cluster, 
 	}
 	if len(observed) == 0 {
 		for _, record := range current.Hosts {
-			observed = append(observed, state.HostResult{Name: record.Entry.Name, Address: record.Entry.Address, Roles: record.Entry.Roles})
+			observed = append(observed, state.HostResult{
+				Name: record.Entry.Name, Address: record.Entry.Address, Roles: record.Entry.Roles,
+			})
 		}
 	}
 	hosts := make([]page.Host, len(observed))

@@ -20,7 +20,8 @@ import (
 const (
 	pageToken = "hush-hush-hush-hush"
 	// guardedFile asks for an approval of every change.
-	guardedFile = `{apiVersion: keelson.dev/v1, kind: Cluster, name: prod, kubernetes: {version: 1.33.4}, approval: always, hosts: [
+	guardedFile = `{apiVersion: keelson.dev/v1, kind: Cluster, name: prod, kubernetes: {version: 1.33.4},
+   approval: always, hosts: [
   {name: cp-1, address: 198.51.100.11, roles: [etcd, controlplane, worker], labels: {tier: core}}]}`
 )
 
@@ -68,7 +69,8 @@ func TestThePageShowsTheLoopAndAsksNobody(t *testing.T) {
 func TestThePageListsTheStepsOfAPlanThatWaits(t *testing.T) {
 	s := newSite(t)
 	s.seedWith(guardedFile)
-	s.Commit(strings.Replace(guardedFile, "hosts: [", "hosts: [{name: web-1, address: 198.51.100.21, roles: [worker]},", 1))
+	s.Commit(strings.Replace(guardedFile, "hosts: [",
+		"hosts: [{name: web-1, address: 198.51.100.21, roles: [worker]},", 1))
 	r := expect.Must(reconcile.New(s.options))
 	// Offline, the new host counts as ready to join.
 	plan := expect.Must(r.Plan(t.Context(), reconcile.PlanOptions{Offline: true}))
@@ -87,7 +89,8 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	s := newSite(t)
 	release := filepath.Join(t.TempDir(), "release")
 	s.options.AllowLocalHooks = true
-	s.seedWith(strings.Replace(sitetest.File, "hosts:", `hooks: [{name: farewell, when: pre-destroy, where: local, onFailure: fail,
+	s.seedWith(strings.Replace(sitetest.File, "hosts:",
+		`hooks: [{name: farewell, when: pre-destroy, where: local, onFailure: fail,
     run: "until cat `+release+`; do sleep 0.02; done 2>/dev/null; exit 7"}], hosts:`, 1))
 	l, store := s.loop(), s.store()
 	l.ask(state.Request{Kind: state.RequestDestroy, ClusterID: "seeded"})

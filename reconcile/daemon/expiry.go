@@ -41,7 +41,8 @@ func (v *expiryMetrics) read(ctx context.Context, r *reconcile.Reconciler, repor
 	}
 	v.readCertificates(report, current)
 	reading.Certificates, reading.Authorities = v.certificates, v.authorities
-	if reading.Running = current.Cluster.Phase == state.Running; reading.Running {
+	reading.Running = current.Cluster.Phase == state.Running
+	if reading.Running {
 		reading.Scheduled = current.Accepted.Spec.Etcd.Scheduled()
 		local, onHosts := r.NewestSnapshots(ctx, current, report.Seen)
 		reading.Snapshot = v.readSnapshots(current, local, onHosts)

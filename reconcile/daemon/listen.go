@@ -26,7 +26,8 @@ func listenAddress(given string) (string, error) {
 		return "127.0.0.1:" + given, nil
 	}
 	if _, port, err := net.SplitHostPort(given); given != "" && (err != nil || port == "") {
-		return "", fmt.Errorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:9090 or :9090, or a port alone", given)
+		return "", fmt.Errorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:9090 or :9090, "+
+			"or a port alone", given)
 	}
 	return given, nil
 }
@@ -44,8 +45,9 @@ func (s *Service) listen(ctx context.Context) (stop func(), err error) {
 	s.metrics, s.board = metrics.New(lastSuccess(s.reconciler.Store())), openBoard(s.reconciler.Store())
 	server := &http.Server{
 		Handler: s.routes(ctx), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-		ConnState: new(connectionLimit).track,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,
+		IdleTimeout: 2 * time.Minute,
+		ConnState:   new(connectionLimit).track,
 	}
 	log.Info("listening", "address", listener.Addr().String())
 	var serving sync.WaitGroup

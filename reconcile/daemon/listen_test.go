@@ -39,7 +39,9 @@ func TestTheStatusIsForThePagesReaders(t *testing.T) {
 		"a rebound name":  {"127.0.0.1:4000", "example.com", "", http.StatusForbidden},
 		"a proxy":         {"127.0.0.1:4000", "localhost", "1.1 proxy", http.StatusForbidden},
 	} {
-		for path, want := range map[string]int{"/": c.want, "/api/v1/status": c.want, "/healthz": 200, "/metrics": 200} {
+		for path, want := range map[string]int{
+			"/": c.want, "/api/v1/status": c.want, "/healthz": 200, "/metrics": 200,
+		} {
 			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.host+path, nil)
 			request.RemoteAddr = c.peer
 			if c.via != "" {
@@ -72,7 +74,8 @@ func TestIdleAndSlowClientsHoldFewDescriptorsAndLockNobodyOut(t *testing.T) {
 			var reading sync.WaitGroup
 			t.Cleanup(reading.Wait)
 			for range clients {
-				conn := expect.Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(l.url, "http://")))
+				conn := expect.Must(new(net.Dialer).DialContext(t.Context(), "tcp",
+					strings.TrimPrefix(l.url, "http://")))
 				t.Cleanup(func() { conn.Close() })
 				expect.Must(io.WriteString(conn, sent))
 				reading.Go(func() {

@@ -95,7 +95,8 @@ func hint(hints chan<- struct{}) {
 	}
 }
 
-// untilWake cuts a wait short at the moment for which the last plan has put work off, even one that the pass has outlasted.
+// untilWake cuts a wait short at the moment for which the last plan has put work off, even one that the pass has
+// outlasted.
 func untilWake(report reconcile.Report, wait time.Duration, now time.Time) time.Duration {
 	if !report.WakeAt.After(report.Started) {
 		return wait

@@ -23,7 +23,10 @@ func TestTheNextPassComesWhenTheFirstBackOffEnds(t *testing.T) {
 		{-time.Second, 0, time.Minute},
 		{-time.Second, time.Second, time.Second},
 	} {
-		current := &state.State{Cluster: state.Cluster{Failures: retryIn(c.cluster)}, Hosts: map[string]state.Host{"a": {Failures: retryIn(c.host)}, "b": {}}}
+		current := &state.State{
+			Cluster: state.Cluster{Failures: retryIn(c.cluster)},
+			Hosts:   map[string]state.Host{"a": {Failures: retryIn(c.host)}, "b": {}},
+		}
 		expect.Same(t, c.want, untilNextPass(current, time.Minute, noon))
 	}
 }

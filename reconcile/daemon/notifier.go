@@ -60,7 +60,8 @@ func (n *notifier) tell(ctx context.Context, session *reconcile.Session, report 
 		n.failure = ""
 		return
 	}
-	if n.retryAt = time.Now().Add(notifyBackOff); err.Error() != n.failure {
+	n.retryAt = time.Now().Add(notifyBackOff)
+	if err.Error() != n.failure {
 		n.failure = err.Error()
 		n.log.Warn("cannot notify: " + n.failure)
 	}

@@ -66,7 +66,8 @@ func New(r *reconcile.Reconciler, options Options) (*Service, error) {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	// Secrets that come from files often end in a newline.
-	options.WebhookSecret, options.PageToken = strings.TrimSpace(options.WebhookSecret), strings.TrimSpace(options.PageToken)
+	options.WebhookSecret, options.PageToken = strings.TrimSpace(options.WebhookSecret),
+		strings.TrimSpace(options.PageToken)
 	var err error
 	if options.Listen, err = listenAddress(options.Listen); err != nil {
 		return nil, err
@@ -75,7 +76,8 @@ func New(r *reconcile.Reconciler, options Options) (*Service, error) {
 		return nil, errors.New("there is a token for the status page, but no address to serve it at; give --listen")
 	}
 	if options.PageToken != "" && len(options.PageToken) < shortestToken {
-		return nil, fmt.Errorf("the status page's token could be guessed; give it at least %d characters, such as those of `openssl rand -hex 16`", shortestToken)
+		return nil, fmt.Errorf("the status page's token could be guessed; give it at least %d characters, "+
+			"such as those of `openssl rand -hex 16`", shortestToken)
 	}
 	if options.WebhookSecret != "" && options.Listen == "" {
 		return nil, errors.New("there is a webhook secret, but no address to take calls at; give --listen")

@@ -82,7 +82,9 @@ func drain[T any](s *site, list *[]T) []T {
 func (s *site) posted(patterns ...string) {
 	s.Helper()
 	posts := drain(s, &s.posts)
-	if !slices.EqualFunc(patterns, posts, func(pattern, post string) bool { return regexp.MustCompile("(?s)" + pattern).MatchString(post) }) {
+	if !slices.EqualFunc(patterns, posts, func(pattern, post string) bool {
+		return regexp.MustCompile("(?s)" + pattern).MatchString(post)
+	}) {
 		s.Errorf("got the posts %q, want %q", posts, patterns)
 	}
 }

@@ -53,16 +53,19 @@ func TestTheLoopServesItsEndpointsAndTellsOfAnOutageOnce(t *testing.T) {
 	l.awaitPasses(2)
 	var status reconcile.Status
 	expect.Same(t, nil, json.Unmarshal([]byte(answers(200, "GET", "/api/v1/status", "")), &status))
-	expect.Same(t, "prod "+commit+" failed", fmt.Sprint(status.Name, " ", status.Completed, " ", status.LastPass.Outcome))
+	expect.Same(t, "prod "+commit+" failed",
+		fmt.Sprint(status.Name, " ", status.Completed, " ", status.LastPass.Outcome))
 	for series, want := range map[string]float64{
 		`keelson_applied_commit_info{commit="` + commit + `"}`: 1, `keelson_webhook_requests_total{code="401"}`: 1,
-		"keelson_repository_up": 0, "keelson_failed_hosts": 1, "keelson_last_success_timestamp_seconds": 1000, "keelson_snapshot_timestamp_seconds": 0,
+		"keelson_repository_up": 0, "keelson_failed_hosts": 1, "keelson_last_success_timestamp_seconds": 1000,
+		"keelson_snapshot_timestamp_seconds": 0,
 	} {
 		if got := l.metric(series); got != want {
 			t.Errorf("%s is %v, want %v", series, got, want)
 		}
 	}
-	expect.Same(t, true, l.metric(`keelson_ca_expiry_timestamp_seconds{ca="`+string(pki.EtcdCA)+`"}`) > float64(time.Now().Unix()))
+	expect.Same(t, true,
+		l.metric(`keelson_ca_expiry_timestamp_seconds{ca="`+string(pki.EtcdCA)+`"}`) > float64(time.Now().Unix()))
 	l.stop()
 	expect.Same(t, 1, len(drain(s, &s.passes)))
 	s.posted(`^Keelson prod: failed at commit \w{12}\nrepository [^\n]*501[^\n]*\ncp-1, unreachable`)
@@ -75,7 +78,8 @@ func TestRunsTellOfAForcePushAndABadSignatureOnce(t *testing.T) {
 	s := newSite(t)
 	s.seed()
 	s.options.Git.AllowedSigners = filepath.Join(t.TempDir(), "signers")
-	s.Put(s.options.Git.AllowedSigners, "ops@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n")
+	s.Put(s.options.Git.AllowedSigners,
+		"ops@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n")
 	forced := func() bool { return strings.Contains(strings.Join(s.once().Warnings, ""), "force push") }
 	first := s.Commit(sitetest.File + "\n")
 	expect.Same(t, false, forced())
@@ -93,7 +97,8 @@ func TestRunsTellOfAForcePushAndABadSignatureOnce(t *testing.T) {
 	expect.Same(t, true, forced())
 	s.posted()
 	logged := strings.Join(drain(s, &s.logs), "")
-	expect.Same(t, true, strings.Contains(logged, "cannot notify: the receiver answers 503") && !strings.Contains(logged, "hush"))
+	expect.Same(t, true, strings.Contains(logged, "cannot notify: the receiver answers 503") &&
+		!strings.Contains(logged, "hush"))
 	s.chatDown.Store(false)
 	expect.Same(t, false, forced())
 	expect.Same(t, false, forced())
@@ -119,8 +124,11 @@ func TestTheServedStatusHasNoOutputOfHooks(t *testing.T) {
 	store := newSite(t).store()
 	writer := expect.Must(store.Lock(statestore.LockOptions{}))
 	defer writer.Close()
-	expect.Same(t, nil, writer.Note(state.Pass{Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}}}))
-	expect.Same(t, []state.HookResult{{Name: "register"}}, expect.Must(new(statusCache).read(store)).LastPass.Steps[0].Hooks)
+	expect.Same(t, nil, writer.Note(state.Pass{
+		Steps: []state.StepResult{{Hooks: []state.HookResult{{Name: "register", Output: "hush"}}}},
+	}))
+	expect.Same(t, []state.HookResult{{Name: "register"}},
+		expect.Must(new(statusCache).read(store)).LastPass.Steps[0].Hooks)
 }
 
 func TestAStateThatTakesNoRecordIsToldOnce(t *testing.T) {
@@ -132,7 +140,9 @@ func TestAStateThatTakesNoRecordIsToldOnce(t *testing.T) {
 	l.awaitPasses(5)
 	l.stop()
 	// The pass that was stopped may be one more.
-	expect.Same(t, 1, len(slices.DeleteFunc(drain(s, &s.passes), func(pass state.Pass) bool { return pass.Outcome == state.Interrupted })))
+	expect.Same(t, 1, len(slices.DeleteFunc(drain(s, &s.passes), func(pass state.Pass) bool {
+		return pass.Outcome == state.Interrupted
+	})))
 	s.posted(`newer Keelson`)
 }
 
@@ -140,7 +150,8 @@ func TestRunnersWithoutADiskTellOnceAndThenWriteNothing(t *testing.T) {
 	s := newSite(t)
 	bare := t.TempDir()
 	s.Git("init", "-q", "--bare", bare)
-	s.options.State, s.options.AgeIdentities = "git+file://"+bare+"#state", []age.Identity{expect.Must(age.GenerateX25519Identity())}
+	s.options.State = "git+file://" + bare + "#state"
+	s.options.AgeIdentities = []age.Identity{expect.Must(age.GenerateX25519Identity())}
 	s.seed()
 	s.once()
 	s.posted(`cp-1, unreachable`)

@@ -144,9 +144,11 @@ func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
 	if string(start) != ageIntro {
 		return nil, fmt.Errorf("the file is %w; use one from `keelson state backup`", ErrNoBackup)
 	}
-	decrypted, err := age.Decrypt(io.MultiReader(bytes.NewReader(start), io.LimitReader(r, maxBackupSize)), identities...)
+	decrypted, err := age.Decrypt(io.MultiReader(bytes.NewReader(start), io.LimitReader(r, maxBackupSize)),
+		identities...)
 	if err != nil {
-		return nil, fmt.Errorf("decrypt the backup: %w; check the file, and give the age identity that it was made for", err)
+		return nil, fmt.Errorf("decrypt the backup: %w; check the file, and give the age identity that it was made for",
+			err)
 	}
 	data, err := io.ReadAll(decrypted)
 	if err != nil {

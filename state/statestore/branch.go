@@ -45,11 +45,13 @@ type branch struct {
 func openBranch(location string, access GitOptions) (*branch, error) {
 	repo, name, _ := strings.Cut(strings.TrimPrefix(location, branchScheme), "#")
 	if repo == "" || !git.IsBranchName(name) {
-		return nil, errors.New("a state in git is written git+URL#BRANCH, as in git+https://git.example.com/ops/infra.git#keelson-state")
+		return nil, errors.New(
+			"a state in git is written git+URL#BRANCH, as in git+https://git.example.com/ops/infra.git#keelson-state")
 	}
 	ledger, err := git.OpenLedger(git.Options{
 		Repo: repo, Username: access.Username, Token: access.Token, CAFile: access.CAFile,
-		SSHKeyFiles: access.SSHKeyFiles, Passphrase: access.Passphrase, KnownHostsFile: access.KnownHostsFile, AcceptNewHostKeys: access.AcceptNewHostKeys,
+		SSHKeyFiles: access.SSHKeyFiles, Passphrase: access.Passphrase, KnownHostsFile: access.KnownHostsFile,
+		AcceptNewHostKeys: access.AcceptNewHostKeys,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the state's repository: %w", err)
@@ -83,7 +85,8 @@ func (b *branch) fetchTip(ctx context.Context) (*git.Version, error) {
 	layout, _ := tip.File(layoutFile)
 	version, err := formatOf(layout)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a state, as it has no valid %s; name a branch that does not exist yet, and Keelson creates it", b, layoutFile)
+		return nil, fmt.Errorf("%s is not a state, as it has no valid %s; name a branch that does not exist yet, "+
+			"and Keelson creates it", b, layoutFile)
 	}
 	if version > layoutFormat {
 		return nil, versioned.Newer(b.locate(layoutFile), version, layoutFormat)

@@ -78,11 +78,13 @@ func (b *branch) editInbox(change edit) error {
 			}
 		}
 		// The random text keeps two inboxes from ever sharing a commit.
-		next, err := inbox.Instead("Requests for Keelson\n\n"+rand.Text()+"\n", map[string][]byte{change.name: change.data})
+		next, err := inbox.Instead("Requests for Keelson\n\n"+rand.Text()+"\n",
+			map[string][]byte{change.name: change.data})
 		if err != nil {
 			return err
 		}
-		if tried, failure = inbox, b.ledger.Push(ctx, next); failure == nil {
+		tried, failure = inbox, b.ledger.Push(ctx, next)
+		if failure == nil {
 			return nil
 		}
 	}

@@ -68,7 +68,8 @@ func (l *branchLease) acquire() error {
 		if err != nil {
 			return err
 		}
-		if tried, failure = current, l.push(ctx, next); failure == nil {
+		tried, failure = current, l.push(ctx, next)
+		if failure == nil {
 			l.held, l.claimed, l.base = newLeaseTerm(since), next, nil
 			go l.keep(l.held)
 			return nil
@@ -131,7 +132,8 @@ func (l *branchLease) advance(commit *git.Version) error {
 		default:
 			l.claimed = current
 			if commit != nil && errors.Is(failure, git.ErrRefused) {
-				if refusals++; refusals == pushAttempts {
+				refusals++
+				if refusals == pushAttempts {
 					return fmt.Errorf("cannot write the state: %w", failure)
 				}
 			}
@@ -172,7 +174,8 @@ func (l *branchLease) heldLease() context.Context {
 	if l.held.check() == nil {
 		return l.held.ctx
 	}
-	if l.regain = l.acquire(); l.regain == nil {
+	l.regain = l.acquire()
+	if l.regain == nil {
 		return l.held.ctx
 	}
 	l.regain = fmt.Errorf("%w, and cannot be taken again yet: %w", state.ErrLeaseLost, l.regain)

@@ -126,7 +126,8 @@ func (t *heldLease) runOut() {
 }
 
 func (t *heldLease) lose(cause error) {
-	t.end(fmt.Errorf("%w, so the work was stopped, and the next pass goes on from there: %w", state.ErrLeaseLost, cause))
+	t.end(fmt.Errorf("%w, so the work was stopped, and the next pass goes on from there: %w",
+		state.ErrLeaseLost, cause))
 }
 
 // backOff waits longer after each failure, and unevenly, so that rivals part. It is false when ctx has ended.

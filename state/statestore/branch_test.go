@@ -17,7 +17,9 @@ import (
 )
 
 func eachTransport(t *testing.T, test func(*testing.T, *repository)) {
-	for name, create := range map[string]func(*testing.T) *repository{"local": newRepository, "http": servedRepository} {
+	for name, create := range map[string]func(*testing.T) *repository{
+		"local": newRepository, "http": servedRepository,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, create(t))
@@ -54,7 +56,8 @@ func TestBranchKeepsAState(t *testing.T) {
 		wantError(t, siteAt(t, r.location(), newIdentity(t)).lockError(), state.ErrNoKey, "not for the key")
 
 		r.git("fsck", "--strict")
-		if objects := r.git("cat-file", "--batch-all-objects", "--batch"); strings.Contains(objects, "swordfish") || strings.Contains(objects, "AGE-SECRET-KEY") {
+		objects := r.git("cat-file", "--batch-all-objects", "--batch")
+		if strings.Contains(objects, "swordfish") || strings.Contains(objects, "AGE-SECRET-KEY") {
 			t.Error("an object holds a plain secret")
 		}
 		same(t, "refs/heads/ops/state\n"+leaseRef, r.git("for-each-ref", "--format=%(refname)"))
@@ -71,7 +74,8 @@ func TestIdlePassMakesNoCommit(t *testing.T) {
 	s := r.site()
 	w = s.writer()
 	_, err := w.Load()
-	expect.OK(t, errors.Join(err, w.Update("", func(*state.State) state.Change { return state.Change{} }), w.Note(state.Pass{Outcome: state.Unchanged}), w.Checkpoint()))
+	expect.OK(t, errors.Join(err, w.Update("", func(*state.State) state.Change { return state.Change{} }),
+		w.Note(state.Pass{Outcome: state.Unchanged}), w.Checkpoint()))
 	for reader, want := range map[*site]state.Outcome{s: state.Unchanged, r.site(): state.Applied} {
 		last, err := reader.LastPass()
 		expect.OK(t, err)
@@ -206,7 +210,8 @@ func TestProtectedBranch(t *testing.T) {
 	r := servedRepository(t)
 	w := r.site().writer()
 	hook := filepath.Join(r.dir, "hooks", "update")
-	expect.OK(t, errors.Join(os.Mkdir(filepath.Dir(hook), 0o700), os.WriteFile(hook, []byte("#!/bin/sh\ntest $1 != refs/heads/ops/state\n"), 0o700)))
+	expect.OK(t, errors.Join(os.Mkdir(filepath.Dir(hook), 0o700),
+		os.WriteFile(hook, []byte("#!/bin/sh\ntest $1 != refs/heads/ops/state\n"), 0o700)))
 	wantError(t, addHost(w, "a"), nil, "hook declined", "protection rule")
 }
 
@@ -220,8 +225,10 @@ func TestBranchLocations(t *testing.T) {
 		same(t, want, siteAt(t, location).String())
 	}
 	for _, location := range []string{
-		"git+https://ci:hush@git.example.com/infra.git", "git+https://ci:a#hush@git.example.com/infra.git#state", "git+#state", "git+/srv/infra#",
-		"git+/srv/infra#a..b", "git+/srv/infra#HEAD", "git+/srv/infra#refs/heads/state", "git+git://git.example.com/infra#state", "git@git.example.com:infra#state",
+		"git+https://ci:hush@git.example.com/infra.git", "git+https://ci:a#hush@git.example.com/infra.git#state",
+		"git+#state", "git+/srv/infra#",
+		"git+/srv/infra#a..b", "git+/srv/infra#HEAD", "git+/srv/infra#refs/heads/state",
+		"git+git://git.example.com/infra#state", "git@git.example.com:infra#state",
 	} {
 		if _, err := Open(Options{Location: location}); err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v", location, err)

@@ -11,7 +11,9 @@ import (
 )
 
 // commit writes the edits that prepare makes of the branch as this writer knows it.
-func (l *branchLease) commit(subject string, remarks []string, prepare func(base *git.Version) map[string][]byte) error {
+func (l *branchLease) commit(
+	subject string, remarks []string, prepare func(base *git.Version) map[string][]byte,
+) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.check(); err != nil {
@@ -58,7 +60,9 @@ func (l *branchLease) apply(edits ...edit) error {
 		place, _, _ := strings.Cut(edit.name, "/")
 		places, files[edit.name] = append(places, place), edit.data
 	}
-	return l.commit("Update "+strings.Join(slices.Compact(places), ", "), nil, func(*git.Version) map[string][]byte { return files })
+	return l.commit("Update "+strings.Join(slices.Compact(places), ", "), nil, func(*git.Version) map[string][]byte {
+		return files
+	})
 }
 
 func (l *branchLease) note(pass []byte) error {
@@ -70,7 +74,9 @@ func (l *branchLease) note(pass []byte) error {
 
 func (l *branchLease) appendJournal(write journalWrite) error {
 	if len(write.lines) == 0 {
-		return l.commit("Note progress", write.remarks, func(*git.Version) map[string][]byte { return map[string][]byte{} })
+		return l.commit("Note progress", write.remarks, func(*git.Version) map[string][]byte {
+			return map[string][]byte{}
+		})
 	}
 	return l.commit("Update "+journalFile, write.remarks, func(base *git.Version) map[string][]byte {
 		// The offset comes from this very version, or from writes to it.

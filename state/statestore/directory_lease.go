@@ -64,7 +64,8 @@ func (f *directory) sweep() {
 // write changes a file, unless the directory is no longer the one that was locked.
 func (l *directoryLease) write(name string, change func(path string) error) error {
 	if !l.lock.stands() {
-		return fmt.Errorf("%s or its lock was deleted or replaced while in use, so %s was not written; the next pass reads the directory afresh",
+		return fmt.Errorf("%s or its lock was deleted or replaced while in use, so %s was not written; "+
+			"the next pass reads the directory afresh",
 			l.directory.dir, name)
 	}
 	path := l.directory.locate(name)

@@ -28,7 +28,8 @@ func (l *directoryLease) replace(files map[string][]byte) error {
 			return err
 		}
 		for name, data := range files {
-			if err := writeAtomically(f.disk, filepath.Join(staging, filepath.FromSlash(name)), data, 0o600); err != nil {
+			err := writeAtomically(f.disk, filepath.Join(staging, filepath.FromSlash(name)), data, 0o600)
+			if err != nil {
 				return err
 			}
 		}

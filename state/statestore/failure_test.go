@@ -43,7 +43,8 @@ var writes = map[string]struct {
 	"secret":     {func(w *Writer) error { return w.PutSecret("key", []byte("new")) }, "a b/new/extra"},
 	"record":     {func(w *Writer) error { return w.Record(state.Pass{Outcome: state.Applied}) }, summaryBefore},
 	"replace": {func(w *Writer) error {
-		return w.Replace(&state.State{Hosts: map[string]state.Host{"n": worker("n")}}, map[string][]byte{"key": []byte("new")})
+		return w.Replace(&state.State{Hosts: map[string]state.Host{"n": worker("n")}},
+			map[string][]byte{"key": []byte("new")})
 	}, "n/new/"},
 }
 
@@ -100,7 +101,8 @@ func TestFullDiskAtEveryPoint(t *testing.T) {
 				s, w := busySite(t)
 				calls := 0
 				s.disk.before = func(string, string) error {
-					if calls++; calls > room {
+					calls++
+					if calls > room {
 						return syscall.ENOSPC
 					}
 					return nil

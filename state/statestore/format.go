@@ -22,7 +22,8 @@ func (i image) decode(locate func(string) string) (stored, error) {
 	case !i.exists && i.trace != "":
 		return stored{}, damaged(locate(stateFile), fmt.Errorf("it is missing, but %s is there", i.trace))
 	case !i.exists:
-		return stored{}, fmt.Errorf("%w: %s does not exist; if the cluster does, check --state or run `keelson state recover`",
+		return stored{}, fmt.Errorf(
+			"%w: %s does not exist; if the cluster does, check --state or run `keelson state recover`",
 			state.ErrNoState, locate(stateFile))
 	}
 	decoded, err := decodeState(locate(stateFile), i.state)

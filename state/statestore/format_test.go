@@ -79,20 +79,28 @@ func TestUntrustedStateStopsEveryWrite(t *testing.T) {
 		kind  error
 		words string
 	}{
-		"empty":           {set(stateFile, ""), state.ErrDamaged, "it is empty"},
-		"cut short":       {set(stateFile, `{"formatVersion": 1, "ho`), state.ErrDamaged, stateFile},
-		"zeros":           {set(stateFile, "\x00\x00"), state.ErrDamaged, stateFile},
-		"null":            {set(stateFile, "null"), state.ErrDamaged, "no formatVersion"},
-		"no hosts":        {set(stateFile, `{"formatVersion": 1}`), state.ErrDamaged, "no hosts"},
-		"null host":       {set(stateFile, `{"formatVersion": 1, "hosts": {"a": null}}`), state.ErrDamaged, "is named"},
-		"unknown phase":   {set(stateFile, `{"formatVersion": 1, "hosts": {}, "cluster": {"phase": "x"}}`), state.ErrDamaged, "phase"},
-		"newer":           {set(stateFile, `{"formatVersion": 99, "hosts": []}`), versioned.ErrNewer, "format 99"},
-		"first line gone": {lines(func(l []string) string { return l[1] + l[2] }), state.ErrDamaged, "entry 2 follows entry 0"},
-		"a line gone":     {lines(func(l []string) string { return l[0] + l[2] }), state.ErrDamaged, "line 2"},
-		"a line twice":    {lines(func(l []string) string { return l[0] + l[0] }), state.ErrDamaged, "line 2"},
-		"a hole within":   {lines(func(l []string) string { return l[0] + "\x00\n" + l[2] }), state.ErrDamaged, "line 2"},
-		"bad whole line":  {lines(func(l []string) string { return l[0] + "{]\n" }), state.ErrDamaged, "line 2"},
-		"only a journal":  {func(s *site) { expect.OK(s.t, os.Remove(s.path(stateFile))) }, state.ErrDamaged, journalFile},
+		"empty":     {set(stateFile, ""), state.ErrDamaged, "it is empty"},
+		"cut short": {set(stateFile, `{"formatVersion": 1, "ho`), state.ErrDamaged, stateFile},
+		"zeros":     {set(stateFile, "\x00\x00"), state.ErrDamaged, stateFile},
+		"null":      {set(stateFile, "null"), state.ErrDamaged, "no formatVersion"},
+		"no hosts":  {set(stateFile, `{"formatVersion": 1}`), state.ErrDamaged, "no hosts"},
+		"null host": {set(stateFile, `{"formatVersion": 1, "hosts": {"a": null}}`), state.ErrDamaged, "is named"},
+		"unknown phase": {
+			set(stateFile, `{"formatVersion": 1, "hosts": {}, "cluster": {"phase": "x"}}`), state.ErrDamaged, "phase",
+		},
+		"newer": {set(stateFile, `{"formatVersion": 99, "hosts": []}`), versioned.ErrNewer, "format 99"},
+		"first line gone": {
+			lines(func(l []string) string { return l[1] + l[2] }), state.ErrDamaged, "entry 2 follows entry 0",
+		},
+		"a line gone":  {lines(func(l []string) string { return l[0] + l[2] }), state.ErrDamaged, "line 2"},
+		"a line twice": {lines(func(l []string) string { return l[0] + l[0] }), state.ErrDamaged, "line 2"},
+		"a hole within": {
+			lines(func(l []string) string { return l[0] + "\x00\n" + l[2] }), state.ErrDamaged, "line 2",
+		},
+		"bad whole line": {lines(func(l []string) string { return l[0] + "{]\n" }), state.ErrDamaged, "line 2"},
+		"only a journal": {
+			func(s *site) { expect.OK(s.t, os.Remove(s.path(stateFile))) }, state.ErrDamaged, journalFile,
+		},
 		"only secrets": {func(s *site) {
 			expect.OK(s.t, os.RemoveAll(s.dir))
 			s.setFile("secrets/ca.key", "key")
@@ -114,11 +122,14 @@ func TestUntrustedStateStopsEveryWrite(t *testing.T) {
 				return nil
 			}
 			_, err = w.Load()
-			for _, err := range []error{err, addHost(w, "z"), w.Checkpoint(), w.PutSecret("k", nil), w.DeleteSecret("ca.key")} {
+			for _, err := range []error{
+				err, addHost(w, "z"), w.Checkpoint(), w.PutSecret("k", nil), w.DeleteSecret("ca.key"),
+			} {
 				wantError(t, err, test.kind)
 			}
 			s.disk.before = nil
-			if err := w.Record(state.Pass{Outcome: state.Failed}); (err == nil) != errors.Is(test.kind, state.ErrDamaged) {
+			if err := w.Record(state.Pass{Outcome: state.Failed}); (err == nil) != errors.Is(test.kind,
+				state.ErrDamaged) {
 				t.Errorf("recording the failed pass: %v", err)
 			}
 		})
@@ -146,7 +157,9 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"formatVersion":1,"hosts":{},"accepted":{"spec":{"kubernetes":{"version":"1.34.3"}}}}`),
 		[]byte(`{"sequence":1,"change":{"hosts":{"a":null},"objects":[]}}`+"\n"))
 	f.Fuzz(func(t *testing.T, checkpoint, journal []byte) {
-		found, err := image{state: checkpoint, journal: journal, exists: true}.decode(func(name string) string { return name })
+		found, err := image{state: checkpoint, journal: journal, exists: true}.decode(func(name string) string {
+			return name
+		})
 		if errors.Is(err, state.ErrDamaged) || errors.Is(err, versioned.ErrNewer) {
 			return
 		}

@@ -75,7 +75,8 @@ func readRecord[T state.Pass | state.Request](from backend, name string) (*T, er
 	}
 	var record T
 	if err := json.Unmarshal(data, &record); err != nil {
-		return nil, fmt.Errorf("%s cannot be read: %w; delete it, the state does not depend on it", from.locate(name), err)
+		return nil, fmt.Errorf("%s cannot be read: %w; delete it, the state does not depend on it",
+			from.locate(name), err)
 	}
 	return &record, nil
 }

@@ -18,7 +18,10 @@ import (
 func passThatPrinted(second int, output string) state.Pass {
 	return state.Pass{
 		Started: time.Date(2030, 1, 1, 0, 0, second, 0, time.UTC),
-		Steps:   []state.StepResult{{Action: "drain"}, {Action: "hook", Hooks: []state.HookResult{{Name: "quiet"}, {Name: "loud", Output: output}}}},
+		Steps: []state.StepResult{
+			{Action: "drain"},
+			{Action: "hook", Hooks: []state.HookResult{{Name: "quiet"}, {Name: "loud", Output: output}}},
+		},
 	}
 }
 
@@ -59,7 +62,9 @@ func TestHookOutputIsASecret(t *testing.T) {
 	expect.Same(t, []string{"swordfish"}, printed(t, s.Store))
 	expect.Same(t, "swordfish", pass.Steps[1].Hooks[1].Output)
 
-	for content, want := range map[string]string{`{"formatVersion":2}`: "newer Keelson", `{"formatVersion":1,"steps":[["x"]]}`: "delete it"} {
+	for content, want := range map[string]string{
+		`{"formatVersion":2}`: "newer Keelson", `{"formatVersion":1,"steps":[["x"]]}`: "delete it",
+	} {
 		s.setFile("secrets/"+hookOutputName(pass), content)
 		_, err := s.WithHookOutput(pass)
 		wantError(t, err, nil, want)
@@ -108,6 +113,7 @@ func TestHookOutputIsPrunedWithTheHistory(t *testing.T) {
 
 func TestFormat1HookOutput(t *testing.T) {
 	s := newSite(t)
-	s.setFile("secrets/hook-output-20300101T000001.000000000Z", string(expect.Must(os.ReadFile("../testdata/hook-output-v1.json"))))
+	s.setFile("secrets/hook-output-20300101T000001.000000000Z",
+		string(expect.Must(os.ReadFile("../testdata/hook-output-v1.json"))))
 	expect.Same(t, passThatPrinted(1, "swordfish"), expect.Must(s.WithHookOutput(passThatPrinted(1, ""))))
 }

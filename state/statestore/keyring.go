@@ -76,7 +76,8 @@ func openKeyring(file string, data []byte, identities []age.Identity) (*keyring,
 	if len(identities) == 0 {
 		return nil, errNoIdentity
 	}
-	failure := fmt.Errorf("%w, and not for the key that --age-identity names; give one of those that %s lists, or have one of them add this one with --age-recipient", state.ErrNoKey, file)
+	failure := fmt.Errorf("%w, and not for the key that --age-identity names; give one of those that %s lists, "+
+		"or have one of them add this one with --age-recipient", state.ErrNoKey, file)
 	for _, name := range slices.Sorted(maps.Keys(stored.Readers)) {
 		text, err := decrypt(armor.NewReader(bytes.NewReader([]byte(stored.Readers[name]))), identities...)
 		if other := (*age.NoIdentityMatchError)(nil); errors.As(err, &other) {

@@ -103,7 +103,15 @@ func TestHolderThatCannotRenewStopsBeforeItsLeaseEnds(t *testing.T) {
 		same(t, giveUpAfter, time.Since(began))
 		wantError(t, context.Cause(held), state.ErrLeaseLost, "could not be renewed for 45s", "not a git repository")
 		_, loadErr := w.Load()
-		for _, err := range []error{loadErr, addHost(w, "b"), w.PutSecret("key", nil), w.Record(state.Pass{}), w.Note(state.Pass{}), w.Replace(state.Empty(), nil), s.Withdraw(request.ID)} {
+		for _, err := range []error{
+			loadErr,
+			addHost(w, "b"),
+			w.PutSecret("key", nil),
+			w.Record(state.Pass{}),
+			w.Note(state.Pass{}),
+			w.Replace(state.Empty(), nil),
+			s.Withdraw(request.ID),
+		} {
 			wantError(t, err, state.ErrLeaseLost)
 		}
 
@@ -147,7 +155,9 @@ func TestStalledPushIsTurnedDownByTheServer(t *testing.T) {
 	addHosts(t, w, "a")
 	held, cancel := w.WhileHeld(t.Context())
 	defer cancel()
-	stalled, resume, result := make(chan struct{}), make(chan struct{}), make(chan error)
+	stalled := make(chan struct{})
+	resume := make(chan struct{})
+	result := make(chan error)
 	r.nextPush(func(response http.ResponseWriter, request *http.Request, git http.Handler) {
 		close(stalled)
 		<-resume
@@ -155,7 +165,8 @@ func TestStalledPushIsTurnedDownByTheServer(t *testing.T) {
 	})
 	go func() { result <- addHost(w, "late") }()
 	<-stalled
-	r.put(leaseRef, t.TempDir(), claim{Token: "stalled", Holder: &state.Holder{PID: 1, Until: time.Now().Add(-time.Second)}}.message())
+	r.put(leaseRef, t.TempDir(),
+		claim{Token: "stalled", Holder: &state.Holder{PID: 1, Until: time.Now().Add(-time.Second)}}.message())
 	next := r.site().writer()
 	close(resume)
 
@@ -170,7 +181,9 @@ func TestPushesOutliveABadLink(t *testing.T) {
 	t.Parallel()
 	r := servedRepository(t)
 	for name, trouble := range map[string]interception{
-		"push lost": func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) },
+		"push lost": func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(http.StatusBadGateway)
+		},
 		"answer lost": func(w http.ResponseWriter, request *http.Request, git http.Handler) {
 			git.ServeHTTP(httptest.NewRecorder(), request)
 			w.WriteHeader(http.StatusGatewayTimeout)

@@ -33,7 +33,10 @@ func countUntilKilled(dir string) error {
 	w, err := store.Lock(LockOptions{Loop: true})
 	for err == nil {
 		next := w.Snapshot().Cluster.Generation + 1
-		if err = w.Update("count", func(*state.State) state.Change { return state.Change{Cluster: &state.Cluster{Generation: next}} }); err == nil {
+		err = w.Update("count", func(*state.State) state.Change {
+			return state.Change{Cluster: &state.Cluster{Generation: next}}
+		})
+		if err == nil {
 			_, err = fmt.Println(next)
 		}
 		if err == nil && next%3 == 0 {

@@ -47,7 +47,8 @@ func (s *Store) Move(to *Store) error {
 		return err
 	}
 	if err := source.forward(to.String()); err != nil {
-		return fmt.Errorf("the state was copied, but %s could not be closed, so use neither until the move has been run again: %w", s, err)
+		return fmt.Errorf("the state was copied, but %s could not be closed, so use neither until the move has been "+
+			"run again: %w", s, err)
 	}
 	passed, err := s.passRequests(to)
 	for _, id := range passed {
@@ -82,7 +83,8 @@ func (w *Writer) copyTo(target *Writer) error {
 		return err
 	}
 	if !maps.EqualFunc(secrets, copied, bytes.Equal) {
-		return fmt.Errorf("the secrets in %s do not read back as they were written; the state stays in %s", target.store, w.store)
+		return fmt.Errorf("the secrets in %s do not read back as they were written; the state stays in %s",
+			target.store, w.store)
 	}
 	// A pass that cannot be read stays behind, with what is set aside.
 	history, _ := w.store.History()
@@ -100,7 +102,8 @@ func (w *Writer) mayReceive(incoming *state.State) error {
 	if there.Cluster.Phase == "" && len(there.Hosts) == 0 || sameState(there, incoming) {
 		return nil
 	}
-	return fmt.Errorf("%s holds a state already, of the cluster %s; name a new directory or branch", w.store, there.Cluster.ID)
+	return fmt.Errorf("%s holds a state already, of the cluster %s; name a new directory or branch",
+		w.store, there.Cluster.ID)
 }
 
 // sameState compares what is stored, in which an empty list and none are alike.

@@ -19,7 +19,8 @@ const newer = `{"sequence":"x","started":1,"time":1,"hosts":1,"history":1,"forma
 
 func wantNewer(t *testing.T, err error, file string) {
 	t.Helper()
-	wantError(t, err, versioned.ErrNewer, file, "it has format 4, and this release reads up to ", "; use a newer Keelson")
+	wantError(t, err, versioned.ErrNewer, file, "it has format 4, and this release reads up to ",
+		"; use a newer Keelson")
 	if errors.Is(err, state.ErrDamaged) {
 		t.Errorf("it is called damaged: %v", err)
 	}
@@ -34,7 +35,9 @@ func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
 		s.setFile(name, content)
 		_, err := s.Read()
 		w := s.writer()
-		for _, err := range []error{err, addHost(w, "z"), w.Checkpoint(), w.Record(state.Pass{}), w.PutSecret("key", nil)} {
+		for _, err := range []error{
+			err, addHost(w, "z"), w.Checkpoint(), w.Record(state.Pass{}), w.PutSecret("key", nil),
+		} {
 			wantNewer(t, err, name)
 		}
 		same(t, content, s.file(name))
@@ -74,8 +77,11 @@ func TestEveryRecordStartsWithItsVersion(t *testing.T) {
 	w := s.writer()
 	addHosts(t, w, "a")
 	expect.OK(t, w.Record(state.Pass{}))
-	for _, name := range []string{journalFile, historyFile(1), lastPassFile, requestFile(s.submit(state.RequestRetry).ID)} {
-		if content := s.file(name); !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, state.FormatVersion)) {
+	for _, name := range []string{
+		journalFile, historyFile(1), lastPassFile, requestFile(s.submit(state.RequestRetry).ID),
+	} {
+		content := s.file(name)
+		if !strings.HasPrefix(content, fmt.Sprintf(`{"formatVersion":%d,`, state.FormatVersion)) {
 			t.Errorf("%s holds %s", name, content)
 		}
 	}

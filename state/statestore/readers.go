@@ -52,7 +52,8 @@ func (s *Store) Readers() (Readers, error) {
 	return readers, nil
 }
 
-// unlabelled hides the label by which age refuses to mix post-quantum keys with others. Each reader must be able to read.
+// unlabelled hides the label by which age refuses to mix post-quantum keys with others. Each reader must be able to
+// read.
 type unlabelled struct{ age.Recipient }
 
 // OpenEnvelopes returns the identities, with the keys that they find in the envelopes.

@@ -45,7 +45,8 @@ func servedRepository(t *testing.T) *repository {
 	program, err := exec.LookPath("git")
 	expect.OK(t, err)
 	backend := &cgi.Handler{
-		Path: program, Args: []string{"-c", "receive.fsckObjects=true", "-c", "receive.autogc=false", "http-backend"}, Root: "/infra.git", Stderr: io.Discard,
+		Path: program, Args: []string{"-c", "receive.fsckObjects=true", "-c", "receive.autogc=false", "http-backend"},
+		Root: "/infra.git", Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + r.dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "REMOTE_USER=ops"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -75,7 +76,8 @@ func (r *repository) nextPush(handle interception) {
 
 func (r *repository) git(arguments ...string) string {
 	r.t.Helper()
-	command := exec.CommandContext(r.t.Context(), "git", append([]string{"-c", "user.name=Ops", "-c", "user.email=ops@example.com"}, arguments...)...)
+	command := exec.CommandContext(r.t.Context(), "git",
+		append([]string{"-c", "user.name=Ops", "-c", "user.email=ops@example.com"}, arguments...)...)
 	command.Dir, command.Env = r.dir, []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=" + r.dir, "PATH=" + os.Getenv("PATH")}
 	output, err := command.CombinedOutput()
 	if err != nil {

@@ -12,7 +12,8 @@ var secretName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
 func checkSecretName(name string) error {
 	if !secretName.MatchString(name) {
-		return fmt.Errorf("%q cannot name a secret: use letters and digits, with dots, dashes or underscores after the first", name)
+		return fmt.Errorf(
+			"%q cannot name a secret: use letters and digits, with dots, dashes or underscores after the first", name)
 	}
 	return nil
 }

@@ -61,7 +61,8 @@ func Open(options Options) (*Store, error) {
 		}
 		store.backend = opened
 	case strings.Contains(location, "://") || strings.HasPrefix(location, "git@"):
-		return nil, errors.New("the state's location is a URL; name a local directory with --state, or a branch as git+URL#BRANCH")
+		return nil, errors.New(
+			"the state's location is a URL; name a local directory with --state, or a branch as git+URL#BRANCH")
 	default:
 		dir, err := filepath.Abs(location)
 		if err != nil {

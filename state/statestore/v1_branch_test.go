@@ -58,7 +58,8 @@ func TestFormat1Branch(t *testing.T) {
 	s.wantRequests(state.RequestPause)
 	_, found, err := s.backend.(*branch).fetchClaim(t.Context())
 	expect.OK(t, err)
-	same(t, &state.Holder{PID: 7, Host: "runner", Since: v1Time, Loop: true, Until: v1Time.Add(time.Minute)}, found.Holder)
+	same(t, &state.Holder{PID: 7, Host: "runner", Since: v1Time, Loop: true, Until: v1Time.Add(time.Minute)},
+		found.Holder)
 	addHosts(t, s.writer(), "z")
 }
 

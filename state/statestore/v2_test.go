@@ -12,11 +12,15 @@ import (
 
 func v2Storage() state.Storage {
 	return state.Storage{
-		Parked:  []state.Deployment{{Namespace: "rook-ceph", Name: "rook-ceph-osd-3", UID: "u3", Replicas: 1, Ready: true}},
-		Awaited: []state.Deployment{{Namespace: "rook-ceph", Name: "rook-ceph-mon-a", UID: "ua", Replicas: 2, Fenced: true}},
-		Out:     []state.OSD{{Namespace: "rook-ceph", ID: 3, UUID: "0f3c", WasOut: true}},
-		Wiped:   true,
-		Lost:    []state.OSD{{Namespace: "rook-ceph", ID: 0}},
+		Parked: []state.Deployment{
+			{Namespace: "rook-ceph", Name: "rook-ceph-osd-3", UID: "u3", Replicas: 1, Ready: true},
+		},
+		Awaited: []state.Deployment{
+			{Namespace: "rook-ceph", Name: "rook-ceph-mon-a", UID: "ua", Replicas: 2, Fenced: true},
+		},
+		Out:   []state.OSD{{Namespace: "rook-ceph", ID: 3, UUID: "0f3c", WasOut: true}},
+		Wiped: true,
+		Lost:  []state.OSD{{Namespace: "rook-ceph", ID: 0}},
 	}
 }
 

@@ -27,14 +27,23 @@ func v3State(t *testing.T) *state.State {
 		},
 		Earlier: []string{"n1", "n2"}, Sealed: true, Reached: map[string]uint64{"cp-1": 3},
 	}
-	want.Accepted.Render, want.Accepted.Time, want.Accepted.Recovered, want.Completed.Render = 1, at, true, 1
+	want.Accepted.Render = 1
+	want.Accepted.Time = at
+	want.Accepted.Recovered = true
+	want.Completed.Render = 1
 	want.Accepted.Branch = "main"
 	host := want.Hosts["cp-1"]
-	host.Reboot, host.RebootRequest, host.Defragmented, host.Rewound = true, "r1", at, true
+	host.Reboot = true
+	host.RebootRequest = "r1"
+	host.Defragmented = at
+	host.Rewound = true
 	want.Hosts["cp-1"] = host
 	cluster := &want.Cluster
-	cluster.Leftovers = []state.Leftover{{ClusterID: cluster.ID, Host: host.Entry, EtcdDir: "/var/lib/etcd", Purge: true, KeepUntil: at}}
-	cluster.Phase, cluster.Destruction = state.Destroying, &state.Destruction{From: state.Running, SkipHooks: true, Request: "r3"}
+	cluster.Leftovers = []state.Leftover{
+		{ClusterID: cluster.ID, Host: host.Entry, EtcdDir: "/var/lib/etcd", Purge: true, KeepUntil: at},
+	}
+	cluster.Phase = state.Destroying
+	cluster.Destruction = &state.Destruction{From: state.Running, SkipHooks: true, Request: "r3"}
 	cluster.Restore = &state.Restore{
 		Token: "t1", From: "cp-1", Discard: []string{"cp-2"}, Request: "r2", Cancellable: true, Previous: want.Accepted,
 		Etcd: spec.Version{Major: 3, Minor: 5, Patch: 16}, Kubernetes: spec.Version{Major: 1, Minor: 33, Patch: 4},
@@ -73,7 +82,8 @@ func TestKeysAreAddedOnlyWithAFormatVersion(t *testing.T) {
 
 func jsonKeys(path string, of reflect.Type) (keys []string) {
 	switch pointer := reflect.PointerTo(of); {
-	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()), pointer.Implements(reflect.TypeFor[json.Marshaler]()):
+	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()),
+		pointer.Implements(reflect.TypeFor[json.Marshaler]()):
 		return []string{path}
 	case of == reflect.TypeFor[spec.Host]() && !strings.HasSuffix(path, ".hosts"),
 		of == reflect.TypeFor[state.Revision]() && !strings.HasSuffix(path, ".accepted"):

@@ -53,7 +53,9 @@ func (s *Store) Lock(options LockOptions) (*Writer, error) {
 	if err != nil {
 		host = "an unnamed host"
 	}
-	lease, err := s.backend.lock(state.Holder{PID: os.Getpid(), Host: host, Since: time.Now().UTC(), Loop: options.Loop})
+	lease, err := s.backend.lock(state.Holder{
+		PID: os.Getpid(), Host: host, Since: time.Now().UTC(), Loop: options.Loop,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +117,9 @@ func (w *Writer) reload() error {
 	if err != nil {
 		found.state = state.Empty()
 	}
-	w.exists, w.sizes, w.durable = err == nil, found.sizes, found.state
+	w.exists = err == nil
+	w.sizes = found.sizes
+	w.durable = found.state
 	w.dropPending(errors.New("the state was read afresh before the change was written; try again"))
 	w.unusable = err
 	if errors.Is(err, state.ErrNoState) {

@@ -93,7 +93,9 @@ func TestAcceptedSpecComesBackEqual(t *testing.T) {
 		expect.OK(t, err)
 		s := newSite(t)
 		w := s.writer()
-		expect.OK(t, w.Update("accept", func(*state.State) state.Change { return state.Change{Accepted: &state.Revision{Spec: cluster}} }))
+		expect.OK(t, w.Update("accept", func(*state.State) state.Change {
+			return state.Change{Accepted: &state.Revision{Spec: cluster}}
+		}))
 		for _, from := range []string{journalFile, stateFile} {
 			if got := s.state().Accepted.Spec; !reflect.DeepEqual(got, cluster) {
 				t.Errorf("%s from %s:\n got %+v\nwant %+v", file, from, got, cluster)
@@ -136,10 +138,13 @@ func TestWaitingUpdatesShareOneWrite(t *testing.T) {
 	w := s.writer()
 	addHosts(t, w, "a")
 	const others = 20
-	writes, busy, edited := 0, make(chan struct{}), make(chan struct{}, others)
+	writes := 0
+	busy := make(chan struct{})
+	edited := make(chan struct{}, others)
 	s.disk.before = func(call, _ string) error {
 		if call == "write" {
-			if writes++; writes == 1 {
+			writes++
+			if writes == 1 {
 				close(busy)
 				for range others {
 					<-edited
@@ -229,7 +234,9 @@ func TestSecrets(t *testing.T) {
 	if got, err := s.Secret("ca.key"); string(got) != "hush" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	for name, want := range map[string]fs.FileMode{".": 0o700, secretsDir: 0o700, "secrets/ca.key": 0o600, stateFile: 0o600} {
+	for name, want := range map[string]fs.FileMode{
+		".": 0o700, secretsDir: 0o700, "secrets/ca.key": 0o600, stateFile: 0o600,
+	} {
 		if info, err := os.Stat(s.path(name)); err != nil || info.Mode().Perm() != want {
 			t.Errorf("%s: got %v, %v, want mode %v", name, info, err, want)
 		}

@@ -12,7 +12,8 @@ import (
 	"keelson.dev/keelson/test/internal/lab"
 )
 
-// TestLongKeysStayGuarded follows a cluster's keys from its creation to a backup, and its host's key through a reinstall.
+// TestLongKeysStayGuarded follows a cluster's keys from its creation to a backup, and its host's key through a
+// reinstall.
 func TestLongKeysStayGuarded(t *testing.T) {
 	c := drive.New(t, "solo")
 	c.Put(drive.All, "solo")
@@ -34,7 +35,8 @@ func TestLongKeysStayGuarded(t *testing.T) {
 
 	backup := filepath.Join(t.TempDir(), "backup.age")
 	c.Start("state", "backup", backup, "--age-recipient", recipient).Exits(0)
-	c.Write("other.yaml", strings.Replace(c.File(), c.Machines["solo"].Address.String(), "127.0.0.1, internalAddress: 10.0.0.1", 1))
+	c.Write("other.yaml",
+		strings.Replace(c.File(), c.Machines["solo"].Address.String(), "127.0.0.1, internalAddress: 10.0.0.1", 1))
 	c.Commit("describe another cluster of the same name")
 	c.Start("destroy", "--yes", "--path", "other.yaml").Exits(3, "different clusters")
 	c.Settled()

@@ -26,14 +26,17 @@ func artifactsWithDefaultEtcd(c *drive.Cluster) string {
 	return artifacts
 }
 
-// artifactsWithRelease is the lab's artifact directory, with this content in each binary of the cluster's Kubernetes version.
+// artifactsWithRelease is the lab's artifact directory, with this content in each binary of the cluster's Kubernetes
+// version.
 func artifactsWithRelease(c *drive.Cluster, content string) (artifacts string, binaries []string) {
 	artifacts = linkedArtifacts(c)
 	release := filepath.Join(artifacts, "kubernetes", "v"+c.Kubernetes, "linux-amd64")
 	// The links go first, or the writes would reach the lab's cache.
 	c.Must(os.RemoveAll(release))
 	c.Must(os.MkdirAll(release, 0o755))
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"} {
+	for _, name := range []string{
+		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet",
+	} {
 		binary := filepath.Join(release, name)
 		c.Must(os.WriteFile(binary, []byte(content), 0o755))
 		binaries = append(binaries, binary)
@@ -48,11 +51,13 @@ func artifactsWithPackage(c *drive.Cluster, name string, fields ...string) strin
 	for _, directory := range []string{packages, filepath.Join(tree, "DEBIAN"), filepath.Join(tree, "usr", "share")} {
 		c.Must(os.MkdirAll(directory, 0o755))
 	}
-	control := "Package: " + name + "\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n" +
+	control := "Package: " + name +
+		"\nVersion: 1\nArchitecture: all\nMaintainer: Lab <lab@example.com>\nDescription: a test\n" +
 		strings.Join(fields, "")
 	c.Must(os.WriteFile(filepath.Join(tree, "DEBIAN", "control"), []byte(control), 0o644))
 	c.Must(os.WriteFile(filepath.Join(tree, "usr", "share", name), []byte("installed\n"), 0o644))
-	if output, err := exec.CommandContext(c.Context(), "dpkg-deb", "--build", tree, packages).CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(c.Context(), "dpkg-deb", "--build", tree, packages).CombinedOutput()
+	if err != nil {
 		c.Fatalf("build a package: %v\n%s", err, output)
 	}
 	return artifacts

@@ -71,7 +71,8 @@ func inOrder(t *testing.T, pass state.Pass, names ...string) {
 
 func refusedBy(t *testing.T, pass state.Pass, guard string) {
 	t.Helper()
-	if len(pass.Steps) > 0 || !slices.ContainsFunc(pass.Refusals, func(refusal state.Refusal) bool { return refusal.Guard == guard }) {
+	if len(pass.Steps) > 0 ||
+		!slices.ContainsFunc(pass.Refusals, func(refusal state.Refusal) bool { return refusal.Guard == guard }) {
 		t.Fatalf("want no step and a refusal by %s, got %+v and %+v", guard, pass.Steps, pass.Refusals)
 	}
 }

@@ -48,7 +48,8 @@ const (
 
 // changeLines is about how many lines each change logs, so that faults can be spread over all of it.
 var changeLines = map[changeKind]int{
-	addWorker: 20, removeWorker: 12, replaceWorker: 30, addPlane: 50, removePlane: 30, replacePlane: 65, labelHost: 2, changeFlag: 12, rebootHost: 8,
+	addWorker: 20, removeWorker: 12, replaceWorker: 30, addPlane: 50, removePlane: 30, replacePlane: 65, labelHost: 2,
+	changeFlag: 12, rebootHost: 8,
 }
 
 // harmlessFlags has, for each component that is changed, a flag that takes any number from 400 up.
@@ -93,7 +94,8 @@ type round struct {
 	change        changeKind
 	// subjects are the hosts or the component that the change is about.
 	subjects []string
-	// victim is the only member of etcd, old or new, that faults may stop or wipe. The others are a majority throughout.
+	// victim is the only member of etcd, old or new, that faults may stop or wipe. The others are a majority
+	// throughout.
 	victim string
 	// cordoned is the Node that someone else has cordoned.
 	cordoned string
@@ -101,7 +103,10 @@ type round struct {
 }
 
 func (r round) String() string {
-	parts := []string{fmt.Sprintf("%s %s in %v %v", r.change, strings.Join(r.subjects, " by "), r.before.planes, r.before.workers), "cordon " + r.cordoned}
+	parts := []string{
+		fmt.Sprintf("%s %s in %v %v", r.change, strings.Join(r.subjects, " by "), r.before.planes, r.before.workers),
+		"cordon " + r.cordoned,
+	}
 	for _, f := range r.faults {
 		parts = append(parts, f.String())
 	}
@@ -159,12 +164,14 @@ func (d *dealer) next() round {
 		return slices.Concat(hosts, subjects, subjects)
 	}
 	r.victim = pick(d.random, favour(planes))
-	if r.cordoned = pick(d.random, r.keptPlanes()); r.change == rebootHost && d.random.IntN(2) == 0 {
+	r.cordoned = pick(d.random, r.keptPlanes())
+	if r.change == rebootHost && d.random.IntN(2) == 0 {
 		r.cordoned = r.subjects[0]
 	}
 	count := 4 + d.random.IntN(3)
 	for range count {
-		r.faults = append(r.faults, d.fault(favour(append(slices.Clip(workers), r.victim, r.victim)), 2*changeLines[r.change]/count))
+		r.faults = append(r.faults,
+			d.fault(favour(append(slices.Clip(workers), r.victim, r.victim)), 2*changeLines[r.change]/count))
 	}
 	// By its first step, a pass has recorded what it was asked for.
 	r.faults[0].lines++
@@ -178,7 +185,9 @@ func (d *dealer) edit(r *round) (subjects []string) {
 	if slices.Contains([]changeKind{addPlane, removePlane, replacePlane}, r.change) {
 		hosts, fewest = &r.after.planes, fewestPlanes
 	}
-	leaving, joining, anyHost := pick(d.random, *hosts), pick(d.random, r.before.spares()), pick(d.random, r.before.hosts())
+	leaving := pick(d.random, *hosts)
+	joining := pick(d.random, r.before.spares())
+	anyHost := pick(d.random, r.before.hosts())
 	switch r.change {
 	case addWorker, addPlane:
 		if len(*hosts) == fewest {
@@ -202,7 +211,11 @@ func (d *dealer) edit(r *round) (subjects []string) {
 }
 
 func (d *dealer) fault(hosts []string, mostLines int) fault {
-	f := fault{kind: deal(d.random, &d.faults, faultKinds), lines: d.random.IntN(mostLines + 1), delay: time.Duration(d.random.IntN(1000)) * time.Millisecond}
+	f := fault{
+		kind:  deal(d.random, &d.faults, faultKinds),
+		lines: d.random.IntN(mostLines + 1),
+		delay: time.Duration(d.random.IntN(1000)) * time.Millisecond,
+	}
 	if f.kind != killed {
 		f.host, f.lasts = pick(d.random, hosts), time.Duration(pick(d.random, faultSeconds))*time.Second
 	}

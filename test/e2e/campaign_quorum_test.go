@@ -36,7 +36,8 @@ var raftMembership = regexp.MustCompile(`switched to configuration voters=\(([\d
 // its last membership. Each start of etcd goes through old changes again.
 func (c *campaign) newMemberChanges(witness string) (changes [][2]membership, last membership) {
 	started := true
-	for line := range strings.Lines(c.On(witness, "journalctl -q -u etcd -o cat | grep -E 'starting an etcd server|switched to configuration'")) {
+	for line := range strings.Lines(c.On(witness,
+		"journalctl -q -u etcd -o cat | grep -E 'starting an etcd server|switched to configuration'")) {
 		match := raftMembership.FindStringSubmatch(line)
 		if match == nil {
 			started = true
@@ -55,7 +56,8 @@ func (c *campaign) membersChangedSafely(r round, before stock) {
 	witness := except(r.keptPlanes(), r.victim)[0]
 	changes, last := c.newMemberChanges(witness)
 	c.same("the last membership in the journal of "+witness,
-		fmt.Sprint(slices.Sorted(slices.Values(last.voters))), fmt.Sprint(slices.Sorted(maps.Values(c.memberIDs(witness)))))
+		fmt.Sprint(slices.Sorted(slices.Values(last.voters))),
+		fmt.Sprint(slices.Sorted(maps.Values(c.memberIDs(witness)))))
 	var sound []string
 	for _, name := range except(r.before.planes, r.victim) {
 		sound = append(sound, before.members[name])
@@ -89,7 +91,8 @@ func flawIn(from, to membership, sound []string) string {
 // unitStopping is the ID of systemd's message that it begins to stop a unit, also for a restart.
 const unitStopping = "de5b426a63be47a7b6ac3eaac82e2f6f"
 
-// noMemberStoppedInAnOutage looks for a second member taken down while a fault held one down: neither three nor four can spare two.
+// noMemberStoppedInAnOutage looks for a second member taken down while a fault held one down: neither three nor four
+// can spare two.
 func (c *campaign) noMemberStoppedInAnOutage(r round, before stock, s *storm) {
 	if !slices.Contains(r.keptPlanes(), r.victim) {
 		return
@@ -100,7 +103,8 @@ func (c *campaign) noMemberStoppedInAnOutage(r round, before stock, s *storm) {
 			// etcd is among the last to stop in a shutdown, and sshd among the first.
 			unit = "ssh.service"
 		}
-		stamps := strings.Fields(c.On(name, before.journal()+" -o short-unix MESSAGE_ID="+unitStopping+" UNIT="+unit+" | cut -d . -f 1"))
+		stamps := strings.Fields(c.On(name,
+			before.journal()+" -o short-unix MESSAGE_ID="+unitStopping+" UNIT="+unit+" | cut -d . -f 1"))
 		if len(stamps) == 0 && (r.reboots(name) || r.after.flags["etcd"] == r.number) {
 			c.broken("the journal of %s does not show that %s was stopped", name, unit)
 		}
@@ -111,7 +115,8 @@ func (c *campaign) noMemberStoppedInAnOutage(r round, before stock, s *storm) {
 			for _, b := range s.blows {
 				down := b.host == r.victim && slices.Contains([]faultKind{powerLoss, partition, reinstalled}, b.kind)
 				if down && stopped.After(b.began.Add(noticeLimit)) && stopped.Before(b.ended) {
-					c.broken("%s was stopped on %s at %s, during the %s of %s", unit, name, stopped.UTC().Format(time.RFC3339), b.kind, b.host)
+					c.broken("%s was stopped on %s at %s, during the %s of %s",
+						unit, name, stopped.UTC().Format(time.RFC3339), b.kind, b.host)
 				}
 			}
 		}

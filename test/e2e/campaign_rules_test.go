@@ -43,7 +43,8 @@ func (s stock) journal() string { return fmt.Sprintf("journalctl -q --since @%d"
 
 // ofNodes reads one field of every Node.
 func (c *campaign) ofNodes(path string) map[string]string {
-	return byFirstWord(c.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {`+path+`}{"\n"}{end}`))
+	return byFirstWord(c.Kubectl("get", "nodes",
+		"-o", `jsonpath={range .items[*]}{.metadata.name} {`+path+`}{"\n"}{end}`))
 }
 
 func byFirstWord(lines string) map[string]string {
@@ -109,7 +110,8 @@ func (c *campaign) identityOn(plane string) clusterIdentity {
 
 // oneCluster checks rule 3.
 func (c *campaign) oneCluster(l layout) {
-	c.same("the state's cluster", drive.Decode[state.State](c.Start("state", "show", "-o", "json").Exits(0)).Cluster.ID, c.identity.marker)
+	c.same("the state's cluster", drive.Decode[state.State](c.Start("state", "show", "-o", "json").Exits(0)).Cluster.ID,
+		c.identity.marker)
 	for _, name := range l.planes {
 		c.same("the cluster of "+name, fmt.Sprint(c.identityOn(name)), fmt.Sprint(c.identity))
 	}
@@ -122,7 +124,9 @@ func (c *campaign) oneCluster(l layout) {
 func (c *campaign) sparesAreClean(l layout, s *storm) {
 	for _, name := range l.spares() {
 		// The fault's own mount keeps a cleanup from taking the empty directory away.
-		if slices.ContainsFunc(s.blows, func(b *blow) bool { return b.host == name && b.directory == "/etc/kubernetes" }) {
+		if slices.ContainsFunc(s.blows, func(b *blow) bool {
+			return b.host == name && b.directory == "/etc/kubernetes"
+		}) {
 			c.On(name, "[ ! -d /etc/kubernetes ] || find /etc/kubernetes -type d -empty -delete")
 		}
 		untouched(c.Cluster, map[string]string{name: c.blank[name]})
@@ -132,7 +136,8 @@ func (c *campaign) sparesAreClean(l layout, s *storm) {
 // privateKey matches the start of a key in the state's secrets, past the heading of a PEM block.
 var privateKey = regexp.MustCompile(`"private": *"(?:-----[A-Z ]+-----\\n)?([A-Za-z0-9+/]{40,})`)
 
-// noKeyLeaked checks rule 8 in the state, in all that Keelson printed, and in the hosts' journals, where sudo logs command lines.
+// noKeyLeaked checks rule 8 in the state, in all that Keelson printed, and in the hosts' journals, where sudo logs
+// command lines.
 func (c *campaign) noKeyLeaked(before stock, printed string) {
 	var keys []string
 	for _, secret := range c.stateFiles("secrets/*") {

@@ -104,7 +104,8 @@ func (s *storm) converge() {
 
 func (s *storm) passUntil(done func() bool) {
 	for {
-		if s.attend(); s.pass == nil {
+		s.attend()
+		if s.pass == nil {
 			s.pass = s.Start("reconcile", "--once")
 		}
 		if done() {
@@ -154,7 +155,8 @@ func (s *storm) follow() {
 		}
 	}
 	s.hear(log[s.read:whole])
-	if s.read = whole; !ended {
+	s.read = whole
+	if !ended {
 		return
 	}
 	code := s.pass.Wait()
@@ -247,7 +249,8 @@ func (s *storm) strike(f fault) (hit bool) {
 	}
 	s.note("FAULT " + b.String())
 	s.lastSaid = ""
-	if b.began = time.Now(); b.host != "" {
+	b.began = time.Now()
+	if b.host != "" {
 		s.blows = append(s.blows, b)
 	}
 	return true

@@ -119,7 +119,8 @@ func (c *campaign) describe(l layout) {
 	}
 	var components []string
 	for _, name := range slices.Sorted(maps.Keys(l.flags)) {
-		components = append(components, fmt.Sprintf(`%s: {extraArgs: {%s: "%d"}}`, name, harmlessFlags[name], flagValue(l.flags[name])))
+		components = append(components,
+			fmt.Sprintf(`%s: {extraArgs: {%s: "%d"}}`, name, harmlessFlags[name], flagValue(l.flags[name])))
 	}
 	c.Components = strings.Join(components, ", ")
 }

@@ -15,14 +15,16 @@ import (
 
 // TestLongCeph has three copies on three hosts, so that Ceph has no room to spare.
 func TestLongCeph(t *testing.T) {
-	s := newStorage(t, rook.Options{Size: 3, MinSize: 2, Toolbox: true, Template: true, FailoverAfter: 40 * time.Second}, "w-4")
+	s := newStorage(t,
+		rook.Options{Size: 3, MinSize: 2, Toolbox: true, Template: true, FailoverAfter: 40 * time.Second}, "w-4")
 	ctx := t.Context()
 
 	s.chapter(t, "a removal that leaves the data no room is refused, and undone", func(t *testing.T) {
 		s.configure("timeout: 30s, purge: auto")
 		s.Drop("w-1")
 		s.Commit("remove w-1")
-		contains(t, stepOf(t, s.Once(4), "ceph-out w-1").Error, "osd.0 is not safe to destroy", "the storage is HEALTH_", "the removal is refused")
+		contains(t, stepOf(t, s.Once(4), "ceph-out w-1").Error, "osd.0 is not safe to destroy",
+			"the storage is HEALTH_", "the removal is refused")
 		s.happened("ceph osd out 0", "ceph osd in 0")
 		s.never("scaled down", "cordoned", "job")
 		s.configure("timeout: 3m")
@@ -61,7 +63,8 @@ func TestLongCeph(t *testing.T) {
 		_, err := s.rook.AddOSD(ctx, "w-2")
 		s.Must(err)
 		s.Once(0, "--approve", refused.Plan)
-		s.happened("ceph osd out 1", "job ceph osd remove --osd-ids=1 --force-osd-removal false --preserve-pvc true", "purged osd.1")
+		s.happened("ceph osd out 1", "job ceph osd remove --osd-ids=1 --force-osd-removal false --preserve-pvc true",
+			"purged osd.1")
 		s.intact(t, 0, 2, 3)
 	})
 

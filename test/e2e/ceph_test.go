@@ -32,7 +32,9 @@ func newStorage(t *testing.T, options rook.Options, spare ...string) *storage {
 	s.Put(drive.All, "cp")
 	s.Put(drive.Worker, "w-1", "w-2", "w-3")
 	s.Apply("create the cluster")
-	options.Namespace, options.Name, options.OperatorNode = "store", "main", "cp"
+	options.Namespace = "store"
+	options.Name = "main"
+	options.OperatorNode = "cp"
 	options.OSDs = map[string][]int{"w-1": {0}, "w-2": {1}, "w-3": {2}}
 	options.Monitors = map[string]string{"a": "w-1", "b": "w-2", "c": "w-3"}
 	s.rook = rook.Start(t, s.Kubeconfig(), options)
@@ -72,7 +74,8 @@ func (s *storage) never(events ...string) {
 func (s *storage) deployments() string {
 	s.Helper()
 	return s.Kubectl("-n", "store", "get", "deployments", "-l", "app in (rook-ceph-osd,rook-ceph-mon)", "-o",
-		`jsonpath={range .items[*]}{.metadata.name} {.spec.replicas} {.metadata.labels.ceph\.rook\.io/do-not-reconcile} {.metadata.annotations.keelson\.dev/parked};{end}`)
+		`jsonpath={range .items[*]}{.metadata.name} {.spec.replicas} `+
+			`{.metadata.labels.ceph\.rook\.io/do-not-reconcile} {.metadata.annotations.keelson\.dev/parked};{end}`)
 }
 
 // intact checks that Ceph has these OSDs, all up and in, that every object reads back, and that nothing is left to do.
@@ -89,7 +92,8 @@ func (s *storage) intact(t *testing.T, ids ...int) {
 		s.Must(err)
 		equal(t, "an object", string(data), fmt.Sprint("content ", i))
 	}
-	equal(t, "the records of unfinished work", len(drive.Decode[state.State](s.Start("state", "show", "-o", "json").Exits(0)).Cluster.Storage), 0)
+	equal(t, "the records of unfinished work",
+		len(drive.Decode[state.State](s.Start("state", "show", "-o", "json").Exits(0)).Cluster.Storage), 0)
 	s.Settled()
 }
 
@@ -136,16 +140,20 @@ func TestLongCephHostChanges(t *testing.T) {
 	s.chapter(t, "two hosts are rebooted in turn, past a warning that is tolerated", func(t *testing.T) {
 		s.Kubectl("-n", "store", "label", "deployment", "rook-ceph-osd-1", rook.DoNotReconcile+"=mine")
 		before := s.deployments()
-		s.Must(s.rook.Override(ctx, "HEALTH_WARN", map[string]string{"RECENT_CRASH": "1 daemons have recently crashed"}))
+		s.Must(s.rook.Override(ctx, "HEALTH_WARN", map[string]string{
+			"RECENT_CRASH": "1 daemons have recently crashed",
+		}))
 		s.configure("timeout: 3m, tolerate: [RECENT_CRASH]")
 		s.Commit("tolerate a crash")
 		s.Start("plan").Exits(0, "stop osd.0, mon.a once")
 		s.Start("reboot", "w-2").Exits(0)
 		s.Must(s.rook.Resume(ctx))
 
-		s.happened("ceph osd ok-to-stop 0", "ceph mon ok-to-stop a", "scaled down rook-ceph-osd-0", "pod gone rook-ceph-osd-0", "cordoned w-1",
+		s.happened("ceph osd ok-to-stop 0", "ceph mon ok-to-stop a", "scaled down rook-ceph-osd-0",
+			"pod gone rook-ceph-osd-0", "cordoned w-1",
 			"uncordoned w-1", "scaled up rook-ceph-osd-0", "daemon started osd.0",
-			"ceph osd ok-to-stop 1", "scaled down rook-ceph-osd-1", "cordoned w-2", "uncordoned w-2", "daemon started osd.1")
+			"ceph osd ok-to-stop 1", "scaled down rook-ceph-osd-1", "cordoned w-2", "uncordoned w-2",
+			"daemon started osd.1")
 		for _, name := range []string{"mon-a", "crashcollector-w-1", "exporter-w-1"} {
 			s.happened("scaled down rook-ceph-"+name, "cordoned w-1")
 		}
@@ -168,16 +176,21 @@ func TestLongCephHostChanges(t *testing.T) {
 
 		s.Start("approve", refused.Plan).Exits(0)
 		despiteKills(s.Cluster, atCephSteps(rand.New(rand.NewPCG(*seed, 0))), "reconcile", "--once")
-		s.happened("node added w-4", "ceph osd out 2", "ceph osd safe-to-destroy 2", "scaled down rook-ceph-osd-2", "cordoned w-3",
-			"job ceph osd remove --osd-ids 2 --force-osd-removal false --preserve-pvc true", "purged osd.2", "unlabelled rook-ceph-mon-c", "node deleted w-3")
+		s.happened("node added w-4", "ceph osd out 2", "ceph osd safe-to-destroy 2", "scaled down rook-ceph-osd-2",
+			"cordoned w-3",
+			"job ceph osd remove --osd-ids 2 --force-osd-removal false --preserve-pvc true", "purged osd.2",
+			"unlabelled rook-ceph-mon-c", "node deleted w-3")
 		s.intact(t, 0, 1, 3)
 	})
 }
 
 func localVolume(node string) string {
 	return `
-{apiVersion: v1, kind: PersistentVolume, metadata: {name: scratch}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /srv},
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [` + node + `]}]}]}}}}
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: scratch},
+   spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /srv},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions:
+     [{key: kubernetes.io/hostname, operator: In, values: [` + node + `]}]}]}}}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: scratch}, spec: {volumeName: scratch, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: scratch},
+   spec: {volumeName: scratch, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 }

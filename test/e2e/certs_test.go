@@ -88,11 +88,14 @@ func TestLongCertificates(t *testing.T) {
 
 // watchAPI asks through a Node's proxy whether an API server is ready. Its result gives the longest gap in seconds.
 func watchAPI(c *drive.Cluster, node string) func() int {
-	c.On(node, `systemd-run -q --unit watch sh -c 'while sleep 0.5; do curl -skf -m 2 -o /dev/null https://127.0.0.1:6445/readyz && date +%s >>/run/answers; done'
+	c.On(node,
+		`systemd-run -q --unit watch sh -c 'while sleep 0.5; do curl -skf -m 2 -o /dev/null `+
+			`https://127.0.0.1:6445/readyz && date +%s >>/run/answers; done'
 		date +%s >>/run/answers`)
 	return func() (longest int) {
 		_, err := fmt.Sscan(c.On(node, `systemctl stop watch; date +%s >>/run/answers
-			awk 'NR > 1 && $1 - last > gap { gap = $1 - last } { last = $1 } END { print gap + 0 }' /run/answers`), &longest)
+			awk 'NR > 1 && $1 - last > gap { gap = $1 - last } { last = $1 } END { print gap + 0 }' /run/answers`),
+			&longest)
 		c.Must(err)
 		c.Logf("the longest gap in service was %d s", longest)
 		return longest

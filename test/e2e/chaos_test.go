@@ -21,7 +21,8 @@ func atEveryBoundary(random *rand.Rand) drive.Moment {
 			return 0, false
 		}
 		boundary, ended := match[1]+match[2], match[2] != ""
-		if kills[boundary]++; kills[boundary] == 2 && !ended {
+		kills[boundary]++
+		if kills[boundary] == 2 && !ended {
 			return time.Duration(random.Int64N(int64(time.Second))), true
 		}
 		return 0, kills[boundary] == 1

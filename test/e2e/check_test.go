@@ -22,20 +22,22 @@ type checked struct {
 	}
 }
 
-// check runs `keelson check`. It gives "host check result" for each finding, and each host's failures as a pass words them.
-// The lab's disk is the machine's own, so how full it is does not count.
+// check runs `keelson check`. It gives "host check result" for each finding, and each host's failures as a pass words
+// them. The lab's disk is the machine's own, so how full it is does not count.
 func check(c *drive.Cluster, code int, args ...string) (found string, failures map[string]string) {
 	c.Helper()
 	var all []string
 	failures = map[string]string{}
-	for _, host := range drive.Decode[checked](c.Start(append([]string{"check", "-o", "json"}, args...)...).Exits(code)).Hosts {
+	for _, host := range drive.Decode[checked](c.Start(append([]string{"check", "-o", "json"}, args...)...).
+		Exits(code)).Hosts {
 		for _, finding := range host.Findings {
 			c.Logf("%s: %+v", host.Name, finding)
 			if finding.Check != "disk" {
 				all = append(all, host.Name+" "+finding.Check+" "+finding.Result)
 			}
 			if finding.Result == "failed" {
-				failures[host.Name] = strings.TrimSpace(failures[host.Name] + "\n" + finding.Problem + "; " + finding.Remedy)
+				failures[host.Name] = strings.TrimSpace(failures[host.Name] + "\n" + finding.Problem + "; " +
+					finding.Remedy)
 			}
 		}
 	}
@@ -92,13 +94,15 @@ func TestCheck(t *testing.T) {
 		c.On("clone", "echo "+c.On("cp", "cat /etc/machine-id")+" >/etc/machine-id")
 		c.Must(c.Machines["walled"].BlockPort(t.Context(), 10250))
 		both := filepath.Join(c.TempDir(), "known_hosts")
-		c.Must(os.WriteFile(both, []byte(knownHosts()+strings.ReplaceAll(knownHosts(), c.Machines["busy"].Address.String(), second)), 0o600))
+		c.Must(os.WriteFile(both,
+			[]byte(knownHosts()+strings.ReplaceAll(knownHosts(), c.Machines["busy"].Address.String(), second)), 0o600))
 		c.Env = []string{"KEELSON_KNOWN_HOSTS=" + both}
 		c.CommitText("list one machine twice", c.File()+"  - {name: twin, address: "+second+", roles: [worker]}\n")
 
 		before := footprints(c, names...)
 		found, failures := check(c, 1)
-		equal(t, "the findings", found, "busy machine-id failed, busy ports failed, busy routes failed, clone machine-id warning, cp machine-id warning, "+
+		equal(t, "the findings", found, "busy machine-id failed, busy ports failed, busy routes failed, "+
+			"clone machine-id warning, cp machine-id warning, "+
 			"twin machine-id failed, twin ports failed, twin routes failed, walled reachability failed")
 		contains(t, failures["busy"], "same machine as twin", "port 10250", "haproxy", "10.244.1.128/25 on eth0")
 		contains(t, failures["walled"], "port 10250 is blocked", "from cp", "dropped")
@@ -109,7 +113,8 @@ func TestCheck(t *testing.T) {
 		for name, reasons := range failures {
 			contains(t, row(t, pass, name).Cause, reasons)
 		}
-		equal(t, "busy had a step", slices.ContainsFunc(pass.Steps, func(step state.StepResult) bool { return step.Host == "busy" }), false)
+		equal(t, "busy had a step",
+			slices.ContainsFunc(pass.Steps, func(step state.StepResult) bool { return step.Host == "busy" }), false)
 		untouched(c, map[string]string{"busy": before["busy"], "walled": before["walled"]})
 	})
 

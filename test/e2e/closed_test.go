@@ -36,13 +36,19 @@ func TestLongClosedNetwork(t *testing.T) {
 	}
 	c := drive.New(t, append([]string{"bastion", "registry"}, hosts...)...)
 	authority := startRegistry(c, "registry")
-	proxy := startProxy(c, c.Machines["registry"].Address.String()+":5000", filepath.Join(artifactsWithPackage(c, "lab-tool"), "packages", "debian", "linux-amd64"))
-	c.On("w", "rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] http://"+packagesName+"/ ./' >/etc/apt/sources.list")
+	proxy := startProxy(c, c.Machines["registry"].Address.String()+":5000",
+		filepath.Join(artifactsWithPackage(c, "lab-tool"), "packages", "debian", "linux-amd64"))
+	c.On("w",
+		"rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] http://"+packagesName+"/ ./' >/etc/apt/sources.list")
 	for _, host := range hosts {
 		c.On(host, "iptables -A INPUT -s "+lab.Gateway+" -p tcp --syn -j DROP")
-		c.Hosts[host] = drive.Entry{Roles: "loadbalancer", More: "ssh: {bastion: ops@" + c.Machines["bastion"].Address.String() + "}"}
+		c.Hosts[host] = drive.Entry{
+			Roles: "loadbalancer", More: "ssh: {bastion: ops@" + c.Machines["bastion"].Address.String() + "}",
+		}
 	}
-	c.Hosts["a"], c.Hosts["w"] = drive.Entry{Roles: drive.Plane, More: c.Hosts["a"].More}, drive.Entry{Roles: drive.Worker, More: c.Hosts["w"].More}
+	c.Hosts["a"], c.Hosts["w"] = drive.Entry{
+		Roles: drive.Plane, More: c.Hosts["a"].More,
+	}, drive.Entry{Roles: drive.Worker, More: c.Hosts["w"].More}
 	c.Env = []string{"KEELSON_SECRET_PROXY=http://user:letmein@" + proxy, "KEELSON_SECRET_REGISTRY=" + password}
 	c.Write("ca.pem", string(authority))
 	outside := `proxy: {http: {fromEnv: KEELSON_SECRET_PROXY}, https: {fromEnv: KEELSON_SECRET_PROXY}}
@@ -66,14 +72,16 @@ registries:
 
 	pull := func(app, image string) {
 		c.Helper()
-		c.Create(strings.Replace(web(app, 1, ""), fmt.Sprintf("%q", lab.BusyboxImage), image+", imagePullPolicy: Always", 1))
+		c.Create(strings.Replace(web(app, 1, ""), fmt.Sprintf("%q", lab.BusyboxImage),
+			image+", imagePullPolicy: Always", 1))
 	}
 	chapter(t, c, "pull through the proxy, with a private CA and a login", func(t *testing.T) {
 		pull("mirrored", "images.lab.test/team/web:1")
 		pull("direct", mirrorName+":5000/team/web:1")
 		available(c, "mirrored", 1)
 		available(c, "direct", 1)
-		equal(t, "what others can read", c.On("w", "su guest -c 'systemctl cat containerd; grep -rs sw0rd /etc' | grep -c -e letmein -e sw0rd || true"), "0")
+		equal(t, "what others can read", c.On("w",
+			"su guest -c 'systemctl cat containerd; grep -rs sw0rd /etc' | grep -c -e letmein -e sw0rd || true"), "0")
 	})
 
 	chapter(t, c, "a login that leaves the file leaves the hosts", func(t *testing.T) {
@@ -104,20 +112,26 @@ func startRegistry(c *drive.Cluster, host string) []byte {
 	address := c.Machines[host].Address.String()
 	keys, err := pki.New("registry", time.Now())
 	c.Must(err)
-	leaf, err := keys.Issue(pki.Leaf{Authority: pki.KubernetesCA, CommonName: mirrorName, Names: []string{mirrorName, address}, Lifetime: time.Hour}, time.Now())
+	leaf, err := keys.Issue(pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: mirrorName, Names: []string{mirrorName, address}, Lifetime: time.Hour,
+	}, time.Now())
 	c.Must(err)
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	c.Must(err)
 	program := serve(c, func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, c.Lab.Registry()) })
-	c.On(host, fmt.Sprintf(`cd /srv; curl -sfo registry http://%s/; chmod +x registry; echo '%s' >crt; echo '%s' >key; echo 'puller:%s' >users
-		echo '{version: 0.1, storage: {filesystem: {rootdirectory: /srv/data}}, auth: {htpasswd: {realm: lab, path: /srv/users}},
+	c.On(host,
+		fmt.Sprintf(`cd /srv; curl -sfo registry http://%s/; chmod +x registry
+			echo '%s' >crt; echo '%s' >key; echo 'puller:%s' >users
+		echo '{version: 0.1, storage: {filesystem: {rootdirectory: /srv/data}},
+			auth: {htpasswd: {realm: lab, path: /srv/users}},
 		  http: {addr: ":5000", tls: {certificate: /srv/crt, key: /srv/key}}}' >config
 		systemd-run -q --unit registry /srv/registry serve /srv/config`, program, leaf.Certificate, leaf.Key, hash))
 
 	images := serve(c, http.FileServer(http.Dir(filepath.Join(c.Lab.Artifacts(), "images", "linux-amd64"))).ServeHTTP)
 	c.On(host, "systemctl start containerd; curl -sf http://"+images+"/busybox.tar | ctr images import --no-unpack -")
 	c.Eventually("push an image", func() error {
-		_, err := c.Machines[host].Run(c.Context(), "ctr images push -k -u 'puller:"+password+"' "+address+":5000/team/web:1 "+lab.BusyboxImage)
+		_, err := c.Machines[host].Run(c.Context(),
+			"ctr images push -k -u 'puller:"+password+"' "+address+":5000/team/web:1 "+lab.BusyboxImage)
 		return err
 	})
 	return keys.Rings[pki.KubernetesCA].Bundle()
@@ -160,7 +174,8 @@ func tunnel(w http.ResponseWriter, r *http.Request, to string) {
 
 func writePackageIndex(c *drive.Cluster, directory string) {
 	index := exec.CommandContext(c.Context(), "sh", "-ec", `file=$(ls *.deb)
-		{ dpkg-deb -f "$file"; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n' "$file" "$(wc -c <"$file")" "$(sha256sum <"$file" | cut -c -64)"; } >Packages`)
+		{ dpkg-deb -f "$file"; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n' \
+			"$file" "$(wc -c <"$file")" "$(sha256sum <"$file" | cut -c -64)"; } >Packages`)
 	index.Dir = directory
 	c.Must(index.Run())
 }

@@ -37,7 +37,8 @@ func TestFromCommitToCluster(t *testing.T) {
 		reaches(c, "client", "server")
 		equal(t, "the pod's log", c.Kubectl("logs", "deploy/server"), "hello from server")
 		contains(t, c.On("w-1", "systemctl show -p Wants multi-user.target"), "kubelet.service", "containerd.service")
-		equal(t, "the control plane's taint", c.Kubectl("get", "node", "cp-1", "-o", "jsonpath={.spec.taints[*].effect}"), "NoSchedule")
+		equal(t, "the control plane's taint",
+			c.Kubectl("get", "node", "cp-1", "-o", "jsonpath={.spec.taints[*].effect}"), "NoSchedule")
 	})
 
 	chapter(t, c, "defaults are secure", func(t *testing.T) {
@@ -45,8 +46,10 @@ func TestFromCommitToCluster(t *testing.T) {
 		stored := c.Etcdctl("etcd-1", "get /registry/secrets/default/word | tr -cd '[:print:]'")
 		contains(t, stored, "k8s:enc:secretbox")
 		equal(t, "the Secret is readable in etcd", strings.Contains(stored, "swordfish"), false)
-		equal(t, "the kubelet's answer to a stranger", c.On("w-1", "curl -sk -o /dev/null -w '%{http_code}' https://127.0.0.1:10250/pods"), "401")
-		equal(t, "etcd's answer to a stranger", c.On("etcd-1", "curl -sk https://127.0.0.1:2379/version || echo refused"), "refused")
+		equal(t, "the kubelet's answer to a stranger",
+			c.On("w-1", "curl -sk -o /dev/null -w '%{http_code}' https://127.0.0.1:10250/pods"), "401")
+		equal(t, "etcd's answer to a stranger",
+			c.On("etcd-1", "curl -sk https://127.0.0.1:2379/version || echo refused"), "refused")
 		text, err := os.ReadFile(filepath.Join(c.State, "state.json"))
 		c.Must(err)
 		equal(t, "state.json holds a key", strings.Contains(string(text), "PRIVATE KEY"), false)
@@ -144,7 +147,9 @@ func mistakes(t *testing.T, c *drive.Cluster) {
 	known, err := os.ReadFile(c.Lab.KnownHosts())
 	c.Must(err)
 	worker := c.Machines["w-1"]
-	others := slices.DeleteFunc(strings.SplitAfter(string(known), "\n"), func(line string) bool { return strings.Contains(line, worker.HostKey()) })
+	others := slices.DeleteFunc(strings.SplitAfter(string(known), "\n"), func(line string) bool {
+		return strings.Contains(line, worker.HostKey())
+	})
 	file := filepath.Join(t.TempDir(), "known_hosts")
 	c.Must(os.WriteFile(file, []byte(strings.Join(others, "")), 0o600))
 	c.Start("reconcile", "--once", "--known-hosts", file).Exits(1, "w-1", "host key not trusted", "keelson trust")

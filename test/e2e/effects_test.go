@@ -109,21 +109,22 @@ func TestLongEffects(t *testing.T) {
 		revert()
 	})
 
-	chapter(t, c, "containerd restarts on drained hosts, and a revert ends that at a blocked drain", func(t *testing.T) {
-		c.Create(web("pinned", 1, on("w-1")) + "---\n" + budget("pinned", 1))
-		available(c, "pinned", 1)
-		running := invocations(c, "containerd", "w-1", "w-2")
-		loop := c.Start("reconcile")
-		c.More = `registries: [{name: docker.io, mirrors: ["https://mirror.invalid"]}]`
-		c.Commit("add a first mirror")
-		loop.Says("w-1: drain: pod default/pinned")
-		contains(t, loop.Log(), "cp: drain: done", "cp: configure: containerd", "cp: release: done")
-		c.More = ""
-		reverted := c.Commit("revert the mirror")
-		c.Eventually("the revert is applied", func() error { return has(statusOf(c).Completed, reverted) })
-		loop.Terminate().Exits(0)
-		equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
-		equal(t, "w-2 was drained", strings.Contains(loop.Log(), "w-2: drain"), false)
-		c.Whole()
-	})
+	chapter(t, c, "containerd restarts on drained hosts, and a revert ends that at a blocked drain",
+		func(t *testing.T) {
+			c.Create(web("pinned", 1, on("w-1")) + "---\n" + budget("pinned", 1))
+			available(c, "pinned", 1)
+			running := invocations(c, "containerd", "w-1", "w-2")
+			loop := c.Start("reconcile")
+			c.More = `registries: [{name: docker.io, mirrors: ["https://mirror.invalid"]}]`
+			c.Commit("add a first mirror")
+			loop.Says("w-1: drain: pod default/pinned")
+			contains(t, loop.Log(), "cp: drain: done", "cp: configure: containerd", "cp: release: done")
+			c.More = ""
+			reverted := c.Commit("revert the mirror")
+			c.Eventually("the revert is applied", func() error { return has(statusOf(c).Completed, reverted) })
+			loop.Terminate().Exits(0)
+			equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
+			equal(t, "w-2 was drained", strings.Contains(loop.Log(), "w-2: drain"), false)
+			c.Whole()
+		})
 }

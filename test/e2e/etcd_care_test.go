@@ -58,7 +58,8 @@ func TestLongEtcdCare(t *testing.T) {
 	fill := func(key, bytes string) {
 		c.Etcdctl("a", `version >/dev/null; ctl=$(ls /opt/keelson/bin/etcd/*/etcdctl); i=0
 while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
-  $ctl --cacert ca.crt --cert server.crt --key server.key --endpoints https://127.0.0.1:2379 put `+key+` >/dev/null 2>&1; do :; done`)
+  $ctl --cacert ca.crt --cert server.crt --key server.key --endpoints https://127.0.0.1:2379 put `+key+
+			` >/dev/null 2>&1; do :; done`)
 		c.Must(has(c.Etcdctl("a", "alarm list"), "NOSPACE"))
 	}
 
@@ -67,9 +68,11 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		status := drive.Decode[struct{ Etcd state.EtcdStatus }](c.Start("status", "-o", "json").Exits(0))
 		equal(t, "the members", len(status.Etcd.Members), 3)
 		for _, member := range status.Etcd.Members {
-			expect.Same(t, true, member.QuotaBytes == 32<<20 && member.InUseBytes > 0 && member.SizeBytes >= member.InUseBytes)
+			expect.Same(t, true,
+				member.QuotaBytes == 32<<20 && member.InUseBytes > 0 && member.SizeBytes >= member.InUseBytes)
 		}
-		contains(t, c.On("a", "journalctl -o cat -u etcd | grep -m 1 'starting an etcd server'"), `"snapshot-count":10000`, `"initial-corrupt-check":true`)
+		contains(t, c.On("a", "journalctl -o cat -u etcd | grep -m 1 'starting an etcd server'"),
+			`"snapshot-count":10000`, `"initial-corrupt-check":true`)
 	})
 
 	chapter(t, c, "without SSH quorum is unknown", func(t *testing.T) {
@@ -99,7 +102,8 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		c.Kubectl("patch", "configmap", "settings", "-p", `{"data": {"word": "theirs"}}`)
 		c.Start("reconcile", "--once").Exits(4, "Widget gadget cannot be read")
 		expect.Same(t, "ours", c.Kubectl("get", "configmap", "settings", "-o", "jsonpath={.data.word}"))
-		c.Kubectl("patch", "crd", "widgets.lab.test", "--type=merge", "-p", `{"spec": {"conversion": {"strategy": "None", "webhook": null}}}`)
+		c.Kubectl("patch", "crd", "widgets.lab.test",
+			"--type=merge", "-p", `{"spec": {"conversion": {"strategy": "None", "webhook": null}}}`)
 		c.Shows("gadget", "get", "widgets.v2.lab.test", "gadget", "-o", "jsonpath={.metadata.name}")
 	})
 
@@ -112,7 +116,8 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		pass := c.Once(4)
 		contains(t, stepOf(t, pass, "configure etcd a").Error, "takes no writes", "put back")
 		for _, name := range hosts {
-			expect.Same(t, "0", c.On(name, "grep -c max-request-bytes /usr/local/lib/systemd/system/etcd.service || true"))
+			expect.Same(t, "0",
+				c.On(name, "grep -c max-request-bytes /usr/local/lib/systemd/system/etcd.service || true"))
 		}
 		c.Components = smallQuota
 		c.Apply("revert")
@@ -120,8 +125,11 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 
 	chapter(t, c, "members that run with such a quota are fixed", func(t *testing.T) {
 		for _, name := range hosts {
-			c.On(name, "sed -i s/=33554432/=8192/ /usr/local/lib/systemd/system/etcd.service; systemctl daemon-reload; systemctl restart etcd")
-			c.Eventually("etcd serves on "+name, func() error { return has(c.Etcdctl(name, "put k v 2>&1 || true"), "space exceeded") })
+			c.On(name, "sed -i s/=33554432/=8192/ /usr/local/lib/systemd/system/etcd.service; "+
+				"systemctl daemon-reload; systemctl restart etcd")
+			c.Eventually("etcd serves on "+name, func() error {
+				return has(c.Etcdctl(name, "put k v 2>&1 || true"), "space exceeded")
+			})
 		}
 		stepOf(t, c.Once(0), "disarm")
 		takesWrites()
@@ -161,14 +169,16 @@ while [ $((i += 1)) -lt 200 ] && head -c `+bytes+` /dev/zero | tr '\0' x |
 		c.Each((*lab.Host).PowerOff, "b", "c")
 		pass := c.Once(1)
 		expect.Same(t, state.No, pass.Etcd.Quorum)
-		expect.Same(t, []string{"members back", "etcd recover", "snapshot restore"}, waysBack.FindAllString(pass.Error, -1))
+		expect.Same(t, []string{"members back", "etcd recover", "snapshot restore"},
+			waysBack.FindAllString(pass.Error, -1))
 	})
 }
 
 func wantUnknown(t *testing.T, pass state.Pass, hosts state.Result) {
 	t.Helper()
 	whole := string(expect.Must(json.Marshal(pass)))
-	if waysBack.MatchString(whole) || strings.Contains(whole, "no quorum") || !strings.Contains(pass.Error, "quorum is unknown") {
+	if waysBack.MatchString(whole) || strings.Contains(whole, "no quorum") ||
+		!strings.Contains(pass.Error, "quorum is unknown") {
 		t.Errorf("the pass takes unknown for no: %s", whole)
 	}
 	expect.Same(t, state.Unknown, pass.Etcd.Quorum)

@@ -15,7 +15,8 @@ import (
 )
 
 const hooks = `hooks:
-  - {name: "it's \"$(touch /pwned)\" 100%", when: pre-join, script: hooks/note.sh, env: {NOTE: "a 'b' $(touch /pwned)\n%s"}}
+  - {name: "it's \"$(touch /pwned)\" 100%", when: pre-join, script: hooks/note.sh,
+     env: {NOTE: "a 'b' $(touch /pwned)\n%s"}}
   - {name: create, when: pre-create, roles: [etcd, controlplane], script: hooks/note.sh}
   - {name: created, when: post-create, roles: [controlplane], script: hooks/note.sh}
   - {name: gate, when: post-join, script: hooks/gate.sh, env: {TOKEN: {fromEnv: KEELSON_SECRET_TOKEN}}}
@@ -34,7 +35,8 @@ func TestFailuresAndHooks(t *testing.T) {
 	c := drive.New(t, names...)
 	for _, name := range names {
 		c.On(name, `mkdir -p /etc/kubernetes /opt/cni/bin /var/lib/kubelet /etc/cni/net.d
-			for file in /etc/kubernetes/theirs /opt/cni/bin/theirs /var/lib/kubelet/config.json; do echo theirs >$file; done
+			for file in /etc/kubernetes/theirs /opt/cni/bin/theirs /var/lib/kubelet/config.json; do
+				echo theirs >$file; done
 			iptables -A INPUT -p tcp --dport 9 -j DROP`)
 	}
 	blank := footprints(c, names...)
@@ -48,13 +50,15 @@ func TestFailuresAndHooks(t *testing.T) {
 		contains(t, c.Once(1, "--keep-failed").Error, "unknown flag: --no-such-flag")
 		equal(t, "etcd after --keep-failed", c.On("cp-1", "systemctl is-active etcd"), "active")
 		contains(t, c.Once(1).Error, "rolled back", "unknown flag: --no-such-flag")
-		equal(t, "the phase", drive.Decode[state.State](c.Start("state", "show", "-o", "json").Exits(0)).Cluster.Phase, state.RolledBack)
+		equal(t, "the phase", drive.Decode[state.State](c.Start("state", "show", "-o", "json").Exits(0)).Cluster.Phase,
+			state.RolledBack)
 		untouched(c, blank)
 	})
 
 	chapter(t, c, "a worker whose hook fails is rolled back alone", func(t *testing.T) {
 		c.Components, c.More = "", hooks
-		c.Write("hooks/note.sh", `printf '%s|' "$KEELSON_EVENT $KEELSON_CLUSTER $KEELSON_HOST $KEELSON_ROLES$NOTE" >>/run/hooks; echo "$KEELSON_ADDRESS $KEELSON_COMMIT $(id -u)"`)
+		c.Write("hooks/note.sh", `printf '%s|' "$KEELSON_EVENT $KEELSON_CLUSTER $KEELSON_HOST $KEELSON_ROLES$NOTE" `+
+			`>>/run/hooks; echo "$KEELSON_ADDRESS $KEELSON_COMMIT $(id -u)"`)
 		c.Write("hooks/gate.sh", gate("w-2"))
 		commit := c.Commit("create with hooks")
 		pass := c.Once(4)
@@ -64,8 +68,10 @@ func TestFailuresAndHooks(t *testing.T) {
 		c.Must(c.NodesAre("cp-1", "w-1"))
 		untouched(c, map[string]string{"w-2": blank["w-2"]})
 		equal(t, "what the hooks saw", c.On("cp-1", "cat /run/hooks; ls /pwned 2>/dev/null || true"),
-			"pre-create lab cp-1 etcd,controlplane|pre-join lab cp-1 etcd,controlplanea 'b' $(touch /pwned)\n%s|post-create lab cp-1 etcd,controlplane|")
-		history := c.Start("state", "history", "--steps").Exits(0, c.Machines["cp-1"].Address.String()+" "+commit+" 0", `100%`,
+			"pre-create lab cp-1 etcd,controlplane|pre-join lab cp-1 etcd,controlplanea 'b' $(touch /pwned)\n"+
+				"%s|post-create lab cp-1 etcd,controlplane|")
+		history := c.Start("state", "history", "--steps").Exits(0,
+			c.Machines["cp-1"].Address.String()+" "+commit+" 0", `100%`,
 			"no entry with ***")
 		equal(t, "the history holds the secret", strings.Contains(history.Output(), "swordfish"), false)
 
@@ -79,7 +85,9 @@ func TestFailuresAndHooks(t *testing.T) {
 	chapter(t, c, "full disks", func(t *testing.T) { fullDisks(t, c) })
 
 	chapter(t, c, "cleanup stops at a busy mount", func(t *testing.T) {
-		c.On("w-2", `volume=/var/lib/kubelet/pods/gone/volumes/data; mkdir -p /srv/data $volume; echo precious >/srv/data/file; mount --bind /srv/data $volume
+		c.On("w-2",
+			`volume=/var/lib/kubelet/pods/gone/volumes/data; mkdir -p /srv/data $volume
+				echo precious >/srv/data/file; mount --bind /srv/data $volume
 			systemd-run -q --unit busy -p WorkingDirectory=$volume -p Type=exec sleep 1000`)
 		c.Drop("w-2")
 		c.Commit("remove a worker with a busy volume")
@@ -101,7 +109,8 @@ func TestFailuresAndHooks(t *testing.T) {
 		pass := drive.Decode[state.Pass](c.Start("destroy", "--yes", "-o", "json").Exits(4))
 		inOrder(t, pass, "remove worker w-1", "remove controlplane cp-1", "remove etcd cp-1")
 		equal(t, "the dead host", row(t, pass, "w-2").Result, state.HostCleanupPending)
-		equal(t, "the hooks", c.On("cp-1", "tr '|' '\\n' </run/hooks | cut -d ' ' -f 1 | xargs"), "pre-destroy post-remove post-destroy")
+		equal(t, "the hooks", c.On("cp-1", "tr '|' '\\n' </run/hooks | cut -d ' ' -f 1 | xargs"),
+			"pre-destroy post-remove post-destroy")
 
 		c.Each((*lab.Host).PowerOn, "w-2")
 		c.On("w-2", "iptables -A INPUT -p tcp --dport 9 -j DROP")
@@ -114,12 +123,16 @@ func TestFailuresAndHooks(t *testing.T) {
 }
 
 func addons(t *testing.T, c *drive.Cluster) {
-	c.Write("addons/widgets/a-widget.yaml", "{apiVersion: lab.test/v1, kind: Widget, metadata: {name: one, namespace: team}, size: 1}")
+	c.Write("addons/widgets/a-widget.yaml",
+		"{apiVersion: lab.test/v1, kind: Widget, metadata: {name: one, namespace: team}, size: 1}")
 	c.Write("addons/widgets/b-namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: team}}")
-	c.Write("addons/widgets/c-definition.yaml", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.lab.test},
+	c.Write("addons/widgets/c-definition.yaml",
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.lab.test},
 spec: {group: lab.test, scope: Namespaced, names: {plural: widgets, kind: Widget},
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	c.Write("addons/settings/kustomization.yaml", "{generatorOptions: {disableNameSuffixHash: true}, configMapGenerator: [{name: settings, literals: [colour=red]}]}")
+  versions: [{name: v1, served: true, storage: true,
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	c.Write("addons/settings/kustomization.yaml", "{generatorOptions: {disableNameSuffixHash: true}, "+
+		"configMapGenerator: [{name: settings, literals: [colour=red]}]}")
 	c.More = hooks + "addons: [addons/widgets, addons/settings]"
 	c.Apply("add add-ons")
 	equal(t, "the widget", c.Kubectl("-n", "team", "get", "widget", "one", "-o", "jsonpath={.size}"), "1")
@@ -159,11 +172,14 @@ func lostState(t *testing.T, c *drive.Cluster, hosts []string) {
 	// These are the credentials from before the loss.
 	c.Must(c.NodesAre(hosts...))
 	equal(t, "what runs", invocations(c, services, hosts...), running)
-	equal(t, "the mode of the keys on the host", c.On("cp-1", "stat -c %a%U /etc/keelson/*keys.json | xargs"), "600root 600root")
+	equal(t, "the mode of the keys on the host", c.On("cp-1", "stat -c %a%U /etc/keelson/*keys.json | xargs"),
+		"600root 600root")
 }
 
 func fullDisks(t *testing.T, c *drive.Cluster) {
-	c.On("w-1", `cp -a /etc/kubernetes /run/kubernetes; mount -t tmpfs -o size=1m full /etc/kubernetes; cp -a /run/kubernetes/. /etc/kubernetes
+	c.On("w-1",
+		`cp -a /etc/kubernetes /run/kubernetes
+			mount -t tmpfs -o size=1m full /etc/kubernetes; cp -a /run/kubernetes/. /etc/kubernetes
 		cat /dev/zero >/etc/kubernetes/filler 2>/dev/null || true`)
 	files := func() string { return c.On("w-1", "find /etc/kubernetes -type f -exec md5sum {} + | sort") }
 	before := files()

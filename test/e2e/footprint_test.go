@@ -9,7 +9,8 @@ import (
 	"keelson.dev/keelson/test/internal/drive"
 )
 
-const services = "etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy containerd keelson-proxy keelson-routes"
+const services = "etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy containerd " +
+	"keelson-proxy keelson-routes"
 
 // invocations changes whenever one of the units is restarted on one of the hosts.
 func invocations(c *drive.Cluster, units string, hosts ...string) string {
@@ -25,10 +26,13 @@ func invocations(c *drive.Cluster, units string, hosts ...string) string {
 func footprint(c *drive.Cluster, host string) string {
 	c.Helper()
 	return c.On(host, `
-find /etc /opt /usr/local /var/lib /var/log /root /home /tmp \( -path /var/lib/containerd -o -path /opt/containerd -o -path '/var/lib/etcd*' \
-  -o -path /var/log/journal -o -path /var/lib/systemd -o -path /var/lib/wtmpdb -o -name 'wtmp*' -o -name lastlog \) -prune -o -print | sort
+find /etc /opt /usr/local /var/lib /var/log /root /home /tmp \
+  \( -path /var/lib/containerd -o -path /opt/containerd -o -path '/var/lib/etcd*' \
+  -o -path /var/log/journal -o -path /var/lib/systemd -o -path /var/lib/wtmpdb -o -name 'wtmp*' -o -name lastlog \) \
+  -prune -o -print | sort
 find /etc -type f -exec md5sum {} + | sort -k 2
-systemctl list-units --plain --no-legend --state=active,activating,failed --type=service,slice,timer | awk '{ print $1 }' | grep -v '^dbus\.'
+systemctl list-units --plain --no-legend --state=active,activating,failed --type=service,slice,timer \
+  | awk '{ print $1 }' | grep -v '^dbus\.'
 ps -e -o comm= | grep -E 'kube|etcd|haproxy|containerd|pause|coredns|busybox|routes|^ip$' | sort || true
 awk '{ print $5 }' /proc/self/mountinfo | grep -v '^/run/credentials' | sort
 ls /sys/class/net
@@ -44,7 +48,8 @@ func untouched(c *drive.Cluster, before map[string]string) {
 		extra := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return slices.Contains(then, line) })
 		gone := slices.DeleteFunc(slices.Clone(then), func(line string) bool { return slices.Contains(now, line) })
 		if len(extra)+len(gone) > 0 {
-			c.Fatalf("%s is not as it was.\nNew:\n%s\nGone:\n%s", host, strings.Join(extra, "\n"), strings.Join(gone, "\n"))
+			c.Fatalf("%s is not as it was.\nNew:\n%s\nGone:\n%s",
+				host, strings.Join(extra, "\n"), strings.Join(gone, "\n"))
 		}
 	}
 }

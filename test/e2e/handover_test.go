@@ -29,7 +29,8 @@ func TestLongHandOver(t *testing.T) {
 	c.Put(drive.Plane, "cp")
 	c.Put(drive.Worker, "w")
 	c.Write("addons/server.yaml", web("server", 1, ""))
-	c.Write("addons/settings.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: red}}")
+	c.Write("addons/settings.yaml",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: red}}")
 	c.More = "addons: [addons]"
 	commit := c.Apply("create the cluster").Commit
 	c.Whole()
@@ -43,7 +44,9 @@ func TestLongHandOver(t *testing.T) {
 	c.Start("state", "backup", oldBackup, "--age-recipient", recipient).Exits(0)
 	const workloads = "app in (client, server)"
 	running, objects := pods(c, workloads), objectIDs(c)
-	oldState, oldPasses, clusterID := copyOf(t, c.State), passesOf(c), statusOf(c).ClusterID
+	oldState := copyOf(t, c.State)
+	oldPasses := passesOf(c)
+	clusterID := statusOf(c).ClusterID
 	c.Start("pause", "--reason", "a new Keelson").Exits(0)
 	c.Release = ""
 

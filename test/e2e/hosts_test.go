@@ -24,12 +24,20 @@ func TestLongHostChanges(t *testing.T) {
 		running := invocations(c, services, "w")
 		c.Kubectl("label", "node", "w", "theirs=1")
 		c.Kubectl("taint", "node", "w", "theirs=1:PreferNoSchedule")
-		c.Hosts["w"] = drive.Entry{Roles: drive.Worker, More: `labels: {tier: web}, annotations: {note: "it's \"$(reboot)\"\n100%"}, taints: [{key: ours, value: x, effect: NoSchedule}]`}
+		c.Hosts["w"] = drive.Entry{
+			Roles: drive.Worker,
+			More: `labels: {tier: web}, annotations: {note: "it's \"$(reboot)\"\n100%"}, taints: [{key: ours, ` +
+				`value: x, effect: NoSchedule}]`,
+		}
 		c.Apply("label the worker")
-		equal(t, "what it carries", node("w", "{.metadata.labels.tier} {.metadata.annotations.note} {.spec.taints[?(@.key=='ours')].value}"), "web it's \"$(reboot)\"\n100% x")
+		equal(t, "what it carries",
+			node("w", "{.metadata.labels.tier} {.metadata.annotations.note} {.spec.taints[?(@.key=='ours')].value}"),
+			"web it's \"$(reboot)\"\n100% x")
 		c.Put(drive.Worker, "w")
 		c.Apply("take it all off")
-		equal(t, "what it carries", node("w", "{.metadata.labels.tier}{.metadata.annotations.note}{.metadata.labels.theirs} {.spec.taints[*].key}"), "1 theirs")
+		equal(t, "what it carries",
+			node("w", "{.metadata.labels.tier}{.metadata.annotations.note}{.metadata.labels.theirs} "+
+				"{.spec.taints[*].key}"), "1 theirs")
 		equal(t, "what runs", invocations(c, services, "w"), running)
 	})
 
@@ -37,7 +45,8 @@ func TestLongHostChanges(t *testing.T) {
 		others := invocations(c, "etcd kube-apiserver containerd", "a", "c")
 		c.On("b", "systemctl stop etcd; systemctl disable -q kubelet")
 		c.On("a", "echo junk >>/etc/kubernetes/scheduler.yaml")
-		c.On("c", `printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n' >>/etc/containerd/config.toml`)
+		c.On("c", `printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = `+
+			`"io.containerd.runc.v2"\n' >>/etc/containerd/config.toml`)
 		c.Kubectl("delete", "node", "w")
 		c.Kubectl("-n", "kube-system", "delete", "service", "kube-dns")
 		c.Kubectl("cordon", "c")
@@ -105,8 +114,10 @@ func TestLongHostChanges(t *testing.T) {
 		c.Kubectl("--tls-server-name", "api.lab.test", "get", "nodes")
 		equal(t, "what runs", invocations(c, "etcd kubelet containerd", "a", "b"), running)
 		equal(t, "the Node", node("a", "{.metadata.uid}"), uid)
-		equal(t, "the control plane", c.Kubectl("get", "nodes", "-l", "node-role.kubernetes.io/control-plane", "-o", "name"), "node/b")
-		equal(t, "what is left of it", c.On("a", "ls /etc/kubernetes/pki /etc/keelson | grep -E 'apiserver|ca.key|sa.key|controlplane' || true"), "")
+		equal(t, "the control plane",
+			c.Kubectl("get", "nodes", "-l", "node-role.kubernetes.io/control-plane", "-o", "name"), "node/b")
+		equal(t, "what is left of it", c.On("a",
+			"ls /etc/kubernetes/pki /etc/keelson | grep -E 'apiserver|ca.key|sa.key|controlplane' || true"), "")
 
 		c.Put("etcd", "a")
 		inOrder(t, c.Apply("take the worker role"), "drain a", "remove worker a", "label a", "release a")
@@ -128,7 +139,8 @@ func TestLongHostChanges(t *testing.T) {
 
 	chapter(t, c, "a member that lost its data or its disk joins afresh", func(t *testing.T) {
 		c.On("c", "systemctl stop etcd; rm /var/lib/etcd/member/wal/*")
-		equal(t, "a start on no data", c.On("c", "systemctl start etcd 2>/dev/null || echo refused; ls /var/lib/etcd/member/wal"), "refused")
+		equal(t, "a start on no data",
+			c.On("c", "systemctl start etcd 2>/dev/null || echo refused; ls /var/lib/etcd/member/wal"), "refused")
 		inOrder(t, c.Once(0), "remove etcd c", "add etcd c")
 		c.Each((*lab.Host).Reinstall, "a")
 		contains(t, row(t, c.Once(4), "a").Cause, "keelson trust")

@@ -25,7 +25,8 @@ func BenchmarkIdle(b *testing.B) {
 	after := func(count float64) (metrics map[string]float64) {
 		for reached := 0.0; reached < count; reached = metrics["keelson_passes_total"] {
 			c.Eventually("the loop goes on", func() (err error) {
-				if metrics, err = c.Metrics(address); err == nil && metrics["keelson_passes_total"] < min(count, reached+50) {
+				metrics, err = c.Metrics(address)
+				if err == nil && metrics["keelson_passes_total"] < min(count, reached+50) {
 					err = fmt.Errorf("it stands at pass %v:\n%s", metrics["keelson_passes_total"], loop.Log())
 				}
 				return err

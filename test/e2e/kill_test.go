@@ -27,7 +27,8 @@ func atRandom(random *rand.Rand) drive.Moment {
 		if kills == 2 || !stepLine.MatchString(line) {
 			return 0, false
 		}
-		if linesLeft--; linesLeft >= 0 {
+		linesLeft--
+		if linesLeft >= 0 {
 			return 0, false
 		}
 		kills, linesLeft = kills+1, random.IntN(20)

@@ -67,7 +67,8 @@ func noneSleeps(c *drive.Cluster, host string) {
 
 func etcdFilesOn(c *drive.Cluster, host string) string {
 	c.Helper()
-	return c.On(host, `find /var/lib/etcd /var/lib/etcd-snapshots \( -name db -o -name '*.db' \) 2>/dev/null | sort || true`)
+	return c.On(host,
+		`find /var/lib/etcd /var/lib/etcd-snapshots \( -name db -o -name '*.db' \) 2>/dev/null | sort || true`)
 }
 
 func TestLongNothingIsLeftBehind(t *testing.T) {
@@ -89,17 +90,21 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		for _, step := range c.Once(0).Steps {
 			equal(t, "the error of "+step.Action, step.Error, "")
 		}
-		equal(t, "what runs on", sleepers(c, "b")+c.On("b", "rm /usr/local/bin/ctr; ls /run/overlapped 2>/dev/null || true"), "")
+		equal(t, "what runs on",
+			sleepers(c, "b")+c.On("b", "rm /usr/local/bin/ctr; ls /run/overlapped 2>/dev/null || true"), "")
 	})
 
 	chapter(t, c, "a package installation is not cut, and the next pass waits for it", func(t *testing.T) {
 		c.On("a", installSlow)
-		shim(c, "b", "apt-get", `case $* in *" install "*) sleep 777; set -e; echo run >>/run/installations; `+installSlow+` ;; esac`)
+		shim(c, "b", "apt-get",
+			`case $* in *" install "*) sleep 777; set -e; echo run >>/run/installations; `+installSlow+` ;; esac`)
 		c.More = backupHooks + "packages: {etcd: [slow]}"
 		c.Commit("add a package")
 		killOnceAsleep(c, "reconcile", "--once")
 		next := c.Start("reconcile", "--once", "-o", "json")
-		c.Eventually("the next pass waits", func() error { return has(c.On("b", "pgrep -a flock || true"), "flock -s") })
+		c.Eventually("the next pass waits", func() error {
+			return has(c.On("b", "pgrep -a flock || true"), "flock -s")
+		})
 		c.Start("plan").Exits(0)
 		c.On("b", "kill "+strings.Fields(sleepers(c, "b"))[0])
 		equal(t, "its steps", len(drive.Decode[state.Pass](next.Exits(0)).Steps), 0)
@@ -113,7 +118,9 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		noneSleeps(c, "b")
 		// This stands in for a probe that not even SIGKILL ends.
 		c.On("b", "systemd-run -q --unit stuck -p Type=exec flock /run/systemd/system sleep 1000")
-		c.Eventually("it has the lock", func() error { return has(c.On("b", "flock -n /run/systemd/system true || echo held"), "held") })
+		c.Eventually("it has the lock", func() error {
+			return has(c.On("b", "flock -n /run/systemd/system true || echo held"), "held")
+		})
 		contains(t, row(t, c.Once(4), "b").Cause, "an earlier probe hangs")
 		equal(t, "what runs on", sleepers(c, "b"), "")
 		c.On("b", "rm /usr/local/bin/uname; systemctl stop stuck")
@@ -154,7 +161,8 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 			mkdir -p /srv/data /var/lib/etcd/member.removed-0/volume; echo precious >/srv/data/file
 			mount --bind /srv/data /var/lib/etcd/member.removed-0/volume`)
 		contains(t, stepOf(t, c.Once(4), "purge b").Error, "still mounted")
-		equal(t, "the volume", c.On("b", "cat /srv/data/file; umount /var/lib/etcd/member.removed-0/volume"), "precious")
+		equal(t, "the volume",
+			c.On("b", "cat /srv/data/file; umount /var/lib/etcd/member.removed-0/volume"), "precious")
 		contains(t, etcdFilesOn(c, "b"), "/snap/db", "/scheduled-")
 		c.Start("state", "show").Exits(0, "etcd data on former members")
 		inOrder(t, c.Once(0), "snapshot", "purge b")
@@ -174,7 +182,8 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		c.Start("destroy", "--skip-hooks", "--yes").Exits(0, "a keeps etcd's data in /var/lib/etcd", "destroy --purge")
 		contains(t, etcdFilesOn(c, "a"), "member.removed-", "/after-removal-")
 		c.Start("destroy", "--purge", "--yes").Exits(0)
-		equal(t, "what a keeps", c.On("a", "ls -A /var/lib/etcd; ls -d /var/lib/keelson* /var/lib/etcd-snapshots 2>/dev/null || true"), "")
+		equal(t, "what a keeps",
+			c.On("a", "ls -A /var/lib/etcd; ls -d /var/lib/keelson* /var/lib/etcd-snapshots 2>/dev/null || true"), "")
 		equal(t, "what b keeps", etcdFilesOn(c, "b"), theirs+"/db")
 	})
 }

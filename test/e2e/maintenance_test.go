@@ -91,18 +91,21 @@ func rejected(c *drive.Cluster, kubeconfig string) {
 	old.Clusters = present.Clusters
 	path := c.TempDir() + "/old.conf"
 	c.Must(clientcmd.WriteToFile(*old, path))
-	if _, err := c.TryKubectl("", "--kubeconfig", path, "get", "nodes"); err == nil || !strings.Contains(err.Error(), "You must be logged in") {
+	if _, err := c.TryKubectl("", "--kubeconfig", path, "get",
+		"nodes"); err == nil || !strings.Contains(err.Error(), "You must be logged in") {
 		c.Fatalf("the old kubeconfig is not rejected: %v", err)
 	}
 }
 
-// podReachesAPI calls the API's Service from the network of the Deployment "client" on w, with the token and CA that its pod sees.
-// The pod's image has no client that checks certificates, so the host's curl stands in.
+// podReachesAPI calls the API's Service from the network of the Deployment "client" on w, with the token and CA that
+// its pod sees. The pod's image has no client that checks certificates, so the host's curl stands in.
 func podReachesAPI(c *drive.Cluster) {
 	c.Helper()
 	c.Eventually("a pod reaches the API", func() error {
-		answer, err := c.Machines["w"].Run(c.Context(), `pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
-			nsenter -n -t $pod curl -sS --cacert $account/ca.crt -H "Authorization: Bearer $(cat $account/token)" https://10.96.0.1/api`)
+		answer, err := c.Machines["w"].Run(c.Context(),
+			`pod=$(pgrep -n -f '^httpd'); account=/proc/$pod/root/var/run/secrets/kubernetes.io/serviceaccount
+			nsenter -n -t $pod curl -sS --cacert $account/ca.crt \
+				-H "Authorization: Bearer $(cat $account/token)" https://10.96.0.1/api`)
 		return errors.Join(err, has(answer, "APIVersions"))
 	})
 }

@@ -42,7 +42,8 @@ func TestLongControlPlaneMoves(t *testing.T) {
 		c.ApplyApproved("move to other hosts", "etcd-replaced")
 		writer.Check()
 		c.Whole()
-		equal(t, "the API servers that the worker knows", c.On("w-2", "awk '$1 == \"server\" { print $2 }' /etc/keelson/proxy.cfg | xargs"), "cp-1 cp-2 cp-6")
+		equal(t, "the API servers that the worker knows",
+			c.On("w-2", "awk '$1 == \"server\" { print $2 }' /etc/keelson/proxy.cfg | xargs"), "cp-1 cp-2 cp-6")
 		c.Create(web("after", 1, ""))
 		available(c, "after", 1)
 	})

@@ -35,7 +35,8 @@ func TestLongOldCopies(t *testing.T) {
 	c.Must(err)
 	c.Hosts["c"] = drive.Entry{Roles: drive.Worker, More: "image: v2"}
 	c.Apply("reimage c")
-	c.Hosts["b"], c.Hosts["c"] = drive.Entry{Roles: "etcd, worker"}, drive.Entry{Roles: "etcd, worker", More: "image: v2"}
+	c.Hosts["b"] = drive.Entry{Roles: "etcd, worker"}
+	c.Hosts["c"] = drive.Entry{Roles: "etcd, worker", More: "image: v2"}
 	c.Put(drive.Worker, "w")
 	c.Apply("add two members and a worker")
 	c.Whole()
@@ -62,7 +63,8 @@ func TestLongOldCopies(t *testing.T) {
 		refused(t, "stale-state", newerIs(c.State), "--state", laptopState, "--repo", laptopRepo)
 		changesNothing(t, c, hosts, func() {
 			for _, command := range [][]string{{"plan"}, {"destroy", "--yes"}, {"reboot", "b"}, {"certs", "rotate"}} {
-				c.Start(append(command, "--state", copyOf(t, laptopState), "--repo", laptopRepo)...).Exits(3, "stale-state")
+				c.Start(append(command, "--state", copyOf(t, laptopState), "--repo", laptopRepo)...).Exits(3,
+					"stale-state")
 			}
 		})
 	})
@@ -114,7 +116,8 @@ func TestLongOldCopies(t *testing.T) {
 		t.Cleanup(func() { c.State = lost })
 		// Without the newest commit, only its Node tells of w.
 		found := drive.Decode[reconcile.Recovery](
-			c.Start("state", "recover", backup, "--age-identity", identity, "--repo", laptopRepo, "-o", "json").Exits(0))
+			c.Start("state", "recover", backup, "--age-identity", identity, "--repo", laptopRepo,
+				"-o", "json").Exits(0))
 		equal(t, "the hosts", strings.Join(found.Hosts, " "), "a b c w")
 		refused(t, "paused", []string{"the state was recovered"})
 		c.Start("resume").Exits(0)
@@ -144,7 +147,8 @@ func TestLongOldCopies(t *testing.T) {
 		c.On("w", "systemctl stop kube-proxy")
 		c.Start("reconcile", "--once").Exits(3, "paused")
 		c.Start("reboot", "w", "--state", looped).Exits(3)
-		equal(t, "what the fenced loop could have repaired", c.On("w", "systemctl is-active kube-proxy || true"), "inactive")
+		equal(t, "what the fenced loop could have repaired",
+			c.On("w", "systemctl is-active kube-proxy || true"), "inactive")
 		loop.Terminate().Exits(0)
 		c.Start("state", "recover", "--state", looped, "--yes").Exits(0)
 		c.Start("resume", "--state", looped).Exits(0)

@@ -20,7 +20,8 @@ func TestControlPlaneChanges(t *testing.T) {
 	chapter(t, c, "grow from one member to three", func(t *testing.T) {
 		writer := c.KeepWriting(planes...)
 		c.Put(drive.Plane, "cp-2", "cp-3")
-		inOrder(t, c.Apply("add two members"), "snapshot", "add etcd cp-2", "add etcd cp-3", "add controlplane cp-2", "configure controlplane cp-1")
+		inOrder(t, c.Apply("add two members"), "snapshot", "add etcd cp-2", "add etcd cp-3", "add controlplane cp-2",
+			"configure controlplane cp-1")
 		writer.Check()
 		c.Whole()
 	})
@@ -30,7 +31,8 @@ func TestControlPlaneChanges(t *testing.T) {
 		c.Drop("cp-2", "w-1")
 		c.Put(drive.Plane, "cp-4")
 		c.Put(drive.Worker, "w-2")
-		inOrder(t, c.Apply("replace hosts of every role"), "add etcd cp-4", "add controlplane cp-4", "add worker w-2", "verify w-2",
+		inOrder(t, c.Apply("replace hosts of every role"), "add etcd cp-4", "add controlplane cp-4", "add worker w-2",
+			"verify w-2",
 			"drain w-1", "remove worker w-1", "drain cp-2", "remove controlplane cp-2", "remove etcd cp-2")
 		writer.Check()
 		c.Whole()

@@ -86,9 +86,12 @@ func newcomer(c *drive.Cluster, home string) []string {
 	c.Must(err)
 	directories := strings.Split(string(settings), "\n")
 	return append(drive.BuildVariables(), c.RaceVariable(),
-		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{filepath.Join(directories[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH")}, ":"),
+		"HOME="+home, "TERM=xterm", "PATH="+strings.Join([]string{
+			filepath.Join(directories[0], "bin"), filepath.Dir(c.Lab.Kubectl()), os.Getenv("PATH"),
+		}, ":"),
 		"GOMODCACHE="+directories[1], "GOCACHE="+directories[2],
-		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab", "GIT_COMMITTER_EMAIL=lab@example.com",
+		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab",
+		"GIT_COMMITTER_EMAIL=lab@example.com",
 		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+artifactsWithDefaultEtcd(c),
 	)
 }
@@ -106,7 +109,8 @@ func sayYes(command *exec.Cmd) (string, error) {
 	for chunk := make([]byte, 4096); err == nil; {
 		var n int
 		n, err = terminal.Read(chunk)
-		if screen = append(screen, chunk[:n]...); err == nil && bytes.HasSuffix(screen, []byte(question)) {
+		screen = append(screen, chunk[:n]...)
+		if err == nil && bytes.HasSuffix(screen, []byte(question)) {
 			err = terminal.Type("yes\n")
 		}
 	}

@@ -32,6 +32,7 @@ func reimageHook(c *drive.Cluster) string {
 		}
 	}()
 	c.Env = append(c.Env, "KEELSON_ALLOW_LOCAL_HOOKS=true")
-	c.Write("reimage.sh", fmt.Sprintf("#!/bin/bash -e\nexec 3<>/dev/tcp/127.0.0.1/%d\necho \"$KEELSON_HOST\" >&3\ncat <&3\n", listener.Addr().(*net.TCPAddr).Port))
+	c.Write("reimage.sh", fmt.Sprintf("#!/bin/bash -e\nexec 3<>/dev/tcp/127.0.0.1/%d\necho \"$KEELSON_HOST\" >&3\n"+
+		"cat <&3\n", listener.Addr().(*net.TCPAddr).Port))
 	return "hooks: [{name: reinstall, when: reimage, where: local, script: reimage.sh, timeout: 2m}]"
 }

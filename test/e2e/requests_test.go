@@ -15,7 +15,8 @@ import (
 
 // closedWindow opens half a day from now.
 func closedWindow() string {
-	return fmt.Sprintf(`maintenance: {windows: [{start: %q, duration: 1h}]}`, time.Now().UTC().Add(12*time.Hour).Format("15:04"))
+	return fmt.Sprintf(`maintenance: {windows: [{start: %q, duration: 1h}]}`,
+		time.Now().UTC().Add(12*time.Hour).Format("15:04"))
 }
 
 func requestOf(t *testing.T, c *drive.Cluster, kind state.RequestKind) state.Request {

@@ -20,7 +20,8 @@ func TestLongSnapshots(t *testing.T) {
 	recipient, identity := ageKey(c)
 	endpoint := seaweedtest.Start(t, "backups", "lab-id", "lab-secret")
 	c.Env = []string{"KEELSON_SECRET_ID=lab-id", "KEELSON_SECRET_KEY=lab-secret", "KEELSON_AGE_RECIPIENT=" + recipient}
-	bucket := fmt.Sprintf("s3: {endpoint: %q, bucket: backups, accessKey: {fromEnv: KEELSON_SECRET_ID}, secretKey: {fromEnv: KEELSON_SECRET_KEY}}", endpoint)
+	bucket := fmt.Sprintf("s3: {endpoint: %q, bucket: backups, accessKey: {fromEnv: KEELSON_SECRET_ID}, secretKey: "+
+		"{fromEnv: KEELSON_SECRET_KEY}}", endpoint)
 	c.EtcdMore = `snapshots: {schedule: "*:*:0/5", keep: 2, ` + bucket + "}"
 	c.Put(drive.Plane, "a")
 	c.Put("etcd", "b", "c")
@@ -41,7 +42,9 @@ func TestLongSnapshots(t *testing.T) {
 	}
 
 	chapter(t, c, "hosts take snapshots without Keelson", func(t *testing.T) {
-		newest := func() string { return c.On("b", "ls /var/lib/etcd-snapshots/*/scheduled-*.db 2>/dev/null | tail -n 1") }
+		newest := func() string {
+			return c.On("b", "ls /var/lib/etcd-snapshots/*/scheduled-*.db 2>/dev/null | tail -n 1")
+		}
 		for range 3 {
 			last := newest()
 			c.Eventually("another snapshot", func() error { return has(fmt.Sprint(newest() != last), "true") })
@@ -49,7 +52,9 @@ func TestLongSnapshots(t *testing.T) {
 		c.EtcdMore = "snapshots: {schedule: yearly, keep: 2, " + bucket + "}"
 		c.Apply("take them less often")
 		equal(t, "the number kept", c.On("b", "ls /var/lib/etcd-snapshots/*/scheduled-*.db | wc -l"), "2")
-		if !slices.ContainsFunc(list(), func(one snapshot.Info) bool { return strings.HasPrefix(one.Name, "scheduled-") && one.CarriesKeys }) {
+		if !slices.ContainsFunc(list(), func(one snapshot.Info) bool {
+			return strings.HasPrefix(one.Name, "scheduled-") && one.CarriesKeys
+		}) {
 			t.Fatal("no scheduled snapshot was collected for the bucket")
 		}
 	})

@@ -27,8 +27,10 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 
 	chapter(t, c, "staging claims nothing", func(t *testing.T) {
 		c.Start("stage").Exits(0, "staged")
-		equal(t, "the marker and the kubelet", c.On("solo", "ls /etc/keelson 2>/dev/null || true; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
-		equal(t, "containerd's processes, and the archives that it has taken", c.On("solo", "pgrep -c containerd || true; ls /var/lib/keelson/preloaded | wc -l"), "0\n3")
+		equal(t, "the marker and the kubelet",
+			c.On("solo", "ls /etc/keelson 2>/dev/null || true; ls /opt/keelson/bin/kubernetes/*/kubelet | wc -l"), "1")
+		equal(t, "containerd's processes, and the archives that it has taken",
+			c.On("solo", "pgrep -c containerd || true; ls /var/lib/keelson/preloaded | wc -l"), "0\n3")
 		equal(t, "the package", c.On("solo", "cat /usr/share/lab-tool"), "installed")
 	})
 
@@ -40,9 +42,11 @@ hooks: [{name: note, when: post-create, where: local, run: 'echo "$KEELSON_HOST 
 		c.Must(err)
 		equal(t, "what the local hook saw", string(written), "solo \n")
 		contains(t, c.Kubeconfig(), ":8443")
-		contains(t, c.Kubectl("get", "node", "solo", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`), "NetworkPluginNotReady")
+		contains(t, c.Kubectl("get", "node", "solo", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`),
+			"NetworkPluginNotReady")
 		c.Kubectl("get", "configmap", "network-plugin")
-		c.On("solo", "test -d /srv/etcd/member -a -d /srv/kubelet/pods -a ! -e /var/lib/etcd; ! systemctl is-active -q kube-proxy")
+		c.On("solo", "test -d /srv/etcd/member -a -d /srv/kubelet/pods -a ! -e /var/lib/etcd; "+
+			"! systemctl is-active -q kube-proxy")
 		c.Settled()
 	})
 

@@ -41,7 +41,8 @@ func TestLongSnapshotPlaces(t *testing.T) {
 	}
 	// fire runs the timer's service, and gives the kinds of the snapshots that the host then has.
 	fire := func(host string) string {
-		t.Log(c.On(host, "systemctl start keelson-snapshots.service || true; journalctl -n 8 -o cat -u keelson-snapshots.service"))
+		t.Log(c.On(host,
+			"systemctl start keelson-snapshots.service || true; journalctl -n 8 -o cat -u keelson-snapshots.service"))
 		return c.On(host, `cd /var/lib/etcd-snapshots/*/ && ls *.db | sed 's/-[0-9].*//' | uniq | xargs`)
 	}
 	c.Etcd = lab.OldEtcdVersion
@@ -90,13 +91,15 @@ func TestLongSnapshotPlaces(t *testing.T) {
 		equal(t, "its places", strings.Join(before.Places, ","), "a,b,c")
 		equal(t, "it is marked as the upgrade's", before.Upgrade != nil, true)
 		equal(t, "its etcd", before.Etcd.String(), lab.OldEtcdVersion)
-		equal(t, "the etcd of one that the timer took before", listed(t, "scheduled-").Etcd.String(), lab.OldEtcdVersion)
+		equal(t, "the etcd of one that the timer took before", listed(t, "scheduled-").Etcd.String(),
+			lab.OldEtcdVersion)
 	})
 
 	chapter(t, c, "a colleague restores what was saved by hand", func(t *testing.T) {
 		c.Kubeconfig()
 		createSecret(c)
-		saved := c.Start("snapshot", "save", "mine").Exits(0, "Saved a snapshot to ", "with a copy at b:/var/lib/etcd-snapshots/")
+		saved := c.Start("snapshot", "save", "mine").Exits(0, "Saved a snapshot to ",
+			"with a copy at b:/var/lib/etcd-snapshots/")
 		c.Kubectl("delete", "secret", "word")
 		newMachine()
 		mine := listed(t, "mine")
@@ -136,7 +139,9 @@ func raiseCorrupt(c *drive.Cluster, host string) {
 	c.Must(err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(file("ca.crt"))
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots}}}
+	client := &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots}},
+	}
 	defer client.CloseIdleConnections()
 	_, fields, _ := strings.Cut(c.Etcdctl(host, "endpoint status -w fields"), `"MemberID" : `)
 	body := fmt.Sprintf(`{"action": "ACTIVATE", "alarm": "CORRUPT", "memberID": %q}`, strings.Fields(fields)[0])

@@ -30,7 +30,10 @@ func newForge(c *drive.Cluster) *forge {
 	f := &forge{dir: c.TempDir()}
 	c.Git("init", "-q", "--bare", "-b", "main", f.dir)
 	c.Git("-C", f.dir, "config", "http.receivepack", "true")
-	backend := &cgi.Handler{Path: filepath.Join(c.Git("--exec-path"), "git-http-backend"), Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(f.dir), "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{
+		Path: filepath.Join(c.Git("--exec-path"), "git-http-backend"),
+		Env:  []string{"GIT_PROJECT_ROOT=" + filepath.Dir(f.dir), "GIT_HTTP_EXPORT_ALL=1"},
+	}
 	f.URL = "http://" + serve(c, func(w http.ResponseWriter, r *http.Request) {
 		// CGI needs the length of a request.
 		body, err := io.ReadAll(r.Body)
@@ -38,7 +41,9 @@ func newForge(c *drive.Cluster) *forge {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
-		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.ContentLength = int64(len(body))
+		r.TransferEncoding = nil
 		backend.ServeHTTP(w, r)
 	}) + "/" + filepath.Base(f.dir)
 	return f
@@ -58,7 +63,8 @@ func TestLongRunnersWithoutDisks(t *testing.T) {
 	f.keepState(c)
 	c.Env = append(c.Env, "KEELSON_SECRET_TOKEN=swordfish")
 	c.Write("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: word}, stringData: {word: marlin}}")
-	c.More = "addons: [secret.yaml]\nhooks: [{name: echo, when: post-join, run: 'echo $TOKEN', env: {TOKEN: {fromEnv: KEELSON_SECRET_TOKEN}}}]"
+	c.More = "addons: [secret.yaml]\nhooks: [{name: echo, when: post-join, run: 'echo $TOKEN', env: {TOKEN: " +
+		"{fromEnv: KEELSON_SECRET_TOKEN}}}]"
 	job := func() *drive.Process {
 		home := t.TempDir()
 		c.Env = append(c.Env, "HOME="+home, "XDG_CACHE_HOME="+home)
@@ -124,7 +130,9 @@ func TestLongLoopOutlivesTrouble(t *testing.T) {
 	posted := func(text string) int {
 		mu.Lock()
 		defer mu.Unlock()
-		return len(slices.DeleteFunc(slices.Clone(posts), func(post string) bool { return !strings.Contains(post, text) }))
+		return len(slices.DeleteFunc(slices.Clone(posts), func(post string) bool {
+			return !strings.Contains(post, text)
+		}))
 	}
 	merge := func(message string) string {
 		commit := c.Commit(message)
@@ -133,7 +141,8 @@ func TestLongLoopOutlivesTrouble(t *testing.T) {
 	}
 	c.Put(drive.All, "a")
 	created := merge("create the cluster")
-	loop := c.Start("reconcile", "--repo", f.URL, "--interval", "1s", "--allowed-signers", signers, "--notify", "http://"+chat)
+	loop := c.Start("reconcile", "--repo", f.URL, "--interval", "1s", "--allowed-signers", signers,
+		"--notify", "http://"+chat)
 	says := func(text string) {
 		c.Helper()
 		c.Eventually("the loop says "+text, func() error { return has(loop.Output()+loop.Log(), text) })

@@ -12,7 +12,8 @@ import (
 	"keelson.dev/keelson/test/internal/drive"
 )
 
-// listFiles shows any write to what Keelson keeps on a host, even of the same content, and a new directory for etcd's data.
+// listFiles shows any write to what Keelson keeps on a host, even of the same content, and a new directory for etcd's
+// data.
 const listFiles = `
 find /etc /opt /usr/local /var/lib/keelson -path /opt/containerd -prune -o ! -type d -printf '%p %i %s %T@\n' | sort
 find /var/lib/etcd -mindepth 1 -maxdepth 1 -printf '%p %i\n' 2>/dev/null | sort`
@@ -35,7 +36,8 @@ func describe(c *drive.Cluster, hosts ...string) []string {
 	return lines
 }
 
-// changesNothing fails the test, and lets it go on, if the hosts differ after the action. The first must be an etcd member.
+// changesNothing fails the test, and lets it go on, if the hosts differ after the action. The first must be an etcd
+// member.
 func changesNothing(t *testing.T, c *drive.Cluster, hosts []string, action func()) {
 	t.Helper()
 	keeps(t, func() []string { return describe(c, hosts...) }, action)

@@ -46,17 +46,21 @@ func TestLongUpgrades(t *testing.T) {
 	chapter(t, c, "etcd", func(t *testing.T) {
 		writer := c.KeepWriting(planes...)
 		c.Etcd = lab.EtcdVersion
-		inOrder(t, c.Apply("upgrade etcd"), "stage cp-3", "snapshot", "upgrade etcd cp-1", "upgrade etcd cp-2", "upgrade etcd cp-3")
+		inOrder(t, c.Apply("upgrade etcd"), "stage cp-3", "snapshot", "upgrade etcd cp-1", "upgrade etcd cp-2",
+			"upgrade etcd cp-3")
 		writer.Check()
 		c.Whole()
-		equal(t, "the members at the new version", strings.Count(c.Etcdctl("cp-1", "endpoint status --cluster"), lab.EtcdVersion), 3)
+		equal(t, "the members at the new version",
+			strings.Count(c.Etcdctl("cp-1", "endpoint status --cluster"), lab.EtcdVersion), 3)
 	})
 
 	chapter(t, c, "Kubernetes", func(t *testing.T) {
 		writer, fewest := c.KeepWriting(planes...), watchBudget(c, "guarded")
 		c.Kubernetes = lab.KubernetesVersion
-		c.More = `hooks: [{name: before, when: pre-upgrade, run: "echo pre >>/run/hooks"}, {name: after, when: post-upgrade, run: "echo post >>/run/hooks"}]`
-		inOrder(t, c.Apply("upgrade Kubernetes"), "stage w-2", "snapshot", "upgrade controlplane cp-1", "upgrade controlplane cp-2", "upgrade controlplane cp-3",
+		c.More = `hooks: [{name: before, when: pre-upgrade, run: "echo pre >>/run/hooks"}, {name: after, when: ` +
+			`post-upgrade, run: "echo post >>/run/hooks"}]`
+		inOrder(t, c.Apply("upgrade Kubernetes"), "stage w-2", "snapshot", "upgrade controlplane cp-1",
+			"upgrade controlplane cp-2", "upgrade controlplane cp-3",
 			"release cp-3", "drain w-1", "upgrade w-1", "release w-1", "drain w-2", "upgrade w-2", "release w-2")
 		if got := fewest(); got < 1 {
 			t.Fatalf("the budget was broken: %d pods were ready", got)
@@ -78,9 +82,11 @@ func TestLongUpgrades(t *testing.T) {
 	chapter(t, c, "a component change restarts that component alone", func(t *testing.T) {
 		const rest = "etcd kube-controller-manager kube-scheduler kubelet kube-proxy containerd"
 		running := invocations(c, rest, all...)
-		c.Write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, resources: [{resources: [nodes]}]}]\n")
+		c.Write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, resources: "+
+			"[{resources: [nodes]}]}]\n")
 		c.Components = "kube-apiserver: {extraArgs: {" + audit + "}, " + files + "}"
-		inOrder(t, c.Apply("audit"), "configure controlplane cp-1", "configure controlplane cp-2", "configure controlplane cp-3")
+		inOrder(t, c.Apply("audit"), "configure controlplane cp-1", "configure controlplane cp-2",
+			"configure controlplane cp-3")
 		contains(t, c.On("cp-3", "head -n 1 /run/audit.log"), "audit.k8s.io/v1")
 		equal(t, "what else runs", invocations(c, rest, all...), running)
 	})
@@ -98,7 +104,10 @@ func TestLongUpgrades(t *testing.T) {
 	})
 
 	chapter(t, c, "a new CPU policy drains the Node", func(t *testing.T) {
-		c.Hosts["w-1"] = drive.Entry{Roles: drive.Worker, More: `components: {kubelet: {config: {cpuManagerPolicy: static, reservedSystemCPUs: "0"}}}`}
+		c.Hosts["w-1"] = drive.Entry{
+			Roles: drive.Worker,
+			More:  `components: {kubelet: {config: {cpuManagerPolicy: static, reservedSystemCPUs: "0"}}}`,
+		}
 		inOrder(t, c.Apply("pin CPUs"), "drain w-1", "configure w-1", "release w-1")
 		contains(t, c.On("w-1", "cat /var/lib/kubelet/cpu_manager_state"), `"static"`)
 		c.Whole()
@@ -121,7 +130,8 @@ func TestLongUpgrades(t *testing.T) {
 		c.Hosts["cp-1"] = drive.Entry{Roles: drive.Plane, More: "image: second"}
 		c.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "image: second"}
 		c.On("w-2", "touch /old-disk")
-		inOrder(t, c.ApplyApproved("reimage two hosts", "mass-reimage"), "drain cp-1", "remove etcd cp-1", "reimage cp-1", "add etcd cp-1", "release cp-1",
+		inOrder(t, c.ApplyApproved("reimage two hosts", "mass-reimage"), "drain cp-1", "remove etcd cp-1",
+			"reimage cp-1", "add etcd cp-1", "release cp-1",
 			"drain w-2", "reimage w-2", "add worker w-2", "release w-2")
 		equal(t, "a trace of the old disk", c.On("w-2", "ls /old-disk 2>/dev/null || true"), "")
 		writer.Check()
@@ -138,7 +148,8 @@ func watchBudget(c *drive.Cluster, app string) func() int {
 	watching.Go(func() {
 		for {
 			pods, err := c.TryKubectl("", "get", "pods", "-l", "app="+app, "-o",
-				`jsonpath={range .items[*]}[{.status.conditions[?(@.type=="Ready")].status}{.metadata.deletionTimestamp}]{end}`)
+				`jsonpath={range `+
+					`.items[*]}[{.status.conditions[?(@.type=="Ready")].status}{.metadata.deletionTimestamp}]{end}`)
 			if err == nil {
 				samples = append(samples, strings.Count(pods, "[True]"))
 			}

@@ -19,7 +19,8 @@ func onceItSays(text string) drive.Moment {
 // dnsWorksNow does not wait: exit 0 has promised it.
 func dnsWorksNow(t *testing.T, c *drive.Cluster, app string) {
 	t.Helper()
-	answer, err := c.TryKubectl("", "exec", "deploy/"+app, "--", "timeout", "10", "wget", "-q", "-O-", "http://"+app+".default.svc.cluster.local")
+	answer, err := c.TryKubectl("", "exec", "deploy/"+app, "--", "timeout", "10", "wget",
+		"-q", "-O-", "http://"+app+".default.svc.cluster.local")
 	if answer != "hello from "+app {
 		t.Errorf("a pod does not reach its Service by name: %v\n%s", err, c.Kubectl("get", "pods", "-A", "-o", "wide"))
 	}
@@ -35,7 +36,8 @@ func TestLongEtcdRecovery(t *testing.T) {
 	c.Create(web("kept", 1, ""))
 	available(c, "kept", 1)
 	workload := func() string {
-		return c.Kubectl("get", "pods", "-l", "app=kept", "-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
+		return c.Kubectl("get", "pods", "-l", "app=kept",
+			"-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
 	}
 	container := workload()
 
@@ -92,7 +94,8 @@ func TestLongEtcdRecovery(t *testing.T) {
 				return has(c.On(name, "journalctl -b -u etcd -o cat | tail -n 300"), "permanently removed")
 			})
 		}
-		equal(t, "a write to the old members", c.Etcdctl("a", "put stray write >/dev/null 2>&1 || echo failed"), "failed")
+		equal(t, "a write to the old members",
+			c.Etcdctl("a", "put stray write >/dev/null 2>&1 || echo failed"), "failed")
 		c.Once(0)
 		c.Whole()
 		equal(t, "the old member", c.On("a", "systemctl is-active etcd || true"), "inactive")
@@ -147,9 +150,11 @@ func TestLongUndoingAnUpgrade(t *testing.T) {
 		contains(t, c.Etcdctl("cp", "endpoint status"), lab.OldEtcdVersion)
 		kubeletsAre(t, c, lab.OldKubernetesVersion)
 		equal(t, "the Secret", secret(c), "swordfish")
-		ask := "curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer " + token() + "' https://127.0.0.1:6445/api"
+		ask := "curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer " + token() +
+			"' https://127.0.0.1:6445/api"
 		equal(t, "the answer to the Secret's token", c.On("w", ask), "200")
-		trusted := c.Kubectl("-n", "kube-system", "get", "configmap", "extension-apiserver-authentication", "-o", "jsonpath={.data.client-ca-file}")
+		trusted := c.Kubectl("-n", "kube-system", "get", "configmap", "extension-apiserver-authentication",
+			"-o", "jsonpath={.data.client-ca-file}")
 		equal(t, "the CAs that aggregated servers trust", strings.Count(trusted, "BEGIN CERTIFICATE"), 1)
 		podReachesAPI(c)
 		c.Whole()

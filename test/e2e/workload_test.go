@@ -21,7 +21,8 @@ spec:
   template:
     metadata: {labels: {app: %[1]s}}
     spec: {terminationGracePeriodSeconds: 1, containers: [{name: web, image: %[3]q,
-      command: [sh, -c, "mkdir -p /www; echo hello from %[1]s | tee /www/index.html; exec httpd -f -p 8080 -h /www"]}], %[4]s}
+      command: [sh, -c,
+         "mkdir -p /www; echo hello from %[1]s | tee /www/index.html; exec httpd -f -p 8080 -h /www"]}], %[4]s}
 ---
 apiVersion: v1
 kind: Service
@@ -33,7 +34,8 @@ spec: {selector: {app: %[1]s}, ports: [{port: 80, targetPort: 8080}]}
 func on(node string) string { return "nodeSelector: {kubernetes.io/hostname: " + node + "}" }
 
 func budget(app string, minAvailable int) string {
-	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s-budget}, spec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}}", app, minAvailable)
+	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s-budget}, spec: "+
+		"{minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}}", app, minAvailable)
 }
 
 func available(c *drive.Cluster, app string, replicas int) {
@@ -55,7 +57,8 @@ func pods(c *drive.Cluster, selector string) string {
 // reaches waits until a pod of one Deployment gets an answer from another's Service, by its DNS name.
 func reaches(c *drive.Cluster, from, to string) {
 	c.Helper()
-	c.Shows("hello from "+to, "exec", "deploy/"+from, "--", "timeout", "3", "wget", "-q", "-O-", "http://"+to+".default.svc.cluster.local")
+	c.Shows("hello from "+to, "exec", "deploy/"+from, "--", "timeout", "3", "wget",
+		"-q", "-O-", "http://"+to+".default.svc.cluster.local")
 }
 
 // createSecret makes the Secret "word", whose key "word" holds "swordfish".

@@ -93,7 +93,8 @@ func TestLinksResolve(t *testing.T) {
 func TestTheReadmeListsEveryPage(t *testing.T) {
 	links := readPage(t, filepath.Join(top, "README.md")).links
 	for _, name := range files(t, ".md") {
-		if link := strings.TrimPrefix(name, top+"/"); strings.HasPrefix(link, "docs/") && !slices.Contains(links, link) {
+		link := strings.TrimPrefix(name, top+"/")
+		if strings.HasPrefix(link, "docs/") && !slices.Contains(links, link) {
 			t.Errorf("the README does not link to %s", link)
 		}
 	}

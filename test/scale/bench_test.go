@@ -11,7 +11,8 @@ import (
 	"keelson.dev/keelson/test/internal/fleet"
 )
 
-// BenchmarkPass runs `keelson reconcile --once` with nothing to do: it logs in to every host, observes, plans and records.
+// BenchmarkPass runs `keelson reconcile --once` with nothing to do: it logs in to every host, observes, plans and
+// records.
 func BenchmarkPass(b *testing.B) {
 	keelson := buildKeelson(b)
 	for _, size := range []int{100, 1000} {
@@ -39,7 +40,10 @@ func BenchmarkPlanFrom(b *testing.B) {
 	}{
 		{"unchanged", "Nothing to do", func(size int) []byte { return file(size, size) }},
 		{"add-worker", "add", func(size int) []byte { return file(size+1, size+1) }},
-		{"upgrade", "upgrade", func(size int) []byte { return bytes.Replace(file(size, size), []byte("1.34.3"), []byte("1.34.4"), 1) }},
+		{
+			"upgrade", "upgrade",
+			func(size int) []byte { return bytes.Replace(file(size, size), []byte("1.34.3"), []byte("1.34.4"), 1) },
+		},
 		{"move-a-fifth", "remove", func(size int) []byte { return file(size, size-size/5) }},
 	} {
 		for _, size := range []int{500, 5000} {
@@ -51,7 +55,8 @@ func BenchmarkPlanFrom(b *testing.B) {
 					}
 					return name
 				}
-				measure(b, change.want, keelson, "plan", "--from", write(file(size, size)), "--file", write(change.file(size)))
+				measure(b, change.want, keelson, "plan", "--from", write(file(size, size)),
+					"--file", write(change.file(size)))
 			})
 		}
 	}

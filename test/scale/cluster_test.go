@@ -40,7 +40,8 @@ func newCluster(t testing.TB, size int) *cluster {
 
 func (c *cluster) commit(size int) {
 	c.size = size
-	if err := os.WriteFile(filepath.Join(c.options.Repo, "cluster.yaml"), c.fleet.ClusterFile(size), 0o600); err != nil {
+	err := os.WriteFile(filepath.Join(c.options.Repo, "cluster.yaml"), c.fleet.ClusterFile(size), 0o600)
+	if err != nil {
 		c.t.Fatal(err)
 	}
 	c.git(c.options.Repo, "add", ".")
@@ -48,7 +49,8 @@ func (c *cluster) commit(size int) {
 }
 
 func (c *cluster) git(dir string, args ...string) {
-	command := exec.CommandContext(c.t.Context(), "git", append([]string{"-c", "user.name=Ops", "-c", "user.email=ops@example.com"}, args...)...)
+	command := exec.CommandContext(c.t.Context(), "git",
+		append([]string{"-c", "user.name=Ops", "-c", "user.email=ops@example.com"}, args...)...)
 	command.Dir, command.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1"}
 	if output, err := command.CombinedOutput(); err != nil {
 		c.t.Fatalf("git %q: %v: %s", args, err, output)
@@ -70,7 +72,8 @@ func (c *cluster) pass(want state.Outcome) state.Pass {
 	defer r.Close()
 	pass := expect.Must(r.Once(c.t.Context()))
 	if pass.Outcome != want {
-		c.t.Fatalf("the pass ended as %s, not %s: %s %v %v\nIf Keelson's scripts have changed, the fleet must learn of that.",
+		c.t.Fatalf(
+			"the pass ended as %s, not %s: %s %v %v\nIf Keelson's scripts have changed, the fleet must learn of that.",
 			pass.Outcome, want, pass.Error, pass.Refusals, pass.Held[:min(3, len(pass.Held))])
 	}
 	return pass

@@ -44,7 +44,9 @@ func meter(args []string) int {
 
 func buildKeelson(b *testing.B) string {
 	program := filepath.Join(b.TempDir(), "keelson")
-	if output, err := exec.CommandContext(b.Context(), "go", "build", "-buildvcs=false", "-o", program, "keelson.dev/keelson/cmd/keelson").CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(b.Context(), "go", "build", "-buildvcs=false", "-o", program,
+		"keelson.dev/keelson/cmd/keelson").CombinedOutput()
+	if err != nil {
 		b.Fatalf("build keelson: %v\n%s", err, output)
 	}
 	return program
@@ -60,7 +62,8 @@ type cost struct {
 // run adds a command that must succeed, and say want.
 func (c *cost) run(b *testing.B, want string, args ...string) {
 	var said strings.Builder
-	command := exec.CommandContext(b.Context(), expect.Must(os.Executable()), append([]string{meterArgument}, args...)...)
+	command := exec.CommandContext(b.Context(), expect.Must(os.Executable()),
+		append([]string{meterArgument}, args...)...)
 	command.Stderr = &said
 	figures, err := command.Output()
 	if text := said.String(); err != nil || !strings.Contains(text, want) {

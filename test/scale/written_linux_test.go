@@ -16,7 +16,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// With the routed network, one more worker is a step on every Node. Bytes in proportion to steps × hosts would make four times as many.
+// With the routed network, one more worker is a step on every Node. Bytes in proportion to steps × hosts would make
+// four times as many.
 func TestTwiceTheHostsAtMostDoubleTheBytesOfAddingOne(t *testing.T) {
 	small, large := newCluster(t, 10).addToDirectory(), newCluster(t, 20).addToDirectory()
 	t.Logf("adding a worker wrote %d bytes with 10 hosts, and %d with 20", small, large)
@@ -25,7 +26,8 @@ func TestTwiceTheHostsAtMostDoubleTheBytesOfAddingOne(t *testing.T) {
 	}
 }
 
-// BenchmarkAddWorker adds three in turn: for the cost of the pass, and for the bytes that each kind of state takes. Give it -benchtime 1x.
+// BenchmarkAddWorker adds three in turn: for the cost of the pass, and for the bytes that each kind of state takes.
+// Give it -benchtime 1x.
 func BenchmarkAddWorker(b *testing.B) {
 	keelson := buildKeelson(b)
 	for _, size := range []int{100, 1000} {

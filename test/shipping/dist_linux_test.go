@@ -15,7 +15,8 @@ import (
 // zshCompletes types at a real prompt, since zsh completes nowhere else.
 const zshCompletes = `zmodload zsh/zpty
 zpty shell zsh -f
-zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; keelson() { command keelson \"\$@\" && echo done-\$1 }"
+zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; ` +
+	`keelson() { command keelson \"\$@\" && echo done-\$1 }"
 zpty -w shell $'keelson vers\t'
 zpty -r shell screen '*(done-version|no command)*'
 print -r -- $screen`
@@ -24,18 +25,24 @@ print -r -- $screen`
 func TestLongDist(t *testing.T) {
 	u := newUser(t)
 	u.run(`tools="rpm cpio man-db zsh fish bash-completion"
-		dpkg -s $tools >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $tools; }`)
+		dpkg -s $tools >/dev/null || { apt-get update &&
+			DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $tools; }`)
 	checkout, err := filepath.Abs("../..")
 	expect.OK(t, err)
 	// The builder has the real home, with Go's caches.
-	builder := &user{T: t, home: checkout, env: append(os.Environ(), "DIST="+u.path("dist"), "DIST_FLAGS=", "PLATFORMS=linux/"+runtime.GOARCH)}
+	builder := &user{
+		T:    t,
+		home: checkout,
+		env:  append(os.Environ(), "DIST="+u.path("dist"), "DIST_FLAGS=", "PLATFORMS=linux/"+runtime.GOARCH),
+	}
 	builder.run(filepath.Join(tools, "shellcheck") + " packaging/*.sh")
 	builder.exits(2, "make dist PLATFORMS=windows/amd64", "is not a platform")
 	builder.exits(2, "make dist VERSION=latest", "is not a version")
 	builder.exits(2, "make dist DIST="+u.path("infra"), "holds something other than a release")
 	builder.run("make dist VERSION=v1.2.3-rc.1")
 
-	u.run("cd dist; sha256sum --check --strict SHA256SUMS; diff <(find * -type f ! -name SHA256SUMS | sort) <(cut -c 67- SHA256SUMS | sort)")
+	u.run("cd dist; sha256sum --check --strict SHA256SUMS; diff <(find * -type f ! -name SHA256SUMS | sort) <(cut -c " +
+		"67- SHA256SUMS | sort)")
 	u.run("dist/keelson-linux-* version", "keelson v1.2.3-rc.1,")
 	binary, err := elf.Open(u.path("dist/keelson-linux-" + runtime.GOARCH))
 	expect.OK(t, err)
@@ -45,10 +52,13 @@ func TestLongDist(t *testing.T) {
 	}
 
 	u.run(`dpkg-deb -x dist/*.deb deb; dpkg --compare-versions "$(dpkg-deb -f dist/*.deb Version)" lt 1.2.3`)
-	u.run("rpm -K --nosignature dist/*.rpm; rpm -qp dist/*.rpm; rpm -qpc dist/*.rpm", "digests OK", "keelson-1.2.3~rc.1-1.", "/etc/keelson-loop.env")
-	u.run("mkdir rpm; rpm2cpio dist/*.rpm | cpio -idD rpm --no-absolute-filenames; diff -r -x zsh -x LICENSE -x copyright deb rpm; cmp {deb,rpm}/usr/share/zsh/*/_keelson")
+	u.run("rpm -K --nosignature dist/*.rpm; rpm -qp dist/*.rpm; rpm -qpc dist/*.rpm", "digests OK",
+		"keelson-1.2.3~rc.1-1.", "/etc/keelson-loop.env")
+	u.run("mkdir rpm; rpm2cpio dist/*.rpm | cpio -idD rpm --no-absolute-filenames; diff -r -x zsh -x LICENSE -x " +
+		"copyright deb rpm; cmp {deb,rpm}/usr/share/zsh/*/_keelson")
 
-	u.env = append(u.env, "LC_ALL=C.UTF-8", "TERM=dumb", "MANPATH="+u.path("deb/usr/share/man"), "XDG_DATA_DIRS="+u.path("deb/usr/share"))
+	u.env = append(u.env, "LC_ALL=C.UTF-8", "TERM=dumb", "MANPATH="+u.path("deb/usr/share/man"),
+		"XDG_DATA_DIRS="+u.path("deb/usr/share"))
 	u.run("man keelson-snapshot-restore", "keelson snapshot restore", "--yes")
 	if warnings := u.run("for page in dist/man/*; do man --warnings -l $page >/dev/null; done"); warnings != "" {
 		t.Error(warnings)

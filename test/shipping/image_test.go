@@ -22,7 +22,8 @@ func shipped(t *testing.T, name string) string {
 func TestEveryBuildUsesTheModulesGo(t *testing.T) {
 	version := regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(shipped(t, "go.mod"))[1]
 	for name, want := range map[string]string{
-		"Dockerfile": "golang:" + version + "\n", "examples/ci/gitlab.yml": "golang:" + version + "\n", "examples/ci/github.yml": `go-version: "` + version + `"`,
+		"Dockerfile": "golang:" + version + "\n", "examples/ci/gitlab.yml": "golang:" + version + "\n",
+		"examples/ci/github.yml": `go-version: "` + version + `"`,
 	} {
 		if !strings.Contains(shipped(t, name), want) {
 			t.Errorf("%s lacks %q", name, want)

@@ -46,9 +46,11 @@ func (u *user) sshd(address, settings string) int {
 	name := fmt.Sprint("sshd-", port)
 	u.write("passwd", fmt.Sprintf("root:x:0:0::%s:/bin/sh\nsshd:x:65534:65534::/var/empty:/bin/false\n", u.home))
 	u.write("shadow", "root:*:::::::\n")
-	u.write(name, fmt.Sprintf("ListenAddress %s\nPidFile none\nStrictModes no\nHostKey %s\n%s", listener.Addr(), u.path("host"), settings))
+	u.write(name, fmt.Sprintf("ListenAddress %s\nPidFile none\nStrictModes no\nHostKey %s\n%s",
+		listener.Addr(), u.path("host"), settings))
 	expect.OK(u.T, listener.Close())
-	u.serve(`mount --bind passwd /etc/passwd; mount --bind shadow /etc/shadow; mount -t tmpfs -o mode=755 tmpfs /var; mkdir /var/empty
+	u.serve(`mount --bind passwd /etc/passwd; mount --bind shadow /etc/shadow
+		mount -t tmpfs -o mode=755 tmpfs /var; mkdir /var/empty
 exec `+tools+`/sshd -D -e -f `+name, "Server listening")
 	return port
 }
@@ -67,7 +69,8 @@ ssh-keygen -q -s authority -I host -h -n ::1 host.pub`)
 	u.run(fmt.Sprintf(`SSH_AUTH_SOCK=agent ssh-add -q gate; rm gate; mkdir -p .ssh
 echo "[127.0.0.1]:%d $(cat old-host.pub)" > .ssh/known_hosts; ssh-keygen -H -f .ssh/known_hosts`, gate))
 	// The hosts, on IPv6, know only the authority, and only it vouches for them.
-	port := u.sshd("::1", "HostCertificate "+u.path("host-cert.pub")+"\nTrustedUserCAKeys "+u.path("authority.pub")+"\n")
+	port := u.sshd("::1",
+		"HostCertificate "+u.path("host-cert.pub")+"\nTrustedUserCAKeys "+u.path("authority.pub")+"\n")
 	u.run(`echo "@cert-authority * $(cat authority.pub)" > authorities`)
 	u.write(".ssh/config", fmt.Sprintf(`Host gate
   HostName 127.0.0.1
@@ -91,7 +94,9 @@ Host *
 	for i := range 4 * 15 {
 		group.Go(func() error {
 			var out strings.Builder
-			err := pool.Host(ssh.Target{Address: fmt.Sprint("web-", i%4)}).Run(t.Context(), ssh.Command{Script: `echo "$SSH_CONNECTION"`, Stdout: &out})
+			err := pool.Host(ssh.Target{Address: fmt.Sprint("web-", i%4)}).Run(t.Context(), ssh.Command{
+				Script: `echo "$SSH_CONNECTION"`, Stdout: &out,
+			})
 			if err == nil && !strings.HasSuffix(out.String(), fmt.Sprintf(" ::1 %d\n", port)) {
 				return fmt.Errorf("the command ran on %q", &out)
 			}

@@ -75,14 +75,17 @@ func TestThePlanJobsBlockOnlyWhatCannotBeApplied(t *testing.T) {
 		{"s/1.34.3/1.32.0/", "**Refused.**", 3},
 		{"s/hosts/hots/", "**Cannot go on.**", 2},
 	} {
-		u.run(": > summary; cd infra; git checkout -q --detach main; sed -i '" + change.edit + "' cluster.yaml; git commit -qam Change")
+		u.run(": > summary; cd infra; git checkout -q --detach main; sed -i '" + change.edit +
+			"' cluster.yaml; git commit -qam Change")
 		u.exits(change.status, "cd infra\n"+githubStep(t, "plan", "Plan"))
 		comment := u.run("cat summary", change.verdict)
 		u.exits(change.status, "cd infra\n"+gitlabJob(t, "plan"), change.verdict)
 		if len(notes) != 1 {
 			t.Fatalf("%d notes were posted for\n%s", len(notes), comment)
 		}
-		if note := <-notes; !strings.HasPrefix(note, "POST /projects/7/merge_requests/9/notes token <!--") || !strings.Contains(note, change.verdict) {
+		note := <-notes
+		if !strings.HasPrefix(note, "POST /projects/7/merge_requests/9/notes token <!--") ||
+			!strings.Contains(note, change.verdict) {
 			t.Errorf("GitLab got %s", note)
 		}
 	}
@@ -92,14 +95,17 @@ func TestThePlanJobsBlockOnlyWhatCannotBeApplied(t *testing.T) {
 func TestTheApplyJobsKeepTheirStateInTheRepository(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
-		"github": `export SSH_KEY=$(cat key) AGE_IDENTITY=$(cat identity) KNOWN_HOSTS=$(cat known)` + "\n" + githubStep(t, "apply", "Apply"),
+		"github": `export SSH_KEY=$(cat key) AGE_IDENTITY=$(cat identity) KNOWN_HOSTS=$(cat known)` + "\n" +
+			githubStep(t, "apply", "Apply"),
 		"gitlab": `export SSH_KEY=key AGE_IDENTITY=identity KNOWN_HOSTS=known` + "\n" + gitlabJob(t, "apply"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t)
 			backend := &cgi.Handler{
 				Path: strings.TrimSpace(u.run("command -v git")), Args: []string{"http-backend"},
-				Env: []string{"GIT_PROJECT_ROOT=" + u.home, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "REMOTE_USER=ci"},
+				Env: []string{
+					"GIT_PROJECT_ROOT=" + u.home, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "REMOTE_USER=ci",
+				},
 			}
 			forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if _, token, _ := r.BasicAuth(); token != "token" {
@@ -110,13 +116,16 @@ func TestTheApplyJobsKeepTheirStateInTheRepository(t *testing.T) {
 			}))
 			defer forge.Close()
 			// What answers there is no SSH server.
-			u.write(".ssh/config", fmt.Sprintf("HostName 127.0.0.1\nPort %d\nUser ops\n", forge.Listener.Addr().(*net.TCPAddr).Port))
+			u.write(".ssh/config",
+				fmt.Sprintf("HostName 127.0.0.1\nPort %d\nUser ops\n", forge.Listener.Addr().(*net.TCPAddr).Port))
 			identity, err := age.GenerateX25519Identity()
 			expect.OK(t, err)
 			u.write("identity", identity.String())
-			u.run(`git clone -q --bare infra ops/infra.git; ssh-keygen -q -t ed25519 -N '' -f key; echo "web $(cat key.pub)" > known`)
+			u.run(`git clone -q --bare infra ops/infra.git; ssh-keygen -q -t ed25519 -N '' -f key; ` +
+				`echo "web $(cat key.pub)" > known`)
 			u.env = append(u.env, "KEELSON_GIT_TOKEN=token", "KEELSON_ARTIFACTS="+u.home, "RUNNER_TEMP="+t.TempDir(),
-				"GITHUB_SERVER_URL="+forge.URL, "GITHUB_REPOSITORY=ops/infra", "CI_PROJECT_URL="+forge.URL+"/ops/infra", "CI_DEFAULT_BRANCH=main")
+				"GITHUB_SERVER_URL="+forge.URL, "GITHUB_REPOSITORY=ops/infra", "CI_PROJECT_URL="+forge.URL+"/ops/infra",
+				"CI_DEFAULT_BRANCH=main")
 			u.exits(3, script, "Refused (state-missing)")
 			u.run("git -C ops/infra.git for-each-ref", "keelson-state")
 		})

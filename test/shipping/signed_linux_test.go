@@ -24,7 +24,8 @@ sed 's/^:-----/-----/' "$(grep -l ed@example .gnupg/openpgp-revocs.d/*)" | gpg -
 gpg --export ed@ > revoked
 `)
 	u.run(`mkdir -m 700 .gnupg; trap 'gpgconf --kill gpg-agent' EXIT; bash -eo pipefail sign.sh`)
-	u.run(`cd infra; git tag altered "$(git cat-file commit ed | sed s/^Signed/Forged/ | git hash-object -w -t commit --stdin)"`)
+	u.run(`cd infra; git tag altered "$(git cat-file commit ed | sed s/^Signed/Forged/ | git hash-object -w -t ` +
+		`commit --stdin)"`)
 
 	const plan = "keelson plan --offline --repo infra --gpg-keyring "
 	for _, ref := range []string{"ed", "rsa", "sub"} {

@@ -28,7 +28,8 @@ func TestMain(m *testing.M) {
 	var err error
 	if built, err = os.MkdirTemp("", "keelson-shipping"); err == nil {
 		defer os.RemoveAll(built)
-		err = errors.Join(install(), runOnce(nil, "go", "build", "-buildvcs=false", "-o", built, "keelson.dev/keelson/cmd/keelson"))
+		err = errors.Join(install(),
+			runOnce(nil, "go", "build", "-buildvcs=false", "-o", built, "keelson.dev/keelson/cmd/keelson"))
 	}
 	if err != nil {
 		panic(err)
@@ -51,7 +52,8 @@ func install() error {
 	if err != nil {
 		return err
 	}
-	prefix := filepath.Join(cache, "keelson-test", fmt.Sprintf("shipping-%.4x", sha256.Sum256([]byte(fmt.Sprint(condaPackages)))))
+	prefix := filepath.Join(cache, "keelson-test",
+		fmt.Sprintf("shipping-%.4x", sha256.Sum256([]byte(fmt.Sprint(condaPackages)))))
 	tools = filepath.Join(prefix, "bin")
 	lock := flock.New(prefix + ".lock")
 	if err := errors.Join(os.MkdirAll(filepath.Dir(prefix), 0o755), lock.Lock()); err != nil {
@@ -64,11 +66,16 @@ func install() error {
 	}
 	// Otherwise micromamba lists the environment in the user's home.
 	settings := filepath.Join(built, "settings.yaml")
-	if err := errors.Join(os.RemoveAll(prefix), os.WriteFile(settings, []byte("register_envs: false\n"), 0o644)); err != nil {
+	if err := errors.Join(os.RemoveAll(prefix),
+		os.WriteFile(settings, []byte("register_envs: false\n"), 0o644)); err != nil {
 		return err
 	}
-	env := []string{"MAMBARC=" + settings, "MAMBA_ROOT_PREFIX=" + built, "CONDA_PKGS_DIRS=" + filepath.Join(built, "pkgs")}
-	args := []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
+	env := []string{
+		"MAMBARC=" + settings, "MAMBA_ROOT_PREFIX=" + built, "CONDA_PKGS_DIRS=" + filepath.Join(built, "pkgs"),
+	}
+	args := []string{
+		"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix,
+	}
 	if err := runOnce(env, "micromamba", append(args, condaPackages...)...); err != nil {
 		return err
 	}

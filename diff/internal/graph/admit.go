@@ -34,7 +34,8 @@ func (b *Builder) Add(h *world.Host, work string, s *step.Step, needs ...*step.S
 // Admission lists what keeps any change from a member. limit is the obstacle of the pass's scope.
 func (b *Builder) Admission(h *world.Host, limit obstacle.Obstacle) []obstacle.Obstacle {
 	return []obstacle.Obstacle{
-		h.OnHold(), limit, h.OutOfReach(), h.Masked(), h.Unchecked(), b.RolloutStopped(h), b.Failed(h, state.WorkRepair),
+		h.OnHold(), limit, h.OutOfReach(), h.Masked(), h.Unchecked(), b.RolloutStopped(h),
+		b.Failed(h, state.WorkRepair),
 	}
 }
 
@@ -88,7 +89,8 @@ func (b *Builder) currentTurns() *turns {
 // OverBudget is an obstacle to disturbing a worker while too many are unavailable.
 func (b *Builder) OverBudget(h *world.Host) obstacle.Obstacle { return b.currentTurns().exceededBy(h) }
 
-// TakeTurn gives what a step that disturbs must wait for. The first goes alone, as does each on a host with other roles than worker.
+// TakeTurn gives what a step that disturbs must wait for. The first goes alone, as does each on a host with other roles
+// than worker.
 func (b *Builder) TakeTurn(h *world.Host, s *step.Step) []*step.Step {
 	t := b.currentTurns()
 	alone := t.before == nil && len(t.batch) == 0 || world.InPlane(h.AllRoles())

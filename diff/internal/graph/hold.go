@@ -61,7 +61,9 @@ func (b *Builder) CannotChange(h *world.Host, drifts []component.Drift) []obstac
 	}
 	window := scope.OutsideWindow(b.World, h)
 	// After a restore, everything that watches the API must restart at once.
-	if scope.Restoring(b.World) && slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Restored != "" }) {
+	if scope.Restoring(b.World) && slices.ContainsFunc(drifts, func(d component.Drift) bool {
+		return d.Restored != ""
+	}) {
 		window = obstacle.Obstacle{}
 	}
 	return []obstacle.Obstacle{limit, b.RolloutStopped(h), window}

@@ -8,7 +8,12 @@ import (
 )
 
 // Rollout hands hosts to do in batches that keep within rollout.maxUnavailable.
-func (b *Builder) Rollout(hosts []*world.Host, work func(*world.Host) string, obstacles func(*world.Host) []obstacle.Obstacle, do func([]*world.Host)) {
+func (b *Builder) Rollout(
+	hosts []*world.Host,
+	work func(*world.Host) string,
+	obstacles func(*world.Host) []obstacle.Obstacle,
+	do func([]*world.Host),
+) {
 	rank := func(h *world.Host) int {
 		switch {
 		case b.TakesNoPods(h):

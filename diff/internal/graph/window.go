@@ -18,7 +18,8 @@ func (b *Builder) KeepToWindow() {
 		return
 	}
 	for _, s := range b.Plan.Steps {
-		if s.Work == state.WorkRollout && !step.Is[*op.Uncordon](s) || s.Work == state.WorkRemove || s.Work == state.WorkRotate {
+		if s.Work == state.WorkRollout && !step.Is[*op.Uncordon](s) || s.Work == state.WorkRemove ||
+			s.Work == state.WorkRotate {
 			s.NotAfter = b.Window.Closes
 		}
 	}

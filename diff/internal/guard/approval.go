@@ -18,19 +18,23 @@ func approval(c Change) (objections []Objection) {
 	losses, living := destroyed(c)
 	loosens := c.Target.Approval != spec.ApproveDestructive && c.Target.Approval != spec.ApproveAlways
 	switch {
-	case slices.Contains(policies, spec.ApproveAlways) && (accepted == nil || accepted.Recovered || accepted.Digest != c.Digest):
+	case slices.Contains(policies, spec.ApproveAlways) &&
+		(accepted == nil || accepted.Recovered || accepted.Digest != c.Digest):
 		// The subjects keep the approval good where only destructive is left to ask for it.
-		objections = askApproval("approval", append(losses, "commit"), "With approval: always, every change waits for a person. Read the plan, and approve.")
+		objections = askApproval("approval", append(losses, "commit"),
+			"With approval: always, every change waits for a person. Read the plan, and approve.")
 	case slices.Contains(policies, spec.ApproveAlways) && newRelease(c):
 		objections = askApproval("approval", append(losses, "render "+strconv.Itoa(component.RenderVersion)),
 			"The commit is the same, but this release of Keelson changes what it puts on the hosts. "+
 				"With approval: always, every change waits for a person. Read the plan, and approve.")
 	case !slices.Contains(policies, spec.ApproveDestructive):
 	case len(losses) > 0:
-		objections = askApproval("approval", losses, "With approval: destructive, these wait for a person: %s. Read the plan, and approve.", List(losses))
+		objections = askApproval("approval", losses,
+			"With approval: destructive, these wait for a person: %s. Read the plan, and approve.", List(losses))
 		objections[0].LiftedByRestore = !living && !loosens
 	case loosens:
-		objections = askApproval("approval", []string{"policy"}, "The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")
+		objections = askApproval("approval", []string{"policy"},
+			"The commit turns approval off, so that later ones could remove hosts unasked. Approve, or put it back.")
 	}
 	return objections
 }

@@ -10,17 +10,36 @@ func immutable(c Change) (objections []Objection) {
 	was, is := c.State.Accepted.Spec, c.Target
 	for _, key := range []struct{ name, was, is, why string }{
 		{"name", was.Name, is.Name, "This may be another cluster's file"},
-		{"network.podCIDR", was.Network.PodCIDR.String(), is.Network.PodCIDR.String(), "Every pod and Node has an address from it"},
-		{"network.serviceCIDR", was.Network.ServiceCIDR.String(), is.Network.ServiceCIDR.String(), "Every Service has an address from it"},
+		{
+			"network.podCIDR",
+			was.Network.PodCIDR.String(),
+			is.Network.PodCIDR.String(),
+			"Every pod and Node has an address from it",
+		},
+		{
+			"network.serviceCIDR",
+			was.Network.ServiceCIDR.String(),
+			is.Network.ServiceCIDR.String(),
+			"Every Service has an address from it",
+		},
 		{"network.dnsDomain", was.Network.DNSDomain, is.Network.DNSDomain, "Running pods and their tokens carry it"},
-		{"network.plugin", string(was.Network.Plugin), string(is.Network.Plugin), "Running pods would lose their network"},
+		{
+			"network.plugin",
+			string(was.Network.Plugin),
+			string(is.Network.Plugin),
+			"Running pods would lose their network",
+		},
 		{"dataDirs.etcd", was.DataDirs.Etcd, is.DataDirs.Etcd, "etcd would not find its data"},
 		{"dataDirs.kubelet", was.DataDirs.Kubelet, is.DataDirs.Kubelet, "Running pods have their volumes there"},
-		{"dataDirs.containerd", was.DataDirs.Containerd, is.DataDirs.Containerd, "Running containers have their files there"},
+		{
+			"dataDirs.containerd", was.DataDirs.Containerd, is.DataDirs.Containerd,
+			"Running containers have their files there",
+		},
 	} {
 		if key.was != key.is {
 			objections = append(objections, refuse("immutable", []string{key.name},
-				"%s changes from %q to %q. %s, so it cannot change after creation. Put it back, or create a new cluster with its own state.", key.name, key.was, key.is, key.why)...)
+				"%s changes from %q to %q. %s, so it cannot change after creation. Put it back, "+
+					"or create a new cluster with its own state.", key.name, key.was, key.is, key.why)...)
 		}
 	}
 	return objections
@@ -29,7 +48,9 @@ func immutable(c Change) (objections []Objection) {
 func reimageHook(c Change) []Objection {
 	var hosts []string
 	for _, h := range c.Hosts {
-		hooked := slices.ContainsFunc(c.Target.Hooks, func(hook spec.Hook) bool { return hook.Matches(spec.Reimage, h.Wanted) })
+		hooked := slices.ContainsFunc(c.Target.Hooks, func(hook spec.Hook) bool {
+			return hook.Matches(spec.Reimage, h.Wanted)
+		})
 		if h.reimaged() && !hooked {
 			hosts = append(hosts, h.Entry.Name)
 		}
@@ -38,5 +59,6 @@ func reimageHook(c Change) []Objection {
 		return nil
 	}
 	return refuse("reimage-hook", hosts,
-		"The image of %s changes, and no hook has `when: reimage` for it. The host would be drained and never come back new. Add the hook, or put the image back.", List(hosts))
+		"The image of %s changes, and no hook has `when: reimage` for it. The host would be drained and never come "+
+			"back new. Add the hook, or put the image back.", List(hosts))
 }

@@ -87,7 +87,8 @@ func Check(change Change) []Objection {
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
 			componentSettings, brokenLogin,
-			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook, addonPrune, osdPurge, localVolumes,
+			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook,
+			addonPrune, osdPurge, localVolumes,
 			unmanagedPods, unplaceablePods, approval)
 	default:
 		guards = append(guards, stateMissing, foreignHost, otherBranch, staleCommit, approval)

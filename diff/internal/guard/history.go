@@ -30,7 +30,8 @@ func staleCommit(c Change) []Objection {
 	}
 	if c.History == Ancestor {
 		return askApproval("stale-commit", []string{c.Commit},
-			"Commit %.12s is an ancestor of %.12s, which is applied. It would undo newer changes, as when an old CI job is run again. Run the newest commit, make a revert commit, or approve.",
+			"Commit %.12s is an ancestor of %.12s, which is applied. It would undo newer changes, "+
+				"as when an old CI job is run again. Run the newest commit, make a revert commit, or approve.",
 			c.Commit, accepted.Commit)
 	}
 	if c.History == Descendant && !accepted.Recovered {
@@ -41,7 +42,8 @@ func staleCommit(c Change) []Objection {
 		"pulled or is shallow, or the branch was force-pushed.", c.Commit, accepted.Commit)
 	applied := appliedAt(c)
 	if c.History == Unrelated && !c.CommitTime.After(applied) {
-		return askApproval("stale-commit", []string{c.Commit}, "%s The applied commit is the newer (%s, against %s). %s",
+		return askApproval("stale-commit", []string{c.Commit},
+			"%s The applied commit is the newer (%s, against %s). %s",
 			unknown, applied.UTC().Format(time.RFC3339), c.CommitTime.UTC().Format(time.RFC3339), remedy)
 	}
 	losses, living := takenAway(c)
@@ -69,12 +71,14 @@ func takenAway(c Change) (losses []string, living bool) {
 	losses, living = destroyed(c)
 	for _, h := range c.Hosts {
 		for _, role := range h.Record.Held() {
-			if status := h.Record.Roles[role]; status != state.Active && status != state.Leaving && status != state.Aborted && !h.wants(role) {
+			status := h.Record.Roles[role]
+			if status != state.Active && status != state.Leaving && status != state.Aborted && !h.wants(role) {
 				losses = append(losses, "remove "+string(role)+" on "+h.Entry.Name)
 			}
 		}
 		running := h.Record.Versions
-		if older(c.Target.Kubernetes.Version, running.Node) || older(c.Target.Kubernetes.Version, running.ControlPlane) ||
+		if older(c.Target.Kubernetes.Version, running.Node) ||
+			older(c.Target.Kubernetes.Version, running.ControlPlane) ||
 			older(c.Target.Etcd.Version, running.Etcd) {
 			losses = append(losses, "downgrade "+h.Entry.Name)
 		}

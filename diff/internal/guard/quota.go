@@ -19,8 +19,10 @@ func etcdQuota(c Change) []Objection {
 	var hosts, details []string
 	for _, tight := range c.TightQuotas {
 		hosts = append(hosts, tight.Host)
-		details = append(details, fmt.Sprintf("%s for %s on %s", facts.Bytes(tight.Quota), facts.Bytes(tight.Size), tight.Host))
+		details = append(details,
+			fmt.Sprintf("%s for %s on %s", facts.Bytes(tight.Quota), facts.Bytes(tight.Size), tight.Host))
 	}
-	return refuse("etcd-quota", hosts, "The commit lowers etcd's quota-backend-bytes until its database has no room (%s). "+
-		"The whole cluster would stop taking writes. Give a larger quota, in bytes.", List(details))
+	return refuse("etcd-quota", hosts,
+		"The commit lowers etcd's quota-backend-bytes until its database has no room (%s). "+
+			"The whole cluster would stop taking writes. Give a larger quota, in bytes.", List(details))
 }

@@ -34,7 +34,9 @@ func massRemovalOf(c Change, role spec.Role) []Objection {
 		if status := h.Record.Roles[role]; status == state.Active || status == state.Leaving {
 			holders[h.Entry.Name] = true
 			if !h.wants(role) {
-				lost[h.Entry.Name], pending, alive = true, true, alive || !h.Silent && !h.Blank
+				lost[h.Entry.Name] = true
+				pending = true
+				alive = alive || !h.Silent && !h.Blank
 			}
 		}
 	}
@@ -48,7 +50,8 @@ func massRemovalOf(c Change, role spec.Role) []Objection {
 		subjects[i] = string(role) + ":" + name
 	}
 	objections := askApproval("mass-removal", subjects,
-		"The commit takes the %s role from %d of its %d hosts (%s), which is %s. A bad merge looks just like this, and the rest may not carry the load. Remove fewer at a time, or approve.",
+		"The commit takes the %s role from %d of its %d hosts (%s), which is %s. A bad merge looks just like this, "+
+			"and the rest may not carry the load. Remove fewer at a time, or approve.",
 		role, len(names), len(holders), List(names), rule)
 	objections[0].LiftedByRestore = role == spec.RoleEtcd || !alive
 	return objections
@@ -88,5 +91,6 @@ func addonPrune(c Change) []Objection {
 		return nil
 	}
 	return askApproval("addon-prune", precious,
-		"The commit would delete %s, and with that all the data and objects inside. To let them go without deleting, first commit the add-on with prune: false. Otherwise approve.", List(precious))
+		"The commit would delete %s, and with that all the data and objects inside. To let them go without deleting, "+
+			"first commit the add-on with prune: false. Otherwise approve.", List(precious))
 }

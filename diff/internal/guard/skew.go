@@ -33,21 +33,30 @@ func versionSkew(c Change) (objections []Objection) {
 			}
 		}
 		if h.Record.Node && spec.IsNode(h.Wanted) && !h.Blank && kubernetes.Minor-running.Node.Minor > maxKubeletLag {
-			note(h, "A kubelet at %s would be more than %d minor versions behind %s, which Kubernetes does not support. Let the last upgrade finish first, or remove the host", running.Node, maxKubeletLag, kubernetes)
+			note(h, "A kubelet at %s would be more than %d minor versions behind %s, which Kubernetes does not "+
+				"support. Let the last upgrade finish first, or remove the host", running.Node,
+				maxKubeletLag, kubernetes)
 		}
 		if !h.Record.Roles[spec.RoleEtcd].Serves() || etcd.IsZero() {
 			continue
 		}
 		if problem := minorJump("etcd", running.Etcd, etcd, restore.Etcd); problem != "" {
 			note(h, "%s", problem)
-		} else if safe := (spec.Version{Major: 3, Minor: 5, Patch: 26}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first", running.Etcd, etcd, safe)
-		} else if safe := (spec.Version{Major: 3, Minor: 6, Patch: 11}); etcd.Minor == 7 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first", running.Etcd, etcd, safe)
+		} else if safe := (spec.Version{
+			Major: 3, Minor: 5, Patch: 26,
+		}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
+			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first",
+				running.Etcd, etcd, safe)
+		} else if safe := (spec.Version{
+			Major: 3, Minor: 6, Patch: 11,
+		}); etcd.Minor == 7 && running.Etcd.Compare(safe) < 0 {
+			note(h, "etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first",
+				running.Etcd, etcd, safe)
 		}
 	}
 	for _, problem := range order {
-		objections = append(objections, refuse("version-skew", problems[problem], "On %s: %s.", List(problems[problem]), problem)...)
+		objections = append(objections,
+			refuse("version-skew", problems[problem], "On %s: %s.", List(problems[problem]), problem)...)
 	}
 	return objections
 }
@@ -56,10 +65,12 @@ func versionSkew(c Change) (objections []Objection) {
 func minorJump(project string, running, target, restored spec.Version) string {
 	switch {
 	case target.Major != running.Major || target.Minor > running.Minor+1:
-		return fmt.Sprintf("%s %s to %s skips a minor version, and with it the migration of stored data. Go to %d.%d first, and let it finish",
+		return fmt.Sprintf("%s %s to %s skips a minor version, and with it the migration of stored data. "+
+			"Go to %d.%d first, and let it finish",
 			project, running, target, running.Major, running.Minor+1)
 	case target.Minor < running.Minor && (restored.IsZero() || restored.Minor != target.Minor):
-		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has stored. "+
+		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has "+
+			"stored. "+
 			"Stay on %d.%d; or to undo the upgrade, keep this commit and run `keelson snapshot restore NAME` "+
 			"with a snapshot that `keelson snapshot list` shows as taken under %d.%d",
 			project, running, target, running.Major, running.Minor, target.Major, target.Minor)

@@ -10,7 +10,8 @@ import (
 )
 
 func FindWindow(w *world.World) {
-	if cluster := w.In.State.Cluster; w.Spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil {
+	cluster := w.In.State.Cluster
+	if w.Spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil {
 		w.Window.Opens, w.Window.Closes = w.Spec.Maintenance.Next(w.In.Now)
 	}
 }
@@ -25,7 +26,10 @@ func OutsideWindow(w *world.World, h *world.Host) obstacle.Obstacle {
 	case !w.Window.Opens.After(w.In.Now):
 		return obstacle.Obstacle{}
 	}
-	return obstacle.Obstacle{Kind: obstacle.Deferred, Reason: "the next maintenance window opens on " + w.Window.Opens.Format("Mon 2006-01-02 at 15:04 MST")}
+	return obstacle.Obstacle{
+		Kind:   obstacle.Deferred,
+		Reason: "the next maintenance window opens on " + w.Window.Opens.Format("Mon 2006-01-02 at 15:04 MST"),
+	}
 }
 
 // inFlight reports whether the host is down already, or halfway through a change.

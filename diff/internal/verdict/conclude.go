@@ -36,15 +36,20 @@ func Conclude(b *graph.Builder) {
 	}
 	for _, cleanup := range b.State.Cluster.Cleanups {
 		b.Plan.Hosts = append(b.Plan.Hosts, state.HostResult{
-			Name: cleanup.Host.Name, Address: cleanup.Host.Address, Roles: cleanup.Host.Roles, Result: state.HostCleanupPending,
-			Cause: cmp.Or(cleanup.Failures[state.WorkRemove].Cause, "it is cleaned when it answers again"),
+			Name: cleanup.Host.Name, Address: cleanup.Host.Address, Roles: cleanup.Host.Roles,
+			Result: state.HostCleanupPending,
+			Cause:  cmp.Or(cleanup.Failures[state.WorkRemove].Cause, "it is cleaned when it answers again"),
 		})
 	}
 }
 
 func Complete(b *graph.Builder) {
-	target, last, cluster := b.In.Target, b.State.Completed, b.State.Cluster
-	done := &state.Completion{Commit: b.State.Accepted.Commit, Digest: target.Digest, Time: b.In.Now, Roles: map[string][]spec.Role{}}
+	target := b.In.Target
+	last := b.State.Completed
+	cluster := b.State.Cluster
+	done := &state.Completion{
+		Commit: b.State.Accepted.Commit, Digest: target.Digest, Time: b.In.Now, Roles: map[string][]spec.Role{},
+	}
 	done.Render = b.State.Accepted.Render
 	for _, entry := range b.Spec.Hosts {
 		done.Roles[entry.Name] = entry.Roles

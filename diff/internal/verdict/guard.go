@@ -35,9 +35,13 @@ func ApplyGuards(b *graph.Builder) {
 			granted.Guards[objection.Guard] = append(granted.Guards[objection.Guard], objection.Subjects...)
 			continue
 		}
-		b.Plan.Refusals = append(b.Plan.Refusals, state.Refusal{Guard: objection.Guard, Message: objection.Message, Approvable: objection.Approvable})
+		b.Plan.Refusals = append(b.Plan.Refusals, state.Refusal{
+			Guard: objection.Guard, Message: objection.Message, Approvable: objection.Approvable,
+		})
 	}
-	if slices.ContainsFunc(objections, func(o guard.Objection) bool { return o.Approvable && !covers(cluster.Approval, o) }) && len(granted.Guards) > 0 {
+	if slices.ContainsFunc(objections, func(o guard.Objection) bool {
+		return o.Approvable && !covers(cluster.Approval, o)
+	}) && len(granted.Guards) > 0 {
 		cluster.Approval = granted
 		b.RecordCluster(cluster)
 	}
@@ -66,8 +70,9 @@ func PlanID(b *graph.Builder, objections []guard.Objection) string {
 func describeChange(b *graph.Builder) guard.Change {
 	before := b.In.State
 	change := guard.Change{
-		State: before, Target: b.In.Target.Spec, Commit: b.In.Target.Commit, Digest: b.In.Target.Digest, KeyGeneration: b.In.Keys.Generation,
-		Quorum: b.In.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: b.In.RepairOnly,
+		State: before, Target: b.In.Target.Spec, Commit: b.In.Target.Commit, Digest: b.In.Target.Digest,
+		KeyGeneration: b.In.Keys.Generation,
+		Quorum:        b.In.Seen.Etcd.Quorum, Restoring: before.Cluster.Restore != nil, RepairOnly: b.In.RepairOnly,
 		History: b.In.History, CommitTime: b.In.Target.Time, TightQuotas: etcdcare.TightQuotas(b),
 		Pruned: addons.Pruned(b), Purged: b.ToPurge, Evictions: b.Evictions, BrokenLogins: b.In.Seen.BrokenLogins,
 		Hosts: make([]guard.Host, 0, len(b.Hosts)),
@@ -84,7 +89,9 @@ func describeChange(b *graph.Builder) guard.Change {
 	}
 	// These can never be done, so they are refused even while something else holds them.
 	if h := irreplaceable(b, spec.RoleEtcd); h != nil {
-		change.QuorumHazards = append(change.QuorumHazards, guard.Hazard{Verb: "remove", Host: h.Name(), Cause: quorum.ErrOnlyMember.Error()})
+		change.QuorumHazards = append(change.QuorumHazards, guard.Hazard{
+			Verb: "remove", Host: h.Name(), Cause: quorum.ErrOnlyMember.Error(),
+		})
 	}
 	if h := irreplaceable(b, spec.RoleControlPlane); h != nil {
 		change.LastAPIServers = append(change.LastAPIServers, h.Name())
@@ -93,7 +100,8 @@ func describeChange(b *graph.Builder) guard.Change {
 		described := guard.Host{
 			Entry: h.Entry, Wanted: h.Wanted, Record: h.Recorded, Marker: h.Found.Marker, Epoch: h.Found.Epoch,
 			Problem: h.Problem, Volumes: b.In.Seen.Storage.VolumesOn(h.Name()),
-			Silent: h.Found.Access == facts.Unreachable, Foreign: h.Presence == world.Foreign && h.Wanted != nil, Blank: h.Found.Access == facts.Reachable && h.Found.Marker == nil,
+			Silent: h.Found.Access == facts.Unreachable, Foreign: h.Presence == world.Foreign && h.Wanted != nil,
+			Blank: h.Found.Access == facts.Reachable && h.Found.Marker == nil,
 		}
 		if record, edited := b.Plan.Intent.Hosts[h.Name()]; edited && record != nil && h.Recorded.Claimed {
 			described.Record.Versions, described.Record.Image = record.Versions, record.Image
@@ -127,7 +135,8 @@ func irreplaceable(b *graph.Builder, role spec.Role) *world.Host {
 		return nil
 	}
 	h := wanted[0]
-	newImage := h.Recorded.ImageDiffers(h.Entry) && h.Recorded.Claimed && (h.Found.Marker != nil || h.Found.Access != facts.Reachable)
+	newImage := h.Recorded.ImageDiffers(h.Entry) && h.Recorded.Claimed &&
+		(h.Found.Marker != nil || h.Found.Access != facts.Reachable)
 	switch {
 	case role == spec.RoleEtcd && newImage:
 		return h
@@ -148,7 +157,13 @@ func changesRole(b *graph.Builder, role spec.Role) bool {
 	holders := func(cluster *spec.Cluster) (all []holder) {
 		for _, entry := range cluster.Hosts {
 			if entry.Has(role) {
-				all = append(all, holder{entry.Name, entry.Image, facts.EndpointOf(entry), cluster.Component(entry, spec.ComponentEtcd), cluster.Etcd.Version})
+				all = append(all, holder{
+					entry.Name,
+					entry.Image,
+					facts.EndpointOf(entry),
+					cluster.Component(entry, spec.ComponentEtcd),
+					cluster.Etcd.Version,
+				})
 			}
 		}
 		return all

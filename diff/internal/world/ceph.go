@@ -23,7 +23,8 @@ func (w *World) Ceph(name string) cephHost {
 	if !w.Spec.Storage.Ceph.On() {
 		return c
 	}
-	if daemons := w.In.Seen.Storage.DaemonsOn(name); !w.CephLeft[name] && slices.ContainsFunc(daemons, facts.Daemon.Vital) {
+	daemons := w.In.Seen.Storage.DaemonsOn(name)
+	if !w.CephLeft[name] && slices.ContainsFunc(daemons, facts.Daemon.Vital) {
 		c.Daemons = daemons
 	}
 	// A purge that was cut short may have deleted their Deployments.
@@ -33,7 +34,9 @@ func (w *World) Ceph(name string) cephHost {
 			c.Bound = append(c.Bound, osd)
 		}
 	}
-	slices.SortFunc(c.Bound, func(a, b state.OSD) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.ID-b.ID) })
+	slices.SortFunc(c.Bound, func(a, b state.OSD) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.ID-b.ID)
+	})
 	return c
 }
 

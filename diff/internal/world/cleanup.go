@@ -9,7 +9,8 @@ import (
 // OwnsName reports whether a Node of the pending cleanup's name is its machine's: no other Node has taken the name.
 func (w *World) OwnsName(cleanup state.Cleanup) bool {
 	cluster, namesake := w.State.Cluster, w.State.Hosts[cleanup.Host.Name]
-	return cleanup.ClusterID == cluster.ID && cluster.Phase == state.Running && !namesake.Node && !spec.IsNode(namesake.Held())
+	return cleanup.ClusterID == cluster.ID && cluster.Phase == state.Running && !namesake.Node &&
+		!spec.IsNode(namesake.Held())
 }
 
 // CleanupAt finds the pending cleanup of the machine at an entry's address.
@@ -39,7 +40,8 @@ func awaitsCleanup(w *World, seen facts.Host, cleanup state.Cleanup) bool {
 		return false
 	}
 	namesake, markedAt := w.In.State.Hosts[cleanup.Host.Name], seen.Marker.Address
-	isNamesake := namesake.Claimed && cleanup.ClusterID == w.In.State.Cluster.ID && markedAt == namesake.Entry.InternalAddress
+	isNamesake := namesake.Claimed && cleanup.ClusterID == w.In.State.Cluster.ID &&
+		markedAt == namesake.Entry.InternalAddress
 	return !isNamesake || markedAt == cleanup.Host.InternalAddress
 }
 

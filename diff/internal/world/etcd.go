@@ -35,8 +35,9 @@ func (w *World) MemberUp(h *Host) {
 	}
 	w.DropMember(h)
 	w.Etcd.Members = append(w.Etcd.Members, facts.Member{
-		ID: member.ID, Name: h.Name(), PeerURL: facts.PeerURL(h.Entry.InternalAddress), Healthy: true, Leader: member.Leader,
-		Size: member.Size, Quota: member.Quota,
+		ID: member.ID, Name: h.Name(), PeerURL: facts.PeerURL(h.Entry.InternalAddress), Healthy: true,
+		Leader: member.Leader,
+		Size:   member.Size, Quota: member.Quota,
 	})
 	h.Editable().EtcdData = true
 }

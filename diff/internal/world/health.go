@@ -42,7 +42,9 @@ func (w *World) FailedIn(h *Host, work state.Work) bool {
 func (w *World) NodeReady(h *Host, roles []spec.Role) {
 	if w.Nodes != nil {
 		node, meta := w.Nodes[h.Name()], h.Machine(roles).NodeMeta()
-		node.Meta, node.Managed, node.PodCIDR = meta, meta.Keys(), h.PodCIDR
+		node.Meta = meta
+		node.Managed = meta.Keys()
+		node.PodCIDR = h.PodCIDR
 		node.Ready, node.Silent = true, false
 		w.Nodes[h.Name()] = node
 	}
@@ -70,7 +72,8 @@ func (w *World) PointedAt(h *Host, role spec.Role) bool {
 
 func (w *World) Unavailable(h *Host) bool {
 	node := w.Nodes[h.Name()]
-	return h.Record.Node && (node.OurCordon || !node.Joined(w.Spec.Network.Plugin) || len(w.State.Cluster.Storage[h.Name()].Parked) > 0)
+	return h.Record.Node &&
+		(node.OurCordon || !node.Joined(w.Spec.Network.Plugin) || len(w.State.Cluster.Storage[h.Name()].Parked) > 0)
 }
 
 // TakesNoPods reports whether the host's Node is unavailable, or someone else has cordoned it.

@@ -45,7 +45,8 @@ type Host struct {
 
 	// RuntimeChanges is set when containerd must restart with new settings.
 	RuntimeChanges bool
-	// KeptTaints is not nil while the entry has a taint that would evict pods, and stands in for the entry's until the drain.
+	// KeptTaints is not nil while the entry has a taint that would evict pods, and stands in for the entry's until the
+	// drain.
 	KeptTaints []spec.Taint
 
 	// Predecessor must be gone before this host joins, because they share a name or a machine.
@@ -83,7 +84,9 @@ func (h *Host) IsNode() bool {
 }
 
 func (h *Host) Machine(roles []spec.Role) component.Machine {
-	machine := component.Machine{Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System, KeptTaints: h.KeptTaints}
+	machine := component.Machine{
+		Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System, KeptTaints: h.KeptTaints,
+	}
 	if slices.Contains(roles, spec.RoleEtcd) {
 		machine.EtcdVersion = h.Versions.Etcd
 	}

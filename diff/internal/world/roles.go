@@ -38,12 +38,16 @@ func (w *World) Components(h *Host) []component.Name {
 
 // Only keeps the names that are among those of a group.
 func Only(names []component.Name, group ...component.Name) []component.Name {
-	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return !slices.Contains(group, name) })
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool {
+		return !slices.Contains(group, name)
+	})
 }
 
 // Without keeps the names that are not among those of a group.
 func Without(names []component.Name, group ...component.Name) []component.Name {
-	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return slices.Contains(group, name) })
+	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool {
+		return slices.Contains(group, name)
+	})
 }
 
 func InPlane(roles []spec.Role) bool {

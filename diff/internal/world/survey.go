@@ -29,7 +29,9 @@ func Survey(w *World) {
 			continue
 		}
 		h := newHost(w, record.Entry, record)
-		w.Hosts, leaverNamed[name], leaverAt[facts.EndpointOf(h.Entry)] = append(w.Hosts, h), h, h
+		w.Hosts = append(w.Hosts, h)
+		leaverNamed[name] = h
+		leaverAt[facts.EndpointOf(h.Entry)] = h
 		if namesake != nil {
 			namesake.Predecessor, h.Successor = h, namesake
 		}
@@ -88,7 +90,8 @@ func newHost(w *World, entry spec.Host, record state.Host) *Host {
 		h.Image = marker.Image
 		h.Seen.EtcdData = h.Seen.EtcdData && !h.Seen.Rewound
 	default:
-		h.Presence, h.Problem = Foreign, fmt.Sprintf("it is host %s of cluster %s (%s)", marker.Name, marker.ClusterName, marker.ClusterID)
+		h.Presence = Foreign
+		h.Problem = fmt.Sprintf("it is host %s of cluster %s (%s)", marker.Name, marker.ClusterName, marker.ClusterID)
 	}
 	return h
 }
@@ -97,7 +100,8 @@ func newHost(w *World, entry spec.Host, record state.Host) *Host {
 // A change that was not finished goes forward only while the commit still asks for it.
 func readVersions(w *World, h *Host) {
 	read := func(version *spec.Version, name component.Name, target spec.Version) {
-		if stamp := h.Seen.Stamps[string(name)]; !stamp.Version.IsZero() && (stamp.Digest != "" || stamp.Version == target) {
+		stamp := h.Seen.Stamps[string(name)]
+		if !stamp.Version.IsZero() && (stamp.Digest != "" || stamp.Version == target) {
 			*version = stamp.Version
 		}
 	}
@@ -145,6 +149,8 @@ func findFormerName(w *World, h *Host, leaverNamed map[string]*Host, leaverAt ma
 		h.Presence, h.Problem = Occupied, ""
 		h.resolveAddress()
 		former.Entry.Address, former.Entry.SSH = h.Entry.Address, h.Entry.SSH
-		former.Presence, former.Problem, former.Seen = Ours, "", h.Seen
+		former.Presence = Ours
+		former.Problem = ""
+		former.Seen = h.Seen
 	}
 }

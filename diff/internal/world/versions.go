@@ -15,7 +15,8 @@ func FirstVersion(versions ...spec.Version) spec.Version {
 func (w *World) Oldest(role spec.Role, counts func(*Host) bool) (oldest spec.Version) {
 	for _, h := range w.Plane {
 		version := h.Version(role)
-		if h.Record.Roles[role].Serves() && h.Presence != Blank && counts(h) && (oldest.IsZero() || version.Compare(oldest) < 0) {
+		if h.Record.Roles[role].Serves() && h.Presence != Blank && counts(h) &&
+			(oldest.IsZero() || version.Compare(oldest) < 0) {
 			oldest = version
 		}
 	}
@@ -46,7 +47,8 @@ func (w *World) Outdated(h *Host, role spec.Role) bool {
 	if role == spec.RoleWorker {
 		stays = spec.IsNode(h.Wanted) && h.IsNode()
 	}
-	return stays && h.Presence != Blank && !w.TargetVersion(role).IsZero() && h.Trailing(role, w.TargetVersion(role)) != w.TargetVersion(role)
+	return stays && h.Presence != Blank && !w.TargetVersion(role).IsZero() &&
+		h.Trailing(role, w.TargetVersion(role)) != w.TargetVersion(role)
 }
 
 // Trailing is a role's version on the host, or that of a controller which an upgrade has left short of the target.

@@ -43,7 +43,8 @@ func aboutOSDs(verb string, ids []int) []string {
 	return args
 }
 
-// CanSpare says why these daemons cannot all stop without making data unavailable, or costing the monitors their quorum.
+// CanSpare says why these daemons cannot all stop without making data unavailable, or costing the monitors their
+// quorum.
 func (run Client) CanSpare(ctx context.Context, daemons Daemons) (err error) {
 	if len(daemons.OSDs) > 0 {
 		_, err = run.do(ctx, aboutOSDs("ok-to-stop", daemons.OSDs)...)
@@ -81,7 +82,8 @@ func (run Client) CanDestroy(ctx context.Context, ids []int) error {
 		switch {
 		case slices.Contains(verdict.Safe, id):
 		case slices.Contains(verdict.MissingStats, id):
-			return fmt.Errorf("osd.%d is not safe to destroy: it is down, and not all data has its full number of copies elsewhere", id)
+			return fmt.Errorf("osd.%d is not safe to destroy: it is down, and not all data has its full number of "+
+				"copies elsewhere", id)
 		default:
 			return fmt.Errorf("osd.%d is not safe to destroy: it still holds data", id)
 		}

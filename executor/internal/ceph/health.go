@@ -41,7 +41,8 @@ func (h Health) String() string {
 // Fit says why work must wait: for anything but HEALTH_OK, or warnings that are all allowed.
 func (h Health) Fit(allowed func(check string) bool) error {
 	names := slices.Collect(maps.Keys(h.Checks))
-	if h.Status == healthOK || h.Status == healthWarn && len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !allowed(name) }) {
+	if h.Status == healthOK || h.Status == healthWarn && len(names) > 0 &&
+		!slices.ContainsFunc(names, func(name string) bool { return !allowed(name) }) {
 		return nil
 	}
 	return fmt.Errorf("the storage is %s", h)
@@ -58,8 +59,12 @@ func (v View) Fit(allowed func(check string) bool) error {
 // Allows tells which warnings hold up nothing: those that are tolerated or
 // muted, and those that the absence of these daemons, and of no other, explains.
 func (v View) Allows(tolerated []string, absent Daemons) func(check string) bool {
-	otherOSD := slices.ContainsFunc(v.OSDs, func(osd OSD) bool { return osd.In && !osd.Up && !slices.Contains(absent.OSDs, osd.ID) })
-	otherMonitor := slices.ContainsFunc(v.OutOfQuorum, func(name string) bool { return !slices.Contains(absent.Monitors, name) })
+	otherOSD := slices.ContainsFunc(v.OSDs, func(osd OSD) bool {
+		return osd.In && !osd.Up && !slices.Contains(absent.OSDs, osd.ID)
+	})
+	otherMonitor := slices.ContainsFunc(v.OutOfQuorum, func(name string) bool {
+		return !slices.Contains(absent.Monitors, name)
+	})
 	return func(check string) bool {
 		switch {
 		case slices.Contains(tolerated, check), v.Health.Checks[check].Muted:
@@ -71,11 +76,13 @@ func (v View) Allows(tolerated []string, absent Daemons) func(check string) bool
 	}
 }
 
-// followsMissingOSDs leaves out PG_AVAILABILITY and OBJECT_UNFOUND, which mean that the missing OSDs hold the last copy.
+// followsMissingOSDs leaves out PG_AVAILABILITY and OBJECT_UNFOUND, which mean that the missing OSDs hold the last
+// copy.
 func followsMissingOSDs(check string) bool {
 	switch check {
 	// Rook sets noout on a failure domain that is down, which raises OSD_FLAGS.
-	case "PG_DEGRADED", "OBJECT_MISPLACED", "TOO_FEW_OSDS", "OSD_FLAGS", "OSD_SLOW_PING_TIME_BACK", "OSD_SLOW_PING_TIME_FRONT":
+	case "PG_DEGRADED", "OBJECT_MISPLACED", "TOO_FEW_OSDS", "OSD_FLAGS", "OSD_SLOW_PING_TIME_BACK",
+		"OSD_SLOW_PING_TIME_FRONT":
 		return true
 	}
 	// Each level of the CRUSH map has its own: OSD_DOWN, OSD_HOST_DOWN, OSD_RACK_DOWN and so on.

@@ -26,17 +26,49 @@ func TestWhatHoldsUpWork(t *testing.T) {
 	}{
 		{name: "no warning", view: View{Health: Health{Status: healthOK}}, fit: true},
 		{name: "no report"},
-		{name: "data that is unavailable, with no warning yet", view: View{Health: Health{Status: healthOK}, Unavailable: true}},
+		{
+			name: "data that is unavailable, with no warning yet",
+			view: View{Health: Health{Status: healthOK}, Unavailable: true},
+		},
 		{name: "a warning with no reason", view: View{Health: warning()}},
 		{name: "a warning", view: View{Health: warning("RECENT_CRASH")}},
-		{name: "a tolerated and a muted one", view: View{Health: warning("RECENT_CRASH", "MUTED")}, tolerated: []string{"RECENT_CRASH"}, fit: true},
-		{name: "one of two tolerated", view: View{Health: warning("RECENT_CRASH", "OSD_NEARFULL")}, tolerated: []string{"RECENT_CRASH"}},
-		{name: "a tolerated error", view: View{Health: Health{Status: "HEALTH_ERR", Checks: map[string]Check{"OSD_FULL": {}}}}, tolerated: []string{"OSD_FULL"}},
+		{
+			name:      "a tolerated and a muted one",
+			view:      View{Health: warning("RECENT_CRASH", "MUTED")},
+			tolerated: []string{"RECENT_CRASH"},
+			fit:       true,
+		},
+		{
+			name:      "one of two tolerated",
+			view:      View{Health: warning("RECENT_CRASH", "OSD_NEARFULL")},
+			tolerated: []string{"RECENT_CRASH"},
+		},
+		{
+			name:      "a tolerated error",
+			view:      View{Health: Health{Status: "HEALTH_ERR", Checks: map[string]Check{"OSD_FULL": {}}}},
+			tolerated: []string{"OSD_FULL"},
+		},
 		{name: "the host's own absence", absent: own, fit: true,
-			view: View{Health: warning("OSD_DOWN", "OSD_RACK_DOWN", "PG_DEGRADED", "MON_DOWN"), OSDs: ownDown, OutOfQuorum: []string{"a"}}},
-		{name: "another host's OSD too", absent: own, view: View{Health: warning("OSD_DOWN"), OSDs: append(ownDown, OSD{ID: 3, In: true})}},
-		{name: "another host's monitor too", absent: own, view: View{Health: warning("MON_DOWN"), OutOfQuorum: []string{"a", "b"}}},
-		{name: "the last copy on the absent host", absent: own, view: View{Health: warning("OSD_DOWN", "PG_AVAILABILITY"), OSDs: ownDown}},
+			view: View{
+				Health:      warning("OSD_DOWN", "OSD_RACK_DOWN", "PG_DEGRADED", "MON_DOWN"),
+				OSDs:        ownDown,
+				OutOfQuorum: []string{"a"},
+			}},
+		{
+			name:   "another host's OSD too",
+			absent: own,
+			view:   View{Health: warning("OSD_DOWN"), OSDs: append(ownDown, OSD{ID: 3, In: true})},
+		},
+		{
+			name:   "another host's monitor too",
+			absent: own,
+			view:   View{Health: warning("MON_DOWN"), OutOfQuorum: []string{"a", "b"}},
+		},
+		{
+			name:   "the last copy on the absent host",
+			absent: own,
+			view:   View{Health: warning("OSD_DOWN", "PG_AVAILABILITY"), OSDs: ownDown},
+		},
 		{name: "degraded with no host absent", view: View{Health: warning("PG_DEGRADED")}},
 	} {
 		if err := c.view.Fit(c.view.Allows(c.tolerated, c.absent)); (err == nil) != c.fit {
@@ -87,7 +119,8 @@ func TestTheMapIsReadOnlyWhereItCanMatter(t *testing.T) {
 	} {
 		var asked []string
 		client := Client(func(_ context.Context, args ...string) ([]byte, error) {
-			if asked = append(asked, args[0]); args[0] == "status" {
+			asked = append(asked, args[0])
+			if args[0] == "status" {
 				return []byte(c.status), nil
 			}
 			return []byte(`{"epoch": 1, "osds": [{"osd": 0, "up": 1, "in": 1}, {"osd": 1, "in": 1}]}`), nil

@@ -16,7 +16,9 @@ import (
 // TestAgainstCeph tells one story, since a Ceph takes seconds to start.
 func TestAgainstCeph(t *testing.T) {
 	ctx := t.Context()
-	cluster := cephtest.Start(t, cephtest.Options{Monitors: []string{"a", "b", "c"}, OSDs: map[string][]int{"h0": {0}, "h1": {1}, "h2": {2}}})
+	cluster := cephtest.Start(t, cephtest.Options{
+		Monitors: []string{"a", "b", "c"}, OSDs: map[string][]int{"h0": {0}, "h1": {1}, "h2": {2}},
+	})
 	client := Client(func(ctx context.Context, args ...string) ([]byte, error) {
 		result, err := cluster.Run(ctx, args...)
 		if err == nil && result.Code != 0 {
@@ -55,7 +57,8 @@ func TestAgainstCeph(t *testing.T) {
 	t.Log("a healthy Ceph can spare one host, and not all")
 	first := Daemons{OSDs: []int{0}, Monitors: []string{"a"}}
 	view := reports()
-	must(errors.Join(view.Fit(view.Allows(nil, Daemons{})), view.AllUp(first), client.CanSpare(ctx, view.Running(first))))
+	must(errors.Join(view.Fit(view.Allows(nil, Daemons{})), view.AllUp(first),
+		client.CanSpare(ctx, view.Running(first))))
 	refused(client.CanSpare(ctx, Daemons{OSDs: []int{0, 1, 2}}), "EBUSY")
 	refused(client.CanSpare(ctx, Daemons{Monitors: []string{"a", "b"}}), "EBUSY")
 	refused(client.CanDestroy(ctx, []int{0}), "still holds data")
@@ -83,7 +86,9 @@ func TestAgainstCeph(t *testing.T) {
 	_, err := cluster.Output(ctx, "osd", "purge", "0", "--yes-i-really-mean-it")
 	must(err)
 	osds, err := client.OSDs(ctx)
-	if must(err); len(osds) != 4 || osds[0].ID != 1 || osds[0].Up || osds[0].In || osds[0].UUID == osds[1].UUID || !osds[1].Up || !osds[1].In {
+	must(err)
+	if len(osds) != 4 || osds[0].ID != 1 || osds[0].Up || osds[0].In || osds[0].UUID == osds[1].UUID || !osds[1].Up ||
+		!osds[1].In {
 		t.Fatalf("the OSDs are %+v", osds)
 	}
 	if data, err := cluster.Get(ctx, "data", "word"); string(data) != "swordfish" {

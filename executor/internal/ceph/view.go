@@ -146,7 +146,9 @@ func (v View) Running(daemons Daemons) Daemons {
 		OSDs: slices.DeleteFunc(slices.Clone(daemons.OSDs), func(id int) bool {
 			return !slices.ContainsFunc(v.OSDs, func(osd OSD) bool { return osd.ID == id && osd.Up })
 		}),
-		Monitors: slices.DeleteFunc(slices.Clone(daemons.Monitors), func(name string) bool { return !slices.Contains(v.Quorum, name) }),
+		Monitors: slices.DeleteFunc(slices.Clone(daemons.Monitors), func(name string) bool {
+			return !slices.Contains(v.Quorum, name)
+		}),
 	}
 }
 

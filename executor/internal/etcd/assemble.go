@@ -23,7 +23,8 @@ func majority(answers []answer) (cluster uint64, problem string) {
 	}
 	var scores []score
 	for _, found := range answers {
-		if found.status == nil || slices.ContainsFunc(scores, func(s score) bool { return s.cluster == found.cluster() }) {
+		if found.status == nil ||
+			slices.ContainsFunc(scores, func(s score) bool { return s.cluster == found.cluster() }) {
 			continue
 		}
 		next, members := score{cluster: found.cluster()}, authority(answers, found.cluster()).members
@@ -31,7 +32,9 @@ func majority(answers []answer) (cluster uint64, problem string) {
 			if other.status != nil && other.cluster() == next.cluster {
 				next.answered++
 			}
-			if slices.ContainsFunc(members, func(m *pb.Member) bool { return peerURL(m) == facts.PeerURL(other.endpoint) }) {
+			if slices.ContainsFunc(members, func(m *pb.Member) bool {
+				return peerURL(m) == facts.PeerURL(other.endpoint)
+			}) {
 				next.listed++
 			}
 		}
@@ -47,7 +50,8 @@ func majority(answers []answer) (cluster uint64, problem string) {
 	case len(scores) == 0:
 		return 0, "no etcd member answers: " + summary(answers)
 	case len(scores) > 1 && better(scores[0], scores[1]) == 0:
-		return 0, "the etcd hosts belong to different clusters; stop the etcd that is not this cluster's: " + summary(answers)
+		return 0, "the etcd hosts belong to different clusters; stop the etcd that is not this cluster's: " +
+			summary(answers)
 	}
 	return scores[0].cluster, ""
 }
@@ -81,11 +85,14 @@ func assemble(answers []answer, cluster uint64) view {
 	for _, listed := range source.members {
 		member := facts.Member{ID: listed.ID, Name: listed.Name, PeerURL: peerURL(listed), Learner: listed.IsLearner}
 		member.Leader = source.inQuorum && source.status.Leader == listed.ID
-		if i := slices.IndexFunc(answers, func(a answer) bool { return a.id() == listed.ID && a.cluster() == cluster }); i >= 0 {
+		i := slices.IndexFunc(answers, func(a answer) bool { return a.id() == listed.ID && a.cluster() == cluster })
+		if i >= 0 {
 			found := answers[i]
 			seen.endpoints[listed.ID] = found.endpoint
 			seen.Alarms = append(seen.Alarms, alarms(found.status)...)
-			seen.corrupt[listed.ID] = slices.ContainsFunc(answers, func(a answer) bool { return corrupt(a.status, listed.ID) })
+			seen.corrupt[listed.ID] = slices.ContainsFunc(answers, func(a answer) bool {
+				return corrupt(a.status, listed.ID)
+			})
 			member.Version = version(found.status.Version)
 			member.Size = facts.Known(facts.Size{File: found.status.DbSize, InUse: found.status.DbSizeInUse})
 			if found.status.DbSizeQuota != 0 {
@@ -154,7 +161,9 @@ func summary(answers []answer) string {
 func alarms(status *pb.StatusResponse) []string {
 	var raised []string
 	for _, alarm := range []pb.AlarmType{pb.AlarmType_NOSPACE, pb.AlarmType_CORRUPT} {
-		if slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, alarm.String()) }) {
+		if slices.ContainsFunc(status.Errors, func(text string) bool {
+			return strings.Contains(text, alarm.String())
+		}) {
 			raised = append(raised, alarm.String())
 		}
 	}
@@ -164,7 +173,8 @@ func alarms(status *pb.StatusResponse) []string {
 // corrupt reports whether an alarm blames this member. Its reads succeed all the same.
 func corrupt(status *pb.StatusResponse, id uint64) bool {
 	return slices.ContainsFunc(status.GetErrors(), func(text string) bool {
-		return strings.Contains(text, pb.AlarmType_CORRUPT.String()) && slices.Contains(strings.Fields(text), fmt.Sprint("memberID:", id))
+		return strings.Contains(text, pb.AlarmType_CORRUPT.String()) &&
+			slices.Contains(strings.Fields(text), fmt.Sprint("memberID:", id))
 	})
 }
 

@@ -26,7 +26,8 @@ func (c *cluster) calls(processes ...*process) map[string]int {
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: c.config.TLS().Clone(), DisableKeepAlives: true}}
 	counts := map[string]int{}
 	for _, p := range processes {
-		request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, fmt.Sprintf("https://%s:%d/metrics", p.address, facts.EtcdClientPort), nil)
+		request, err := http.NewRequestWithContext(c.ctx, http.MethodGet,
+			fmt.Sprintf("https://%s:%d/metrics", p.address, facts.EtcdClientPort), nil)
 		expect.OK(c.t, err)
 		response, err := client.Do(request)
 		expect.OK(c.t, err)
@@ -52,7 +53,8 @@ func TestCallsOfAnObservation(t *testing.T) {
 			seen := c.Observe(c.ctx, at(c.first...))
 			got := c.calls(c.first...)
 			for method, count := range before {
-				if got[method] -= count; got[method] == 0 {
+				got[method] -= count
+				if got[method] == 0 {
 					delete(got, method)
 				}
 			}
@@ -92,7 +94,9 @@ func TestCorruptMemberNeitherLeadsNorGivesTheSnapshot(t *testing.T) {
 	}
 	conn, _, err := c.connect(a.address)
 	expect.OK(t, err)
-	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: bad.in(seen).ID})
+	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, &pb.AlarmRequest{
+		Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: bad.in(seen).ID,
+	})
 	expect.OK(t, err)
 	c.want(at(a), "a b c")
 	source, err := c.SnapshotSource(c.ctx, at(a))

@@ -39,7 +39,8 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 	var seen view
 	accepted, refusals := false, 0
 	attempt := func() error {
-		if seen = c.observe(ctx, at); wait.Expired(ctx) {
+		seen = c.observe(ctx, at)
+		if wait.Expired(ctx) {
 			return retryable("the members did not answer in time")
 		}
 		// The member that leaves may be the only one that the caller named.
@@ -68,7 +69,8 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 		err := c.call(ctx, carriers[refusals%len(carriers)], func(ctx context.Context, conn *grpc.ClientConn) error {
 			return change.send(ctx, pb.NewClusterClient(conn))
 		})
-		if accepted = err == nil; accepted {
+		accepted = err == nil
+		if accepted {
 			return errSent
 		}
 		// Each member judges by the age of its own links, so one that has just
@@ -83,7 +85,9 @@ func (c *Client) carryOut(ctx context.Context, at []netip.Addr, change change) (
 }
 
 // call sends one request, and returns a retryable for a failure that may pass.
-func (c *Client) call(ctx context.Context, endpoint netip.Addr, send func(context.Context, *grpc.ClientConn) error) error {
+func (c *Client) call(
+	ctx context.Context, endpoint netip.Addr, send func(context.Context, *grpc.ClientConn) error,
+) error {
 	conn, _, err := c.connect(endpoint)
 	if err != nil {
 		return err

@@ -141,7 +141,9 @@ type currentTLS struct {
 	config func() *tls.Config
 }
 
-func (t currentTLS) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (t currentTLS) ClientHandshake(
+	ctx context.Context, authority string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	config := t.config().Clone()
 	if config == nil {
 		return nil, nil, errors.New("there is no client certificate for etcd")

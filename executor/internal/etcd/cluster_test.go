@@ -66,7 +66,9 @@ func newCluster(t *testing.T, release string, names ...string) *cluster {
 	t.Parallel()
 	keys, err := pki.New("test", time.Now())
 	expect.OK(t, err)
-	config, err := keys.ClientTLS(pki.Leaf{Authority: pki.EtcdCA, CommonName: "keelson", Client: true, Lifetime: time.Hour}, time.Now())
+	config, err := keys.ClientTLS(pki.Leaf{
+		Authority: pki.EtcdCA, CommonName: "keelson", Client: true, Lifetime: time.Hour,
+	}, time.Now())
 	expect.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
@@ -101,7 +103,8 @@ func (c *cluster) start(p *process, state string, members ...*process) {
 	clientURL := fmt.Sprintf("https://%s:%d", p.address, facts.EtcdClientPort)
 	args := append(slices.Clip(p.flags), "--name", p.name, "--data-dir", p.data, "--unsafe-no-fsync",
 		"--listen-client-urls", clientURL, "--advertise-client-urls", clientURL,
-		"--listen-peer-urls", facts.PeerURL(p.address), "--initial-advertise-peer-urls", facts.PeerURL(p.address), "--peer-auto-tls",
+		"--listen-peer-urls", facts.PeerURL(p.address), "--initial-advertise-peer-urls", facts.PeerURL(p.address),
+		"--peer-auto-tls",
 		"--initial-cluster", strings.Join(peers, ","), "--initial-cluster-state", state,
 		"--cert-file", certificate, "--key-file", key,
 		"--client-cert-auth", "--trusted-ca-file", etcdtest.Write(c.t, c.keys.Rings[pki.EtcdCA].Bundle()))
@@ -133,7 +136,8 @@ func (c *cluster) await(through []netip.Addr, accept func(facts.Etcd) bool) fact
 	c.t.Helper()
 	var seen facts.Etcd
 	expect.OK(c.t, retry(c.ctx, "observe", func() error {
-		if seen = c.Observe(c.ctx, through); !accept(seen) {
+		seen = c.Observe(c.ctx, through)
+		if !accept(seen) {
 			return retryable(fmt.Sprintf("%+v", seen))
 		}
 		return nil

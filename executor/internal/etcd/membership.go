@@ -16,15 +16,21 @@ var errNoMember = errors.New("etcd has no such member")
 
 // AddLearner adds a learner with this address, unless a member has it already,
 // and returns the membership that holds it.
-func (c *Client) AddLearner(ctx context.Context, at []netip.Addr, peer netip.Addr, check func(facts.Etcd) error) (facts.Etcd, error) {
+func (c *Client) AddLearner(
+	ctx context.Context, at []netip.Addr, peer netip.Addr, check func(facts.Etcd) error,
+) (facts.Etcd, error) {
 	return c.carryOut(ctx, at, change{
 		what:  fmt.Sprintf("add %s to etcd as a learner", peer),
 		check: check,
 		done: func(seen view) (bool, error) {
-			return slices.ContainsFunc(seen.Members, func(m facts.Member) bool { return m.PeerURL == facts.PeerURL(peer) }), nil
+			return slices.ContainsFunc(seen.Members, func(m facts.Member) bool {
+				return m.PeerURL == facts.PeerURL(peer)
+			}), nil
 		},
 		send: func(ctx context.Context, cluster pb.ClusterClient) error {
-			_, err := cluster.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{facts.PeerURL(peer)}, IsLearner: true})
+			_, err := cluster.MemberAdd(ctx, &pb.MemberAddRequest{
+				PeerURLs: []string{facts.PeerURL(peer)}, IsLearner: true,
+			})
 			return err
 		},
 	})
@@ -102,7 +108,9 @@ func (c *Client) UpdatePeer(ctx context.Context, at []netip.Addr, id uint64, pee
 			return member.PeerURL == facts.PeerURL(peer), nil
 		},
 		send: func(ctx context.Context, cluster pb.ClusterClient) error {
-			_, err := cluster.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: id, PeerURLs: []string{facts.PeerURL(peer)}})
+			_, err := cluster.MemberUpdate(ctx, &pb.MemberUpdateRequest{
+				ID: id, PeerURLs: []string{facts.PeerURL(peer)},
+			})
 			return err
 		},
 	})

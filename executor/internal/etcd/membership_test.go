@@ -194,7 +194,9 @@ func TestAlarmAndClose(t *testing.T) {
 	a := c.first[0]
 	conn, _, err := c.connect(a.address)
 	expect.OK(t, err)
-	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: a.in(c.want(at(a), "a")).ID}
+	alarm := &pb.AlarmRequest{
+		Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: a.in(c.want(at(a), "a")).ID,
+	}
 	_, err = pb.NewMaintenanceClient(conn).Alarm(c.ctx, alarm)
 	expect.OK(t, err)
 	c.Reconnect()

@@ -92,7 +92,9 @@ func isPending(a answer) bool { return a.pending }
 
 // settled reports whether no outstanding answer can outvote this cluster.
 func settled(answers []answer, cluster uint64) bool {
-	others := slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return a.status != nil && a.cluster() == cluster })
+	others := slices.DeleteFunc(slices.Clone(answers), func(a answer) bool {
+		return a.status != nil && a.cluster() == cluster
+	})
 	return 2*len(others) < len(answers) || !slices.ContainsFunc(others, isPending)
 }
 
@@ -119,5 +121,7 @@ func (c *Client) noteSilence(endpoint netip.Addr, when time.Time) {
 func (c *Client) onlySilentPending(answers []answer) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !slices.ContainsFunc(answers, func(a answer) bool { return a.pending && time.Since(c.silent[a.endpoint]) > silenceMemory })
+	return !slices.ContainsFunc(answers, func(a answer) bool {
+		return a.pending && time.Since(c.silent[a.endpoint]) > silenceMemory
+	})
 }

@@ -39,12 +39,19 @@ func (s script) probe(_ context.Context, endpoint netip.Addr) answer {
 		<-time.After(probeTimeout)
 		return answer{endpoint: endpoint, problem: noAnswer}
 	}
-	if <-time.After(reply.after); reply.refused {
+	<-time.After(reply.after)
+	if reply.refused {
 		return answer{endpoint: endpoint, problem: "refused"}
 	}
-	found := answer{endpoint: endpoint, inQuorum: true, status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: reply.cluster, MemberId: uint64(n)}}}
+	found := answer{
+		endpoint: endpoint,
+		inQuorum: true,
+		status:   &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: reply.cluster, MemberId: uint64(n)}},
+	}
 	for _, id := range reply.members {
-		found.members = append(found.members, &pb.Member{ID: uint64(id), PeerURLs: []string{facts.PeerURL(endpoints(id)[0])}})
+		found.members = append(found.members, &pb.Member{
+			ID: uint64(id), PeerURLs: []string{facts.PeerURL(endpoints(id)[0])},
+		})
 	}
 	return found
 }
@@ -60,11 +67,21 @@ func TestWhatAnObservationWaitsFor(t *testing.T) {
 		first, second time.Duration
 	}{
 		"not for an address that no member has": {script{1: three, 2: three, 3: three}, []byte{1, 2, 3, 9}, 3, 0, 0},
-		"for a slow member":                     {script{1: three, 2: three, 3: slow}, []byte{1, 2, 3}, 3, time.Second, time.Second},
-		"once for a silent member":              {script{1: three, 2: three}, []byte{1, 2, 3}, 2, probeTimeout, silenceGrace},
-		"once for a named and a discovered one": {script{1: five, 2: five, 3: five}, []byte{1, 2, 4}, 3, probeTimeout, silenceGrace},
-		"always for one that quorum needs":      {script{1: three, 2: {refused: true}}, []byte{1, 2, 3}, 1, probeTimeout, probeTimeout},
-		"for those that can outvote a stranger": {script{1: slow, 2: slow, 3: {cluster: 7, members: []byte{3}}}, []byte{1, 2, 3}, 2, time.Second, time.Second},
+		"for a slow member": {
+			script{1: three, 2: three, 3: slow}, []byte{1, 2, 3}, 3, time.Second, time.Second,
+		},
+		"once for a silent member": {
+			script{1: three, 2: three}, []byte{1, 2, 3}, 2, probeTimeout, silenceGrace,
+		},
+		"once for a named and a discovered one": {
+			script{1: five, 2: five, 3: five}, []byte{1, 2, 4}, 3, probeTimeout, silenceGrace,
+		},
+		"always for one that quorum needs": {
+			script{1: three, 2: {refused: true}}, []byte{1, 2, 3}, 1, probeTimeout, probeTimeout,
+		},
+		"for those that can outvote a stranger": {
+			script{1: slow, 2: slow, 3: {cluster: 7, members: []byte{3}}}, []byte{1, 2, 3}, 2, time.Second, time.Second,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -76,7 +93,8 @@ func TestWhatAnObservationWaitsFor(t *testing.T) {
 					began := time.Now()
 					seen := c.survey(t.Context(), endpoints(test.at...), test.script.probe)
 					if waited := time.Since(began); waited != want || len(seen.healthyVoters(0)) != test.healthy {
-						t.Errorf("observation %d waited %s, want %s and %d healthy in %+v", i, waited, want, test.healthy, seen.Etcd)
+						t.Errorf("observation %d waited %s, want %s and %d healthy in %+v",
+							i, waited, want, test.healthy, seen.Etcd)
 					}
 				}
 				<-time.After(probeTimeout) // for the probes that outlive their survey

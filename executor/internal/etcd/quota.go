@@ -41,7 +41,9 @@ func (c *Client) scrapeQuota(ctx context.Context, endpoint netip.Addr) (int64, e
 	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
 	defer cancel()
 	transport := &http.Transport{
-		DialContext:     func(context.Context, string, string) (net.Conn, error) { return c.config.Dial(ctx, endpoint) },
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return c.config.Dial(ctx, endpoint)
+		},
 		TLSClientConfig: c.config.TLS().Clone(), DisableKeepAlives: true,
 	}
 	address := "https://" + netip.AddrPortFrom(endpoint, facts.EtcdClientPort).String() + "/metrics"

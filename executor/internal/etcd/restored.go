@@ -14,7 +14,9 @@ import (
 const keysPerPage = 2000
 
 // onRestored makes calls that can be repeated, through a member that is in quorum.
-func (c *Client) onRestored(ctx context.Context, what string, at []netip.Addr, call func(view, *grpc.ClientConn) error) error {
+func (c *Client) onRestored(
+	ctx context.Context, what string, at []netip.Addr, call func(view, *grpc.ClientConn) error,
+) error {
 	return retry(ctx, what, func() error {
 		seen := c.observe(ctx, at)
 		carriers := seen.carriers(0)
@@ -40,7 +42,9 @@ func (c *Client) DisarmFormerMembers(ctx context.Context, at []netip.Addr) error
 		raised, err := maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET})
 		for _, alarm := range raised.GetAlarms() {
 			if _, exists := seen.member(alarm.MemberID); !exists && alarm.Alarm == pb.AlarmType_CORRUPT && err == nil {
-				disarm := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm}
+				disarm := &pb.AlarmRequest{
+					Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm,
+				}
 				_, err = maintenance.Alarm(ctx, disarm)
 			}
 		}

@@ -20,7 +20,8 @@ func TestRestoredDataLosesOnlyWhatIsOutdated(t *testing.T) {
 	expect.OK(t, err)
 	store, maintenance := pb.NewKVClient(conn), pb.NewMaintenanceClient(conn)
 	values := map[string]string{
-		"/r/maps/a/ca": "old", "/r/maps/b/ca": "new", "/r/maps/b/other-ca": "old", "/r/maps-too/a/ca": "old", "/r/maps/z/ca": "old",
+		"/r/maps/a/ca": "old", "/r/maps/b/ca": "new", "/r/maps/b/other-ca": "old", "/r/maps-too/a/ca": "old",
+		"/r/maps/z/ca": "old",
 	}
 	for i := range keysPerPage {
 		values[fmt.Sprint("/r/maps/m/filler-", i)] = "old"
@@ -29,15 +30,21 @@ func TestRestoredDataLosesOnlyWhatIsOutdated(t *testing.T) {
 		expect.Must(store.Put(c.ctx, &pb.PutRequest{Key: []byte(key), Value: []byte(value)}))
 	}
 	alarm := func(action pb.AlarmRequest_AlarmAction, id uint64) []*pb.AlarmMember {
-		return expect.Must(maintenance.Alarm(c.ctx, &pb.AlarmRequest{Action: action, MemberID: id, Alarm: pb.AlarmType_CORRUPT})).Alarms
+		return expect.Must(maintenance.Alarm(c.ctx, &pb.AlarmRequest{
+			Action: action, MemberID: id, Alarm: pb.AlarmType_CORRUPT,
+		})).Alarms
 	}
 	const former = 12345
 	alarm(pb.AlarmRequest_ACTIVATE, former)
 
 	expect.OK(t, c.DisarmFormerMembers(c.ctx, members))
-	expect.OK(t, c.DeleteUnless(c.ctx, members, "/r/maps", "ca", func(value []byte) bool { return bytes.Equal(value, []byte("new")) }))
+	expect.OK(t, c.DeleteUnless(c.ctx, members, "/r/maps", "ca", func(value []byte) bool {
+		return bytes.Equal(value, []byte("new"))
+	}))
 	var gone []string
-	for _, key := range []string{"/r/maps-too/a/ca", "/r/maps/a/ca", "/r/maps/b/ca", "/r/maps/b/other-ca", "/r/maps/z/ca"} {
+	for _, key := range []string{
+		"/r/maps-too/a/ca", "/r/maps/a/ca", "/r/maps/b/ca", "/r/maps/b/other-ca", "/r/maps/z/ca",
+	} {
 		if expect.Must(store.Range(c.ctx, &pb.RangeRequest{Key: []byte(key)})).Count == 0 {
 			gone = append(gone, key)
 		}

@@ -107,10 +107,14 @@ func (c *Client) Disarm(ctx context.Context, endpoint netip.Addr) error {
 	return retry(ctx, "disarm NOSPACE", func() error {
 		return c.call(ctx, endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
 			maintenance := pb.NewMaintenanceClient(conn)
-			raised, err := maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET, Alarm: pb.AlarmType_NOSPACE})
+			raised, err := maintenance.Alarm(ctx, &pb.AlarmRequest{
+				Action: pb.AlarmRequest_GET, Alarm: pb.AlarmType_NOSPACE,
+			})
 			for _, alarm := range raised.GetAlarms() {
 				if err == nil && alarm.Alarm == pb.AlarmType_NOSPACE {
-					lift := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, Alarm: alarm.Alarm, MemberID: alarm.MemberID}
+					lift := &pb.AlarmRequest{
+						Action: pb.AlarmRequest_DEACTIVATE, Alarm: alarm.Alarm, MemberID: alarm.MemberID,
+					}
 					_, err = maintenance.Alarm(ctx, lift)
 				}
 			}
@@ -124,14 +128,19 @@ func (c *Client) Disarm(ctx context.Context, endpoint netip.Addr) error {
 func (c *Client) CheckWrites(ctx context.Context, endpoint netip.Addr) error {
 	key := []byte(probeKey)
 	write := &pb.TxnRequest{
-		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_VERSION, Result: pb.Compare_LESS, TargetUnion: &pb.Compare_Version{}}},
-		Success: []*pb.RequestOp{{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: key, Value: make([]byte, probeBytes)}}}},
+		Compare: []*pb.Compare{
+			{Key: key, Target: pb.Compare_VERSION, Result: pb.Compare_LESS, TargetUnion: &pb.Compare_Version{}},
+		},
+		Success: []*pb.RequestOp{
+			{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: key, Value: make([]byte, probeBytes)}}},
+		},
 	}
 	return retry(ctx, "write to etcd", func() error {
 		var refusal error
 		err := c.call(ctx, endpoint, func(ctx context.Context, conn *grpc.ClientConn) error {
 			_, err := pb.NewKVClient(conn).Txn(ctx, write)
-			if known := rpctypes.Error(err); errors.Is(known, rpctypes.ErrNoSpace) || errors.Is(known, rpctypes.ErrCorrupt) {
+			known := rpctypes.Error(err)
+			if errors.Is(known, rpctypes.ErrNoSpace) || errors.Is(known, rpctypes.ErrCorrupt) {
 				refusal = known
 			}
 			return err

@@ -82,7 +82,8 @@ func TestAnEtcdFullOfHistoryTakesWritesAgain(t *testing.T) {
 
 func TestAWriteCheckFindsSettingsThatAReadDoesNot(t *testing.T) {
 	for flag, want := range map[string]string{
-		"--quota-backend-bytes=8192": "space exceeded", "--max-request-bytes=1024": "too large", "--max-txn-ops=0": "too many operations",
+		"--quota-backend-bytes=8192": "space exceeded", "--max-request-bytes=1024": "too large",
+		"--max-txn-ops=0": "too many operations",
 	} {
 		t.Run(flag, func(t *testing.T) {
 			c := newCluster(t, etcdtest.Etcd, "a")

@@ -30,7 +30,9 @@ func (v view) soleVoter(id uint64) bool {
 }
 
 func (v view) healthyVoters(except uint64) []facts.Member {
-	return slices.DeleteFunc(slices.Clone(v.Members), func(m facts.Member) bool { return m.Learner || !m.Healthy || m.ID == except })
+	return slices.DeleteFunc(slices.Clone(v.Members), func(m facts.Member) bool {
+		return m.Learner || !m.Healthy || m.ID == except
+	})
 }
 
 // complete reports whether a quorum vouches for the list, and all on it have answered.
@@ -44,7 +46,8 @@ func (v view) quorumAnswered() bool {
 
 // soundest lists the healthy voters, without those that an alarm calls corrupt if there are others.
 func (v view) soundest(except uint64) []facts.Member {
-	if sound := slices.DeleteFunc(v.healthyVoters(except), func(m facts.Member) bool { return v.corrupt[m.ID] }); len(sound) > 0 {
+	sound := slices.DeleteFunc(v.healthyVoters(except), func(m facts.Member) bool { return v.corrupt[m.ID] })
+	if len(sound) > 0 {
 		return sound
 	}
 	return v.healthyVoters(except)

@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// freeLeakedAddress frees the address that a Service asks for, if it is reserved for that Service, which does not exist.
-// An apply reserves the address before it stores the Service, so one that is cut short blocks the next for a minute.
+// freeLeakedAddress frees the address that a Service asks for, if it is reserved for that Service, which does not
+// exist. An apply reserves the address before it stores the Service, so one that is cut short blocks the next for a
+// minute.
 func (c *Client) freeLeakedAddress(ctx context.Context, service *unstructured.Unstructured) (freed bool, err error) {
 	wanted, fixed := clusterIP(service)
 	if !fixed {
@@ -22,14 +23,18 @@ func (c *Client) freeLeakedAddress(ctx context.Context, service *unstructured.Un
 	if err != nil {
 		return false, ignoreMissing(err)
 	}
-	own := networkingv1.ParentReference{Resource: "services", Namespace: service.GetNamespace(), Name: service.GetName()}
+	own := networkingv1.ParentReference{
+		Resource: "services", Namespace: service.GetNamespace(), Name: service.GetName(),
+	}
 	if parent := reserved.Spec.ParentRef; parent == nil || *parent != own {
 		return false, nil
 	}
-	if _, err := c.typed.CoreV1().Services(own.Namespace).Get(ctx, own.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	if _, err := c.typed.CoreV1().Services(own.Namespace).Get(ctx, own.Name,
+		metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		return false, err
 	}
-	err = ignoreMissing(addresses.Delete(ctx, reserved.Name, *metav1.NewPreconditionDeleteOptions(string(reserved.UID))))
+	err = ignoreMissing(addresses.Delete(ctx, reserved.Name,
+		*metav1.NewPreconditionDeleteOptions(string(reserved.UID))))
 	return err == nil, err
 }
 

@@ -16,7 +16,8 @@ func testLeakedAddress(t *testing.T, f *fixture) {
 	const address = "10.96.0.77"
 	addresses := f.typed.NetworkingV1().IPAddresses()
 	apply := func(name, port string) error {
-		manifest := fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: %s, ports: [{port: %s}]}}", name, address, port)
+		manifest := fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: %s, ports: "+
+			"[{port: %s}]}}", name, address, port)
 		_, err := f.Apply(f.ctx, f.load(manifest)[0])
 		return err
 	}
@@ -32,7 +33,9 @@ func testLeakedAddress(t *testing.T, f *fixture) {
 	// This is what an apply leaves that is cut short.
 	leaked, err := addresses.Create(f.ctx, &networkingv1.IPAddress{
 		ObjectMeta: metav1.ObjectMeta{Name: address},
-		Spec:       networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "cut-short"}},
+		Spec: networkingv1.IPAddressSpec{
+			ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "cut-short"},
+		},
 	}, metav1.CreateOptions{})
 	expect.OK(t, err)
 	wantError(t, apply("another", "80"), "already allocated")

@@ -40,13 +40,16 @@ func standard(kind schema.GroupKind) (served resource, known bool) {
 	default:
 		return served, false
 	}
-	served.GroupVersionResource = schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s"}
+	served.GroupVersionResource = schema.GroupVersionResource{
+		Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s",
+	}
 	return served, true
 }
 
 // locate finds a kind in the version that a manifest gives.
 func (c *Client) locate(ctx context.Context, kind schema.GroupVersionKind) (served resource, found bool, err error) {
-	if served, found = standard(kind.GroupKind()); found && served.Version == kind.Version {
+	served, found = standard(kind.GroupKind())
+	if found && served.Version == kind.Version {
 		return served, true, nil
 	}
 	kinds, err := c.versionKinds(ctx, kind.GroupVersion())
@@ -55,8 +58,11 @@ func (c *Client) locate(ctx context.Context, kind schema.GroupVersionKind) (serv
 }
 
 // locateID finds an object's kind in any version. It calls groupKinds only if it must.
-func locateID(id state.ObjectID, groupKinds func() (map[string]resource, error)) (served resource, found bool, err error) {
-	if served, found = standard(schema.GroupKind{Group: id.Group, Kind: id.Kind}); found {
+func locateID(
+	id state.ObjectID, groupKinds func() (map[string]resource, error),
+) (served resource, found bool, err error) {
+	served, found = standard(schema.GroupKind{Group: id.Group, Kind: id.Kind})
+	if found {
 		return served, true, nil
 	}
 	kinds, err := groupKinds()
@@ -107,7 +113,9 @@ func (c *Client) groupKinds(ctx context.Context, group string) (map[string]resou
 }
 
 // discover leaves into empty where nothing is served.
-func discover[T metav1.APIGroup | metav1.APIResourceList](ctx context.Context, c *Client, location string, into *T) error {
+func discover[T metav1.APIGroup | metav1.APIResourceList](
+	ctx context.Context, c *Client, location string, into *T,
+) error {
 	result := c.typed.Discovery().RESTClient().Get().AbsPath(location).SetHeader("Accept", "application/json").Do(ctx)
 	body, err := result.Raw()
 	if err != nil {

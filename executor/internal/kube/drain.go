@@ -60,7 +60,9 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 			return ignoreMissing(err)
 		}
 		if options.KubeletGone(describe(node)) {
-			pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+			pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+				return pod.DeletionTimestamp != nil
+			})
 		}
 		left, err := c.evictAll(ctx, pods)
 		if err != nil || len(left) == 0 {

@@ -48,8 +48,10 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: %s, namespace: %s}
 spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}`, name, namespace))
-	status := fmt.Appendf(nil, `{"status": {"observedGeneration": 1, "desiredHealthy": 1, "currentHealthy": %d, "disruptionsAllowed": %d}}`, 1+allowed, allowed)
-	_, err := f.typed.PolicyV1().PodDisruptionBudgets(namespace).Patch(f.ctx, name, types.MergePatchType, status, byOthers, "status")
+	status := fmt.Appendf(nil, `{"status": {"observedGeneration": 1, "desiredHealthy": 1, "currentHealthy": %d, `+
+		`"disruptionsAllowed": %d}}`, 1+allowed, allowed)
+	_, err := f.typed.PolicyV1().PodDisruptionBudgets(namespace).Patch(f.ctx, name, types.MergePatchType, status,
+		byOthers, "status")
 	expect.OK(f.t, err)
 }
 
@@ -83,7 +85,8 @@ func (f *fixture) finish(namespace, name string) {
 func (f *fixture) drain(node string, timeout time.Duration) (told string, err error) {
 	err = f.Drain(f.ctx, node, DrainOptions{
 		MayDelete: func(pod string) bool { return !strings.HasSuffix(pod, "/precious") },
-		Timeout:   timeout, KubeletGone: func(node facts.Node) bool { return node.Silent }, Progress: func(text string) { told = text },
+		Timeout:   timeout, KubeletGone: func(node facts.Node) bool { return node.Silent },
+		Progress: func(text string) { told = text },
 	})
 	return told, err
 }

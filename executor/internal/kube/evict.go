@@ -66,7 +66,8 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (obstacle string, er
 		return "", listErr
 	}
 	if len(budgets) > 1 {
-		return fmt.Sprintf("is held by the PodDisruptionBudgets %s, and may have only one", strings.Join(budgets, " and ")), nil
+		return fmt.Sprintf("is held by the PodDisruptionBudgets %s, and may have only one",
+			strings.Join(budgets, " and ")), nil
 	}
 	return fmt.Sprintf("cannot be evicted (%v)", err), nil
 }
@@ -78,7 +79,8 @@ func (c *Client) budgets(ctx context.Context, pod corev1.Pod) ([]string, error) 
 	}
 	var names []string
 	for _, budget := range listed.Items {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
 			names = append(names, budget.Name)
 		}
 	}

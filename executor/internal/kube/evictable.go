@@ -31,7 +31,9 @@ func (c *Client) Evictable(ctx context.Context, node string, future []FutureNode
 			}
 			described = append(described, facts.Pod{
 				Name: pod.Namespace + "/" + pod.Name, Unmanaged: unmanaged(pod),
-				EmptyDir:    slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
+				EmptyDir: slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+					return v.EmptyDir != nil
+				}),
 				Unplaceable: !slices.ContainsFunc(future, func(other FutureNode) bool { return other.takes(pod) }),
 			})
 		}

@@ -44,9 +44,12 @@ func (c *Client) exec(ctx context.Context, pod corev1.Pod, container string, com
 	if err != nil {
 		return nil, err
 	}
-	address := c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
-	runner, err := remotecommand.NewSPDYExecutorForTransports(transport, upgrade.NewUpgraderForStreaming(transport), http.MethodPost, address)
+	address := c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("exec").
+		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdout: true, Stderr: true},
+			scheme.ParameterCodec).URL()
+	runner, err := remotecommand.NewSPDYExecutorForTransports(transport, upgrade.NewUpgraderForStreaming(transport),
+		http.MethodPost, address)
 	if err != nil {
 		return nil, err
 	}

@@ -71,13 +71,15 @@ func (c slowConn) Read(buffer []byte) (int, error) {
 
 func testManyObjects(t *testing.T, f *fixture, config Config) {
 	f.applySideBySide(repeated(40, "{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}"))
-	together := f.applySideBySide(repeated(2000, "{apiVersion: v1, kind: ConfigMap, metadata: {name: c-%d}, data: {a: b}}"))
+	together := f.applySideBySide(repeated(2000,
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: c-%d}, data: {a: b}}"))
 	f.wantRequests(2000/pageSize, func() { f.wantDrift(together, false) })
 
 	// These are too few in each namespace for a list, and take longer together than a request may.
 	apart := digests{}
 	for i := range 25 {
-		manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c-%d, namespace: team-%%d}, data: {a: b}}", i)
+		manifest := fmt.Sprintf(
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: c-%d, namespace: team-%%d}, data: {a: b}}", i)
 		maps.Copy(apart, f.applySideBySide(repeated(40, manifest)))
 	}
 	distant := connect(t, Config{TLS: config.TLS, Dial: func(ctx context.Context) (net.Conn, error) {
@@ -93,15 +95,20 @@ func testManyObjects(t *testing.T, f *fixture, config Config) {
 	all := maps.Clone(together)
 	maps.Copy(all, apart)
 	const edit = `{"data": {"a": "edited"}}`
-	expect.Must(f.typed.CoreV1().ConfigMaps("default").Patch(f.ctx, "c-1999", types.MergePatchType, []byte(edit), byOthers))
-	expect.Must(f.typed.CoreV1().ConfigMaps("team-39").Patch(f.ctx, "c-24", types.MergePatchType, []byte(edit), byOthers))
+	expect.Must(f.typed.CoreV1().ConfigMaps("default").Patch(f.ctx, "c-1999", types.MergePatchType,
+		[]byte(edit), byOthers))
+	expect.Must(f.typed.CoreV1().ConfigMaps("team-39").Patch(f.ctx, "c-24", types.MergePatchType,
+		[]byte(edit), byOthers))
 	expect.OK(t, f.typed.CoreV1().ConfigMaps("default").Delete(f.ctx, "c-7", metav1.DeleteOptions{}))
 	live := f.live(all)
-	drifted := slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(id state.ObjectID) bool { return live[id] == all[id] })
+	drifted := slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(id state.ObjectID) bool {
+		return live[id] == all[id]
+	})
 	expect.Same(t, 3, len(drifted))
 	for _, id := range drifted {
 		namespace := resource{namespaced: true}.namespace(id.Namespace)
-		f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {a: b}}", id.Name, namespace))
+		f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {a: b}}",
+			id.Name, namespace))
 	}
 	f.wantDrift(all, false)
 }
@@ -109,20 +116,25 @@ func testManyObjects(t *testing.T, f *fixture, config Config) {
 func testUnreadableObjects(t *testing.T, f *fixture) {
 	const (
 		schemaV3 = "schema: {openAPIV3Schema: {type: object}}"
-		kind     = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.read.test},
+		kind     = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+			metadata: {name: widgets.read.test},
   spec: {group: read.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [
-    {name: v1, served: true, storage: true, ` + schemaV3 + `}, {name: v2, served: true, storage: false, ` + schemaV3 + `}]}}`
+    {name: v1, served: true, storage: true, ` + schemaV3 + `}, {name: v2, served: true, storage: false, ` +
+			schemaV3 + `}]}}`
 		webhook = `{"spec": {"conversion": {"strategy": "Webhook",
 			"webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {"url": "https://%s"}}}}}`
 	)
-	definitions := f.dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	definitions := f.dynamic.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	patch := func(text string) {
 		expect.Must(definitions.Patch(f.ctx, "widgets.read.test", types.MergePatchType, []byte(text), byOthers))
 	}
 	f.apply(kind)
 	// This one alone is stored in another version than the one that is read.
 	old := f.apply("{apiVersion: read.test/v1, kind: Widget, metadata: {name: old}}")
-	patch(`{"spec": {"versions": [{"name": "v1", "served": true, "storage": false, "schema": {"openAPIV3Schema": {"type": "object"}}},
+	patch(`{"spec": {"versions": [{"name": "v1", "served": true, "storage": false,
+		"schema": {"openAPIV3Schema": {"type": "object"}}},
 		{"name": "v2", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`)
 	f.eventually("v2 is stored", func() bool {
 		live := expect.Must(definitions.Get(f.ctx, "widgets.read.test", metav1.GetOptions{}))

@@ -19,7 +19,8 @@ import (
 const listedAnnotation = ownPrefix + "listed-in"
 
 func markListed(manifest *unstructured.Unstructured, namespace string) error {
-	if annotations, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "annotations"); annotations == nil {
+	annotations, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "annotations")
+	if annotations == nil {
 		manifest.SetAnnotations(map[string]string{})
 	}
 	return unstructured.SetNestedField(manifest.Object, namespace, "metadata", "annotations", listedAnnotation)

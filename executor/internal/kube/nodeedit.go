@@ -59,7 +59,9 @@ func (l ledger) meta() facts.NodeMeta {
 
 // SetMeta makes the Node carry want. Of what else it carries, only the keys that an earlier call set are removed.
 func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) error {
-	next := ledger{Labels: slices.Sorted(maps.Keys(want.Labels)), Annotations: slices.Sorted(maps.Keys(want.Annotations))}
+	next := ledger{
+		Labels: slices.Sorted(maps.Keys(want.Labels)), Annotations: slices.Sorted(maps.Keys(want.Annotations)),
+	}
 	for _, taint := range want.Taints {
 		next.Taints = append(next.Taints, taint.Key+":"+string(taint.Effect))
 	}
@@ -69,7 +71,9 @@ func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) 
 		return err
 	}
 	return c.editNode(ctx, "set the labels, annotations and taints of Node "+name, name, func(node *corev1.Node) error {
-		if i := slices.IndexFunc(next.Annotations, func(key string) bool { return strings.HasPrefix(key, ownPrefix) }); i >= 0 {
+		if i := slices.IndexFunc(next.Annotations, func(key string) bool {
+			return strings.HasPrefix(key, ownPrefix)
+		}); i >= 0 {
 			return fmt.Errorf("the annotation %s is reserved for Keelson; use another prefix", next.Annotations[i])
 		}
 		before := readLedger(node)
@@ -82,7 +86,8 @@ func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) 
 		})
 		for _, wanted := range want.Taints {
 			taint := corev1.Taint{Key: wanted.Key, Value: wanted.Value, Effect: corev1.TaintEffect(wanted.Effect)}
-			if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
+			i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+			if i >= 0 {
 				node.Spec.Taints[i].Value = taint.Value
 			} else {
 				node.Spec.Taints = append(node.Spec.Taints, taint)
@@ -107,7 +112,8 @@ func (c *Client) SetPodCIDR(ctx context.Context, name string, cidr netip.Prefix)
 	patch := fmt.Appendf(nil, `{"spec": {"podCIDR": %[1]q, "podCIDRs": [%[1]q]}}`, cidr)
 	return retry(ctx, "set the pod CIDR of Node "+name, func(ctx context.Context) error {
 		nodes := c.typed.CoreV1().Nodes()
-		_, refusal := nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, refusal := nodes.Patch(ctx, name, types.MergePatchType, patch,
+			metav1.PatchOptions{FieldManager: fieldManager})
 		if !apierrors.IsInvalid(refusal) {
 			return refusal
 		}
@@ -152,12 +158,14 @@ func (c *Client) editNode(ctx context.Context, what, name string, edit func(*cor
 			return err
 		}
 		// Labels and annotations merge by key, so a kubelet that is busy reporting need not make their patch fail.
-		guarded := before.Spec.Unschedulable != after.Spec.Unschedulable || !equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
+		guarded := before.Spec.Unschedulable != after.Spec.Unschedulable ||
+			!equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
 		patch, err := mergePatch(before, after, guarded)
 		if err != nil {
 			return err
 		}
-		_, err = c.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = c.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch,
+			metav1.PatchOptions{FieldManager: fieldManager})
 		return err
 	})
 }

@@ -112,7 +112,8 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 		if err := ignoreMissing(c.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
-		return ignoreMissing(c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, name, metav1.DeleteOptions{}))
+		return ignoreMissing(c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, name,
+			metav1.DeleteOptions{}))
 	})
 }
 
@@ -127,23 +128,30 @@ func describe(node *corev1.Node) facts.Node {
 	_, seen.OurCordon = node.Annotations[cordonAnnotation]
 	maps.DeleteFunc(seen.Meta.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, ownPrefix) })
 	for _, taint := range node.Spec.Taints {
-		seen.Meta.Taints = append(seen.Meta.Taints, spec.Taint{Key: taint.Key, Value: taint.Value, Effect: spec.TaintEffect(taint.Effect)})
+		seen.Meta.Taints = append(seen.Meta.Taints, spec.Taint{
+			Key: taint.Key, Value: taint.Value, Effect: spec.TaintEffect(taint.Effect),
+		})
 	}
 	// What is unset or malformed stays zero.
 	seen.PodCIDR, _ = netip.ParsePrefix(node.Spec.PodCIDR)
 	release, _, _ := strings.Cut(strings.ReplaceAll(node.Status.NodeInfo.KubeletVersion, "+", "-"), "-")
 	seen.Version, _ = spec.ParseVersion(release)
 	for _, address := range node.Status.Addresses {
-		if parsed, err := netip.ParseAddr(address.Address); err == nil && parsed.Is4() && address.Type == corev1.NodeInternalIP {
+		parsed, err := netip.ParseAddr(address.Address)
+		if err == nil && parsed.Is4() && address.Type == corev1.NodeInternalIP {
 			seen.Address = parsed
 			break
 		}
 	}
-	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady
+	})
+	if i >= 0 {
 		ready := node.Status.Conditions[i]
 		seen.Ready, seen.Silent = ready.Status == corev1.ConditionTrue, ready.Status == corev1.ConditionUnknown
 		seen.LacksOnlyNetwork = ready.Status == corev1.ConditionFalse && onlyNetwork(ready.Message)
-		if seen.Problem = cmp.Or(ready.Message, ready.Reason); seen.Ready {
+		seen.Problem = cmp.Or(ready.Message, ready.Reason)
+		if seen.Ready {
 			seen.Problem = ""
 		}
 	}

@@ -21,7 +21,8 @@ import (
 
 func (f *fixture) register(name string) {
 	f.t.Helper()
-	_, err := f.typed.CoreV1().Nodes().Create(f.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := f.typed.CoreV1().Nodes().Create(f.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}},
+		metav1.CreateOptions{})
 	expect.OK(f.t, err)
 }
 
@@ -33,7 +34,8 @@ func (f *fixture) patchNode(name, patch string, subresource ...string) {
 
 func (f *fixture) report(name, ready, message string) {
 	f.t.Helper()
-	f.patchNode(name, `{"status": {"conditions": [{"type": "Ready", "status": "`+ready+`", "message": "`+message+`"}]}}`, "status")
+	f.patchNode(name,
+		`{"status": {"conditions": [{"type": "Ready", "status": "`+ready+`", "message": "`+message+`"}]}}`, "status")
 }
 
 func (f *fixture) node(name string) facts.Node {
@@ -54,7 +56,9 @@ func testMetaOwnership(t *testing.T, f *fixture) {
 	for _, want := range []facts.NodeMeta{
 		{
 			Labels: pairs{"tier": "web", "empty": ""}, Annotations: pairs{"note": "\"$(x)\"\n"},
-			Taints: []spec.Taint{{Key: "gpu", Value: "a", Effect: spec.NoSchedule}, {Key: "old", Effect: spec.NoSchedule}},
+			Taints: []spec.Taint{
+				{Key: "gpu", Value: "a", Effect: spec.NoSchedule}, {Key: "old", Effect: spec.NoSchedule},
+			},
 		},
 		{Labels: pairs{"tier": "db"}, Taints: []spec.Taint{{Key: "gpu", Value: "b", Effect: spec.NoSchedule}}},
 		{},
@@ -68,7 +72,8 @@ func testMetaOwnership(t *testing.T, f *fixture) {
 		t.Errorf("others' keys (-before +after):\n%s", diff)
 	}
 	wantError(t, f.SetMeta(f.ctx, "meta", facts.NodeMeta{Annotations: pairs{cordonAnnotation: "true"}}), "reserved")
-	wantError(t, f.SetMeta(f.ctx, "meta", facts.NodeMeta{Labels: pairs{"a": "no spaces"}}), "Node meta", "Invalid value")
+	wantError(t, f.SetMeta(f.ctx, "meta", facts.NodeMeta{Labels: pairs{"a": "no spaces"}}), "Node meta",
+		"Invalid value")
 	wantError(t, f.SetMeta(f.ctx, "absent", facts.NodeMeta{}), "not found")
 }
 
@@ -111,7 +116,8 @@ func testFewRequests(t *testing.T, f *fixture) {
 	} {
 		attempts := 0
 		expect.OK(t, f.editNode(f.ctx, "edit", "few", func(node *corev1.Node) error {
-			if attempts++; attempts == 1 {
+			attempts++
+			if attempts == 1 {
 				f.report("few", "False", strconv.Itoa(i))
 			}
 			c.edit(node)

@@ -13,7 +13,9 @@ const noteKey = "content"
 func (c *Client) PutNote(ctx context.Context, name string, data []byte) error {
 	note := applycorev1.ConfigMap(name, metav1.NamespaceSystem).WithBinaryData(map[string][]byte{noteKey: data})
 	return retry(ctx, "write ConfigMap "+name, func(ctx context.Context) error {
-		_, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Apply(ctx, note, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		_, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Apply(ctx, note, metav1.ApplyOptions{
+			FieldManager: fieldManager, Force: true,
+		})
 		return err
 	})
 }

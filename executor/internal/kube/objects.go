@@ -40,7 +40,8 @@ func (c *Client) Apply(ctx context.Context, object addon.Object) (fields string,
 			return err
 		}
 		if !ok {
-			return absent(fmt.Sprintf("the cluster has no kind %s in %s; correct it, or add its CustomResourceDefinition",
+			return absent(fmt.Sprintf(
+				"the cluster has no kind %s in %s; correct it, or add its CustomResourceDefinition",
 				manifest.GetKind(), manifest.GetAPIVersion()))
 		}
 		if !served.namespaced && object.Namespace != "" {
@@ -74,7 +75,8 @@ func (c *Client) Delete(ctx context.Context, id state.ObjectID) error {
 	return retry(ctx, "delete "+id.String(), func(ctx context.Context) error {
 		if permanent(id) {
 			// Applying nothing takes off the fields that only Keelson has set.
-			_, err := c.typed.CoreV1().Namespaces().Apply(ctx, applycorev1.Namespace(id.Name), metav1.ApplyOptions{FieldManager: fieldManager})
+			_, err := c.typed.CoreV1().Namespaces().Apply(ctx, applycorev1.Namespace(id.Name),
+				metav1.ApplyOptions{FieldManager: fieldManager})
 			return err
 		}
 		served, ok, err := locateID(id, func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
@@ -88,7 +90,9 @@ func (c *Client) Delete(ctx context.Context, id state.ObjectID) error {
 				return ignoreMissing(err)
 			}
 		}
-		return ignoreMissing(objects.Delete(ctx, id.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		return ignoreMissing(objects.Delete(ctx, id.Name, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		}))
 	})
 }
 

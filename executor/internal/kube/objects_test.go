@@ -27,7 +27,8 @@ type digests = map[state.ObjectID]string
 
 func (f *fixture) load(manifests string) []addon.Object {
 	f.t.Helper()
-	objects, err := loader.Addons(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".", []spec.Addon{{Name: "a", Path: "a.yaml"}})
+	objects, err := loader.Addons(fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}, ".",
+		[]spec.Addon{{Name: "a", Path: "a.yaml"}})
 	expect.OK(f.t, err)
 	return objects
 }
@@ -73,7 +74,8 @@ func (f *fixture) deleteAll(applied digests) {
 }
 
 func testApplyAndDrift(t *testing.T, f *fixture) {
-	const manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: drift, resourceVersion: '7', uid: exported}, data: {a: '1', b: '2'}}"
+	const manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: drift, resourceVersion: '7', uid: " +
+		"exported}, data: {a: '1', b: '2'}}"
 	configMaps := f.typed.CoreV1().ConfigMaps("default")
 	edit := func(data string) {
 		_, err := configMaps.Patch(f.ctx, "drift", types.MergePatchType, []byte(`{"data": `+data+`}`), byOthers)
@@ -112,7 +114,8 @@ spec:
   scope: %[3]s
   names: {kind: %[2]s, plural: %[1]ss}
   versions:
-    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+    - {name: v1, served: true, storage: true,
+       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 status: {acceptedNames: {kind: "", plural: ""}, conditions: [], storedVersions: []}
 `, strings.ToLower(kind), kind, scope)
 }
@@ -124,12 +127,14 @@ kind: Widget
 metadata: {name: w, namespace: widgets}
 spec: {size: 1}
 ---
-{apiVersion: v1, kind: Namespace, metadata: {name: widgets}}` + definition("Widget", "Namespaced") + definition("Issuer", "Cluster"))
+{apiVersion: v1, kind: Namespace, metadata: {name: widgets}}` + definition("Widget",
+		"Namespaced") + definition("Issuer", "Cluster"))
 	f.wantDrift(applied, false)
 
 	// Kustomize writes its namespace into kinds that have none.
 	issuer := func(namespace string) digests {
-		return f.apply("{apiVersion: example.com/v1, kind: Issuer, metadata: {name: i, annotations: null, namespace: '" + namespace + "'}}")
+		return f.apply("{apiVersion: example.com/v1, kind: Issuer, " +
+			"metadata: {name: i, annotations: null, namespace: '" + namespace + "'}}")
 	}
 	old := issuer("one")
 	for _, namespace := range []string{"two", "", "three"} {
@@ -154,9 +159,12 @@ func testPruneNamespaces(t *testing.T, f *fixture) {
 {apiVersion: v1, kind: Namespace, metadata: {name: pruned}}`)
 	f.deleteAll(applied)
 	f.deleteAll(applied)
-	for name, want := range map[string]corev1.NamespacePhase{"kube-public": corev1.NamespaceActive, "pruned": corev1.NamespaceTerminating} {
+	for name, want := range map[string]corev1.NamespacePhase{
+		"kube-public": corev1.NamespaceActive, "pruned": corev1.NamespaceTerminating,
+	} {
 		got, err := f.typed.CoreV1().Namespaces().Get(f.ctx, name, metav1.GetOptions{})
-		if expect.OK(t, err); got.Status.Phase != want || got.Labels["mine"] != "" {
+		expect.OK(t, err)
+		if got.Status.Phase != want || got.Labels["mine"] != "" {
 			t.Errorf("%s is %s, with the labels %v", name, got.Status.Phase, got.Labels)
 		}
 	}
@@ -169,7 +177,8 @@ func testStandardKinds(t *testing.T, f *fixture) {
 		expect.OK(t, err)
 		for kind, want := range kinds {
 			if got, ok := standard(schema.GroupKind{Group: group, Kind: kind}); ok {
-				if known++; got != want {
+				known++
+				if got != want {
 					t.Errorf("%s is taken to be at %v, and is at %v", kind, got, want)
 				}
 			}

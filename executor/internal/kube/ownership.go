@@ -13,7 +13,8 @@ import (
 func ownedFields(object metav1.Object) string {
 	digest := sha256.New()
 	for _, entry := range object.GetManagedFields() {
-		if entry.Manager != fieldManager || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" || entry.FieldsV1 == nil {
+		if entry.Manager != fieldManager || entry.Operation != metav1.ManagedFieldsOperationApply ||
+			entry.Subresource != "" || entry.FieldsV1 == nil {
 			continue
 		}
 		digest.Write(canonical(entry.FieldsV1))

@@ -10,7 +10,9 @@ import (
 )
 
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -52,14 +52,16 @@ spec:
   containers: [{name: main, image: none}]
   volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token}}]}}, %s]
 `, pod.name, pod.namespace, app, owner, pod.node, pod.account, volume))
-	status := `{"status": {"phase": "Running", "containerStatuses": [{"name": "main", "image": "none", "imageID": "none",
+	status := `{"status": {"phase": "Running",
+		"containerStatuses": [{"name": "main", "image": "none", "imageID": "none",
 		"state": {"running": {"startedAt": "` + started + `-01-01T00:00:00Z"}}}]}}`
 	f.patchPod(pod.namespace, pod.name, status)
 }
 
 func (f *fixture) patchPod(namespace, name, status string) {
 	f.t.Helper()
-	_, err := f.typed.CoreV1().Pods(namespace).Patch(f.ctx, name, types.MergePatchType, []byte(status), byOthers, "status")
+	_, err := f.typed.CoreV1().Pods(namespace).Patch(f.ctx, name, types.MergePatchType, []byte(status),
+		byOthers, "status")
 	expect.OK(f.t, err)
 }
 
@@ -78,7 +80,8 @@ func TestRefreshPods(t *testing.T) {
  rules: [{apiGroups: [""], resources: [pods], verbs: [list, watch]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: watch, namespace: apps},
- roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: watch}, subjects: [{kind: ServiceAccount, name: operator}]}
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: watch},
+ subjects: [{kind: ServiceAccount, name: operator}]}
 `)
 	for name, ready := range map[string]string{"up": "True", "down": "Unknown"} {
 		f.register(name)
@@ -116,10 +119,14 @@ func TestRefreshPods(t *testing.T) {
 	header := base64.RawURLEncoding.EncodeToString([]byte(`{"kid": "retired"}`))
 	secrets := f.typed.CoreV1().Secrets("apps")
 	expect.Must(secrets.Create(f.ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "lasting", Annotations: map[string]string{corev1.ServiceAccountNameKey: "default"}},
-		Type:       corev1.SecretTypeServiceAccountToken, StringData: map[string]string{"token": header + ".e30.c2ln"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "lasting", Annotations: map[string]string{corev1.ServiceAccountNameKey: "default"},
+		},
+		Type: corev1.SecretTypeServiceAccountToken, StringData: map[string]string{"token": header + ".e30.c2ln"},
 	}, metav1.CreateOptions{}))
-	f.restorePod(restoredPod{namespace: "apps", name: "reader", node: "up", owner: "ReplicaSet", account: "default", secret: "lasting"})
+	f.restorePod(restoredPod{
+		namespace: "apps", name: "reader", node: "up", owner: "ReplicaSet", account: "default", secret: "lasting",
+	})
 	refreshing := background(func() error {
 		_, err := refresh(false)
 		return err
@@ -127,22 +134,28 @@ func TestRefreshPods(t *testing.T) {
 	f.eventually("the token is taken out", func() bool {
 		return len(expect.Must(secrets.Get(f.ctx, "lasting", metav1.GetOptions{})).Data["token"]) == 0
 	})
-	expect.Must(secrets.Patch(f.ctx, "lasting", types.MergePatchType, []byte(`{"stringData": {"token": "new"}}`), byOthers))
+	expect.Must(secrets.Patch(f.ctx, "lasting", types.MergePatchType,
+		[]byte(`{"stringData": {"token": "new"}}`), byOthers))
 	expect.OK(t, <-refreshing)
 	expect.Same(t, "plain watcher-away watcher-fresh watcher-job", f.pods("apps"))
 
 	t.Log("DNS is replaced, and must work")
 	f.apply(`
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: dns, namespace: kube-system, labels: {k8s-app: kube-dns}},
- spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: none}]}}}}`)
+ spec: {selector: {matchLabels: {a: b}},
+    template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: none}]}}}}`)
 	for _, node := range []string{"up", "down"} {
-		f.restorePod(restoredPod{namespace: "kube-system", name: "dns-" + node, node: node, owner: "ReplicaSet", account: "dns"})
+		f.restorePod(restoredPod{
+			namespace: "kube-system", name: "dns-" + node, node: node, owner: "ReplicaSet", account: "dns",
+		})
 		f.patchPod("kube-system", "dns-"+node, podIsReady)
 	}
 	_, err := refresh(false)
 	wantError(t, err, "wait for the cluster's DNS", "none of its pods has become ready")
 	expect.Same(t, "", f.pods("kube-system"))
-	f.restorePod(restoredPod{namespace: "kube-system", name: "dns-new", node: "up", owner: "ReplicaSet", account: "dns", fresh: true})
+	f.restorePod(restoredPod{
+		namespace: "kube-system", name: "dns-new", node: "up", owner: "ReplicaSet", account: "dns", fresh: true,
+	})
 	f.patchPod("kube-system", "dns-new", podIsReady)
 	expect.Same(t, "", expect.Must(refresh(false)))
 }

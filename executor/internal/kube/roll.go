@@ -83,5 +83,6 @@ func hasToken(pod corev1.Pod) bool {
 // isRecreated is false for Jobs, which would lose their work, and for controllers whose ways are unknown.
 func isRecreated(pod corev1.Pod) bool {
 	owner := metav1.GetControllerOf(&pod)
-	return owner != nil && slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, owner.Kind)
+	return owner != nil &&
+		slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, owner.Kind)
 }

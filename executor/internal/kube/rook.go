@@ -64,7 +64,8 @@ func (c *Client) cephReports(ctx context.Context, namespace string) (map[string]
 func (c *Client) CephReport(ctx context.Context, namespace string) (report CephReport, err error) {
 	err = once(ctx, "read the CephCluster in "+namespace, func(ctx context.Context) error {
 		reports, err := c.cephReports(ctx, namespace)
-		if report = reports[namespace]; err == nil && len(reports) == 0 {
+		report = reports[namespace]
+		if err == nil && len(reports) == 0 {
 			return errors.New("there is none")
 		}
 		return err
@@ -74,7 +75,9 @@ func (c *Client) CephReport(ctx context.Context, namespace string) (report CephR
 
 // rookPods lists the ready pods that can reach a namespace's Ceph: its toolbox, then the operators, its own first.
 func (c *Client) rookPods(ctx context.Context, namespace string) ([]corev1.Pod, error) {
-	listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: "app in (" + operatorApp + "," + toolboxApp + ")"})
+	listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+		LabelSelector: "app in (" + operatorApp + "," + toolboxApp + ")",
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -115,10 +118,12 @@ func (c *Client) RestartOperator(ctx context.Context, namespace string) error {
 
 // mainContainer passes over sidecars.
 func mainContainer(pod corev1.Pod) corev1.Container {
-	return pod.Spec.Containers[max(0, slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == pod.Labels["app"] }))]
+	return pod.Spec.Containers[max(0,
+		slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == pod.Labels["app"] }))]
 }
 
-// RunCeph runs the ceph program against the Ceph of a namespace, in the first of Rook's pods that gets through. It does not retry.
+// RunCeph runs the ceph program against the Ceph of a namespace, in the first of Rook's pods that gets through. It does
+// not retry.
 func (c *Client) RunCeph(ctx context.Context, namespace string, args ...string) ([]byte, error) {
 	pods, err := c.rookPods(quiet(ctx), namespace)
 	if err != nil {

@@ -48,7 +48,8 @@ func (c *Client) CephDaemons(ctx context.Context) (map[string][]facts.Daemon, er
 	})
 	for _, daemons := range byNode {
 		slices.SortFunc(daemons, func(a, b facts.Daemon) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Kind, a.Kind), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Kind, a.Kind), len(a.ID)-len(b.ID),
+				cmp.Compare(a.ID, b.ID))
 		})
 	}
 	return byNode, err
@@ -104,7 +105,8 @@ func describeDaemon(deployment appsv1.Deployment, pods []corev1.Pod) (node strin
 	key := keyOf(deployment.Labels)
 	daemon = facts.Daemon{
 		Namespace: deployment.Namespace, Name: deployment.Name, UID: string(deployment.UID), Kind: key.kind, ID: key.id,
-		Portable: deployment.Labels["portable"] == "true", Replicas: *cmp.Or(deployment.Spec.Replicas, new(int32(1))), Pods: len(pods),
+		Portable: deployment.Labels["portable"] == "true", Replicas: *cmp.Or(deployment.Spec.Replicas, new(int32(1))),
+		Pods: len(pods),
 	}
 	_, daemon.Fenced = deployment.Labels[fenceLabel]
 	for _, pod := range pods {
@@ -112,21 +114,27 @@ func describeDaemon(deployment appsv1.Deployment, pods []corev1.Pod) (node strin
 			node = cmp.Or(pod.Spec.NodeName, node)
 		}
 		daemon.Ready = daemon.Ready || podReady(pod)
-		daemon.Crashing = daemon.Crashing || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), crashLooping)
+		daemon.Crashing = daemon.Crashing || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses,
+			pod.Status.ContainerStatuses), crashLooping)
 	}
 	var note parkedNote
 	if text, parked := deployment.Annotations[parkedAnnotation]; parked {
 		if err := json.Unmarshal([]byte(text), &note); err != nil || note.FormatVersion != parkedFormat {
-			return "", daemon, fmt.Errorf("the annotation %s of Deployment %s/%s is damaged, or from a newer Keelson", parkedAnnotation, daemon.Namespace, daemon.Name)
+			return "", daemon, fmt.Errorf("the annotation %s of Deployment %s/%s is damaged, or from a newer Keelson",
+				parkedAnnotation, daemon.Namespace, daemon.Name)
 		}
-		daemon.Parked, daemon.Replicas, daemon.Fenced = true, note.Replicas, note.Fenced
+		daemon.Parked = true
+		daemon.Replicas = note.Replicas
+		daemon.Fenced = note.Fenced
 	}
-	return cmp.Or(note.Node, deployment.Labels["node_name"], node, deployment.Spec.Template.Spec.NodeSelector[corev1.LabelHostname]), daemon, nil
+	return cmp.Or(note.Node, deployment.Labels["node_name"], node,
+		deployment.Spec.Template.Spec.NodeSelector[corev1.LabelHostname]), daemon, nil
 }
 
 // crashLooping does not go by the count alone, which a pod keeps through its host's reinstall.
 func crashLooping(status corev1.ContainerStatus) bool {
-	return status.RestartCount >= crashes && status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
+	return status.RestartCount >= crashes && status.State.Waiting != nil &&
+		status.State.Waiting.Reason == "CrashLoopBackOff"
 }
 
 // Park fences a Deployment off from Rook's operator and scales it to zero, in one write.
@@ -156,7 +164,9 @@ func (c *Client) Unpark(ctx context.Context, recorded state.Deployment) error {
 }
 
 // editDeployment does nothing where the Deployment is gone, or another has taken its name.
-func (c *Client) editDeployment(ctx context.Context, verb string, recorded state.Deployment, edit func(*appsv1.Deployment)) error {
+func (c *Client) editDeployment(
+	ctx context.Context, verb string, recorded state.Deployment, edit func(*appsv1.Deployment),
+) error {
 	deployments := c.typed.AppsV1().Deployments(recorded.Namespace)
 	return retry(ctx, verb+" Deployment "+recorded.Namespace+"/"+recorded.Name, func(ctx context.Context) error {
 		deployment, err := deployments.Get(ctx, recorded.Name, metav1.GetOptions{})
@@ -169,7 +179,8 @@ func (c *Client) editDeployment(ctx context.Context, verb string, recorded state
 		if err != nil {
 			return err
 		}
-		_, err = deployments.Patch(ctx, recorded.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = deployments.Patch(ctx, recorded.Name, types.MergePatchType, patch,
+			metav1.PatchOptions{FieldManager: fieldManager})
 		return ignoreMissing(err)
 	})
 }

@@ -44,7 +44,8 @@ func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) 
 		// Without this, Rook deletes the OSD's claim too.
 		container := &job.Spec.Template.Spec.Containers[0]
 		container.Args = append(container.Args, "--preserve-pvc", "true")
-		if _, err = c.typed.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager}); apierrors.IsAlreadyExists(err) {
+		_, err = c.typed.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager})
+		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}
 		return err
@@ -78,7 +79,8 @@ func (c *Client) rookRemoval(ctx context.Context, namespace, ids string) (*batch
 		return nil, err
 	}
 	pod := &job.Spec.Template.Spec
-	if pod.Tolerations = operator.Spec.Tolerations; operator.Namespace == namespace {
+	pod.Tolerations = operator.Spec.Tolerations
+	if operator.Namespace == namespace {
 		pod.ImagePullSecrets = operator.Spec.ImagePullSecrets
 	}
 	pod.Containers[0].Image = mainContainer(operator).Image
@@ -108,7 +110,8 @@ func jobFromTemplate(text []byte, ids string) (*batchv1.Job, error) {
 		object = strings.ReplaceAll(object, "${"+parameter.Name+"}", string(quoted[1:len(quoted)-1]))
 	}
 	var job batchv1.Job
-	if err := json.Unmarshal([]byte(object), &job); err != nil || job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
+	if err := json.Unmarshal([]byte(object),
+		&job); err != nil || job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
 		return nil, fmt.Errorf("the template %s does not hold a Job", removalTemplate)
 	}
 	return &job, nil
@@ -127,7 +130,9 @@ func (c *Client) RemovalEnded(ctx context.Context, namespace string) (ended bool
 // DeleteRemoval deletes the Job, and waits until its pod is gone.
 func (c *Client) DeleteRemoval(ctx context.Context, namespace string) error {
 	return retry(ctx, "delete Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
-		err := c.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+		err := c.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationForeground),
+		})
 		if err == nil {
 			return retryable("its pod has not ended")
 		}

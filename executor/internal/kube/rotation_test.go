@@ -24,11 +24,13 @@ func testRollPods(t *testing.T, f *fixture) {
 	} {
 		f.runPod("roll", name, pod.metadata)
 		status := `{"status": {"startTime": "` + pod.started + `-01-01T00:00:00Z"}}`
-		_, err := f.typed.CoreV1().Pods("roll").Patch(f.ctx, name, types.MergePatchType, []byte(status), byOthers, "status")
+		_, err := f.typed.CoreV1().Pods("roll").Patch(f.ctx, name, types.MergePatchType, []byte(status),
+			byOthers, "status")
 		expect.OK(t, err)
 	}
 	cutoff := time.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC)
-	wantError(t, f.RollPods(f.briefly(), cutoff, func(string) {}), "pod roll/a is terminating", "pod roll/bare would not be recreated")
+	wantError(t, f.RollPods(f.briefly(), cutoff, func(string) {}), "pod roll/a is terminating",
+		"pod roll/bare would not be recreated")
 	f.awaitPods("roll", "-a b bare new")
 
 	rolling := background(func() error { return f.RollPods(f.ctx, cutoff, func(string) {}) })
@@ -49,7 +51,9 @@ func testRewriteSecrets(t *testing.T, f *fixture) {
 	f.apply("{apiVersion: v1, kind: Namespace, metadata: {name: many}}")
 	secrets := f.typed.CoreV1().Secrets("many")
 	for i := range secretsPerPage + 1 {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("s%03d", i)}, StringData: map[string]string{"a": "b"}}
+		secret := &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("s%03d", i)}, StringData: map[string]string{"a": "b"},
+		}
 		_, err := secrets.Create(f.ctx, secret, metav1.CreateOptions{})
 		expect.OK(t, err)
 	}
@@ -75,7 +79,8 @@ func testRootCA(t *testing.T, f *fixture) {
 		expect.OK(t, err)
 		for _, namespace := range namespaces.Items {
 			if namespace.Status.Phase == corev1.NamespaceActive {
-				f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: %s}, data: {ca.crt: %q}}", namespace.Name, bundle))
+				f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: "+
+					"%s}, data: {ca.crt: %q}}", namespace.Name, bundle))
 			}
 		}
 	}

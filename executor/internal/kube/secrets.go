@@ -45,15 +45,16 @@ func (c *Client) RewriteSecrets(ctx context.Context) error {
 
 func (c *Client) rewriteSecret(ctx context.Context, secret *corev1.Secret) error {
 	secrets := c.typed.CoreV1().Secrets(secret.Namespace)
-	return retry(ctx, fmt.Sprintf("rewrite Secret %s/%s", secret.Namespace, secret.Name), func(ctx context.Context) error {
-		_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager})
-		if apierrors.IsConflict(err) {
-			fresh, err := secrets.Get(ctx, secret.Name, metav1.GetOptions{})
-			if err != nil {
-				return ignoreMissing(err)
+	return retry(ctx, fmt.Sprintf("rewrite Secret %s/%s", secret.Namespace, secret.Name),
+		func(ctx context.Context) error {
+			_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager})
+			if apierrors.IsConflict(err) {
+				fresh, err := secrets.Get(ctx, secret.Name, metav1.GetOptions{})
+				if err != nil {
+					return ignoreMissing(err)
+				}
+				secret = fresh
 			}
-			secret = fresh
-		}
-		return ignoreMissing(err)
-	})
+			return ignoreMissing(err)
+		})
 }

@@ -62,17 +62,21 @@ func startServer(t *testing.T) Config {
 	address := etcdtest.Address()
 	store := fmt.Sprintf("http://%s:2379", address)
 	etcdtest.Run(t, etcdtest.Etcd, "etcd", "--data-dir", t.TempDir(), "--unsafe-no-fsync",
-		"--listen-client-urls", store, "--advertise-client-urls", store, "--listen-peer-urls", fmt.Sprintf("http://%s:2380", address))
+		"--listen-client-urls", store, "--advertise-client-urls", store,
+		"--listen-peer-urls", fmt.Sprintf("http://%s:2380", address))
 	certificate, key := etcdtest.Serving(t, keys, pki.KubernetesCA, address)
 	signer := etcdtest.Write(t, []byte(keys.Rings[pki.ServiceAccount].Current.Private))
 	etcdtest.Run(t, etcdtest.Kubernetes, "kube-apiserver", "--etcd-servers", store,
 		"--bind-address", address.String(), "--advertise-address", address.String(), "--endpoint-reconciler-type=none",
 		"--tls-cert-file", certificate, "--tls-private-key-file", key,
 		"--client-ca-file", etcdtest.Write(t, keys.Rings[pki.KubernetesCA].Bundle()), "--authorization-mode=Node,RBAC",
-		"--service-account-issuer=test", "--service-account-key-file", signer, "--service-account-signing-key-file", signer,
+		"--service-account-issuer=test", "--service-account-key-file", signer,
+		"--service-account-signing-key-file", signer,
 		"--service-cluster-ip-range=10.96.0.0/12", "--disable-admission-plugins=ServiceAccount")
 
-	leaf := pki.Leaf{Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: time.Hour}
+	leaf := pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: time.Hour,
+	}
 	secure, err := keys.ClientTLS(leaf, time.Now())
 	expect.OK(t, err)
 	secure.ServerName = address.String()
@@ -151,7 +155,8 @@ func (f *fixture) wantRequests(want int, call func()) {
 	untraced := f.ctx
 	f.ctx = httptrace.WithClientTrace(f.ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Add(1) }})
 	call()
-	if f.ctx = untraced; int(sent.Load()) != want {
+	f.ctx = untraced
+	if int(sent.Load()) != want {
 		f.t.Errorf("%d requests were sent, want %d", sent.Load(), want)
 	}
 }

@@ -40,12 +40,14 @@ func (r *refresher) reissueTokens(ctx context.Context) (tokenSecrets, error) {
 			if dead {
 				delete(secret.Data, corev1.ServiceAccountTokenKey)
 				options := metav1.UpdateOptions{FieldManager: fieldManager}
-				if _, err := r.typed.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, options); ignoreMissing(err) != nil {
+				_, err := r.typed.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, options)
+				if ignoreMissing(err) != nil {
 					return err
 				}
 			}
 			if dead || found[name] && len(token) == 0 {
-				pending = retryable("Secret " + secret.Namespace + "/" + secret.Name + " has none yet; check kube-controller-manager")
+				pending = retryable("Secret " + secret.Namespace + "/" + secret.Name +
+					" has none yet; check kube-controller-manager")
 			}
 		}
 		return pending

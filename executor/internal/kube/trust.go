@@ -41,7 +41,8 @@ func (c *Client) WaitRootCA(ctx context.Context, bundle []byte) error {
 			}
 		}
 		if len(behind) > 0 {
-			return retryable(fmt.Sprintf("%s is not up to date in %s; check kube-controller-manager", configMap, strings.Join(behind, ", ")))
+			return retryable(fmt.Sprintf("%s is not up to date in %s; check kube-controller-manager",
+				configMap, strings.Join(behind, ", ")))
 		}
 		return nil
 	})

@@ -12,7 +12,9 @@ import (
 // LocalVolumes names the bound PersistentVolumes whose data would go with these Nodes, as in "pv-1 (claim db/data-0)":
 // local and hostPath ones, and any other that no Node which stays can reach. Nodes are given with their labels.
 // It does not retry.
-func (c *Client) LocalVolumes(ctx context.Context, nodes, staying map[string]map[string]string) (map[string][]string, error) {
+func (c *Client) LocalVolumes(
+	ctx context.Context, nodes, staying map[string]map[string]string,
+) (map[string][]string, error) {
 	byNode := map[string][]string{}
 	err := once(ctx, "list the PersistentVolumes", func(ctx context.Context) error {
 		listed, err := c.typed.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
@@ -23,7 +25,9 @@ func (c *Client) LocalVolumes(ctx context.Context, nodes, staying map[string]map
 			return volume.Status.Phase != corev1.VolumeBound || volume.Spec.ClaimRef == nil || outlives(volume, staying)
 		})
 		for name, labels := range nodes {
-			if byNode[name], err = c.volumesOn(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, local); err != nil {
+			byNode[name], err = c.volumesOn(ctx,
+				&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, local)
+			if err != nil {
 				return err
 			}
 		}
@@ -51,7 +55,9 @@ func outlives(volume corev1.PersistentVolume, staying map[string]map[string]stri
 }
 
 // volumesOn goes by a volume's affinity. A hostPath volume may have none, and is then where its pod is.
-func (c *Client) volumesOn(ctx context.Context, node *corev1.Node, volumes []corev1.PersistentVolume) (names []string, err error) {
+func (c *Client) volumesOn(
+	ctx context.Context, node *corev1.Node, volumes []corev1.PersistentVolume,
+) (names []string, err error) {
 	var mounted map[string]bool
 	for _, volume := range volumes {
 		claim := volume.Spec.ClaimRef.Namespace + "/" + volume.Spec.ClaimRef.Name

@@ -14,7 +14,9 @@ func TestAVolumeOutlivesNodesOnlyIfOneThatStaysCanReachIt(t *testing.T) {
 			{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}},
 		}}
 		return corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}},
+			NodeAffinity: &corev1.VolumeNodeAffinity{
+				Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+			},
 		}}
 	}
 	staying := map[string]map[string]string{"w-1": {"topology.topolvm.io/node": "w-1", "zone": "a"}}

@@ -55,7 +55,8 @@ func await[T any, L list](ctx context.Context, what string, from source[L], name
 			if event.Type == watch.Deleted {
 				object = nil
 			}
-			if verdict = judge(object); !transient(verdict) {
+			verdict = judge(object)
+			if !transient(verdict) {
 				break
 			}
 		}

@@ -21,7 +21,8 @@ type watchers map[string]bool
 
 func (w watchers) include(pod corev1.Pod) bool {
 	user := accountPrefix + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default")
-	return hasToken(pod) && (w[user] || w[accountsGroup+":"+pod.Namespace] || w[accountsGroup] || w["system:authenticated"])
+	return hasToken(pod) &&
+		(w[user] || w[accountsGroup+":"+pod.Namespace] || w[accountsGroup] || w["system:authenticated"])
 }
 
 func (w watchers) add(namespace string, subjects []rbacv1.Subject) {

@@ -41,7 +41,8 @@ func TestAHostTakesOnlyANewerEpoch(t *testing.T) {
 				return
 			}
 			expect.Same(t, c.held, stored)
-			expect.Same(t, &OvertakenError{Host: "a", Held: state.ParseEpoch([]byte(c.held))}, overtaken("a", string(said)))
+			expect.Same(t, &OvertakenError{Host: "a", Held: state.ParseEpoch([]byte(c.held))},
+				overtaken("a", string(said)))
 		})
 	}
 }

@@ -25,7 +25,14 @@ func (h Host) SetEtcdAside(ctx context.Context) error {
 }
 
 // UnpackEtcd makes a member of a snapshot beside the host's data, unless this restore has done so already.
-func (h Host) UnpackEtcd(ctx context.Context, restore state.Restore, members string, snapshot artifact.File, tool component.Binary, flags ...string) error {
+func (h Host) UnpackEtcd(
+	ctx context.Context,
+	restore state.Restore,
+	members string,
+	snapshot artifact.File,
+	tool component.Binary,
+	flags ...string,
+) error {
 	s := h.begin(claimed, "etcd")
 	s.call("set --", restore.Token, members)
 	s.call(`! unpacked "$@" || echo unpacked`)
@@ -33,7 +40,9 @@ func (h Host) UnpackEtcd(ctx context.Context, restore state.Restore, members str
 		return err
 	}
 	s = h.begin(claimed, "etcd")
-	s.call("unpack_etcd", append([]string{restore.Token, members, snapshot.SHA256, strconv.FormatInt(restore.Bump, 10), tool.Path()}, flags...)...)
+	s.call("unpack_etcd", append([]string{
+		restore.Token, members, snapshot.SHA256, strconv.FormatInt(restore.Bump, 10), tool.Path(),
+	}, flags...)...)
 	return h.send(ctx, s, snapshot.Path)
 }
 

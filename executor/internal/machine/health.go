@@ -60,7 +60,8 @@ func (m *Machine) Check(ctx context.Context, health facts.Health, client *tls.Co
 	}
 	// The status is the answer; the body only adds to the message.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
-	return fmt.Errorf("%s on port %d answers %s%s", health.Path, health.Port, response.Status, failedChecks(string(body)))
+	return fmt.Errorf("%s on port %d answers %s%s",
+		health.Path, health.Port, response.Status, failedChecks(string(body)))
 }
 
 // failedChecks picks the failures from a Kubernetes component's list of checks.
@@ -90,12 +91,16 @@ func (m *Machine) Serves(ctx context.Context, port int, certificate []byte) erro
 	block, _ := pem.Decode(certificate)
 	same := false
 	// Nothing is sent, and the comparison is stricter than a chain of trust would be.
-	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		if same = bytes.Equal(state.PeerCertificates[0].Raw, block.Bytes); !same {
-			return errors.New("it still presents another certificate than the one just issued")
-		}
-		return nil
-	}}).HandshakeContext(ctx)
+	err = tls.Client(conn, &tls.Config{
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			same = bytes.Equal(state.PeerCertificates[0].Raw, block.Bytes)
+			if !same {
+				return errors.New("it still presents another certificate than the one just issued")
+			}
+			return nil
+		},
+	}).HandshakeContext(ctx)
 	if same {
 		return nil
 	}
@@ -147,7 +152,9 @@ func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
 		group.Go(func() {
 			switch err := m.Check(ctx, stamp.Health, client); {
 			case ssh.NoTunnel(err):
-				m.edit(func(host *facts.Host) { host.Unchecked = min(cmp.Or(host.Unchecked, err.Error()), err.Error()) })
+				m.edit(func(host *facts.Host) {
+					host.Unchecked = min(cmp.Or(host.Unchecked, err.Error()), err.Error())
+				})
 			case err != nil:
 				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
 			}

@@ -24,7 +24,9 @@ func (h Host) RunReimageHook(ctx context.Context, text string, env []string, tim
 	return h.runHook(ctx, s, text, env, timeout)
 }
 
-func (h Host) runHook(ctx context.Context, s *script, text string, env []string, timeout time.Duration) (string, error) {
+func (h Host) runHook(
+	ctx context.Context, s *script, text string, env []string, timeout time.Duration,
+) (string, error) {
 	var exports script
 	exports.call("export", env...)
 	s.set("environment", exports.text.String())

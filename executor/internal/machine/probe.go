@@ -53,7 +53,9 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 		// It has been waited for once.
 		found = stillBusy()
 	case exited && exit.Status == behindHungProbe:
-		found = facts.Host{Access: facts.Unreachable, Problem: "an earlier probe hangs there, and cannot be killed; " + hungRemedy}
+		found = facts.Host{
+			Access: facts.Unreachable, Problem: "an earlier probe hangs there, and cannot be killed; " + hungRemedy,
+		}
 	case err == nil:
 		// The address that SSH came to is the best guess at the one to use.
 		if i := slices.Index(found.Addresses, m.link.RemoteAddr().Unmap()); i > 0 {
@@ -64,11 +66,19 @@ func (m *Machine) Probe(ctx context.Context, question Question) facts.Host {
 			fitness.Skew = max(time.Until(fitness.Clock), 0) + min(fitness.Clock.Add(time.Second).Sub(asked), 0)
 		}
 	case errors.Is(err, context.DeadlineExceeded):
-		found = facts.Host{Access: facts.Unreachable, Problem: "it did not report its facts within " + probeTimeout.String() + "; " + hungRemedy}
+		found = facts.Host{
+			Access:  facts.Unreachable,
+			Problem: "it did not report its facts within " + probeTimeout.String() + "; " + hungRemedy,
+		}
 	case errors.Is(err, ssh.ErrUnreachable) || errors.Is(err, ssh.ErrLinkLost) || ctx.Err() != nil:
 		found = facts.Host{Access: facts.Unreachable, Problem: err.Error()}
 	default:
-		found = facts.Host{Access: facts.Denied, Problem: err.Error(), LoginRefused: errors.Is(err, ssh.ErrLogin), NoRoot: errors.Is(err, ssh.ErrSudo)}
+		found = facts.Host{
+			Access:       facts.Denied,
+			Problem:      err.Error(),
+			LoginRefused: errors.Is(err, ssh.ErrLogin),
+			NoRoot:       errors.Is(err, ssh.ErrSudo),
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

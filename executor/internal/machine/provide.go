@@ -85,7 +85,9 @@ func (h Host) PreloadImages(ctx context.Context, files []artifact.File) error {
 		return nil
 	}
 	s := h.begin(claimedOrBlank, "images")
-	s.call("preload_images", append([]string{component.ContainerdProgram(h.Facts().System, "containerd"), h.dataDirs.Containerd}, sums...)...)
+	s.call("preload_images", append([]string{
+		component.ContainerdProgram(h.Facts().System, "containerd"), h.dataDirs.Containerd,
+	}, sums...)...)
 	if err := h.do(ctx, s); err != nil {
 		return fmt.Errorf("preload images: %w", err)
 	}

@@ -15,7 +15,8 @@ func purged(t *testing.T, setUp string) (string, error) {
 	s.set("dir", t.TempDir())
 	s.include("common", "clean", "purge")
 	inside := strings.NewReplacer(
-		"work=/var/lib/keelson", "work=$dir/work", "9</run/systemd", `9<"$dir"`, "/etc/keelson/", "$dir/etc/", "sync -f", ":",
+		"work=/var/lib/keelson", "work=$dir/work", "9</run/systemd", `9<"$dir"`, "/etc/keelson/", "$dir/etc/",
+		"sync -f", ":",
 	)
 	output, err := exec.CommandContext(t.Context(), "sh", "-c", inside.Replace(s.text.String())+`
 		cd "$dir"
@@ -24,7 +25,8 @@ func purged(t *testing.T, setUp string) (string, error) {
 		mark() { make work/marker.json; printf '{"clusterID":"%s","name":"a",}' "$1" >work/marker.json; }
 		make 'e d/member.removed-1/db'; label_etcd_data c0
 		make 'e d/member.removed-2/db'; label_etcd_data c1
-		make 'e d/member.removed-3/db' 'e d/keelson-restore/db' 'e d/member/db' 'e d/member.bak/db' snapshots/c0/db snapshots/c1/db
+		make 'e d/member.removed-3/db' 'e d/keelson-restore/db' 'e d/member/db' 'e d/member.bak/db' \
+			snapshots/c0/db snapshots/c1/db
 		`+setUp+`
 		purge c1 "$dir/snapshots/c1"
 		purge c1 "$dir/snapshots/c1"
@@ -37,7 +39,8 @@ func TestAPurgeTakesOnlyTheClustersOwnData(t *testing.T) {
 	expect.Same(t, notOurs, expect.Must(purged(t, "")))
 	expect.Same(t, notOurs, expect.Must(purged(t, "mark c1")))
 	expect.Same(t,
-		"./e d/keelson-restore/db ./e d/member.bak/db ./e d/member.removed-1/db ./e d/member.removed-3/db ./e d/member/db ./snapshots/c0/db ",
+		"./e d/keelson-restore/db ./e d/member.bak/db ./e d/member.removed-1/db ./e d/member.removed-3/db ./e "+
+			"d/member/db ./snapshots/c0/db ",
 		expect.Must(purged(t, "mark c2")))
 }
 

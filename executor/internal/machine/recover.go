@@ -83,7 +83,8 @@ func (h Host) RecoveredEtcd(ctx context.Context, token string) (at wal.Position,
 	return at, true, err
 }
 
-// RecoverEtcd makes a cluster of one beside the stopped member's data, with all of its log. RestoreEtcd puts that in place.
+// RecoverEtcd makes a cluster of one beside the stopped member's data, with all of its log. RestoreEtcd puts that in
+// place.
 func (h Host) RecoverEtcd(ctx context.Context, token string, version spec.Version, log wal.Log, promote bool) error {
 	server := component.Binary{Project: "etcd", Version: version, Name: "etcd"}
 	client := component.Binary{Project: "etcd", Version: version, Name: "etcdctl"}

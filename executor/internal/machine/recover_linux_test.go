@@ -134,7 +134,9 @@ func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
 
 func TestARecoveryKeepsAcknowledgedWritesAndStopsOldMembers(t *testing.T) {
 	eachRelease(t, func(t *testing.T, release string) {
-		a, b, c := newMember(t, release, "a"), newMember(t, release, "b"), newMember(t, release, "c")
+		a := newMember(t, release, "a")
+		b := newMember(t, release, "b")
+		c := newMember(t, release, "c")
 		for _, m := range []*member{a, b, c} {
 			m.start("new", a, b, c)
 		}
@@ -153,11 +155,14 @@ func TestARecoveryKeepsAcknowledgedWritesAndStopsOldMembers(t *testing.T) {
 		follower.kill()
 		leader.kill()
 		if follower.log().Compare(c.log().Position) <= 0 || follower.log().Cluster != c.log().Cluster {
-			t.Fatalf("the follower's log ends at %+v, and that of the member that missed writes at %+v", follower.log(), c.log())
+			t.Fatalf("the follower's log ends at %+v, and that of the member that missed writes at %+v",
+				follower.log(), c.log())
 		}
 
 		sums := func(pattern string) string {
-			return follower.script(func(s *script) { s.call(`cd "$etcd_dir"/` + pattern + ` && cksum wal/*.wal snap/*`) })
+			return follower.script(func(s *script) {
+				s.call(`cd "$etcd_dir"/` + pattern + ` && cksum wal/*.wal snap/*`)
+			})
 		}
 		before := sums("member")
 		follower.recover(false)
@@ -206,9 +211,12 @@ func TestARecoveryThatFailsChangesNothing(t *testing.T) {
 	m.start("new", m)
 	m.ask("OK", "put", "key", "value")
 	m.kill()
-	expect.OK(t, os.WriteFile(filepath.Join(m.dir, "member", "snap", "db"), bytes.Repeat([]byte("rubbish "), 4096), 0o600))
+	expect.OK(t,
+		os.WriteFile(filepath.Join(m.dir, "member", "snap", "db"), bytes.Repeat([]byte("rubbish "), 4096), 0o600))
 	log := m.log()
-	output, err := m.try(func(s *script) { s.callRecover("token", m.program("etcd"), m.program("etcdctl"), log, false) })
+	output, err := m.try(func(s *script) {
+		s.callRecover("token", m.program("etcd"), m.program("etcdctl"), log, false)
+	})
 	if err == nil || !strings.Contains(output, "etcd did not start on a copy of the data") {
 		t.Fatalf("got %v: %s", err, output)
 	}

@@ -62,7 +62,8 @@ func (h Host) Unclaim(ctx context.Context) error {
 	return h.do(ctx, s)
 }
 
-// Purge deletes a cluster's etcd data and snapshots from a machine that is no member. It needs no marker, and leaves no file.
+// Purge deletes a cluster's etcd data and snapshots from a machine that is no member. It needs no marker, and leaves no
+// file.
 func (m *Machine) Purge(ctx context.Context, leftover state.Leftover) error {
 	s := &script{}
 	s.set("etcd_dir", leftover.EtcdDir)

@@ -39,6 +39,7 @@ func (m *Machine) GiveUpOnRest() facts.Host {
 func stillBusy() facts.Host {
 	return facts.Host{
 		Access: facts.Unreachable, Busy: true,
-		Problem: "a script of an earlier pass is still changing it; wait, or find it there with `lslocks | grep /run/systemd`",
+		Problem: "a script of an earlier pass is still changing it; wait, or find it there with `lslocks | grep " +
+			"/run/systemd`",
 	}
 }

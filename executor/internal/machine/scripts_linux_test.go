@@ -15,7 +15,8 @@ func shell(t *testing.T, dir, calls string) (string, error) {
 	s := &script{}
 	s.set("dir", dir)
 	s.include("common", "install")
-	text := strings.NewReplacer("work=/var/lib/keelson", `work=$dir/work`, "9</run/systemd", `9<"$dir"`).Replace(s.text.String())
+	text := strings.NewReplacer("work=/var/lib/keelson", `work=$dir/work`, "9</run/systemd", `9<"$dir"`).
+		Replace(s.text.String())
 	if strings.Contains(text, "/var/lib/keelson") || strings.Contains(text, "/run/systemd") {
 		t.Fatal("the scripts might reach outside the test's directory")
 	}
@@ -68,7 +69,12 @@ func TestTheHostsOwnFileOutlastsARepeatedCleanUp(t *testing.T) {
 }
 
 func TestEveryUnitMustRun(t *testing.T) {
-	for answers, want := range map[string]string{"active reloading": "", "active failed": "b has stopped", "inactive active": "a has stopped", "": "a has stopped"} {
+	for answers, want := range map[string]string{
+		"active reloading": "",
+		"active failed":    "b has stopped",
+		"inactive active":  "a has stopped",
+		"":                 "a has stopped",
+	} {
 		output, err := shell(t, t.TempDir(), `journal() { :; }; systemctl() { echo `+answers+`; }; require_running a b`)
 		if (err == nil) != (want == "") || !strings.HasPrefix(output, want) {
 			t.Errorf("with %q: got %q, %v; want %q", answers, output, err, want)
@@ -77,8 +83,11 @@ func TestEveryUnitMustRun(t *testing.T) {
 }
 
 func TestSystemdIsReloadedOnlyIfItHasMissedAFile(t *testing.T) {
-	for known, want := range map[string]string{"/u/a /u/b.d/c": "", "/u/a": "reloaded\n", "/etc/u/a /u/b.d/c": "reloaded\n"} {
-		got := mustShell(t, t.TempDir(), `systemctl() { if [ $1 = show ]; then echo `+known+`; else echo reloaded; fi; }; load_units "a b" /u/a /u/b.d/c`)
+	for known, want := range map[string]string{
+		"/u/a /u/b.d/c": "", "/u/a": "reloaded\n", "/etc/u/a /u/b.d/c": "reloaded\n",
+	} {
+		got := mustShell(t, t.TempDir(), `systemctl() { if [ $1 = show ]; then echo `+known+
+			`; else echo reloaded; fi; }; load_units "a b" /u/a /u/b.d/c`)
 		if got != want {
 			t.Errorf("with %q: got %q, want %q", known, got, want)
 		}

@@ -62,7 +62,9 @@ func (f *Fleet) AskEtcd(ctx context.Context, sites []EtcdSite) facts.Etcd {
 
 // explainSilence judges each member that gave no answer, and then quorum. dialed gives the
 // error of the last tunnel to an address, and witnessed whether any tunnel opens at all.
-func explainSilence(seen facts.Etcd, sites []EtcdSite, dialed func(netip.Addr) error, witnessed func() bool) facts.Etcd {
+func explainSilence(
+	seen facts.Etcd, sites []EtcdSite, dialed func(netip.Addr) error, witnessed func() bool,
+) facts.Etcd {
 	judge := func(member *facts.Member) {
 		var site EtcdSite
 		if i := slices.IndexFunc(sites, func(s EtcdSite) bool { return s.has(*member) }); i >= 0 {
@@ -96,7 +98,9 @@ func votersOf(sites []EtcdSite) (voters []facts.Member) {
 	all := !slices.ContainsFunc(sites, func(site EtcdSite) bool { return site.votes })
 	for _, site := range sites {
 		if site.votes || all {
-			voters = append(voters, facts.Member{Name: site.name, PeerURL: facts.PeerURL(site.addresses[0]), Unknown: true})
+			voters = append(voters, facts.Member{
+				Name: site.name, PeerURL: facts.PeerURL(site.addresses[0]), Unknown: true,
+			})
 		}
 	}
 	return voters

@@ -43,15 +43,25 @@ func TestWhenQuorumIsLostAndWhenItIsUnknown(t *testing.T) {
 		witnessed bool
 		want      string
 	}{
-		"Keelson is off the network":           {[]sighting{unseen, unseen, unseen}, false, "is unknown (m0: no route; m1"},
-		"its network goes after the probe":     {[]sighting{hung, off, off}, false, "is unknown"},
-		"every login is refused":               {[]sighting{denied, denied, denied}, false, "is unknown (m0: login refused"},
-		"every tunnel is refused":              {[]sighting{tunnelless, tunnelless, tunnelless}, false, "is unknown (m0: forwarding denied"},
-		"one is stopped, and two have none":    {[]sighting{stopped, tunnelless, tunnelless}, true, "is unknown (m1"},
-		"the link is too slow for an answer":   {[]sighting{hung, hung, hung}, true, "is unknown (m0: etcd runs there"},
-		"or for a read":                        {[]sighting{slow, slow, slow}, true, "is unknown (m0: no read in time"},
-		"two live beyond a partition":          {[]sighting{leaderless, beyond, beyond}, true, "is unknown (m1: login refused"},
-		"two are off":                          {[]sighting{leaderless, off, off}, true, "has no quorum (down: m1, m2)"},
+		"Keelson is off the network": {
+			[]sighting{unseen, unseen, unseen}, false, "is unknown (m0: no route; m1",
+		},
+		"its network goes after the probe": {[]sighting{hung, off, off}, false, "is unknown"},
+		"every login is refused": {
+			[]sighting{denied, denied, denied}, false, "is unknown (m0: login refused",
+		},
+		"every tunnel is refused": {
+			[]sighting{tunnelless, tunnelless, tunnelless}, false, "is unknown (m0: forwarding denied",
+		},
+		"one is stopped, and two have none":  {[]sighting{stopped, tunnelless, tunnelless}, true, "is unknown (m1"},
+		"the link is too slow for an answer": {[]sighting{hung, hung, hung}, true, "is unknown (m0: etcd runs there"},
+		"or for a read":                      {[]sighting{slow, slow, slow}, true, "is unknown (m0: no read in time"},
+		"two live beyond a partition": {
+			[]sighting{leaderless, beyond, beyond}, true, "is unknown (m1: login refused",
+		},
+		"two are off": {
+			[]sighting{leaderless, off, off}, true, "has no quorum (down: m1, m2)",
+		},
 		"two are off, and the third is silent": {[]sighting{hung, off, off}, true, "has no quorum"},
 		"or stopped":                           {[]sighting{stopped, off, off}, true, "has no quorum"},
 		"two are stopped, seen without tunnel": {[]sighting{stopped, stopped, tunnelless}, false, "has no quorum"},
@@ -70,15 +80,21 @@ func TestWhenQuorumIsLostAndWhenItIsUnknown(t *testing.T) {
 					member, answered = *one.answer, true
 					member.Version = spec.DefaultEtcdVersion()
 				}
-				member.ID, member.Name, member.PeerURL = uint64(i+1), fmt.Sprint("m", i), facts.PeerURL(address)
+				member.ID = uint64(i + 1)
+				member.Name = fmt.Sprint("m", i)
+				member.PeerURL = facts.PeerURL(address)
 				members = append(members, member)
-				sites = append(sites, EtcdSite{name: member.Name, addresses: []netip.Addr{address}, votes: true, host: one.host})
+				sites = append(sites, EtcdSite{
+					name: member.Name, addresses: []netip.Addr{address}, votes: true, host: one.host,
+				})
 				dials[address] = one.dial
 			}
 			if answered {
 				seen.Members = members
 			}
-			seen = explainSilence(seen, sites, func(a netip.Addr) error { return dials[a] }, func() bool { return c.witnessed })
+			seen = explainSilence(seen, sites, func(a netip.Addr) error { return dials[a] }, func() bool {
+				return c.witnessed
+			})
 			if got := fmt.Sprint(quorum.Present(seen)); !strings.Contains(got, c.want) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
@@ -88,11 +104,13 @@ func TestWhenQuorumIsLostAndWhenItIsUnknown(t *testing.T) {
 
 func TestAnAPIThatAnswersCastsDoubtOnALostQuorum(t *testing.T) {
 	seen := facts.Observation{Etcd: facts.Etcd{Quorum: facts.Known(false)}}
-	if doubtLostQuorum(&seen); !seen.Etcd.QuorumLost() {
+	doubtLostQuorum(&seen)
+	if !seen.Etcd.QuorumLost() {
 		t.Error("without an API, it stays lost")
 	}
 	seen.Nodes = map[string]facts.Node{}
-	if doubtLostQuorum(&seen); seen.Etcd.Quorum.Known() {
+	doubtLostQuorum(&seen)
+	if seen.Etcd.Quorum.Known() {
 		t.Error("with an API, it is unknown")
 	}
 }

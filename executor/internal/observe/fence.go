@@ -107,7 +107,9 @@ func (f *Fleet) findCopies(ctx context.Context, current *state.State) fence.Mach
 
 // observeEtcd does not ask members whose disks are rewound, unless the others show that they have caught up.
 func (f *Fleet) observeEtcd(ctx context.Context, current *state.State) facts.Etcd {
-	rewound := slices.DeleteFunc(f.Members(component.Identity), func(m *machine.Machine) bool { return !m.Facts().Rewound })
+	rewound := slices.DeleteFunc(f.Members(component.Identity), func(m *machine.Machine) bool {
+		return !m.Facts().Rewound
+	})
 	if len(rewound) == 0 {
 		return f.AskEtcd(ctx, f.EtcdSites(current))
 	}

@@ -92,12 +92,16 @@ func (f *Fleet) UseKeys(keys *pki.Keys) error {
 	}
 	// A rollout of a large cluster can take days.
 	const lifetime = 7 * 24 * time.Hour
-	api, err := keys.ClientTLS(pki.Leaf{Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: lifetime}, now)
+	api, err := keys.ClientTLS(pki.Leaf{
+		Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: lifetime,
+	}, now)
 	if err != nil {
 		return err
 	}
 	api.ServerName = "localhost"
-	toEtcd, err := keys.ClientTLS(pki.Leaf{Authority: pki.EtcdCA, CommonName: "keelson", Client: true, Lifetime: lifetime}, now)
+	toEtcd, err := keys.ClientTLS(pki.Leaf{
+		Authority: pki.EtcdCA, CommonName: "keelson", Client: true, Lifetime: lifetime,
+	}, now)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,9 @@ func (f *Fleet) WriteInventory(ctx context.Context, objects []state.Object) erro
 	if err != nil {
 		return err
 	}
-	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return f.Kube.PutNote(ctx, inventoryNote, packed) })
+	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+		return f.Kube.PutNote(ctx, inventoryNote, packed)
+	})
 }
 
 func (f *Fleet) readInventory(ctx context.Context) ([]state.Object, error) {

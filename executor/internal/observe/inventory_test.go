@@ -15,7 +15,13 @@ import (
 func v1Objects() []state.Object {
 	return []state.Object{
 		{ObjectID: state.ObjectID{Kind: "Namespace", Name: "network"}, Addon: "network"},
-		{ObjectID: state.ObjectID{Group: "apps", Kind: "DaemonSet", Namespace: "network", Name: "agent"}, Addon: "network", Digest: "1111", Fields: "2222", Keep: true},
+		{
+			ObjectID: state.ObjectID{Group: "apps", Kind: "DaemonSet", Namespace: "network", Name: "agent"},
+			Addon:    "network",
+			Digest:   "1111",
+			Fields:   "2222",
+			Keep:     true,
+		},
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// A login that has been refused twice in a row is left alone for a time that doubles, or the server might ban this machine.
+// A login that has been refused twice in a row is left alone for a time that doubles, or the server might ban this
+// machine.
 const firstLoginHold, longestLoginHold = time.Minute, 15 * time.Minute
 
 // refusedLogin is a machine whose last observations were all turned away.
@@ -26,7 +27,8 @@ type refusedLogin struct {
 
 // holds is false once a step has got in, as after a reimage.
 func (r refusedLogin) holds() bool {
-	return r.times > 1 && time.Since(r.at) < min(firstLoginHold<<min(r.times-2, 10), longestLoginHold) && r.machine.Facts().LoginRefused
+	return r.times > 1 && time.Since(r.at) < min(firstLoginHold<<min(r.times-2, 10), longestLoginHold) &&
+		r.machine.Facts().LoginRefused
 }
 
 type refusedLogins map[ssh.Target]refusedLogin
@@ -54,7 +56,8 @@ func (f *Fleet) probeWithAcceptedLogins(
 ) {
 	tried := slices.Clone(entries)
 	for i, entry := range entries {
-		if record := current.Hosts[entry.Name]; record.Claimed && facts.EndpointOf(record.Entry) == facts.EndpointOf(entry) {
+		record := current.Hosts[entry.Name]
+		if record.Claimed && facts.EndpointOf(record.Entry) == facts.EndpointOf(entry) {
 			tried[i].SSH = record.Entry.SSH
 		}
 	}
@@ -80,7 +83,8 @@ func (f *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current
 	var changed []spec.Host
 	for _, entry := range cluster.Hosts {
 		record := current.Hosts[entry.Name]
-		if !record.Claimed || record.Entry.SSH == entry.SSH || facts.EndpointOf(record.Entry) != facts.EndpointOf(entry) {
+		if !record.Claimed || record.Entry.SSH == entry.SSH ||
+			facts.EndpointOf(record.Entry) != facts.EndpointOf(entry) {
 			continue
 		}
 		if have := f.MachineAt(entry).Facts(); have.Access == facts.Reachable && have.AcceptedLoginProblem == "" {

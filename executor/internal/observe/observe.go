@@ -21,7 +21,9 @@ import (
 const apiTimeout = 15 * time.Second
 
 // Observe looks at the hosts of a cluster file and of the state, and at etcd and Kubernetes. It changes nothing.
-func (f *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys) (facts.Observation, error) {
+func (f *Fleet) Observe(
+	ctx context.Context, cluster *spec.Cluster, current *state.State, keys *pki.Keys,
+) (facts.Observation, error) {
 	if err := f.UseKeys(keys); err != nil {
 		return facts.Observation{}, err
 	}
@@ -29,7 +31,8 @@ func (f *Fleet) Observe(ctx context.Context, cluster *spec.Cluster, current *sta
 	if current.Cluster.Phase.Exists() && current.Accepted != nil {
 		// Repairs go by the accepted commit when the newest is refused.
 		accepted := current.Accepted.Spec
-		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages, accepted.Packages.For(spec.Roles())...)
+		question.DataDirs, question.Packages = accepted.DataDirs, append(question.Packages,
+			accepted.Packages.For(spec.Roles())...)
 	}
 	f.probeWithAcceptedLogins(ctx, entriesOf(cluster, current), current, question)
 	seen := facts.NoCluster(f.findCopies(ctx, current))
@@ -70,7 +73,9 @@ func entriesOf(cluster *spec.Cluster, current *state.State) []spec.Host {
 	return entries
 }
 
-func (f *Fleet) probe(ctx context.Context, entries []spec.Host, question machine.Question) map[facts.Endpoint]facts.Host {
+func (f *Fleet) probe(
+	ctx context.Context, entries []spec.Host, question machine.Question,
+) map[facts.Endpoint]facts.Host {
 	machines := make(map[facts.Endpoint]*machine.Machine, len(entries))
 	var order, asked []*machine.Machine
 	var targets []ssh.Target
@@ -117,7 +122,10 @@ func (f *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *
 		go func() { objects <- f.observeObjects(reading, current.Objects) }()
 		nodes, storage, err := f.observeNodes(limited, cluster, current)
 		if err == nil {
-			seen.Nodes, seen.APIProblem, seen.Storage, seen.Objects = nodes, "", storage, <-objects
+			seen.Nodes = nodes
+			seen.APIProblem = ""
+			seen.Storage = storage
+			seen.Objects = <-objects
 		}
 		return err
 	})
@@ -158,11 +166,14 @@ func (f *Fleet) observeObjects(ctx context.Context, objects []state.Object) map[
 }
 
 // volumesAtRisk lists the local volumes of the Nodes that may go.
-func (f *Fleet) volumesAtRisk(ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node) (map[string][]string, error) {
+func (f *Fleet) volumesAtRisk(
+	ctx context.Context, cluster *spec.Cluster, current *state.State, nodes map[string]facts.Node,
+) (map[string][]string, error) {
 	mayGo, staying := map[string]map[string]string{}, map[string]map[string]string{}
 	for name, record := range current.Hosts {
 		entry, _ := cluster.Host(name)
-		if record.Node && (!spec.IsNode(entry.Roles) || record.ImageDiffers(entry) || facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
+		if record.Node && (!spec.IsNode(entry.Roles) || record.ImageDiffers(entry) ||
+			facts.EndpointOf(entry) != facts.EndpointOf(record.Entry)) {
 			mayGo[name] = labelsOf(name, nodes)
 		} else if record.Node {
 			staying[name] = labelsOf(name, nodes)
@@ -200,7 +211,9 @@ func unhealthy(m *machine.Machine) bool {
 	return have.Access != facts.Reachable || have.Unhealthy[string(component.APIServer)] != ""
 }
 
-func (f *Fleet) imagesOnOffer(ctx context.Context, hosts map[facts.Endpoint]facts.Host) map[string]facts.Observed[[]string] {
+func (f *Fleet) imagesOnOffer(
+	ctx context.Context, hosts map[facts.Endpoint]facts.Host,
+) map[string]facts.Observed[[]string] {
 	images := map[string]facts.Observed[[]string]{}
 	for _, have := range hosts {
 		arch := have.System.Arch

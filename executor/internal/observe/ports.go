@@ -49,7 +49,8 @@ func Try(ctx context.Context, from *machine.Machine, path preflight.Path, limit 
 	})
 	// A machine that cannot reach itself, or whose SSH server does not say when a port is closed, is no witness.
 	if outcome == preflight.Dropped || outcome == preflight.Rejected {
-		if err := Reach(ctx, from, netip.MustParseAddr(loopback), closedPort); err != nil && !errors.Is(err, ssh.ErrRefused) {
+		err := Reach(ctx, from, netip.MustParseAddr(loopback), closedPort)
+		if err != nil && !errors.Is(err, ssh.ErrRefused) {
 			return preflight.Unknown
 		}
 	}

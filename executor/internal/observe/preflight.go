@@ -20,7 +20,9 @@ const (
 
 // Preflight checks every host of a cluster file. It needs no keys, and changes nothing.
 func (f *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflight.Verdict, error) {
-	f.probe(ctx, cluster.Hosts, machine.Question{DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true})
+	f.probe(ctx, cluster.Hosts, machine.Question{
+		DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true,
+	})
 	site := preflight.NewSite(cluster, f.FactsOf)
 	var paths []preflight.Path
 	for _, entry := range cluster.Hosts {

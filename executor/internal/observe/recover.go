@@ -81,7 +81,8 @@ func (f *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Reco
 	case search.Keys != nil && clusters[search.Keys.ClusterID] != nil:
 		ids = []string{search.Keys.ClusterID}
 	case search.Keys != nil && len(ids) > 0:
-		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; take that cluster's backup, "+
+		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; "+
+			"take that cluster's backup, "+
 			"or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
 	case len(ids) != 1:
 		return nil, ambiguity(recovered.Entries, clusters, recovered.Hosts)
@@ -128,7 +129,8 @@ func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[stri
 		lines = append(lines, fmt.Sprintf("%s: %s", id, strings.Join(clusters[id], ", ")))
 	}
 	if len(lines) > 0 {
-		return errors.New("the hosts belong to different clusters; take the others' hosts out of the file:\n" + strings.Join(lines, "\n"))
+		return errors.New("the hosts belong to different clusters; take the others' hosts out of the file:\n" +
+			strings.Join(lines, "\n"))
 	}
 	for _, entry := range entries {
 		if problem := hosts[entry.Name].Problem; problem != "" {
@@ -139,11 +141,15 @@ func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[stri
 }
 
 // recoverKeys takes the newest copy of each key. It must be as new as any host's marker.
-func (f *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys) (*pki.Keys, error) {
+func (f *Fleet) recoverKeys(
+	ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys,
+) (*pki.Keys, error) {
 	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
 	generations, newest := map[pki.Purpose]int{}, 0
 	if saved != nil {
-		keys.Generation, keys.LeafEpoch, keys.Request = saved.Generation, saved.LeafEpoch, saved.Request
+		keys.Generation = saved.Generation
+		keys.LeafEpoch = saved.LeafEpoch
+		keys.Request = saved.Request
 		for purpose, ring := range saved.Rings {
 			keys.Rings[purpose], generations[purpose] = ring, saved.Generation
 		}
@@ -154,7 +160,9 @@ func (f *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID
 			continue
 		}
 		newest = max(newest, marker.KeyGeneration)
-		for role, path := range map[spec.Role]string{spec.RoleEtcd: component.EtcdKeysPath, spec.RoleControlPlane: component.ControlPlaneKeysPath} {
+		for role, path := range map[spec.Role]string{
+			spec.RoleEtcd: component.EtcdKeysPath, spec.RoleControlPlane: component.ControlPlaneKeysPath,
+		} {
 			if !slices.Contains(marker.Roles, role) {
 				continue
 			}
@@ -168,7 +176,9 @@ func (f *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID
 				continue
 			}
 			if part.Generation > keys.Generation {
-				keys.Generation, keys.LeafEpoch, keys.Request = part.Generation, part.LeafEpoch, part.Request
+				keys.Generation = part.Generation
+				keys.LeafEpoch = part.LeafEpoch
+				keys.Request = part.Request
 			}
 			for purpose, ring := range part.Rings {
 				if part.Generation > generations[purpose] {
@@ -178,11 +188,13 @@ func (f *Fleet) recoverKeys(ctx context.Context, recovered *Recovered, clusterID
 		}
 	}
 	if err := keys.Check(); err != nil {
-		return nil, fmt.Errorf("%w; recovery needs one etcd host and one control-plane host to answer, or a backup", err)
+		return nil, fmt.Errorf("%w; recovery needs one etcd host and one control-plane host to answer, or a backup",
+			err)
 	}
 	// A pass that was cut off during a rotation leaves hosts one stage apart, and neighbouring stages work together.
 	if slices.Min(slices.Collect(maps.Values(generations))) < newest-1 {
-		return nil, errors.New("the hosts that answer have only older keys than some markers speak of; bring the other etcd and control-plane hosts back, or take a newer backup")
+		return nil, errors.New("the hosts that answer have only older keys than some markers speak of; " +
+			"bring the other etcd and control-plane hosts back, or take a newer backup")
 	}
 	keys.Generation = max(keys.Generation, newest)
 	return keys, nil

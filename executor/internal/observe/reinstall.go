@@ -37,6 +37,7 @@ func (l lostBoots) after(current *state.State, seen facts.Observation) lostBoots
 // At another address it is another machine, and the Node's own may run on.
 func reinstalled(have facts.Host, node facts.Node) bool {
 	_, installed := have.Stamps[string(component.Kubelet)]
-	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID && slices.Contains(have.Addresses, node.Address) &&
+	return have.Access == facts.Reachable && have.Foreign == "" && have.BootID != node.BootID &&
+		slices.Contains(have.Addresses, node.Address) &&
 		!installed && !have.Units[component.Kubelet.Unit()].Running
 }

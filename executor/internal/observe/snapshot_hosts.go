@@ -29,7 +29,8 @@ type SnapshotHost struct {
 	Name string
 }
 
-// SnapshotHosts lists the etcd hosts, and any other that still has snapshots. The error names those that cannot be asked.
+// SnapshotHosts lists the etcd hosts, and any other that still has snapshots. The error names those that cannot be
+// asked.
 func (f *Fleet) SnapshotHosts(current *state.State) (hosts []SnapshotHost, err error) {
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
@@ -116,7 +117,9 @@ func (f *Fleet) DescribeHostSnapshots(ctx context.Context, current *state.State,
 
 // ImportSnapshot copies a snapshot into the store's directory, from the first host
 // that has a sound copy. It fails with snapshot.ErrNotFound if every host is known to have none.
-func (f *Fleet) ImportSnapshot(ctx context.Context, into *snapshot.Store, ref string, current *state.State, keys *pki.Keys) error {
+func (f *Fleet) ImportSnapshot(
+	ctx context.Context, into *snapshot.Store, ref string, current *state.State, keys *pki.Keys,
+) error {
 	hosts, problems := f.SnapshotHosts(current)
 	for _, host := range hosts {
 		listed, err := host.ListSnapshots(ctx)
@@ -145,7 +148,9 @@ func (f *Fleet) ImportSnapshot(ctx context.Context, into *snapshot.Store, ref st
 
 // FetchSnapshot finds a snapshot in the directory, in the bucket or on a host
 // of the last observation, and leaves a verified copy in the directory.
-func (f *Fleet) FetchSnapshot(ctx context.Context, store *snapshot.Store, ref string, current *state.State, keys *pki.Keys) (snapshot.Snapshot, error) {
+func (f *Fleet) FetchSnapshot(
+	ctx context.Context, store *snapshot.Store, ref string, current *state.State, keys *pki.Keys,
+) (snapshot.Snapshot, error) {
 	if !current.Cluster.Phase.Exists() {
 		return store.Fetch(ctx, ref)
 	}
@@ -167,7 +172,9 @@ func (f *Fleet) FetchSnapshot(ctx context.Context, store *snapshot.Store, ref st
 func (h SnapshotHost) Keep(ctx context.Context, saved snapshot.Info, file artifact.File) error {
 	// What cannot be listed is not deleted, and a host that is out of reach fails again below.
 	listed, _ := h.ListSnapshots(ctx)
-	if slices.ContainsFunc(listed, func(info snapshot.Info) bool { return info.Name == saved.Name && info.Checksum == saved.Checksum }) {
+	if slices.ContainsFunc(listed, func(info snapshot.Info) bool {
+		return info.Name == saved.Name && info.Checksum == saved.Checksum
+	}) {
 		return nil
 	}
 	kind, keep := snapshot.Kind(saved.Name), automaticKeptOnHosts

@@ -86,6 +86,8 @@ func (f *Fleet) readSurvivor(ctx context.Context, current *state.State, survivor
 	} else if err != nil {
 		return fmt.Errorf("read etcd's log on %s: %w; if that host is beyond repair, turn it off", name, err)
 	}
-	survivor.Cluster, survivor.Term, survivor.Index = log.Cluster, log.Term, log.Index
+	survivor.Cluster = log.Cluster
+	survivor.Term = log.Term
+	survivor.Index = log.Index
 	return nil
 }

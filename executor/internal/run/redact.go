@@ -17,7 +17,9 @@ const (
 	quoting = `[\\'"$]*`
 )
 
-var namedEscapes = map[rune]string{'\a': "a", '\b': "b", '\t': "t", '\n': "n", '\v': "v", '\f': "f", '\r': "r", '\x1b': "e"}
+var namedEscapes = map[rune]string{
+	'\a': "a", '\b': "b", '\t': "t", '\n': "n", '\v': "v", '\f': "f", '\r': "r", '\x1b': "e",
+}
 
 // RedactSecrets masks the secrets, and each of their lines, also where a shell, JSON or a URL has quoted them.
 func RedactSecrets(text string, secrets map[string]string) string {

@@ -14,9 +14,11 @@ import (
 )
 
 func TestASecretIsMaskedHoweverItIsQuoted(t *testing.T) {
-	const shows = `set -x; : "$S" "before${S}after"; copy=$S; export copy; sh -c ': "$1"' - "$S"; export -p | grep -a copy= -A 9 | grep -av PWD`
+	const shows = `set -x; : "$S" "before${S}after"; copy=$S; export copy; sh -c ': "$1"' - "$S"; ` +
+		`export -p | grep -a copy= -A 9 | grep -av PWD`
 	for _, secret := range []string{
-		"zork'frob", "'zork''frob'", `zork"$frob\`, "zork frob!#&<>", "zork\tfrob\x01\x1b", "zörk'fröb😀", "zork\xff'frob", "zork'\nfrob'", "zo\nrk\nfr\nob",
+		"zork'frob", "'zork''frob'", `zork"$frob\`, "zork frob!#&<>", "zork\tfrob\x01\x1b", "zörk'fröb😀",
+		"zork\xff'frob", "zork'\nfrob'", "zo\nrk\nfr\nob",
 	} {
 		asJSON := string(expect.Must(json.Marshal(strings.ToValidUTF8(secret, "\uFFFD"))))
 		texts := []string{url.QueryEscape(secret), url.PathEscape(secret), asJSON}

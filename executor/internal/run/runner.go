@@ -78,7 +78,14 @@ func All(ctx context.Context, e *observe.Fleet, job Job, perform Perform) ([]sta
 	}
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
-	r := &runner{Fleet: e, Job: job, perform: perform, slots: make(chan struct{}, observe.ParallelHosts), halt: halt, results: map[*step.Step]*outcome{}}
+	r := &runner{
+		Fleet:   e,
+		Job:     job,
+		perform: perform,
+		slots:   make(chan struct{}, observe.ParallelHosts),
+		halt:    halt,
+		results: map[*step.Step]*outcome{},
+	}
 	for _, s := range job.Steps {
 		r.results[s] = &outcome{ended: make(chan struct{})}
 	}
@@ -113,9 +120,16 @@ func (r *runner) Stopping(ctx context.Context) bool {
 }
 
 func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
-	t := &Task{runner: r, Step: s, Result: state.StepResult{Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason, Status: state.StepSkipped}}
+	t := &Task{
+		runner: r,
+		Step:   s,
+		Result: state.StepResult{
+			Action: string(s.Action()), Host: s.Host, Role: s.Role, Reason: s.Reason, Status: state.StepSkipped,
+		},
+	}
 	for _, need := range s.Needs {
-		if <-r.results[need].ended; r.results[need].result.Status != state.StepDone {
+		<-r.results[need].ended
+		if r.results[need].result.Status != state.StepDone {
 			return t.Result
 		}
 	}
@@ -153,7 +167,8 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	return t.Result
 }
 
-// Outdated ends a step that has found what its plan did not know. It is no failure: the next plan takes it into account.
+// Outdated ends a step that has found what its plan did not know. It is no failure: the next plan takes it into
+// account.
 type Outdated string
 
 func (o Outdated) Error() string { return string(o) }

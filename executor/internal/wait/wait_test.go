@@ -13,7 +13,9 @@ import (
 )
 
 func TestWaitFor(t *testing.T) {
-	retryable, still, crashed := errors.New("not yet"), errors.New("still not"), errors.New("it crashed")
+	retryable := errors.New("not yet")
+	still := errors.New("still not")
+	crashed := errors.New("it crashed")
 	// hangs stands for an answer that comes only when the time is up.
 	hangs := errors.New("hangs")
 	for name, c := range map[string]struct {
@@ -23,20 +25,31 @@ func TestWaitFor(t *testing.T) {
 		cause   error
 		text    string
 	}{
-		"true at once":                       {[]error{nil}, 0, nil, "<nil>"},
-		"true at the third time of asking":   {[]error{retryable, retryable, nil}, 14 * time.Second, nil, "<nil>"},
-		"a final failure":                    {[]error{retryable, fmt.Errorf("etcd: %w", Final{crashed})}, 7 * time.Second, crashed, "etcd: it crashed"},
-		"a machine that was reinstalled":     {[]error{retryable, ssh.ErrHostKey}, 7 * time.Second, ssh.ErrHostKey, "host key not trusted"},
-		"never true":                         {[]error{retryable, still}, time.Minute, still, "gave up after 1m0s: still not"},
-		"the deadline hides no earlier word": {[]error{retryable, hangs}, time.Minute, retryable, "gave up after 1m0s: not yet"},
-		"no answer at all":                   {[]error{hangs}, time.Minute, context.DeadlineExceeded, "gave up after 1m0s: context deadline exceeded"},
+		"true at once":                     {[]error{nil}, 0, nil, "<nil>"},
+		"true at the third time of asking": {[]error{retryable, retryable, nil}, 14 * time.Second, nil, "<nil>"},
+		"a final failure": {
+			[]error{retryable, fmt.Errorf("etcd: %w", Final{crashed})}, 7 * time.Second, crashed, "etcd: it crashed",
+		},
+		"a machine that was reinstalled": {
+			[]error{retryable, ssh.ErrHostKey}, 7 * time.Second, ssh.ErrHostKey, "host key not trusted",
+		},
+		"never true": {
+			[]error{retryable, still}, time.Minute, still, "gave up after 1m0s: still not",
+		},
+		"the deadline hides no earlier word": {
+			[]error{retryable, hangs}, time.Minute, retryable, "gave up after 1m0s: not yet",
+		},
+		"no answer at all": {
+			[]error{hangs}, time.Minute, context.DeadlineExceeded, "gave up after 1m0s: context deadline exceeded",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				start, asked := time.Now(), 0
 				err := Until(t.Context(), time.Minute, 7*time.Second, func(ctx context.Context) error {
 					answer := c.answers[min(asked, len(c.answers)-1)]
-					if asked++; errors.Is(answer, hangs) {
+					asked++
+					if errors.Is(answer, hangs) {
 						<-ctx.Done()
 						return ctx.Err()
 					}

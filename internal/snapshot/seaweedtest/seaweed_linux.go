@@ -39,12 +39,14 @@ func Install(ctx context.Context) (string, error) {
 	defer os.RemoveAll(scratch)
 	// Otherwise micromamba lists the environment in the user's home.
 	settings, prefix := filepath.Join(scratch, "settings.yaml"), filepath.Join(scratch, "env")
-	if err := errors.Join(os.MkdirAll(scratch, 0o755), os.WriteFile(settings, []byte("register_envs: false\n"), 0o644)); err != nil {
+	if err := errors.Join(os.MkdirAll(scratch, 0o755),
+		os.WriteFile(settings, []byte("register_envs: false\n"), 0o644)); err != nil {
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--no-deps",
 		"--override-channels", "--channel", "conda-forge", "--prefix", prefix, "seaweedfs=="+version)
-	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+scratch, "CONDA_PKGS_DIRS="+filepath.Join(scratch, "pkgs"), "MAMBARC="+settings)
+	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+scratch, "CONDA_PKGS_DIRS="+filepath.Join(scratch, "pkgs"),
+		"MAMBARC="+settings)
 	if said, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("install seaweedfs with micromamba: %w\n%s", err, said)
 	}
@@ -68,21 +70,27 @@ func Start(t *testing.T, bucket, accessKey, secretKey string) string {
 	weed, err := Install(t.Context())
 	expect.OK(t, err)
 	dir := t.TempDir()
-	users := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, accessKey, secretKey)
+	users := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": %q, `+
+		`"secretKey": %q}]}]}`, accessKey, secretKey)
 	expect.OK(t, os.WriteFile(filepath.Join(dir, "users.json"), []byte(users), 0o600))
 	args := []string{
 		"-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=100MiB",
-		"-filer.localSocket=filer.sock", "-s3", "-s3.config=users.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0",
+		"-filer.localSocket=filer.sock", "-s3", "-s3.config=users.json", "-s3.localSocket=s3.sock",
+		"-s3.port.iceberg=0",
 	}
-	ports := freePorts(t, "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port", "s3.port.grpc")
+	ports := freePorts(t, "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port",
+		"filer.port.grpc", "s3.port", "s3.port.grpc")
 	for flag, port := range ports {
 		args = append(args, fmt.Sprintf("-%s=%d", flag, port))
 	}
 	var said strings.Builder
 	cmd := exec.CommandContext(t.Context(), weed, args...)
 	// With no environment, it finds none of the user's settings or cloud keys.
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}, &said, &said
+	cmd.Dir = dir
+	cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir}
+	cmd.Stdout = &said
+	cmd.Stderr = &said
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	expect.OK(t, cmd.Start())
 	t.Cleanup(func() {
@@ -97,7 +105,9 @@ func Start(t *testing.T, bucket, accessKey, secretKey string) string {
 	})
 
 	address := fmt.Sprintf("127.0.0.1:%d", ports["s3.port"])
-	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), MaxRetries: 1})
+	client, err := minio.New(address, &minio.Options{
+		Creds: credentials.NewStaticV4(accessKey, secretKey, ""), MaxRetries: 1,
+	})
 	expect.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

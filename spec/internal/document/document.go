@@ -99,7 +99,11 @@ func (b *budget) spend(node *yaml.Node, depth, via int) *Fault {
 	case b.values > MaxValues:
 		return tooManyValues(line)
 	case b.text > MaxExpandedText:
-		return &Fault{line, fmt.Sprintf("aliases expand to more than the limit of %d MiB", MaxExpandedText>>20), "repeat less through aliases"}
+		return &Fault{
+			line,
+			fmt.Sprintf("aliases expand to more than the limit of %d MiB", MaxExpandedText>>20),
+			"repeat less through aliases",
+		}
 	}
 	for _, child := range node.Content {
 		if fault := b.spend(child, depth+1, via); fault != nil {
@@ -110,9 +114,17 @@ func (b *budget) spend(node *yaml.Node, depth, via int) *Fault {
 }
 
 func tooDeep(line int) *Fault {
-	return &Fault{line, fmt.Sprintf("nesting goes past the limit of %d levels", MaxDepth), "flatten it, and check that no alias stands inside its own anchor"}
+	return &Fault{
+		line,
+		fmt.Sprintf("nesting goes past the limit of %d levels", MaxDepth),
+		"flatten it, and check that no alias stands inside its own anchor",
+	}
 }
 
 func tooManyValues(line int) *Fault {
-	return &Fault{line, fmt.Sprintf("the file holds more than the limit of %d values, with aliases expanded", MaxValues), "shorten it, or repeat less through aliases"}
+	return &Fault{
+		line,
+		fmt.Sprintf("the file holds more than the limit of %d values, with aliases expanded", MaxValues),
+		"shorten it, or repeat less through aliases",
+	}
 }

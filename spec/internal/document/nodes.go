@@ -92,7 +92,8 @@ func mergeSources(key, value *yaml.Node) ([]*yaml.Node, bool) {
 	}
 	sources := make([]*yaml.Node, len(value.Content))
 	for i, item := range value.Content {
-		if sources[i] = Resolve(item); sources[i].Kind != yaml.MappingNode {
+		sources[i] = Resolve(item)
+		if sources[i].Kind != yaml.MappingNode {
 			return nil, false
 		}
 	}

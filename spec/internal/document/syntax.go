@@ -54,7 +54,9 @@ func Mistyped(node *yaml.Node) *Fault {
 func Illegible(node *yaml.Node) *Fault {
 	known := []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
 	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(known, node.ShortTag()) {
-		return &Fault{node.Line, "YAML tags are not supported", "remove the tag, or put quotes round text that starts with !"}
+		return &Fault{
+			node.Line, "YAML tags are not supported", "remove the tag, or put quotes round text that starts with !",
+		}
 	}
 	return Mistyped(node)
 }
@@ -102,7 +104,9 @@ func syntaxFault(text []byte, err error) *Fault {
 			return curlyFault(number)
 		}
 	}
-	return &Fault{line, "this is not valid YAML: " + problem, "check the indentation, brackets and quotes from this line on"}
+	return &Fault{
+		line, "this is not valid YAML: " + problem, "check the indentation, brackets and quotes from this line on",
+	}
 }
 
 // Retyped is a mistyped scalar as its author meant it.

@@ -16,7 +16,11 @@ import (
 // plainText turns a file into UTF-8 with Unix line ends.
 func plainText(data []byte) ([]byte, *Fault) {
 	if len(data) > MaxBytes {
-		return nil, &Fault{0, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxBytes>>20), "check that it is the right file"}
+		return nil, &Fault{
+			0,
+			fmt.Sprintf("the file is larger than the limit of %d MiB", MaxBytes>>20),
+			"check that it is the right file",
+		}
 	}
 	text, fault := toUTF8(data)
 	if fault != nil {
@@ -68,7 +72,11 @@ func lineFault(number int, line []byte) *Fault {
 	}
 	if at := bytes.IndexFunc(line, needsEscape); at >= 0 {
 		char, _ := utf8.DecodeRune(line[at:])
-		return &Fault{number, fmt.Sprintf("this line holds the control character %U", char), "delete it, and save the file as UTF-8"}
+		return &Fault{
+			number,
+			fmt.Sprintf("this line holds the control character %U", char),
+			"delete it, and save the file as UTF-8",
+		}
 	}
 	return nil
 }

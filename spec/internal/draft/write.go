@@ -103,7 +103,8 @@ var plainText = regexp.MustCompile(`^[\w/][-\w./@=%]*$`)
 // scalar quotes what any YAML reader could take for something else than text. Go's escapes are all YAML's too.
 func scalar(text string) string {
 	_, isBool := document.ParseBool(text)
-	if plainText.MatchString(text) && !isBool && (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str" {
+	if plainText.MatchString(text) && !isBool &&
+		(&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str" {
 		return text
 	}
 	return strconv.Quote(text)

@@ -14,7 +14,9 @@ import (
 
 // Eggo is the deploy file of openEuler's eggo.
 func Eggo() Format {
-	return Format{Name: "eggo", InternalAddress: "ip", hostsKey: "masters", convert: (*cluster).fromEggo, advice: eggoAdvice}
+	return Format{
+		Name: "eggo", InternalAddress: "ip", hostsKey: "masters", convert: (*cluster).fromEggo, advice: eggoAdvice,
+	}
 }
 
 func (c *cluster) fromEggo(root *source.Value) {
@@ -35,7 +37,8 @@ func (c *cluster) fromEggo(root *source.Value) {
 	c.eggoInstall(root.Get("install"))
 
 	// eggo's default lies in a registry that Kubernetes has given up.
-	if pause := c.flagsOf("kubelet").override("pod-infra-container-image", root.Get("pause-image")); strings.HasPrefix(pause.Text(), "k8s.gcr.io/") {
+	pause := c.flagsOf("kubelet").override("pod-infra-container-image", root.Get("pause-image"))
+	if strings.HasPrefix(pause.Text(), "k8s.gcr.io/") {
 		pause.Note(NotCarried, "Keelson's default is the same image from registry.k8s.io")
 	} else {
 		c.images.Set("pause", draft.Copy(pause).Optional())
@@ -59,7 +62,9 @@ func (c *cluster) fromEggo(root *source.Value) {
 func (c *cluster) eggoHosts(root *source.Value, clusterName string) (hosts []*host) {
 	byAddress, names := map[string]*host{}, map[*host]string{}
 	add := func(entry *source.Value, role, defaultName string) {
-		address, name, port := addressOf(entry.Get("ip")), entry.Get("name"), entry.Get("port")
+		address := addressOf(entry.Get("ip"))
+		name := entry.Get("name")
+		port := entry.Get("port")
 		entry.Get("arch").Take()
 		h := byAddress[address]
 		if h == nil {
@@ -98,8 +103,11 @@ func (c *cluster) eggoHosts(root *source.Value, clusterName string) (hosts []*ho
 	if !c.fits(len(hosts), root) {
 		return nil
 	}
-	if slices.ContainsFunc(hosts, func(h *host) bool { return h.roles[0] == roleControlPlane && slices.Contains(h.roles, roleWorker) }) {
-		masters.Note("eggo's taint on masters that are also workers is "+NotCarried, "take the worker role from them to keep ordinary pods off")
+	if slices.ContainsFunc(hosts, func(h *host) bool {
+		return h.roles[0] == roleControlPlane && slices.Contains(h.roles, roleWorker)
+	}) {
+		masters.Note("eggo's taint on masters that are also workers is "+NotCarried,
+			"take the worker role from them to keep ordinary pods off")
 	}
 	return hosts
 }
@@ -148,8 +156,10 @@ func (c *cluster) eggoFlags(list *source.Value) {
 
 func (c *cluster) eggoNetwork(root *source.Value) {
 	service, kubelet := root.Get("service"), c.flagsOf("kubelet")
-	c.setRange("podCIDR", c.flagsOf("kube-controller-manager").override("cluster-cidr", root.Get("network", "podcidr")), "10.244.0.0/16")
-	serviceRange := c.setRange("serviceCIDR", c.flagsOf(apiServer).override("service-cluster-ip-range", service.Get("cidr")), "10.32.0.0/16")
+	c.setRange("podCIDR", c.flagsOf("kube-controller-manager").override("cluster-cidr", root.Get("network", "podcidr")),
+		"10.244.0.0/16")
+	serviceRange := c.setRange("serviceCIDR",
+		c.flagsOf(apiServer).override("service-cluster-ip-range", service.Get("cidr")), "10.32.0.0/16")
 	c.setDomain(kubelet.override("cluster-domain", root.Get("dns-domain")))
 	c.leavePluginOut(root.Get("network", "plugin"))
 	expectAddress(service.Get("gateway"), serviceRange, 1, "the API's Service")

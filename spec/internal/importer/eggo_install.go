@@ -26,7 +26,9 @@ func eggoRole(section string) string {
 }
 
 func eggoEvent(schedule string) string {
-	return map[string]string{"prejoin": "pre-join", "postjoin": "post-join", "precleanup": "pre-remove", "postcleanup": "post-remove"}[schedule]
+	return map[string]string{
+		"prejoin": "pre-join", "postjoin": "post-join", "precleanup": "pre-remove", "postcleanup": "post-remove",
+	}[schedule]
 }
 
 // ownSoftware would stand in the way of what Keelson installs.
@@ -76,8 +78,10 @@ func (c *cluster) eggoNames(given *source.Value) (names []string) {
 		return nil
 	}
 	for name := range strings.SplitSeq(freeText(given), ",") {
-		if c.installed++; c.installed > maxInstalled {
-			c.root.Refuse(fmt.Sprintf("install lists more than the limit of %d packages and scripts", maxInstalled), "shorten it")
+		c.installed++
+		if c.installed > maxInstalled {
+			c.root.Refuse(fmt.Sprintf("install lists more than the limit of %d packages and scripts", maxInstalled),
+				"shorten it")
 			return nil
 		}
 		names = append(names, strings.TrimSpace(name))
@@ -89,7 +93,8 @@ func (c *cluster) eggoPackages(entry *source.Value, packages *draft.Node) {
 	names := entry.Get("name")
 	for _, name := range c.eggoNames(names) {
 		if ownSoftware.MatchString(name) {
-			names.Note("packages of Kubernetes, etcd and container runtimes are "+NotCarried, "Keelson installs its own")
+			names.Note("packages of Kubernetes, etcd and container runtimes are "+NotCarried,
+				"Keelson installs its own")
 		} else {
 			packages.Add(draft.Text(name, names).Optional())
 		}
@@ -99,7 +104,8 @@ func (c *cluster) eggoPackages(entry *source.Value, packages *draft.Node) {
 func (c *cluster) eggoHooks(entry *source.Value, role string) {
 	names, event := entry.Get("name"), eggoEvent(strings.ToLower(entry.Get("schedule").Text()))
 	if event == "" || names.Text() == "" || strings.ContainsAny(names.Text(), ":@=") {
-		entry.Note(NotCarried, "a hook needs a script's file name, and the schedule prejoin, postjoin, precleanup or postcleanup")
+		entry.Note(NotCarried,
+			"a hook needs a script's file name, and the schedule prejoin, postjoin, precleanup or postcleanup")
 		return
 	}
 	// eggo's manual has the second spelling, and its code the first. A bare number is seconds.
@@ -110,9 +116,12 @@ func (c *cluster) eggoHooks(entry *source.Value, role string) {
 	}
 	for _, name := range c.eggoNames(names) {
 		c.hooks.Add(draft.Map(entry).Optional().
-			Set("name", draft.Text(role+"-"+event+"-"+strings.TrimSuffix(name, ".sh"), names)).Set("when", draft.Text(event, nil)).
-			Set("roles", roleList(role)).Set("script", draft.Text("hooks/"+name, names)).Set("timeout", draft.Text(timeout, limit).Optional()))
+			Set("name", draft.Text(role+"-"+event+"-"+strings.TrimSuffix(name, ".sh"), names)).Set("when",
+			draft.Text(event, nil)).
+			Set("roles", roleList(role)).Set("script", draft.Text("hooks/"+name, names)).Set("timeout",
+			draft.Text(timeout, limit).Optional()))
 	}
 	names.Note("the hook is carried, and its script is not",
-		"copy that from the package's file directory to hooks/ beside the cluster file, and change its EGGO_ variables to Keelson's")
+		"copy that from the package's file directory to hooks/ beside the cluster file, "+
+			"and change its EGGO_ variables to Keelson's")
 }

@@ -78,7 +78,9 @@ func (s *flagSet) draft(options Options) *draft.Node {
 			given.origin.Note(NotCarried+", since Keelson must own this flag", remedy)
 			continue
 		}
-		if slices.ContainsFunc(given.values, func(value string) bool { return mayBeSecret(name, value) && !namesPath(name, value) }) {
+		if slices.ContainsFunc(given.values, func(value string) bool {
+			return mayBeSecret(name, value) && !namesPath(name, value)
+		}) {
 			withhold(given.origin)
 			continue
 		}
@@ -90,7 +92,8 @@ func (s *flagSet) draft(options Options) *draft.Node {
 			given.values = []string{usablePlugins(given)}
 		}
 		if name == "feature-gates" {
-			given.origin.Note("carried unchecked", "remove the gates that your Kubernetes version no longer has, or the component will not start")
+			given.origin.Note("carried unchecked",
+				"remove the gates that your Kubernetes version no longer has, or the component will not start")
 		}
 		node := draft.List(given.origin)
 		for _, value := range given.values {
@@ -113,7 +116,8 @@ func namesPath(name, value string) bool {
 	if value == "" || value == "-" || notPathFlag.MatchString(name) {
 		return false
 	}
-	return strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./") || pathFlag.MatchString(name) && strings.ContainsAny(value, "./") && !shows(value, secretText)
+	return strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./") ||
+		pathFlag.MatchString(name) && strings.ContainsAny(value, "./") && !shows(value, secretText)
 }
 
 // obstacle tells why a flag that the cluster file would take would break the new cluster.
@@ -126,8 +130,10 @@ func (s *flagSet) obstacle(name string, values []string) (why, remedy string) {
 	case among("container-runtime-endpoint image-service-endpoint cgroup-driver"):
 		return "Keelson sets up containerd for the kubelet", "do without it"
 	case among("cloud-provider cloud-config"):
-		return "it needs a cloud's controller", "list the controller under addons, and then give the kubelet cloud-provider: external"
-	case among("requestheader-allowed-names requestheader-client-ca-file proxy-client-cert-file proxy-client-key-file kubelet-certificate-authority"):
+		return "it needs a cloud's controller", "list the controller under addons, and then give the kubelet " +
+			"cloud-provider: external"
+	case among("requestheader-allowed-names requestheader-client-ca-file proxy-client-cert-file " +
+		"proxy-client-key-file kubelet-certificate-authority"):
 		return "it refers to the old cluster's keys", "Keelson issues its own"
 	case among("authorization-mode") && s.component == apiServer && joined != "node,rbac" && joined != "rbac,node":
 		return "it would replace Node and RBAC authorisation", addFile
@@ -138,23 +144,30 @@ func (s *flagSet) obstacle(name string, values []string) (why, remedy string) {
 }
 
 // removedFlags are those that old files often have, and that no supported release takes.
-const removedFlags = "network-plugin network-plugin-mtu cni-bin-dir cni-conf-dir cni-cache-dir container-runtime docker-endpoint " +
-	"image-pull-progress-deadline dynamic-config-dir insecure-port insecure-bind-address kubelet-https basic-auth-file " +
-	"enable-swagger-ui service-account-api-audiences experimental-encryption-provider-config experimental-cluster-signing-duration " +
+const removedFlags = "network-plugin network-plugin-mtu cni-bin-dir cni-conf-dir cni-cache-dir container-runtime " +
+	"docker-endpoint " +
+	"image-pull-progress-deadline dynamic-config-dir insecure-port insecure-bind-address kubelet-https " +
+	"basic-auth-file " +
+	"enable-swagger-ui service-account-api-audiences experimental-encryption-provider-config " +
+	"experimental-cluster-signing-duration " +
 	"pod-eviction-timeout horizontal-pod-autoscaler-use-rest-clients policy-config-file " +
 	"logtostderr alsologtostderr log-dir log-file log-file-max-size stderrthreshold"
 
 // usablePlugins starts with Keelson's own NodeRestriction, so that the flag is never left empty.
 func usablePlugins(given flag) string {
-	unusable := []string{"PodSecurityPolicy", "PodPreset", "SecurityContextDeny", "DenyEscalatingExec", "PersistentVolumeLabel", "Initializers",
-		"EventRateLimit", "ImagePolicyWebhook"}
+	unusable := []string{
+		"PodSecurityPolicy", "PodPreset", "SecurityContextDeny", "DenyEscalatingExec", "PersistentVolumeLabel",
+		"Initializers",
+		"EventRateLimit", "ImagePolicyWebhook",
+	}
 	plugins := []string{"NodeRestriction"}
 	seen := map[string]bool{"": true, plugins[0]: true}
 	for plugin := range strings.SplitSeq(strings.Join(given.values, ","), ",") {
 		switch plugin = strings.TrimSpace(plugin); {
 		case seen[plugin]:
 		case slices.Contains(unusable, plugin):
-			given.origin.Note(plugin+" is "+NotCarried, "it is gone from Kubernetes, or needs a configuration file under components.kube-apiserver.files")
+			given.origin.Note(plugin+" is "+NotCarried,
+				"it is gone from Kubernetes, or needs a configuration file under components.kube-apiserver.files")
 		default:
 			plugins = append(plugins, plugin)
 		}

@@ -31,7 +31,8 @@ type host struct {
 // fits refuses too many hosts before any work is spent on them.
 func (c *cluster) fits(count int, list *source.Value) bool {
 	if count > c.MaxHosts {
-		list.Refuse(fmt.Sprintf("%d hosts are more than the limit of %d", count, c.MaxHosts), "split them into several clusters")
+		list.Refuse(fmt.Sprintf("%d hosts are more than the limit of %d", count, c.MaxHosts),
+			"split them into several clusters")
 	}
 	return count <= c.MaxHosts
 }
@@ -43,8 +44,10 @@ func hostName(name string, origin *source.Value) *draft.Node {
 		banned = ":"
 	}
 	name = respelt(strings.TrimSuffix(name, "."), banned, origin)
-	if short, _, dotted := strings.Cut(name, "."); len(name) > maxHostName && dotted && !strings.ContainsAny(name, ":@") {
-		origin.Note("the name was cut at its first dot", fmt.Sprintf("check it; a name has at most %d characters", maxHostName))
+	short, _, dotted := strings.Cut(name, ".")
+	if len(name) > maxHostName && dotted && !strings.ContainsAny(name, ":@") {
+		origin.Note("the name was cut at its first dot",
+			fmt.Sprintf("check it; a name has at most %d characters", maxHostName))
 		name = short
 	}
 	return draft.Text(name, origin).KeepEmpty()

@@ -56,7 +56,8 @@ func (f Format) Draft(file *source.File, header *draft.Node, options Options) *d
 	c := &cluster{
 		Options: options, root: file.Root,
 		etcd: draft.Map(nil), ssh: draft.Map(nil), api: draft.Map(nil), network: draft.Map(nil), images: draft.Map(nil),
-		drain: draft.Map(nil), rollout: draft.Map(nil), packages: draft.Map(nil), registries: draft.List(nil), hooks: draft.List(nil),
+		drain: draft.Map(nil), rollout: draft.Map(nil), packages: draft.Map(nil), registries: draft.List(nil),
+		hooks: draft.List(nil),
 	}
 	if options.Version != "" {
 		c.version = draft.Text(options.Version, file.Option(VersionOption))
@@ -92,11 +93,13 @@ func (f Format) recognises(file *source.File) bool {
 	remedy := "list the hosts under this key, or check that this is the file that " + f.Name + " was given"
 	for _, other := range []Format{RKE(), Eggo()} {
 		if !root.Get(other.hostsKey).Blank() && other.Name != f.Name {
-			remedy = "this looks like " + other.Name + "'s file, which `keelson import " + strings.ToLower(other.Name) + "` converts"
+			remedy = "this looks like " + other.Name + "'s file, which `keelson import " + strings.ToLower(other.Name) +
+				"` converts"
 		}
 	}
 	if !root.Get("rancher_kubernetes_engine_config").Blank() {
-		remedy = "this is Rancher's template, which has none: move what is under rancher_kubernetes_engine_config to the top, and add the nodes"
+		remedy = "this is Rancher's template, which has none: move what is under rancher_kubernetes_engine_config to " +
+			"the top, and add the nodes"
 	}
 	root.Get(f.hostsKey).Refuse("the file lists no hosts", remedy)
 	return false
@@ -115,14 +118,17 @@ func respelt(name, banned string, origin *source.Value) string {
 		return name
 	}
 	origin.Note("the name was respelt with dashes", "check it, since it cannot change once the cluster is created")
-	return strings.Join(strings.FieldsFunc(name, func(char rune) bool { return strings.ContainsRune(banned, char) }), "-")
+	return strings.Join(strings.FieldsFunc(name, func(char rune) bool {
+		return strings.ContainsRune(banned, char)
+	}), "-")
 }
 
 // setRange carries an address range, and of a dual-stack pair the IPv4 half.
 func (c *cluster) setRange(key string, given *source.Value, otherwise string) (chosen netip.Prefix) {
 	text := cmp.Or(given.Text(), otherwise)
 	for part := range strings.SplitSeq(text, ",") {
-		if prefix, err := netip.ParsePrefix(strings.TrimSpace(part)); err == nil && prefix.Addr().Is4() && !chosen.IsValid() {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(part))
+		if err == nil && prefix.Addr().Is4() && !chosen.IsValid() {
 			chosen = prefix.Masked()
 		}
 	}
@@ -164,12 +170,14 @@ func (c *cluster) setDomain(given *source.Value) {
 	}
 }
 
-// leavePluginOut does not fall back on routed, which would ignore NetworkPolicies, and cannot be changed after creation.
+// leavePluginOut does not fall back on routed, which would ignore NetworkPolicies, and cannot be changed after
+// creation.
 func (c *cluster) leavePluginOut(plugin *source.Value) {
 	c.network.Set("plugin", draft.Text("none", plugin).Comment("list a network plugin under addons, or write routed"))
 	if !strings.EqualFold(plugin.Text(), "none") {
 		plugin.Note(NotCarried+", so pods have no network yet",
-			"list the plugin's manifest under addons, or set network.plugin to routed if the hosts share a segment and need no NetworkPolicy")
+			"list the plugin's manifest under addons, or set network.plugin to routed if the hosts share a segment "+
+				"and need no NetworkPolicy")
 	}
 }
 

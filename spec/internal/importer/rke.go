@@ -15,7 +15,13 @@ import (
 
 // RKE is the cluster.yml of the Rancher Kubernetes Engine, version 1.
 func RKE() Format {
-	return Format{Name: "RKE", InternalAddress: "internal_address", hostsKey: "nodes", convert: (*cluster).fromRKE, advice: rkeAdvice}
+	return Format{
+		Name:            "RKE",
+		InternalAddress: "internal_address",
+		hostsKey:        "nodes",
+		convert:         (*cluster).fromRKE,
+		advice:          rkeAdvice,
+	}
 }
 
 func (c *cluster) fromRKE(root *source.Value) {
@@ -44,14 +50,22 @@ func (c *cluster) fromRKE(root *source.Value) {
 	}
 	upgrade.Get("drain").Take()
 	expect(upgrade.Get("max_unavailable_controlplane"), "control-plane hosts go one at a time", "1")
-	expect(root.Get("authentication", "strategy"), "set up a webhook with extraArgs and files under components.kube-apiserver", "x509")
+	expect(root.Get("authentication", "strategy"),
+		"set up a webhook with extraArgs and files under components.kube-apiserver", "x509")
 	expect(root.Get("authorization", "mode"), "Keelson turns RBAC on", "rbac")
 	expect(root.Get("prefix_path"), "use dataDirs to move data", "/")
 	root.Get("ssh_agent_auth").Take()
 }
 
 func rkeHost(node *source.Value) *host {
-	h := &host{origin: node, address: node.Get("address"), user: node.Get("user"), port: node.Get("port"), labels: draft.Map(nil), taints: draft.List(nil)}
+	h := &host{
+		origin:  node,
+		address: node.Get("address"),
+		user:    node.Get("user"),
+		port:    node.Get("port"),
+		labels:  draft.Map(nil),
+		taints:  draft.List(nil),
+	}
 	address := addressOf(h.address)
 	name := h.address
 	if override := node.Get("hostname_override"); override.Text() != "" {
@@ -60,7 +74,8 @@ func rkeHost(node *source.Value) *host {
 	h.name = hostName(name.Text(), name)
 	if internal := node.Get("internal_address"); internal.Text() != "" && internal.Text() != address {
 		if _, err := netip.ParseAddr(internal.Text()); err != nil {
-			internal.Note(NotCarried+", since it is not an IP address", "set the host's internalAddress, or the cluster will use its address")
+			internal.Note(NotCarried+", since it is not an IP address",
+				"set the host's internalAddress, or the cluster will use its address")
 		} else {
 			h.internalAddress = draft.Copy(internal)
 		}
@@ -68,7 +83,8 @@ func rkeHost(node *source.Value) *host {
 	for _, given := range node.Get("role").Items() {
 		role := strings.ToLower(given.Text())
 		if !slices.Contains([]string{roleEtcd, roleControlPlane, roleWorker}, role) {
-			given.Refuse("this is not one of RKE's roles", "use etcd, controlplane or worker, and put brackets round a list")
+			given.Refuse("this is not one of RKE's roles",
+				"use etcd, controlplane or worker, and put brackets round a list")
 		}
 		h.roles = append(h.roles, role)
 	}
@@ -88,7 +104,8 @@ func rkeHost(node *source.Value) *host {
 			withhold(taint)
 			continue
 		}
-		h.taints.Add(draft.Map(taint).Optional().Set("key", draft.Copy(key)).Set("value", draft.Copy(value)).Set("effect", draft.Copy(taint.Get("effect"))))
+		h.taints.Add(draft.Map(taint).Optional().Set("key", draft.Copy(key)).Set("value", draft.Copy(value)).
+			Set("effect", draft.Copy(taint.Get("effect"))))
 	}
 	node.Get("ssh_agent_auth").Take()
 	return h
@@ -128,7 +145,8 @@ func (c *cluster) rkeVersions(root *source.Value) {
 		c.etcd.Set("version", draft.Text(release(etcd), etcd).Optional())
 	}
 	if !images.Blank() {
-		images.Note(NotCarried+", but for the versions", "Keelson runs binaries, and takes its two images from images.pause and images.coredns")
+		images.Note(NotCarried+", but for the versions",
+			"Keelson runs binaries, and takes its two images from images.pause and images.coredns")
 	}
 }
 
@@ -176,7 +194,8 @@ func (c *cluster) rkeRegistries(registries *source.Value) {
 			continue
 		}
 		name, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(name, "https://"), "http://"), "/")
-		c.registries.Add(draft.Map(registry).Optional().Set("name", draft.Text(name, address)).Set("username", draft.Copy(user)).
+		c.registries.Add(draft.Map(registry).Optional().Set("name", draft.Text(name, address)).Set("username",
+			draft.Copy(user)).
 			Set("password", fromEnv(registry.Get("password"), "REGISTRY_"+strconv.Itoa(i+1))))
 	}
 }

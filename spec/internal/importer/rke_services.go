@@ -31,22 +31,26 @@ func (c *cluster) rkeServices(services *source.Value) {
 	expect(controllerFlags.override("service-cluster-ip-range", controller.Get("service_cluster_ip_range")),
 		"it differs from the API server's range, which is carried", inForce.Text(), serviceRange.String())
 	c.setDomain(kubeletFlags.override("cluster-domain", kubelet.Get("cluster_domain")))
-	expectAddress(kubeletFlags.override("cluster-dns", kubelet.Get("cluster_dns_server")), serviceRange, 10, "cluster DNS")
-	c.images.Set("pause", draft.Copy(kubeletFlags.override("pod-infra-container-image", kubelet.Get("infra_container_image"))).Optional())
+	expectAddress(kubeletFlags.override("cluster-dns", kubelet.Get("cluster_dns_server")), serviceRange, 10,
+		"cluster DNS")
+	c.images.Set("pause",
+		draft.Copy(kubeletFlags.override("pod-infra-container-image", kubelet.Get("infra_container_image"))).Optional())
 	// Keelson turns swap off, and issues the kubelets' certificates.
 	kubelet.Get("fail_swap_on").Take()
 	kubelet.Get("generate_serving_certificate").Take()
 
 	rkeAPIServer(api, apiFlags)
 	if external := etcd.Get("external_urls"); !external.Blank() {
-		external.Refuse("Keelson cannot use an etcd that it does not run", "delete this key, and give one or three nodes the etcd role")
+		external.Refuse("Keelson cannot use an etcd that it does not run",
+			"delete this key, and give one or three nodes the etcd role")
 	}
 	c.rkeSnapshots(etcd)
 }
 
 func rkeAPIServer(api *source.Value, flags *flagSet) {
 	const nodePorts = "service-node-port-range"
-	if ports := flags.override(nodePorts, api.Get("service_node_port_range")); ports.Text() != "" && ports.Text() != "30000-32767" {
+	ports := flags.override(nodePorts, api.Get("service_node_port_range"))
+	if ports.Text() != "" && ports.Text() != "30000-32767" {
 		flags.flags[nodePorts] = flag{ports, []string{ports.Text()}}
 	}
 	if always := api.Get("always_pull_images"); always.Bool(false) {
@@ -54,17 +58,21 @@ func rkeAPIServer(api *source.Value, flags *flagSet) {
 		flags.flags[admissionPlugins] = flag{cmp.Or(given.origin, always), append(given.values, "AlwaysPullImages")}
 	}
 	api.Get("secrets_encryption_config", "enabled").Take()
-	expect(api.Get("pod_security_configuration"), "label the namespaces, or give the API server an admission configuration file", "privileged")
+	expect(api.Get("pod_security_configuration"),
+		"label the namespaces, or give the API server an admission configuration file", "privileged")
 	// RKE keeps an audit log unless the file has this key and does not enable it.
 	if audit := api.Get("audit_log"); audit.Get("enabled").Bool(len(audit.Fields()) == 0) {
-		audit.Note(NotCarried, "RKE keeps an audit log; for one, give components.kube-apiserver a policy file and the audit flags")
+		audit.Note(NotCarried,
+			"RKE keeps an audit log; for one, give components.kube-apiserver a policy file and the audit flags")
 	}
 }
 
 // rkeSnapshots carries the schedule that RKE keeps unless it is turned off: every 12 hours, for 3 days.
 func (c *cluster) rkeSnapshots(etcd *source.Value) {
 	const hoursByDefault, keptByDefault = 12, 6
-	backup, creation, retention := etcd.Get("backup_config"), etcd.Get("creation"), etcd.Get("retention")
+	backup := etcd.Get("backup_config")
+	creation := etcd.Get("creation")
+	retention := etcd.Get("retention")
 	creation.Take()
 	retention.Take()
 	if on, enabled := etcd.Get("snapshot").Bool(true), backup.Get("enabled").Bool(true); !on || !enabled {
@@ -76,12 +84,14 @@ func (c *cluster) rkeSnapshots(etcd *source.Value) {
 	var keep int
 	if len(backup.Fields()) > 0 {
 		creation, retention = backup.Get("interval_hours"), backup.Get("retention")
-		every, keep = time.Duration(min(cmp.Or(creation.Int(), hoursByDefault), 1000))*time.Hour, cmp.Or(retention.Int(), keptByDefault)
+		every = time.Duration(min(cmp.Or(creation.Int(), hoursByDefault), 1000)) * time.Hour
+		keep = cmp.Or(retention.Int(), keptByDefault)
 	} else {
 		every = durationOf(creation, hoursByDefault*time.Hour)
 		keep = int(max(1, durationOf(retention, keptByDefault*hoursByDefault*time.Hour)/every))
 	}
-	snapshots := draft.Map(etcd).Set("schedule", draft.Text(calendar(every, creation), creation)).Set("keep", draft.Number(keep, retention).Optional())
+	snapshots := draft.Map(etcd).Set("schedule", draft.Text(calendar(every, creation), creation)).Set("keep",
+		draft.Number(keep, retention).Optional())
 	if s3 := backup.Get("s3backupconfig"); !s3.Blank() {
 		rkeBucket(snapshots, s3)
 	}
@@ -94,7 +104,8 @@ func durationOf(given *source.Value, otherwise time.Duration) time.Duration {
 		return length
 	}
 	if !given.Blank() {
-		given.Note(NotCarried+", since it is not a length of time such as 12h", "check etcd.snapshots, which has RKE's default")
+		given.Note(NotCarried+", since it is not a length of time such as 12h",
+			"check etcd.snapshots, which has RKE's default")
 	}
 	return otherwise
 }
@@ -122,6 +133,8 @@ func rkeBucket(snapshots *draft.Node, s3 *source.Value) {
 	}
 	snapshots.Set("s3", draft.Map(s3).Optional().
 		Set("endpoint", draft.Text(address, endpoint)).Set("bucket", draft.Copy(s3.Get("bucket_name"))).
-		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).Set("region", draft.Copy(s3.Get("region"))).
-		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).Set("secretKey", fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
+		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).Set("region",
+		draft.Copy(s3.Get("region"))).
+		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).Set("secretKey",
+		fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
 }

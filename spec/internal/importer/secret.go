@@ -32,7 +32,8 @@ var (
 	secretName = secretWords("")
 	// secretText finds NAME=VALUE under a secret's name, a PEM block, a login or a query in a URL, and a web token.
 	secretText = append(secretWords(`[-\w]*["']?\s*[=:]`),
-		signOf("-----begin", "-----begin"), signOf("@", `:.*@`), signOf("://", `://.*[?#]`), signOf("eyj", `\beyJ[-\w]+\.`), signOf("bearer", `\bbearer\s`))
+		signOf("-----begin", "-----begin"), signOf("@", `:.*@`), signOf("://", `://.*[?#]`),
+		signOf("eyj", `\beyJ[-\w]+\.`), signOf("bearer", `\bbearer\s`))
 	// featureSwitch is no secret, even as in LegacyServiceAccountTokenCleanUp=true.
 	featureSwitch = regexp.MustCompile(`(?i)\w+=(true|false)\b`)
 	durationText  = regexp.MustCompile(`^(\d+(ms|[smh]))+$`)
@@ -40,7 +41,9 @@ var (
 
 func shows(text string, signs []sign) bool {
 	lower := strings.ToLower(text)
-	return slices.ContainsFunc(signs, func(s sign) bool { return strings.Contains(lower, s.word) && s.pattern.MatchString(text) })
+	return slices.ContainsFunc(signs, func(s sign) bool {
+		return strings.Contains(lower, s.word) && s.pattern.MatchString(text)
+	})
 }
 
 func withoutSwitches(text string) string {

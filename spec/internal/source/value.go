@@ -96,7 +96,9 @@ func saysSomething(node *yaml.Node) bool { return !blank(node) }
 func blank(node *yaml.Node) bool {
 	switch node = document.Resolve(node); node.Kind {
 	case yaml.MappingNode:
-		return !slices.ContainsFunc(document.Entries(node), func(entry document.Entry) bool { return saysSomething(entry.Value) })
+		return !slices.ContainsFunc(document.Entries(node), func(entry document.Entry) bool {
+			return saysSomething(entry.Value)
+		})
 	case yaml.SequenceNode:
 		return !slices.ContainsFunc(node.Content, saysSomething)
 	}
@@ -104,7 +106,8 @@ func blank(node *yaml.Node) bool {
 }
 
 func (v *Value) absent() bool {
-	return v.node == nil || v.node.Kind == yaml.ScalarNode && v.node.Style&yaml.TaggedStyle == 0 && (v.node.Value == "" || document.IsNull(v.node))
+	return v.node == nil || v.node.Kind == yaml.ScalarNode && v.node.Style&yaml.TaggedStyle == 0 &&
+		(v.node.Value == "" || document.IsNull(v.node))
 }
 
 // is reports whether the value has the shape, and refuses one that has another.
@@ -116,11 +119,13 @@ func (v *Value) is(kind yaml.Kind, shape string) bool {
 	case fault != nil:
 		v.Refuse(fault.Message, fault.Remedy)
 	case len(v.node.Value) > maxText:
-		v.Refuse(fmt.Sprintf("this is longer than the limit of %d KiB for one value", maxText>>10), "check that its quotes are closed")
+		v.Refuse(fmt.Sprintf("this is longer than the limit of %d KiB for one value", maxText>>10),
+			"check that its quotes are closed")
 	case v.node.Kind == yaml.ScalarNode && v.node.Style == 0 && strings.Contains(" "+v.node.Value, " // "):
 		v.Refuse("// does not start a comment", "use #, or delete the rest of the line")
 	case v.node.Kind != kind:
-		v.Refuse("expected "+shape+", found "+document.Describe(v.node), "check the indentation, and fill in any {{ template }} first")
+		v.Refuse("expected "+shape+", found "+document.Describe(v.node),
+			"check the indentation, and fill in any {{ template }} first")
 	default:
 		return true
 	}
@@ -164,7 +169,8 @@ func (v *Value) Items() []*Value {
 	}
 	if !v.opened && v.is(yaml.SequenceNode, "a list") {
 		for i, node := range v.node.Content {
-			if item := (&Value{file: v.file, parent: v, index: i, line: node.Line, node: document.Resolve(node)}); !item.absent() {
+			item := (&Value{file: v.file, parent: v, index: i, line: node.Line, node: document.Resolve(node)})
+			if !item.absent() {
 				v.children = append(v.children, item)
 			}
 		}
@@ -207,7 +213,8 @@ func (v *Value) Fields() []*Value {
 	return v.children
 }
 
-// addField treats a repeated key as the installers' YAML readers do: maps are merged, and otherwise the last value counts.
+// addField treats a repeated key as the installers' YAML readers do: maps are merged, and otherwise the last value
+// counts.
 func (v *Value) addField(entry document.Entry) {
 	key := entry.Key
 	field := &Value{file: v.file, parent: v, name: key.Value, line: key.Line, node: entry.Value}
@@ -235,9 +242,13 @@ func (v *Value) addField(entry document.Entry) {
 func keyFault(entry document.Entry) *document.Fault {
 	switch key := entry.Key; {
 	case key.Kind != yaml.ScalarNode || key.Value == "":
-		return &document.Fault{Message: "a key is not plain text", Remedy: "use plain keys, and fill in any {{ template }} first"}
+		return &document.Fault{
+			Message: "a key is not plain text", Remedy: "use plain keys, and fill in any {{ template }} first",
+		}
 	case document.IsMerge(key):
-		return &document.Fault{Message: "only maps can be merged", Remedy: "write <<: *ANCHOR, with the anchor on a map"}
+		return &document.Fault{
+			Message: "only maps can be merged", Remedy: "write <<: *ANCHOR, with the anchor on a map",
+		}
 	case strings.Contains(key.Value, ":") && document.IsNull(entry.Value):
 		return &document.Fault{Message: "no space follows a colon", Remedy: "add one"}
 	}

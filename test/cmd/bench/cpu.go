@@ -24,7 +24,9 @@ func readCPU() (cpuTime, error) {
 func parseCPU(stat string) (cpuTime, error) {
 	line, _, _ := strings.Cut(stat, "\n")
 	var user, nice, system, idle, iowait, irq, softirq, steal uint64
-	if _, err := fmt.Sscanf(line, "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq, &steal); err != nil {
+	_, err := fmt.Sscanf(line, "cpu %d %d %d %d %d %d %d %d",
+		&user, &nice, &system, &idle, &iowait, &irq, &softirq, &steal)
+	if err != nil {
 		return cpuTime{}, fmt.Errorf("/proc/stat begins with %q, which is not the CPUs' times: %w", line, err)
 	}
 	return cpuTime{total: user + nice + system + idle + iowait + irq + softirq + steal, idle: idle, stolen: steal}, nil

@@ -83,7 +83,8 @@ func (k keelsonInstaller) awaitPass(since time.Time) {
 		status := k.Start("status", "-o", "json")
 		status.Wait()
 		last := drive.Decode[struct{ LastPass state.Pass }](status).LastPass
-		if last.Started.Before(since) || last.Commit != commit || (last.Outcome != state.Applied && last.Outcome != state.Unchanged) {
+		if last.Started.Before(since) || last.Commit != commit ||
+			(last.Outcome != state.Applied && last.Outcome != state.Unchanged) {
 			return fmt.Errorf("its last pass is %+v", last)
 		}
 		return nil

@@ -43,10 +43,14 @@ type hostSettings struct {
 }
 
 func newKubeadm(c *drive.Cluster) *kubeadmInstaller {
-	pool, err := ssh.NewPool(ssh.Options{KeyFiles: []string{c.Lab.SSHKey()}, KnownHostsFile: c.Lab.KnownHosts(), ConfigFile: os.DevNull})
+	pool, err := ssh.NewPool(ssh.Options{
+		KeyFiles: []string{c.Lab.SSHKey()}, KnownHostsFile: c.Lab.KnownHosts(), ConfigFile: os.DevNull,
+	})
 	c.Must(err)
 	c.Cleanup(pool.Close)
-	return &kubeadmInstaller{cluster: c, pool: pool, token: randomHex(3) + "." + randomHex(8), certificateKey: randomHex(32)}
+	return &kubeadmInstaller{
+		cluster: c, pool: pool, token: randomHex(3) + "." + randomHex(8), certificateKey: randomHex(32),
+	}
 }
 
 func randomHex(size int) string {
@@ -59,7 +63,8 @@ func (k *kubeadmInstaller) run(name, script string, input io.Reader) string {
 	c := k.cluster
 	var output strings.Builder
 	host := k.pool.Host(ssh.Target{Address: c.Machines[name].Address.String(), SSH: spec.SSH{User: "ops"}})
-	if err := host.Run(c.Context(), ssh.Command{Script: "set -eu\n" + script, Stdin: input, Stdout: &output}); err != nil {
+	err := host.Run(c.Context(), ssh.Command{Script: "set -eu\n" + script, Stdin: input, Stdout: &output})
+	if err != nil {
 		c.Fatalf("%s: %s: %v\n%s", name, script, err, &output)
 	}
 	return output.String()
@@ -83,7 +88,8 @@ func (k *kubeadmInstaller) render(file, name string) string {
 	machines := k.cluster.Machines
 	var text strings.Builder
 	k.cluster.Must(templates.ExecuteTemplate(&text, file, hostSettings{
-		Address: machines[name].Address, Endpoint: machines[first].Address, Subnet: machines[name].Address.As4()[3], Plane: isPlane(name),
+		Address: machines[name].Address, Endpoint: machines[first].Address, Subnet: machines[name].Address.As4()[3],
+		Plane: isPlane(name),
 		Token: k.token, CertificateKey: k.certificateKey,
 		KubernetesVersion: lab.KubernetesVersion, EtcdVersion: lab.EtcdVersion, PauseImage: lab.PauseImage,
 	}))
@@ -131,7 +137,8 @@ func (k *kubeadmInstaller) kubeconfig() string {
 
 func (k *kubeadmInstaller) create() func() {
 	return func() {
-		k.logged(first, "kubeadm init --config /etc/kubeadm.yaml --upload-certs --skip-phases=preflight,addon,show-join-command", "")
+		k.logged(first, "kubeadm init --config /etc/kubeadm.yaml --upload-certs "+
+			"--skip-phases=preflight,addon,show-join-command", "")
 		k.discovery = k.run(first, k.render("discovery.sh", first), nil)
 		// The control plane joins at once too: etcd admits one learner at a time, and kubeadm tries again.
 		k.onAll(created.nodes()[1:], k.joinHost)
@@ -139,7 +146,8 @@ func (k *kubeadmInstaller) create() func() {
 }
 
 func (k *kubeadmInstaller) joinHost(name string) {
-	k.logged(name, "cat >/etc/discovery.yaml; kubeadm join --config /etc/kubeadm.yaml --skip-phases=preflight", k.discovery)
+	k.logged(name, "cat >/etc/discovery.yaml; kubeadm join --config /etc/kubeadm.yaml --skip-phases=preflight",
+		k.discovery)
 }
 
 func (k *kubeadmInstaller) join() (timed, finish func()) {

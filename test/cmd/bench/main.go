@@ -53,7 +53,8 @@ func run(chosen options) int {
 				attempt := 0
 				kept, err := undisturbed(next.works, func(works []work) (map[work]sample, error) {
 					attempt++
-					return take(hosts, chosen, turn{next.tool, works}, fmt.Sprintf("%d-%s-%s-%d.log", round, next.tool, next.works[0], attempt))
+					return take(hosts, chosen, turn{next.tool, works},
+						fmt.Sprintf("%d-%s-%s-%d.log", round, next.tool, next.works[0], attempt))
 				})
 				hosts.Must(err)
 				measured.add(next.tool, kept)

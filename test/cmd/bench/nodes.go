@@ -44,7 +44,9 @@ func watchNodes(c *drive.Cluster, kubeconfig func() string) *nodeWatch {
 		}
 		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig()))
 		c.Must(err)
-		config.Host, config.ServerName, config.QPS = "https://"+server, "kubernetes", -1
+		config.Host = "https://" + server
+		config.ServerName = "kubernetes"
+		config.QPS = -1
 		client, err := typedcorev1.NewForConfig(config)
 		c.Must(err)
 		w.retry(ctx, func() error { return w.follow(ctx, client.RESTClient()) })
@@ -102,7 +104,8 @@ func (w *nodeWatch) follow(ctx context.Context, client rest.Interface) error {
 			return fmt.Errorf("the watch failed: %v", event.Object)
 		}
 		w.update(func() {
-			if w.ready[node.Name] = isReady(node); event.Type == watch.Deleted {
+			w.ready[node.Name] = isReady(node)
+			if event.Type == watch.Deleted {
 				delete(w.ready, node.Name)
 			}
 		})

@@ -11,9 +11,12 @@ func TestAwaitWantsJustTheseNodesReady(t *testing.T) {
 		w := &nodeWatch{changed: make(chan struct{}, 1)}
 		done := make(chan error, 1)
 		go func() { done <- w.await(t.Context(), []string{"a", "b"}) }()
-		for _, ready := range []map[string]bool{{"a": true}, {"a": true, "b": false}, {"a": true, "b": true, "removed": false}} {
+		for _, ready := range []map[string]bool{
+			{"a": true}, {"a": true, "b": false}, {"a": true, "b": true, "removed": false},
+		} {
 			w.update(func() { w.ready = ready })
-			if synctest.Wait(); len(done) > 0 {
+			synctest.Wait()
+			if len(done) > 0 {
 				t.Fatalf("%v ended the wait", ready)
 			}
 		}

@@ -87,7 +87,9 @@ func pick[Name ~string](flag string, names []string, all []Name) ([]Name, error)
 			return nil, fmt.Errorf("%s has no %q: choose from %s", flag, name, all)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(name Name) bool { return len(names) > 0 && !slices.Contains(names, string(name)) }), nil
+	return slices.DeleteFunc(slices.Clone(all), func(name Name) bool {
+		return len(names) > 0 && !slices.Contains(names, string(name))
+	}), nil
 }
 
 // turn is what one tool does with one cluster.

@@ -13,8 +13,14 @@ func TestOptionsChooseTurns(t *testing.T) {
 		round int
 		want  string
 	}{
-		{"", 1, "[{keelson [create join idle replace]} {keelson-no-addons [create join replace]} {kubeadm [create join replace]} {keelson [bare]} {keelson [delay]}] 8 []"},
-		{"--work delay,create --tool kubeadm,keelson", 2, "[{keelson [delay]} {kubeadm [create]} {keelson [create]}] 6 []"},
+		{
+			"", 1, "[{keelson [create join idle replace]} {keelson-no-addons [create join replace]} {kubeadm [create " +
+				"join replace]} {keelson [bare]} {keelson [delay]}] 8 []",
+		},
+		{
+			"--work delay,create --tool kubeadm,keelson", 2,
+			"[{keelson [delay]} {kubeadm [create]} {keelson [create]}] 6 []",
+		},
 		{"--work join --tool keelson -- --timings -v", 1, "[{keelson [join]}] 7 [--timings -v]"},
 	} {
 		o, err := parseOptions(strings.Fields(test.args), io.Discard)
@@ -35,7 +41,8 @@ func TestBadOptions(t *testing.T) {
 		"create":                     "put Keelson's flags after --",
 		"--work bare --tool kubeadm": "only the tool keelson",
 	} {
-		if _, err := parseOptions(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := parseOptions(strings.Fields(args), io.Discard)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", args, err, want)
 		}
 	}

@@ -41,7 +41,8 @@ func (r results) write(to io.Writer) error {
 			}
 			ratio, target := r.compare(row{w, t})
 			fmt.Fprintf(table, "%s\t%s\t%d\t%.2f s\t%.2f to %.2f s\t%s\t%d\t%s\t%s\n",
-				w, t, len(samples), s.median.Seconds(), s.least.Seconds(), s.most.Seconds(), steal, s.repeats, ratio, target)
+				w, t, len(samples), s.median.Seconds(), s.least.Seconds(), s.most.Seconds(), steal, s.repeats,
+				ratio, target)
 		}
 	}
 	return table.Flush()

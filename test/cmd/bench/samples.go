@@ -69,6 +69,8 @@ func summarise(samples []sample) summary {
 	}
 	slices.Sort(times)
 	n := len(times)
-	s.least, s.median, s.most = times[0], (times[(n-1)/2]+times[n/2])/2, times[n-1]
+	s.least = times[0]
+	s.median = (times[(n-1)/2] + times[n/2]) / 2
+	s.most = times[n-1]
 	return s
 }

@@ -73,7 +73,8 @@ func TestDisturbedRunsAreRepeated(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(test.wantAsked, asked) + cmp.Diff(test.want, got, cmp.AllowUnexported(sample{})); diff != "" {
+			diff := cmp.Diff(test.wantAsked, asked) + cmp.Diff(test.want, got, cmp.AllowUnexported(sample{}))
+			if diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -127,7 +128,8 @@ func TestReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = `WORK     TOOL               RUNS  MEDIAN   RANGE             MOST STEAL                 REPEATS  RATIO  TARGET
+	const want = `
+WORK     TOOL               RUNS  MEDIAN   RANGE             MOST STEAL                 REPEATS  RATIO  TARGET
 create   keelson            3     17.00 s  16.00 to 30.00 s  0.0 %                      0        0.340  0.33, missed
 create   keelson-no-addons  1     15.00 s  15.00 to 15.00 s  0.0 %                      0        0.300  0.33, met
 create   kubeadm            3     50.00 s  40.00 to 60.00 s  0.0 %                      0        -      -
@@ -136,7 +138,7 @@ join     kubeadm            1     2.00 s   2.00 to 2.00 s    0.0 %              
 replace  keelson            1     20.00 s  20.00 to 20.00 s  0.0 %                      0        -      -
 bare     keelson            1     60.00 s  60.00 to 60.00 s  25.0 % (1 over the limit)  3        -      -
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
+	if diff := cmp.Diff(want, "\n"+got.String()); diff != "" {
 		t.Error(diff)
 	}
 }

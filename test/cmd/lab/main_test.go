@@ -72,7 +72,8 @@ func traces(t *testing.T, table map[string]string) []string {
 	name := "trace-" + expect(t, 0, "on", "a", "cat", "/etc/machine-id")
 	expect(t, 0, "on", "a", "touch", "/"+name)
 	files, _ := filepath.Glob(filepath.Join(filepath.Dir(table["ssh-key"]), "hosts/*/disk/upper", name))
-	cgroups := strings.Fields(expect(t, 0, "exec", "find", "/sys/fs/cgroup", "-type", "d", "-path", "*/keelson-lab/*", "-prune"))
+	cgroups := strings.Fields(expect(t, 0, "exec", "find", "/sys/fs/cgroup", "-type", "d",
+		"-path", "*/keelson-lab/*", "-prune"))
 	if len(files) != 1 || len(cgroups) == 0 {
 		t.Fatalf("a running lab has the files %v and the cgroups %v", files, cgroups)
 	}
@@ -90,7 +91,8 @@ func wantGone(t *testing.T, paths []string) {
 
 func TestByHand(t *testing.T) {
 	cmd, table := bringUp(t)
-	expect(t, 7, "exec", "sh", "-c", `kubectl version --client && test -d "$KEELSON_ARTIFACTS" && test -f main_test.go && exit 7`)
+	expect(t, 7, "exec", "sh",
+		"-c", `kubectl version --client && test -d "$KEELSON_ARTIFACTS" && test -f main_test.go && exit 7`)
 	expect(t, 3, "on", table["a"], "sh", "-c", "exit 3")
 	if out := expect(t, 1, "on", "b", "true"); !strings.Contains(out, "a "+table["a"]) {
 		t.Errorf("an unknown host gave %q, want the known ones", out)

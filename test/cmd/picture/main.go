@@ -54,16 +54,19 @@ func draw(lines []string) string {
 	for i, line := range lines {
 		style := `fill="#c9d1d9"`
 		if strings.HasPrefix(line, "$ ") {
-			if style = `fill="#7ee787" font-weight="bold"`; i > 0 {
+			style = `fill="#7ee787" font-weight="bold"`
+			if i > 0 {
 				y += lineHeight / 2
 			}
 		}
 		columns, y = max(columns, utf8.RuneCountInString(line)), y+lineHeight
 		if line != "" {
-			fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\" %s xml:space=\"preserve\">%s</text>\n", margin, y, style, html.EscapeString(line))
+			fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\" %s xml:space=\"preserve\">%s</text>\n",
+				margin, y, style, html.EscapeString(line))
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="Menlo, Consolas, monospace" font-size="%d">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" `+
+		`viewBox="0 0 %[1]d %[2]d" font-family="Menlo, Consolas, monospace" font-size="%d">
 <rect width="100%%" height="100%%" rx="8" fill="#161b22"/>
 %s</svg>
 `, columns*columnWidth+2*margin, y+margin, fontSize, &body)

@@ -67,7 +67,14 @@ type Cluster struct {
 // New starts blank hosts, and an empty repository. They go when t ends.
 func New(t T, machines ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{T: t, Machines: map[string]*lab.Host{}, Name: "lab", Kubernetes: lab.KubernetesVersion, Etcd: lab.EtcdVersion, Hosts: map[string]Entry{}}
+	c := &Cluster{
+		T:          t,
+		Machines:   map[string]*lab.Host{},
+		Name:       "lab",
+		Kubernetes: lab.KubernetesVersion,
+		Etcd:       lab.EtcdVersion,
+		Hosts:      map[string]Entry{},
+	}
 	var err error
 	c.Lab, err = lab.Open()
 	c.Must(err)
@@ -87,7 +94,15 @@ func (c *Cluster) initDirectories() {
 
 // Sibling is another cluster, with its own repository and state, beside the same machines.
 func (c *Cluster) Sibling(name string) *Cluster {
-	other := &Cluster{T: c.T, Lab: c.Lab, Machines: c.Machines, Name: name, Kubernetes: c.Kubernetes, Etcd: c.Etcd, Hosts: map[string]Entry{}}
+	other := &Cluster{
+		T:          c.T,
+		Lab:        c.Lab,
+		Machines:   c.Machines,
+		Name:       name,
+		Kubernetes: c.Kubernetes,
+		Etcd:       c.Etcd,
+		Hosts:      map[string]Entry{},
+	}
 	other.initDirectories()
 	return other
 }
@@ -147,7 +162,8 @@ hosts:
 		if entry.Machine != "" {
 			machine = entry.Machine
 		}
-		fmt.Fprintf(&file, "  - {name: %s, address: %s, roles: [%s], %s}\n", name, c.Machines[machine].Address, entry.Roles, entry.More)
+		fmt.Fprintf(&file, "  - {name: %s, address: %s, roles: [%s], %s}\n",
+			name, c.Machines[machine].Address, entry.Roles, entry.More)
 	}
 	return file.String()
 }
@@ -179,7 +195,8 @@ func (c *Cluster) CommitText(message, file string) string {
 // Git runs git in the repository.
 func (c *Cluster) Git(args ...string) string {
 	c.Helper()
-	command := exec.CommandContext(c.Context(), "git", append([]string{"-c", "user.name=Lab", "-c", "user.email=lab@example.com"}, args...)...)
+	command := exec.CommandContext(c.Context(), "git",
+		append([]string{"-c", "user.name=Lab", "-c", "user.email=lab@example.com"}, args...)...)
 	command.Dir, command.Env = c.Repo, append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
 	output, err := command.CombinedOutput()
 	if err != nil {

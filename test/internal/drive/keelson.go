@@ -29,8 +29,10 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 	p := &Process{cluster: c, command: command, ended: make(chan struct{})}
 	// The cache keeps the checksums of artifacts from one test to the next.
 	p.command.Env = slices.Concat(os.Environ(), []string{
-		"HOME=" + c.dir, "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=" + program + "-cache", "KEELSON_REPO=" + c.Repo, "KEELSON_STATE=" + c.State,
-		"KEELSON_SSH_KEY=" + c.Lab.SSHKey(), "KEELSON_KNOWN_HOSTS=" + c.Lab.KnownHosts(), "KEELSON_ARTIFACTS=" + c.Lab.Artifacts(),
+		"HOME=" + c.dir, "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=" + program + "-cache", "KEELSON_REPO=" + c.Repo,
+		"KEELSON_STATE=" + c.State,
+		"KEELSON_SSH_KEY=" + c.Lab.SSHKey(), "KEELSON_KNOWN_HOSTS=" + c.Lab.KnownHosts(),
+		"KEELSON_ARTIFACTS=" + c.Lab.Artifacts(),
 		c.RaceVariable(),
 	}, c.Env)
 	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
@@ -45,7 +47,8 @@ func (c *Cluster) StartToKill(when Moment, args ...string) *Process {
 				}
 				read += len(line)
 				var after time.Duration
-				if after, toDelete = when(strings.TrimSpace(line)); toDelete {
+				after, toDelete = when(strings.TrimSpace(line))
+				if toDelete {
 					// It may have ended by itself.
 					time.AfterFunc(after, func() { _ = p.command.Process.Kill() })
 				}
@@ -79,7 +82,8 @@ func (c *Cluster) ApplyApproved(message, guard string) state.Pass {
 	c.Helper()
 	c.Commit(message)
 	refused := c.Once(3)
-	if !slices.ContainsFunc(refused.Refusals, func(r state.Refusal) bool { return r.Guard == guard && r.Approvable }) || len(refused.Steps) > 0 {
+	if !slices.ContainsFunc(refused.Refusals, func(r state.Refusal) bool { return r.Guard == guard && r.Approvable }) ||
+		len(refused.Steps) > 0 {
 		c.Fatalf("want no step and an approvable refusal by %s, got %+v", guard, refused)
 	}
 	return c.Once(0, "--approve", refused.Plan)

@@ -32,7 +32,14 @@ func (c *Cluster) kubeconfigPath() string { return filepath.Join(c.dir, "admin.c
 // TryKubectl runs kubectl with this input.
 func (c *Cluster) TryKubectl(input string, args ...string) (string, error) {
 	command := exec.CommandContext(c.Context(), c.Lab.Kubectl(),
-		append([]string{"--kubeconfig", c.kubeconfigPath(), "--cache-dir", filepath.Join(c.dir, "kubectl"), "--request-timeout", "20s"}, args...)...)
+		append([]string{
+			"--kubeconfig",
+			c.kubeconfigPath(),
+			"--cache-dir",
+			filepath.Join(c.dir, "kubectl"),
+			"--request-timeout",
+			"20s",
+		}, args...)...)
 	var problems bytes.Buffer
 	command.Stdin, command.Stderr = strings.NewReader(input), &problems
 	output, err := command.Output()
@@ -81,16 +88,19 @@ func (c *Cluster) NodesAre(names ...string) error {
 		want = append(want, name+"=True")
 	}
 	return c.shows(strings.Join(want, " "), "get", "nodes", "-o",
-		`jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status}{.spec.unschedulable} {end}`)
+		`jsonpath={range `+
+			`.items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status}{.spec.unschedulable} {end}`)
 }
 
 // Etcdctl runs etcdctl on a member's host.
 func (c *Cluster) Etcdctl(on, args string) string {
 	c.Helper()
-	return c.On(on, "cd /etc/kubernetes/pki/etcd; $(ls /opt/keelson/bin/etcd/*/etcdctl | tail -n 1) --cacert ca.crt --cert server.crt --key server.key --endpoints https://127.0.0.1:2379 "+args)
+	return c.On(on, "cd /etc/kubernetes/pki/etcd; $(ls /opt/keelson/bin/etcd/*/etcdctl | tail -n 1) --cacert ca.crt "+
+		"--cert server.crt --key server.key --endpoints https://127.0.0.1:2379 "+args)
 }
 
-// Whole ends the test unless Nodes and etcd's members are those of the file, with no learner or cordon, and nothing is due.
+// Whole ends the test unless Nodes and etcd's members are those of the file, with no learner or cordon, and nothing is
+// due.
 func (c *Cluster) Whole() {
 	c.Helper()
 	var nodes, members []string
@@ -109,7 +119,8 @@ func (c *Cluster) Whole() {
 	if other := c.Hosts[machine].Machine; other != "" {
 		machine = other
 	}
-	listed := c.Etcdctl(machine, `member list | awk -F ', ' '{ print $3 ($2 == "started" && $6 == "false" ? "" : "(" $0 ")") }' | LC_ALL=C sort`)
+	listed := c.Etcdctl(machine,
+		`member list | awk -F ', ' '{ print $3 ($2 == "started" && $6 == "false" ? "" : "(" $0 ")") }' | LC_ALL=C sort`)
 	if want := strings.Join(members, "\n"); listed != want {
 		c.Fatalf("etcd's members are\n%s\nwant\n%s", listed, want)
 	}

@@ -56,7 +56,8 @@ func (c *Cluster) races() error {
 	for _, entry := range entries {
 		if pid, found := strings.CutPrefix(entry.Name(), raceLog+"."); found {
 			report, readErr := os.ReadFile(filepath.Join(c.dir, entry.Name()))
-			err = errors.Join(err, fmt.Errorf("the race detector reports of keelson's process %s:\n%s", pid, report), readErr)
+			err = errors.Join(err,
+				fmt.Errorf("the race detector reports of keelson's process %s:\n%s", pid, report), readErr)
 		}
 	}
 	return err

@@ -35,7 +35,8 @@ func (c *Cluster) KeepWriting(machines ...string) *Writer {
 	for _, name := range machines {
 		config, err := clientcmd.RESTConfigFromKubeConfig(credentials)
 		c.Must(err)
-		config.Host, config.ServerName = "https://"+netip.AddrPortFrom(c.Machines[name].Address, 6443).String(), "kubernetes"
+		config.Host = "https://" + netip.AddrPortFrom(c.Machines[name].Address, 6443).String()
+		config.ServerName = "kubernetes"
 		config.QPS, config.Dial = -1, (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext
 		client, err := kubernetes.NewForConfig(config)
 		c.Must(err)
@@ -51,7 +52,11 @@ func (w *Writer) write(ctx context.Context) {
 	last := time.Now()
 	for n, server := 0, 0; ctx.Err() == nil; n++ {
 		attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
-		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(w.series, "-", n), Labels: map[string]string{"series": w.series}}}
+		object := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{
+				Name: fmt.Sprint(w.series, "-", n), Labels: map[string]string{"series": w.series},
+			},
+		}
 		_, err := w.clients[server].CoreV1().ConfigMaps("default").Create(attempt, object, metav1.CreateOptions{})
 		cancel()
 		w.longestGap = max(w.longestGap, time.Since(last))
@@ -75,7 +80,8 @@ func (w *Writer) Check() {
 	}
 	c.Kubeconfig()
 	stored := map[string]bool{}
-	for name := range strings.FieldsSeq(c.Kubectl("get", "configmaps", "-l", "series="+w.series, "-o", "jsonpath={.items[*].metadata.name}")) {
+	for name := range strings.FieldsSeq(c.Kubectl("get", "configmaps", "-l", "series="+w.series,
+		"-o", "jsonpath={.items[*].metadata.name}")) {
 		stored[name] = true
 	}
 	for _, name := range w.acknowledged {
@@ -83,5 +89,6 @@ func (w *Writer) Check() {
 			c.Fatalf("the acknowledged write %s is lost", name)
 		}
 	}
-	c.Logf("%d acknowledged writes, none lost; the longest gap in service was %s", len(w.acknowledged), w.longestGap.Round(100*time.Millisecond))
+	c.Logf("%d acknowledged writes, none lost; the longest gap in service was %s",
+		len(w.acknowledged), w.longestGap.Round(100*time.Millisecond))
 }

@@ -45,10 +45,14 @@ func newAPI() *api {
 func (a *api) offer(at string, kinds ...string) {
 	var list metav1.APIResourceList
 	for _, kind := range kinds {
-		list.APIResources = append(list.APIResources, metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !strings.HasPrefix(kind, "Cluster")})
+		list.APIResources = append(list.APIResources, metav1.APIResource{
+			Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !strings.HasPrefix(kind, "Cluster"),
+		})
 	}
 	a.HandleFunc(at, func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, expect.Must(json.Marshal(list))) })
-	a.HandleFunc(path.Dir(at), func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, []byte(`{"versions":[{"version":"v1"}]}`)) })
+	a.HandleFunc(path.Dir(at), func(w http.ResponseWriter, _ *http.Request) {
+		sendJSON(w, []byte(`{"versions":[{"version":"v1"}]}`))
+	})
 }
 
 func sendJSON(w http.ResponseWriter, body []byte) {
@@ -59,7 +63,8 @@ func sendJSON(w http.ResponseWriter, body []byte) {
 // send uses protobuf, as a real server does for a typed client.
 func send(w http.ResponseWriter, object runtime.Object) {
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
-	_ = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion).Encode(object, w)
+	_ = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme),
+		corev1.SchemeGroupVersion).Encode(object, w)
 }
 
 // register makes a Node that is Ready at once.
@@ -76,7 +81,9 @@ func (a *api) register(h *host) {
 	}
 	for i := range imagesOnANode {
 		name := fmt.Sprintf("registry.example.com/team/image-%d", i)
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{fmt.Sprintf("%s@sha256:%064x", name, i), name + ":1.0.0"}})
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
+			Names: []string{fmt.Sprintf("%s@sha256:%064x", name, i), name + ":1.0.0"},
+		})
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -43,8 +43,9 @@ type Fleet struct {
 func Start(t testing.TB, size int) *Fleet {
 	dir := t.TempDir()
 	f := &Fleet{
-		KeyFile: filepath.Join(dir, "key"), KnownHosts: filepath.Join(dir, "known_hosts"), Artifacts: filepath.Join(dir, "artifacts"),
-		at: map[string]*host{}, api: newAPI(),
+		KeyFile: filepath.Join(dir, "key"), KnownHosts: filepath.Join(dir, "known_hosts"),
+		Artifacts: filepath.Join(dir, "artifacts"),
+		at:        map[string]*host{}, api: newAPI(),
 	}
 	f.services = newServices(t, f)
 	var known []byte
@@ -57,13 +58,19 @@ func Start(t testing.TB, size int) *Fleet {
 		known = fmt.Appendln(known, knownhosts.Line([]string{listener.Addr().String()}, key.PublicKey()))
 		go h.serve(listener, key)
 	}
-	files := map[string][]byte{f.KnownHosts: known, f.KeyFile: pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKey(newKey(), "")))}
+	files := map[string][]byte{
+		f.KnownHosts: known, f.KeyFile: pem.EncodeToMemory(expect.Must(ssh.MarshalPrivateKey(newKey(), ""))),
+	}
 	for _, release := range []struct {
 		project  artifact.Project
 		version  spec.Version
 		programs string
 	}{
-		{artifact.Kubernetes, expect.Must(spec.ParseVersion(kubernetesVersion)), "kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy"},
+		{
+			artifact.Kubernetes,
+			expect.Must(spec.ParseVersion(kubernetesVersion)),
+			"kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy",
+		},
 		{artifact.Etcd, spec.DefaultEtcdVersion(), "etcd etcdctl etcdutl"},
 	} {
 		for name := range strings.FieldsSeq(release.programs) {

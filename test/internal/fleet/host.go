@@ -44,7 +44,15 @@ type file struct {
 }
 
 func newHost(f *Fleet, index, port int) *host {
-	return &host{fleet: f, index: index, port: port, address: Address(index), files: map[string]file{}, running: map[string]bool{}, enabled: map[string]bool{}}
+	return &host{
+		fleet:   f,
+		index:   index,
+		port:    port,
+		address: Address(index),
+		files:   map[string]file{},
+		running: map[string]bool{},
+		enabled: map[string]bool{},
+	}
 }
 
 func (h *host) bootID() string { return fmt.Sprintf("00000000-0000-4000-8000-%012x", h.index) }
@@ -109,7 +117,8 @@ func commands(text string) (all [][]string) {
 			if inWord {
 				words = append(words, word.String())
 			}
-			if word.Reset(); first == '\n' && len(words) > 0 {
+			word.Reset()
+			if first == '\n' && len(words) > 0 {
 				all, words = append(all, words), nil
 			}
 		case '\'':

@@ -96,7 +96,9 @@ func (s *services) connect(h *host, port int) net.Conn {
 		return nil
 	}
 	h.mu.Lock()
-	running, certificate, key := h.running[name.Unit()], h.read(component.PKIDir+"/"+leaf+".crt"), h.read(component.PKIDir+"/"+leaf+".key")
+	running := h.running[name.Unit()]
+	certificate := h.read(component.PKIDir + "/" + leaf + ".crt")
+	key := h.read(component.PKIDir + "/" + leaf + ".key")
 	h.mu.Unlock()
 	if !running {
 		return nil
@@ -105,7 +107,9 @@ func (s *services) connect(h *host, port int) net.Conn {
 	var conn net.Conn = arrival{far, h, port}
 	if leaf != "" {
 		pair := expect.Must(tls.X509KeyPair([]byte(certificate), []byte(key)))
-		conn = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
+		conn = tls.Server(conn, &tls.Config{
+			Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"},
+		})
 	}
 	select {
 	case s.arrivals <- conn:
@@ -140,13 +144,17 @@ func (*member) Txn(context.Context, *pb.TxnRequest) (*pb.TxnResponse, error) {
 
 func (*member) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	header := &pb.ResponseHeader{ClusterId: 1, MemberId: uint64(arrivalOf(ctx).host.index + 1)}
-	return &pb.StatusResponse{Header: header, Version: spec.DefaultEtcdVersion().String(), Leader: 1, DbSizeQuota: 2 << 30}, nil
+	return &pb.StatusResponse{
+		Header: header, Version: spec.DefaultEtcdVersion().String(), Leader: 1, DbSizeQuota: 2 << 30,
+	}, nil
 }
 
 func (*member) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
 	list := &pb.MemberListResponse{}
 	for i := range servers {
-		list.Members = append(list.Members, &pb.Member{ID: uint64(i + 1), Name: nameOf(i), PeerURLs: []string{facts.PeerURL(Address(i))}})
+		list.Members = append(list.Members, &pb.Member{
+			ID: uint64(i + 1), Name: nameOf(i), PeerURLs: []string{facts.PeerURL(Address(i))},
+		})
 	}
 	return list, nil
 }

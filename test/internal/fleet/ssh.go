@@ -11,7 +11,11 @@ import (
 
 // serve lets any key in: there is nothing behind it.
 func (h *host) serve(listener net.Listener, key ssh.Signer) {
-	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return &ssh.Permissions{}, nil }}
+	config := &ssh.ServerConfig{
+		PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) {
+			return &ssh.Permissions{}, nil
+		},
+	}
 	config.AddHostKey(key)
 	for raw, err := listener.Accept(); err == nil; raw, err = listener.Accept() {
 		go func() {
@@ -46,7 +50,8 @@ func (h *host) session(request ssh.NewChannel) {
 	go ssh.DiscardRequests(requests)
 	var marker string
 	var length int
-	if _, err := fmt.Sscanf(exec.Command[strings.LastIndex(exec.Command, "'")+1:], " keelson %s %d", &marker, &length); err != nil {
+	if _, err := fmt.Sscanf(exec.Command[strings.LastIndex(exec.Command, "'")+1:], " keelson %s %d",
+		&marker, &length); err != nil {
 		return
 	}
 	input, err := io.ReadAll(channel)

@@ -9,7 +9,8 @@ import (
 
 func TestLinkedArtifactsCanBeRemovedWithoutHarm(t *testing.T) {
 	l, linked := &Lab{cache: cache(t.TempDir())}, &Lab{cache: cache(t.TempDir())}
-	err := errors.Join(os.MkdirAll(filepath.Dir(l.Binary("etcd")), 0o755), os.WriteFile(l.Binary("etcd"), []byte("etcd"), 0o644),
+	err := errors.Join(os.MkdirAll(filepath.Dir(l.Binary("etcd")), 0o755),
+		os.WriteFile(l.Binary("etcd"), []byte("etcd"), 0o644),
 		l.LinkArtifacts(linked.Artifacts()))
 	if err != nil {
 		t.Fatal(err)

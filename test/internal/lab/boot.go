@@ -86,7 +86,8 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.WriteFile(h.path("config.json"), config, 0o600), os.RemoveAll(h.path(shutdownNote))); err != nil {
+	if err := errors.Join(os.WriteFile(h.path("config.json"), config, 0o600),
+		os.RemoveAll(h.path(shutdownNote))); err != nil {
 		return err
 	}
 	console, err := os.Create(h.path("console.log"))

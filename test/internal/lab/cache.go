@@ -31,7 +31,8 @@ func findCache() (cache, error) {
 	}
 	// These separate an overlay's options and layers.
 	if strings.ContainsAny(dir, ",:") {
-		return "", fmt.Errorf("the lab cannot live in %q: set %s to a path without commas or colons", dir, cacheVariable)
+		return "", fmt.Errorf("the lab cannot live in %q: set %s to a path without commas or colons",
+			dir, cacheVariable)
 	}
 	return cache(dir), nil
 }

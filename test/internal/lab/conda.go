@@ -19,7 +19,8 @@ type conda struct {
 func findMicromamba() (string, error) {
 	path, err := exec.LookPath("micromamba")
 	if err != nil {
-		return "", errors.New("the lab gets Kubernetes and CoreDNS from conda-forge, and micromamba is not on root's PATH: " +
+		return "", errors.New("the lab gets Kubernetes and CoreDNS from conda-forge, and micromamba is not on " +
+			"root's PATH: " +
 			"install it as https://mamba.readthedocs.io describes (it is one static file), and try again")
 	}
 	return path, nil
@@ -52,7 +53,10 @@ func (c *conda) installOnce(ctx context.Context, packages ...string) programs {
 			return "", err
 		}
 		root, prefix := filepath.Join(c.scratch, "mamba"), filepath.Join(dir, "env")
-		args := []string{"create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
+		args := []string{
+			"create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge",
+			"--prefix", prefix,
+		}
 		cmd := command(ctx, micromamba, append(args, packages...)...)
 		cmd.Env = append(os.Environ(),
 			"MAMBA_ROOT_PREFIX="+root, "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBARC="+settings)

@@ -31,7 +31,9 @@ func (h *Host) containerSpec(cgroup string) (*specs.Spec, error) {
 				"container=keelson-lab",
 				"SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", // systemd 257 refuses cgroup v1 otherwise
 			},
-			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+			Capabilities: &specs.LinuxCapabilities{
+				Bounding: capabilities, Effective: capabilities, Permitted: capabilities,
+			},
 		},
 		Mounts: h.mounts(),
 		Linux: &specs.Linux{

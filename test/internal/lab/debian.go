@@ -58,7 +58,8 @@ func installTools(ctx context.Context) error {
 		_, err := output(cmd)
 		return err
 	}
-	install := append([]string{"install", "-qq", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"}, missing...)
+	install := append([]string{"install", "-qq", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"},
+		missing...)
 	if apt(install...) == nil {
 		return nil
 	}
@@ -85,7 +86,9 @@ func (d *debian) bootstrap(ctx context.Context, suite, dir string, options ...st
 	}
 	// In namespaces of its own, a killed mmdebstrap leaves no process behind,
 	// and no mount of the machine's /dev in a directory that is about to be removed.
-	args := []string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "mmdebstrap", "--mode=root", "--format=directory"}
+	args := []string{
+		"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "mmdebstrap", "--mode=root", "--format=directory",
+	}
 	args = append(append(args, options...), suite, dir)
 	return execute(ctx, "unshare", args...)
 }

@@ -37,7 +37,8 @@ func (h *Host) install(ctx context.Context) error {
 }
 
 func (h *Host) mountDisk(ctx context.Context) error {
-	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
+	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s",
+		h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
 	if err := execute(ctx, "mount", "-t", "overlay", "-o", layers, "overlay", h.path("root")); err != nil {
 		return fmt.Errorf("%w; set %s to a directory on ext4, XFS or Btrfs", err, cacheVariable)
 	}
@@ -82,7 +83,8 @@ func (h *Host) authorizeUsers() error {
 	for user, id := range map[string]int{"ops": 1000, "guest": 1001} {
 		dir := h.path("root/home", user, ".ssh")
 		file := filepath.Join(dir, "authorized_keys")
-		err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(file, key, 0o600), os.Chown(dir, id, id), os.Chown(file, id, id))
+		err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(file, key, 0o600), os.Chown(dir, id, id),
+			os.Chown(file, id, id))
 		if err != nil {
 			return err
 		}

@@ -126,7 +126,8 @@ func (c cache) findHost(wanted string) (string, error) {
 		}
 	}
 	if len(ids) != 1 {
-		return "", fmt.Errorf("%d hosts match %q: give one name or address from: %s", len(ids), wanted, strings.Join(all, ", "))
+		return "", fmt.Errorf("%d hosts match %q: give one name or address from: %s",
+			len(ids), wanted, strings.Join(all, ", "))
 	}
 	return ids[0], nil
 }

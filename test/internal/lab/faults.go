@@ -23,7 +23,8 @@ func (h *Host) FillDisk(ctx context.Context, directory string) (string, error) {
 
 // FreeDisk undoes as much of FillDisk as was done.
 func (h *Host) FreeDisk(ctx context.Context) error {
-	_, err := h.Run(ctx, `while point=$(findmnt -rn -S full -o TARGET | tail -n 1); [ -n "$point" ]; do umount --lazy "$point"; done`)
+	_, err := h.Run(ctx,
+		`while point=$(findmnt -rn -S full -o TARGET | tail -n 1); [ -n "$point" ]; do umount --lazy "$point"; done`)
 	return err
 }
 
@@ -32,7 +33,8 @@ const resetSSH = "INPUT -p tcp --dport 22 -j REJECT --reject-with tcp-reset"
 // CutSSH waits a second for a command to run under sudo, and reports whether one did. From that moment
 // until RestoreSSH, clients of sshd get a reset. The host's end hears nothing, so the command runs on.
 func (h *Host) CutSSH(ctx context.Context) (bool, error) {
-	cut, err := h.Run(ctx, `if timeout 1 sh -c 'until pgrep -x sudo >/dev/null; do sleep 0.01; done'; then iptables -w -I `+resetSSH+`; echo cut; fi`)
+	cut, err := h.Run(ctx, `if timeout 1 sh -c 'until pgrep -x sudo >/dev/null; do sleep 0.01; done'; `+
+		`then iptables -w -I `+resetSSH+`; echo cut; fi`)
 	return cut != "", err
 }
 

@@ -148,14 +148,17 @@ func (l *Lab) WriteScriptImage(path, reference, entrypoint, script string) error
 	if err != nil {
 		return err
 	}
-	layer, err := newLayer([]imageFile{{tar.Header{Name: strings.TrimPrefix(entrypoint, "/"), Mode: 0o755}, []byte(script)}})
+	layer, err := newLayer([]imageFile{
+		{tar.Header{Name: strings.TrimPrefix(entrypoint, "/"), Mode: 0o755}, []byte(script)},
+	})
 	if err != nil {
 		return err
 	}
 	if image, err = mutate.AppendLayers(image, layer); err != nil {
 		return err
 	}
-	if image, err = mutate.Config(image, v1.Config{Entrypoint: []string{entrypoint}, Env: []string{"PATH=/bin"}}); err != nil {
+	image, err = mutate.Config(image, v1.Config{Entrypoint: []string{entrypoint}, Env: []string{"PATH=/bin"}})
+	if err != nil {
 		return err
 	}
 	return tarball.WriteToFile(path, tag, image)

@@ -122,7 +122,8 @@ func TestBlankHost(t *testing.T) {
 	a, b := hosts[0], hosts[1]
 	wantLogin(t, l, a)
 	wantLogin(t, l, b)
-	if out, err := overSSH(t, l, a, "guest", "id -un; sudo -n true", nil); err == nil || !strings.HasPrefix(out, "guest\n") {
+	if out, err := overSSH(t, l, a, "guest", "id -un; sudo -n true",
+		nil); err == nil || !strings.HasPrefix(out, "guest\n") {
 		t.Errorf("guest should log in and have no sudo; got %q, %v", out, err)
 	}
 	for _, script := range []string{bootID, machineID} {
@@ -140,7 +141,8 @@ func TestBlankHost(t *testing.T) {
 			t.Errorf("%s = %q, want %q", script, got, want)
 		}
 	}
-	if _, err := a.Run(t.Context(), "echo out; echo err >&2; false; true"); err == nil || !strings.Contains(err.Error(), "out\nerr") {
+	if _, err := a.Run(t.Context(),
+		"echo out; echo err >&2; false; true"); err == nil || !strings.Contains(err.Error(), "out\nerr") {
 		t.Errorf("a failed script gave %v, want its output", err)
 	}
 }
@@ -153,7 +155,8 @@ func TestPowerCycleKeepsOnlyTheDisk(t *testing.T) {
 	wantSilence(t, h)
 	expect.OK(t, h.PowerOn(t.Context()))
 	wantLogin(t, l, h)
-	if left := run(t, h, "test -e /opt/kept; test -e /var/lib/kubelet/kept; test ! -e /run/lost; nft list tables"); left != "" {
+	left := run(t, h, "test -e /opt/kept; test -e /var/lib/kubelet/kept; test ! -e /run/lost; nft list tables")
+	if left != "" {
 		t.Errorf("the firewall outlasted the power: %s", left)
 	}
 	if run(t, h, bootID) == before {
@@ -315,14 +318,16 @@ func TestArtifactsRunOnAHost(t *testing.T) {
 func runContainer(t *testing.T, h *Host, flags, image, name, command string) string {
 	t.Helper()
 	var spec specs.Spec
-	made := run(t, h, fmt.Sprintf("ctr container create %s %s %s; ctr container info --spec %[2]s; ctr container delete %[2]s", image, name, command))
+	made := run(t, h, fmt.Sprintf("ctr container create %s %s %s; ctr container info --spec %[2]s; "+
+		"ctr container delete %[2]s", image, name, command))
 	expect.OK(t, json.Unmarshal([]byte(made), &spec))
 	spec.Linux.Resources.Devices = []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}
 	spec.Root.Path = "/mnt/" + name
 	config, err := json.Marshal(spec)
 	expect.OK(t, err)
 	expect.OK(t, os.WriteFile(h.path("root/opt", name+".json"), config, 0o600))
-	return run(t, h, fmt.Sprintf("mkdir /mnt/%[2]s; ctr image mount --rw %[1]s /mnt/%[2]s >/dev/null; ctr run %[3]s --config /opt/%[2]s.json %[2]s", image, name, flags))
+	return run(t, h, fmt.Sprintf("mkdir /mnt/%[2]s; ctr image mount --rw %[1]s /mnt/%[2]s >/dev/null; "+
+		"ctr run %[3]s --config /opt/%[2]s.json %[2]s", image, name, flags))
 }
 
 func TestContainersRunOnAHost(t *testing.T) {
@@ -332,10 +337,12 @@ func TestContainersRunOnAHost(t *testing.T) {
 		upload(t, l, h, filepath.Join("images", platform, image))
 	}
 	run(t, h, `systemctl start containerd; for image in /opt/*.tar; do ctr image import "$image"; done`)
-	if out := runContainer(t, h, "--rm", BusyboxImage, "busybox", "sh -c 'which wget nslookup httpd'"); out != "/bin/wget\n/bin/nslookup\n/bin/httpd" {
+	if out := runContainer(t, h, "--rm", BusyboxImage, "busybox",
+		"sh -c 'which wget nslookup httpd'"); out != "/bin/wget\n/bin/nslookup\n/bin/httpd" {
 		t.Errorf("busybox has %q", out)
 	}
-	if out := runContainer(t, h, "--rm", CoreDNSImage, "coredns", "/coredns -version"); !strings.HasPrefix(out, "CoreDNS-") {
+	if out := runContainer(t, h, "--rm", CoreDNSImage, "coredns",
+		"/coredns -version"); !strings.HasPrefix(out, "CoreDNS-") {
 		t.Errorf("coredns says %q", out)
 	}
 

@@ -129,7 +129,9 @@ func again(stage string) (*exec.Cmd, error) {
 // foreground prepares a program that shares our terminal, and is ended by signals only.
 func foreground(name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), name, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 

@@ -28,10 +28,12 @@ const platform = "linux-amd64"
 
 func checkMachine() error {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		return fmt.Errorf("the lab needs Linux on amd64 and root, and this is %s on %s: use a virtual machine", runtime.GOOS, runtime.GOARCH)
+		return fmt.Errorf("the lab needs Linux on amd64 and root, and this is %s on %s: use a virtual machine",
+			runtime.GOOS, runtime.GOARCH)
 	}
 	if os.Geteuid() != 0 {
-		return errors.New("the lab needs Linux and root, to make namespaces, mounts and cgroups: run it again with sudo")
+		return errors.New(
+			"the lab needs Linux and root, to make namespaces, mounts and cgroups: run it again with sudo")
 	}
 	return nil
 }
@@ -68,7 +70,8 @@ func (c cache) fill(ctx context.Context) error {
 	conda := &conda{scratch: c.scratch()}
 
 	// Debian is asked once a release, for its etcd and for other programs.
-	trixie := debian.unpackOnce(ctx, hostSuite, append(etcdPackages(EtcdVersion), "busybox-static", "docker-registry")...)
+	trixie := debian.unpackOnce(ctx, hostSuite,
+		append(etcdPackages(EtcdVersion), "busybox-static", "docker-registry")...)
 	bookworm := debian.unpackOnce(ctx, "bookworm", etcdPackages(OldEtcdVersion)...)
 	current := conda.kubernetesOnce(ctx, KubernetesVersion)
 	old := conda.kubernetesOnce(ctx, OldKubernetesVersion)

@@ -102,7 +102,9 @@ func (r *Rook) noticePurges(ctx context.Context) error {
 
 func (r *Rook) supervise(ctx context.Context, d *daemon) error {
 	r.mu.Lock()
-	ours, wanted, unborn := r.daemons[d.name()] == d && d.adopted, d.leased() && !d.wiped, d.unborn
+	ours := r.daemons[d.name()] == d && d.adopted
+	wanted := d.leased() && !d.wiped
+	unborn := d.unborn
 	r.mu.Unlock()
 	if !ours || wanted == r.Ceph.Running(d.name()) {
 		return nil

@@ -35,7 +35,9 @@ func (r *Rook) failOver(ctx context.Context) error {
 	missed := r.failovers.missed
 	r.failovers.missed = map[string]time.Time{}
 	// As in Rook, the label on one monitor suspends the check of all.
-	if slices.ContainsFunc(r.deployments.list(), func(d *appsv1.Deployment) bool { return d.Labels["app"] == "rook-ceph-mon" && fenced(d) }) {
+	if slices.ContainsFunc(r.deployments.list(), func(d *appsv1.Deployment) bool {
+		return d.Labels["app"] == "rook-ceph-mon" && fenced(d)
+	}) {
 		return nil
 	}
 	status, err := r.Ceph.Status(ctx)
@@ -90,7 +92,8 @@ func (r *Rook) replaceMonitor(ctx context.Context, old daemon, node string) erro
 func (r *Rook) removeMonitor(d *daemon) error {
 	r.forget(d.name())
 	return cephtest.Await(r.life, func(ctx context.Context) error {
-		return errors.Join(r.deleteDeployment(ctx, d.deployment()), r.Ceph.RemoveMonitor(ctx, d.id), r.publishMonitors(ctx))
+		return errors.Join(r.deleteDeployment(ctx, d.deployment()), r.Ceph.RemoveMonitor(ctx, d.id),
+			r.publishMonitors(ctx))
 	})
 }
 
@@ -109,7 +112,11 @@ func (r *Rook) publishMonitors(ctx context.Context) error {
 	}
 	_, err = r.kube.CoreV1().ConfigMaps(r.options.Namespace).Update(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "rook-ceph-mon-endpoints"},
-		Data:       map[string]string{"data": strings.Join(endpoints, ","), "mapping": string(mapping), "maxMonId": strconv.Itoa(int(r.failovers.last - 'a'))},
+		Data: map[string]string{
+			"data":     strings.Join(endpoints, ","),
+			"mapping":  string(mapping),
+			"maxMonId": strconv.Itoa(int(r.failovers.last - 'a')),
+		},
 	}, metav1.UpdateOptions{})
 	return err
 }

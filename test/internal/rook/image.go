@@ -18,7 +18,8 @@ func Artifacts(t T, l *lab.Lab) string {
 	t.Helper()
 	dir := t.TempDir()
 	program, err := script("rook")
-	err = errors.Join(err, l.LinkArtifacts(dir), l.WriteScriptImage(filepath.Join(dir, "images", "linux-amd64", "rook.tar"), Image, "/bin/rook", program))
+	err = errors.Join(err, l.LinkArtifacts(dir),
+		l.WriteScriptImage(filepath.Join(dir, "images", "linux-amd64", "rook.tar"), Image, "/bin/rook", program))
 	if err != nil {
 		t.Fatalf("build %s: %v", Image, err)
 	}

@@ -32,7 +32,9 @@ func (m *mirror[Object]) get(name string) (Object, bool) {
 func (m *mirror[Object]) list() []Object {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedFunc(maps.Values(m.objects), func(a, b Object) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return slices.SortedFunc(maps.Values(m.objects), func(a, b Object) int {
+		return strings.Compare(a.GetName(), b.GetName())
+	})
 }
 
 // change returns the two sides of a change, of which either may be nil.
@@ -53,7 +55,9 @@ type watcher interface {
 }
 
 // follow keeps a mirror, and records what describe makes of each change.
-func follow[Object metav1.Object](r *Rook, source watcher, describe func(old, now Object) (Event, []Kind)) *mirror[Object] {
+func follow[Object metav1.Object](
+	r *Rook, source watcher, describe func(old, now Object) (Event, []Kind),
+) *mirror[Object] {
 	m := &mirror[Object]{objects: map[string]Object{}}
 	apply := func(object Object, deleted bool, version string) {
 		event, kinds := describe(m.change(object, deleted))
@@ -63,7 +67,11 @@ func follow[Object metav1.Object](r *Rook, source watcher, describe func(old, no
 		}
 	}
 	// A watch begins with every object that exists, and then a bookmark.
-	options := metav1.ListOptions{SendInitialEvents: new(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	options := metav1.ListOptions{
+		SendInitialEvents:    new(true),
+		AllowWatchBookmarks:  true,
+		ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	}
 	r.every(200*time.Millisecond, func(context.Context) error {
 		stream, err := source.Watch(r.life, options)
 		if err != nil {

@@ -50,7 +50,9 @@ type deploymentValues struct {
 }
 
 // create makes those objects of a template that do not exist.
-func create[Values definition | clusterValues | deploymentValues](ctx context.Context, r *Rook, name string, values Values) error {
+func create[Values definition | clusterValues | deploymentValues](
+	ctx context.Context, r *Rook, name string, values Values,
+) error {
 	var text bytes.Buffer
 	if err := objects.ExecuteTemplate(&text, name, values); err != nil {
 		return err
@@ -66,7 +68,8 @@ func create[Values definition | clusterValues | deploymentValues](ctx context.Co
 			continue
 		}
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		_, err := r.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, &object, metav1.CreateOptions{FieldValidation: "Strict"})
+		_, err := r.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, &object,
+			metav1.CreateOptions{FieldValidation: "Strict"})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("create %s %s: %w", object.GetKind(), object.GetName(), err)
 		}

@@ -83,8 +83,10 @@ func (r *Rook) accompany(ctx context.Context, node string, pods []*corev1.Pod) e
 // dropStuck deletes by force the terminating pods of a Node that is not ready.
 func (r *Rook) dropStuck(ctx context.Context, pods []*corev1.Pod) (err error) {
 	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil && (pod.Labels["rook_cluster"] != "" || pod.Labels["app"] == "rook-ceph-operator") {
-			err = errors.Join(err, unlessGone(r.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))))
+		if pod.DeletionTimestamp != nil &&
+			(pod.Labels["rook_cluster"] != "" || pod.Labels["app"] == "rook-ceph-operator") {
+			err = errors.Join(err,
+				unlessGone(r.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))))
 		}
 	}
 	return err

@@ -28,7 +28,9 @@ func (job *removal) run(ctx context.Context, args []string) error {
 	job.rook.record(Event{Kind: JobRun, Subject: strings.Join(args, " ")})
 	flags := pflag.NewFlagSet("rook", pflag.ContinueOnError)
 	flags.SetOutput(&job.log)
-	ids, preserve, forced := flags.String("osd-ids", "", ""), flags.String("preserve-pvc", "false", ""), flags.String("force-osd-removal", "false", "")
+	ids := flags.String("osd-ids", "", "")
+	preserve := flags.String("preserve-pvc", "false", "")
+	forced := flags.String("force-osd-removal", "false", "")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}

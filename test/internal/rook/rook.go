@@ -138,7 +138,8 @@ func (r *Rook) start(ctx context.Context, kubeconfig string) error {
 			}
 		}
 	}
-	if err := errors.Join(r.publishMonitors(ctx), r.Ceph.CreatePool(ctx, Pool, r.options.Size, r.options.MinSize)); err != nil {
+	if err := errors.Join(r.publishMonitors(ctx),
+		r.Ceph.CreatePool(ctx, Pool, r.options.Size, r.options.MinSize)); err != nil {
 		return err
 	}
 	r.every(time.Second, r.report)
@@ -163,7 +164,8 @@ func (r *Rook) connect(kubeconfig string) (err error) {
 func (r *Rook) install(ctx context.Context) error {
 	err := create(ctx, r, "definition", definition{"ceph.rook.io", "CephCluster", "cephclusters"})
 	if r.options.Template {
-		err = errors.Join(err, create(ctx, r, "definition", definition{"template.openshift.io", "Template", "templates"}))
+		err = errors.Join(err,
+			create(ctx, r, "definition", definition{"template.openshift.io", "Template", "templates"}))
 	}
 	return errors.Join(err, create(ctx, r, "cluster", clusterValues{
 		Options: r.options, Namespaces: r.namespaces(), FSID: r.Ceph.FSID, Image: Image, User: adminUser, Key: adminKey,
@@ -184,7 +186,8 @@ func (r *Rook) WaitHealthy(ctx context.Context) error {
 				return err
 			}
 			for _, d := range list.Items {
-				if ready[d.Name] = isReady(&d); !ready[d.Name] {
+				ready[d.Name] = isReady(&d)
+				if !ready[d.Name] {
 					return fmt.Errorf("%s is not ready", d.Name)
 				}
 			}

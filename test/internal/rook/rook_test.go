@@ -30,9 +30,10 @@ func TestController(t *testing.T) {
 	c.Put(drive.Worker, "w-1", "w-2", "w-3")
 	c.Apply("create the cluster")
 	r := Start(t, c.Kubeconfig(), Options{
-		Namespace: "store", Name: "main", OperatorNode: "cp-1", Toolbox: true, Template: true, FailoverAfter: 3 * time.Second,
-		OSDs:     map[string][]int{"w-1": {0}, "w-2": {1}, "w-3": {2}},
-		Monitors: map[string]string{"a": "w-1", "b": "w-2", "c": "w-3"},
+		Namespace: "store", Name: "main", OperatorNode: "cp-1", Toolbox: true, Template: true,
+		FailoverAfter: 3 * time.Second,
+		OSDs:          map[string][]int{"w-1": {0}, "w-2": {1}, "w-3": {2}},
+		Monitors:      map[string]string{"a": "w-1", "b": "w-2", "c": "w-3"},
 	})
 	kubectl := func(line string) string { return c.Kubectl(strings.Fields("-n store " + line)...) }
 	shows := func(want, line string) { c.Shows(want, strings.Fields("-n store "+line)...) }
@@ -60,7 +61,8 @@ func TestController(t *testing.T) {
 		"rook-ceph-operator -- ceph health":             "conf_read_file",
 		"rook-ceph-tools -- ceph osd safe-to-destroy 0": "exit code 16",
 	} {
-		if _, err := c.TryKubectl("", strings.Fields("-n store exec deploy/"+line)...); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := c.TryKubectl("", strings.Fields("-n store exec deploy/"+line)...)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Fatalf("%s: got %v, want %s", line, err, want)
 		}
 	}
@@ -72,7 +74,8 @@ func TestController(t *testing.T) {
 	const both = " deploy/rook-ceph-osd-0 deploy/rook-ceph-mon-a "
 	kubectl("label" + both + DoNotReconcile + "=true")
 	kubectl("scale" + both + "--replicas=0")
-	happens("labelled rook-ceph-osd-0", "daemon stopped osd.0", "pod gone rook-ceph-osd-0", "deleted rook-ceph-exporter-w-1")
+	happens("labelled rook-ceph-osd-0", "daemon stopped osd.0", "pod gone rook-ceph-osd-0",
+		"deleted rook-ceph-exporter-w-1")
 	shows("1 osds down", "get cephcluster main -o jsonpath={.status.ceph.details.OSD_DOWN.message}")
 	kubectl("scale" + both + "--replicas=1")
 	c.Must(r.WaitHealthy(ctx))

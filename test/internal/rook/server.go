@@ -101,7 +101,9 @@ func (r *Rook) ceph(ctx context.Context, inOperator bool, args []string) (cephte
 	case cmp.Or(given["--conf"], "/etc/ceph/"+given["--cluster"]+".conf") != conf:
 		return r.Ceph.Run(ctx, append(rest, "--conf=absent.conf")...)
 	case given["--keyring"] != keyring || given["--name"] != adminUser:
-		return cephtest.Result{Stderr: "[errno 13] RADOS permission denied (error connecting to the cluster)\n", Code: 13}, nil
+		return cephtest.Result{
+			Stderr: "[errno 13] RADOS permission denied (error connecting to the cluster)\n", Code: 13,
+		}, nil
 	}
 	return r.Ceph.Run(ctx, rest...)
 }

@@ -60,8 +60,10 @@ func (r *Rook) writeStatus(ctx context.Context, age time.Duration) error {
 	if err != nil {
 		return err
 	}
-	patch := `[{"op": "add", "path": "/status", "value": {"phase": "Ready", "state": "Created", "ceph": ` + string(ceph) + `}}]`
-	_, err = r.dynamic.Resource(cephClusters).Namespace(r.options.Namespace).Patch(ctx, r.options.Name, types.JSONPatchType, []byte(patch), metav1.PatchOptions{}, "status")
+	patch := `[{"op": "add", "path": "/status", "value": {"phase": "Ready", "state": "Created", "ceph": ` +
+		string(ceph) + `}}]`
+	_, err = r.dynamic.Resource(cephClusters).Namespace(r.options.Namespace).Patch(ctx, r.options.Name,
+		types.JSONPatchType, []byte(patch), metav1.PatchOptions{}, "status")
 	if err == nil && now.Health != r.reported {
 		r.reported = now.Health
 		r.record(Event{Kind: Health, Subject: now.Health})

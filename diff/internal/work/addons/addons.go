@@ -24,7 +24,8 @@ func Apply(b *graph.Builder) *step.Step {
 	b.AddonsPlanned = true
 	work := addonWork(b)
 	if len(work.Apply) == 0 && slices.Equal(work.Inventory, b.State.Objects) ||
-		b.Blocked(nil, "apply add-ons", scope.OutOfScope(b.World), scope.NoWrites(b.World), b.ClusterFailed(state.WorkAddons)) {
+		b.Blocked(nil, "apply add-ons", scope.OutOfScope(b.World), scope.NoWrites(b.World),
+			b.ClusterFailed(state.WorkAddons)) {
 		return nil
 	}
 	var applied []string
@@ -34,7 +35,8 @@ func Apply(b *graph.Builder) *step.Step {
 	var reasons []string
 	if len(applied) > 0 {
 		slices.Sort(applied)
-		reasons = append(reasons, fmt.Sprintf("apply %s of %s", world.Count(len(work.Apply), "object"), strings.Join(slices.Compact(applied), ", ")))
+		reasons = append(reasons, fmt.Sprintf("apply %s of %s",
+			world.Count(len(work.Apply), "object"), strings.Join(slices.Compact(applied), ", ")))
 	}
 	for _, object := range work.Prune {
 		reasons = append(reasons, "delete "+object.String())
@@ -57,7 +59,13 @@ func addonWork(b *graph.Builder) *op.Addons {
 	allApplied := true
 	for _, object := range b.In.Target.Objects {
 		have := recorded[object.ObjectID]
-		entry := state.Object{ObjectID: object.ObjectID, Addon: object.Addon, Digest: object.Digest, Fields: have.Fields, Keep: object.Keep}
+		entry := state.Object{
+			ObjectID: object.ObjectID,
+			Addon:    object.Addon,
+			Digest:   object.Digest,
+			Fields:   have.Fields,
+			Keep:     object.Keep,
+		}
 		switch {
 		case unreadable[object.ObjectID]:
 			entry.Digest = have.Digest
@@ -94,12 +102,14 @@ func unreadableObjects(b *graph.Builder) map[state.ObjectID]bool {
 		if fields, exists := b.In.Seen.Objects[facts.ObjectKey(object.ObjectID)]; exists && !fields.Known() {
 			unreadable[object.ObjectID] = true
 			if len(unreadable) <= named {
-				b.Blocked(nil, "check add-on "+object.Addon, obstacle.WaitingFor("%s cannot be read: %s", object, fields.Why()))
+				b.Blocked(nil, "check add-on "+object.Addon,
+					obstacle.WaitingFor("%s cannot be read: %s", object, fields.Why()))
 			}
 		}
 	}
 	if more := len(unreadable) - named; more > 0 {
-		b.Blocked(nil, "check add-ons", obstacle.WaitingFor("%s cannot be read either", world.Count(more, "more object")))
+		b.Blocked(nil, "check add-ons",
+			obstacle.WaitingFor("%s cannot be read either", world.Count(more, "more object")))
 	}
 	return unreadable
 }
@@ -110,7 +120,9 @@ func Pruned(b *graph.Builder) []state.Object {
 	for _, object := range b.In.Target.Objects {
 		wanted[object.ObjectID] = true
 	}
-	pruned := slices.DeleteFunc(slices.Clone(b.In.State.Objects), func(object state.Object) bool { return wanted[object.ObjectID] || object.Keep })
+	pruned := slices.DeleteFunc(slices.Clone(b.In.State.Objects), func(object state.Object) bool {
+		return wanted[object.ObjectID] || object.Keep
+	})
 	slices.Reverse(pruned)
 	return pruned
 }

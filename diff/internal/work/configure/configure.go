@@ -122,14 +122,17 @@ func applyWithoutRestart(b *graph.Builder, h *world.Host, drifts []component.Dri
 
 // mayRestart picks the kind of work for drifts, or none if it is held. New
 // inputs can be wrong on every host, so their failure stops the rollout; damage is one host's own.
-func mayRestart(b *graph.Builder, h *world.Host, what string, drifts []component.Drift, more ...obstacle.Obstacle) state.Work {
+func mayRestart(
+	b *graph.Builder, h *world.Host, what string, drifts []component.Drift, more ...obstacle.Obstacle,
+) state.Work {
 	work, obstacles := state.WorkRepair, []obstacle.Obstacle{b.Failed(h, state.WorkRepair)}
 	if converge.Changed(drifts) {
 		work, obstacles = state.WorkRollout, append(obstacles, b.CannotChange(h, drifts)...)
 	} else if len(drifts) > 0 && !slices.ContainsFunc(drifts, func(d component.Drift) bool { return !d.CanWait }) {
 		obstacles = append(obstacles, scope.Unrequested(b.World), scope.OutsideWindow(b.World, h))
 	}
-	if b.Blocked(h, "configure "+what, slices.Concat(obstacles, more, []obstacle.Obstacle{converge.Unfetched(b, drifts)})...) {
+	if b.Blocked(h, "configure "+what,
+		slices.Concat(obstacles, more, []obstacle.Obstacle{converge.Unfetched(b, drifts)})...) {
 		converge.NoteBehind(b, h, drifts...)
 		return ""
 	}
@@ -150,7 +153,8 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 	case takesTurn:
 		limit = b.OverBudget(h)
 	}
-	if s.Work = mayRestart(b, h, string(drifts[0].Name), drifts, limit); s.Work == "" {
+	s.Work = mayRestart(b, h, string(drifts[0].Name), drifts, limit)
+	if s.Work == "" {
 		return nil
 	}
 	needs := []*step.Step{after}
@@ -161,7 +165,8 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 }
 
 func restartMember(b *graph.Builder, h *world.Host, drifts []component.Drift) {
-	work := mayRestart(b, h, "etcd", drifts, h.OnHold(), scope.WorkersOnly(b.World, spec.RoleEtcd), b.CannotStopMember(h))
+	work := mayRestart(b, h, "etcd", drifts, h.OnHold(), scope.WorkersOnly(b.World, spec.RoleEtcd),
+		b.CannotStopMember(h))
 	if work == "" {
 		return
 	}

@@ -26,7 +26,9 @@ func Revive(b *graph.Builder) {
 		if h.Presence != world.Ours {
 			continue
 		}
-		names := slices.DeleteFunc(world.Without(b.Components(h), component.Etcd), func(name component.Name) bool { return !h.Down(name) })
+		names := slices.DeleteFunc(world.Without(b.Components(h), component.Etcd), func(name component.Name) bool {
+			return !h.Down(name)
+		})
 		if len(names) == 0 {
 			continue
 		}
@@ -59,7 +61,8 @@ func reviveMembers(b *graph.Builder, hosts []*world.Host) (steps []*step.Step) {
 	missing := missingForQuorum(b)
 	for _, h := range hosts {
 		member, listed := b.Member(h)
-		if h.Presence != world.Ours || !h.HoldsRole(spec.RoleEtcd) || !h.Seen.EtcdData || !h.Installed(component.Etcd) ||
+		if h.Presence != world.Ours || !h.HoldsRole(spec.RoleEtcd) || !h.Seen.EtcdData ||
+			!h.Installed(component.Etcd) ||
 			member.Learner || !listed && !guessed || member.Healthy && !h.Down(component.Etcd) {
 			continue
 		}
@@ -95,7 +98,8 @@ func reviveMembers(b *graph.Builder, hosts []*world.Host) (steps []*step.Step) {
 }
 
 // missingForQuorum counts the members that must start for those that run to have quorum, if any run and lack it.
-// Only so many start at first. More could elect one of themselves, and their disks may be older than a running member's.
+// Only so many start at first. More could elect one of themselves, and their disks may be older than a running
+// member's.
 func missingForQuorum(b *graph.Builder) int {
 	voters := voters(b)
 	running := len(runningOf(voters))
@@ -140,7 +144,8 @@ func regainQuorum(b *graph.Builder) {
 	b.Etcd.Quorum = facts.Known(true)
 }
 
-// guessMembers makes etcd's list from the state, with every member down. A join that was cut short may have left a learner.
+// guessMembers makes etcd's list from the state, with every member down. A join that was cut short may have left a
+// learner.
 func guessMembers(b *graph.Builder, voters []*world.Host) {
 	for i, h := range b.Plane {
 		member := facts.Member{ID: 1<<32 + uint64(i), PeerURL: facts.PeerURL(h.Entry.InternalAddress)}

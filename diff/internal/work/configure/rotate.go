@@ -17,11 +17,17 @@ import (
 func RotateKeys(b *graph.Builder) {
 	reason := "every host has this stage of the rotation, so the next can begin"
 	if len(b.In.Keys.Rotating()) == 0 {
-		if reason = "no host has the old keys any more, so the rotation can end"; b.State.Cluster.Rotation == nil {
+		reason = "no host has the old keys any more, so the rotation can end"
+		if b.State.Cluster.Rotation == nil {
 			return
 		}
 	}
-	obstacles := []obstacle.Obstacle{scope.OutOfScopeUnless(b.World, state.RequestRotate, spec.Roles()...), b.ClusterFailed(state.WorkRotate), scope.NodesUnknown(b.World), scope.OutsideWindow(b.World, nil)}
+	obstacles := []obstacle.Obstacle{
+		scope.OutOfScopeUnless(b.World, state.RequestRotate, spec.Roles()...),
+		b.ClusterFailed(state.WorkRotate),
+		scope.NodesUnknown(b.World),
+		scope.OutsideWindow(b.World, nil),
+	}
 	for _, h := range b.Hosts {
 		held := slices.ContainsFunc(h.Holds, func(o obstacle.Obstacle) bool { return o != obstacle.NotRequested() })
 		if h.Record.Claimed && (h.Presence != world.Ours || held) {

@@ -28,7 +28,8 @@ func Drifts(b *graph.Builder, h *world.Host, machine component.Machine, names []
 		}
 		if b.Layout.AsInstalled {
 			var installed bool
-			if want, installed = withoutRelease(b, h, want); !installed {
+			want, installed = withoutRelease(b, h, want)
+			if !installed {
 				continue
 			}
 		}
@@ -83,7 +84,8 @@ func StageBinaries(b *graph.Builder, h *world.Host, drifts []component.Drift) (f
 				})
 			}
 			fetching := b.Fetch.Op.(*op.Fetch)
-			if wanted := (op.Binary{Binary: binary, Arch: h.Seen.System.Arch}); !slices.Contains(fetching.Binaries, wanted) {
+			wanted := (op.Binary{Binary: binary, Arch: h.Seen.System.Arch})
+			if !slices.Contains(fetching.Binaries, wanted) {
 				fetching.Binaries = append(fetching.Binaries, wanted)
 			}
 			h.Editable().Binaries[binary.Path()], fetch = true, b.Fetch
@@ -146,9 +148,12 @@ func Provisions(b *graph.Builder, h *world.Host, machine component.Machine) []st
 	offer, asked := b.In.Seen.Images[h.Seen.System.Arch]
 	images, known := offer.Get()
 	if asked && !known && !machine.AgentVersion.IsZero() {
-		b.Blocked(nil, "check images", obstacle.WaitingFor("those on offer for %s are unknown (%s)", h.Seen.System.Arch, offer.Why()))
+		b.Blocked(nil, "check images",
+			obstacle.WaitingFor("those on offer for %s are unknown (%s)", h.Seen.System.Arch, offer.Why()))
 	}
-	if !machine.AgentVersion.IsZero() && slices.ContainsFunc(images, func(sum string) bool { return !h.Seen.Images[sum] }) {
+	if !machine.AgentVersion.IsZero() && slices.ContainsFunc(images, func(sum string) bool {
+		return !h.Seen.Images[sum]
+	}) {
 		for _, sum := range images {
 			h.Editable().Images[sum] = true
 		}
@@ -176,7 +181,10 @@ func withoutRelease(b *graph.Builder, h *world.Host, want component.Component) (
 	kept, differs := want.AsInstalled(h.Seen)
 	installed = want.Name == component.Identity || h.Installed(want.Name)
 	if differs || !installed {
-		b.Blocked(h, "configure "+string(want.Name), obstacle.Obstacle{Kind: obstacle.LeftOut, Reason: "this release of Keelson changes it, and only repairs are made until a commit can be applied"})
+		b.Blocked(h, "configure "+string(want.Name), obstacle.Obstacle{
+			Kind:   obstacle.LeftOut,
+			Reason: "this release of Keelson changes it, and only repairs are made until a commit can be applied",
+		})
 	}
 	return kept, installed
 }

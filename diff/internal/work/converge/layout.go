@@ -29,7 +29,8 @@ func Relayout(b *graph.Builder) {
 func Repoint(b *graph.Builder) {
 	old := b.Layout
 	setLayout(b, old.Routes)
-	if next := b.Layout; next.Spec == old.Spec && slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) {
+	next := b.Layout
+	if next.Spec == old.Spec && slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) {
 		b.Layout = old
 	}
 }
@@ -57,7 +58,8 @@ func servers(b *graph.Builder, role spec.Role) []component.Server {
 	staying, running := map[string]component.Server{}, map[string]component.Server{}
 	settled, works := scope.OutOfScope(b.World, role).Kind == "", false
 	for _, h := range b.Plane {
-		server, joins := component.Server{Name: h.Name(), Address: h.Entry.InternalAddress}, slices.Contains(h.Joins, role)
+		server := component.Server{Name: h.Name(), Address: h.Entry.InternalAddress}
+		joins := slices.Contains(h.Joins, role)
 		if joins || h.Record.Roles[role].Serves() {
 			running[h.Name()] = server
 		}
@@ -71,7 +73,9 @@ func servers(b *graph.Builder, role spec.Role) []component.Server {
 		staying = running
 		addLastResort(b, staying, role)
 	}
-	return slices.SortedFunc(maps.Values(staying), func(a, b component.Server) int { return strings.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(staying), func(a, b component.Server) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 }
 
 // addLastResort adds the holders that work although their join failed, where no other server does.

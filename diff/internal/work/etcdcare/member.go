@@ -27,13 +27,16 @@ func Warnings(b *graph.Builder) (warnings []string) {
 			known[member.ID] = true
 		}
 		if h.Installed(component.Snapshots) && h.Found.Units[component.SnapshotService].Failed {
-			warnings = append(warnings, fmt.Sprintf("the last scheduled snapshot on %s failed; `journalctl -u %s` there says why", h.Name(), component.SnapshotService))
+			warnings = append(warnings,
+				fmt.Sprintf("the last scheduled snapshot on %s failed; `journalctl -u %s` there says why",
+					h.Name(), component.SnapshotService))
 		}
 	}
 	for _, member := range b.In.Seen.Etcd.Members {
 		if !known[member.ID] {
 			warnings = append(warnings, fmt.Sprintf(
-				"etcd has a member that Keelson does not know, %s (%x), and it counts towards quorum; if it is not wanted, run `etcdctl member remove %[2]x`",
+				"etcd has a member that Keelson does not know, %s (%x), and it counts towards quorum; "+
+					"if it is not wanted, run `etcdctl member remove %[2]x`",
 				member.Label(), member.ID))
 		}
 	}

@@ -79,7 +79,9 @@ func FreeSpace(b *graph.Builder, after *step.Step) *step.Step {
 
 // raiseQuotas restarts the members that the commit gives more room, as a revert of too small a quota does.
 func raiseQuotas(b *graph.Builder) {
-	for _, h := range membersWhere(b, func(h *world.Host, _ facts.Member) bool { return h.Presence == world.Ours && h.Wants(spec.RoleEtcd) }) {
+	for _, h := range membersWhere(b, func(h *world.Host, _ facts.Member) bool {
+		return h.Presence == world.Ours && h.Wants(spec.RoleEtcd)
+	}) {
 		member, _ := b.Member(h)
 		wanted := component.EtcdQuota(b.Spec, h.Entry)
 		if running, known := member.Quota.Get(); known && !tighter(running, wanted) {
@@ -87,7 +89,8 @@ func raiseQuotas(b *graph.Builder) {
 		}
 		drifts := converge.PermittedDrifts(b, h, []component.Name{component.Etcd})
 		if len(drifts) == 0 || !drifts[0].Restart ||
-			b.Blocked(h, "configure etcd", scope.OutOfScope(b.World), b.RolloutStopped(h), b.CannotStopMember(h), converge.Unfetched(b, drifts)) {
+			b.Blocked(h, "configure etcd", scope.OutOfScope(b.World), b.RolloutStopped(h), b.CannotStopMember(h),
+				converge.Unfetched(b, drifts)) {
 			continue
 		}
 		s := &step.Step{
@@ -108,10 +111,14 @@ func tighter(quota, other int64) bool { return quota > 0 && (other < 0 || quota 
 // for the maintenance window. No commit has asked for it, so its wait is no hold, and leaves the exit code alone.
 func DefragmentIfIdle(b *graph.Builder) {
 	ill := slices.ContainsFunc(b.Etcd.Members, func(member facts.Member) bool { return !member.Votes() })
-	if len(b.Plan.Steps) > 0 || ill || obstacle.Any([]obstacle.Obstacle{scope.NoWrites(b.World), scope.OutOfScope(b.World, spec.RoleEtcd), scope.OutsideWindow(b.World, nil)}) {
+	if len(b.Plan.Steps) > 0 || ill || obstacle.Any([]obstacle.Obstacle{
+		scope.NoWrites(b.World), scope.OutOfScope(b.World, spec.RoleEtcd), scope.OutsideWindow(b.World, nil),
+	}) {
 		return
 	}
-	for _, h := range membersWhere(b, func(h *world.Host, member facts.Member) bool { return worthDefragmenting(b, h, member) }) {
+	for _, h := range membersWhere(b, func(h *world.Host, member facts.Member) bool {
+		return worthDefragmenting(b, h, member)
+	}) {
 		if obstacle.Any(cannotDefragment(b, h)) || b.Blocked(nil, "defragment etcd", b.ClusterFailed(state.WorkEtcd)) {
 			continue
 		}
@@ -149,7 +156,9 @@ func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {
 	}
 	b.Chain = b.Emit(h, s, b.Chain)
 	// What is left after a compaction is known only afterwards.
-	b.EditMember(h, func(member *facts.Member) { member.Size = facts.Unknown[facts.Size]("it is yet to be defragmented") })
+	b.EditMember(h, func(member *facts.Member) {
+		member.Size = facts.Unknown[facts.Size]("it is yet to be defragmented")
+	})
 	return s
 }
 
@@ -199,8 +208,10 @@ func spaceWarnings(b *graph.Builder) (warnings []string) {
 	}
 	for _, member := range b.In.Seen.Etcd.Members {
 		if _, quota, _ := member.Space(); member.NearQuota() {
-			warnings = append(warnings, fmt.Sprintf("etcd's database on %s takes over 80%% of its quota of %s, at which all writes "+
-				"stop; raise quota-backend-bytes in components.etcd.extraArgs, or delete objects", member.Label(), facts.Bytes(quota)))
+			warnings = append(warnings,
+				fmt.Sprintf("etcd's database on %s takes over 80%% of its quota of %s, at which all writes "+
+					"stop; raise quota-backend-bytes in components.etcd.extraArgs, or delete objects", member.Label(),
+					facts.Bytes(quota)))
 		}
 	}
 	return warnings

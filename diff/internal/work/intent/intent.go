@@ -88,8 +88,11 @@ func refreshRecord(b *graph.Builder, h *world.Host) {
 		// Its Node was deleted while it was away, and its kubelet has registered again.
 		record.Node = true
 	}
-	if h.Presence == world.Ours && record.RebootFrom != "" && record.RebootFrom != h.Seen.BootID || h.Presence == world.Blank {
-		record.Reboot, record.RebootFrom, record.RebootRequest = false, "", ""
+	if h.Presence == world.Ours && record.RebootFrom != "" && record.RebootFrom != h.Seen.BootID ||
+		h.Presence == world.Blank {
+		record.Reboot = false
+		record.RebootFrom = ""
+		record.RebootRequest = ""
 	}
 	if !reflect.DeepEqual(record, h.Record) {
 		h.Record = record

@@ -32,12 +32,15 @@ func advancePhase(b *graph.Builder, newCommit bool) {
 		case fresh && b.In.KeepFailed:
 			b.Plan.Problem = "the creation failed, and --keep-failed leaves the hosts as they are: " + cause
 		case fresh:
-			cluster.Phase, cluster.Failures = state.RollingBack, cluster.Failures.With(state.WorkCreate, cause, b.In.Now)
+			cluster.Phase, cluster.Failures = state.RollingBack, cluster.Failures.With(state.WorkCreate,
+				cause, b.In.Now)
 		default:
 			cluster.Phase = state.RollingBack
 		}
 	case !cluster.Phase.Exists() && !b.In.RepairOnly && mayCreate(b):
-		cluster.ID, cluster.Phase, cluster.InitialCluster = b.In.Keys.ClusterID, state.Creating, map[string]netip.Addr{}
+		cluster.ID = b.In.Keys.ClusterID
+		cluster.Phase = state.Creating
+		cluster.InitialCluster = map[string]netip.Addr{}
 		for _, h := range b.Plane {
 			if h.Wants(spec.RoleEtcd) {
 				cluster.InitialCluster[h.Name()] = h.Entry.InternalAddress

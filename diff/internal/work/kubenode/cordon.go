@@ -67,7 +67,8 @@ func CannotEvict(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) obsta
 		return obstacle.Obstacle{}
 	}
 	for _, name := range pods.Unmanaged() {
-		if approval := b.State.Cluster.Approval; approval == nil || !slices.Contains(approval.Guards[guard.UnmanagedPods], name) {
+		approval := b.State.Cluster.Approval
+		if approval == nil || !slices.Contains(approval.Guards[guard.UnmanagedPods], name) {
 			return obstacle.WaitingFor("no controller would bring back its pod %s, and nobody has approved that", name)
 		}
 	}

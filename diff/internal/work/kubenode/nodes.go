@@ -36,7 +36,8 @@ func PruneNodes(b *graph.Builder) {
 
 // DeleteNode deletes a Node that has no host, if it is there.
 func DeleteNode(b *graph.Builder, name, reason string, needs ...*step.Step) *step.Step {
-	if _, registered := b.Nodes[name]; !registered || b.Blocked(nil, "delete the Node "+name, b.ClusterFailed(state.WorkRepair)) {
+	_, registered := b.Nodes[name]
+	if !registered || b.Blocked(nil, "delete the Node "+name, b.ClusterFailed(state.WorkRepair)) {
 		return nil
 	}
 	delete(b.Nodes, name)
@@ -68,7 +69,9 @@ func LabelNodes(b *graph.Builder) {
 		differences := node.Differences(s.Machine.NodeMeta())
 		switch {
 		case !exists:
-			s.Op, s.Reason, s.Machine = &op.Register{}, "its Node was deleted", h.Machine(h.Record.Held())
+			s.Op = &op.Register{}
+			s.Reason = "its Node was deleted"
+			s.Machine = h.Machine(h.Record.Held())
 			obstacles = append(obstacles, h.OutOfReach(), h.Masked())
 		case h.PodCIDR.IsValid() && !node.PodCIDR.IsValid():
 			s.Reason = strings.Join(append(differences, "set its pod CIDR"), ", ")

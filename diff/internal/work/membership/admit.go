@@ -33,7 +33,9 @@ func admit(b *graph.Builder, hosts []*world.Host) []*Joiner {
 		joiners = holdJoiners(b, joiners, obstacle.Of(quorum.Present(b.Etcd)), joinsAs(spec.RoleControlPlane))
 	}
 	if !b.API && !slices.ContainsFunc(joiners, joinsAs(spec.RoleControlPlane)) {
-		joiners = holdJoiners(b, joiners, obstacle.WaitingFor("no API server answers"), func(j *Joiner) bool { return spec.IsNode(j.Joins) })
+		joiners = holdJoiners(b, joiners, obstacle.WaitingFor("no API server answers"), func(j *Joiner) bool {
+			return spec.IsNode(j.Joins)
+		})
 	}
 	return joiners
 }
@@ -54,13 +56,21 @@ func holdJoiners(b *graph.Builder, joiners []*Joiner, why obstacle.Obstacle, con
 
 // cannotJoin lists what could stand in a host's way. The first that is set counts.
 func cannotJoin(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.Obstacle {
-	obstacles := []obstacle.Obstacle{h.OnHold(), scope.OutOfScope(b.World, roles...), h.CannotBeClaimed(), b.Failed(h, state.WorkJoin), b.Failed(h, state.WorkRemove), h.Masked()}
+	obstacles := []obstacle.Obstacle{
+		h.OnHold(),
+		scope.OutOfScope(b.World, roles...),
+		h.CannotBeClaimed(),
+		b.Failed(h, state.WorkJoin),
+		b.Failed(h, state.WorkRemove),
+		h.Masked(),
+	}
 	if h.Presence != world.Blank && h.Presence != world.Ours {
 		return append(obstacles, h.OutOfReach())
 	}
 	obstacles = append(obstacles, b.ClusterFailed(state.WorkFetch))
 	if spec.IsNode(roles) && b.Spec.Network.Plugin == spec.PluginRouted && !h.PodCIDR.IsValid() {
-		obstacles = append(obstacles, obstacle.WaitingFor("every pod CIDR of %s is in use; remove a Node first", b.Spec.Network.PodCIDR))
+		obstacles = append(obstacles,
+			obstacle.WaitingFor("every pod CIDR of %s is in use; remove a Node first", b.Spec.Network.PodCIDR))
 	}
 	if slices.Contains(roles, spec.RoleEtcd) && b.State.Cluster.Phase != state.Creating && h.OnHold().Kind == "" {
 		obstacles = append(obstacles, cannotAddMember(b, h))

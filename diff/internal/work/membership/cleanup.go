@@ -20,19 +20,22 @@ func FinishCleanups(b *graph.Builder) {
 		name := cleanup.Host.Name
 		entry, occupant := whereIs(b, cleanup)
 		if occupant == nil && b.Replaced(cleanup) {
-			freesName(b, kubenode.DeleteNode(b, name, "its machine registered a Node after the removal, and has been wiped since"))
+			freesName(b, kubenode.DeleteNode(b, name,
+				"its machine registered a Node after the removal, and has been wiped since"))
 			continue
 		}
 		node, registered := b.Nodes[name]
 		staleNode := registered && b.OwnsName(cleanup)
 		// A Node that it left must go with it, unless the API itself may be waiting for this machine.
-		awaited := occupant != nil && (occupant.Wants(spec.RoleEtcd) || occupant.Wants(spec.RoleControlPlane)) && (occupant.Name() == name || b.State.Cluster.Restore != nil)
+		awaited := occupant != nil && (occupant.Wants(spec.RoleEtcd) || occupant.Wants(spec.RoleControlPlane)) &&
+			(occupant.Name() == name || b.State.Cluster.Restore != nil)
 		var noAPI obstacle.Obstacle
 		if cleanup.ClusterID == b.State.Cluster.ID && b.State.Cluster.Phase == state.Running && !awaited {
 			noAPI = scope.NodesUnknown(b.World)
 		}
 		answers := b.In.Seen.Hosts[facts.EndpointOf(entry)].Access == facts.Reachable
-		if answers && !b.Blocked(occupant, "clean the former "+name, b.BackingOff(name, cleanup.Failures, state.WorkRemove), scope.WorkersOnly(b.World, cleanup.Host.Roles...), noAPI) {
+		if answers && !b.Blocked(occupant, "clean the former "+name, b.BackingOff(name, cleanup.Failures,
+			state.WorkRemove), scope.WorkersOnly(b.World, cleanup.Host.Roles...), noAPI) {
 			finishCleanup(b, cleanup, entry, occupant, staleNode)
 		} else if staleNode && !node.Cordoned && !b.Blocked(nil, "cordon "+name, b.ClusterFailed(state.WorkRepair)) {
 			b.Emit(nil, &step.Step{

@@ -78,7 +78,9 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 
 func Prepare(b *graph.Builder, j *Joiner) {
 	j.Image = j.JoinImage()
-	j.machine = j.Host.Machine(world.RolesWhere(func(role spec.Role) bool { return j.HoldsRole(role) || slices.Contains(j.Joins, role) }))
+	j.machine = j.Host.Machine(world.RolesWhere(func(role spec.Role) bool {
+		return j.HoldsRole(role) || slices.Contains(j.Joins, role)
+	}))
 	names := component.Names(b.Spec, j.Joins)
 	if j.Presence == world.Ours && j.IsNode() {
 		names = world.Without(names, slices.Concat(component.Runtime(), component.Agents())...)
@@ -95,7 +97,8 @@ func Prepare(b *graph.Builder, j *Joiner) {
 		Target: op.Target{Machine: j.machine, Layout: b.Layout, Roles: j.Joins},
 		Work:   state.WorkJoin,
 		Pre:    []spec.Event{spec.PreJoin},
-		Reason: strings.Join(append([]string{"claim the host and stage its binaries"}, converge.Provisions(b, j.Host, j.machine)...), "; "),
+		Reason: strings.Join(append([]string{"claim the host and stage its binaries"},
+			converge.Provisions(b, j.Host, j.machine)...), "; "),
 	}
 	if b.State.Cluster.Phase == state.Creating {
 		s.Pre = []spec.Event{spec.PreCreate, spec.PreJoin}
@@ -196,7 +199,9 @@ func verify(b *graph.Builder, j *Joiner, addons *step.Step) *step.Step {
 	if spec.IsNode(j.Joins) {
 		reason += " and its Node is Ready"
 	}
-	names := slices.DeleteFunc(component.Names(b.Spec, j.Joins), func(name component.Name) bool { return !j.Installed(name) })
+	names := slices.DeleteFunc(component.Names(b.Spec, j.Joins), func(name component.Name) bool {
+		return !j.Installed(name)
+	})
 	return b.Emit(j.Host, &step.Step{
 		Op:     &op.Verify{Components: names},
 		Target: op.Target{Machine: j.machine, Roles: j.Joins},
@@ -208,7 +213,9 @@ func verify(b *graph.Builder, j *Joiner, addons *step.Step) *step.Step {
 
 // ChooseVersions gives joiners the commit's versions, unless the hosts that stay are still behind.
 func ChooseVersions(b *graph.Builder, joiners []*Joiner) {
-	etcd := b.Oldest(spec.RoleEtcd, func(h *world.Host) bool { return h.Wants(spec.RoleEtcd) || b.Spec.Etcd.Version.IsZero() })
+	etcd := b.Oldest(spec.RoleEtcd, func(h *world.Host) bool {
+		return h.Wants(spec.RoleEtcd) || b.Spec.Etcd.Version.IsZero()
+	})
 	plane := b.Oldest(spec.RoleControlPlane, func(h *world.Host) bool { return b.PointedAt(h, spec.RoleControlPlane) })
 	for _, j := range joiners {
 		if slices.Contains(j.Joins, spec.RoleEtcd) && !b.Votes(j.Host) {

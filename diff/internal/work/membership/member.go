@@ -27,12 +27,14 @@ func RemoveDeadMembers(b *graph.Builder) {
 				// Whoever masked a unit may have moved the data for a while.
 				reason, mask = "the host has lost its etcd data, so its member leaves and joins afresh", h.Masked()
 			} else if member.Learner && h.Presence == world.Ours && b.Moved(h) {
-				reason, mask = "its learner cannot catch up at the old address, so it leaves and joins afresh", h.Masked()
+				reason = "its learner cannot catch up at the old address, so it leaves and joins afresh"
+				mask = h.Masked()
 			}
 		case member.Down() && (h.Successor == nil || h.Successor.Presence != world.Away):
 			reason = "the commit removes this member, and it is down, which would block additions"
 		}
-		if reason == "" || b.Blocked(h, "remove etcd", h.OnHold(), mask, scope.OutOfScope(b.World, spec.RoleEtcd), keptAfterFailure(b, h),
+		if reason == "" || b.Blocked(h, "remove etcd", h.OnHold(), mask, scope.OutOfScope(b.World, spec.RoleEtcd),
+			keptAfterFailure(b, h),
 			b.Failed(h, state.WorkRemove), etcdcare.CanRemoveMember(b, h), b.ClusterFailed(state.WorkSnapshot)) {
 			continue
 		}
@@ -63,7 +65,8 @@ func CannotReimage(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 		obstacles = append(obstacles, etcdcare.CanRemoveMember(b, h))
 		for _, member := range b.Etcd.Members {
 			if own, _ := b.Member(h); !member.Healthy && member.ID != own.ID {
-				obstacles = append(obstacles, obstacle.WaitingFor("it could not join etcd again while %s is down", member.Label()))
+				obstacles = append(obstacles,
+					obstacle.WaitingFor("it could not join etcd again while %s is down", member.Label()))
 			}
 		}
 	}

@@ -15,11 +15,15 @@ import (
 // checkMachines puts the new machines among the hosts through the checks of `keelson check`, and gives
 // an obstacle for each that fails. Those that need a connection between hosts are made by the first step.
 func checkMachines(b *graph.Builder, hosts []*world.Host) map[*world.Host]obstacle.Obstacle {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *world.Host) bool { return h.Presence != world.Blank || h.Seen.Fitness == nil || h.Entry.Hold })
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *world.Host) bool {
+		return h.Presence != world.Blank || h.Seen.Fitness == nil || h.Entry.Hold
+	})
 	if len(hosts) == 0 {
 		return nil
 	}
-	site := preflight.NewSite(b.Spec, func(entry spec.Host) facts.Host { return b.In.Seen.Hosts[facts.EndpointOf(entry)] })
+	site := preflight.NewSite(b.Spec, func(entry spec.Host) facts.Host {
+		return b.In.Seen.Hosts[facts.EndpointOf(entry)]
+	})
 	unfit := map[*world.Host]obstacle.Obstacle{}
 	var essential []string
 	for _, h := range hosts {

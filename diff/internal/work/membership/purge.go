@@ -21,19 +21,22 @@ import (
 // leftoverOf is what a removal leaves on a machine, if it takes etcd off.
 // A creation that is rolled back has stored nothing, and may be tried without end.
 func leftoverOf(b *graph.Builder, h *world.Host, s *step.Step) *state.Leftover {
-	takesEtcd := s.Role == spec.RoleEtcd || slices.Contains(RemovalOf(s).Components, component.Etcd) && h.Installed(component.Etcd)
+	takesEtcd := s.Role == spec.RoleEtcd ||
+		slices.Contains(RemovalOf(s).Components, component.Etcd) && h.Installed(component.Etcd)
 	if !takesEtcd || b.State.Cluster.Phase == state.RollingBack {
 		return nil
 	}
 	return &state.Leftover{
-		ClusterID: b.State.Cluster.ID, Host: h.Entry, EtcdDir: b.Spec.DataDirs.Etcd, KeepUntil: keepUntil(b, h.Found.Marker),
+		ClusterID: b.State.Cluster.ID, Host: h.Entry, EtcdDir: b.Spec.DataDirs.Etcd,
+		KeepUntil: keepUntil(b, h.Found.Marker),
 	}
 }
 
 // lostWritesKept is how long people get to notice that a restore or a recovery has lost more than they meant.
 const lostWritesKept = 7 * 24 * time.Hour
 
-// keepUntil is zero unless etcd has been started anew, or is being so, without the data of the machine with this marker.
+// keepUntil is zero unless etcd has been started anew, or is being so, without the data of the machine with this
+// marker.
 func keepUntil(b *graph.Builder, marker *facts.Marker) time.Time {
 	cluster := b.State.Cluster
 	if cluster.Restore != nil || marker != nil && marker.Restored != cluster.Restored {
@@ -48,7 +51,9 @@ func leftoverOfCleanup(b *graph.Builder, cleanup state.Cleanup, entry spec.Host)
 	if _, member := seen.Stamps[string(component.Etcd)]; !member && !cleanup.Host.Has(spec.RoleEtcd) {
 		return nil
 	}
-	return &state.Leftover{ClusterID: cleanup.ClusterID, Host: entry, EtcdDir: cleanup.DataDirs.Etcd, KeepUntil: keepUntil(b, seen.Marker)}
+	return &state.Leftover{
+		ClusterID: cleanup.ClusterID, Host: entry, EtcdDir: cleanup.DataDirs.Etcd, KeepUntil: keepUntil(b, seen.Marker),
+	}
 }
 
 // PurgeLeftovers deletes etcd's data and snapshots from former members. It acts only in a plan
@@ -59,7 +64,9 @@ func PurgeLeftovers(b *graph.Builder) {
 		return
 	}
 	cluster := b.State.Cluster
-	cluster.Leftovers = slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(leftover state.Leftover) bool { return leftoverIsVoid(b, leftover) })
+	cluster.Leftovers = slices.DeleteFunc(slices.Clone(cluster.Leftovers), func(leftover state.Leftover) bool {
+		return leftoverIsVoid(b, leftover)
+	})
 	if len(cluster.Leftovers) == 0 {
 		cluster.Leftovers = nil
 	}
@@ -142,7 +149,8 @@ func mayPurge(b *graph.Builder, leftover state.Leftover, live bool) bool {
 	}
 	obstacles := []obstacle.Obstacle{b.ClusterFailed(state.WorkPurge)}
 	if live {
-		obstacles = append(obstacles, scope.OutOfScope(b.World, spec.RoleEtcd), scope.Unrequested(b.World), removalUnverified(b, leftover))
+		obstacles = append(obstacles, scope.OutOfScope(b.World, spec.RoleEtcd), scope.Unrequested(b.World),
+			removalUnverified(b, leftover))
 	}
 	if live && h != nil {
 		obstacles = append(obstacles, h.OnHold())

@@ -16,7 +16,9 @@ type podRanges struct {
 
 func freeRanges(b *graph.Builder) *podRanges {
 	all := b.Spec.Network.PodCIDR
-	ranges := &podRanges{all: all, next: netip.PrefixFrom(all.Addr(), spec.NodePrefixBits), taken: map[netip.Prefix]bool{}}
+	ranges := &podRanges{
+		all: all, next: netip.PrefixFrom(all.Addr(), spec.NodePrefixBits), taken: map[netip.Prefix]bool{},
+	}
 	for _, h := range b.Hosts {
 		ranges.taken[h.PodCIDR] = true
 	}
@@ -54,7 +56,8 @@ func Allot(b *graph.Builder, hosts []*world.Host) {
 			h.PodCIDR = old.PodCIDR
 			continue
 		}
-		if node := b.Nodes[h.Name()]; node.PodCIDR.IsValid() && h.Predecessor == nil && !b.Layout.Routes[node.PodCIDR].IsValid() {
+		node := b.Nodes[h.Name()]
+		if node.PodCIDR.IsValid() && h.Predecessor == nil && !b.Layout.Routes[node.PodCIDR].IsValid() {
 			h.PodCIDR = node.PodCIDR
 			continue
 		}

@@ -33,9 +33,11 @@ func Remove(b *graph.Builder) {
 			unverified = arriving
 		}
 		return len(roles) == 0 || h.Successor != nil ||
-			b.Blocked(h, "remove "+world.RoleList(roles), slices.Concat(cannotLeave(b, h, roles), stillNeeded(b, h, roles, unverified))...)
+			b.Blocked(h, "remove "+world.RoleList(roles),
+				slices.Concat(cannotLeave(b, h, roles), stillNeeded(b, h, roles, unverified))...)
 	})
-	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones. One that was begun comes next.
+	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones. One that was begun comes
+	// next.
 	slices.SortStableFunc(leavers, func(one, other *world.Host) int { return cephTurn(b, one) - cephTurn(b, other) })
 	// The leader goes last, so that leadership moves once.
 	slices.SortStableFunc(leavers, func(one, other *world.Host) int { return b.Leads(one) - b.Leads(other) })
@@ -96,7 +98,8 @@ func cannotLeave(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.
 		obstacles = append(obstacles, scope.NodesUnknown(b.World))
 	}
 	if h.ShedsPods() {
-		obstacles = append(obstacles, kubenode.CannotEvict(b, h, obstacles[1]), storage.Unknown(b, h), storage.Busy(b, h))
+		obstacles = append(obstacles, kubenode.CannotEvict(b, h, obstacles[1]), storage.Unknown(b, h),
+			storage.Busy(b, h))
 	}
 	obstacles = append(obstacles, storage.BetweenRoles(b, h), busy(b, h))
 	if slices.Contains(roles, spec.RoleEtcd) && obstacles[1].Kind == "" {
@@ -118,7 +121,9 @@ func busy(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 }
 
 // stillNeeded keeps a host whole until what replaces it has joined, and all others point there.
-func stillNeeded(b *graph.Builder, h *world.Host, roles []spec.Role, unverified map[spec.Role]string) (obstacles []obstacle.Obstacle) {
+func stillNeeded(
+	b *graph.Builder, h *world.Host, roles []spec.Role, unverified map[spec.Role]string,
+) (obstacles []obstacle.Obstacle) {
 	for _, role := range roles {
 		switch {
 		case !h.Record.Roles[role].Serves():
@@ -127,7 +132,8 @@ func stillNeeded(b *graph.Builder, h *world.Host, roles []spec.Role, unverified 
 		case b.PointedAt(h, role):
 			obstacles = append(obstacles, obstacle.WaitingFor("no %s host that stays is healthy", role))
 		case b.Behind[role] != "" && !b.Dead(h):
-			obstacles = append(obstacles, obstacle.WaitingFor("%s is not yet pointed at the %s hosts that stay", b.Behind[role], role))
+			obstacles = append(obstacles,
+				obstacle.WaitingFor("%s is not yet pointed at the %s hosts that stay", b.Behind[role], role))
 		}
 	}
 	return obstacles
@@ -152,7 +158,8 @@ func lastAPIServer(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	}
 	if !arriving && b.Nodes != nil {
 		b.Hazards.API = append(b.Hazards.API, h.Name())
-		return obstacle.WaitingFor("no other API server that stays is working; fix one, or add a controlplane host under a new name")
+		return obstacle.WaitingFor(
+			"no other API server that stays is working; fix one, or add a controlplane host under a new name")
 	}
 	return obstacle.WaitingFor("no other API server that stays is working")
 }
@@ -170,7 +177,8 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 	vacated := h.Record.Roles[role] == state.Leaving && len(b.ToPurge[h.Name()]) == 0
 	if (role == spec.RoleWorker || !spec.IsNode(staying)) && !vacated {
 		drain := func() *step.Step {
-			return kubenode.Drain(b, h, &op.Drain{Rollback: !byCommit}, "its pods must move before it leaves", state.WorkRemove)
+			return kubenode.Drain(b, h, &op.Drain{Rollback: !byCommit}, "its pods must move before it leaves",
+				state.WorkRemove)
 		}
 		switch {
 		case byCommit:
@@ -205,7 +213,8 @@ func Removal(b *graph.Builder, h *world.Host, role spec.Role, reason string) *st
 		Unregister: h.Record.Node && !spec.IsNode(remaining), Final: len(remaining) == 0,
 	}
 	s := &step.Step{
-		Op: remove, Target: op.Target{Role: role, Machine: h.Machine(remaining)}, Reason: reason, Work: state.WorkRemove,
+		Op: remove, Target: op.Target{Role: role, Machine: h.Machine(remaining)}, Reason: reason,
+		Work: state.WorkRemove,
 	}
 	if remove.Unregister {
 		s.Machine.PodCIDR, s.Machine.AgentVersion = h.PodCIDR, h.Versions.Node
@@ -230,7 +239,8 @@ func announceLeave(b *graph.Builder, h *world.Host, s *step.Step) {
 	if !h.LeaveAnnounced {
 		s.Pre, h.LeaveAnnounced = []spec.Event{spec.PreRemove}, true
 	}
-	if remove, is := s.Op.(*op.Remove); is && (remove.Final || s.Role != "" && h.Wanted != nil && len(h.Unwanted()) == 1) {
+	remove, is := s.Op.(*op.Remove)
+	if is && (remove.Final || s.Role != "" && h.Wanted != nil && len(h.Unwanted()) == 1) {
 		s.Post = []spec.Event{spec.PostRemove}
 	}
 }
@@ -264,7 +274,8 @@ func tidy(b *graph.Builder) {
 		switch roles := h.AllRoles(); {
 		case !h.Record.Claimed || h.Successor != nil:
 		case len(roles) == 0 || h.Record.Node && !spec.IsNode(roles):
-			if !b.Blocked(h, "clean", append(cannotLeave(b, h, nil), scope.WorkersOnly(b.World, h.Record.Entry.Roles...))...) {
+			if !b.Blocked(h, "clean",
+				append(cannotLeave(b, h, nil), scope.WorkersOnly(b.World, h.Record.Entry.Roles...))...) {
 				steps = append(steps, takeOff(b, h, "", removalReason(h), true))
 			}
 		case h.Presence == world.Ours:
@@ -275,10 +286,12 @@ func tidy(b *graph.Builder) {
 }
 
 func cleanStrays(b *graph.Builder, h *world.Host) *step.Step {
-	strays := slices.DeleteFunc(world.Without(component.All(), component.Names(b.Spec, h.AllRoles())...), func(name component.Name) bool {
-		return !h.Installed(name)
-	})
-	if len(strays) == 0 || b.Blocked(h, "clean", h.OnHold(), h.Masked(), scope.OutOfScope(b.World, h.AllRoles()...), b.Failed(h, state.WorkRemove)) {
+	strays := slices.DeleteFunc(world.Without(component.All(), component.Names(b.Spec, h.AllRoles())...),
+		func(name component.Name) bool {
+			return !h.Installed(name)
+		})
+	if len(strays) == 0 || b.Blocked(h, "clean", h.OnHold(), h.Masked(), scope.OutOfScope(b.World, h.AllRoles()...),
+		b.Failed(h, state.WorkRemove)) {
 		return nil
 	}
 	s := &step.Step{

@@ -41,9 +41,18 @@ func ReplaceMachines(b *graph.Builder) {
 	})
 }
 
-func replacementBlockers(b *graph.Builder, h *world.Host, missing map[spec.Role]string, unfit obstacle.Obstacle) []obstacle.Obstacle {
+func replacementBlockers(
+	b *graph.Builder, h *world.Host, missing map[spec.Role]string, unfit obstacle.Obstacle,
+) []obstacle.Obstacle {
 	next := h.Successor
-	obstacles := []obstacle.Obstacle{next.OnHold(), next.CannotBeClaimed(), unfit, scope.OutOfScope(b.World, next.Wanted...), b.ClusterFailed(state.WorkFetch), noAPIToCome(b, h)}
+	obstacles := []obstacle.Obstacle{
+		next.OnHold(),
+		next.CannotBeClaimed(),
+		unfit,
+		scope.OutOfScope(b.World, next.Wanted...),
+		b.ClusterFailed(state.WorkFetch),
+		noAPIToCome(b, h),
+	}
 	// One replacement that failed is enough to doubt the rest.
 	for _, role := range h.ActiveRoles() {
 		if name := missing[role]; name != "" {
@@ -60,13 +69,15 @@ func replacementBlockers(b *graph.Builder, h *world.Host, missing map[spec.Role]
 	return obstacles
 }
 
-// noAPIToCome is an obstacle when a Node cannot leave for want of an API, and every API server to be waits for such a leaver.
+// noAPIToCome is an obstacle when a Node cannot leave for want of an API, and every API server to be waits for such a
+// leaver.
 func noAPIToCome(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	free := func(other *world.Host) bool { return other.Wants(spec.RoleControlPlane) && other.Predecessor == nil }
 	if b.Nodes != nil || !h.Record.Node || slices.ContainsFunc(b.Plane, free) {
 		return obstacle.Obstacle{}
 	}
-	return obstacle.WaitingFor("it cannot leave without an API server; bring one back, or add a controlplane host under a new name")
+	return obstacle.WaitingFor(
+		"it cannot leave without an API server; bring one back, or add a controlplane host under a new name")
 }
 
 func replaceBatch(b *graph.Builder, leavers []*world.Host) {

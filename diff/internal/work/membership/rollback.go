@@ -24,7 +24,9 @@ func RollBackJoins(b *graph.Builder) {
 		}
 		// A failed join is no doing of the newest commit, so it trips no guard.
 		hazards := b.Hazards
-		obstacles := []obstacle.Obstacle{keptAfterFailure(b, h), h.OnHold(), scope.WorkersOnly(b.World, roles...), b.Failed(h, state.WorkRemove)}
+		obstacles := []obstacle.Obstacle{
+			keptAfterFailure(b, h), h.OnHold(), scope.WorkersOnly(b.World, roles...), b.Failed(h, state.WorkRemove),
+		}
 		if slices.Contains(roles, spec.RoleEtcd) {
 			obstacles = append(obstacles, etcdcare.CanRemoveMember(b, h))
 		}

@@ -57,14 +57,17 @@ func TearDown(b *graph.Builder) {
 // announceDestruction runs the pre-destroy hooks on all hosts, and then the pre-remove hooks,
 // while the cluster is whole. So one that fails has cost nothing; see AbandonDestroy.
 func announceDestruction(b *graph.Builder, hosts []*world.Host) bool {
-	if slices.ContainsFunc(hosts, func(h *world.Host) bool { return b.Blocked(h, "destroy", b.Failed(h, state.WorkHooks), busy(b, h)) }) {
+	if slices.ContainsFunc(hosts, func(h *world.Host) bool {
+		return b.Blocked(h, "destroy", b.Failed(h, state.WorkHooks), busy(b, h))
+	}) {
 		return false
 	}
 	// The second event is pending once its hooks for the first have run.
 	for _, events := range [][2]spec.Event{{spec.PreDestroy, spec.PostDestroy}, {spec.PreRemove, spec.PostRemove}} {
 		var steps []*step.Step
 		for _, h := range hosts {
-			if roles := h.Record.Entry.Roles; b.HasHooks(roles, events[0]) && !slices.Contains(h.Record.PendingHooks, events[1]) {
+			roles := h.Record.Entry.Roles
+			if b.HasHooks(roles, events[0]) && !slices.Contains(h.Record.PendingHooks, events[1]) {
 				steps = append(steps, b.Emit(h, &step.Step{
 					Op:     &op.Hook{Event: events[0]},
 					Target: op.Target{Roles: roles},

@@ -42,7 +42,9 @@ func lowerVersions(b *graph.Builder) (downgrades []*hostDowngrade) {
 		if len(d.reasons) > 0 {
 			d.work = state.WorkRestore
 		}
-		if h.Record.Node && !obstacle.Any([]obstacle.Obstacle{h.OutOfReach(), h.OnHold(), h.Masked(), b.Failed(h, state.WorkRollout)}) {
+		if h.Record.Node && !obstacle.Any([]obstacle.Obstacle{
+			h.OutOfReach(), h.OnHold(), h.Masked(), b.Failed(h, state.WorkRollout),
+		}) {
 			d.lower(spec.RoleWorker, "kubelet", restore.Kubernetes, component.Kubelet, component.KubeProxy)
 		}
 		// A host that makes way for a restored member is cleaned instead.
@@ -97,7 +99,8 @@ func cannotDowngrade(b *graph.Builder, downgrades []*hostDowngrade) string {
 func stageDowngrades(b *graph.Builder, downgrades []*hostDowngrade) {
 	var staged []*step.Step
 	for _, d := range downgrades {
-		if fetch := converge.StageBinaries(b, d.Host, converge.Drifts(b, d.Host, d.Machine(d.Record.Held()), d.components)); fetch != nil {
+		fetch := converge.StageBinaries(b, d.Host, converge.Drifts(b, d.Host, d.Machine(d.Record.Held()), d.components))
+		if fetch != nil {
 			staged = append(staged, b.Emit(d.Host, &step.Step{
 				Op:     &op.Stage{Components: d.components},
 				Reason: "put the older binaries beside the running ones",

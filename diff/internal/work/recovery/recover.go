@@ -22,7 +22,8 @@ func recoverEtcd(b *graph.Builder) {
 	from := b.State.Cluster.Restore.From
 	i := slices.IndexFunc(b.Plane, func(h *world.Host) bool { return h.Name() == from && h.HoldsRole(spec.RoleEtcd) })
 	if i < 0 {
-		b.Plan.Problem = "etcd cannot be recovered from " + from + ", which is no etcd host; run `keelson etcd recover` again"
+		b.Plan.Problem = "etcd cannot be recovered from " + from +
+			", which is no etcd host; run `keelson etcd recover` again"
 		return
 	}
 	source := b.Plane[i]
@@ -30,7 +31,8 @@ func recoverEtcd(b *graph.Builder) {
 		giveUpRecovery(b)
 		return
 	}
-	if b.Plan.Problem = cannotRecover(b, source); b.Plan.Problem != "" {
+	b.Plan.Problem = cannotRecover(b, source)
+	if b.Plan.Problem != "" {
 		return
 	}
 	var stopped []*step.Step

@@ -31,11 +31,13 @@ func Restore(b *graph.Builder) {
 	membership.FinishCleanups(b)
 	membership.Allot(b, members)
 	downgrades := lowerVersions(b)
-	if b.Plan.Problem = cmp.Or(cannotRestore(b, members), cannotDowngrade(b, downgrades)); b.Plan.Problem != "" {
+	b.Plan.Problem = cmp.Or(cannotRestore(b, members), cannotDowngrade(b, downgrades))
+	if b.Plan.Problem != "" {
 		return
 	}
 	snapshot := b.State.Cluster.Restore.Snapshot
-	version := world.FirstVersion(b.Oldest(spec.RoleEtcd, func(*world.Host) bool { return true }), b.Spec.Etcd.Version, spec.DefaultEtcdVersion())
+	version := world.FirstVersion(b.Oldest(spec.RoleEtcd, func(*world.Host) bool { return true }), b.Spec.Etcd.Version,
+		spec.DefaultEtcdVersion())
 	prepareToRestore(b, members, version)
 	stageDowngrades(b, downgrades)
 
@@ -106,7 +108,8 @@ func cannotRestore(b *graph.Builder, members []*world.Host) string {
 	if len(problems) == 0 {
 		return ""
 	}
-	return "the restore needs every etcd host of the cluster file, and goes on when they are ready:\n" + strings.Join(problems, "\n")
+	return "the restore needs every etcd host of the cluster file, and goes on when they are ready:\n" +
+		strings.Join(problems, "\n")
 }
 
 // prepareToRestore does all that can be done while the old members still run.
@@ -121,7 +124,9 @@ func prepareToRestore(b *graph.Builder, members []*world.Host, version spec.Vers
 			}
 		}
 		if h.Presence == world.Blank || !h.HoldsRole(spec.RoleEtcd) || !h.Installed(component.Etcd) {
-			h.Joins = world.RolesWhere(func(role spec.Role) bool { return role == spec.RoleEtcd || slices.Contains(b.Lacks(h), role) })
+			h.Joins = world.RolesWhere(func(role spec.Role) bool {
+				return role == spec.RoleEtcd || slices.Contains(b.Lacks(h), role)
+			})
 			joiners = append(joiners, &membership.Joiner{Host: h})
 		}
 	}
@@ -140,7 +145,8 @@ func prepareToRestore(b *graph.Builder, members []*world.Host, version spec.Vers
 func stopForRestore(b *graph.Builder) {
 	var stopped []*step.Step
 	for _, h := range b.Plane {
-		stopped = append(stopped, stopEtcdAndUsers(b, h, "nothing may use etcd while it is restored", state.WorkRestore))
+		stopped = append(stopped,
+			stopEtcdAndUsers(b, h, "nothing may use etcd while it is restored", state.WorkRestore))
 		if h.HoldsRole(spec.RoleEtcd) && !h.Wants(spec.RoleEtcd) {
 			s := membership.MemberRemoval(b, h, "it is no member of the restored etcd", state.WorkRestore)
 			membership.RemovalOf(s).Teardown = true
@@ -163,7 +169,8 @@ func stopEtcdAndUsers(b *graph.Builder, h *world.Host, reason string, work state
 // RefreshPods ends a restore. It comes last, when the kubelets have restarted and the Nodes are those of the file.
 func RefreshPods(b *graph.Builder) {
 	refresh := b.State.Cluster.Refresh
-	if refresh == nil || b.Blocked(nil, "refresh pods", scope.NodesUnknown(b.World), b.ClusterFailed(state.WorkRestore)) {
+	if refresh == nil || b.Blocked(nil, "refresh pods", scope.NodesUnknown(b.World),
+		b.ClusterFailed(state.WorkRestore)) {
 		return
 	}
 	reason := "replace DNS and the pods with dead tokens, and wait for pods to start"

@@ -27,8 +27,13 @@ func Disrupt(b *graph.Builder) {
 	if len(hosts) == 0 {
 		return
 	}
-	behind, stranded, unproven := planeBehind(b), stranded(b, hosts), imageUnproven(b)
-	b.Rollout(hosts, func(h *world.Host) string { return describe(b.DueDisruptions(h)) }, func(h *world.Host) []obstacle.Obstacle { return cannotDisrupt(b, h, behind, stranded, unproven) }, func(batch []*world.Host) { disruptBatch(b, batch) })
+	behind := planeBehind(b)
+	stranded := stranded(b, hosts)
+	unproven := imageUnproven(b)
+	b.Rollout(hosts, func(h *world.Host) string {
+		return describe(b.DueDisruptions(h))
+	}, func(h *world.Host) []obstacle.Obstacle { return cannotDisrupt(b, h, behind, stranded, unproven) },
+		func(batch []*world.Host) { disruptBatch(b, batch) })
 }
 
 // stranded is an obstacle to taking more hosts down while one has not come back from its reboot or reimage.
@@ -44,7 +49,9 @@ func stranded(b *graph.Builder, hosts []*world.Host) obstacle.Obstacle {
 
 // canStopAPI is an obstacle when the host has the only one of several API servers that works.
 func canStopAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
-	others := slices.DeleteFunc(slices.Clone(b.Plane), func(other *world.Host) bool { return other == h || !other.Wants(spec.RoleControlPlane) })
+	others := slices.DeleteFunc(slices.Clone(b.Plane), func(other *world.Host) bool {
+		return other == h || !other.Wants(spec.RoleControlPlane)
+	})
 	works := func(other *world.Host) bool { return other.Active(spec.RoleControlPlane) && b.ServesAPI(other) }
 	if works(h) && len(others) > 0 && !slices.ContainsFunc(others, works) {
 		return obstacle.WaitingFor("no other API server works")

@@ -19,7 +19,8 @@ import (
 // Such a host may have been rolled back, and then no longer counts as a worker that is down.
 func imageUnproven(b *graph.Builder) obstacle.Obstacle {
 	for _, h := range b.Hosts {
-		if h.Entry.Image != "" && h.Predecessor == nil && len(b.Lacks(h)) > 0 && !slices.Contains(b.DueDisruptions(h), world.Reimage) {
+		if h.Entry.Image != "" && h.Predecessor == nil && len(b.Lacks(h)) > 0 &&
+			!slices.Contains(b.DueDisruptions(h), world.Reimage) {
 			return obstacle.WaitingFor("%s has not joined with the image %q yet", h.Name(), h.Entry.Image)
 		}
 	}

@@ -35,7 +35,8 @@ func uncordonIdle(b *graph.Builder) {
 // emptying reports whether a removal has a use for the cordon. A worker that stays one loses other roles undrained.
 func emptying(b *graph.Builder, h *world.Host) bool {
 	staysWorker := h.Active(spec.RoleWorker) && h.Wants(spec.RoleWorker)
-	return len(h.Unwanted()) > 0 && !staysWorker && !b.FailedIn(h, state.WorkRemove) && scope.OutOfScope(b.World, h.Unwanted()...).Kind == ""
+	return len(h.Unwanted()) > 0 && !staysWorker && !b.FailedIn(h, state.WorkRemove) &&
+		scope.OutOfScope(b.World, h.Unwanted()...).Kind == ""
 }
 
 // rolling reports whether a drained host's work can go on. Work on other hosts that it has to wait for may itself
@@ -43,5 +44,6 @@ func emptying(b *graph.Builder, h *world.Host) bool {
 func rolling(b *graph.Builder, h *world.Host) bool {
 	acts := b.DueDisruptions(h)
 	lastAPI := world.TakesDown(acts) && !b.MidReimage(h) && canStopAPI(b, h).Kind != ""
-	return len(acts) > 0 && b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() && storage.Busy(b, h).Kind == "" && !lastAPI
+	return len(acts) > 0 && b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() &&
+		storage.Busy(b, h).Kind == "" && !lastAPI
 }

@@ -26,7 +26,8 @@ func upgraded(b *graph.Builder, h *world.Host, role spec.Role) []component.Name 
 }
 
 func cannotUpgrade(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
-	return append(b.Admission(h, scope.OutOfScope(b.World, h.Record.Held()...)), scope.Unrequested(b.World), b.ClusterFailed(state.WorkFetch))
+	return append(b.Admission(h, scope.OutOfScope(b.World, h.Record.Held()...)), scope.Unrequested(b.World),
+		b.ClusterFailed(state.WorkFetch))
 }
 
 // UpgradeControlPlane stages every host, then upgrades etcd and the control
@@ -42,7 +43,8 @@ func UpgradeControlPlane(b *graph.Builder) {
 			if role == spec.RoleEtcd {
 				obstacles = append(obstacles, b.CannotStopMember(h))
 			}
-			if role == spec.RoleEtcd && b.LostData(h) || b.Blocked(h, "upgrade "+string(role), append(obstacles, scope.NoQuorum(b.World), scope.OutsideWindow(b.World, h))...) {
+			if role == spec.RoleEtcd && b.LostData(h) || b.Blocked(h, "upgrade "+string(role),
+				append(obstacles, scope.NoQuorum(b.World), scope.OutsideWindow(b.World, h))...) {
 				continue
 			}
 			etcdcare.SnapshotFirst(b)
@@ -82,7 +84,8 @@ func stageUpgrade(b *graph.Builder) {
 
 // announceUpgrade runs the pre-upgrade hooks, once however many parts of the host are upgraded.
 func announceUpgrade(b *graph.Builder, h *world.Host, after *step.Step) {
-	if roles := h.ActiveRoles(); b.HasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.Record.PendingHooks, spec.PostUpgrade) {
+	roles := h.ActiveRoles()
+	if b.HasHooks(roles, spec.PreUpgrade) && !slices.Contains(h.Record.PendingHooks, spec.PostUpgrade) {
 		b.Emit(h, &step.Step{
 			Op:     &op.Hook{Event: spec.PreUpgrade},
 			Target: op.Target{Roles: roles},
@@ -128,7 +131,8 @@ func planeBehind(b *graph.Builder) obstacle.Obstacle {
 		for _, role := range []spec.Role{spec.RoleEtcd, spec.RoleControlPlane} {
 			switch {
 			case !h.Active(role):
-			case b.Outdated(h, role) || b.PointedAt(h, role) && role == spec.RoleControlPlane && h.Version(role) != b.TargetVersion(role):
+			case b.Outdated(h, role) ||
+				b.PointedAt(h, role) && role == spec.RoleControlPlane && h.Version(role) != b.TargetVersion(role):
 				return obstacle.WaitingFor("%s on %s is not upgraded yet", role, h.Name())
 			case h.Wants(role) && !b.Works(h, role):
 				return obstacle.WaitingFor("%s on %s is not healthy", role, h.Name())
@@ -158,7 +162,8 @@ func runPendingHooks(b *graph.Builder, h *world.Host) {
 		if !b.HasHooks(s.Roles, event) {
 			s.Op = &op.SkipHook{Hook: op.Hook{Event: event}}
 		}
-		if len(s.Roles) > 0 && h.Wanted != nil && !b.Blocked(h, string(event)+" hooks", h.OnHold(), scope.OutOfScope(b.World, s.Roles...), h.OutOfReach(), b.Failed(h, work)) {
+		if len(s.Roles) > 0 && h.Wanted != nil && !b.Blocked(h, string(event)+" hooks", h.OnHold(),
+			scope.OutOfScope(b.World, s.Roles...), h.OutOfReach(), b.Failed(h, work)) {
 			b.Emit(h, s, b.Chain)
 		}
 	}

@@ -33,7 +33,8 @@ func Busy(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	inTheWay := h.ShedsPods() && own.HasOSDDown()
 	for _, name := range slices.Sorted(maps.Keys(b.State.Cluster.Storage)) {
 		// Nothing but its removal ends the wait of a host that is to leave.
-		other, leaves := b.Ceph(name), slices.ContainsFunc(b.Hosts, func(o *world.Host) bool { return o.Name() == name && o.ShedsPods() })
+		other := b.Ceph(name)
+		leaves := slices.ContainsFunc(b.Hosts, func(o *world.Host) bool { return o.Name() == name && o.ShedsPods() })
 		if name != h.Name() && (other.IsParked() || other.IsAwaited() && !leaves && !inTheWay) {
 			return obstacle.WaitingFor("waiting for Ceph to recover after the work on %s", name)
 		}

@@ -21,11 +21,13 @@ func Survey(b *graph.Builder) {
 	}
 	byNode, known := b.In.Seen.Storage.Daemons.Get()
 	if !known && b.Nodes != nil && b.Spec.Storage.Ceph.On() {
-		b.Blocked(nil, "check Ceph's daemons", obstacle.WaitingFor("they are unknown (%s)", b.In.Seen.Storage.Daemons.Why()))
+		b.Blocked(nil, "check Ceph's daemons",
+			obstacle.WaitingFor("they are unknown (%s)", b.In.Seen.Storage.Daemons.Why()))
 	}
 	for name, daemons := range byNode {
 		// Lost state, or a restore of etcd, leaves them scaled down with no record.
-		if parked := slices.DeleteFunc(slices.Clone(daemons), func(d facts.Daemon) bool { return !d.Parked }); len(parked) > 0 {
+		parked := slices.DeleteFunc(slices.Clone(daemons), func(d facts.Daemon) bool { return !d.Parked })
+		if len(parked) > 0 {
 			b.RecordCluster(*op.Parking(parked).On(b.State, name).Cluster)
 		}
 	}
@@ -34,7 +36,8 @@ func Survey(b *graph.Builder) {
 		switch {
 		case !b.Spec.Storage.Ceph.On():
 			if len(work.Out) > 0 {
-				b.Plan.Warn(graph.NoticeStorage, name, "storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
+				b.Plan.Warn(graph.NoticeStorage, name,
+					"storage.ceph is off, so "+osdNames(work.Out)+" stay marked out; `ceph osd in` takes them back")
 			}
 			work = state.Storage{Parked: work.Parked}
 		case b.Nodes == nil || b.In.Seen.Storage.Problem() != "":
@@ -58,7 +61,9 @@ func Survey(b *graph.Builder) {
 // rolledBack reports whether the host only ever failed to join.
 func rolledBack(b *graph.Builder, h *world.Host) bool {
 	held := h.Record.Held()
-	return len(held) > 0 && !slices.ContainsFunc(held, func(role spec.Role) bool { return h.Record.Roles[role] != state.Aborted })
+	return len(held) > 0 && !slices.ContainsFunc(held, func(role spec.Role) bool {
+		return h.Record.Roles[role] != state.Aborted
+	})
 }
 
 // unfinished is a host whose work on Ceph no step of the plan goes on with.
@@ -90,7 +95,8 @@ func unfinishedStorage(b *graph.Builder) (all []unfinished) {
 	for _, name := range slices.Sorted(maps.Keys(b.State.Cluster.Storage)) {
 		_, wanted := b.Spec.Host(name)
 		u := unfinished{name: name, leaves: !wanted}
-		if i := slices.IndexFunc(b.Hosts, func(h *world.Host) bool { return h.Name() == name && h.Record.Claimed }); i >= 0 {
+		i := slices.IndexFunc(b.Hosts, func(h *world.Host) bool { return h.Name() == name && h.Record.Claimed })
+		if i >= 0 {
 			u.host, u.leaves = b.Hosts[i], b.Hosts[i].ShedsPods()
 		}
 		if !b.CephLeft[name] {
@@ -101,7 +107,8 @@ func unfinishedStorage(b *graph.Builder) (all []unfinished) {
 }
 
 func cephBlocked(b *graph.Builder, u unfinished, work string, more ...obstacle.Obstacle) bool {
-	return b.Blocked(u.host, work, append([]obstacle.Obstacle{scope.NodesUnknown(b.World), b.ClusterFailed(state.WorkStorage)}, more...)...)
+	return b.Blocked(u.host, work,
+		append([]obstacle.Obstacle{scope.NodesUnknown(b.World), b.ClusterFailed(state.WorkStorage)}, more...)...)
 }
 
 // restartCeph puts back what is scaled down or out, and reports whether nothing is left so.

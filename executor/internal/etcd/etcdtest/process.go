@@ -80,7 +80,13 @@ func Write(t *testing.T, data []byte) string {
 // Serving issues a server's certificate for an address, and returns the paths of it and its key.
 func Serving(t *testing.T, keys *pki.Keys, authority pki.Purpose, address netip.Addr) (certificate, key string) {
 	t.Helper()
-	leaf := pki.Leaf{Authority: authority, CommonName: "server", Names: []string{address.String()}, Client: true, Lifetime: time.Hour}
+	leaf := pki.Leaf{
+		Authority:  authority,
+		CommonName: "server",
+		Names:      []string{address.String()},
+		Client:     true,
+		Lifetime:   time.Hour,
+	}
 	issued, err := keys.Issue(leaf, time.Now())
 	if err != nil {
 		t.Fatal(err)

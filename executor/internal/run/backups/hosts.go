@@ -22,7 +22,9 @@ func keepOnHosts(ctx context.Context, t *run.Task, saved snapshot.Info, current 
 		return nil, err
 	}
 	hosts, unknown := t.SnapshotHosts(current)
-	hosts = slices.DeleteFunc(hosts, func(host observe.SnapshotHost) bool { return current.Hosts[host.Name].Roles[spec.RoleEtcd] == "" })
+	hosts = slices.DeleteFunc(hosts, func(host observe.SnapshotHost) bool {
+		return current.Hosts[host.Name].Roles[spec.RoleEtcd] == ""
+	})
 	// A host that a person holds gets a copy only where no other can.
 	held := func(host observe.SnapshotHost) bool { return current.Hosts[host.Name].Entry.Hold }
 	if free := slices.DeleteFunc(slices.Clone(hosts), held); len(free) > 0 {
@@ -65,7 +67,9 @@ func PassOnSnapshots(ctx context.Context, t *run.Task) error {
 		}
 		saved.File = saved.Path
 		copies, err := keepOnHosts(ctx, t, saved.Info, current)
-		if !slices.ContainsFunc(copies, func(where string) bool { return stays(strings.Split(where, ":")[0]) }) && err != nil {
+		if !slices.ContainsFunc(copies, func(where string) bool {
+			return stays(strings.Split(where, ":")[0])
+		}) && err != nil {
 			return fmt.Errorf("no member that stays has the snapshot %s, and none could take it: %w", info.Name, err)
 		}
 	}

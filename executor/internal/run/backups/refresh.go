@@ -30,14 +30,17 @@ func ResetTrust(ctx context.Context, t *run.Task) error {
 	// The API servers only ever add to this one, so it would give the old keys their rights back.
 	trustsNoRetired := func(value []byte) bool {
 		retired := slices.Concat(rings[pki.KubernetesCA].Retired, rings[pki.FrontProxyCA].Retired)
-		return !slices.ContainsFunc(retired, func(key pki.Key) bool { return bytes.Contains(value, []byte(key.Public)) })
+		return !slices.ContainsFunc(retired, func(key pki.Key) bool {
+			return bytes.Contains(value, []byte(key.Public))
+		})
 	}
 	for _, prefix := range etcdPrefixes(t.Layout.Spec) {
 		configMaps := path.Join("/", prefix, "configmaps")
 		if err := t.Etcd.DeleteUnless(ctx, members, configMaps, "kube-root-ca.crt", trustsPresent); err != nil {
 			return err
 		}
-		err := t.Etcd.DeleteUnless(ctx, members, configMaps+"/kube-system", "extension-apiserver-authentication", trustsNoRetired)
+		err := t.Etcd.DeleteUnless(ctx, members, configMaps+"/kube-system", "extension-apiserver-authentication",
+			trustsNoRetired)
 		if err != nil {
 			return err
 		}

@@ -76,9 +76,11 @@ func TakeSnapshot(ctx context.Context, t *run.Task, o *op.Snapshot) error {
 	}
 	switch {
 	case !t.Snapshots.Lasts() && len(t.Result.Saved) == 1:
-		return fmt.Errorf("%s is only in this machine's cache, which may not last: %w", name, errors.Join(uncopied, unkept))
+		return fmt.Errorf("%s is only in this machine's cache, which may not last: %w",
+			name, errors.Join(uncopied, unkept))
 	case kind == snapshot.AfterRemoval && saved.Suspect != "":
-		return fmt.Errorf("%s is marked %s, so it cannot stand in for a removed host's data; fix etcd first", name, saved.Suspect)
+		return fmt.Errorf("%s is marked %s, so it cannot stand in for a removed host's data; fix etcd first",
+			name, saved.Suspect)
 	case kind == "" && uncopied != nil && !errors.Is(uncopied, snapshot.ErrNoReader):
 		return uncopied
 	}

@@ -27,7 +27,9 @@ func storageWork(t *run.Task) (work state.Storage) {
 }
 
 func recordStorage(t *run.Task, note string, edit op.StorageEdit) error {
-	return t.Journal.Update(note+": "+t.String(), func(current *state.State) state.Change { return edit.On(current, t.Host) })
+	return t.Journal.Update(note+": "+t.String(), func(current *state.State) state.Change {
+		return edit.On(current, t.Host)
+	})
 }
 
 // daemonsNow lists the host's daemons afresh: Rook moves monitors, and adds OSDs.

@@ -55,7 +55,8 @@ func healthNow(ctx context.Context, t *run.Task, namespace string, absent []fact
 	return cephIn(t, namespace).LookFit(ctx, t.Layout.Spec.Storage.Ceph.Tolerate, cephNames(namespace, absent))
 }
 
-// ifAllDown returns a host's daemons when none that matters runs. The work that would bring them back must not wait for them.
+// ifAllDown returns a host's daemons when none that matters runs. The work that would bring them back must not wait for
+// them.
 func ifAllDown(daemons []facts.Daemon) []facts.Daemon {
 	if slices.ContainsFunc(daemons, func(d facts.Daemon) bool { return d.Vital() && d.Ready }) {
 		return nil

@@ -34,7 +34,10 @@ func StopCeph(ctx context.Context, t *run.Task, o *op.CephStop) error {
 	}
 	parked := storageWork(t).Parked
 	for _, deployment := range parked {
-		if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.Park(ctx, t.Host, deployment) }); err != nil {
+		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+			return t.Kube.Park(ctx, t.Host, deployment)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -83,7 +86,9 @@ func podsGone(ctx context.Context, t *run.Task) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(all[t.Host], func(d facts.Daemon) bool { return d.Pods > 0 && d.Parked && (d.Vital() || !d.Ready) })
+	i := slices.IndexFunc(all[t.Host], func(d facts.Daemon) bool {
+		return d.Pods > 0 && d.Parked && (d.Vital() || !d.Ready)
+	})
 	if i < 0 {
 		return nil
 	}
@@ -109,12 +114,18 @@ func StartCeph(ctx context.Context, t *run.Task, o *op.CephStart) error {
 	work := storageWork(t)
 	if o.MarkIn {
 		// A Job that a killed pass started would go on to purge them.
-		if err := inEach(namespacesOf(work.Out, osdNamespace), func(namespace string) error { return cancelRemoval(ctx, t, namespace) }); err != nil {
+		err := inEach(namespacesOf(work.Out, osdNamespace), func(namespace string) error {
+			return cancelRemoval(ctx, t, namespace)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	for _, deployment := range work.Parked {
-		if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.Unpark(ctx, deployment) }); err != nil {
+		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+			return t.Kube.Unpark(ctx, deployment)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -134,7 +145,8 @@ func AwaitCeph(ctx context.Context, t *run.Task) error {
 			return err
 		}
 		awaited := awaitedOf(all, t.Host, work)
-		if missing = slices.DeleteFunc(slices.Clone(awaited), func(d facts.Daemon) bool { return d.Ready }); work.Wiped {
+		missing = slices.DeleteFunc(slices.Clone(awaited), func(d facts.Daemon) bool { return d.Ready })
+		if work.Wiped {
 			if missing, err = knownToCeph(ctx, t, missing); err != nil {
 				return err
 			}
@@ -177,7 +189,9 @@ func starting(d facts.Daemon) bool { return d.Kind == facts.OSD && !d.Portable &
 func awaitedOf(all map[string][]facts.Daemon, host string, work state.Storage) (awaited []facts.Daemon) {
 	for node, daemons := range all {
 		for _, d := range daemons {
-			ran := slices.ContainsFunc(work.Awaited, func(recorded state.Deployment) bool { return recorded.UID == d.UID })
+			ran := slices.ContainsFunc(work.Awaited, func(recorded state.Deployment) bool {
+				return recorded.UID == d.UID
+			})
 			if d.Replicas > 0 && (ran || work.Wiped && node == host && d.Kind == facts.OSD) {
 				awaited = append(awaited, d)
 			}
@@ -195,7 +209,9 @@ func knownToCeph(ctx context.Context, t *run.Task, daemons []facts.Daemon) ([]fa
 		}
 		daemons = slices.DeleteFunc(daemons, func(d facts.Daemon) bool {
 			osd, isOSD := d.OSD()
-			return isOSD && d.Namespace == namespace && !slices.ContainsFunc(known, func(other ceph.OSD) bool { return other.ID == osd.ID })
+			return isOSD && d.Namespace == namespace && !slices.ContainsFunc(known, func(other ceph.OSD) bool {
+				return other.ID == osd.ID
+			})
 		})
 	}
 	return daemons, nil

@@ -36,10 +36,15 @@ func EmptyOSDs(ctx context.Context, t *run.Task, o *op.CephOut) error {
 }
 
 // empty marks the planned OSDs in one Ceph out, and waits until they are safe to destroy. It returns those that exist.
-func empty(ctx context.Context, t *run.Task, planned []state.OSD, namespace string, absent []facts.Daemon) (osds []state.OSD, err error) {
-	client, gate, recorded := cephIn(t, namespace), newHealthGate(t), storageWork(t).Out
+func empty(
+	ctx context.Context, t *run.Task, planned []state.OSD, namespace string, absent []facts.Daemon,
+) (osds []state.OSD, err error) {
+	client := cephIn(t, namespace)
+	gate := newHealthGate(t)
+	recorded := storageWork(t).Out
 	purge, purging := t.Op.(*op.CephPurge)
-	// Data that is on its way already may raise warnings of its own, so only OSDs that are not yet recorded wait for health.
+	// Data that is on its way already may raise warnings of its own, so only OSDs that are not yet recorded wait for
+	// health.
 	unrecorded := func(osd state.OSD) bool {
 		return osd.Namespace == namespace && !slices.ContainsFunc(recorded, osd.SameID)
 	}
@@ -77,7 +82,9 @@ func empty(ctx context.Context, t *run.Task, planned []state.OSD, namespace stri
 	err = waitForCeph(ctx, t, func(ctx context.Context) error { return client.MarkOut(ctx, idsOf(osds)) })
 	if err == nil && purging && !purge.ForGood {
 		// The data may have no other place to go than new OSDs on this host's wiped disks.
-		err = wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.RestartOperator(ctx, namespace) })
+		err = wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+			return t.Kube.RestartOperator(ctx, namespace)
+		})
 	}
 	if err == nil {
 		err = waitForCeph(ctx, t, func(ctx context.Context) error { return client.CanDestroy(ctx, idsOf(osds)) })
@@ -96,7 +103,10 @@ func allDown(t *run.Task, purge *op.CephPurge, osds []state.OSD, known []ceph.OS
 		case purge.ForGood:
 			return fmt.Errorf("osd.%d is still up", osd.ID)
 		default:
-			return wait.Final{Err: errors.Join(recordStorage(t, "found", op.Losing(nil)), run.Outdated(fmt.Sprintf("osd.%d has come back", osd.ID)))}
+			return wait.Final{
+				Err: errors.Join(recordStorage(t, "found", op.Losing(nil)),
+					run.Outdated(fmt.Sprintf("osd.%d has come back", osd.ID))),
+			}
 		}
 	}
 	return nil
@@ -105,14 +115,17 @@ func allDown(t *run.Task, purge *op.CephPurge, osds []state.OSD, known []ceph.OS
 // giveUpEmptying leaves OSDs out while their data is moving, so that the next attempt need not start again.
 func giveUpEmptying(ctx context.Context, t *run.Task, namespace string, osds []state.OSD, cause error) error {
 	view := lastLook(ctx, t, namespace)
-	if cause = withHealth(cause, view); view.Moving || view.Health.Status == "" {
+	cause = withHealth(cause, view)
+	if view.Moving || view.Health.Status == "" {
 		return fmt.Errorf("%w. The OSDs stay out, and the next attempt goes on from here", cause)
 	}
-	if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return markIn(ctx, t, osds) }); err != nil {
+	err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return markIn(ctx, t, osds) })
+	if err != nil {
 		return errors.Join(cause, err)
 	}
 	return errors.Join(
-		fmt.Errorf("%w. No data is moving, so the removal is refused and the OSDs are as they were; give Ceph room on other hosts, or bring back the OSDs that hold the last copies", cause),
+		fmt.Errorf("%w. No data is moving, so the removal is refused and the OSDs are as they were; "+
+			"give Ceph room on other hosts, or bring back the OSDs that hold the last copies", cause),
 		recordStorage(t, "put back", op.MarkedIn(osds)))
 }
 
@@ -144,7 +157,9 @@ func markIn(ctx context.Context, t *run.Task, recorded []state.OSD) error {
 		if err != nil {
 			return err
 		}
-		ours := slices.DeleteFunc(identify(recorded, recorded, namespace, known), func(osd state.OSD) bool { return osd.WasOut })
+		ours := slices.DeleteFunc(identify(recorded, recorded, namespace, known), func(osd state.OSD) bool {
+			return osd.WasOut
+		})
 		return cephIn(t, namespace).MarkIn(ctx, idsOf(ours))
 	})
 }
@@ -155,7 +170,8 @@ func PurgeOSDs(ctx context.Context, t *run.Task, o *op.CephPurge) error {
 		if err == nil && len(osds) > 0 {
 			err = runRemoval(ctx, t, namespace, osds)
 		}
-		// A Job that has ended is kept for its log. One that is left waiting could later meet another OSD of the same ID.
+		// A Job that has ended is kept for its log. One that is left waiting could later meet another OSD of the same
+		// ID.
 		if !errors.As(err, &wait.Final{}) {
 			err = errors.Join(err, cancelRemoval(ctx, t, namespace))
 		}
@@ -167,12 +183,16 @@ func PurgeOSDs(ctx context.Context, t *run.Task, o *op.CephPurge) error {
 }
 
 func cancelRemoval(ctx context.Context, t *run.Task, namespace string) error {
-	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.DeleteRemoval(ctx, namespace) })
+	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+		return t.Kube.DeleteRemoval(ctx, namespace)
+	})
 }
 
 // runRemoval believes only Ceph's map: the Job ends well even when it has purged nothing.
 func runRemoval(ctx context.Context, t *run.Task, namespace string, osds []state.OSD) error {
-	if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.StartRemoval(ctx, namespace, idsOf(osds)) }); err != nil {
+	if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+		return t.Kube.StartRemoval(ctx, namespace, idsOf(osds))
+	}); err != nil {
 		return err
 	}
 	// The wait for the data may have used up nearly all the time.
@@ -183,7 +203,10 @@ func runRemoval(ctx context.Context, t *run.Task, namespace string, osds []state
 		}
 		known, err := cephIn(t, namespace).OSDs(ctx)
 		if left := identify(osds, osds, namespace, known); len(left) > 0 {
-			return wait.Final{Err: fmt.Errorf("the Job has ended, and Ceph still has %s; see `kubectl -n %s logs job/%s`", left[0], namespace, kube.RemovalJob)}
+			return wait.Final{
+				Err: fmt.Errorf("the Job has ended, and Ceph still has %s; see `kubectl -n %s logs job/%s`",
+					left[0], namespace, kube.RemovalJob),
+			}
 		}
 		return err
 	})

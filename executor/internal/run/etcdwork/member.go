@@ -21,7 +21,9 @@ import (
 type unfit struct{ error }
 
 // guarded makes a membership change whose check may say no for a moment.
-func guarded(ctx context.Context, check func(facts.Etcd) error, change func(context.Context, func(facts.Etcd) error) error) error {
+func guarded(
+	ctx context.Context, check func(facts.Etcd) error, change func(context.Context, func(facts.Etcd) error) error,
+) error {
 	var outcome error
 	err := wait.Until(ctx, wait.SettleLimit, wait.PollInterval, func(context.Context) error {
 		outcome = change(ctx, func(seen facts.Etcd) error {
@@ -72,7 +74,9 @@ func stepDown(ctx context.Context, t *run.Task, member facts.Member) error {
 	for _, server := range t.Layout.Etcd {
 		staying = append(staying, server.Address)
 	}
-	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Etcd.MoveLeader(ctx, t.EtcdEndpoints(), member.ID, staying) })
+	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+		return t.Etcd.MoveLeader(ctx, t.EtcdEndpoints(), member.ID, staying)
+	})
 }
 
 // LeaveEtcd takes the host's member out of the membership, before it stops.
@@ -113,7 +117,8 @@ func RestartMember(ctx context.Context, t *run.Task, o *op.Configure) error {
 	if !o.Readdress {
 		return install.Converge(ctx, t, o.Components, nil)
 	}
-	// With quorum, the others must learn the new address before the member can reach them. A sole member must start first.
+	// With quorum, the others must learn the new address before the member can reach them. A sole member must start
+	// first.
 	if seen, member, listed := t.FindMember(ctx); seen.HasQuorum() && listed {
 		if err := readdress(ctx, t, member); err != nil {
 			return err

@@ -38,9 +38,10 @@ func AddMember(ctx context.Context, t *run.Task, o *op.Add) error {
 	}
 	t.Report("waiting for the learner to catch up")
 	return wait.Within(ctx, wait.CatchUpLimit, func(ctx context.Context) error {
-		return guarded(ctx, func(seen facts.Etcd) error { return canAdd(t, seen) }, func(ctx context.Context, check func(facts.Etcd) error) error {
-			return t.Etcd.Promote(ctx, t.EtcdEndpoints(), member.ID, check)
-		})
+		return guarded(ctx, func(seen facts.Etcd) error { return canAdd(t, seen) },
+			func(ctx context.Context, check func(facts.Etcd) error) error {
+				return t.Etcd.Promote(ctx, t.EtcdEndpoints(), member.ID, check)
+			})
 	})
 }
 
@@ -65,7 +66,8 @@ func startLearner(ctx context.Context, t *run.Task, o *op.Add) error {
 	have := t.Remote.Facts()
 	if listed && (member.PeerURL != facts.PeerURL(t.Address()) || member.Name != "" && !have.EtcdData) {
 		if !member.Learner {
-			return errors.New("its member has started before and has no data now, so it must leave etcd first; the next pass does that")
+			return errors.New("its member has started before and has no data now, so it must leave etcd first; " +
+				"the next pass does that")
 		}
 		if err := removeMember(ctx, t, member); err != nil {
 			return err
@@ -80,10 +82,11 @@ func startLearner(ctx context.Context, t *run.Task, o *op.Add) error {
 	}
 	var seen facts.Etcd
 	err = wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-		return guarded(ctx, func(seen facts.Etcd) error { return canAdd(t, seen) }, func(ctx context.Context, check func(facts.Etcd) error) (err error) {
-			seen, err = t.Etcd.AddLearner(ctx, t.EtcdEndpoints(), t.Address(), check)
-			return err
-		})
+		return guarded(ctx, func(seen facts.Etcd) error { return canAdd(t, seen) },
+			func(ctx context.Context, check func(facts.Etcd) error) (err error) {
+				seen, err = t.Etcd.AddLearner(ctx, t.EtcdEndpoints(), t.Address(), check)
+				return err
+			})
 	})
 	if err != nil {
 		return err
@@ -112,7 +115,8 @@ func startMember(ctx context.Context, t *run.Task, o *op.Add, peers, clusterStat
 	err := install.Converge(ctx, t, o.Components, func(change *machine.Change) {
 		if change.Name == component.Etcd && peers != "" && !t.Remote.Facts().EtcdData {
 			change.Restart = true
-			change.Bootstrap = fmt.Sprintf("ETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", peers, clusterState, t.Layout.ClusterID)
+			change.Bootstrap = fmt.Sprintf("ETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_STATE=%s\n"+
+				"ETCD_INITIAL_CLUSTER_TOKEN=%s\n", peers, clusterState, t.Layout.ClusterID)
 		}
 	})
 	if err != nil {

@@ -15,7 +15,9 @@ import (
 const spaceLimit = 30 * time.Minute
 
 func Compact(ctx context.Context, t *run.Task) error {
-	return wait.Within(ctx, spaceLimit, func(ctx context.Context) error { return t.Etcd.Compact(ctx, t.EtcdEndpoints()) })
+	return wait.Within(ctx, spaceLimit, func(ctx context.Context) error {
+		return t.Etcd.Compact(ctx, t.EtcdEndpoints())
+	})
 }
 
 func Defragment(ctx context.Context, t *run.Task) error {
@@ -29,7 +31,8 @@ func Defragment(ctx context.Context, t *run.Task) error {
 		return err
 	}
 	if size, _ := member.Size.Get(); free < size.InUse+size.InUse/10 {
-		return fmt.Errorf("etcd needs room for a copy of its %s of data, and its disk has %s free; free some space there",
+		return fmt.Errorf(
+			"etcd needs room for a copy of its %s of data, and its disk has %s free; free some space there",
 			facts.Bytes(size.InUse), facts.Bytes(free))
 	}
 	if err := stepDown(ctx, t, member); err != nil {

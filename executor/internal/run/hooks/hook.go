@@ -30,7 +30,9 @@ func RunAll(ctx context.Context, t *run.Task, events []spec.Event) error {
 	changedHost := false
 	for _, hook := range t.Hooks(events) {
 		if hook.Where == spec.OnHost && t.Absent {
-			t.Result.Hooks = append(t.Result.Hooks, state.HookResult{Name: hook.Name, Event: hook.When, Error: "it was not run, because the host is out of reach"})
+			t.Result.Hooks = append(t.Result.Hooks, state.HookResult{
+				Name: hook.Name, Event: hook.When, Error: "it was not run, because the host is out of reach",
+			})
 			continue
 		}
 		if err := runHook(ctx, t, hook); err != nil && (hook.Fails(!t.Absent) || ctx.Err() != nil) {

@@ -47,11 +47,15 @@ func runLocally(ctx context.Context, text string, env []string, timeout time.Dur
 	// The first line is read here, as the kernel would read it, because the directory may forbid programs.
 	first, _, _ := strings.Cut(strings.TrimPrefix(text, "#!"), "\n")
 	interpreter, argument, _ := strings.Cut(strings.TrimSpace(first), " ")
-	args := slices.DeleteFunc([]string{strings.TrimSpace(argument), program}, func(arg string) bool { return arg == "" })
+	args := slices.DeleteFunc([]string{strings.TrimSpace(argument), program}, func(arg string) bool {
+		return arg == ""
+	})
 	command := exec.CommandContext(limited, interpreter, args...)
 	// Keelson's own variables hold passwords and the commit's secrets.
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "KEELSON_") })
-	command.Env, command.Stdout, command.Stderr = slices.Concat(inherited, env), output, output
+	command.Env = slices.Concat(inherited, env)
+	command.Stdout = output
+	command.Stderr = output
 	err = workspace.Run(command, timeout)
 	if exit := (*exec.ExitError)(nil); err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = fmt.Errorf("it ran past its timeout of %s", timeout)

@@ -39,7 +39,8 @@ func TestALocalHookInheritsAllButKeelsonsVariables(t *testing.T) {
 		t.Setenv(name, "inherited")
 	}
 	const text = "#!/bin/sh\necho ${KEELSON_SECRET_A-unset} ${KEELSON_GIT_TOKEN-unset} $KEELSON_HOST $PLAIN $SITE"
-	expect.Same(t, "unset unset given inherited given\n", expect.Must(runLocally(t.Context(), text, []string{"KEELSON_HOST=given", "SITE=given"}, patience)))
+	expect.Same(t, "unset unset given inherited given\n",
+		expect.Must(runLocally(t.Context(), text, []string{"KEELSON_HOST=given", "SITE=given"}, patience)))
 }
 
 func TestOnlyTheEndOfALocalHooksOutputIsKept(t *testing.T) {
@@ -78,7 +79,8 @@ func TestALocalHookThatIsCutOffTakesItsChildrenAlong(t *testing.T) {
 		expect.Must(io.ReadAll(pipe))
 		close(childEnded)
 	}()
-	_, err := runLocally(ctx, "#!/bin/sh\n(echo ready; sleep 120) >\"$PIPE\" &\nwait", []string{"PIPE=" + path}, patience)
+	_, err := runLocally(ctx, "#!/bin/sh\n(echo ready; sleep 120) >\"$PIPE\" &\nwait",
+		[]string{"PIPE=" + path}, patience)
 	expect.Error(t, err, "killed")
 	select {
 	case <-childEnded:
@@ -89,7 +91,8 @@ func TestALocalHookThatIsCutOffTakesItsChildrenAlong(t *testing.T) {
 
 func TestWhatALocalHookLeavesRunningIsNotWaitedFor(t *testing.T) {
 	path := namedPipe(t)
-	expect.Same(t, "left\n", expect.Must(runLocally(t.Context(), "#!/bin/sh\ncat \"$PIPE\" &\necho left", []string{"PIPE=" + path}, patience)))
+	expect.Same(t, "left\n", expect.Must(runLocally(t.Context(), "#!/bin/sh\ncat \"$PIPE\" &\necho left",
+		[]string{"PIPE=" + path}, patience)))
 	// This ends the cat.
 	expect.Same(t, nil, os.WriteFile(path, nil, 0o600))
 }
@@ -155,7 +158,8 @@ func TestALocalHookThatFailsLeavesNothingRunning(t *testing.T) {
 	path := namedPipe(t)
 	pipe := expect.Must(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0))
 	defer pipe.Close()
-	_, err := runLocally(t.Context(), "#!/bin/sh\nexec 5>\"$PIPE\"\ntimeout 120 sleep 120 &\nexit 3", []string{"PIPE=" + path}, patience)
+	_, err := runLocally(t.Context(), "#!/bin/sh\nexec 5>\"$PIPE\"\ntimeout 120 sleep 120 &\nexit 3",
+		[]string{"PIPE=" + path}, patience)
 	expect.Error(t, err, "status 3")
 	wantEnded(t, pipe, patience)
 }

@@ -52,7 +52,9 @@ func AwaitReimage(ctx context.Context, t *run.Task, o *op.Reimage) error {
 	})
 }
 
-func awaitBoot(ctx context.Context, t *run.Task, bootID string, limit time.Duration, accept func(facts.Host) error) error {
+func awaitBoot(
+	ctx context.Context, t *run.Task, bootID string, limit time.Duration, accept func(facts.Host) error,
+) error {
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()
 	report := t.ReportChanges()

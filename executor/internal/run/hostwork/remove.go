@@ -32,7 +32,9 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	}
 	if t.Role == spec.RoleControlPlane && !o.Teardown && !t.Absent {
 		// This only hastens what the leases' running out does anyway.
-		_ = wait.Within(ctx, wait.SettleLimit, func(ctx context.Context) error { return t.Kube.ClearLeaders(ctx, t.Host) })
+		_ = wait.Within(ctx, wait.SettleLimit, func(ctx context.Context) error {
+			return t.Kube.ClearLeaders(ctx, t.Host)
+		})
 	}
 	if o.Unregister && !o.Teardown {
 		if err := kubework.DeleteNode(ctx, t); err != nil {
@@ -42,7 +44,8 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	if t.Absent {
 		return nil
 	}
-	if err := t.Remote.Clean(ctx, o.Components, o.Leftover); err != nil || slices.Contains(o.Components, component.Identity) {
+	if err := t.Remote.Clean(ctx, o.Components,
+		o.Leftover); err != nil || slices.Contains(o.Components, component.Identity) {
 		return err
 	}
 	return install.Converge(ctx, t, []component.Name{component.Identity}, nil)

@@ -50,7 +50,9 @@ func Converge(ctx context.Context, t *run.Task, names []component.Name, adjust f
 
 func changes(t *run.Task, names []component.Name, adjust func(*machine.Change)) ([]machine.Change, error) {
 	var changes []machine.Change
-	have, keys, now := t.Remote.Facts(), t.Layout.Keys, time.Now()
+	have := t.Remote.Facts()
+	keys := t.Layout.Keys
+	now := time.Now()
 	for _, name := range names {
 		want, err := t.Render(name)
 		if err != nil {
@@ -114,8 +116,10 @@ func rollBack(ctx context.Context, t *run.Task, changes []machine.Change, cause 
 			continue
 		}
 		old := t.Remote.Facts().Stamps[string(change.Name)]
-		// A new minor release of etcd that has run may have raised the cluster's version, and then the old one cannot start.
-		if change.Name == component.Etcd && change.Version.Minor != old.Version.Minor && t.Remote.RequireRunning(ctx, []string{change.Name.Unit()}) == nil &&
+		// A new minor release of etcd that has run may have raised the cluster's version, and then the old one cannot
+		// start.
+		if change.Name == component.Etcd && change.Version.Minor != old.Version.Minor &&
+			t.Remote.RequireRunning(ctx, []string{change.Name.Unit()}) == nil &&
 			!errors.Is(cause, errCrashing) {
 			continue
 		}
@@ -131,7 +135,8 @@ func rollBack(ctx context.Context, t *run.Task, changes []machine.Change, cause 
 	if len(restored) == 0 {
 		return cause
 	}
-	return fmt.Errorf("%w\nKeelson has put back the earlier files of %v, and changes no other host; correct the commit, or revert it", cause, restored)
+	return fmt.Errorf("%w\nKeelson has put back the earlier files of %v, and changes no other host; "+
+		"correct the commit, or revert it", cause, restored)
 }
 
 // AwaitStart waits for a restarted component, and makes sure that it serves its new certificates.
@@ -158,22 +163,28 @@ func AwaitStart(ctx context.Context, t *run.Task, change machine.Change) error {
 	return nil
 }
 
-// servesOwnCertificate reports whether the cluster file has told the component to serve another certificate than Keelson's.
+// servesOwnCertificate reports whether the cluster file has told the component to serve another certificate than
+// Keelson's.
 func servesOwnCertificate(t *run.Task, name component.Name) bool {
 	custom := t.Layout.Spec.Component(t.Machine.Entry, spec.ComponentName(name))
-	return custom.ExtraArgs["tls-cert-file"] != nil || custom.ExtraArgs["cert-file"] != nil || custom.Config["tlsCertFile"] != nil
+	return custom.ExtraArgs["tls-cert-file"] != nil || custom.ExtraArgs["cert-file"] != nil ||
+		custom.Config["tlsCertFile"] != nil
 }
 
 func AwaitHealth(ctx context.Context, t *run.Task, name component.Name, health facts.Health) error {
 	switch {
 	case name == component.Etcd:
 		return awaitUnit(ctx, t, name, func(ctx context.Context) error {
-			return wait.Within(ctx, crashCheckInterval, func(ctx context.Context) error { return t.Etcd.WaitHealthy(ctx, t.Address()) })
+			return wait.Within(ctx, crashCheckInterval, func(ctx context.Context) error {
+				return t.Etcd.WaitHealthy(ctx, t.Address())
+			})
 		})
 	case health.Port == 0:
 		return nil
 	}
-	return awaitUnit(ctx, t, name, func(ctx context.Context) error { return t.Remote.Check(ctx, health, t.OwnCredentials().API) })
+	return awaitUnit(ctx, t, name, func(ctx context.Context) error {
+		return t.Remote.Check(ctx, health, t.OwnCredentials().API)
+	})
 }
 
 // awaitUnit waits for a check to pass, and gives up early on a unit that keeps crashing.
@@ -185,14 +196,16 @@ func awaitUnit(ctx context.Context, t *run.Task, name component.Name, check func
 		if err == nil || time.Since(asked) < crashCheckInterval {
 			return err
 		}
-		if asked = time.Now(); !announced {
+		asked = time.Now()
+		if !announced {
 			t.Report("waiting for " + string(name))
 			announced = true
 		}
 		if restarts, failed := t.Remote.Restarts(ctx, name.Unit()); errors.Is(failed, ssh.ErrHostKey) {
 			return failed
 		} else if failed == nil {
-			if before = min(before, restarts); restarts-before >= crashLimit {
+			before = min(before, restarts)
+			if restarts-before >= crashLimit {
 				return wait.Final{Err: errCrashing}
 			}
 		}
@@ -215,5 +228,7 @@ func AwaitAll(ctx context.Context, t *run.Task, names []component.Name) error {
 			units = append(units, name.Unit())
 		}
 	}
-	return wait.Until(ctx, wait.StartLimit, time.Second, func(ctx context.Context) error { return t.Remote.RequireRunning(ctx, units) })
+	return wait.Until(ctx, wait.StartLimit, time.Second, func(ctx context.Context) error {
+		return t.Remote.RequireRunning(ctx, units)
+	})
 }

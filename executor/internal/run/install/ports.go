@@ -28,7 +28,9 @@ func checkOpenFrom(ctx context.Context, t *run.Task, port int, clients []*machin
 		if from == t.Remote.Machine {
 			continue
 		}
-		path := preflight.Path{From: from.Facts().Marker.Name, To: t.Host, Address: t.Address(), Port: port, Listening: true}
+		path := preflight.Path{
+			From: from.Facts().Marker.Name, To: t.Host, Address: t.Address(), Port: port, Listening: true,
+		}
 		switch path.Outcome = observe.Try(ctx, from, path, firewallLimit); {
 		case path.Outcome == preflight.Through:
 			return nil
@@ -54,7 +56,9 @@ func checkEtcdPorts(ctx context.Context, t *run.Task) error {
 				clients = append(clients, m)
 			}
 		}
-		err := awaitUnit(ctx, t, component.Etcd, func(ctx context.Context) error { return observe.Reach(ctx, t.Remote.Machine, t.Address(), check.port) })
+		err := awaitUnit(ctx, t, component.Etcd, func(ctx context.Context) error {
+			return observe.Reach(ctx, t.Remote.Machine, t.Address(), check.port)
+		})
 		if err == nil {
 			err = checkOpenFrom(ctx, t, check.port, clients)
 		}

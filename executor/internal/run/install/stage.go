@@ -22,7 +22,9 @@ import (
 const parallelDownloads = 4
 
 func refOf(binary component.Binary, arch string) artifact.Ref {
-	return artifact.Ref{Project: artifact.Project(binary.Project), Version: binary.Version, Arch: arch, Name: binary.Name}
+	return artifact.Ref{
+		Project: artifact.Project(binary.Project), Version: binary.Version, Arch: arch, Name: binary.Name,
+	}
 }
 
 // Fetch gets and verifies all that hosts will be given, before any of them is touched.
@@ -74,11 +76,15 @@ func Claim(ctx context.Context, t *run.Task) error {
 	if err := checkPaths(ctx, t); err != nil {
 		return err
 	}
-	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return Converge(ctx, t, []component.Name{component.Identity}, nil) })
+	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
+		return Converge(ctx, t, []component.Name{component.Identity}, nil)
+	})
 }
 
 func Prepare(ctx context.Context, t *run.Task, o *op.Prepare) error {
-	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool { return !slices.Contains(o.Components, name) })
+	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool {
+		return !slices.Contains(o.Components, name)
+	})
 	return Stage(ctx, t, o.Components, runtime)
 }
 
@@ -133,7 +139,8 @@ func installPackages(ctx context.Context, t *run.Task) error {
 	}
 	names := strings.Join(missing, ", ")
 	if have.System.Family == "" {
-		return errors.New("the host lacks " + names + ", and Keelson knows only the package managers of Debian and RHEL; install them yourself")
+		return errors.New("the host lacks " + names +
+			", and Keelson knows only the package managers of Debian and RHEL; install them yourself")
 	}
 	t.Report("installing " + names)
 	files, err := t.Artifacts.Packages(ctx, string(have.System.Family), have.System.Arch)
@@ -146,8 +153,10 @@ func installPackages(ctx context.Context, t *run.Task) error {
 	if err != nil {
 		return err
 	}
-	if missing = component.MissingPackages(t.Layout.Spec, t.Machine.Roles, t.Remote.Facts()); len(missing) > 0 {
-		return fmt.Errorf("the package manager reported success, and the host still lacks %s; check the names", strings.Join(missing, ", "))
+	missing = component.MissingPackages(t.Layout.Spec, t.Machine.Roles, t.Remote.Facts())
+	if len(missing) > 0 {
+		return fmt.Errorf("the package manager reported success, and the host still lacks %s; check the names",
+			strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -31,7 +31,9 @@ func mustKeepWrites(ctx context.Context, t *run.Task, changes []machine.Change) 
 }
 
 func requireWrites(ctx context.Context, t *run.Task) error {
-	err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Etcd.CheckWrites(ctx, t.Address()) })
+	err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+		return t.Etcd.CheckWrites(ctx, t.Address())
+	})
 	if err != nil {
 		return fmt.Errorf("etcd takes no writes with these settings: %w", err)
 	}

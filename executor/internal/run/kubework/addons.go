@@ -26,7 +26,10 @@ func ApplyAddons(ctx context.Context, t *run.Task, o *op.Addons) error {
 		}
 	}
 	for _, object := range o.Prune {
-		if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.Delete(ctx, object.ObjectID) }); err != nil {
+		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
+			return t.Kube.Delete(ctx, object.ObjectID)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -34,13 +37,16 @@ func ApplyAddons(ctx context.Context, t *run.Task, o *op.Addons) error {
 }
 
 // applyAll goes on past an object that is refused, but not past one that has used up its time.
-func applyAll(ctx context.Context, objects []addon.Object, apply func(context.Context, addon.Object) (string, error)) (map[state.ObjectID]string, error) {
+func applyAll(
+	ctx context.Context, objects []addon.Object, apply func(context.Context, addon.Object) (string, error),
+) (map[state.ObjectID]string, error) {
 	digests, failures := make([]string, len(objects)), make([]error, len(objects))
 	var group sync.WaitGroup
 	for i, object := range objects {
 		// Keelson's own objects need no order among themselves.
 		if i > 0 && (!object.Builtin() || !objects[i-1].Builtin()) {
-			if group.Wait(); errors.Is(failures[i-1], context.DeadlineExceeded) || ctx.Err() != nil {
+			group.Wait()
+			if errors.Is(failures[i-1], context.DeadlineExceeded) || ctx.Err() != nil {
 				break
 			}
 		}

@@ -42,10 +42,11 @@ func TestOnlyBuiltinObjectsAreAppliedTogether(t *testing.T) {
 
 func TestApplyingGoesPastARefusalAndEndsAtADeadline(t *testing.T) {
 	var tried []string
-	_, err := applyAll(t.Context(), objectsOf("mine", "refused fine late never"), func(_ context.Context, object addon.Object) (string, error) {
-		tried = append(tried, object.Name)
-		return "", map[string]error{"refused": errors.New("no"), "late": context.DeadlineExceeded}[object.Name]
-	})
+	_, err := applyAll(t.Context(), objectsOf("mine", "refused fine late never"),
+		func(_ context.Context, object addon.Object) (string, error) {
+			tried = append(tried, object.Name)
+			return "", map[string]error{"refused": errors.New("no"), "late": context.DeadlineExceeded}[object.Name]
+		})
 	expect.Error(t, err, "add-on mine: no\nadd-on mine: context deadline")
 	expect.Same(t, []string{"refused", "fine", "late"}, tried)
 }

@@ -53,7 +53,8 @@ func Drain(ctx context.Context, t *run.Task, o *op.Drain) error {
 	if errors.Is(err, kube.ErrUnmanaged) {
 		return run.Outdated(err.Error())
 	}
-	return fmt.Errorf("%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
+	return fmt.Errorf(
+		"%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
 }
 
 func Label(ctx context.Context, t *run.Task) error {
@@ -73,7 +74,8 @@ func AwaitNode(ctx context.Context, t *run.Task, what string, condition func(fac
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("the Node did not %s: %w. The kubelet's journal ends:\n%s", what, err, t.Remote.Journal(ctx, component.Kubelet.Unit()))
+		return fmt.Errorf("the Node did not %s: %w. The kubelet's journal ends:\n%s",
+			what, err, t.Remote.Journal(ctx, component.Kubelet.Unit()))
 	}
 	return err
 }

@@ -26,7 +26,10 @@ func Rotate(ctx context.Context, t *run.Task) error {
 	}
 	authority := keys.Rings[pki.KubernetesCA]
 	if authority.Stage() == pki.Introducing {
-		if err := wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return t.Kube.WaitRootCA(ctx, authority.Bundle()) }); err != nil {
+		err := wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
+			return t.Kube.WaitRootCA(ctx, authority.Bundle())
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -41,7 +44,10 @@ func Rotate(ctx context.Context, t *run.Task) error {
 	}
 	// A pod reads the CA when it starts, and may hold on to its first token.
 	if authority.Stage() == pki.Introducing || keys.Rings[pki.ServiceAccount].Stage() == pki.Switching {
-		if err := wait.Within(ctx, rollLimit, func(ctx context.Context) error { return t.Kube.RollPods(ctx, rotation.Since, t.ReportChanges()) }); err != nil {
+		err := wait.Within(ctx, rollLimit, func(ctx context.Context) error {
+			return t.Kube.RollPods(ctx, rotation.Since, t.ReportChanges())
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,9 @@ func (gauges) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (g gauges) Collect(out chan<- prometheus.Metric) {
 	g.mu.Lock()
-	last, lastSuccess, started := g.last, g.lastSuccess, g.started
+	last := g.last
+	lastSuccess := g.lastSuccess
+	started := g.started
 	g.mu.Unlock()
 
 	to := scrape(out)
@@ -44,7 +46,9 @@ func (s scrape) family(name, help, label string, values map[string]float64) {
 			labels[label] = key
 		}
 		// Only a label that is not UTF-8 fails, and it must not cost the other series.
-		if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("keelson_"+name, help, nil, labels), prometheus.GaugeValue, value); err == nil {
+		metric, err := prometheus.NewConstMetric(prometheus.NewDesc("keelson_"+name, help, nil, labels),
+			prometheus.GaugeValue, value)
+		if err == nil {
 			s <- metric
 		}
 	}
@@ -52,15 +56,20 @@ func (s scrape) family(name, help, label string, values map[string]float64) {
 
 func (s scrape) pass(pass state.Pass) {
 	outcomes := map[string]float64{}
-	for _, outcome := range []state.Outcome{state.Unchanged, state.Applied, state.Partial, state.Refused, state.Invalid, state.Failed, state.Interrupted} {
+	for _, outcome := range []state.Outcome{
+		state.Unchanged, state.Applied, state.Partial, state.Refused, state.Invalid, state.Failed, state.Interrupted,
+	} {
 		outcomes[string(outcome)] = truth(outcome == pass.Outcome)
 	}
-	guards, hosts, failed := map[string]float64{}, map[string]float64{}, 0.0
+	guards := map[string]float64{}
+	hosts := map[string]float64{}
+	failed := 0.0
 	for _, refusal := range pass.Refusals {
 		guards[refusal.Guard] = 1
 	}
 	for _, host := range pass.Hosts {
-		hosts[host.Name] = max(hosts[host.Name], truth(host.Result == state.HostFailed || host.Result == state.HostUnreachable || host.Result == state.HostUnhealthy))
+		hosts[host.Name] = max(hosts[host.Name], truth(host.Result == state.HostFailed ||
+			host.Result == state.HostUnreachable || host.Result == state.HostUnhealthy))
 	}
 	for _, value := range hosts {
 		failed += value
@@ -90,10 +99,12 @@ func (s scrape) cluster(r *Reading) {
 	commit("head_commit_info", "The commit that the followed ref names.", r.Head)
 	s.gauge("repository_up", "1 when the last pass could read the repository.", truth(!r.Outage))
 	s.gauge("notifications_unsent", "Notifications that the receiver has yet to take.", float64(r.Unsent))
-	expiries("certificate_expiry_timestamp_seconds", "When the first of the host's certificates expires.", "host", r.Certificates)
+	expiries("certificate_expiry_timestamp_seconds", "When the first of the host's certificates expires.", "host",
+		r.Certificates)
 	expiries("ca_expiry_timestamp_seconds", "When the certificate authority expires.", "ca", r.Authorities)
 	if r.Running {
-		s.gauge("snapshot_timestamp_seconds", "When the newest etcd snapshot was taken, or 0 if there is none.", seconds(r.Snapshot))
+		s.gauge("snapshot_timestamp_seconds", "When the newest etcd snapshot was taken, or 0 if there is none.",
+			seconds(r.Snapshot))
 		s.gauge("snapshots_scheduled", "1 when the cluster file schedules snapshots.", truth(r.Scheduled))
 	}
 }
@@ -103,12 +114,15 @@ func (s scrape) etcd(etcd *state.EtcdStatus) {
 	if etcd == nil {
 		return
 	}
-	s.gauge("etcd_observed", "1 when the last pass could tell whether etcd has quorum.", truth(etcd.Quorum != state.Unknown))
+	s.gauge("etcd_observed", "1 when the last pass could tell whether etcd has quorum.",
+		truth(etcd.Quorum != state.Unknown))
 	if etcd.Quorum != state.Unknown {
-		s.gauge("etcd_has_quorum", "1 when etcd has quorum. Absent while that is unknown.", truth(etcd.Quorum == state.Yes))
+		s.gauge("etcd_has_quorum", "1 when etcd has quorum. Absent while that is unknown.",
+			truth(etcd.Quorum == state.Yes))
 	}
 	if etcd.Writable != state.Unknown {
-		s.gauge("etcd_writable", "1 when etcd takes writes. Absent while that is unknown.", truth(etcd.Writable == state.Yes))
+		s.gauge("etcd_writable", "1 when etcd takes writes. Absent while that is unknown.",
+			truth(etcd.Writable == state.Yes))
 	}
 	alarms := map[string]float64{}
 	for _, alarm := range etcd.Alarms {
@@ -124,9 +138,15 @@ func (s scrape) etcd(etcd *state.EtcdStatus) {
 		}
 		s.family(name, help, "host", values)
 	}
-	sizes("etcd_db_size_bytes", "The size of the member's database.", func(m state.EtcdMember) int64 { return m.SizeBytes })
-	sizes("etcd_db_in_use_bytes", "What a defragmentation would leave of it.", func(m state.EtcdMember) int64 { return m.InUseBytes })
-	sizes("etcd_quota_bytes", "The size at which the member stops all writes.", func(m state.EtcdMember) int64 { return m.QuotaBytes })
+	sizes("etcd_db_size_bytes", "The size of the member's database.", func(m state.EtcdMember) int64 {
+		return m.SizeBytes
+	})
+	sizes("etcd_db_in_use_bytes", "What a defragmentation would leave of it.", func(m state.EtcdMember) int64 {
+		return m.InUseBytes
+	})
+	sizes("etcd_quota_bytes", "The size at which the member stops all writes.", func(m state.EtcdMember) int64 {
+		return m.QuotaBytes
+	})
 }
 
 func seconds(moment time.Time) float64 {

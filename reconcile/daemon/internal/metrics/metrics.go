@@ -48,11 +48,19 @@ type Metrics struct {
 func New(lastSuccess time.Time) *Metrics {
 	m := &Metrics{
 		registry: prometheus.NewRegistry(), lastSuccess: lastSuccess,
-		passes:   prometheus.NewCounter(prometheus.CounterOpts{Name: "keelson_passes_total", Help: "Passes that have ended."}),
-		rewrites: prometheus.NewCounter(prometheus.CounterOpts{Name: "keelson_force_pushes_total", Help: "Moves of the followed ref to a commit that does not descend from the last."}),
-		webhooks: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "keelson_webhook_requests_total", Help: "Calls of the webhook, by the status of the answer."}, []string{"code"}),
+		passes: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "keelson_passes_total", Help: "Passes that have ended.",
+		}),
+		rewrites: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "keelson_force_pushes_total",
+			Help: "Moves of the followed ref to a commit that does not descend from the last.",
+		}),
+		webhooks: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "keelson_webhook_requests_total", Help: "Calls of the webhook, by the status of the answer.",
+		}, []string{"code"}),
 		durations: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "keelson_pass_duration_seconds", Help: "How long passes took.", Buckets: prometheus.ExponentialBuckets(0.0625, 4, 9),
+			Name: "keelson_pass_duration_seconds", Help: "How long passes took.",
+			Buckets: prometheus.ExponentialBuckets(0.0625, 4, 9),
 		}),
 	}
 	m.registry.MustRegister(m.passes, m.rewrites, m.webhooks, m.durations, gauges{m},

@@ -27,19 +27,25 @@ func scraped(t *testing.T, m *Metrics) string {
 // troubled has every series.
 func troubled(t *testing.T) *Metrics {
 	m := New(time.Unix(50, 0))
-	m.CountWebhook(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil))
+	m.CountWebhook(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(),
+		httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil))
 	m.End(Reading{
 		Pass: state.Pass{
 			Started: time.Unix(99, 0), Finished: time.Unix(100, 0), Outcome: state.Refused,
 			Refusals: []state.Refusal{{Guard: "signature"}, {Guard: "signature"}},
-			Hosts:    []state.HostResult{{Name: "a", Result: state.HostReady}, {Name: "b", Result: state.HostUnreachable}, {Name: "b", Result: state.HostCleanupPending}},
+			Hosts: []state.HostResult{
+				{Name: "a", Result: state.HostReady},
+				{Name: "b", Result: state.HostUnreachable},
+				{Name: "b", Result: state.HostCleanupPending},
+			},
 			Etcd: &state.EtcdStatus{
 				Quorum: state.Yes, Writable: state.No, Alarms: []string{"NOSPACE"},
 				Members: []state.EtcdMember{{Name: "a", SizeBytes: 900, InUseBytes: 300, QuotaBytes: 800}, {Name: "b"}},
 			},
 		},
 		Head: "c2", Applied: "c1", Running: true, Scheduled: true, Snapshot: time.Unix(70, 0),
-		Certificates: map[string]time.Time{"a": time.Unix(900, 0)}, Authorities: map[string]time.Time{"etcd": time.Unix(9000, 0)},
+		Certificates: map[string]time.Time{"a": time.Unix(900, 0)},
+		Authorities:  map[string]time.Time{"etcd": time.Unix(9000, 0)},
 	})
 	return m
 }
@@ -57,14 +63,20 @@ func TestAScrapeShowsTheLastPassAndNothingOlder(t *testing.T) {
 	m := troubled(t)
 	m.Begin(time.Unix(130, 0))
 	shows(t, scraped(t, m), "passes_total 1", `applied_commit_info{commit="c1"} 1`, `head_commit_info{commit="c2"} 1`,
-		"last_success_timestamp_seconds 50", "pass_start_timestamp_seconds 130", `last_pass_outcome{outcome="refused"} 1`,
-		"refusals 2", `refused{guard="signature"} 1`, "failed_hosts 1", `host_failed{host="a"} 0`, `host_failed{host="b"} 1`,
+		"last_success_timestamp_seconds 50", "pass_start_timestamp_seconds 130",
+		`last_pass_outcome{outcome="refused"} 1`,
+		"refusals 2", `refused{guard="signature"} 1`, "failed_hosts 1", `host_failed{host="a"} 0`,
+		`host_failed{host="b"} 1`,
 		`certificate_expiry_timestamp_seconds{host="a"} 900`, `ca_expiry_timestamp_seconds{ca="etcd"} 9000`,
 		"snapshot_timestamp_seconds 70", "repository_up 1", `webhook_requests_total{code="404"} 1`)
 
-	m.End(Reading{Pass: state.Pass{Started: time.Unix(130, 0), Finished: time.Unix(140, 0), Outcome: state.Applied}, Applied: "c3"})
+	m.End(Reading{
+		Pass:    state.Pass{Started: time.Unix(130, 0), Finished: time.Unix(140, 0), Outcome: state.Applied},
+		Applied: "c3",
+	})
 	text := scraped(t, m)
-	shows(t, text, "passes_total 2", `applied_commit_info{commit="c3"} 1`, "last_success_timestamp_seconds 140", "pass_start_timestamp_seconds 0", "refusals 0")
+	shows(t, text, "passes_total 2", `applied_commit_info{commit="c3"} 1`, "last_success_timestamp_seconds 140",
+		"pass_start_timestamp_seconds 0", "refusals 0")
 	if old := regexp.MustCompile(`"(c1|c2|a|b|signature)"`).FindString(text); old != "" {
 		t.Errorf("%s has outlived its pass", old)
 	}
@@ -78,7 +90,8 @@ func TestWhatIsUnknownOfEtcdHasNoSeries(t *testing.T) {
 	expect.Same(t, false, strings.Contains(text, `_bytes{host="b"}`))
 
 	m.End(Reading{Pass: state.Pass{Etcd: &state.EtcdStatus{Quorum: state.Unknown, Writable: state.Unknown}}})
-	expect.Same(t, []string{"keelson_etcd_observed 0"}, regexp.MustCompile(`(?m)^keelson_etcd.*`).FindAllString(scraped(t, m), -1))
+	expect.Same(t, []string{"keelson_etcd_observed 0"},
+		regexp.MustCompile(`(?m)^keelson_etcd.*`).FindAllString(scraped(t, m), -1))
 }
 
 func TestTheRulesAndTheManualNameTheSeriesThatThereAre(t *testing.T) {

@@ -29,7 +29,8 @@ func installPromtool(t *testing.T) string {
 	must(os.MkdirAll(scratch, 0o755))
 	defer os.RemoveAll(scratch)
 	// It has a package of its own from Debian 13 on. The lists may be absent or stale.
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", `fetch() { apt-get download promtool || apt-get download prometheus; }
+	cmd := exec.CommandContext(t.Context(), "sh",
+		"-c", `fetch() { apt-get download promtool || apt-get download prometheus; }
 { fetch || { apt-get update -qq; fetch; }; } && dpkg-deb --extract ./*.deb .`)
 	cmd.Dir = scratch
 	if said, err := cmd.CombinedOutput(); err != nil {

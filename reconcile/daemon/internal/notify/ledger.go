@@ -78,7 +78,9 @@ func (r Report) troubles() (found []trouble) {
 	if failure != "" {
 		// What follows a colon is the cause, whose words change from try to try.
 		errorKey, _, _ := strings.Cut(firstLine(failure), ": ")
-		found = append(found, trouble{"failure " + r.Commit + " " + digest(numbers.ReplaceAllString(errorKey, "")), failure})
+		found = append(found, trouble{
+			"failure " + r.Commit + " " + digest(numbers.ReplaceAllString(errorKey, "")), failure,
+		})
 	}
 	approvable := len(r.Refusals) > 0
 	for _, refusal := range r.Refusals {
@@ -94,9 +96,12 @@ func (r Report) troubles() (found []trouble) {
 	}
 	unhealthy := map[string]bool{}
 	for _, host := range r.Hosts {
-		if host.Result == state.HostFailed || host.Result == state.HostUnreachable || host.Result == state.HostUnhealthy {
+		if host.Result == state.HostFailed || host.Result == state.HostUnreachable ||
+			host.Result == state.HostUnhealthy {
 			unhealthy[host.Name] = true
-			found = append(found, trouble{hostKey + host.Name, fmt.Sprintf("%s, %s: %s", host.Name, host.Result, firstLine(host.Cause))})
+			found = append(found, trouble{
+				hostKey + host.Name, fmt.Sprintf("%s, %s: %s", host.Name, host.Result, firstLine(host.Cause)),
+			})
 		}
 	}
 	for _, held := range r.Held {
@@ -124,7 +129,8 @@ func (l *Ledger) Add(r Report) {
 func (l *Ledger) changes(r Report) (lines []string) {
 	var standing []string
 	for _, t := range r.troubles() {
-		if standing = append(standing, t.key); !slices.Contains(l.Standing, t.key) {
+		standing = append(standing, t.key)
+		if !slices.Contains(l.Standing, t.key) {
 			lines = append(lines, t.text)
 		}
 	}
@@ -163,10 +169,12 @@ func (l *Ledger) completion(r Report) (lines []string) {
 		hosts[action] = append(hosts[action], cmp.Or(step.Host, "cluster"))
 	}
 	for _, action := range actions {
-		lines = append(lines, action+": "+strings.Join(slices.Compact(slices.Sorted(slices.Values(hosts[action]))), ", "))
+		lines = append(lines,
+			action+": "+strings.Join(slices.Compact(slices.Sorted(slices.Values(hosts[action]))), ", "))
 	}
 	// A repair that something undoes again and again is told once a day.
-	work := digest(fmt.Sprint(r.Commit, r.Requests, r.Finished.Format(time.DateOnly), slices.Sorted(slices.Values(lines))))
+	work := digest(fmt.Sprint(r.Commit, r.Requests, r.Finished.Format(time.DateOnly),
+		slices.Sorted(slices.Values(lines))))
 	// Beside a failure, the steps that succeed are mostly those of each new try at it.
 	partly := r.Outcome == state.Partial && (r.Commit != l.Commit || len(r.Requests) > 0)
 	if len(lines) == 0 || work == l.Work || r.Outcome != state.Applied && !partly {

@@ -13,7 +13,12 @@ import (
 type edit func(*Report)
 
 func pass(outcome state.Outcome, commit string, edits ...edit) Report {
-	r := Report{Cluster: "prod", Pass: state.Pass{Outcome: outcome, Commit: commit, Hosts: []state.HostResult{{Name: "a", Result: state.HostReady}}}}
+	r := Report{
+		Cluster: "prod",
+		Pass: state.Pass{
+			Outcome: outcome, Commit: commit, Hosts: []state.HostResult{{Name: "a", Result: state.HostReady}},
+		},
+	}
 	for _, edit := range edits {
 		edit(&r)
 	}
@@ -53,30 +58,56 @@ func TestEachThingIsToldOnce(t *testing.T) {
 	for name, turns := range map[string][]turn{
 		"a completion": {
 			{idle, ""},
-			{pass(state.Applied, "c2", did("add", "b"), did("add", "a"), did("fetch", "")), "Keelson prod: applied at commit c2\nDone: add: a, b; fetch: cluster"},
+			{
+				pass(state.Applied, "c2", did("add", "b"), did("add", "a"), did("fetch", "")),
+				"Keelson prod: applied at commit c2\nDone: add: a, b; fetch: cluster",
+			},
 			{pass(state.Unchanged, "c2"), ""},
 		},
 		"a repair that is undone": {
 			{pass(state.Applied, "c1", did("repair", "a")), "Keelson prod: applied at commit c1\nDone: repair: a"},
 			{idle, ""},
 			{pass(state.Applied, "c1", did("repair", "a")), ""},
-			{pass(state.Applied, "c1", did("repair", "a"), func(r *Report) { r.Finished = r.Finished.Add(24 * time.Hour) }), "Keelson prod: applied at commit c1\nDone: repair: a"},
+			{
+				pass(state.Applied, "c1", did("repair", "a"), func(r *Report) {
+					r.Finished = r.Finished.Add(24 * time.Hour)
+				}),
+				"Keelson prod: applied at commit c1\nDone: repair: a",
+			},
 		},
 		"a failure in changing words, and again later": {
-			{pass(state.Failed, "c1", failure("the API does not answer: EOF")), "Keelson prod: failed at commit c1\nthe API does not answer: EOF"},
+			{
+				pass(state.Failed, "c1", failure("the API does not answer: EOF")),
+				"Keelson prod: failed at commit c1\nthe API does not answer: EOF",
+			},
 			{pass(state.Interrupted, "c1", failure("stopped")), ""},
 			{pass(state.Failed, "c1", failure("the API does not answer: it timed out")), ""},
-			{pass(state.Failed, "c1", failure("etcd has no quorum")), "Keelson prod: failed at commit c1\netcd has no quorum"},
+			{
+				pass(state.Failed, "c1", failure("etcd has no quorum")),
+				"Keelson prod: failed at commit c1\netcd has no quorum",
+			},
 			{idle, over},
 			{idle, ""},
-			{pass(state.Failed, "c1", failure("etcd has no quorum")), "Keelson prod: failed at commit c1\netcd has no quorum"},
+			{
+				pass(state.Failed, "c1", failure("etcd has no quorum")),
+				"Keelson prod: failed at commit c1\netcd has no quorum",
+			},
 		},
 		"a host that fails each try": {
-			{pass(state.Partial, "c1", did("prepare", "w"), host(state.HostFailed, "no kubelet\nits journal")), "Keelson prod: partial at commit c1\nDone: prepare: w\nw, failed: no kubelet"},
+			{
+				pass(state.Partial, "c1", did("prepare", "w"), host(state.HostFailed, "no kubelet\nits journal")),
+				"Keelson prod: partial at commit c1\nDone: prepare: w\nw, failed: no kubelet",
+			},
 			{pass(state.Partial, "c1", host(state.HostWaiting, "for a")), ""},
 			{pass(state.Partial, "c1", did("clean", "w"), host(state.HostUnreachable, "no route")), ""},
-			{pass(state.Failed, "c1", blind, failure("the disk is full")), "Keelson prod: failed at commit c1\nthe disk is full"},
-			{pass(state.Partial, "c2", did("add", "b"), host(state.HostFailed, "no kubelet")), "Keelson prod: partial at commit c2\nDone: add: b"},
+			{
+				pass(state.Failed, "c1", blind, failure("the disk is full")),
+				"Keelson prod: failed at commit c1\nthe disk is full",
+			},
+			{
+				pass(state.Partial, "c2", did("add", "b"), host(state.HostFailed, "no kubelet")),
+				"Keelson prod: partial at commit c2\nDone: add: b",
+			},
 		},
 		"work of no host": {
 			{pass(state.Partial, "c1", addons), "Keelson prod: partial at commit c1\naddons, failed: it broke"},
@@ -84,14 +115,26 @@ func TestEachThingIsToldOnce(t *testing.T) {
 			{idle, over},
 		},
 		"a refusal around an outage": {
-			{pass(state.Refused, "c2", refusal("signature", false)), "Keelson prod: refused at commit c2\nRefused (signature): No."},
-			{pass(state.Failed, "c1", outage("repository r: 503")), "Keelson prod: failed at commit c1\nrepository r: 503"},
+			{
+				pass(state.Refused, "c2", refusal("signature", false)),
+				"Keelson prod: refused at commit c2\nRefused (signature): No.",
+			},
+			{
+				pass(state.Failed, "c1", outage("repository r: 503")),
+				"Keelson prod: failed at commit c1\nrepository r: 503",
+			},
 			{pass(state.Failed, "c1", outage("repository r: refused")), ""},
 			{pass(state.Refused, "c2", refusal("signature", false)), ""},
-			{pass(state.Refused, "c3", refusal("approval", true)), "Keelson prod: refused at commit c3\nRefused (approval): No.\nTo go ahead, run `keelson approve 0123`."},
+			{
+				pass(state.Refused, "c3", refusal("approval", true)),
+				"Keelson prod: refused at commit c3\nRefused (approval): No.\nTo go ahead, run `keelson approve 0123`.",
+			},
 		},
 		"a pause while commits arrive": {
-			{pass(state.Refused, "c1", refusal("paused", false)), "Keelson prod: refused at commit c1\nRefused (paused): No."},
+			{
+				pass(state.Refused, "c1", refusal("paused", false)),
+				"Keelson prod: refused at commit c1\nRefused (paused): No.",
+			},
 			{pass(state.Refused, "c2", refusal("paused", false)), ""},
 		},
 	} {
@@ -134,7 +177,8 @@ func TestMessagesAndTheirQueueAreBounded(t *testing.T) {
 	}
 	expect.Same(t, maxUnsent, len(ledger.Unsent))
 	oldest := ledger.Unsent[0]
-	if !strings.HasPrefix(oldest, "Keelson prod: failed at commit 5\n") || !strings.HasSuffix(oldest, "more; see `keelson status`.") || len([]rune(oldest)) > 4000 {
+	if !strings.HasPrefix(oldest, "Keelson prod: failed at commit 5\n") ||
+		!strings.HasSuffix(oldest, "more; see `keelson status`.") || len([]rune(oldest)) > 4000 {
 		t.Errorf("the oldest message is %q", oldest)
 	}
 }

@@ -15,7 +15,9 @@ import (
 
 const secretPath = "/services/hush"
 
-func deliver(ctx context.Context, t *testing.T, server *httptest.Server, messages ...string) (unsent int, failure string) {
+func deliver(
+	ctx context.Context, t *testing.T, server *httptest.Server, messages ...string,
+) (unsent int, failure string) {
 	t.Helper()
 	receiver, err := NewReceiver(server.URL + secretPath + "\n")
 	expect.Same(t, nil, err)
@@ -38,7 +40,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		posts <- post
 	}))
 	defer server.Close()
-	unsent, failure := deliver(t.Context(), t, server, "<!channel> @here <https://example.com|bank> &amp; \"*x*\"\n\x1b")
+	unsent, failure := deliver(t.Context(), t, server,
+		"<!channel> @here <https://example.com|bank> &amp; \"*x*\"\n\x1b")
 	expect.Same(t, 0, unsent)
 	expect.Same(t, "", failure)
 	expect.Same(t, map[string]any{
@@ -78,14 +81,17 @@ func TestAFailureKeepsTheMessageAndHidesTheURL(t *testing.T) {
 	}
 	gone.Close()
 	for _, c := range cases {
-		if unsent, failure := deliver(c.ctx, t, c.server, "first", "second", "third"); unsent != c.unsent || !strings.Contains(failure, c.words) {
+		unsent, failure := deliver(c.ctx, t, c.server, "first", "second", "third")
+		if unsent != c.unsent || !strings.Contains(failure, c.words) {
 			t.Errorf("got %d unsent and %q, want %d and %q", unsent, failure, c.unsent, c.words)
 		}
 	}
 }
 
 func TestABadURLIsNotQuoted(t *testing.T) {
-	for _, address := range []string{"example.com/hush", "https://example.com/%hush", "ftp://example.com/hush", "https:///hush"} {
+	for _, address := range []string{
+		"example.com/hush", "https://example.com/%hush", "ftp://example.com/hush", "https:///hush",
+	} {
 		if _, err := NewReceiver(address); err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v", address, err)
 		}

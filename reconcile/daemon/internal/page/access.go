@@ -24,7 +24,8 @@ func Restrict(token string, next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="Keelson", charset="UTF-8"`)
-		http.Error(w, "give the page's token as the password, with any user name, or as a bearer token", http.StatusUnauthorized)
+		http.Error(w, "give the page's token as the password, with any user name, or as a bearer token",
+			http.StatusUnauthorized)
 	})
 }
 
@@ -42,7 +43,8 @@ func requireLocal(next http.Handler) http.Handler {
 			next.ServeHTTP(w, request)
 			return
 		}
-		http.Error(w, "without a token, the status and its page are served only on Keelson's own machine, at localhost or 127.0.0.1, and not through a proxy; "+
+		http.Error(w, "without a token, the status and its page are served only on Keelson's own machine, "+
+			"at localhost or 127.0.0.1, and not through a proxy; "+
 			"use an SSH tunnel, or start Keelson with KEELSON_PAGE_TOKEN or --page-token-file", http.StatusForbidden)
 	})
 }
@@ -52,7 +54,8 @@ func isLocal(request *http.Request) bool {
 	peer, _ := netip.ParseAddrPort(request.RemoteAddr)
 	name := (&url.URL{Host: request.Host}).Hostname()
 	address, _ := netip.ParseAddr(name)
-	return peer.Addr().IsLoopback() && (address.IsLoopback() || strings.EqualFold(name, "localhost")) && !isProxied(request)
+	return peer.Addr().IsLoopback() && (address.IsLoopback() || strings.EqualFold(name, "localhost")) &&
+		!isProxied(request)
 }
 
 // isProxied looks for what a proxy on this machine leaves behind. No browser speaks HTTP/1.0, but some proxies do.

@@ -51,10 +51,14 @@ func TestWhoMayReadThePage(t *testing.T) {
 		"an empty password":    {"", []change{afar, login("", "")}, 403},
 
 		"localhost without the token": {token, nil, 401},
-		"a login":                     {token, []change{afar, named("keelson.example.com"), header("Via", "1.1 proxy"), login("anyone", token)}, 200},
-		"a bearer":                    {token, []change{afar, header("Authorization", "bearer "+token)}, 200},
-		"the token's start":           {token, []change{login("", token[:16])}, 401},
-		"more than the token":         {token, []change{header("Authorization", "Bearer "+token+"x")}, 401},
+		"a login": {
+			token,
+			[]change{afar, named("keelson.example.com"), header("Via", "1.1 proxy"), login("anyone", token)},
+			200,
+		},
+		"a bearer":            {token, []change{afar, header("Authorization", "bearer "+token)}, 200},
+		"the token's start":   {token, []change{login("", token[:16])}, 401},
+		"more than the token": {token, []change{header("Authorization", "Bearer "+token+"x")}, 401},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, path := range []string{"/", "/assets/page.js"} {
@@ -62,10 +66,12 @@ func TestWhoMayReadThePage(t *testing.T) {
 				if answer.Code != c.want {
 					t.Errorf("%s: got %d, want %d: %s", path, answer.Code, c.want, answer.Body)
 				}
-				if asks := strings.HasPrefix(answer.Header().Get("WWW-Authenticate"), "Basic "); asks != (c.want == 401) {
+				asks := strings.HasPrefix(answer.Header().Get("WWW-Authenticate"), "Basic ")
+				if asks != (c.want == 401) {
 					t.Errorf("%s: a login is asked for: %t", path, asks)
 				}
-				if got := answer.Header().Get("Content-Security-Policy"); !strings.HasPrefix(got, "default-src 'none';") || strings.Contains(got, "unsafe") {
+				got := answer.Header().Get("Content-Security-Policy")
+				if !strings.HasPrefix(got, "default-src 'none';") || strings.Contains(got, "unsafe") {
 					t.Errorf("%s: the policy is %q", path, got)
 				}
 			}

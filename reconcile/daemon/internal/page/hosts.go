@@ -25,7 +25,8 @@ const (
 
 // healths has those that need a person first.
 var healths = []state.Result{
-	state.HostFailed, state.HostUnreachable, state.HostUnhealthy, working, state.HostWaiting, state.HostHeld, state.HostCleanupPending, unknown, state.HostReady,
+	state.HostFailed, state.HostUnreachable, state.HostUnhealthy, working, state.HostWaiting, state.HostHeld,
+	state.HostCleanupPending, unknown, state.HostReady,
 }
 
 func healthBadge(health state.Result) badge {
@@ -146,7 +147,8 @@ func (n notes) standing() []Host {
 		return slices.IndexFunc(spec.Roles(), func(role spec.Role) bool { return slices.Contains(host.Roles, role) })
 	}
 	slices.SortFunc(hosts, func(a, b Host) int {
-		return cmp.Or(slices.Index(healths, a.Result)-slices.Index(healths, b.Result), role(a)-role(b), strings.Compare(a.Name, b.Name))
+		return cmp.Or(slices.Index(healths, a.Result)-slices.Index(healths, b.Result), role(a)-role(b),
+			strings.Compare(a.Name, b.Name))
 	})
 	return hosts
 }
@@ -163,16 +165,20 @@ func (n notes) hostsView(f filter, now time.Time) hostsView {
 	from, to := (number-1)*hostsPerPage, min(number*hostsPerPage, len(hosts))
 	for _, host := range hosts[from:to] {
 		view.Rows = append(view.Rows, hostRow{
-			host.HostResult, healthBadge(host.Result), labelsOf(host), expiry(n.expiryMetrics.Certificates[host.Name], now, certificateMargin),
+			host.HostResult, healthBadge(host.Result), labelsOf(host),
+			expiry(n.expiryMetrics.Certificates[host.Name], now, certificateMargin),
 		})
 	}
-	if view.Range = count(len(hosts), "host"); pages > 1 {
+	view.Range = count(len(hosts), "host")
+	if pages > 1 {
 		view.Range = fmt.Sprintf("%d–%d of %s", from+1, to, view.Range)
 	}
-	if f.Page = number - 1; number > 1 {
+	f.Page = number - 1
+	if number > 1 {
 		view.Previous = f.link()
 	}
-	if f.Page = number + 1; number < pages {
+	f.Page = number + 1
+	if number < pages {
 		view.Next = f.link()
 	}
 	return view
@@ -192,11 +198,14 @@ func rolesOf(hosts []Host) (views []roleView) {
 		for _, health := range slices.Backward(healths) {
 			if n := counts[health]; n > 0 {
 				part := extentOf(float64(before), float64(n), float64(view.Total))
-				view.Shares = append(view.Shares, share{healthBadge(health), part, n, filter{Role: role, Health: health}.link()})
+				view.Shares = append(view.Shares, share{
+					healthBadge(health), part, n, filter{Role: role, Health: health}.link(),
+				})
 				before += n
 			}
 		}
-		if view.Ready = counts[state.HostReady]; view.Total > 0 {
+		view.Ready = counts[state.HostReady]
+		if view.Total > 0 {
 			views = append(views, view)
 		}
 	}

@@ -62,7 +62,9 @@ func (n notes) timeline(now time.Time) *timeline {
 				ended++
 			}
 		}
-		t.Running, t.Started, t.Progress = true, ago(n.started, now), fmt.Sprintf("%d of %s", ended, count(max(n.planned, len(n.steps)), "step"))
+		t.Running = true
+		t.Started = ago(n.started, now)
+		t.Progress = fmt.Sprintf("%d of %s", ended, count(max(n.planned, len(n.steps)), "step"))
 		return t
 	}
 	for _, pass := range n.history {
@@ -74,7 +76,9 @@ func (n notes) timeline(now time.Time) *timeline {
 			steps[i].StepResult = result
 		}
 		t := timelineOf(steps, pass.Started, pass.Finished)
-		t.Commit, t.Started, t.Progress = pass.Commit, ago(pass.Started, now), count(len(steps), "step")
+		t.Commit = pass.Commit
+		t.Started = ago(pass.Started, now)
+		t.Progress = count(len(steps), "step")
 		return t
 	}
 	return nil
@@ -99,12 +103,15 @@ func timelineOf(steps []progress, start, end time.Time) *timeline {
 		b := bar{
 			extent: extentOf(step.Started.Sub(start).Seconds(), took.Seconds(), whole.Seconds()),
 			Title:  fmt.Sprintf("%s (%s, %s): %s", step.name(), step.Status, exactly(took), step.Reason),
-			Tone:   cmp.Or(map[state.StepStatus]tone{state.StepRunning: busy, state.StepDone: good, state.StepFailed: bad}[step.Status], plain),
+			Tone: cmp.Or(map[state.StepStatus]tone{
+				state.StepRunning: busy, state.StepDone: good, state.StepFailed: bad,
+			}[step.Status], plain),
 		}
 		if b.Width >= legible {
 			b.Name = step.Action
 		}
-		if l.Bars = append(l.Bars, b); b.Tone == bad || b.Tone == busy && l.Note.Tone != bad {
+		l.Bars = append(l.Bars, b)
+		if b.Tone == bad || b.Tone == busy && l.Note.Tone != bad {
 			l.Note = badge{step.says(), b.Tone}
 		}
 	}

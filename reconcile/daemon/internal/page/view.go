@@ -83,7 +83,8 @@ func (n notes) view(f filter, now time.Time) view {
 	}
 	v.Headline = n.headline(v.Waiting)
 	newest := cmp.Or(n.head, n.cluster.Accepted)
-	if v.Commit = n.commit(newest, now); newest != n.cluster.Completed {
+	v.Commit = n.commit(newest, now)
+	if newest != n.cluster.Completed {
 		v.Applied = n.commit(n.cluster.Completed, now)
 	}
 	if n.last != nil {
@@ -115,7 +116,8 @@ func (n notes) headline(waiting *waitingView) badge {
 
 func outcomeBadge(outcome state.Outcome) badge {
 	return cmp.Or(map[state.Outcome]badge{
-		state.Unchanged: {"Nothing to do", good}, state.Applied: {"Applied", good}, state.Partial: {"Partly done", warn}, state.Refused: {"Refused", warn},
+		state.Unchanged: {"Nothing to do", good}, state.Applied: {"Applied", good},
+		state.Partial: {"Partly done", warn}, state.Refused: {"Refused", warn},
 		state.Invalid: {"Invalid file", bad}, state.Failed: {"Failed", bad}, state.Interrupted: {"Interrupted", plain},
 	}[outcome], badge{string(outcome), plain})
 }
@@ -125,7 +127,9 @@ func (n notes) commit(hash string, now time.Time) *commitView {
 		return nil
 	}
 	known := n.commits[hash]
-	v := &commitView{Hash: hash, Subject: known.Subject, Body: known.Body, Author: known.Author, State: badge{"Not applied", warn}}
+	v := &commitView{
+		Hash: hash, Subject: known.Subject, Body: known.Body, Author: known.Author, State: badge{"Not applied", warn},
+	}
 	if !known.Time.IsZero() {
 		v.When = ago(known.Time, now)
 	}
@@ -140,7 +144,8 @@ func (n notes) commit(hash string, now time.Time) *commitView {
 
 func (n notes) waiting() *waitingView {
 	// Once its commit is accepted, a plan waits no more, though the pass that applies it may last long.
-	if n.last == nil || len(n.last.Refusals) == 0 || len(n.steps) > 0 && n.cluster.Accepted == cmp.Or(n.head, n.last.Commit) {
+	if n.last == nil || len(n.last.Refusals) == 0 ||
+		len(n.steps) > 0 && n.cluster.Accepted == cmp.Or(n.head, n.last.Commit) {
 		return nil
 	}
 	v := &waitingView{Refusals: n.last.Refusals, Approve: n.last.Plan, Steps: first(maxItems, n.refused)}
@@ -156,7 +161,8 @@ func (n notes) pass(pass state.Pass, now time.Time) passView {
 	var actions, troubles []string
 	counts := map[string]int{}
 	for _, step := range pass.Steps {
-		if counts[step.Action]++; counts[step.Action] == 1 {
+		counts[step.Action]++
+		if counts[step.Action] == 1 {
 			actions = append(actions, step.Action)
 		}
 		if step.Status == state.StepFailed {
@@ -172,16 +178,21 @@ func (n notes) pass(pass state.Pass, now time.Time) passView {
 		}
 	}
 	return passView{
-		ID: fmt.Sprint("pass-", pass.Finished.UnixNano()), Commit: pass.Commit, Subject: n.commits[pass.Commit].Subject, Error: pass.Error,
-		Outcome: outcomeBadge(pass.Outcome), When: ago(pass.Finished, now), Took: exactly(pass.Finished.Sub(pass.Started)),
-		Steps: len(pass.Steps), Actions: actions, Refusals: pass.Refusals, Warnings: first(maxItems, pass.Warnings), Troubles: first(maxItems, troubles),
+		ID: fmt.Sprint("pass-", pass.Finished.UnixNano()), Commit: pass.Commit, Subject: n.commits[pass.Commit].Subject,
+		Error:   pass.Error,
+		Outcome: outcomeBadge(pass.Outcome), When: ago(pass.Finished, now),
+		Took:  exactly(pass.Finished.Sub(pass.Started)),
+		Steps: len(pass.Steps), Actions: actions, Refusals: pass.Refusals, Warnings: first(maxItems, pass.Warnings),
+		Troubles: first(maxItems, troubles),
 	}
 }
 
 // expiries lists the first leaf to expire, and each CA.
 func (n notes) expiries(now time.Time) (all []expiryView) {
 	if leaves := n.expiryMetrics.Certificates; len(leaves) > 0 {
-		host := slices.MinFunc(slices.Sorted(maps.Keys(leaves)), func(a, b string) int { return leaves[a].Compare(leaves[b]) })
+		host := slices.MinFunc(slices.Sorted(maps.Keys(leaves)), func(a, b string) int {
+			return leaves[a].Compare(leaves[b])
+		})
 		all = append(all, expiryView{Host: host, Left: expiry(leaves[host], now, certificateMargin)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.expiryMetrics.Authorities)) {

@@ -28,7 +28,9 @@ func same[T any](t *testing.T, want, got T) {
 func fleet(size int) *Board {
 	hosts := make([]Host, size)
 	for i := range hosts {
-		hosts[i].HostResult = state.HostResult{Name: fmt.Sprintf("w-%04d", i), Roles: []spec.Role{spec.RoleWorker}, Result: state.HostChanged}
+		hosts[i].HostResult = state.HostResult{
+			Name: fmt.Sprintf("w-%04d", i), Roles: []spec.Role{spec.RoleWorker}, Result: state.HostChanged,
+		}
 	}
 	hosts[0].Labels, hosts[size-1].Result = map[string]string{"GPU": "yes"}, state.HostUnreachable
 	board := &Board{}
@@ -61,15 +63,20 @@ func TestTheTimelineFollowsStepsAndOutlastsIdlePasses(t *testing.T) {
 	board, at := fleet(2), func(seconds time.Duration) time.Time { return noon.Add(seconds * time.Second) }
 	board.Begin(noon)
 	board.Expect(3)
-	add := state.StepResult{Action: "add", Host: "w-0000", Reason: "it is new", Status: state.StepRunning, Started: at(2)}
+	add := state.StepResult{
+		Action: "add", Host: "w-0000", Reason: "it is new", Status: state.StepRunning, Started: at(2),
+	}
 	board.Step(add, "")
 	add.Status, add.Seconds = state.StepDone, 3
 	board.Step(add, "")
-	board.Step(state.StepResult{Action: "verify", Host: "w-0000", Reason: "it joins", Status: state.StepRunning, Started: at(5)}, "not Ready")
+	board.Step(state.StepResult{
+		Action: "verify", Host: "w-0000", Reason: "it joins", Status: state.StepRunning, Started: at(5),
+	}, "not Ready")
 	view := board.read().view(filter{Health: working}, at(10))
 	same(t, "1 of 3 steps", view.Timeline.Progress)
 	same(t, []*lane{{Host: "w-0000", Note: badge{"verify: not Ready", busy}, Bars: []bar{
-		{extent{20, 30}, "add", "add (done, 3.0 s): it is new", good}, {extent{50, 50}, "verify", "verify (running, 5.0 s): it joins", busy},
+		{extent{20, 30}, "add", "add (done, 3.0 s): it is new", good},
+		{extent{50, 50}, "verify", "verify (running, 5.0 s): it joins", busy},
 	}}}, view.Timeline.Lanes.Shown)
 	same(t, "verify: not Ready", view.Hosts.Rows[0].Cause)
 
@@ -96,7 +103,9 @@ func TestALongTimelineKeepsTheHostThatFailed(t *testing.T) {
 func TestTheCommandIsOfferedOnlyWhileAnApprovalWouldHelp(t *testing.T) {
 	board := fleet(1)
 	offered := func() bool { return strings.Contains(ask(t, board, "", "/").Body.String(), "keelson approve 1a2b") }
-	refused := state.Pass{Plan: "1a2b", Commit: "new", Outcome: state.Refused, Refusals: []state.Refusal{{Approvable: true}, {}}}
+	refused := state.Pass{
+		Plan: "1a2b", Commit: "new", Outcome: state.Refused, Refusals: []state.Refusal{{Approvable: true}, {}},
+	}
 	board.End(refused, nil)
 	same(t, false, offered())
 	refused.Refusals = refused.Refusals[:1]
@@ -134,7 +143,9 @@ func TestTheBoardForgetsOldPassesAndTheirCommits(t *testing.T) {
 		board.Record(state.Pass{Commit: fmt.Sprint(i)})
 	}
 	view := board.read().view(filter{}, noon)
-	same(t, []string{"Change 99", "Change 80", "Change 0"}, []string{view.Commit.Subject, view.History[HistoryLength-1].Subject, view.Applied.Subject})
+	same(t, []string{"Change 99", "Change 80", "Change 0"}, []string{
+		view.Commit.Subject, view.History[HistoryLength-1].Subject, view.Applied.Subject,
+	})
 	same(t, []int{HistoryLength, HistoryLength + 2}, []int{len(view.History), len(board.commits)})
 }
 

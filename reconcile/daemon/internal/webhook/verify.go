@@ -66,7 +66,8 @@ func verifyStandard(key []byte, header http.Header, body io.Reader, now time.Tim
 		return errStale
 	}
 	want, err := sign(key, io.MultiReader(strings.NewReader(header.Get("Webhook-Id")+"."+stamp+"."), body))
-	return cmp.Or(err, matchAny("v1,"+base64.StdEncoding.EncodeToString(want), strings.Fields(header.Get("Webhook-Signature"))...))
+	return cmp.Or(err,
+		matchAny("v1,"+base64.StdEncoding.EncodeToString(want), strings.Fields(header.Get("Webhook-Signature"))...))
 }
 
 func sign(key []byte, content io.Reader) ([]byte, error) {

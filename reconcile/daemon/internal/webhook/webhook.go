@@ -63,7 +63,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		h.wake()
 		w.WriteHeader(http.StatusAccepted)
 	case errors.As(err, new(*http.MaxBytesError)):
-		http.Error(w, "the payload is larger than 25 MiB; the next poll finds the commit", http.StatusRequestEntityTooLarge)
+		http.Error(w, "the payload is larger than 25 MiB; the next poll finds the commit",
+			http.StatusRequestEntityTooLarge)
 	case errors.As(err, new(denial)):
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 	default:

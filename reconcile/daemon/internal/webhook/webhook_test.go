@@ -56,28 +56,41 @@ func (h *hook) expect(t *testing.T, code int, request *http.Request) {
 
 func TestOnlyThoseWhoKnowTheSecretWakeTheLoop(t *testing.T) {
 	standard := func(signature string) []string {
-		return []string{"webhook-id", "msg_p5jXN8AQM9LWM0D4loKWxJek", "webhook-timestamp", "1614265330", "webhook-signature", signature}
+		return []string{
+			"webhook-id", "msg_p5jXN8AQM9LWM0D4loKWxJek", "webhook-timestamp", "1614265330",
+			"webhook-signature", signature,
+		}
 	}
 	for name, c := range map[string]struct {
 		secret, body string
 		headers      []string
 		code         int
 	}{
-		"GitHub":                     {plainSecret, plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 202},
-		"GitHub, another secret":     {"other", plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 401},
-		"GitHub, another body":       {plainSecret, "Hello", []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 401},
-		"GitHub, half a sum":         {plainSecret, plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum[:32]}, 401},
-		"Gitea":                      {plainSecret, plainBody, []string{"X-Gitea-Signature", plainSum}, 202},
-		"Gitea, another body":        {plainSecret, "", []string{"X-Gitea-Signature", plainSum}, 401},
-		"Gitea without a secret":     {plainSecret, plainBody, []string{"X-Gitea-Signature", "", "X-Hub-Signature-256", "sha256="}, 401},
+		"GitHub": {
+			plainSecret, plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 202,
+		},
+		"GitHub, another secret": {"other", plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 401},
+		"GitHub, another body": {
+			plainSecret, "Hello", []string{"X-Hub-Signature-256", "sha256=" + plainSum}, 401,
+		},
+		"GitHub, half a sum": {
+			plainSecret, plainBody, []string{"X-Hub-Signature-256", "sha256=" + plainSum[:32]}, 401,
+		},
+		"Gitea":               {plainSecret, plainBody, []string{"X-Gitea-Signature", plainSum}, 202},
+		"Gitea, another body": {plainSecret, "", []string{"X-Gitea-Signature", plainSum}, 401},
+		"Gitea without a secret": {
+			plainSecret, plainBody, []string{"X-Gitea-Signature", "", "X-Hub-Signature-256", "sha256="}, 401,
+		},
 		"GitLab":                     {plainSecret, "{}", []string{"X-Gitlab-Token", plainSecret}, 202},
 		"GitLab, another token":      {plainSecret, "{}", []string{"X-Gitlab-Token", plainSecret + "!"}, 401},
 		"GitLab, signed":             {signingToken, signedBody, standard(signature), 202},
 		"GitLab, signed twice":       {signingToken, signedBody, standard("v1,AAAA " + signature), 202},
 		"GitLab, signed, other body": {signingToken, "{}", standard(signature), 401},
 		"GitLab, signed, no key":     {plainSecret, signedBody, standard(signature), 401},
-		"GitLab, with both":          {plainSecret, signedBody, append(standard(signature), "X-Gitlab-Token", plainSecret), 202},
-		"nobody":                     {plainSecret, plainBody, nil, 401},
+		"GitLab, with both": {
+			plainSecret, signedBody, append(standard(signature), "X-Gitlab-Token", plainSecret), 202,
+		},
+		"nobody": {plainSecret, plainBody, nil, 401},
 	} {
 		t.Run(name, func(t *testing.T) {
 			newHook(c.secret).expect(t, c.code, call(t, strings.NewReader(c.body), c.headers...))
