@@ -99,7 +99,8 @@ func (e Etcd) Scheduled() bool {
 // Snapshots schedules snapshots on the etcd hosts.
 type Snapshots struct {
 	// Set `false` to take no snapshots on a timer. Those before a change and by hand go on, and so do their copies to
-	// S3. Default: `true`
+	// S3.
+	// Default: `true`
 	Enabled *bool `json:"enabled,omitempty"`
 	// A systemd calendar expression, in quotes if it starts with `*`. Cron lines are refused.
 	// Default: `*-*-* 00/6:00:00`
@@ -172,7 +173,8 @@ type Network struct {
 	// Default: `cluster.local`
 	DNSDomain string `json:"dnsDomain,omitempty"`
 	// `routed` is a bridge and one route for each Node, for hosts on one network segment. With `none`, bring a plugin
-	// as an add-on. Fixed at creation. Default: `routed`
+	// as an add-on. Fixed at creation.
+	// Default: `routed`
 	Plugin NetworkPlugin `json:"plugin,omitempty"`
 	// Set `false` where the plugin replaces kube-proxy.
 	// Default: `true`
@@ -279,7 +281,8 @@ type Addon struct {
 	// A manifest, a directory of manifests or a kustomization in the repository. URLs are refused.
 	Path string `json:"path"`
 	// Deletes objects that leave the commit. Namespaces, custom resource definitions and volume claims need approval
-	// first. With `false`, objects stay. Default: `true`
+	// first. With `false`, objects stay.
+	// Default: `true`
 	//
 	// It is never nil after Parse.
 	Prune *bool `json:"prune,omitempty"`

@@ -12,7 +12,8 @@ type Host struct {
 	// Where SSH goes: a name, an alias from `~/.ssh/config`, or an IPv4 or IPv6 address.
 	Address string `json:"address"`
 	// The IPv4 address that the cluster uses. Learnt from the host when `address` is a name; required when it is IPv6
-	// or loopback. Default: the `address`
+	// or loopback.
+	// Default: the `address`
 	//
 	// Parse sets it where Address is an IPv4 address.
 	InternalAddress netip.Addr `json:"internalAddress,omitzero"`

@@ -89,8 +89,8 @@ func TestTheBoardFitsTheScreen(t *testing.T) {
 		p.Step(adding(fmt.Sprint("w-", i), state.StepRunning), "é\t\x1b[2J and much more\nand a second line")
 	}
 	same(t, screen(stderr.String()),
-		"  w-0    3s  add worker  é ?[2J a",
-		"  w-1    3s  add worker  é ?[2J a",
+		"  w-0    3s  add worker  é [2J an",
+		"  w-1    3s  add worker  é [2J an",
 		"  and 7 more")
 }
 
@@ -112,7 +112,7 @@ func TestAPipeGetsOnePlainLineForEachEvent(t *testing.T) {
 		"2030-01-02T12:00:03Z cluster: fetch: done in 0.5s",
 		"2030-01-02T12:00:03Z w-1: add worker: the commit adds this host",
 		"2030-01-02T12:00:03Z w-1: add worker: uploading kubelet",
-		"2030-01-02T12:00:03Z w-1: add worker: failed in 3.0s: kubelet ?[31mdid not start")
+		"2030-01-02T12:00:03Z w-1: add worker: failed in 3.0s: kubelet [31mdid not start")
 }
 
 func TestACreationEndsWithItsHostsAndTheWayIn(t *testing.T) {

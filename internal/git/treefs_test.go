@@ -47,7 +47,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	files := wantHead(t, r.source(), "one").FS()
 	for name, words := range map[string]string{
 		"out": "leads out", "absolute": "leads out", "loop": "loop", "big": "Git LFS",
-		"module/cluster.yaml": "submodule", "module": "submodule", ".": "folder",
+		"module/cluster.yaml": "submodule", "module": "submodule", ".": "directory",
 	} {
 		_, err := fs.ReadFile(files, name)
 		wantError(t, err, nil, name, words)

@@ -85,6 +85,6 @@ func TestNewerKeysAreRefused(t *testing.T) {
 	if !errors.Is(err, versioned.ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
-	expect.Same(t, "the keys were written by a newer Keelson: they have format 2, and this release reads up to 1; "+
+	expect.Same(t, "the file of keys was written by a newer Keelson: it has format 2, and this release reads up to 1; "+
 		"use a newer Keelson", err.Error())
 }

@@ -82,7 +82,7 @@ func TestDiskAlwaysEqualsMemory(t *testing.T) {
 }
 
 func TestAcceptedSpecComesBackEqual(t *testing.T) {
-	files, err := filepath.Glob("../examples/*/cluster.yaml")
+	files, err := filepath.Glob("../../examples/*/cluster.yaml")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}

@@ -45,7 +45,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	expect.Same(t, 0, unsent)
 	expect.Same(t, "", failure)
 	expect.Same(t, map[string]any{
-		"text":   "&lt;!channel&gt; @\u200bhere &lt;https://example.com|bank&gt; &amp;amp; \"*x*\"\n?",
+		"text":   "&lt;!channel&gt; @\u200bhere &lt;https://example.com|bank&gt; &amp;amp; \"*x*\"\n",
 		"mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
 	}, <-posts)
 }
