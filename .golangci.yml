@@ -36,6 +36,10 @@ linters:
             - {pkg: keelson.dev/keelson/internal/git, desc: no I/O here}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The interface Op describes these once, for every operation.
+      - path: internal/op/
+        text: 'exported method \w+\.(Action|Effects|Key|Begin|Done) should have comment'
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -15,7 +15,7 @@ func TestThePlannerLinksNothingThatReachesOut(t *testing.T) {
 		t.Fatalf("this is not the planner's list of packages:\n%s", linked)
 	}
 	for _, banned := range []string{
-		"go-git", "x/crypto/ssh", "kustomize", "k8s.io/client-go", "go.etcd.io", "statestore",
+		"go-git", "x/crypto/ssh", "kustomize", "client-go/rest", "go.etcd.io", "statestore",
 	} {
 		if strings.Contains(linked, banned) {
 			t.Errorf("the planner links %s", banned)

@@ -119,9 +119,8 @@ func recoveryFor(request state.Request, current *state.State, etcd facts.Etcd) (
 		return nil, nil, errors.New("the request to recover etcd names no host; run `keelson etcd recover` again")
 	}
 	if err := mayRecover(current, etcd); err != nil {
-		return nil, &state.Refusal{
-			Guard: "etcd-recover", Message: err.Error() + ".",
-		}, nil //nolint:nilerr // It is a refusal.
+		refusal := &state.Refusal{Guard: "etcd-recover", Message: err.Error() + "."}
+		return nil, refusal, nil //nolint:nilerr // It is a refusal.
 	}
 	restore := &state.Restore{
 		Request: request.ID, From: request.Hosts[0], Discard: request.Hosts[1:], Token: randomID(),

@@ -120,11 +120,10 @@ func (s *stage) kustomization(name string) error {
 			return err
 		}
 	}
-	refs := references{
-		Files: slices.Concat(k.Crds, k.Configurations), Paths: k.PatchesStrategicMerge, Replacements: k.Replacements,
-	} //nolint:staticcheck // Deprecated, and still read.
-	for _, patch := range slices.Concat(k.Patches,
-		k.PatchesJson6902) { //nolint:staticcheck // Deprecated, and still read.
+	refs := references{Files: slices.Concat(k.Crds, k.Configurations), Replacements: k.Replacements}
+	refs.Paths = k.PatchesStrategicMerge                   //nolint:staticcheck // Deprecated, and still read.
+	patches := slices.Concat(k.Patches, k.PatchesJson6902) //nolint:staticcheck // Deprecated, and still read.
+	for _, patch := range patches {
 		refs.Files = append(refs.Files, patch.Path)
 	}
 	for _, generator := range k.ConfigMapGenerator {

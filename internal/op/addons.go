@@ -11,7 +11,6 @@ import (
 
 // Addons applies and deletes Kubernetes objects.
 type Addons struct {
-	defaults
 	Apply []addon.Object
 	Prune []state.Object
 	// Inventory is the whole list afterwards.

@@ -35,7 +35,7 @@ func TestLongCeph(t *testing.T) {
 
 	s.chapter(t, "a drain that runs out of time puts the daemons back", func(t *testing.T) {
 		before := s.deployments()
-		s.Create(web("stubborn", 1, on("w-1")) + "---\n" + budget("stubborn", 1))
+		s.Create(web("stubborn", 1, on("w-1")) + "---\n" + budget("stubborn"))
 		available(s.Cluster, "stubborn", 1)
 		s.More += "\ndrain: {timeout: 3s}"
 		s.Apply("drain briefly")

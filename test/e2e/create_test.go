@@ -113,7 +113,7 @@ func TestFromCommitToCluster(t *testing.T) {
 	})
 
 	chapter(t, c, "a drain honours budgets", func(t *testing.T) {
-		c.Create(web("guarded", 1, on("w-3")) + "---\n" + budget("guarded", 1))
+		c.Create(web("guarded", 1, on("w-3")) + "---\n" + budget("guarded"))
 		available(c, "guarded", 1)
 		running := invocations(c, services, "w-3")
 		c.Drop("w-3")

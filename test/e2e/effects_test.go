@@ -33,7 +33,7 @@ func TestLongEffects(t *testing.T) {
 	c.Put(drive.Worker, "w-1", "w-2")
 	c.Apply("create the cluster")
 	c.Whole()
-	c.Create(web("guarded", 2, "") + "---\n" + budget("guarded", 1))
+	c.Create(web("guarded", 2, "") + "---\n" + budget("guarded"))
 	available(c, "guarded", 2)
 	const tainted = "taints: [{key: gpu, effect: NoExecute}]"
 	revert := func() {
@@ -111,7 +111,7 @@ func TestLongEffects(t *testing.T) {
 
 	chapter(t, c, "containerd restarts on drained hosts, and a revert ends that at a blocked drain",
 		func(t *testing.T) {
-			c.Create(web("pinned", 1, on("w-1")) + "---\n" + budget("pinned", 1))
+			c.Create(web("pinned", 1, on("w-1")) + "---\n" + budget("pinned"))
 			available(c, "pinned", 1)
 			running := invocations(c, "containerd", "w-1", "w-2")
 			loop := c.Start("reconcile")

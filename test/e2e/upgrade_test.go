@@ -22,7 +22,7 @@ func TestLongUpgrades(t *testing.T) {
 	c.Put(drive.Worker, "w-1", "w-2")
 	c.Apply("create the cluster")
 	c.Whole()
-	c.Create(web("guarded", 2, "") + "---\n" + budget("guarded", 1))
+	c.Create(web("guarded", 2, "") + "---\n" + budget("guarded"))
 	available(c, "guarded", 2)
 
 	chapter(t, c, "a skipped minor version is refused", func(t *testing.T) {

@@ -33,9 +33,10 @@ spec: {selector: {app: %[1]s}, ports: [{port: 80, targetPort: 8080}]}
 
 func on(node string) string { return "nodeSelector: {kubernetes.io/hostname: " + node + "}" }
 
-func budget(app string, minAvailable int) string {
+// budget keeps one of an app's pods running.
+func budget(app string) string {
 	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s-budget}, spec: "+
-		"{minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}}", app, minAvailable)
+		"{minAvailable: 1, selector: {matchLabels: {app: %[1]s}}}}", app)
 }
 
 func available(c *drive.Cluster, app string, replicas int) {

@@ -28,6 +28,7 @@ func (b *Builder) Blocked(h *world.Host, work string, obstacles ...obstacle.Obst
 	return false
 }
 
+// BackingOff holds work that has failed until its retry is due, and notes that the work is still wanted.
 func (b *Builder) BackingOff(owner string, failures state.Failures, work state.Work) obstacle.Obstacle {
 	failure, failed := failures[work]
 	if !failed || !failure.RetryAt.After(b.In.Began) {
@@ -37,10 +38,12 @@ func (b *Builder) BackingOff(owner string, failures state.Failures, work state.W
 	return obstacle.Obstacle{Kind: obstacle.Failed, Reason: failure.Cause}
 }
 
+// Failed is BackingOff for a host's work.
 func (b *Builder) Failed(h *world.Host, work state.Work) obstacle.Obstacle {
 	return b.BackingOff(h.Entry.Name, h.Record.Failures, work)
 }
 
+// ClusterFailed is BackingOff for work on the cluster as a whole.
 func (b *Builder) ClusterFailed(work state.Work) obstacle.Obstacle {
 	return b.BackingOff("", b.State.Cluster.Failures, work)
 }

@@ -16,6 +16,7 @@ func (b *Builder) Rewind() {
 	b.State.Apply(b.Plan.Intent)
 }
 
+// EndBackOffs lets all failed work be tried again at once.
 func (b *Builder) EndBackOffs() {
 	b.EditFailures(func(_ WorkItem, failure *state.Failure) bool {
 		failure.RetryAt = time.Time{}
@@ -39,6 +40,7 @@ func (b *Builder) Record(change state.Change) {
 	maps.Copy(intent.Hosts, change.Hosts)
 }
 
+// RecordCluster writes the cluster's record only if it has changed.
 func (b *Builder) RecordCluster(cluster state.Cluster) {
 	if len(cluster.Cleanups) == 0 {
 		cluster.Cleanups = nil

@@ -12,10 +12,12 @@ type Obstacle struct {
 	Reason string
 }
 
+// WaitingFor is an obstacle that passes by itself.
 func WaitingFor(format string, args ...any) Obstacle {
 	return Obstacle{Waiting, fmt.Sprintf(format, args...)}
 }
 
+// Of makes an error something to wait for. Nil is no obstacle.
 func Of(err error) Obstacle {
 	if err == nil {
 		return Obstacle{}
@@ -28,6 +30,7 @@ func Any(obstacles []Obstacle) bool {
 	return slices.ContainsFunc(obstacles, func(o Obstacle) bool { return o.Kind != "" })
 }
 
+// MaskedUnit holds work on a unit that an operator has masked. An empty name is no obstacle.
 func MaskedUnit(name string) Obstacle {
 	if name == "" {
 		return Obstacle{}
@@ -52,10 +55,12 @@ const (
 	LeftOut Kind = "left-out"
 )
 
+// OnlyRepairs leaves out new work while the commit is refused.
 func OnlyRepairs() Obstacle {
 	return Obstacle{LeftOut, "only repairs are made until a commit can be applied"}
 }
 
+// NotRequested leaves out work that a request did not ask for.
 func NotRequested() Obstacle {
 	return Obstacle{LeftOut, "it is no part of this request, and follows in a full pass"}
 }

@@ -59,6 +59,7 @@ func Unrequested(w *world.World) obstacle.Obstacle {
 	return obstacle.Obstacle{}
 }
 
+// WorkersOnly leaves out work on these roles under --workers-only.
 func WorkersOnly(w *world.World, roles ...spec.Role) obstacle.Obstacle {
 	if w.In.WorkersOnly && world.InPlane(roles) {
 		return obstacle.Obstacle{Kind: obstacle.LeftOut, Reason: "--workers-only"}

@@ -9,6 +9,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
+// FindWindow sets the next maintenance window. A creation and a restore wait for none.
 func FindWindow(w *world.World) {
 	cluster := w.In.State.Cluster
 	if w.Spec.Maintenance != nil && cluster.Phase == state.Running && cluster.Restore == nil {

@@ -43,6 +43,7 @@ func Conclude(b *graph.Builder) {
 	}
 }
 
+// Complete records that the commit is fully applied.
 func Complete(b *graph.Builder) {
 	target := b.In.Target
 	last := b.State.Completed

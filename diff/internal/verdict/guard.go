@@ -58,6 +58,7 @@ func covers(approval *state.Approval, objection guard.Objection) bool {
 	return !slices.ContainsFunc(objection.Subjects, func(subject string) bool { return !allowed[subject] })
 }
 
+// PlanID is what an approval names. It changes with the commit's content and with what the guards object to.
 func PlanID(b *graph.Builder, objections []guard.Objection) string {
 	hash := sha256.New()
 	fmt.Fprintln(hash, b.In.State.Cluster.ID, b.In.State.Cluster.Generation, b.In.Target.Digest)

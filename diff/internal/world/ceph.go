@@ -18,6 +18,7 @@ type cephHost struct {
 	Bound []state.OSD
 }
 
+// Ceph says what Ceph has on a host.
 func (w *World) Ceph(name string) cephHost {
 	c := cephHost{Storage: w.State.Cluster.Storage[name]}
 	if !w.Spec.Storage.Ceph.On() {

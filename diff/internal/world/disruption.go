@@ -9,6 +9,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
+// StaleCheckpoints reports whether the kubelet would refuse to start with the checkpoints that it has.
 func (w *World) StaleCheckpoints(h *Host) bool {
 	return len(component.StaleCheckpoints(w.Spec, h.Entry, h.Seen)) > 0
 }
@@ -16,6 +17,7 @@ func (w *World) StaleCheckpoints(h *Host) bool {
 // Disruption is something that is done to a host while it is drained.
 type Disruption string
 
+// The disruptions, in the words of a plan.
 const (
 	Reimage        Disruption = "reimage"
 	UpgradeNode    Disruption = "upgrade"
@@ -25,6 +27,7 @@ const (
 	Reboot         Disruption = "reboot"
 )
 
+// TakesDown reports whether the whole machine stops, with every role that it has.
 func TakesDown(acts []Disruption) bool {
 	return slices.Contains(acts, Reboot) || slices.Contains(acts, Reimage)
 }

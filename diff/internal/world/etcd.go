@@ -42,12 +42,14 @@ func (w *World) MemberUp(h *Host) {
 	h.Editable().EtcdData = true
 }
 
+// DropMember takes the host's member off the list, for the rest of the plan.
 func (w *World) DropMember(h *Host) {
 	if member, listed := w.Member(h); listed {
 		w.Etcd.Members = slices.DeleteFunc(w.Etcd.Members, func(m facts.Member) bool { return m.ID == member.ID })
 	}
 }
 
+// EditMember changes the host's member, if it has one, for the rest of the plan.
 func (w *World) EditMember(h *Host, edit func(*facts.Member)) {
 	if member, listed := w.Member(h); listed {
 		edit(&w.Etcd.Members[slices.Index(w.Etcd.Members, member)])
@@ -69,6 +71,7 @@ func (w *World) Votes(h *Host) bool {
 	return member.Healthy && !member.Learner && h.Installed(component.Etcd)
 }
 
+// Leads is 1 for etcd's leader and 0 for others, so that the leader sorts last.
 func (w *World) Leads(h *Host) int {
 	if member, _ := w.Member(h); member.Leader {
 		return 1

@@ -34,6 +34,7 @@ func (w *World) ServesAPI(h *Host) bool {
 	return h.Presence == Away && w.Nodes[h.Name()].Ready
 }
 
+// FailedIn reports whether the host's work is backing off.
 func (w *World) FailedIn(h *Host, work state.Work) bool {
 	return h.Record.Failures[work].RetryAt.After(w.In.Began)
 }
@@ -50,6 +51,7 @@ func (w *World) NodeReady(h *Host, roles []spec.Role) {
 	}
 }
 
+// Works reports whether the host's etcd member or API server is healthy.
 func (w *World) Works(h *Host, role spec.Role) bool {
 	if role == spec.RoleEtcd {
 		member, _ := w.Member(h)
@@ -70,6 +72,7 @@ func (w *World) PointedAt(h *Host, role spec.Role) bool {
 	return false
 }
 
+// Unavailable reports whether the host's Node is down, cordoned by Keelson, or has its OSDs stopped.
 func (w *World) Unavailable(h *Host) bool {
 	node := w.Nodes[h.Name()]
 	return h.Record.Node &&

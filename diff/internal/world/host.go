@@ -18,10 +18,13 @@ type presence int
 const (
 	// Away is a machine that cannot be reached or entered.
 	Away presence = iota
+	// Blank is a machine without a marker.
 	Blank
+	// Ours carries this host's marker.
 	Ours
 	// Occupied is a machine that carries another name of ours, or a pending cleanup.
 	Occupied
+	// Foreign carries another cluster's marker.
 	Foreign
 )
 
@@ -59,16 +62,22 @@ type Host struct {
 	Holds                                []obstacle.Obstacle
 }
 
+// Name is also the name of the host's Node and of its etcd member.
 func (h *Host) Name() string { return h.Entry.Name }
 
+// Wants reports whether the commit gives the host the role.
 func (h *Host) Wants(role spec.Role) bool { return slices.Contains(h.Wanted, role) }
 
+// HoldsRole reports whether the state has the role, in any status.
 func (h *Host) HoldsRole(role spec.Role) bool { return h.Record.Roles[role] != "" }
 
+// Active reports whether the role has joined and been verified.
 func (h *Host) Active(role spec.Role) bool { return h.Record.Roles[role] == state.Active }
 
+// ActiveRoles lists the roles that have joined and been verified.
 func (h *Host) ActiveRoles() []spec.Role { return RolesWhere(h.Active) }
 
+// Unwanted lists the roles that the state has and the commit lacks.
 func (h *Host) Unwanted() []spec.Role {
 	return RolesWhere(func(role spec.Role) bool { return h.HoldsRole(role) && !h.Wants(role) })
 }
@@ -83,6 +92,7 @@ func (h *Host) IsNode() bool {
 	return h.Active(spec.RoleWorker) || h.Active(spec.RoleControlPlane) || h.Active(spec.RoleEtcd)
 }
 
+// Machine is the host as its components are rendered when it has these roles.
 func (h *Host) Machine(roles []spec.Role) component.Machine {
 	machine := component.Machine{
 		Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System, KeptTaints: h.KeptTaints,
@@ -107,12 +117,14 @@ func (h *Host) Editable() *facts.Host {
 	return &h.Seen
 }
 
+// Forget treats components as removed, for the rest of the plan.
 func (h *Host) Forget(names ...component.Name) {
 	for _, name := range names {
 		component.Forget(h.Editable(), name)
 	}
 }
 
+// Installed reports whether the host carries the component's stamp.
 func (h *Host) Installed(name component.Name) bool {
 	_, stamped := h.Seen.Stamps[string(name)]
 	return stamped
@@ -149,6 +161,7 @@ func (h *Host) WayOut() []spec.Role {
 	return []spec.Role{""}
 }
 
+// InstalledOf keeps the components that are installed.
 func (h *Host) InstalledOf(names ...component.Name) []component.Name {
 	return slices.DeleteFunc(slices.Clone(names), func(name component.Name) bool { return !h.Installed(name) })
 }

@@ -9,6 +9,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
+// Count gives a number with its noun, as in "2 hosts".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -50,6 +51,7 @@ func Without(names []component.Name, group ...component.Name) []component.Name {
 	})
 }
 
+// InPlane reports whether any of the roles is more than a worker.
 func InPlane(roles []spec.Role) bool {
 	return slices.ContainsFunc(roles, func(role spec.Role) bool { return role != spec.RoleWorker })
 }
@@ -59,10 +61,12 @@ func RolesWhere(keep func(spec.Role) bool) []spec.Role {
 	return slices.DeleteFunc(spec.Roles(), func(role spec.Role) bool { return !keep(role) })
 }
 
+// HasHooks reports whether the event runs a hook on a host with these roles.
 func (w *World) HasHooks(roles []spec.Role, event spec.Event) bool {
 	return slices.ContainsFunc(w.Spec.Hooks, func(hook spec.Hook) bool { return hook.Matches(event, roles) })
 }
 
+// RoleList joins roles with commas.
 func RoleList(roles []spec.Role) string {
 	return strings.Trim(strings.ReplaceAll(fmt.Sprint(roles), " ", ", "), "[]")
 }

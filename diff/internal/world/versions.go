@@ -7,6 +7,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
+// FirstVersion is the first version that is set. There must be one.
 func FirstVersion(versions ...spec.Version) spec.Version {
 	return versions[slices.IndexFunc(versions, func(v spec.Version) bool { return !v.IsZero() })]
 }
@@ -23,6 +24,7 @@ func (w *World) Oldest(role spec.Role, counts func(*Host) bool) (oldest spec.Ver
 	return oldest
 }
 
+// Version is what the host runs for a role. For a worker, that is its kubelet.
 func (h *Host) Version(role spec.Role) spec.Version {
 	switch role {
 	case spec.RoleEtcd:
@@ -63,6 +65,7 @@ func (h *Host) Trailing(role spec.Role, target spec.Version) spec.Version {
 	return h.Version(role)
 }
 
+// SetVersion treats a role as upgraded, for the rest of the plan.
 func (h *Host) SetVersion(role spec.Role, version spec.Version) {
 	switch role {
 	case spec.RoleEtcd:

@@ -26,6 +26,7 @@ type EtcdSite struct {
 	host      facts.Host
 }
 
+// EtcdSites lists where members may answer: at their recorded addresses, and at those in their markers.
 func (f *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
@@ -47,6 +48,7 @@ func (f *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
 	return sites
 }
 
+// AddressesOf lists every address of the sites.
 func AddressesOf(sites []EtcdSite) (addresses []netip.Addr) {
 	for _, site := range sites {
 		addresses = append(addresses, site.addresses...)

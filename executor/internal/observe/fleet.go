@@ -78,6 +78,7 @@ func (f *Fleet) Close() {
 	f.pool.Close()
 }
 
+// OwnCredentials are those with which Keelson itself calls etcd and the API.
 func (f *Fleet) OwnCredentials() credentials {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -115,6 +116,7 @@ func (f *Fleet) UseKeys(keys *pki.Keys) error {
 
 func targetOf(entry spec.Host) ssh.Target { return ssh.Target{Address: entry.Address, SSH: entry.SSH} }
 
+// MachineAt returns nil for an entry that has not been probed.
 func (f *Fleet) MachineAt(entry spec.Host) *machine.Machine {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -25,6 +25,7 @@ type inventory struct {
 	Objects       []state.Object `json:"objects"`
 }
 
+// WriteInventory keeps the list of add-on objects in the cluster too, where a recovery finds it.
 func (f *Fleet) WriteInventory(ctx context.Context, objects []state.Object) error {
 	packed, err := encodeInventory(objects)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 // closedPort is one at which nothing listens.
 const closedPort = 1
 
+// Reach dials once, from a host.
 func Reach(ctx context.Context, from *machine.Machine, address netip.Addr, port int) error {
 	conn, err := dialFrom(ctx, from, address.String(), port)
 	if err == nil {

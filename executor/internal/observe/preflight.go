@@ -32,6 +32,7 @@ func (f *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflig
 	return site.Verdicts(paths), ctx.Err()
 }
 
+// FactsOf returns no facts for an entry that has not been probed.
 func (f *Fleet) FactsOf(entry spec.Host) facts.Host {
 	if m := f.MachineAt(entry); m != nil {
 		return m.Facts()

@@ -169,6 +169,7 @@ func (f *Fleet) FetchSnapshot(
 	}
 }
 
+// Keep puts a snapshot on the host, and deletes the oldest automatic ones of its kind.
 func (h SnapshotHost) Keep(ctx context.Context, saved snapshot.Info, file artifact.File) error {
 	// What cannot be listed is not deleted, and a host that is out of reach fails again below.
 	listed, _ := h.ListSnapshots(ctx)

@@ -74,24 +74,29 @@ func (t *Task) UntilStopped(ctx context.Context) (context.Context, context.Cance
 	return ctx, cancel
 }
 
+// Sites lists where etcd's members may answer now.
 func (t *Task) Sites() (sites []observe.EtcdSite) {
 	t.Journal.View(func(current *state.State) { sites = t.EtcdSites(current) })
 	return sites
 }
 
+// EtcdEndpoints are the addresses of Sites.
 func (t *Task) EtcdEndpoints() []netip.Addr { return observe.AddressesOf(t.Sites()) }
 
+// FindMember asks etcd for its members, and for the host's among them.
 func (t *Task) FindMember(ctx context.Context) (facts.Etcd, facts.Member, bool) {
 	seen := t.AskEtcd(ctx, t.Sites())
 	member, listed := seen.Member(t.Host, t.Address())
 	return seen, member, listed
 }
 
+// Address is the host's address inside the cluster.
 func (t *Task) Address() netip.Addr { return t.Machine.Entry.InternalAddress }
 
 // KubeletGone reports whether no kubelet will confirm the end of the Node's pods.
 func (t *Task) KubeletGone(node facts.Node) bool { return node.Silent || t.Lost.Has(t.Host, node) }
 
+// Restoring is the restore that is under way. There must be one.
 func (t *Task) Restoring() (restore state.Restore) {
 	t.Journal.View(func(current *state.State) { restore = *current.Cluster.Restore })
 	return restore
@@ -107,6 +112,7 @@ func (t *Task) StateNow() *state.State {
 	return &copied
 }
 
+// PastWindow reports whether the step's maintenance window has closed.
 func (t *Task) PastWindow() bool { return !t.NotAfter.IsZero() && time.Now().After(t.NotAfter) }
 
 // record writes to the journal, and reports whether that worked.
@@ -121,12 +127,14 @@ func (t *Task) record(what string, edit func(*state.State) state.Change) bool {
 	return err == nil
 }
 
+// Report shows what the step is doing now.
 func (t *Task) Report(detail string) {
 	if t.Progress != nil && !t.Hidden() {
 		t.Progress(t.Result, detail)
 	}
 }
 
+// ReportError shows an error that the step will retry.
 func (t *Task) ReportError(err error) {
 	if err != nil {
 		t.Report(err.Error())

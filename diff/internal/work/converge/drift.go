@@ -134,6 +134,7 @@ func MemberChange(b *graph.Builder, h *world.Host, drifts []component.Drift, run
 	return change
 }
 
+// Changed reports whether the desired state has moved, rather than only the host.
 func Changed(drifts []component.Drift) bool {
 	return slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Changed })
 }

@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
+// Drain plans the emptying of a host's Node. It returns nil where there is no Node to drain.
 func Drain(b *graph.Builder, h *world.Host, how *op.Drain, reason string, work state.Work) *step.Step {
 	if !b.Drainable(h) {
 		return nil

@@ -28,6 +28,7 @@ func StaleNodes(b *graph.Builder) (names []string) {
 	return names
 }
 
+// PruneNodes deletes the Nodes that a restore has brought back.
 func PruneNodes(b *graph.Builder) {
 	for _, name := range StaleNodes(b) {
 		DeleteNode(b, name, "the restore has brought back its Node, and it is no longer a host", b.Chain)

@@ -24,7 +24,7 @@ func admit(b *graph.Builder, hosts []*world.Host) []*Joiner {
 			continue
 		}
 		h.Joins = roles
-		joiners = append(joiners, &Joiner{Host: h, reason: joinReason(b, h)})
+		joiners = append(joiners, &Joiner{Host: h, reason: joinReason(h)})
 	}
 	// What a role rests on may itself be among the joiners, so these checks come after.
 	if b.State.Cluster.Phase == state.Creating {
@@ -134,7 +134,7 @@ func cannotFound(b *graph.Builder, joiners []*Joiner) obstacle.Obstacle {
 	return obstacle.Obstacle{}
 }
 
-func joinReason(b *graph.Builder, h *world.Host) string {
+func joinReason(h *world.Host) string {
 	unfinished := func(role spec.Role) bool { return h.HoldsRole(role) && !h.Active(role) }
 	switch {
 	case h.Predecessor != nil:

@@ -76,9 +76,10 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 	b.Await(append(workers, b.Joined)...)
 }
 
+// Prepare works out what a joiner must install, and plans its claim.
 func Prepare(b *graph.Builder, j *Joiner) {
 	j.Image = j.JoinImage()
-	j.machine = j.Host.Machine(world.RolesWhere(func(role spec.Role) bool {
+	j.machine = j.Machine(world.RolesWhere(func(role spec.Role) bool {
 		return j.HoldsRole(role) || slices.Contains(j.Joins, role)
 	}))
 	names := component.Names(b.Spec, j.Joins)

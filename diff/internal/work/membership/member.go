@@ -47,11 +47,12 @@ func RemoveMember(b *graph.Builder, h *world.Host, reason string, work state.Wor
 	etcdcare.SnapshotFirst(b)
 	s := MemberRemoval(b, h, reason, work)
 	if !h.Wants(spec.RoleEtcd) {
-		announceLeave(b, h, s)
+		announceLeave(h, s)
 	}
 	b.Chain = EmitRemoval(b, h, s, b.Chain)
 }
 
+// MemberRemoval is the step that takes only the etcd member off a host.
 func MemberRemoval(b *graph.Builder, h *world.Host, reason string, work state.Work) *step.Step {
 	s := Removal(b, h, spec.RoleEtcd, reason)
 	s.Op = &op.Remove{Components: component.OfRole(spec.RoleEtcd)}
@@ -59,6 +60,7 @@ func MemberRemoval(b *graph.Builder, h *world.Host, reason string, work state.Wo
 	return s
 }
 
+// CannotReimage lists what must be right before a host is wiped, so that it can join again.
 func CannotReimage(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 	obstacles := []obstacle.Obstacle{b.ClusterFailed(state.WorkFetch), b.ClusterFailed(state.WorkSnapshot)}
 	if h.HoldsRole(spec.RoleEtcd) {

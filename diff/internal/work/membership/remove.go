@@ -183,7 +183,7 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 		switch {
 		case byCommit:
 			if first := storage.Vacate(b, h, drain); first != nil {
-				announceLeave(b, h, first)
+				announceLeave(h, first)
 			}
 		case h.IsNode() && b.Ceph(h.Name()).Stores():
 			// It stays a Node, and its daemons were there before the join that failed.
@@ -196,7 +196,7 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 	}
 	s := Removal(b, h, role, reason)
 	if byCommit {
-		announceLeave(b, h, s)
+		announceLeave(h, s)
 	}
 	if b.CephLeft[h.Name()] {
 		b.CephChain = s
@@ -232,7 +232,7 @@ func Removal(b *graph.Builder, h *world.Host, role spec.Role, reason string) *st
 func RemovalOf(s *step.Step) *op.Remove { return s.Op.(*op.Remove) }
 
 // announceLeave gives the remove hooks to the first and the last step of a host's removal.
-func announceLeave(b *graph.Builder, h *world.Host, s *step.Step) {
+func announceLeave(h *world.Host, s *step.Step) {
 	s.Roles = world.RolesWhere(func(role spec.Role) bool {
 		return !h.Wants(role) && (h.Recorded.Roles[role] != "" || h.Wanted == nil && h.Recorded.Entry.Has(role))
 	})
@@ -245,6 +245,7 @@ func announceLeave(b *graph.Builder, h *world.Host, s *step.Step) {
 	}
 }
 
+// EmitRemoval adds a removal to the plan, and takes from the host what it removes.
 func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step) *step.Step {
 	if s.Role == spec.RoleEtcd {
 		b.DropMember(h)

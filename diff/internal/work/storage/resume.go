@@ -51,7 +51,7 @@ func Survey(b *graph.Builder) {
 		b.RecordCluster(b.State.Cluster.WithStorage(name, work))
 	}
 	for _, h := range b.Hosts {
-		if h.ShedsPods() && !b.HandsOverOSDs(h) && !rolledBack(b, h) {
+		if h.ShedsPods() && !b.HandsOverOSDs(h) && !rolledBack(h) {
 			b.ToPurge[h.Name()] = b.Ceph(h.Name()).Bound
 		}
 	}
@@ -59,7 +59,7 @@ func Survey(b *graph.Builder) {
 }
 
 // rolledBack reports whether the host only ever failed to join.
-func rolledBack(b *graph.Builder, h *world.Host) bool {
+func rolledBack(h *world.Host) bool {
 	held := h.Record.Held()
 	return len(held) > 0 && !slices.ContainsFunc(held, func(role spec.Role) bool {
 		return h.Record.Roles[role] != state.Aborted

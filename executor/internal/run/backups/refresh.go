@@ -62,6 +62,7 @@ func etcdPrefixes(cluster *spec.Cluster) []string {
 // podPatience outlasts the 50 s after which Kubernetes marks a silent Node as down, and the election before them.
 const podPatience = 2 * time.Minute
 
+// RefreshPods replaces the pods whose credentials a restore has made invalid.
 func RefreshPods(ctx context.Context, t *run.Task) error {
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()

@@ -17,6 +17,7 @@ import (
 	"keelson.dev/keelson/internal/op"
 )
 
+// Unpack prepares a member's data from a snapshot, while the old member still runs.
 func Unpack(ctx context.Context, t *run.Task, o *op.Unpack) error {
 	saved, err := t.FetchSnapshot(ctx, t.Snapshots, o.Snapshot, t.StateNow(), t.Layout.Keys)
 	if err != nil {

@@ -46,6 +46,7 @@ func upgrades(s *step.Step) bool {
 	return step.Is[*op.Upgrade](s) && (s.Role == spec.RoleEtcd || s.Role == spec.RoleControlPlane)
 }
 
+// TakeSnapshot saves etcd's data, with the keys that open it.
 func TakeSnapshot(ctx context.Context, t *run.Task, o *op.Snapshot) error {
 	current := t.StateNow()
 	kind, keys := snapshotKind(t, o, current), t.Layout.Keys

@@ -110,6 +110,7 @@ func CephStopped(ctx context.Context, t *run.Task, o *op.Drain) error {
 	return err
 }
 
+// StartCeph brings back the daemons that were stopped for work on the host.
 func StartCeph(ctx context.Context, t *run.Task, o *op.CephStart) error {
 	work := storageWork(t)
 	if o.MarkIn {

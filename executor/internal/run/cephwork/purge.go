@@ -164,6 +164,7 @@ func markIn(ctx context.Context, t *run.Task, recorded []state.OSD) error {
 	})
 }
 
+// PurgeOSDs moves the data off a host's OSDs, and then has Rook remove them.
 func PurgeOSDs(ctx context.Context, t *run.Task, o *op.CephPurge) error {
 	for _, namespace := range namespacesOf(o.OSDs, osdNamespace) {
 		osds, err := empty(ctx, t, o.OSDs, namespace, o.Down)

@@ -110,6 +110,7 @@ func PrepareToStop(ctx context.Context, t *run.Task) error {
 	return stepDown(ctx, t, member)
 }
 
+// RestartMember applies a member's new settings, and tells the others if its address has changed.
 func RestartMember(ctx context.Context, t *run.Task, o *op.Configure) error {
 	if err := PrepareToStop(ctx, t); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"keelson.dev/keelson/internal/quorum"
 )
 
+// AddMember starts an initial member, or joins a running etcd as a learner first.
 func AddMember(ctx context.Context, t *run.Task, o *op.Add) error {
 	if o.InitialCluster != nil {
 		return startMember(ctx, t, o, InitialCluster(o.InitialCluster), "new")
@@ -102,6 +103,7 @@ func startLearner(ctx context.Context, t *run.Task, o *op.Add) error {
 	return startMember(ctx, t, o, strings.Join(append(peers, t.Host+"="+facts.PeerURL(t.Address())), ","), "existing")
 }
 
+// InitialCluster is the value of etcd's --initial-cluster.
 func InitialCluster(members map[string]netip.Addr) string {
 	var peers []string
 	for _, name := range slices.Sorted(maps.Keys(members)) {

@@ -14,12 +14,14 @@ import (
 // spaceLimit is for a compaction or a defragmentation, which on a slow disk take minutes for each GiB.
 const spaceLimit = 30 * time.Minute
 
+// Compact drops etcd's old revisions, so that a defragmentation can free their space.
 func Compact(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, spaceLimit, func(ctx context.Context) error {
 		return t.Etcd.Compact(ctx, t.EtcdEndpoints())
 	})
 }
 
+// Defragment shrinks one member's database file.
 func Defragment(ctx context.Context, t *run.Task) error {
 	member, err := SpareMember(ctx, t)
 	if err != nil {

@@ -26,6 +26,7 @@ const (
 	hookGrace = time.Minute
 )
 
+// RunAll runs the step's hooks for these events, in order.
 func RunAll(ctx context.Context, t *run.Task, events []spec.Event) error {
 	changedHost := false
 	for _, hook := range t.Hooks(events) {

@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
+// Configure applies new settings to components that are installed.
 func Configure(ctx context.Context, t *run.Task, o *op.Configure) error {
 	if t.Role == spec.RoleEtcd {
 		return etcdwork.RestartMember(ctx, t, o)
@@ -17,6 +18,7 @@ func Configure(ctx context.Context, t *run.Task, o *op.Configure) error {
 	return install.Converge(ctx, t, o.Components, nil)
 }
 
+// Upgrade applies a new version, and deletes the old binaries.
 func Upgrade(ctx context.Context, t *run.Task, o *op.Upgrade) error {
 	if err := Configure(ctx, t, &o.Configure); err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 // bootInterval is how often a machine that is on its way back is probed.
 const bootInterval = time.Second
 
+// Release uncordons a host once it is verified.
 func Release(ctx context.Context, t *run.Task, o *op.Uncordon) error {
 	if err := Verify(ctx, t, o.Components); err != nil || !spec.IsNode(t.Machine.Roles) {
 		return err
@@ -25,6 +26,7 @@ func Release(ctx context.Context, t *run.Task, o *op.Uncordon) error {
 	return kubework.Uncordon(ctx, t)
 }
 
+// Reboot restarts the machine and waits for its return.
 func Reboot(ctx context.Context, t *run.Task, o *op.Reboot) error {
 	// A host that is absent is on its way already.
 	if !t.Absent {

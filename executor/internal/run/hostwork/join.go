@@ -18,6 +18,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
+// Add starts a role on a host that is prepared.
 func Add(ctx context.Context, t *run.Task, o *op.Add) error {
 	switch t.Role {
 	case spec.RoleEtcd:

@@ -51,6 +51,7 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	return install.Converge(ctx, t, []component.Name{component.Identity}, nil)
 }
 
+// Purge deletes the data that a removal left on a host.
 func Purge(ctx context.Context, t *run.Task, o *op.Purge) error {
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return t.Remote.Purge(ctx, o.Leftover) })
 }

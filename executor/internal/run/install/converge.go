@@ -171,6 +171,7 @@ func servesOwnCertificate(t *run.Task, name component.Name) bool {
 		custom.Config["tlsCertFile"] != nil
 }
 
+// AwaitHealth waits until a component passes its health check.
 func AwaitHealth(ctx context.Context, t *run.Task, name component.Name, health facts.Health) error {
 	switch {
 	case name == component.Etcd:

@@ -48,6 +48,7 @@ func Fetch(ctx context.Context, t *run.Task, o *op.Fetch) error {
 	return group.Wait()
 }
 
+// PutBinaries uploads the binaries that the host lacks.
 func PutBinaries(ctx context.Context, t *run.Task, binaries []component.Binary) error {
 	for _, binary := range binaries {
 		have := t.Remote.Facts()
@@ -66,6 +67,7 @@ func PutBinaries(ctx context.Context, t *run.Task, binaries []component.Binary) 
 	return nil
 }
 
+// Claim marks the machine as this cluster's.
 func Claim(ctx context.Context, t *run.Task) error {
 	if t.Remote.Facts().Marker != nil {
 		// An earlier step may have cleaned the machine, also of this very name.
@@ -81,6 +83,7 @@ func Claim(ctx context.Context, t *run.Task) error {
 	})
 }
 
+// Prepare claims a host, and installs what its roles will need.
 func Prepare(ctx context.Context, t *run.Task, o *op.Prepare) error {
 	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool {
 		return !slices.Contains(o.Components, name)

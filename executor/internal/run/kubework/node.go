@@ -19,10 +19,12 @@ import (
 	"keelson.dev/keelson/internal/op"
 )
 
+// Cordon keeps new pods off the host's Node.
 func Cordon(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.Cordon(ctx, t.Host) })
 }
 
+// Uncordon lifts Keelson's own cordon.
 func Uncordon(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.Uncordon(ctx, t.Host) })
 }
@@ -57,6 +59,7 @@ func Drain(ctx context.Context, t *run.Task, o *op.Drain) error {
 		"%w. The host is left as it was; make room for these pods, relax their budgets, or raise drain.timeout", err)
 }
 
+// Label gives the host's Node its labels, taints and pod CIDR.
 func Label(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
 		var group errgroup.Group
@@ -68,6 +71,7 @@ func Label(ctx context.Context, t *run.Task) error {
 	})
 }
 
+// AwaitNode waits for a condition of the host's Node. Its error ends with the kubelet's journal.
 func AwaitNode(ctx context.Context, t *run.Task, what string, condition func(facts.Node) bool) error {
 	err := wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
 		_, err := t.Kube.WaitNode(ctx, t.Host, condition)
@@ -80,6 +84,7 @@ func AwaitNode(ctx context.Context, t *run.Task, what string, condition func(fac
 	return err
 }
 
+// DeleteNode deletes the host's Node, and leaves the machine alone.
 func DeleteNode(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error { return t.Kube.DeleteNode(ctx, t.Host) })
 }
