@@ -133,7 +133,7 @@ func TestLongOldCopies(t *testing.T) {
 		c.Once(0)
 		loop := c.Start("reconcile", "--interval", "2s")
 		c.Eventually("the loop runs", func() error {
-			return has(c.Start("status").Exits(0).Output(), "pid")
+			return has(c.Start("status").Exits(0).Output(), "looping")
 		})
 		looped := c.State
 		c.State = filepath.Join(t.TempDir(), "state")
