@@ -64,6 +64,29 @@ func TestANewOperationObeysHoldsWindowsAndTheBudget(t *testing.T) {
 	}
 }
 
+func TestJoinsAndRepairsTakeTurnsWhereTheyMayDisturb(t *testing.T) {
+	for action, commands := range map[op.Action][]string{
+		"configure": {"edit w-1,w-2 /etc/containerd/config.toml"},
+		"prepare":   {"set packages {loadbalancer: [keepalived]}", "host w-1,w-2 worker,loadbalancer"},
+	} {
+		s := newScenario()
+		for _, command := range append([]string{
+			`set registries [{name: docker.io, mirrors: ["https://mirror.example.com"]}]`,
+			`set maintenance {windows: [{start: "12:00", duration: 1h}]}`,
+			"host cp-1 etcd,controlplane", "host w-1,w-2 worker", "settle",
+		}, commands...) {
+			expect.OK(t, s.command(command))
+		}
+		var steps []string
+		for _, next := range diff.Compute(s.input(expect.Must(s.flags(nil)))).Steps {
+			if next.Action() == action {
+				steps = append(steps, fmt.Sprint(next.Host, " ", hostsBefore(next)))
+			}
+		}
+		expect.Same(t, []string{"w-1 []", "w-2 [w-1]"}, steps)
+	}
+}
+
 func hostsBefore(s *step.Step) (hosts []string) {
 	for _, need := range s.Needs {
 		if need.Hidden() {

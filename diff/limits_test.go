@@ -20,7 +20,10 @@ func (c *cluster) interrupts(s *step.Step) bool {
 	m := c.at(s.Machine.Entry.Address)
 	restarts := func(name component.Name) bool {
 		drift := c.drift(s, m, name)
-		return m.runs(name) && drift.Changed && drift.Restart && !drift.Reloads && name != component.Snapshots
+		// An old disk can bring back an API server that knows only etcd's former members.
+		have, _ := c.basis.Seen.Member(c.basis.State, s.Host)
+		works := m.runs(name) && have.Unhealthy[string(name)] == ""
+		return works && drift.Changed && drift.Restart && !drift.Reloads && name != component.Snapshots
 	}
 	switch o := s.Op.(type) {
 	case *op.Drain, *op.Reimage:
@@ -28,7 +31,7 @@ func (c *cluster) interrupts(s *step.Step) bool {
 	case *op.Reboot:
 		return !s.Absent
 	case *op.Stage:
-		return len(component.MissingPackages(s.Layout.Spec, s.Machine.Roles, m.disk)) > 0 && len(o.Components) == 0
+		return len(o.Packages) > 0
 	case *op.Configure:
 		return slices.ContainsFunc(o.Components, restarts)
 	case *op.Upgrade:

@@ -40,7 +40,10 @@ func Staging(in Input) *Plan {
 		default:
 			result.Result = state.HostStaged
 			plan.Steps = append(plan.Steps, &step.Step{
-				Op: &op.Stage{Components: component.Names(cluster, entry.Roles)},
+				Op: &op.Stage{
+					Packages:   component.MissingPackages(cluster, entry.Roles, have),
+					Components: component.Names(cluster, entry.Roles),
+				},
 				Target: op.Target{Host: entry.Name, Layout: layout, Machine: component.Machine{
 					Entry: entry, Roles: entry.Roles, EtcdVersion: world.FirstVersion(etcd, spec.DefaultEtcdVersion()),
 					ControlPlaneVersion: cluster.Kubernetes.Version, AgentVersion: cluster.Kubernetes.Version,

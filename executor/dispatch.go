@@ -26,7 +26,7 @@ func act(ctx context.Context, t *run.Task) error {
 	case *op.Fetch:
 		return install.Fetch(ctx, t, o)
 	case *op.Stage:
-		return install.Stage(ctx, t, o.Components, nil)
+		return install.Stage(ctx, t, o)
 	case *op.Prepare:
 		return install.Prepare(ctx, t, o)
 	case *op.Add:

@@ -159,11 +159,11 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 		return false, err
 	}
 	accepted := p.writer.Snapshot()
-	yield, endWatch := p.watchHead(ctx)
+	watch, endWatch := p.watchHead(ctx)
 	results, err := p.fleet.Run(ctx, executor.Job{
 		Epoch: p.writer.Snapshot().Fence.Epoch, Witnesses: witnesses,
 		Steps: plan.Steps, Commit: goal.Commit, Keys: p.keys, Journal: p.writer, Snapshots: snapshots, Stop: p.stop,
-		Yield: yield, Progress: p.progress,
+		Yield: watch.moved, BeforeBatch: watch.beforeBatch, Progress: p.progress,
 	})
 	moved := endWatch()
 	p.clock.ran(plan.Steps, results)

@@ -68,6 +68,7 @@ func (c configChecker) value(at keyPath, value json.RawMessage, t reflect.Type) 
 			if string(section[key]) == "null" {
 				c.add(at.key(key), "this key has no value", "give it one, or delete it")
 			}
+			c.checkSignal(at, key)
 			c.value(at.key(key), section[key], t.Elem())
 		}
 	case !opaque && t.Kind() == reflect.Slice && json.Unmarshal(value, &items) == nil:
@@ -77,6 +78,22 @@ func (c configChecker) value(at keyPath, value json.RawMessage, t reflect.Type) 
 	case json.Unmarshal(value, target) != nil:
 		// The value is not shown: it may be a secret in the wrong place.
 		c.refuse(at, string(c.component)+" cannot read this value", "write "+configForm(t))
+	}
+}
+
+// checkSignal checks the keys of the kubelet's maps of eviction signals, which its type leaves open.
+func (c configChecker) checkSignal(at keyPath, key string) {
+	signals := []string{
+		"allocatableMemory.available", "containerfs.available", "containerfs.inodesFree", "imagefs.available",
+		"imagefs.inodesFree", "memory.available", "nodefs.available", "nodefs.inodesFree", "pid.available",
+	}
+	if !strings.Contains(string(at), ".config.eviction") || slices.Contains(signals, key) {
+		return
+	}
+	if meant, near := closest(key, signals); near {
+		c.add(at.key(key), "the kubelet has no such signal", "did you mean "+quote(meant)+"?")
+	} else if !c.newer {
+		c.add(at.key(key), "the kubelet has no such signal", "use "+oneOf(signals))
 	}
 }
 

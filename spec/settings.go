@@ -143,6 +143,14 @@ func anyOf(refused string) refusal {
 	return anyValue(strconv.Quote(refused), func(value string) bool { return spellBool(value) == refused })
 }
 
+// turningOff reads a list of NAME=BOOLEAN.
+func turningOff(needed ...string) refusal {
+	return anyValue("turning off "+oneOf(needed), func(item string) bool {
+		name, value, _ := strings.Cut(item, "=")
+		return slices.Contains(needed, name) && spellBool(value) == "false"
+	})
+}
+
 func allBut(allowed ...string) refusal {
 	return anyValue("anything but "+oneOf(allowed), func(value string) bool { return !slices.Contains(allowed, value) })
 }
@@ -246,7 +254,11 @@ func addItems(own, given ArgValues) ArgValues {
 // excluder is the given flag that cannot stand beside this one, if any.
 func (c Component) excluder(component ComponentName, name settingName) settingName {
 	for _, row := range settings()[component] {
-		if row.excludes.match(name) && c.values(row.names[0]) != nil {
+		if !row.excludes.match(name) {
+			continue
+		}
+		// The last value counts, and an empty one turns the flag off.
+		if values := c.values(row.names[0]); len(values) > 0 && values[len(values)-1] != "" {
 			return row.names[0]
 		}
 	}

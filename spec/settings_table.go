@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -43,8 +44,8 @@ func etcdSettings() []setting {
 		owned("--data-dir --wal-dir", "use dataDirs.etcd"),
 		owned("--initial-cluster --initial-cluster-state --initial-cluster-token --discovery --discovery-srv "+
 			"--discovery-token --discovery-endpoints --proxy", useEtcdRole),
-		owned("--listen-peer-urls --initial-advertise-peer-urls --listen-client-urls --advertise-client-urls",
-			useInternal),
+		owned("--listen-peer-urls --initial-advertise-peer-urls --listen-client-urls --listen-client-http-urls "+
+			"--advertise-client-urls", useInternal),
 		owned("--force-new-cluster", "use keelson etcd recover"),
 		owned("--strict-reconfig-check", "remove it, since the check protects quorum"),
 		owned("--config-file", "use extraArgs, since etcd ignores all flags when it has a file"),
@@ -82,6 +83,8 @@ func apiServerSettings() []setting {
 			"any certificate of the front proxy's CA could act as any user"),
 		restricted("--bind-address", allBut("0.0.0.0", "::"),
 			"the API server must answer both on loopback and at the host's address"),
+		restricted("--runtime-config", turningOff("api/all", "api/ga", "api/v1", "v1"),
+			"the API would not serve Nodes and pods"),
 
 		additive("--enable-admission-plugins --authorization-mode --requestheader-allowed-names " +
 			"--requestheader-username-headers --requestheader-group-headers --requestheader-extra-headers-prefix"),
@@ -125,6 +128,7 @@ func controllerManagerSettings() []setting {
 		owned("--secure-port", ownPort),
 		owned("--kubeconfig --root-ca-file --service-account-private-key-file --cluster-signing-cert-file "+
 			"--cluster-signing-key-file --cluster-signing-kube* --cluster-signing-legacy-*", ownCertificates),
+		onLoopback("--bind-address"),
 		restricted("--use-service-account-credentials", anyOf("false"), "the controllers would lack their permissions"),
 		restricted("--controllers", without("*"), "every controller that is not listed would stop").
 			remedied(`start the list with "*", and turn controllers off with -NAME`),
@@ -141,6 +145,7 @@ func schedulerSettings() []setting {
 		owned("--write-config-to", keepRunning),
 		owned("--kubeconfig clientConnection.kubeconfig", ownCertificates),
 		owned("apiVersion kind", ownHeader),
+		onLoopback("--bind-address"),
 		restricted("--leader-elect leaderElection.leaderElect", noElection(), twoLeaders),
 		fixed("--leader-elect-resource-name leaderElection.resourceName", "kube-scheduler", twoLeaders),
 		fixed("--leader-elect-resource-namespace leaderElection.resourceNamespace", "kube-system", twoLeaders),
@@ -163,7 +168,7 @@ func kubeletSettings() []setting {
 		owned("--hostname-override", useHostName),
 		owned("--node-ip", useInternal),
 		owned("--root-dir", "use dataDirs.kubelet"),
-		owned("--config", useConfig),
+		owned("--config --config-dir", useConfig),
 		owned("--cluster-domain clusterDomain", "use network.dnsDomain"),
 		owned("--pod-cidr podCIDR", usePodCIDR),
 		owned("--pod-infra-container-image", "use images.pause"),
@@ -184,6 +189,9 @@ func kubeletSettings() []setting {
 			anyOf("true"), "the kubelet would use certificates that Keelson neither renews nor rotates"),
 		restricted("--register-node --enable-server registerNode enableServer", anyOf("false"),
 			"the host would not work as a Node"),
+		onLoopback("--healthz-bind-address healthzBindAddress"),
+		restricted("--address address", anyValue("a loopback address", isLoopback),
+			"the API server could not reach the kubelet for logs and exec"),
 		restricted("--runonce runOnce", anyOf("true"), "the kubelet would exit"),
 		restricted("--max-pods maxPods", above(podAddresses).when("with the routed plugin", isRouted),
 			"a Node has "+strconv.Itoa(podAddresses)+" addresses for pods").
@@ -212,6 +220,9 @@ func kubeProxySettings() []setting {
 		owned("--cleanup --init-only --write-config-to", keepRunning),
 		owned("--kubeconfig clientConnection.kubeconfig", ownCertificates),
 		owned("apiVersion kind", ownHeader),
+		restricted("mode", anyValue("a mode other than iptables, ipvs or nftables", func(mode string) bool {
+			return !slices.Contains([]string{"", "iptables", "ipvs", "nftables"}, mode)
+		}), "kube-proxy would not start").remedied("use one of those"),
 	}, clientFlags(), ignored(map[string]string{
 		"--bind-address":                      "bindAddress",
 		"--bind-address-hard-fail":            "bindAddressHardFail",
@@ -250,6 +261,16 @@ func kubeProxySettings() []setting {
 		"--proxy-port-range":                  "portRange",
 		"--show-hidden-metrics-for-version":   "showHiddenMetricsForVersion",
 	}))
+}
+
+func onLoopback(names string) setting {
+	return restricted(names, allBut("127.0.0.1", "0.0.0.0", "::"), "Keelson checks the component's health on loopback").
+		remedied("use 0.0.0.0 to serve other hosts too")
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddr(address)
+	return err == nil && parsed.IsLoopback()
 }
 
 // isRouted tells whether Keelson gives pods their addresses. Another plugin may have ranges of its own.

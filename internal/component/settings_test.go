@@ -32,6 +32,8 @@ func TestFlagsAddToKeelsonsOrDisplaceThem(t *testing.T) {
 		{mode + ": 'Node,Webhook,RBAC'", mode, "Node,Webhook,RBAC"},
 		{"requestheader-allowed-names: sso", "requestheader-allowed-names", "front-proxy-client,sso"},
 		{"authorization-config: /etc/a", mode, ""},
+		{"authorization-config: ''", mode, "Node,RBAC"},
+		{"authorization-config: [/etc/a, '']", mode, "Node,RBAC"},
 	} {
 		w := newWorld("components: {kube-apiserver: {extraArgs: {" + c.given + "}}}")
 		expect.Same(t, c.want, w.flagValues(component.APIServer, c.flag))

@@ -69,12 +69,22 @@ func MissingPackages(cluster *spec.Cluster, roles []spec.Role, have facts.Host) 
 	return slices.Compact(missing)
 }
 
-// SettlePackages edits facts to what the probe would find once nothing is missing.
-func SettlePackages(cluster *spec.Cluster, roles []spec.Role, host *facts.Host) {
+// MissingExtraPackages is the part of MissingPackages that only the cluster file asks for.
+func MissingExtraPackages(cluster *spec.Cluster, roles []spec.Role, have facts.Host) []string {
+	needed := MissingPackages(&spec.Cluster{}, spec.Roles(), have)
+	return slices.DeleteFunc(MissingPackages(cluster, roles, have), func(name string) bool {
+		return slices.Contains(needed, name)
+	})
+}
+
+// SettlePackages edits facts to what the probe would find once nothing is missing but the exceptions.
+func SettlePackages(cluster *spec.Cluster, roles []spec.Role, host *facts.Host, except ...string) {
 	for _, tool := range Tools(roles, host.System) {
 		host.Commands[tool.Command] = true
 	}
 	for _, wanted := range cluster.Packages.For(roles) {
-		host.Packages[PackageName(wanted, host.System)] = true
+		if name := PackageName(wanted, host.System); !slices.Contains(except, name) {
+			host.Packages[name] = true
+		}
 	}
 }

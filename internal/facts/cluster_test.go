@@ -62,3 +62,20 @@ func TestWritingOutPort22NamesTheSameMachine(t *testing.T) {
 	expect.Same(t, at(0), at(22))
 	expect.Same(t, facts.Endpoint{Address: "a", Port: 2222}, at(2222))
 }
+
+func TestANodeKeepsWhatOthersHaveSet(t *testing.T) {
+	taint := func(key, value string) spec.Taint { return spec.Taint{Key: key, Value: value, Effect: spec.NoSchedule} }
+	node := facts.Node{
+		Meta: facts.NodeMeta{
+			Labels: map[string]string{"theirs": "a", "dropped": "a"},
+			Taints: []spec.Taint{
+				taint("theirs", "a"), taint("dropped", "a"), taint("node.kubernetes.io/not-ready", ""),
+			},
+		},
+		Managed: facts.NodeMeta{Labels: map[string]string{"dropped": ""}, Taints: []spec.Taint{taint("dropped", "")}},
+	}
+	expect.Same(t, facts.NodeMeta{
+		Labels: map[string]string{"theirs": "a", "new": "b"},
+		Taints: []spec.Taint{taint("theirs", "a"), taint("new", "b")},
+	}, node.Becomes(facts.NodeMeta{Labels: map[string]string{"new": "b"}, Taints: []spec.Taint{taint("new", "b")}}))
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"keelson.dev/keelson/spec"
 )
@@ -64,6 +65,23 @@ func (n Node) Differences(want NodeMeta) []string {
 		differences("annotation", n.Meta.Annotations, n.Managed.Annotations, want.Annotations),
 		differences("taint", taintMap(n.Meta.Taints), taintMap(n.Managed.Taints), taintMap(want.Taints)),
 	)
+}
+
+// Becomes gives the Node's labels and taints once it has been given want: those that others have set stay.
+// Kubernetes' own taints are left out, since they pass with the cordon or the condition that they stand for.
+func (n Node) Becomes(want NodeMeta) NodeMeta {
+	labels := map[string]string{}
+	for key, value := range n.Meta.Labels {
+		if _, ours := n.Managed.Labels[key]; !ours {
+			labels[key] = value
+		}
+	}
+	maps.Copy(labels, want.Labels)
+	others := slices.DeleteFunc(slices.Clone(n.Meta.Taints), func(taint spec.Taint) bool {
+		ours := slices.Contains(n.Managed.Taints, spec.Taint{Key: taint.Key, Effect: taint.Effect})
+		return ours || strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	})
+	return NodeMeta{Labels: labels, Taints: slices.Concat(others, want.Taints)}
 }
 
 func differences(kind string, have, managed, want map[string]string) []string {

@@ -1,6 +1,6 @@
 package facts
 
-// Pod is a pod that a drain would evict.
+// Pod is a pod that a drain would evict, or one of a DaemonSet that the Node's new taints would.
 type Pod struct {
 	// Name is NAMESPACE/NAME.
 	Name string
@@ -8,7 +8,7 @@ type Pod struct {
 	Unmanaged bool
 	// EmptyDir is set when it has data on disk or in memory that goes with it.
 	EmptyDir bool
-	// Unplaceable is set when no Node of the cluster file would take it, by their taints and its selectors.
+	// Unplaceable is set when no Node that stays would take it, by their taints and its selectors.
 	Unplaceable bool
 }
 

@@ -29,7 +29,7 @@ func (*Fetch) Effects(Target) Effects { return Effects{} }
 // Stage puts packages, binaries and images on a host, and restarts nothing.
 type Stage struct {
 	defaults
-	// Packages are those that it installs on a member, where their scripts may restart services.
+	// Packages are all that it may install. Their scripts may restart services.
 	Packages   []string
 	Components []component.Name
 }
@@ -47,6 +47,10 @@ func (o *Stage) Effects(Target) Effects {
 type Prepare struct {
 	defaults
 	Components []component.Name
+	// LaterPackages are left to their own rollout, since the host's present roles want them too.
+	LaterPackages []string
+	// Interrupts is set when it installs packages on a host that is at work.
+	Interrupts bool
 	// PendingHooks is an event whose hooks become due.
 	PendingHooks spec.Event
 	// WipesOSDs is set when a name that has OSDs passes to a blank machine.
@@ -55,7 +59,7 @@ type Prepare struct {
 
 func (*Prepare) Action(Target) Action { return "prepare" }
 
-func (*Prepare) Effects(Target) Effects { return Effects{} }
+func (o *Prepare) Effects(Target) Effects { return Effects{Interrupts: o.Interrupts} }
 
 func (o *Prepare) Begin(on Target, current *state.State) state.Change {
 	host := claim(on, current.Hosts[on.Host], current.Cluster.Phase)

@@ -26,6 +26,8 @@ func (b *Builder) Rollout(
 	slices.SortStableFunc(hosts, func(a, b *world.Host) int { return rank(a) - rank(b) })
 	room := b.countBudget()
 	var batch []*world.Host
+	// A cordoned Node counts as down, and may still run its pods.
+	running := 0
 	flush := func() {
 		if len(batch) > 0 {
 			do(batch)
@@ -36,11 +38,11 @@ func (b *Builder) Rollout(
 				delete(room.down, h)
 			}
 		}
-		batch = nil
+		batch, running = nil, 0
 	}
 	for _, h := range hosts {
 		alone := world.InPlane(h.AllRoles()) || b.Ceph(h.Name()).Stores()
-		if alone || room.exceededBy(h).Kind != "" {
+		if alone || room.exceededBy(h).Kind != "" || running >= room.limit {
 			flush()
 		}
 		if b.Blocked(h, work(h), append(obstacles(h), room.exceededBy(h))...) {
@@ -48,6 +50,9 @@ func (b *Builder) Rollout(
 		}
 		batch = append(batch, h)
 		room.down[h] = true
+		if !b.Unavailable(h) {
+			running++
+		}
 		if alone {
 			flush()
 		}

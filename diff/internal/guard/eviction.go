@@ -46,5 +46,5 @@ func unplaceablePods(c Change) []Objection {
 	}
 	return askApproval("unplaceable-pods", hosts,
 		"The NoExecute taints on %s evict pods that no Node would then take: %s. Give them tolerations first, "+
-			"leave a Node without the taint, or approve.", List(hosts), List(pods))
+			"leave a Node that has joined without the taint, or approve.", List(hosts), List(pods))
 }

@@ -91,8 +91,17 @@ func older(wanted, running spec.Version) bool { return !wanted.IsZero() && wante
 // otherBranch keeps an experiment in a checkout from reaching the cluster.
 func otherBranch(c Change) []Objection {
 	accepted := c.State.Accepted
-	if accepted == nil || accepted.Branch == "" || c.Branch == "" || c.Branch == accepted.Branch {
+	if accepted == nil || c.Branch == "" || c.Branch == accepted.Branch {
 		return nil
+	}
+	if accepted.Branch == "" {
+		// It was applied from a detached HEAD, by a release that kept no branch, or has been recovered.
+		if c.Digest == accepted.Digest || c.Branch == "main" || c.Branch == "master" {
+			return nil
+		}
+		return refuse("branch", []string{c.Branch},
+			"The checkout is on the branch %q, and the state does not say which branch the cluster follows. "+
+				"To make it follow this one, give --ref %[1]s once.", c.Branch)
 	}
 	return refuse("branch", []string{c.Branch},
 		"The checkout is on the branch %q, and the cluster follows %q. Check that out again or give --ref %[2]s. "+

@@ -3,6 +3,7 @@ package guard
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/spec"
@@ -64,20 +65,31 @@ func removalLimit(c Change, hosts int) (limit int, rule string) {
 	return max(1, hosts/3), "more than a third"
 }
 
+// massReimage counts the hosts that have joined: all of them, and then those of each role.
 func massReimage(c Change) []Objection {
-	var wiped []string
+	_, all := reimagedOf(c, "")
+	for _, role := range append([]spec.Role{""}, spec.Roles()...) {
+		holders, wiped := reimagedOf(c, role)
+		if limit, rule := removalLimit(c, holders); len(wiped) > limit {
+			return askApproval("mass-reimage", all,
+				"The commit wipes the disks of %d of the %d %s (%s), which is %s. Reimage fewer at a time, or approve.",
+				len(wiped), holders, strings.TrimSpace(string(role)+" hosts"), List(wiped), rule)
+		}
+	}
+	return nil
+}
+
+func reimagedOf(c Change, role spec.Role) (holders int, wiped []string) {
 	for _, h := range c.Hosts {
+		if !h.Record.Claimed || role != "" && h.Record.Roles[role] == "" {
+			continue
+		}
+		holders++
 		if h.reimaged() {
 			wiped = append(wiped, h.Entry.Name)
 		}
 	}
-	limit, rule := removalLimit(c, len(c.Target.Hosts))
-	if len(wiped) <= limit {
-		return nil
-	}
-	return askApproval("mass-reimage", wiped,
-		"The commit wipes the disks of %d of the %d hosts (%s), which is %s. Reimage fewer at a time, or approve.",
-		len(wiped), len(c.Target.Hosts), List(wiped), rule)
+	return holders, wiped
 }
 
 func addonPrune(c Change) []Objection {

@@ -32,6 +32,11 @@ func TakesDown(acts []Disruption) bool {
 	return slices.Contains(acts, Reboot) || slices.Contains(acts, Reimage)
 }
 
+// NewImage reports whether the host stays, and is to be reimaged.
+func (h *Host) NewImage() bool {
+	return h.Wanted != nil && h.Entry.Image != "" && h.Entry.Image != h.Image
+}
+
 // DueDisruptions lists what is due on a host. A new image brings all the rest with it.
 func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if h.Wanted == nil || !h.Record.Claimed || h.Presence == Blank {
@@ -40,7 +45,7 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if w.In.Request == state.RequestReboot && h.Record.Reboot {
 		return []Disruption{Reboot}
 	}
-	if h.Entry.Image != "" && h.Entry.Image != h.Image {
+	if h.NewImage() {
 		return []Disruption{Reimage}
 	}
 	if h.RuntimeChanges {

@@ -14,6 +14,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
 )
 
 // runPod starts a pod in the namespace that is named like its Node.
@@ -111,6 +112,15 @@ spec:
 	f.runPod("drain", "static", "annotations: {"+corev1.MirrorPodAnnotationKey+": hash}")
 	f.runPod("bystander", "web", "")
 	f.budget("drain", "keep-db", 0)
+
+	for effect, want := range map[spec.TaintEffect][]string{
+		spec.NoExecute:        {"drain/agent", "drain/bare", "drain/db"},
+		spec.NoSchedule:       {"drain/bare", "drain/db"},
+		spec.PreferNoSchedule: nil,
+	} {
+		tainted := FutureNode{Name: "drain", Meta: facts.NodeMeta{Taints: []spec.Taint{{Key: "a", Effect: effect}}}}
+		expect.Same(t, want, expect.Must(f.Evictable(f.ctx, "drain", []FutureNode{tainted})).Unplaceable())
+	}
 
 	told, err := f.drain("drain", brief)
 	wantError(t, err, "drain Node drain", "pod drain/bare is terminating", "pod drain/db is held by", "keep-db")

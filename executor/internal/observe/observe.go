@@ -224,3 +224,10 @@ func (f *Fleet) imagesOnOffer(
 	}
 	return images
 }
+
+// labelsOf also serves a host that has no Node.
+func labelsOf(name string, nodes map[string]facts.Node) map[string]string {
+	labels := map[string]string{"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
+	maps.Copy(labels, nodes[name].Meta.Labels)
+	return labels
+}

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"maps"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,14 +17,11 @@ func (f *Fleet) Pods(
 ) map[string]facts.Observed[facts.Pods] {
 	var future []kube.FutureNode
 	for _, entry := range cluster.Hosts {
-		if !spec.IsNode(entry.Roles) {
-			continue
+		// A host that has yet to join may never do so.
+		if node, joined := nodes[entry.Name]; joined && spec.IsNode(entry.Roles) {
+			meta := node.Becomes(component.NodeMeta(entry, entry.Roles))
+			future = append(future, kube.FutureNode{Name: entry.Name, Meta: meta})
 		}
-		meta := component.NodeMeta(entry, entry.Roles)
-		labels := labelsOf(entry.Name, nodes)
-		maps.Copy(labels, meta.Labels)
-		meta.Labels = labels
-		future = append(future, kube.FutureNode{Name: entry.Name, Meta: meta})
 	}
 	found := make([]facts.Observed[facts.Pods], len(names))
 	var group errgroup.Group
@@ -47,10 +43,3 @@ func (f *Fleet) Pods(
 }
 
 const parallelLists = 8
-
-// labelsOf also serves a host that has no Node.
-func labelsOf(name string, nodes map[string]facts.Node) map[string]string {
-	labels := map[string]string{"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
-	maps.Copy(labels, nodes[name].Meta.Labels)
-	return labels
-}

@@ -42,6 +42,8 @@ type Job struct {
 	Stop <-chan struct{}
 	// Yield, once closed, lets the hosts that are being changed finish, and begins no other. It gives up a drain.
 	Yield <-chan struct{}
+	// BeforeBatch, if set, is called before each step that yields, and may close Yield. It is called concurrently.
+	BeforeBatch func(context.Context)
 	// Progress is told when a step starts and ends, and with a detail, what it waits for. It is called concurrently.
 	Progress func(result state.StepResult, detail string)
 }
@@ -135,6 +137,9 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	}
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
+	if s.Yields && r.BeforeBatch != nil {
+		r.BeforeBatch(ctx)
+	}
 	if r.Stopping(ctx) || t.Yielding() || t.PastWindow() || !t.record("begin", s.Begin) {
 		return t.Result
 	}

@@ -82,6 +82,8 @@ func sortDrifts(b *graph.Builder, h *world.Host) hostDrifts {
 				sorted.plane = append(sorted.plane, drift)
 			}
 		case drift.Name == component.Kubelet && b.StaleCheckpoints(h):
+		case drift.Name == component.Kubelet && drift.Interrupts() && h.IsNode() && h.NewImage():
+			// Its fixed settings may change with the image, and the running pods would not survive them.
 		case drift.Name == component.Containerd && drift.Interrupts() && h.IsNode():
 			h.RuntimeChanges = spec.IsNode(h.Wanted)
 		case drift.Name == component.KubeProxy && !b.API:
@@ -146,6 +148,10 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 	s := &step.Step{Op: converge.Change(drifts), Target: op.Target{Role: role}}
 	// After a restore, everything that watches the API must restart at once.
 	takesTurn := role == "" && s.Effects().Disturbs() && !scope.Restoring(b.World)
+	// A repair waits for no window and no budget. But the same edit may have been made on every host.
+	restartsRuntime := slices.ContainsFunc(drifts, func(d component.Drift) bool {
+		return d.Name == component.Containerd && d.Running
+	})
 	var limit obstacle.Obstacle
 	switch {
 	case role == spec.RoleControlPlane:
@@ -158,7 +164,7 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 		return nil
 	}
 	needs := []*step.Step{after}
-	if takesTurn {
+	if takesTurn || restartsRuntime {
 		needs = b.TakeTurn(h, s)
 	}
 	return converge.Apply(b, h, s, drifts, needs...)

@@ -53,6 +53,7 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 	for _, j := range joiners {
 		Prepare(b, j)
 	}
+	b.EndTurns()
 	balancers := addAll(b, joiners, spec.RoleLoadBalancer, nil)
 	addMembers(b, joiners)
 	b.Await(balancers, addAll(b, joiners, spec.RoleControlPlane, b.Chain))
@@ -93,13 +94,17 @@ func Prepare(b *graph.Builder, j *Joiner) {
 	}
 
 	claim := &op.Prepare{Components: names, WipesOSDs: j.Presence != world.Ours && len(b.Ceph(j.Name()).Bound) > 0}
+	if active := j.ActiveRoles(); j.Presence == world.Ours && len(active) > 0 {
+		claim.LaterPackages = component.MissingExtraPackages(b.Spec, active, j.Seen)
+		claim.Interrupts = len(component.MissingPackages(b.Spec, j.machine.Roles, j.Seen)) > len(claim.LaterPackages)
+	}
 	s := &step.Step{
 		Op:     claim,
 		Target: op.Target{Machine: j.machine, Layout: b.Layout, Roles: j.Joins},
 		Work:   state.WorkJoin,
 		Pre:    []spec.Event{spec.PreJoin},
 		Reason: strings.Join(append([]string{"claim the host and stage its binaries"},
-			converge.Provisions(b, j.Host, j.machine)...), "; "),
+			converge.Provisions(b, j.Host, j.machine, claim.LaterPackages...)...), "; "),
 	}
 	if b.State.Cluster.Phase == state.Creating {
 		s.Pre = []spec.Event{spec.PreCreate, spec.PreJoin}
@@ -107,7 +112,12 @@ func Prepare(b *graph.Builder, j *Joiner) {
 	}
 	fetch := converge.StageBinaries(b, j.Host, converge.Drifts(b, j.Host, j.machine, names))
 	converge.AssumeApplied(b, j.Host, converge.Drifts(b, j.Host, j.machine, append(j.runtime, component.Identity)))
-	b.Emit(j.Host, s, fetch)
+	needs := []*step.Step{fetch}
+	if claim.Interrupts {
+		// A join waits for no window and no budget, since it may be what repairs the cluster.
+		needs = append(needs, b.TakeTurn(j.Host, s)...)
+	}
+	b.Emit(j.Host, s, needs...)
 	j.Presence = world.Ours
 }
 

@@ -185,8 +185,8 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 			if first := storage.Vacate(b, h, drain); first != nil {
 				announceLeave(h, first)
 			}
-		case h.IsNode() && b.Ceph(h.Name()).Stores():
-			// It stays a Node, and its daemons were there before the join that failed.
+		case h.IsNode():
+			// It stays a Node, and has pods that were there before the join that failed.
 		default:
 			drain()
 		}

@@ -139,6 +139,7 @@ func prepareToRestore(b *graph.Builder, members []*world.Host, version spec.Vers
 		j.Last.Work, j.Joins = state.WorkRestore, nil
 		prepared = append(prepared, j.Last)
 	}
+	b.EndTurns()
 	b.Await(prepared...)
 }
 

@@ -88,14 +88,24 @@ func Prepare(ctx context.Context, t *run.Task, o *op.Prepare) error {
 	runtime := slices.DeleteFunc(component.Runtime(), func(name component.Name) bool {
 		return !slices.Contains(o.Components, name)
 	})
-	return Stage(ctx, t, o.Components, runtime)
-}
-
-// Stage brings packages, the components' binaries and images, and starts the given components on the way.
-func Stage(ctx context.Context, t *run.Task, names, start []component.Name) error {
-	if err := installPackages(ctx, t); err != nil {
+	later := func(name string) bool { return slices.Contains(o.LaterPackages, name) }
+	if err := installPackages(ctx, t, later); err != nil {
 		return err
 	}
+	return bring(ctx, t, o.Components, runtime)
+}
+
+// Stage brings packages, binaries and images, and starts nothing.
+func Stage(ctx context.Context, t *run.Task, o *op.Stage) error {
+	undeclared := func(name string) bool { return !slices.Contains(o.Packages, name) }
+	if err := installPackages(ctx, t, undeclared); err != nil {
+		return err
+	}
+	return bring(ctx, t, o.Components, nil)
+}
+
+// bring puts the components' binaries and images on the host, and starts some components on the way.
+func bring(ctx context.Context, t *run.Task, names, start []component.Name) error {
 	for _, name := range names {
 		want, err := t.Render(name)
 		if err == nil {
@@ -134,9 +144,11 @@ func preload(ctx context.Context, t *run.Task, images []artifact.File) {
 	}
 }
 
-func installPackages(ctx context.Context, t *run.Task) error {
-	have := t.Remote.Facts()
-	missing := component.MissingPackages(t.Layout.Spec, t.Machine.Roles, have)
+func installPackages(ctx context.Context, t *run.Task, skip func(name string) bool) error {
+	due := func() []string {
+		return slices.DeleteFunc(component.MissingPackages(t.Layout.Spec, t.Machine.Roles, t.Remote.Facts()), skip)
+	}
+	have, missing := t.Remote.Facts(), due()
 	if len(missing) == 0 {
 		return nil
 	}
@@ -156,7 +168,7 @@ func installPackages(ctx context.Context, t *run.Task) error {
 	if err != nil {
 		return err
 	}
-	missing = component.MissingPackages(t.Layout.Spec, t.Machine.Roles, t.Remote.Facts())
+	missing = due()
 	if len(missing) > 0 {
 		return fmt.Errorf("the package manager reported success, and the host still lacks %s; check the names",
 			strings.Join(missing, ", "))
