@@ -15,9 +15,17 @@ func (b *Builder) CannotStopMember(h *world.Host) obstacle.Obstacle {
 	member, _ := b.Member(h)
 	err := b.CanRestart(b.Etcd, member.ID)
 	if err == nil && b.MayRegainQuorum {
-		return obstacle.WaitingFor("the members that start now may bring quorum back")
+		return b.QuorumMayReturn()
 	}
 	return b.QuorumHazard(h, "restart", err)
+}
+
+// QuorumMayReturn is an obstacle to stopping a member that was seen in no quorum, once the plan has started others.
+func (b *Builder) QuorumMayReturn() obstacle.Obstacle {
+	if !b.MayRegainQuorum {
+		return obstacle.Obstacle{}
+	}
+	return obstacle.WaitingFor("the members that start now may bring quorum back")
 }
 
 // QuorumHazard is an obstacle that the guards also hear of.

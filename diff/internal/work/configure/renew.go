@@ -83,6 +83,8 @@ func renewComponent(b *graph.Builder, h *world.Host, name component.Name, late [
 	if member, _ := b.Member(h); name == component.Etcd && unit.Running && member.Healthy {
 		s.Role, renewal.StopsMember, s.Reason = spec.RoleEtcd, true, s.Reason+b.Outage(h)
 		obstacles = append(obstacles, obstacle.Of(b.CanRestart(b.Etcd, member.ID)))
+	} else if name == component.Etcd && unit.Running {
+		obstacles = append(obstacles, b.QuorumMayReturn())
 	}
 	if b.Blocked(h, "renew "+string(name), obstacles...) {
 		return

@@ -167,7 +167,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 
 // ResumeRollout finishes the hosts that an earlier pass left halfway, before another is begun.
 func ResumeRollout(b *graph.Builder) {
-	uncordonIdle(b)
+	uncordonIdle(b, obstacle.Obstacle{})
 	for _, h := range b.Hosts {
 		if h.Presence == world.Away && h.Record.RebootFrom != "" && h.Wanted != nil && !h.Entry.Hold {
 			awaitReboot(b, h)
@@ -196,7 +196,7 @@ func awaitReboot(b *graph.Builder, h *world.Host) {
 
 // FinishHosts ends what is still open on hosts when all else is done.
 func FinishHosts(b *graph.Builder) {
-	uncordonIdle(b)
+	uncordonIdle(b, planeBehind(b))
 	for _, h := range b.Hosts {
 		runPendingHooks(b, h)
 	}

@@ -12,13 +12,15 @@ import (
 )
 
 // uncordonIdle lifts the cordons that an earlier pass left, where their work is done or has been given up.
-func uncordonIdle(b *graph.Builder) {
+// behind keeps Nodes from being upgraded in this plan.
+func uncordonIdle(b *graph.Builder, behind obstacle.Obstacle) {
 	for _, h := range b.Hosts {
 		node := b.Nodes[h.Name()]
 		if !node.OurCordon {
 			continue
 		}
-		if emptying(b, h) || rolling(b, h) || !h.IsNode() || len(b.Lacks(h)) > 0 || h.Predecessor != nil {
+		goesOn := rolling(b, h) && (behind.Kind == "" || !b.Outdated(h, spec.RoleWorker))
+		if emptying(b, h) || goesOn || !h.IsNode() || len(b.Lacks(h)) > 0 || h.Predecessor != nil {
 			continue
 		}
 		var notReady obstacle.Obstacle
