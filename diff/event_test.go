@@ -32,6 +32,11 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		s.state.Apply(s.state.BeginDestroy(state.Request{
 			Purge: slices.Contains(flags, "--purge"), SkipHooks: slices.Contains(flags, "--skip-hooks"),
 		}))
+	case "capacity":
+		node := s.nodes[first]
+		node.Capacity = spec.Room{Pods: 110, MilliCPU: 2000, Memory: 4 << 30}
+		node.Allocatable = spec.Component{}.Allocatable(node.Capacity)
+		s.nodes[first] = node
 	case "pod":
 		words := strings.Fields(more)
 		has := func(word string) bool { return slices.Contains(words, word) }

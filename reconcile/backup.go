@@ -92,6 +92,11 @@ func (r *Reconciler) mayReplace(name string, next *statestore.Backup) error {
 	case info.Size() == 0:
 		return nil
 	}
+	if last, err := r.store.LastPass(); err == nil && last != nil {
+		if _, overtaken := overtakenIn(*last); overtaken {
+			return keep("may be newer than this state, which its last pass found to be out of date")
+		}
+	}
 	file, err := os.Open(name)
 	if err != nil {
 		return err

@@ -102,9 +102,12 @@ func (p *pass) conclude(err error) {
 	case errors.Is(err, git.ErrSignature):
 		refuse("signature", err.Error())
 	case errors.Is(err, errPaused), err == nil && pause != nil && !p.asked.destroy && !p.savedSnapshot():
-		refuse("paused", fmt.Sprintf(
-			"The cluster has been paused since %s (%s), so nothing is changed or repaired. Run `keelson resume`.",
-			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given")))
+		advice := "Run `keelson resume`."
+		if current.Cluster.Phase == state.Destroyed {
+			advice += " The next pass then creates an empty cluster: stop the loop first to restore a snapshot."
+		}
+		refuse("paused", fmt.Sprintf("The cluster has been paused since %s (%s), so nothing is changed or repaired. %s",
+			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given"), advice))
 	case errors.Is(err, errRecovered), err == nil && current.Recovered() && p.target == nil && !p.asked.destroy &&
 		!p.savedSnapshot():
 		refuse("state-missing", errRecovered.Error())

@@ -110,6 +110,11 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 	found.Hosts = slices.Sorted(maps.Keys(whole.State.Hosts))
 	found.Paused = true
 	found.Fenced = append([]string{}, found.Fenced...)
+	// That was said of the copy which this one replaces.
+	whole.History = slices.DeleteFunc(whole.History, func(pass state.Pass) bool {
+		_, overtaken := overtakenIn(pass)
+		return overtaken
+	})
 	// These were made of another state, and a resume or an approval among them would undo the above.
 	if err := r.store.ClearInbox(); err != nil {
 		return found, err

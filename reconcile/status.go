@@ -93,11 +93,16 @@ func waiting(current *state.State, inbox []state.Request, holder *state.Holder) 
 
 // Overtaken reports whether the last pass found that the hosts follow another copy of the state.
 func (s Status) Overtaken() (state.Refusal, bool) {
-	if s.LastPass != nil {
-		for _, refusal := range s.LastPass.Refusals {
-			if refusal.Guard == fence.StaleState {
-				return refusal, true
-			}
+	if s.LastPass == nil {
+		return state.Refusal{}, false
+	}
+	return overtakenIn(*s.LastPass)
+}
+
+func overtakenIn(pass state.Pass) (state.Refusal, bool) {
+	for _, refusal := range pass.Refusals {
+		if refusal.Guard == fence.StaleState {
+			return refusal, true
 		}
 	}
 	return state.Refusal{}, false

@@ -66,6 +66,16 @@ func (r *report) checkFilePath(at keyPath, name string, dirs DataDirs) {
 		r.add(at, "Keelson writes its own file here", remedy)
 		return
 	}
+	// Such a file would become readable by root alone, and could shut Keelson out.
+	system := []string{
+		"/bin", "/boot", "/sbin", "/usr/bin", "/usr/sbin", "/etc/fstab", "/etc/group", "/etc/hosts",
+		"/etc/nsswitch.conf", "/etc/pam.d", "/etc/passwd", "/etc/resolv.conf", "/etc/shadow", "/etc/ssh",
+		"/etc/sudoers", "/etc/sudoers.d",
+	}
+	if slices.ContainsFunc(system, func(file string) bool { return within(name, file) }) {
+		r.add(at, "the system depends on this path", "edit it with a hook, or "+remedy)
+		return
+	}
 	closed := []string{
 		"/etc/kubernetes/pki", "/etc/keelson", "/opt/keelson", "/var/lib/keelson", "/usr/local/lib/systemd/system",
 		"/proc", "/sys", "/dev",

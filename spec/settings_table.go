@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"net/netip"
 	"path"
 	"slices"
@@ -83,8 +84,9 @@ func apiServerSettings() []setting {
 			"any certificate of the front proxy's CA could act as any user"),
 		restricted("--bind-address", allBut("0.0.0.0", "::"),
 			"the API server must answer both on loopback and at the host's address"),
-		restricted("--runtime-config", turningOff("api/all", "api/ga", "api/v1", "v1"),
-			"the API would not serve Nodes and pods"),
+		restricted("--runtime-config", turningOff("api/all", "api/ga", "api/v1", "v1", "apps/v1",
+			"coordination.k8s.io/v1", "discovery.k8s.io/v1", "policy/v1", "rbac.authorization.k8s.io/v1"),
+			"the API would not serve what the cluster runs on"),
 
 		additive("--enable-admission-plugins --authorization-mode --requestheader-allowed-names " +
 			"--requestheader-username-headers --requestheader-group-headers --requestheader-extra-headers-prefix"),
@@ -146,6 +148,8 @@ func schedulerSettings() []setting {
 		owned("--kubeconfig clientConnection.kubeconfig", ownCertificates),
 		owned("apiVersion kind", ownHeader),
 		onLoopback("--bind-address"),
+		restricted("profiles", anyValue("a list without default-scheduler", lacksDefaultScheduler),
+			"pods that name no scheduler would stay Pending").remedied("add {schedulerName: default-scheduler}"),
 		restricted("--leader-elect leaderElection.leaderElect", noElection(), twoLeaders),
 		fixed("--leader-elect-resource-name leaderElection.resourceName", "kube-scheduler", twoLeaders),
 		fixed("--leader-elect-resource-namespace leaderElection.resourceNamespace", "kube-system", twoLeaders),
@@ -266,6 +270,19 @@ func kubeProxySettings() []setting {
 func onLoopback(names string) setting {
 	return restricted(names, allBut("127.0.0.1", "0.0.0.0", "::"), "Keelson checks the component's health on loopback").
 		remedied("use 0.0.0.0 to serve other hosts too")
+}
+
+func lacksDefaultScheduler(list string) bool {
+	var profiles []struct{ SchedulerName string }
+	if json.Unmarshal([]byte(list), &profiles) != nil {
+		return false
+	}
+	for _, profile := range profiles {
+		if profile.SchedulerName == "" || profile.SchedulerName == "default-scheduler" {
+			return false
+		}
+	}
+	return len(profiles) > 0
 }
 
 func isLoopback(address string) bool {

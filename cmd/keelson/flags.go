@@ -94,14 +94,19 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 func (f *flags) completeSSH() error {
 	login := &f.options.SSH
 	for i, file := range login.KeyFiles {
-		// CI variables often hold the key itself, which an error about a missing file would print.
-		if strings.Contains(file, "PRIVATE KEY") || strings.Contains(file, "\n") {
+		if holdsKey(file) {
 			return errors.New("--ssh-key takes the path of a key file, not the key")
 		}
 		login.KeyFiles[i] = fromHome(file)
 	}
 	login.KnownHosts = fromHome(login.KnownHosts)
 	return nil
+}
+
+// holdsKey is for a path. CI variables often hold the key itself, which an error about a missing file would print.
+func holdsKey(path string) bool {
+	return strings.Contains(path, "PRIVATE KEY") || strings.Contains(path, "AGE-SECRET-KEY-") ||
+		strings.Contains(path, "\n")
 }
 
 // fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline.

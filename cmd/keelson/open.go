@@ -83,7 +83,7 @@ func (f *flags) ageRecipients() (recipients []age.Recipient, err error) {
 
 func (f *flags) ageIdentities() (identities []age.Identity, err error) {
 	for _, file := range f.identities {
-		if strings.HasPrefix(file, "AGE-SECRET-KEY-") {
+		if holdsKey(file) {
 			return nil, usagef("--age-identity takes the path of a key file, not the key")
 		}
 		data, err := input.ReadFile(file, input.Small)

@@ -49,8 +49,8 @@ func (a *app) steer(ctx context.Context, request state.Request, done string, che
 		if err != nil {
 			return err
 		}
-		// People rely on a pause. It is recorded first, so that hosts which are down cannot delay it.
-		if request.Kind == state.RequestPause {
+		// People rely on a pause, and on its end. It is recorded first, so that hosts which are down cannot delay it.
+		if request.Kind == state.RequestPause || request.Kind == state.RequestResume {
 			refusals, err := r.CheckFence(ctx)
 			if len(refusals) > 0 {
 				return errors.Join(noEffect(request, refusals[0]), r.Store().Withdraw(request.ID))

@@ -24,6 +24,8 @@ type Node struct {
 	PodCIDR             netip.Prefix
 	BootID              string
 	Version             spec.Version
+	// Capacity is the machine's, and Allocatable what the kubelet that runs leaves for pods.
+	Capacity, Allocatable spec.Room
 	// Meta is all that the Node carries.
 	Meta NodeMeta
 	// Managed holds the keys that Keelson set, with empty values.

@@ -1,6 +1,8 @@
 package facts
 
-// Pod is a pod that a drain would evict, or one of a DaemonSet that the Node's new taints would.
+import "keelson.dev/keelson/spec"
+
+// Pod is a pod that has not ended. What a drain would do to it is unset where a drain leaves it alone.
 type Pod struct {
 	// Name is NAMESPACE/NAME.
 	Name string
@@ -10,10 +12,22 @@ type Pod struct {
 	EmptyDir bool
 	// Unplaceable is set when no Node that stays would take it, by their taints and its selectors.
 	Unplaceable bool
+	// MilliCPU and Memory are its requests.
+	MilliCPU, Memory int64
 }
 
 // Pods are those of one Node.
 type Pods []Pod
+
+// Room is what they take of their Node.
+func (p Pods) Room() spec.Room {
+	taken := spec.Room{Pods: int64(len(p))}
+	for _, pod := range p {
+		taken.MilliCPU += pod.MilliCPU
+		taken.Memory += pod.Memory
+	}
+	return taken
+}
 
 // Unmanaged names the pods with no controller.
 func (p Pods) Unmanaged() []string { return p.names(func(pod Pod) bool { return pod.Unmanaged }) }

@@ -109,6 +109,16 @@ func TestLongEffects(t *testing.T) {
 		revert()
 	})
 
+	chapter(t, c, "a kubelet with too little room for its pods is drained first", func(t *testing.T) {
+		c.Create(web("crowd", 3, on("w-2")))
+		available(c, "crowd", 3)
+		c.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {maxPods: 2}}}"}
+		inOrder(t, c.Apply("lower maxPods"), "drain w-2", "configure w-2", "release w-2")
+		c.Kubectl("delete", "deployment", "crowd")
+		c.Put(drive.Worker, "w-2")
+		c.Apply("raise it again")
+	})
+
 	chapter(t, c, "containerd restarts on drained hosts, and a revert ends that at a blocked drain",
 		func(t *testing.T) {
 			c.Create(web("pinned", 1, on("w-1")) + "---\n" + budget("pinned"))

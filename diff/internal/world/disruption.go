@@ -22,6 +22,7 @@ const (
 	Reimage        Disruption = "reimage"
 	UpgradeNode    Disruption = "upgrade"
 	ResetPolicy    Disruption = "restart the kubelet under a new policy"
+	Shrink         Disruption = "restart the kubelet with less room for pods"
 	RestartRuntime Disruption = "restart containerd"
 	Taint          Disruption = "set NoExecute taints"
 	Reboot         Disruption = "reboot"
@@ -58,6 +59,8 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 		acts = append(acts, UpgradeNode)
 	} else if h.IsNode() && w.StaleCheckpoints(h) {
 		acts = append(acts, ResetPolicy)
+	} else if h.Shrinks {
+		acts = append(acts, Shrink)
 	}
 	if h.Record.Reboot {
 		acts = append(acts, Reboot)

@@ -48,6 +48,8 @@ type Host struct {
 
 	// RuntimeChanges is set when containerd must restart with new settings.
 	RuntimeChanges bool
+	// Shrinks is set when the kubelet must restart with too little room for the pods that it has.
+	Shrinks bool
 	// KeptTaints is not nil while the entry has a taint that would evict pods, and stands in for the entry's until the
 	// drain.
 	KeptTaints []spec.Taint

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresource "k8s.io/component-helpers/resource"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -21,29 +22,22 @@ type FutureNode struct {
 	Meta facts.NodeMeta
 }
 
-// Evictable describes the pods that a drain of the Node would evict, and that have not ended.
+// Evictable describes the Node's pods, and what a drain and its future taints would do to them.
 func (c *Client) Evictable(ctx context.Context, node string, future []FutureNode) (described facts.Pods, err error) {
 	err = once(ctx, "list the pods on "+node, func(ctx context.Context) error {
-		pods, err := c.drainable(ctx, node)
+		drained, err := c.drainable(ctx, node)
 		if err != nil {
 			return err
 		}
-		for _, pod := range pods {
-			if podEnded(pod) || pod.DeletionTimestamp != nil {
-				continue
-			}
-			described = append(described, facts.Pod{
-				Name: pod.Namespace + "/" + pod.Name, Unmanaged: unmanaged(pod),
-				EmptyDir: slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-					return v.EmptyDir != nil
-				}),
-				Unplaceable: !slices.ContainsFunc(future, func(other FutureNode) bool { return other.takes(pod) }),
-			})
-		}
-		if i := slices.IndexFunc(future, func(other FutureNode) bool { return other.Name == node }); i >= 0 {
-			daemons, err := c.taintedDaemons(ctx, future[i])
-			described = append(described, daemons...)
+		all, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+		if err != nil {
 			return err
+		}
+		for _, pod := range all.Items {
+			if !podEnded(pod) && pod.DeletionTimestamp == nil {
+				moves := slices.ContainsFunc(drained, func(other corev1.Pod) bool { return other.UID == pod.UID })
+				described = append(described, describePod(pod, moves, future))
+			}
 		}
 		return nil
 	})
@@ -51,45 +45,40 @@ func (c *Client) Evictable(ctx context.Context, node string, future []FutureNode
 	return described, err
 }
 
-// taintedDaemons lists the DaemonSets' pods that the Node's taints would evict. No drain moves those.
-func (c *Client) taintedDaemons(ctx context.Context, node FutureNode) (evicted facts.Pods, err error) {
-	node.Meta.Taints = slices.DeleteFunc(slices.Clone(node.Meta.Taints), func(taint spec.Taint) bool {
-		return taint.Effect != spec.NoExecute
-	})
-	if len(node.Meta.Taints) == 0 {
-		return nil, nil
+func describePod(pod corev1.Pod, drained bool, future []FutureNode) facts.Pod {
+	requests := roomOf(podresource.PodRequests(&pod, podresource.PodResourcesOptions{}))
+	described := facts.Pod{Name: pod.Namespace + "/" + pod.Name, MilliCPU: requests.MilliCPU, Memory: requests.Memory}
+	if drained {
+		described.Unmanaged = unmanaged(pod)
+		described.EmptyDir = slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.EmptyDir != nil
+		})
+		described.Unplaceable = !slices.ContainsFunc(future, func(node FutureNode) bool { return node.takes(pod) })
+	} else if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" {
+		// No drain moves it, and a taint evicts it for good.
+		described.Unplaceable = slices.ContainsFunc(future, func(node FutureNode) bool {
+			return node.Name == pod.Spec.NodeName && node.repels(pod, spec.NoExecute)
+		})
 	}
-	pods, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range pods.Items {
-		owner := metav1.GetControllerOf(&pod)
-		if owner != nil && owner.Kind == "DaemonSet" && !podEnded(pod) && !node.toleratedBy(pod) {
-			evicted = append(evicted, facts.Pod{Name: pod.Namespace + "/" + pod.Name, Unplaceable: true})
-		}
-	}
-	return evicted, nil
+	return described
 }
 
 func unmanaged(pod corev1.Pod) bool {
 	return metav1.GetControllerOf(&pod) == nil && !podEnded(pod) && pod.DeletionTimestamp == nil
 }
 
-func (n FutureNode) toleratedBy(pod corev1.Pod) bool {
-	for _, taint := range n.Meta.Taints {
+// repels reports whether the Node has a taint with this effect that the pod does not tolerate.
+func (n FutureNode) repels(pod corev1.Pod, effect spec.TaintEffect) bool {
+	return slices.ContainsFunc(n.Meta.Taints, func(taint spec.Taint) bool {
 		keepsOff := &corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)}
-		tolerated := scheduling.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, keepsOff, true)
-		if taint.Effect != spec.PreferNoSchedule && !tolerated {
-			return false
-		}
-	}
-	return true
+		return taint.Effect == effect &&
+			!scheduling.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, keepsOff, true)
+	})
 }
 
 // takes goes by taints, selectors and affinity to Nodes. It knows nothing of room.
 func (n FutureNode) takes(pod corev1.Pod) bool {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Meta.Labels}}
 	matches, err := nodeaffinity.GetRequiredNodeAffinity(&pod).Match(node)
-	return matches && err == nil && n.toleratedBy(pod)
+	return matches && err == nil && !n.repels(pod, spec.NoSchedule) && !n.repels(pod, spec.NoExecute)
 }

@@ -117,6 +117,12 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	})
 }
 
+func roomOf(resources corev1.ResourceList) spec.Room {
+	return spec.Room{
+		Pods: resources.Pods().Value(), MilliCPU: resources.Cpu().MilliValue(), Memory: resources.Memory().Value(),
+	}
+}
+
 func describe(node *corev1.Node) facts.Node {
 	seen := facts.Node{
 		Cordoned: node.Spec.Unschedulable,
@@ -124,6 +130,8 @@ func describe(node *corev1.Node) facts.Node {
 		Problem:  "its kubelet has not reported yet",
 		Meta:     facts.NodeMeta{Labels: node.Labels, Annotations: maps.Clone(node.Annotations)},
 		Managed:  readLedger(node).meta(),
+
+		Capacity: roomOf(node.Status.Capacity), Allocatable: roomOf(node.Status.Allocatable),
 	}
 	_, seen.OurCordon = node.Annotations[cordonAnnotation]
 	maps.DeleteFunc(seen.Meta.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, ownPrefix) })

@@ -251,12 +251,29 @@ func (r *refresher) awaitDNS(ctx context.Context, stale []corev1.Pod) error {
 		for _, pod := range pods.Items {
 			old := slices.ContainsFunc(stale, func(other corev1.Pod) bool { return other.UID == pod.UID })
 			if podReady(pod) && r.live[pod.Spec.NodeName] && !old {
-				return nil
+				return r.inService(ctx, labelled, pod)
 			}
 		}
 		return retryable("none of its pods has become ready since the restore; " +
 			"`kubectl -n kube-system describe pods -l " + labelled.LabelSelector + "` says why")
 	})
+}
+
+// inService fails while the Service still has the snapshot's addresses, as it does until the controller manager leads.
+func (r *refresher) inService(ctx context.Context, labelled metav1.ListOptions, pod corev1.Pod) error {
+	listed, err := r.typed.DiscoveryV1().EndpointSlices(pod.Namespace).List(ctx, labelled)
+	if err != nil || len(listed.Items) == 0 {
+		return err
+	}
+	for _, slice := range listed.Items {
+		for _, endpoint := range slice.Endpoints {
+			ready := endpoint.Conditions.Ready
+			if slices.Contains(endpoint.Addresses, pod.Status.PodIP) && (ready == nil || *ready) {
+				return nil
+			}
+		}
+	}
+	return retryable("its Service does not lead to " + podName(pod) + " yet")
 }
 
 // awaitStarts waits for the pods that kubelets are setting up. One that crashes is not the restore's doing.

@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/work/converge"
+	"keelson.dev/keelson/diff/internal/work/kubenode"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
@@ -84,6 +85,8 @@ func sortDrifts(b *graph.Builder, h *world.Host) hostDrifts {
 		case drift.Name == component.Kubelet && b.StaleCheckpoints(h):
 		case drift.Name == component.Kubelet && drift.Interrupts() && h.IsNode() && h.NewImage():
 			// Its fixed settings may change with the image, and the running pods would not survive them.
+		case drift.Name == component.Kubelet && drift.Interrupts() && h.IsNode() && kubenode.Overfull(b, h):
+			h.Shrinks = spec.IsNode(h.Wanted)
 		case drift.Name == component.Containerd && drift.Interrupts() && h.IsNode():
 			h.RuntimeChanges = spec.IsNode(h.Wanted)
 		case drift.Name == component.KubeProxy && !b.API:

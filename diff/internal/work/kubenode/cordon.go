@@ -7,8 +7,10 @@ import (
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -52,11 +54,8 @@ func CannotEvict(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) obsta
 	if !b.Drainable(h) || h.OnHold().Kind != "" || limit.Kind != "" {
 		return obstacle.Obstacle{}
 	}
-	observed, asked := b.In.Seen.Pods[h.Name()]
+	observed, asked := podsOn(b, h)
 	if !asked {
-		if !slices.Contains(b.Plan.PodsWanted, h.Name()) {
-			b.Plan.PodsWanted = append(b.Plan.PodsWanted, h.Name())
-		}
 		return obstacle.Obstacle{}
 	}
 	pods, known := observed.Get()
@@ -74,4 +73,26 @@ func CannotEvict(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) obsta
 		}
 	}
 	return obstacle.Obstacle{}
+}
+
+// podsOn asks for a Node's pods, if they have not been listed.
+func podsOn(b *graph.Builder, h *world.Host) (_ facts.Observed[facts.Pods], listed bool) {
+	observed, listed := b.In.Seen.Pods[h.Name()]
+	if !listed && !slices.Contains(b.Plan.PodsWanted, h.Name()) {
+		b.Plan.PodsWanted = append(b.Plan.PodsWanted, h.Name())
+	}
+	return observed, listed
+}
+
+// Overfull reports whether the Node's pods may not fit under the kubelet's new settings. As it starts, a kubelet ends
+// those that do not, whatever their budgets.
+func Overfull(b *graph.Builder, h *world.Host) bool {
+	node := b.Nodes[h.Name()]
+	room := b.Spec.Component(h.Entry, spec.ComponentKubelet).Allocatable(node.Capacity)
+	if node.Capacity == (spec.Room{}) || !node.Allocatable.Exceeds(room) {
+		return false
+	}
+	observed, _ := podsOn(b, h)
+	pods, known := observed.Get()
+	return !known || pods.Room().Exceeds(room)
 }

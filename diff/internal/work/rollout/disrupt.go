@@ -88,7 +88,7 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 				obstacles = append(obstacles, stranded, unproven, canStopAPI(b, h))
 			}
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
-		case world.ResetPolicy, world.RestartRuntime, world.Taint:
+		case world.ResetPolicy, world.Shrink, world.RestartRuntime, world.Taint:
 		}
 	}
 	return obstacles
@@ -146,8 +146,9 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 		converge.Apply(b, h, s, drifts, b.Chain)
 	case world.RestartRuntime:
 		h.RuntimeChanges = false
-		drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Containerd})
-		converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRollout}, drifts, b.Chain)
+		restart(b, h, component.Containerd)
+	case world.Shrink:
+		restart(b, h, component.Kubelet)
 	case world.Taint:
 		h.KeptTaints = nil
 		kubenode.Taint(b, h)
@@ -160,9 +161,15 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 	case world.Reimage:
 		reimage(b, h)
 	}
-	if a == world.UpgradeNode || a == world.ResetPolicy || a == world.Reimage {
+	if a == world.UpgradeNode || a == world.ResetPolicy || a == world.Shrink || a == world.Reimage {
 		h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""
+		h.Shrinks = false
 	}
+}
+
+func restart(b *graph.Builder, h *world.Host, name component.Name) {
+	drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{name})
+	converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRollout}, drifts, b.Chain)
 }
 
 // ResumeRollout finishes the hosts that an earlier pass left halfway, before another is begun.

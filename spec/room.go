@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
+)
+
+// Room is what pods take of a Node, or what it has for them.
+type Room struct {
+	Pods int64
+	// MilliCPU is in thousandths of a CPU, and Memory in bytes.
+	MilliCPU, Memory int64
+}
+
+// Exceeds reports whether any part is more than the other's.
+func (r Room) Exceeds(other Room) bool {
+	return r.Pods > other.Pods || r.MilliCPU > other.MilliCPU || r.Memory > other.Memory
+}
+
+// Allocatable is what a kubelet with these settings leaves for pods of a machine's CPU and memory.
+// A value that cannot be read counts as not given, and is the kubelet's to refuse.
+func (c Component) Allocatable(capacity Room) Room {
+	number := func(flag, key settingName) int64 {
+		parsed, _ := strconv.ParseInt(c.lastValue(flag, key), 10, 64)
+		return parsed
+	}
+	room := Room{cmp.Or(number("--max-pods", "maxPods"), 110), capacity.MilliCPU, capacity.Memory}
+	if perCore := number("--pods-per-core", "podsPerCore"); perCore > 0 {
+		room.Pods = min(room.Pods, perCore*capacity.MilliCPU/1000)
+	}
+	for flag, key := range map[settingName]settingName{
+		"--system-reserved": "systemReserved", "--kube-reserved": "kubeReserved",
+	} {
+		room.MilliCPU -= c.reserved(flag, key, "cpu").MilliValue()
+		room.Memory -= c.reserved(flag, key, "memory").Value()
+	}
+	cpus := cmp.Or(strings.Join(c.values("--reserved-cpus"), ","), c.lastValue("reservedSystemCPUs"))
+	if set, err := cpuset.Parse(cpus); err == nil && !set.IsEmpty() {
+		room.MilliCPU = capacity.MilliCPU - 1000*int64(set.Size())
+	}
+	threshold := c.EvictionHard()["memory.available"]
+	if digits, isShare := strings.CutSuffix(threshold, "%"); !isShare {
+		room.Memory -= quantity(threshold).Value()
+	} else if share, _ := strconv.ParseFloat(digits, 64); share < 100 {
+		room.Memory -= int64(float64(capacity.Memory) * share / 100)
+	}
+	return room
+}
+
+// lastValue is that of the first of the names that is given.
+func (c Component) lastValue(names ...settingName) string {
+	for _, name := range names {
+		if values := c.values(name); len(values) > 0 {
+			return values[len(values)-1]
+		}
+	}
+	return ""
+}
+
+func (c Component) reserved(flag, key settingName, what string) *resource.Quantity {
+	items := c.values(flag)
+	if items == nil {
+		return quantity(c.lastValue(key + "." + settingName(what)))
+	}
+	amount := ""
+	for _, item := range items {
+		if value, found := strings.CutPrefix(item, what+"="); found {
+			amount = value
+		}
+	}
+	return quantity(amount)
+}
+
+func quantity(text string) *resource.Quantity {
+	parsed, _ := resource.ParseQuantity(text)
+	return &parsed
+}
