@@ -143,6 +143,10 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 			m.oldData, m.lostLog = false, false
 			return c.recoverMember(s, m)
 		}
+		if c.memberFor(s.Machine.Entry) == nil {
+			// An old copy repeats its restore on a blank machine, while no host that knows better answers.
+			c.founding = ""
+		}
 		c.found(o.InitialCluster, c.state.Cluster.Restore.Token)
 		e := c.memberFor(s.Machine.Entry)
 		m.data = e.id
