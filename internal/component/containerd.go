@@ -13,7 +13,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-const containerdConfigPath = "/etc/containerd/config.toml"
+// ContainerdConfigPath is the host's own file, which Keelson edits.
+const ContainerdConfigPath = "/etc/containerd/config.toml"
 
 // The releases for hosts that have none that fits. containerd 2.3 is a
 // long-term release. runc is from the series that it is tested with, and the
@@ -57,7 +58,7 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 		dir := bring("containerd", containerdRelease, "containerd", "containerd-shim-runc-v2", "ctr")
 		searchPath = slices.Insert(searchPath, 0, dir)
 		component.Files = append(component.Files, service{
-			Description: "containerd", Program: dir + "/containerd", Critical: true,
+			Description: "containerd", Program: dir + "/containerd", Critical: true, InheritsProxy: true,
 			Service: []string{"Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity"},
 		}.file(Containerd, machine))
 	}
@@ -98,10 +99,10 @@ const (
 	criImages  = "plugins/io.containerd.cri.v1.images/"
 )
 
-func (l *Layout) containerdSettings(system facts.System) []setting {
+func containerdSettings(cluster *spec.Cluster, system facts.System) []setting {
 	both := func(key string, value any) setting { return setting{criV2 + key, criRuntime + key, value} }
 	settings := []setting{
-		{criV2 + "sandbox_image", criImages + "pinned_images/sandbox", l.Spec.Images.Pause},
+		{criV2 + "sandbox_image", criImages + "pinned_images/sandbox", cluster.Images.Pause},
 		{criV2 + "cni/bin_dir", "", CNIDir},
 		both("cni/conf_dir", "/etc/cni/net.d"),
 		both("containerd/runtimes/runc/runtime_type", "io.containerd.runc.v2"),
@@ -116,7 +117,7 @@ func (l *Layout) containerdSettings(system facts.System) []setting {
 	if system.SELinux {
 		settings = append(settings, both("enable_selinux", true))
 	}
-	if root := l.Spec.DataDirs.Containerd; root != "" {
+	if root := cluster.DataDirs.Containerd; root != "" {
 		settings = append(settings, setting{"root", "root", root})
 	}
 	return settings
@@ -128,7 +129,7 @@ func (l *Layout) containerdSettings(system facts.System) []setting {
 func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	config := table{}
 	if err := toml.Unmarshal([]byte(system.ContainerdConfig), &config); err != nil {
-		return nil, fmt.Errorf("%s is not TOML (%w); fix or delete it", containerdConfigPath, err)
+		return nil, fmt.Errorf("%s is not TOML (%w); fix or delete it", ContainerdConfigPath, err)
 	}
 	changed := false
 	version, _ := config["version"].(int64)
@@ -161,7 +162,7 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	}
 	content := []byte(system.ContainerdConfig)
 	changed = dropLogins(registry, content, note) || changed
-	settings := l.containerdSettings(system)
+	settings := containerdSettings(l.Spec, system)
 	if strings.Contains(ours["config_path"], ":") {
 		// From 2.1, the other way of pulling takes a list of directories for one name.
 		settings = append(settings, setting{"", criImages + "use_local_image_pull", true})
@@ -182,7 +183,7 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 		content, err = toml.Marshal(config)
 		content = append([]byte(note), content...)
 	}
-	file := secretFile(containerdConfigPath, content)
+	file := secretFile(ContainerdConfigPath, content)
 	file.Ours = fmt.Sprint(settings)
 	return append([]File{file}, l.registryFiles(dir)...), err
 }
@@ -206,7 +207,7 @@ func lengthenPluginNames(config table) error {
 	for _, name := range names {
 		if !strings.Contains(name, ".") {
 			return fmt.Errorf("%s names the plugin %q in the short form of version 1; give its full name and set "+
-				"version = 2, or delete the file", containerdConfigPath, name)
+				"version = 2, or delete the file", ContainerdConfigPath, name)
 		}
 	}
 	return nil

@@ -71,6 +71,9 @@ func Compare(want Component, have facts.Host, keys *pki.Keys, now time.Time) Dri
 	case !unit.Enabled:
 		drift.note(false, "not enabled at boot")
 	}
+	if reason := have.Lost[string(want.Name)]; reason != "" && !drift.Restart {
+		drift.note(true, reason)
+	}
 	if !drift.Restart && want.Routes != nil && !routesMatch(want, have) {
 		drift.note(true, "the live routes differ")
 	}
@@ -184,7 +187,7 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 		switch file.Path {
 		case MarkerPath:
 			host.Marker = d.marker
-		case containerdConfigPath:
+		case ContainerdConfigPath:
 			host.System.ContainerdConfig = string(file.Content)
 		}
 	}
@@ -205,6 +208,7 @@ func (d Drift) Settle(host *facts.Host, keys *pki.Keys, now time.Time) {
 		Digest: d.Digest(), Version: d.Version, Paths: d.Paths(), Health: d.Health,
 	}
 	delete(host.Unhealthy, string(d.Name))
+	delete(host.Lost, string(d.Name))
 }
 
 // Forget edits facts to what the probe would find once the component is removed.

@@ -14,6 +14,10 @@ const (
 	Bridge = "keelson0"
 	// RouteProtocol marks Keelson's routes. No routing daemon has this number.
 	RouteProtocol = 75
+	// RuleComment marks its iptables rules.
+	RuleComment = "KEELSON-PODS"
+	// NetworkPath is its CNI configuration. containerd takes the file that sorts first in the directory.
+	NetworkPath = "/etc/cni/net.d/10-keelson.conflist"
 )
 
 func (l *Layout) haproxyConfig(name Name, address string, port int) File {
@@ -62,9 +66,9 @@ func (l *Layout) routeTable() File {
 
 func (l *Layout) routeScript() File {
 	return newFile(ScriptDir+"/routes", 0o755, render("routes.sh", struct {
-		Table, PodCIDR string
-		Protocol       int
-	}{ConfigDir + "/routes", l.Spec.Network.PodCIDR.String(), RouteProtocol}))
+		Table, PodCIDR, Comment string
+		Protocol                int
+	}{ConfigDir + "/routes", l.Spec.Network.PodCIDR.String(), RuleComment, RouteProtocol}))
 }
 
 func (l *Layout) routes(machine Machine) Component {
@@ -77,13 +81,16 @@ func (l *Layout) routes(machine Machine) Component {
 			"ExecReload=" + script.Path + " start " + own,
 		},
 	}
-	network := render("cni.conflist", struct{ Bridge, PodCIDR string }{Bridge, own})
+	network := render("cni.conflist", struct {
+		Bridge, PodCIDR string
+		MTU             int
+	}{Bridge, own, machine.System.SmallMTUs[machine.Entry.InternalAddress]})
 	return Component{
 		Files: []File{
 			unit.file(Routes, machine),
 			script,
 			l.shared.routeTable,
-			publicFile("/etc/cni/net.d/10-keelson.conflist", network),
+			publicFile(NetworkPath, network),
 		},
 		Reloads: true, Routes: l.Routes,
 	}

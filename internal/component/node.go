@@ -35,6 +35,9 @@ func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
 		}
 		meta.Labels[taintKey] = ""
 	}
+	if taintKey != "" && !slices.Contains(roles, spec.RoleWorker) {
+		meta.Labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
+	}
 	maps.Copy(meta.Labels, host.Labels)
 	own := func(taint spec.Taint) bool { return taint.Key == taintKey && taint.Effect == spec.NoSchedule }
 	if taintKey != "" && !slices.Contains(roles, spec.RoleWorker) && !slices.ContainsFunc(meta.Taints, own) {
@@ -89,7 +92,11 @@ func (l *Layout) kubelet(machine Machine) Component {
 			"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
 			"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
 		},
-		Service: []string{"EnvironmentFile=" + environment.Path},
+		Service: []string{
+			"EnvironmentFile=" + environment.Path,
+			// Swap can come back after boot, as with zram. The kubelet's own error says more than the script's.
+			"ExecStartPre=-" + systemScript,
+		},
 	}
 	return Component{
 		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client, serving}, Restored: l.Restored,

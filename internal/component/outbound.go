@@ -107,7 +107,7 @@ func (l *Layout) registrySettings(own table) (settings map[string]string, dir, n
 	}
 	if clash {
 		return nil, "", "", fmt.Errorf("%s has registry.mirrors or registry.configs.*.tls, which containerd refuses "+
-			"beside the files that `registries` needs; move them into the cluster file", containerdConfigPath)
+			"beside the files that `registries` needs; move them into the cluster file", ContainerdConfigPath)
 	}
 	paths, _ := own["config_path"].(string)
 	paths = cmp.Or(paths, registryDir)

@@ -8,7 +8,7 @@ import (
 
 // RenderVersion tells apart releases that make different things of one commit. Raise it with any change
 // to a template, a flag, a built-in add-on or a default. The first release recorded none, and counts as 0.
-const RenderVersion = 1
+const RenderVersion = 2
 
 // AsInstalled returns the component with the files that the host has, in place of those that another
 // release may have rendered differently, and reports whether any differ. What is left to compare

@@ -152,7 +152,10 @@ func TestRolesBecomeLabelsAndTaints(t *testing.T) {
 	own := spec.Taint{Key: "k", Effect: spec.NoExecute}
 	host := spec.Host{Labels: map[string]string{"tier": "web"}, Taints: []spec.Taint{own}}
 	expect.Same(t, facts.NodeMeta{
-		Labels: map[string]string{"tier": "web", prefix + "etcd": "", prefix + "control-plane": ""},
+		Labels: map[string]string{
+			"tier": "web", prefix + "etcd": "", prefix + "control-plane": "",
+			"node.kubernetes.io/exclude-from-external-load-balancers": "",
+		},
 		Taints: []spec.Taint{own, {Key: prefix + "control-plane", Effect: spec.NoSchedule}},
 	}, component.NodeMeta(host, []spec.Role{spec.RoleLoadBalancer, spec.RoleEtcd, spec.RoleControlPlane}))
 	expect.Same(t, host.Taints, component.NodeMeta(host, spec.Roles()).Taints)
@@ -187,10 +190,10 @@ func TestMissingPackages(t *testing.T) {
 		{
 			facts.System{Family: facts.Debian, Container: true},
 			spec.RoleWorker,
-			"apparmor conntrack haproxy iproute2 nfs-common",
+			"apparmor conntrack haproxy iproute2 nfs-common tar",
 		},
-		{facts.System{Family: facts.RHEL}, spec.RoleWorker, "conntrack-tools haproxy iproute kmod nfs-utils"},
-		{facts.System{Family: facts.RHEL}, spec.RoleLoadBalancer, "haproxy"},
+		{facts.System{Family: facts.RHEL}, spec.RoleWorker, "conntrack-tools haproxy iproute kmod nfs-utils tar"},
+		{facts.System{Family: facts.RHEL}, spec.RoleLoadBalancer, "haproxy tar"},
 	} {
 		host, roles := facts.NewHost(), []spec.Role{c.role}
 		host.System, host.Commands["iptables"] = c.system, true

@@ -7,11 +7,13 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
+const systemScript = ScriptDir + "/system"
+
 func (l *Layout) system(machine Machine) Component {
 	custom := l.custom(machine, Kubelet)
 	keepsSwap := string(custom.Config["failSwapOn"]) == "false" ||
 		slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
-	script := newFile(ScriptDir+"/system", 0o755,
+	script := newFile(systemScript, 0o755,
 		render("system.sh", struct{ Container, KeepsSwap bool }{machine.System.Container, keepsSwap}))
 	return Component{Files: []File{
 		script,
@@ -29,7 +31,10 @@ type Tool struct {
 
 // Tools lists the commands that a host with these roles needs.
 func Tools(roles []spec.Role, system facts.System) []Tool {
-	tools := []Tool{{"haproxy", spec.Package{Debian: "haproxy", RHEL: "haproxy"}}}
+	tools := []Tool{
+		{"haproxy", spec.Package{Debian: "haproxy", RHEL: "haproxy"}},
+		{"tar", spec.Package{Debian: "tar", RHEL: "tar"}},
+	}
 	if !spec.IsNode(roles) {
 		return tools
 	}

@@ -45,6 +45,8 @@ type service struct {
 	Restricted bool
 	// Critical services are the last that the kernel kills for memory.
 	Critical bool
+	// InheritsProxy leaves it the HTTP proxy that systemd may give every unit. The others speak to the cluster's hosts.
+	InheritsProxy bool
 }
 
 func (s service) file(name Name, machine Machine) File {

@@ -1,9 +1,11 @@
 package facts
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +26,31 @@ type Fitness struct {
 	Listeners []Listener
 	// Routes is the main table, without Keelson's own routes and the default route.
 	Routes []Route
+	// CNIConfigs are the paths of the networks that containerd chooses from.
+	CNIConfigs []string
+	// OldPlugins are CNI plugins that stand where Keelson's would go, and cannot read its network.
+	OldPlugins []string
+	// Nameservers are those that the kubelet would hand to CoreDNS.
+	Nameservers []netip.Addr
+	Firewalls   []Firewall
+	// ContainerdLink is where containerd's configuration file points, if it is a link.
+	ContainerdLink    string
+	ContainerdImports []ConfigFile
+}
+
+// Firewall is a program that manages a host's packet filter.
+type Firewall string
+
+// The firewalls that the probe knows.
+const (
+	Firewalld Firewall = "firewalld"
+	UFW       Firewall = "ufw"
+)
+
+// ConfigFile is a file of the host's own.
+type ConfigFile struct {
+	Path    string
+	Content []byte
 }
 
 // Disk is a file system. Sizes are in bytes.
@@ -32,6 +59,9 @@ type Disk struct {
 	ID string
 	// Free includes the part that is reserved for root, and Available does not.
 	Size, Free, Available uint64
+	// Inodes is zero where the file system makes them as it goes.
+	Inodes, FreeInodes uint64
+	ReadOnly, NoExec   bool
 }
 
 // Listener is a TCP socket that accepts IPv4 connections.
@@ -69,12 +99,45 @@ func (f *Fitness) read(kind, rest string) {
 		var block uint64
 		_, err := fmt.Sscan(rest, &disk.ID, &block, &disk.Size, &disk.Free, &disk.Available)
 		if _, directory, found := strings.Cut(rest, " /"); err == nil && found && disk.Size > 0 {
-			f.Disks["/"+directory] = Disk{disk.ID, disk.Size * block, disk.Free * block, disk.Available * block}
+			f.Disks["/"+directory] = Disk{
+				ID: disk.ID, Size: disk.Size * block, Free: disk.Free * block, Available: disk.Available * block,
+			}
+		}
+	case "mount":
+		f.readMount(rest)
+	case "cni-config":
+		f.CNIConfigs = append(f.CNIConfigs, rest)
+	case "old-plugin":
+		f.OldPlugins = append(f.OldPlugins, rest)
+	case "nameserver":
+		if address, err := netip.ParseAddr(rest); err == nil {
+			f.Nameservers = append(f.Nameservers, address)
+		}
+	case "firewall":
+		f.Firewalls = append(f.Firewalls, Firewall(rest))
+	case "containerd-link":
+		f.ContainerdLink = rest
+	case "containerd-import":
+		encoded, path, _ := strings.Cut(rest, " ")
+		if content, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			f.ContainerdImports = append(f.ContainerdImports, ConfigFile{path, content})
 		}
 	case "listener":
 		f.readListener(rest)
 	case "other-route":
 		f.readRoute(strings.Fields(rest))
+	}
+}
+
+// readMount adds to the disk of the line before.
+func (f *Fitness) readMount(line string) {
+	_, directory, _ := strings.Cut(line, " /")
+	disk, known := f.Disks["/"+directory]
+	var options string
+	if _, err := fmt.Sscan(line, &disk.Inodes, &disk.FreeInodes, &options); err == nil && known {
+		list := strings.Split(options, ",")
+		disk.ReadOnly, disk.NoExec = slices.Contains(list, "ro"), slices.Contains(list, "noexec")
+		f.Disks["/"+directory] = disk
 	}
 }
 

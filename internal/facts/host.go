@@ -91,6 +91,8 @@ type Host struct {
 	CPUPolicy, MemoryPolicy string
 	// Unhealthy says, by component, why its health check failed.
 	Unhealthy map[string]string
+	// Lost says, by component, what it has set outside its files and the host no longer has.
+	Lost map[string]string
 	// Unchecked says why health checks could not be made: no tunnel opens. Their results are then unknown.
 	Unchecked string
 	// Busy is set when a script of Keelson's was changing the machine as it was probed.
@@ -110,7 +112,7 @@ func NewHost() Host {
 		Access: Reachable, Commands: map[string]bool{}, Packages: map[string]bool{}, Binaries: map[string]bool{},
 		Images: map[string]bool{}, Archives: map[string]bool{}, Stamps: map[string]Stamp{}, Units: map[string]Unit{},
 		Files: map[string]string{}, Certificates: map[string]Certificate{}, Copies: map[string]bool{},
-		Routes: &PodRoutes{}, Unhealthy: map[string]string{},
+		Routes: &PodRoutes{}, Unhealthy: map[string]string{}, Lost: map[string]string{},
 	}
 }
 
@@ -119,7 +121,7 @@ func (h Host) Clone() Host {
 	h.Commands, h.Packages, h.Binaries = maps.Clone(h.Commands), maps.Clone(h.Packages), maps.Clone(h.Binaries)
 	h.Images, h.Archives, h.Copies = maps.Clone(h.Images), maps.Clone(h.Archives), maps.Clone(h.Copies)
 	h.Stamps, h.Units, h.Files = maps.Clone(h.Stamps), maps.Clone(h.Units), maps.Clone(h.Files)
-	h.Certificates, h.Unhealthy = maps.Clone(h.Certificates), maps.Clone(h.Unhealthy)
+	h.Certificates, h.Unhealthy, h.Lost = maps.Clone(h.Certificates), maps.Clone(h.Unhealthy), maps.Clone(h.Lost)
 	return h
 }
 
@@ -142,6 +144,9 @@ const (
 	RHEL   Family = "rhel"
 )
 
+// UsualMTU is Ethernet's.
+const UsualMTU = 1500
+
 // System is what rendering needs to know of a machine.
 type System struct {
 	// Arch is amd64 or arm64, or what uname said of any other.
@@ -162,6 +167,8 @@ type System struct {
 	CNIDir string
 	// ContainerdConfig is the text of containerd's configuration file.
 	ContainerdConfig string
+	// SmallMTUs has the MTU of each address whose link carries less than UsualMTU. It is never edited.
+	SmallMTUs map[netip.Addr]int
 }
 
 // Stamp is the note that a host keeps of an installed component.

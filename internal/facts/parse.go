@@ -104,6 +104,8 @@ func (r *probeReader) system(kind, rest string) {
 		if err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
 			host.Addresses = append(host.Addresses, address)
 		}
+	case "mtu":
+		system.readMTU(rest)
 	case "missing-route":
 		if prefix, err := netip.ParsePrefix(rest); err == nil {
 			host.Routes.Missing = append(host.Routes.Missing, prefix)
@@ -127,6 +129,18 @@ func (r *probeReader) system(kind, rest string) {
 	}
 }
 
+func (s *System) readMTU(line string) {
+	size, rest, _ := strings.Cut(line, " ")
+	text, _, _ := strings.Cut(rest, "/")
+	mtu, sizeErr := strconv.Atoi(size)
+	if address, err := netip.ParseAddr(text); err == nil && sizeErr == nil && mtu < UsualMTU {
+		if s.SmallMTUs == nil {
+			s.SmallMTUs = map[netip.Addr]int{}
+		}
+		s.SmallMTUs[address] = mtu
+	}
+}
+
 func (r *probeReader) software(kind, rest string) {
 	host := &r.host
 	stamp := host.Stamps[r.stamp]
@@ -139,6 +153,9 @@ func (r *probeReader) software(kind, rest string) {
 		host.Binaries[rest] = true
 	case "image":
 		host.Images[rest] = true
+	case "lost":
+		name, reason, _ := strings.Cut(rest, " ")
+		host.Lost[name] = reason
 	case "archive":
 		host.Archives[rest] = true
 	case "snapshot":

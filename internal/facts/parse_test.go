@@ -57,6 +57,7 @@ func TestEveryKindOfFact(t *testing.T) {
 		},
 		EtcdData: true, CPUPolicy: "static", MemoryPolicy: "None",
 		Certificates: map[string]facts.Certificate{}, Unhealthy: map[string]string{},
+		Lost: map[string]string{},
 	}, expect.Must(facts.Parse(probe)))
 }
 

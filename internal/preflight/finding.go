@@ -31,6 +31,10 @@ const (
 	Ports        Check = "ports"
 	Routes       Check = "routes"
 	Reachability Check = "reachability"
+	Containerd   Check = "containerd"
+	CNI          Check = "cni"
+	DNS          Check = "dns"
+	Firewall     Check = "firewall"
 )
 
 // Result is how a check, or a host, came out.

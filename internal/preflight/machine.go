@@ -19,6 +19,8 @@ const (
 
 	// leastSpace is less than a Node's binaries take, and the size of one segment of etcd's log.
 	leastSpace, ampleSpace = 60 * mib, 2 * gib
+	// leastInodes is fewer than a Node's own files take.
+	leastInodes = 100
 	// These leave room for what the kernel keeps of a machine with 2 GiB, or with 1.
 	serverMemory, nodeMemory = 1700 * mib, 850 * mib
 
@@ -61,6 +63,7 @@ func (s *Site) tools(h host) (found Findings) {
 }
 
 // cgroups follows the kubelet, which tests for controllers at its start only under v1.
+// Under v2 it starts, and then no pod with a limit on its memory does.
 func (s *Site) cgroups(h host) (found Findings) {
 	fitness, needed := h.have.Fitness, []string{"cpu", "cpuset", "memory"}
 	if !spec.IsNode(h.Roles) || fitness.CgroupVersion == 0 {
@@ -72,8 +75,9 @@ func (s *Site) cgroups(h host) (found Findings) {
 	}
 	missing := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(fitness.Controllers, name) })
 	if len(missing) > 0 {
-		found.add(Cgroups, failedIf(v1), "turn them on in the kernel's command line, as with cgroup_enable=memory, "+
-			"or delegate them to the container",
+		found.add(Cgroups, failedIf(v1 || slices.Contains(missing, "memory")),
+			"turn them on in the kernel's command line, as with cgroup_enable=memory, "+
+				"or delegate them to the container",
 			"cgroup v%d lacks controllers that the kubelet needs: %s",
 			fitness.CgroupVersion, strings.Join(missing, ", "))
 	} else if v1 && s.cluster.Kubernetes.Version.Minor >= 35 {
@@ -125,6 +129,39 @@ func (s *Site) disks(h host) (found Findings) {
 			continue
 		}
 		said[disk.ID] = found[len(found)-1].Result
+	}
+	return found
+}
+
+// mounts finds the ways in which a disk with free bytes cannot be used.
+func (s *Site) mounts(h host) (found Findings) {
+	node, dirs := spec.IsNode(h.Roles), s.cluster.DataDirs
+	said := map[facts.Disk]bool{}
+	for _, directory := range []struct {
+		path           string
+		used, programs bool
+	}{
+		{component.BinaryDir, node, true},
+		{component.CNIDir, node, true},
+		{dirs.Etcd, h.Has(spec.RoleEtcd), false},
+		{dirs.Kubelet, node, false},
+		{ImageDir(dirs), node, false},
+	} {
+		disk := h.have.Fitness.Disks[directory.path]
+		mount := facts.Disk{ID: disk.ID, ReadOnly: disk.ReadOnly, NoExec: disk.NoExec && directory.programs}
+		switch {
+		case !directory.used || said[mount]:
+		case mount.ReadOnly:
+			found.add(Disk, Failed, "mount it read-write, or mount another disk there",
+				"the disk of %s is mounted read-only", directory.path)
+		case mount.NoExec:
+			found.add(Disk, Failed, "mount it with exec, or mount another disk there",
+				"the disk of %s is mounted noexec, and programs go there", directory.path)
+		case disk.Inodes > 0 && disk.FreeInodes < max(leastInodes, disk.Inodes/20):
+			found.add(Disk, failedIf(disk.FreeInodes < leastInodes), "delete small files there, or mount another disk",
+				"the disk of %s has %d of %d inodes free", directory.path, disk.FreeInodes, disk.Inodes)
+		}
+		said[mount] = said[mount] || directory.used
 	}
 	return found
 }

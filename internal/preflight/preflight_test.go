@@ -190,7 +190,8 @@ func TestChecks(t *testing.T) {
 		},
 		"v1":                {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset", "memory"), "", ""},
 		"v1 without memory": {"", "w", cgroups(1, "cpu", "cpuacct", "cpuset"), "w cgroups failed", "needs: memory"},
-		"v2 without memory": {"", "w", cgroups(2, "cpu", "cpuset"), "w cgroups warning", "needs: memory"},
+		"v2 without memory": {"", "w", cgroups(2, "cpu", "cpuset"), "w cgroups failed", "needs: memory"},
+		"v2 without cpuset": {"", "w", cgroups(2, "cpu", "memory"), "w cgroups warning", "needs: cpuset"},
 		"a balancer's needs": {
 			"", "lb", both(cgroups(1), free(mib), skewed(-48*time.Hour), routes("10.244.0.0/25", "")), "", "",
 		},

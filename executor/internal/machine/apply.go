@@ -67,6 +67,9 @@ func (s *script) stageChange(change Change, have facts.Host) {
 		s.call("keep_previous", name)
 	}
 	for _, file := range change.Stale {
+		if file.Path == component.ContainerdConfigPath {
+			s.call("refuse_link", file.Path)
+		}
 		if !slices.Contains(old.Paths, file.Path) && change.Name != component.Identity {
 			s.call("keep_original", file.Path)
 		}

@@ -96,7 +96,14 @@ func probeScript(question Question, earlier facts.Host) *script {
 	for _, wanted := range question.Packages {
 		packages = append(packages, wanted.Debian, wanted.RHEL)
 	}
+	var tools []string
+	for _, tool := range component.Tools(spec.Roles(), facts.System{}) {
+		tools = append(tools, tool.Command)
+	}
 	s := &script{}
+	s.set("tools", strings.Join(tools, " "))
+	s.set("cni_dir", component.CNIDir)
+	s.set("rule_comment", component.RuleComment)
 	s.set("etcd_dir", question.DataDirs.Etcd)
 	s.set("kubelet_dir", question.DataDirs.Kubelet)
 	s.set("units", strings.Join(units, " "))
@@ -113,7 +120,7 @@ func probeScript(question Question, earlier facts.Host) *script {
 	}
 	s.set("known_file", earlier.ContainerdFile)
 	s.set("known_containerd", earlier.System.Containerd.String())
-	s.include("turn", "fitness", "probe")
+	s.include("turn", "fitness", "live", "probe")
 	return s
 }
 

@@ -19,18 +19,34 @@ sync_routes() {
   [ -z "$changes" ] || echo "$changes" | ip -force -batch -
 }
 
-ensure() {
-  table=$1
-  shift
-  iptables -w -t "$table" -C "$@" 2>/dev/null || iptables -w -t "$table" -A "$@"
+# accept RULE... puts a rule before the one that refuses all the rest, if the chain has one, and otherwise at its end.
+# At the chain's start it would let packets past the rules of kube-proxy and of network policies.
+accept() {
+  set -- "$@" -m comment --comment {{.Comment}} -j ACCEPT
+  end=$(iptables -w -S FORWARD | awk -v rule="-A FORWARD $*" '
+    $0 == rule { print "reached"; exit }
+    /^-A FORWARD -j (REJECT|DROP)/ { print NR - 1; exit }')
+  case $end in
+  reached) ;;
+  "") iptables -w -A FORWARD "$@" ;;
+  *)
+    while iptables -w -D FORWARD "$@" 2>/dev/null; do :; done
+    iptables -w -I FORWARD "$end" "$@"
+    ;;
+  esac
+}
+
+masquerade() {
+  set -- POSTROUTING -s "$own" ! -d "$pods" -m comment --comment {{.Comment}} -j MASQUERADE
+  iptables -w -t nat -C "$@" 2>/dev/null || iptables -w -t nat -A "$@"
 }
 
 case $1 in
 start)
   set -e
-  ensure nat POSTROUTING -s "$own" ! -d "$pods" -m comment --comment KEELSON-PODS -j MASQUERADE
-  ensure filter FORWARD -s "$pods" -m comment --comment KEELSON-PODS -j ACCEPT
-  ensure filter FORWARD -d "$pods" -m comment --comment KEELSON-PODS -j ACCEPT
+  masquerade
+  accept -s "$pods"
+  accept -d "$pods"
   sync_routes || {
     echo "the routed network needs all Nodes on one network segment; otherwise use network.plugin: none" >&2
     exit 1

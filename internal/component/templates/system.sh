@@ -1,5 +1,5 @@
 #!/bin/sh
-# Written by Keelson. Runs at every boot.
+# Written by Keelson. Runs at every boot, and before each start of the kubelet.
 set -eu
 {{- if not .Container}}
 for module in overlay br_netfilter nf_conntrack; do

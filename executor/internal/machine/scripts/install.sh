@@ -11,6 +11,11 @@ keep_original() {
   fi
 }
 
+# refuse_link PATH is for a file of the host's own, where a link would be replaced and its target left behind.
+refuse_link() {
+  [ ! -L "$1" ] || die "$1 is a link to $(readlink -- "$1"), and Keelson has to edit it; replace the link with a copy of the file"
+}
+
 # note_service UNIT STATES remembers how a service of the host's own stood before Keelson used it.
 note_service() { [ -e "$work/was-$1" ] || put "$work/was-$1" 600 "$2"; }
 
@@ -138,8 +143,19 @@ install_debs() {
     local_apt="$local_apt -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Sandbox::User=root"
     if $local_apt update >&2 && $local_apt install --no-remove --no-install-recommends -- "$@" >&2; then return 0; fi
   fi
-  $apt update >&2 || true
+  update_lists
   $apt install --no-remove --no-install-recommends -- "$@" >&2 || die "apt-get could not install $* without removing anything; drop a package that conflicts, give the host a package mirror, or put the packages in the artifact directory"
+}
+
+# update_lists waits for apt-daily and cloud-init, since DPkg::Lock::Timeout does not cover the lock of the lists.
+# With any other failure, the lists that the host has may still serve.
+update_lists() {
+  deadline=$(($(date +%s) + 300))
+  until said=$(LC_ALL=C $apt update 2>&1); do
+    case $said in *"Could not get lock"*) [ "$(date +%s)" -lt $deadline ] && sleep 1 && continue ;; esac
+    printf '%s\n' "$said" >&2
+    break
+  done
 }
 
 # rpms_for NAME... prints the files that provide what is asked for and missing, and those that provide what these need.

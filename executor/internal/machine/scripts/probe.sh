@@ -1,5 +1,5 @@
 # Prints the host's facts, one a line, and changes nothing.
-# Reads $etcd_dir, $kubelet_dir, $units, $plugins, $route_protocol, $packages, $thorough, $known_file and $known_containerd.
+# Reads $etcd_dir, $kubelet_dir, $units, $tools, $plugins, $route_protocol, $packages, $thorough, $known_file and $known_containerd.
 # Starting processes is most of what an idle pass costs, so it starts few.
 work=/var/lib/keelson
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -36,10 +36,14 @@ text containerd-config /etc/containerd/config.toml
 for dir in /usr/lib/cni /usr/libexec/cni /opt/cni/bin; do
   whole=yes
   for plugin in $plugins; do [ -x "$dir/$plugin" ] || whole=; done
-  if [ -n "$whole" ]; then echo "cni $dir"; break; fi
+  [ -n "$whole" ] || continue
+  # Once Keelson has chosen, its own copy tells that the host's did not fit.
+  if [ -f $work/components/containerd ]; then [ ! -d /opt/keelson/bin/cni-plugins ] || break; else reads_our_network "$dir/bridge" || continue; fi
+  echo "cni $dir"
+  break
 done
 for plugin in $plugins; do [ ! -e "/opt/cni/bin/$plugin" ] || echo "copied /opt/cni/bin/$plugin"; done
-for tool in haproxy ip iptables conntrack modprobe; do ! has $tool || echo "command $tool"; done
+for tool in $tools; do ! has $tool || echo "command $tool"; done
 if [ -n "$packages" ] && has dpkg-query; then
   dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' | awk -v asked=" $packages " '
     $1 == "installed" { for (i = 2; i <= NF; i++) { sub(/,$/, "", $i); if (index(asked, " " $i " ")) print "package", $i } }'
@@ -54,6 +58,7 @@ if has ip; then
   ip -4 -o address show scope global | {
     others=
     while read -r _ device _ address _; do
+      ! read -r mtu 2>/dev/null <"/sys/class/net/$device/mtu" || echo "mtu $mtu $address"
       if [ "$device" = "${main%%[[:space:]]*}" ]; then echo "address $address"; else others="$others $address"; fi
     done
     for address in $others; do echo "address $address"; done
@@ -88,7 +93,9 @@ text cpu-policy "$kubelet_dir/cpu_manager_state"
 text memory-policy "$kubelet_dir/memory_manager_state"
 # Binaries are given one time of modification when their checksum has been verified; a write moves it.
 [ ! -d /opt/keelson/bin ] || find /opt/keelson/bin -type f -perm -100 ! -newermt @946684800 ! -name '*.keelson-new' -printf 'binary %p\n'
-for file in $work/images/*; do [ ! -f "$file" ] || echo "image ${file##*/}"; done
+imported_images
+kernel_settings
+pod_rules
 for file in $work/archives/*; do [ ! -f "$file" ] || echo "archive ${file##*/}"; done
 for file in /var/lib/etcd-snapshots/*/*.db; do [ ! -f "$file" ] || echo "snapshot ${file#/var/lib/etcd-snapshots/}"; done
 

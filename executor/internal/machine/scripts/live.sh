@@ -1,0 +1,54 @@
+# Defines what reports the state that lives outside files, and changes nothing. Reads $work and $rule_comment.
+
+# lost COMPONENT REASON is for a component whose restart puts it right.
+lost() { [ ! -f "$work/components/$1" ] || echo "lost $1 $2"; }
+
+kernel_settings() {
+  for key in net/ipv4/ip_forward net/bridge/bridge-nf-call-iptables; do
+    [ -r /proc/sys/$key ] && read -r value </proc/sys/$key && [ "$value" = 0 ] || continue
+    lost system "${key##*/} was turned off"
+  done
+  # The first line is a header. The script leaves swap alone where the kubelet is to run with it.
+  if { read -r _ && read -r _; } 2>/dev/null </proc/swaps && grep -qs '^swapoff' /opt/keelson/libexec/system; then
+    lost system "swap was turned on"
+  fi
+}
+
+# Each chain is listed by itself, since kube-proxy's grow with the Services.
+pod_rules() {
+  [ -f "$work/components/routes" ] && has iptables || return 0
+  nat=$(iptables -w 5 -t nat -S POSTROUTING 2>/dev/null) && forward=$(iptables -w 5 -S FORWARD 2>/dev/null) || return 0
+  case $nat in
+  *"$rule_comment"*) ;;
+  *)
+    lost routes "its iptables rules are gone"
+    # By itself, kube-proxy would notice only after half a minute.
+    case $nat in *KUBE-POSTROUTING*) ;; *) lost kube-proxy "its iptables rules are gone" ;; esac
+    return 0
+    ;;
+  esac
+  forward=${forward%%"-A FORWARD -j REJECT"*}
+  case ${forward%%"-A FORWARD -j DROP"*} in *"$rule_comment"*"$rule_comment"*) ;; *) lost routes "the FORWARD chain no longer accepts pods' packets" ;; esac
+}
+
+# An archive counts as imported while containerd has every name that came with it, or cannot be asked.
+imported_images() {
+  set -- "$work"/images/*
+  [ -f "$1" ] || return 0
+  ctr=ctr
+  for own in /opt/keelson/bin/containerd/*/ctr; do [ ! -x "$own" ] || ctr=$own; done
+  asked=
+  [ ! -S /run/containerd/containerd.sock ] || ! listed=$($ctr --connect-timeout 2s --timeout 10s -n k8s.io images list -q 2>/dev/null) || asked=yes
+  for file; do
+    whole=yes
+    while [ -n "$asked" ] && { read -r name || [ -n "$name" ]; }; do
+      case $name in "" | sha256:*) continue ;; esac
+      case "
+$listed
+" in *"
+$name
+"*) ;; *) whole= ;; esac
+    done <"$file"
+    [ -z "$whole" ] || echo "image ${file##*/}"
+  done
+}

@@ -1,0 +1,80 @@
+package preflight
+
+import (
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
+)
+
+// containerd finds what would outrank Keelson's edit of its configuration, or be lost by it.
+func (s *Site) containerd(h host) (found Findings) {
+	if target := h.have.Fitness.ContainerdLink; target != "" {
+		found.add(Containerd, Failed, "replace the link with a copy of the file",
+			"%s is a link to %s, and Keelson has to edit it", component.ContainerdConfigPath, target)
+	}
+	for _, imported := range h.have.Fitness.ContainerdImports {
+		switch keys, err := component.Overridden(s.cluster, h.have.System, imported); {
+		case err != nil:
+			found.add(Containerd, Failed, "correct or delete it", "containerd imports a file that is damaged: %v", err)
+		case len(keys) > 0:
+			found.add(Containerd, Failed,
+				"move what you need of it into "+component.ContainerdConfigPath+", where Keelson keeps it, and delete it",
+				"containerd imports %s, which overrides Keelson's %s", imported.Path, strings.Join(keys, ", "))
+		}
+	}
+	return found
+}
+
+func (s *Site) cni(h host) (found Findings) {
+	if s.cluster.Network.Plugin != spec.PluginRouted {
+		return nil
+	}
+	// Multus stands first on purpose, and hands pods on to the next network.
+	before := slices.DeleteFunc(slices.Clone(h.have.Fitness.CNIConfigs), func(config string) bool {
+		return config >= component.NetworkPath || strings.Contains(path.Base(config), "multus")
+	})
+	if len(before) > 0 {
+		found.add(CNI, Failed, "move that out of the directory, or use network.plugin: none",
+			"%s sorts before Keelson's network, so pods would get addresses that nothing routes",
+			strings.Join(before, " and "))
+	}
+	if old := h.have.Fitness.OldPlugins; len(old) > 0 {
+		found.add(CNI, Failed, "delete them, and Keelson brings its own",
+			"these plugins are older than 1.0, and cannot read Keelson's network: %s", strings.Join(old, ", "))
+	}
+	return found
+}
+
+func (s *Site) resolver(h host) (found Findings) {
+	servers := h.have.Fitness.Nameservers
+	reachable := func(server netip.Addr) bool { return !server.IsLoopback() }
+	kubelet := s.cluster.Component(h.Host, spec.ComponentKubelet)
+	if s.cluster.Network.DNS == spec.DNSNone || len(servers) == 0 || slices.ContainsFunc(servers, reachable) ||
+		sets(kubelet, "resolv-conf", "resolvConf") {
+		return nil
+	}
+	found.add(DNS, Failed, "add a server that pods can reach, or name a file with one in the kubelet's resolvConf",
+		"its resolv.conf names only %s, which in CoreDNS's pod is CoreDNS itself", servers[0])
+	return found
+}
+
+// firewall only warns, since it reads none of the rules.
+func (s *Site) firewall(h host) (found Findings) {
+	pods := s.cluster.Network.PodCIDR
+	for _, firewall := range h.have.Fitness.Firewalls {
+		commands := fmt.Sprintf("ufw allow from %s && ufw route allow from %[1]s && ufw route allow to %[1]s", pods)
+		if firewall == facts.Firewalld {
+			commands = fmt.Sprintf("firewall-cmd --permanent --zone=trusted --add-source=%s && firewall-cmd --reload",
+				pods)
+		}
+		found.add(Firewall, Warning, "unless you have done so, run `"+commands+"`",
+			"%s is on, and by default drops pods' packets even where the ports are open", firewall)
+	}
+	return found
+}
