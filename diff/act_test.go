@@ -29,6 +29,11 @@ func (c *cluster) act(s *step.Step) error {
 	switch o := s.Op.(type) {
 	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.Fetch:
 		return nil
+	case *op.Prove:
+		return unless(!slices.ContainsFunc(o.Hosts, func(h spec.Host) bool {
+			m := c.at(h.Address)
+			return !m.reachable() || !m.runs(component.Kubelet)
+		}), errors.New("no pod starts"))
 	case *op.Rotate:
 		c.keys = c.keys.Advance()
 		return nil

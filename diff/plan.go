@@ -17,6 +17,7 @@ import (
 	"keelson.dev/keelson/diff/internal/work/intent"
 	"keelson.dev/keelson/diff/internal/work/kubenode"
 	"keelson.dev/keelson/diff/internal/work/membership"
+	"keelson.dev/keelson/diff/internal/work/prove"
 	"keelson.dev/keelson/diff/internal/work/recovery"
 	"keelson.dev/keelson/diff/internal/work/rollout"
 	"keelson.dev/keelson/diff/internal/work/storage"
@@ -112,6 +113,7 @@ func change(b *graph.Builder) {
 	membership.Join(b, membership.Newcomers(b)) // load balancers, etcd, control plane, workers
 	configure.All(b)                            // everything points at the hosts that stay
 	membership.ReplaceMachines(b)
+	prove.Replacements(b)
 	membership.Remove(b) // workers, control plane, etcd, load balancers
 
 	rollout.Disrupt(b)
@@ -121,6 +123,7 @@ func change(b *graph.Builder) {
 	rollout.FinishHosts(b)
 	storage.Finish(b)
 	recovery.RefreshPods(b)
+	prove.Pods(b)
 	configure.RenewHeld(b)
 	configure.RotateKeys(b)
 	etcdcare.DefragmentIfIdle(b)
@@ -135,5 +138,6 @@ func create(b *graph.Builder) {
 	membership.Join(b, membership.Newcomers(b))
 	if b.State.Cluster.Phase == state.Running {
 		rollout.FinishHosts(b)
+		prove.Pods(b)
 	}
 }

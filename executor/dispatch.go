@@ -35,6 +35,8 @@ func act(ctx context.Context, t *run.Task) error {
 		return hostwork.Register(ctx, t, o.Components)
 	case *op.Verify:
 		return hostwork.Verify(ctx, t, o.Components)
+	case *op.Prove:
+		return hostwork.Prove(ctx, t, o)
 	case *op.Configure:
 		return hostwork.Configure(ctx, t, o)
 	case *op.Upgrade:

@@ -210,12 +210,23 @@ type Host struct {
 	RebootFrom string `json:"rebootFrom,omitempty"`
 	// RebootRequest is the ID of the request for the reboot.
 	RebootRequest string `json:"rebootRequest,omitempty"`
+	// Unproven is what has happened to its Node since pods were last shown to work there.
+	Unproven Unproven `json:"unproven,omitempty"`
 	// Defragmented is when Keelson last defragmented its etcd member.
 	Defragmented time.Time `json:"defragmented,omitzero"`
 	// Rewound is set when its disk was put back to an earlier time, until its etcd member is sound again.
 	Rewound  bool     `json:"rewound,omitempty"`
 	Failures Failures `json:"failures,omitempty"`
 }
+
+// Unproven is why a Node is due for the proof that pods work.
+type Unproven string
+
+// The reasons.
+const (
+	UnprovenJoin   Unproven = "join"
+	UnprovenChange Unproven = "change"
+)
 
 // Held lists the roles that the host holds, whatever their status, in the order of spec.Roles.
 func (h Host) Held() []spec.Role {
@@ -286,6 +297,7 @@ const (
 	WorkRotate   Work = "rotate"
 	WorkStorage  Work = "storage"
 	WorkEtcd     Work = "etcd"
+	WorkProof    Work = "proof"
 )
 
 // Failures holds the last failure of each kind of work.

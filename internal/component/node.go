@@ -61,11 +61,13 @@ func (l *Layout) kubelet(machine Machine) Component {
 	access := kubeconfig(Kubelet, spec.LocalProxyPort, client)
 	config := publicFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
 		Serving                  Leaf
-		DNS, Domain, VolumeDir   string
+		DNS, Domain              string
+		VolumeDir, PodDir        string
 		System                   facts.System
 		KnowsCgroupV1Deprecation bool
 	}{
-		serving, addon.DNSAddress(l.Spec.Network.ServiceCIDR).String(), l.Spec.Network.DNSDomain, l.volumePluginDir(),
+		serving, addon.DNSAddress(l.Spec.Network.ServiceCIDR).String(), l.Spec.Network.DNSDomain,
+		l.volumePluginDir(), "/run/" + staticPodDirName,
 		machine.System, machine.AgentVersion.Minor >= 35,
 	}), custom))
 
@@ -94,6 +96,7 @@ func (l *Layout) kubelet(machine Machine) Component {
 		},
 		Service: []string{
 			"EnvironmentFile=" + environment.Path,
+			"RuntimeDirectory=" + staticPodDirName,
 			// Swap can come back after boot, as with zram. The kubelet's own error says more than the script's.
 			"ExecStartPre=-" + systemScript,
 		},

@@ -69,12 +69,21 @@ func (f flags) with(component Name, custom spec.Component) []string {
 	return args
 }
 
+// textOf is the value of a flag, or else of the setting that it outranks.
+func textOf(custom spec.Component, flag, setting string) string {
+	if values := custom.ExtraArgs[flag]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	var text string
+	if json.Unmarshal(custom.Config[setting], &text) != nil {
+		return string(custom.Config[setting])
+	}
+	return text
+}
+
 // portOf is the port at the end of a flag or a setting that the file may have changed.
 func portOf(custom spec.Component, flag, setting string, standard int) int {
-	text := strings.Trim(string(custom.Config[setting]), `"`)
-	if values := custom.ExtraArgs[flag]; len(values) > 0 {
-		text = values[len(values)-1]
-	}
+	text := textOf(custom, flag, setting)
 	if port, err := strconv.Atoi(text[strings.LastIndex(text, ":")+1:]); err == nil {
 		return port
 	}

@@ -141,10 +141,13 @@ func (*Verify) Action(Target) Action { return ActionVerify }
 func (*Verify) Effects(Target) Effects { return Effects{} }
 
 // Done ends a creation with the first control plane that works.
-func (*Verify) Done(on Target, current *state.State, _ time.Time) state.Change {
+func (o *Verify) Done(on Target, current *state.State, _ time.Time) state.Change {
 	change := editHost(on, current, func(host *state.Host) {
 		for _, role := range on.Roles {
 			*host = host.With(role, state.Active)
+		}
+		if slices.Contains(o.Components, component.Kubelet) {
+			host.Unproven = state.UnprovenJoin
 		}
 	})
 	if change.IsZero() || current.Cluster.Phase != state.Creating || !slices.Contains(on.Roles, spec.RoleControlPlane) {

@@ -76,6 +76,7 @@ func (*Reboot) Done(on Target, current *state.State, _ time.Time) state.Change {
 		host.Reboot = false
 		host.RebootFrom = ""
 		host.RebootRequest = ""
+		doubt(host)
 	})
 }
 

@@ -66,6 +66,9 @@ func (o *Remove) Done(on Target, current *state.State, now time.Time) (change st
 func (o *Remove) removed(on Target, host state.Host, current *state.State, now time.Time) state.Change {
 	host = host.With(on.Role, "")
 	host.Node = host.Node && !o.Unregister
+	if slices.Contains(o.Components, component.KubeProxy) {
+		doubt(&host)
+	}
 	if !o.Final {
 		return putHost(on, host)
 	}

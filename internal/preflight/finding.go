@@ -35,6 +35,8 @@ const (
 	CNI          Check = "cni"
 	DNS          Check = "dns"
 	Firewall     Check = "firewall"
+	Services     Check = "services"
+	Pods         Check = "pods"
 )
 
 // Result is how a check, or a host, came out.
@@ -110,6 +112,14 @@ type Verdict struct {
 	// Machine describes in a few words a machine that could be entered.
 	Machine  string   `json:"machine,omitempty"`
 	Findings Findings `json:"findings"`
+}
+
+// Add takes a further finding into account.
+func (v *Verdict) Add(findings ...Finding) {
+	v.Findings = append(v.Findings, findings...)
+	if len(v.Findings) > 0 {
+		v.Result = failedIf(v.Findings.Err() != nil)
+	}
 }
 
 // Report is the outcome of `keelson check`.

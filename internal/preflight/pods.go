@@ -78,3 +78,21 @@ func (s *Site) firewall(h host) (found Findings) {
 	}
 	return found
 }
+
+// Stopped finds the services of a member that do not run, or lack what they have set. A pass repairs those by itself.
+func Stopped(have facts.Host) (found Findings) {
+	for _, name := range component.All() {
+		unit := have.Units[name.Unit()]
+		switch _, installed := have.Stamps[string(name)]; {
+		case !installed || name.Unit() == "":
+		case unit.Masked && !unit.Running:
+			found.add(Services, Failed, "run `systemctl unmask` there, and then a pass", "%s is masked", name.Unit())
+		case !unit.Running:
+			found.add(Services, Failed, "run `keelson reconcile --once`, or see `journalctl -u "+name.Unit()+"` there",
+				"%s is not running", name.Unit())
+		case have.Lost[string(name)] != "":
+			found.add(Services, Failed, "run `keelson reconcile --once`", "%s: %s", name, have.Lost[string(name)])
+		}
+	}
+	return found
+}

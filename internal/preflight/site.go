@@ -109,13 +109,11 @@ func (s *Site) Verdicts(paths []Path) []Verdict {
 	}
 	verdicts := make([]Verdict, len(s.cluster.Hosts))
 	for i, entry := range s.cluster.Hosts {
-		findings := append(append(Findings{}, s.Check(entry)...), s.Reach(entry, of[entry.Name])...)
 		verdicts[i] = Verdict{
-			Name: entry.Name, Address: entry.Address, Result: OK, Machine: s.host(entry).describe(), Findings: findings,
+			Name: entry.Name, Address: entry.Address, Result: OK, Machine: s.host(entry).describe(),
+			Findings: Findings{},
 		}
-		if len(findings) > 0 {
-			verdicts[i].Result = failedIf(findings.Err() != nil)
-		}
+		verdicts[i].Add(slices.Concat(s.Check(entry), s.Reach(entry, of[entry.Name]))...)
 	}
 	return verdicts
 }

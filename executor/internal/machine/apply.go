@@ -26,10 +26,14 @@ type Change struct {
 	Before []string
 	// Bootstrap holds etcd's flags for a first start.
 	Bootstrap string
+	// OnTrial keeps the earlier files until the Commit, also of a component that has no health check.
+	OnTrial bool
 }
 
 // Proven reports whether systemd's word is enough to call the change good.
-func (c Change) Proven() bool { return !c.Restart || c.Health.Port == 0 && c.Name != component.Etcd }
+func (c Change) Proven() bool {
+	return !c.Restart || c.Health.Port == 0 && c.Name != component.Etcd && !c.OnTrial
+}
 
 // Apply writes the files and starts or restarts the units. Changes that are not Proven need a Commit.
 func (h Host) Apply(ctx context.Context, changes []Change) error {

@@ -127,6 +127,11 @@ const (
 func (m *Machine) run(ctx context.Context, s *script, input io.Reader) (string, error) {
 	var output bytes.Buffer
 	err := m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdin: input, Stdout: &output, Grace: s.grace})
+	return output.String(), m.explain(err)
+}
+
+// explain gives a script's own words for its failure.
+func (m *Machine) explain(err error) error {
 	if exit := (*ssh.ExitError)(nil); errors.As(err, &exit) && exit.Stderr != "" {
 		err = scriptError{exit}
 		if marker := m.Facts().Marker; marker != nil {
@@ -135,7 +140,7 @@ func (m *Machine) run(ctx context.Context, s *script, input io.Reader) (string, 
 			}
 		}
 	}
-	return output.String(), err
+	return err
 }
 
 func (m *Machine) do(ctx context.Context, s *script) error {

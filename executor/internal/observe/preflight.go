@@ -2,10 +2,13 @@ package observe
 
 import (
 	"context"
+	"math/rand/v2"
 
 	"golang.org/x/sync/errgroup"
 
 	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/executor/internal/proof"
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/spec"
@@ -18,7 +21,7 @@ const (
 	parallelPaths = 256
 )
 
-// Preflight checks every host of a cluster file. It needs no keys, and changes nothing.
+// Preflight checks every host of a cluster file. It needs no keys, and changes nothing that lasts.
 func (f *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflight.Verdict, error) {
 	f.probe(ctx, cluster.Hosts, machine.Question{
 		DataDirs: cluster.DataDirs, Packages: cluster.Packages.For(spec.Roles()), Thorough: true,
@@ -29,7 +32,54 @@ func (f *Fleet) Preflight(ctx context.Context, cluster *spec.Cluster) ([]preflig
 		paths = append(paths, site.Paths(entry)...)
 	}
 	f.TryPaths(ctx, cluster, paths)
-	return site.Verdicts(paths), ctx.Err()
+	verdicts := site.Verdicts(paths)
+	f.checkMembers(ctx, cluster, verdicts)
+	return verdicts, ctx.Err()
+}
+
+// checkMembers adds to the verdicts whether services run, and pods work.
+func (f *Fleet) checkMembers(ctx context.Context, cluster *spec.Cluster, verdicts []preflight.Verdict) {
+	var nodes []proof.Node
+	verdictOn := map[string]*preflight.Verdict{}
+	for i, entry := range cluster.Hosts {
+		have := f.FactsOf(entry)
+		if have.Marker == nil || have.Marker.ClusterName != cluster.Name || have.Marker.Name != entry.Name {
+			continue
+		}
+		verdictOn[entry.Name] = &verdicts[i]
+		verdicts[i].Add(preflight.Stopped(have)...)
+		if takesPods(entry, have) {
+			nodes = append(nodes, proof.Node{Entry: entry, Machine: f.MachineAt(entry)})
+		}
+	}
+	// A witness's failure is in its own outcome too.
+	judged := map[string]bool{}
+	for _, outcome := range proof.Run(ctx, cluster, nodes, nodes, proof.Settled()) {
+		if outcome.Failed() && !judged[outcome.Host] {
+			judged[outcome.Host] = true
+			verdictOn[outcome.Host].Add(outcome.Finding)
+		}
+	}
+}
+
+func takesPods(entry spec.Host, have facts.Host) bool {
+	runs := func(name component.Name) bool { return have.Units[name.Unit()].Running }
+	return !entry.Hold && runs(component.Kubelet) && runs(component.Containerd)
+}
+
+// PodWitnesses lists the Nodes that may be given a pod for another Node's pod to reach, in no fixed order.
+func (f *Fleet) PodWitnesses(cluster *spec.Cluster) (nodes []proof.Node) {
+	members := map[*machine.Machine]bool{}
+	for _, m := range f.Members(component.Kubelet) {
+		members[m] = true
+	}
+	for _, entry := range cluster.Hosts {
+		if m := f.MachineAt(entry); members[m] && takesPods(entry, m.Facts()) {
+			nodes = append(nodes, proof.Node{Entry: entry, Machine: m})
+		}
+	}
+	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes
 }
 
 // FactsOf returns no facts for an entry that has not been probed.

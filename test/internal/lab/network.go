@@ -150,6 +150,16 @@ func setFault(ctx context.Context, set, element string, on bool) error {
 	return feed(ctx, orders, "nft", "-f", "-")
 }
 
+// DropPackets makes the network lose what an nftables expression matches, on its way from one host to another.
+func (l *Lab) DropPackets(ctx context.Context, match string) error {
+	return feed(ctx, "add rule bridge lab between_hosts "+match+" drop\n", "nft", "-f", "-")
+}
+
+// PassPackets undoes every DropPackets.
+func (l *Lab) PassPackets(ctx context.Context) error {
+	return feed(ctx, "flush chain bridge lab between_hosts\n", "nft", "-f", "-")
+}
+
 // Readdress moves the host to an address that no host has had, without a
 // reboot, and moves its entry in known_hosts along. It writes h.Address.
 func (h *Host) Readdress(ctx context.Context) error {

@@ -34,7 +34,8 @@ func Remove(b *graph.Builder) {
 		}
 		return len(roles) == 0 || h.Successor != nil ||
 			b.Blocked(h, "remove "+world.RoleList(roles),
-				slices.Concat(cannotLeave(b, h, roles), stillNeeded(b, h, roles, unverified))...)
+				append(slices.Concat(cannotLeave(b, h, roles), stillNeeded(b, h, roles, unverified)),
+					lastThatWorks(b, h))...)
 	})
 	// Ceph is not healthy enough to spare a living host until it is rid of the dead ones. One that was begun comes
 	// next.
@@ -137,6 +138,20 @@ func stillNeeded(
 		}
 	}
 	return obstacles
+}
+
+// lastThatWorks keeps a living worker while pods fail on one that has joined, and that may be meant to replace it.
+func lastThatWorks(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	if _, failed := b.State.Cluster.Failures[state.WorkProof]; !failed || !h.ShedsPods() || b.Dead(h) ||
+		!h.Active(spec.RoleWorker) || h.Record.Unproven != "" {
+		return obstacle.Obstacle{}
+	}
+	for _, other := range b.Hosts {
+		if other.Wants(spec.RoleWorker) && b.State.Hosts[other.Name()].Unproven == state.UnprovenJoin {
+			return obstacle.WaitingFor("pods have yet to work on %s", other.Name())
+		}
+	}
+	return obstacle.Obstacle{}
 }
 
 // lastAPIServer is an obstacle when no other API server that stays is working.

@@ -1,0 +1,50 @@
+// Package prove plans the proof that pods work, on the Nodes that have joined or changed since their last.
+package prove
+
+import (
+	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/guard"
+	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
+)
+
+// Pods emits one step for all the Nodes that are due. One that is down or held is reported as that, and keeps its turn.
+func Pods(b *graph.Builder) {
+	if cluster := b.State.Cluster; !b.API || cluster.Restore != nil || cluster.Refresh != nil {
+		return
+	}
+	proof := &op.Prove{}
+	needs := []*step.Step{b.Chain}
+	for _, h := range b.Hosts {
+		if b.State.Hosts[h.Name()].Unproven != "" && takesPods(b, h) {
+			proof.Hosts, needs = append(proof.Hosts, h.Entry), append(needs, h.Last)
+		}
+	}
+	if len(proof.Hosts) == 0 || b.Blocked(nil, "prove that pods work", b.ClusterFailed(state.WorkProof)) {
+		return
+	}
+	b.Chain = b.Emit(nil, &step.Step{
+		Op: proof, Work: state.WorkProof, Reason: "check that pods work on " + guard.List(proof.Names()),
+	}, needs...)
+}
+
+func takesPods(b *graph.Builder, h *world.Host) bool {
+	works := h.Presence == world.Ours && h.IsNode() && !h.Down(component.Kubelet) && !h.Down(component.Containerd)
+	return works && spec.IsNode(h.Wanted) && !h.Entry.Hold &&
+		scope.OutOfScopeUnless(b.World, state.RequestReboot, h.Record.Held()...).Kind == ""
+}
+
+// Replacements proves new workers before any that they may replace is removed.
+func Replacements(b *graph.Builder) {
+	for _, h := range b.Hosts {
+		if h.ShedsPods() {
+			Pods(b)
+			return
+		}
+	}
+}

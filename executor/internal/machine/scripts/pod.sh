@@ -1,0 +1,63 @@
+# Has the kubelet run a static pod until standard input ends, and prints one line about it:
+# "pod PID ADDRESS", "host-network", "skip REASON", or none, with the cause on standard error.
+# Reads $pods_dir, $name, $uid, $manifest, $host_manifest, $max_pods, $pods_per_core, $tolerance, $ctr, $port and $size.
+# It takes no lock and checks no marker, since it changes nothing that lasts.
+set -eu
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
+die() { printf '%s\n' "$*" >&2; exit 1; }
+skip() { echo "skip $*"; exit 0; }
+ctr="$ctr --connect-timeout 2s --timeout 10s -n k8s.io"
+is_sandbox='labels."io.cri-containerd.kind"==sandbox'
+
+if [ ! -d "$pods_dir" ]; then
+  systemctl is-active -q kubelet.service || die "the kubelet is not running"
+  skip "its kubelet reads no static pods from $pods_dir yet"
+fi
+# A power cut leaves the file behind where the directory is on a disk.
+find "$pods_dir" -maxdepth 1 -name 'keelson-proof-*' -mmin +15 -delete
+
+# On a full Node, the kubelet would evict a workload to make room for a static pod.
+sandboxes=$($ctr containers list -q "$is_sandbox" 2>&1) || die "containerd does not answer: $sandboxes"
+[ "$pods_per_core" = 0 ] || [ $((pods_per_core * $(nproc))) -ge "$max_pods" ] || max_pods=$((pods_per_core * $(nproc)))
+set -- $sandboxes "$pods_dir"/keelson-proof-*
+[ $(($# + 2)) -le "$max_pods" ] || skip "it has no room for another pod"
+
+networked=
+for file in /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json; do [ ! -f "$file" ] || networked=yes; done
+[ -n "$networked" ] || [ -z "$host_manifest" ] || manifest=$host_manifest
+
+scratch=$(mktemp -d /run/keelson-proof.XXXXXX) server=
+trap 'rm -rf -- "$pods_dir/$name.json" "$pods_dir/.$name" "$scratch"; [ -z "$server" ] || kill $server 2>/dev/null || true' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+began=$(date +%s)
+printf '%s' "$manifest" >"$pods_dir/.$name"
+mv -- "$pods_dir/.$name" "$pods_dir/$name.json"
+
+# containerd starts a sandbox's process once its network is up.
+pid= round=0 failing_since=
+while sleep 0.1; do
+  for id in $($ctr containers list -q "$is_sandbox"',labels."io.kubernetes.pod.uid"=="'"$uid"'"'); do
+    pid=$($ctr tasks list | awk -v id="$id" '$1 == id && $3 == "RUNNING" { print $2 }')
+    [ -z "$pid" ] || break 2
+  done
+  round=$((round + 1))
+  [ $((round % 5)) = 0 ] || continue
+  failure=$(journalctl -q -o cat -u kubelet.service --since "@$began" | grep -F -- "$name" | grep 'Error syncing pod' | tail -n 1)
+  [ -n "$failure" ] || continue
+  failing_since=${failing_since:-$(date +%s)}
+  [ $(($(date +%s) - failing_since)) -lt "$tolerance" ] ||
+    die "$(printf '%s\n' "$failure" | sed 's/.*desc = //; s/.* err="//; s/" pod=.*//; s/\\\\*"/"/g')"
+done
+
+if [ "$manifest" = "$host_manifest" ]; then
+  echo host-network
+else
+  address=$(nsenter -t "$pid" -n ip -4 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
+  # HAProxy with no backend answers every request with this page.
+  printf 'HTTP/1.0 503 Proof\r\nContent-Length: %s\r\n\r\n%*s' "$size" "$size" '' >"$scratch/page"
+  printf '%s\n' global ' maxconn 64' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
+  nsenter -t "$pid" -n haproxy -db -f "$scratch/cfg" </dev/null >/dev/null 2>&1 &
+  server=$!
+  echo "pod $pid $address"
+fi
+read -r _ || true

@@ -1,0 +1,118 @@
+package proof
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/internal/preflight"
+	"keelson.dev/keelson/spec"
+)
+
+// Stage is a part of the proof. Each is tried only if those before it have not failed.
+type Stage int
+
+// The stages.
+const (
+	Sandbox Stage = iota + 1
+	Reach
+	Service
+	Name
+	// unfinished stands for a failure of the proof itself, such as a lost connection.
+	unfinished Stage = -1
+)
+
+// Outcome is how the proof went on one Node.
+type Outcome struct {
+	Host string
+	// Skipped says why some or all of it does not apply.
+	Skipped string
+	// Finding names the likely cause of a failure.
+	Finding preflight.Finding
+
+	passed []Stage
+	failed Stage
+}
+
+// Failed reports whether pods do not work there, or the proof could not be finished.
+func (o Outcome) Failed() bool { return o.failed != 0 }
+
+// WorseThan reports whether something fails that worked before.
+func (o Outcome) WorseThan(before Outcome) bool { return slices.Contains(before.passed, o.failed) }
+
+// Err gives each failure once, with the hosts that have it.
+func Err(outcomes []Outcome) error {
+	var all []error
+	said := map[string]bool{}
+	for _, first := range outcomes {
+		if !first.Failed() || said[first.Finding.Remedy] {
+			continue
+		}
+		said[first.Finding.Remedy] = true
+		var alike []string
+		for _, other := range outcomes {
+			if other.Host != first.Host && other.Finding.Remedy == first.Finding.Remedy {
+				alike = append(alike, other.Host)
+			}
+		}
+		err := fmt.Errorf("%s: %w", first.Host, first.Finding)
+		if len(alike) > 0 {
+			err = fmt.Errorf("%w (likewise on %s)", err, strings.Join(alike, ", "))
+		}
+		all = append(all, err)
+	}
+	return errors.Join(all...)
+}
+
+func (o *Outcome) fail(stage Stage, remedy, format string, args ...any) {
+	o.failed = stage
+	o.Finding = preflight.Finding{
+		Check: preflight.Pods, Result: preflight.Failed, Problem: fmt.Sprintf(format, args...), Remedy: remedy,
+	}
+}
+
+func (o *Outcome) failSandbox(cluster *spec.Cluster, err error) {
+	remedy := "see `journalctl -u kubelet -u containerd` there"
+	if strings.Contains(err.Error(), "image") {
+		remedy = fmt.Sprintf("check images.pause, which is %s, and that the host can pull it or the artifact "+
+			"directory has it", cluster.Images.Pause)
+	}
+	o.fail(Sandbox, remedy, "no pod starts: %v", err)
+}
+
+func (o *Outcome) failAddress(cluster *spec.Cluster, address netip.Addr) {
+	o.fail(Sandbox, "move the network that sorts before Keelson's out of /etc/cni/net.d",
+		"a pod got the address %s, which is not in %s", address, cluster.Network.PodCIDR)
+}
+
+func (o *Outcome) failNetwork(cluster *spec.Cluster, err error, peer string, trial machine.Trial) {
+	routed := cluster.Network.Plugin == spec.PluginRouted
+	switch {
+	case errors.Is(err, machine.ErrPodUnreachable):
+		remedy := "check the network plugin, and that network policies let pods with the label " +
+			"app.kubernetes.io/name=keelson-proof in kube-system reach each other"
+		if routed {
+			remedy = fmt.Sprintf("let packets from and to %s pass between the hosts: turn off a cloud's check of "+
+				"source addresses, open the hosts' firewalls, or bring a plugin that encapsulates them with "+
+				"network.plugin: none", cluster.Network.PodCIDR)
+		}
+		o.fail(Reach, remedy, "its pods cannot reach those of %s", peer)
+	case errors.Is(err, machine.ErrPacketTooLarge):
+		o.fail(Reach, "lower the hosts' MTU to what the network between them carries",
+			"small packets pass between its pods and those of %s, and packets of full size do not", peer)
+	case errors.Is(err, machine.ErrNoService):
+		remedy := "see `journalctl -u kube-proxy` there, and let pods reach port 6443 of the control-plane hosts"
+		if !*cluster.Network.KubeProxy {
+			remedy = "remove network.kubeProxy: false, or bring an add-on that replaces kube-proxy"
+		}
+		o.fail(Service, remedy, "its pods cannot reach the Service kubernetes at %s", trial.Service)
+	case errors.Is(err, machine.ErrNoName):
+		o.fail(Name, "see whether CoreDNS runs, with `kubectl -n kube-system describe pods -l k8s-app=kube-dns`, "+
+			"and check the kubelet's clusterDNS", "its pods cannot look up %s", strings.TrimSuffix(trial.Name, "."))
+	default:
+		o.fail(unfinished, "try again", "its pods' network could not be tried: %v", err)
+	}
+}

@@ -1,0 +1,71 @@
+package install
+
+import (
+	"context"
+	"fmt"
+
+	"keelson.dev/keelson/executor/internal/machine"
+	"keelson.dev/keelson/executor/internal/proof"
+	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/state"
+)
+
+// podGate stops a change that breaks pods on its host. It compares with how they worked before, so that a cluster
+// which is ill can take its fix, or a revert.
+type podGate struct {
+	task   *run.Task
+	before proof.Outcome
+}
+
+// openGate returns nil for changes that need none, and otherwise puts them on trial.
+func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGate {
+	if t.Work != state.WorkRollout {
+		return nil
+	}
+	var cluster state.Cluster
+	t.Journal.View(func(current *state.State) { cluster = current.Cluster })
+	// New keys and a restore restart everything, and there is no going back from them.
+	if len(t.Layout.Keys.Rotating()) > 0 || cluster.Rotation != nil || cluster.Restore != nil ||
+		cluster.PruneNodes || cluster.Refresh != nil {
+		return nil
+	}
+	var gate *podGate
+	for i, change := range changes {
+		if change.Name.CarriesPods() && change.Interrupts() {
+			changes[i].OnTrial, gate = true, &podGate{task: t}
+		}
+	}
+	if gate != nil {
+		gate.before = gate.prove(ctx, proof.Settled())
+	}
+	return gate
+}
+
+func (g *podGate) prove(ctx context.Context, patience proof.Patience) proof.Outcome {
+	t := g.task
+	node := proof.Node{Entry: t.Machine.Entry, Machine: t.Remote.Machine}
+	return proof.Run(ctx, t.Layout.Spec, []proof.Node{node}, t.PodWitnesses(t.Layout.Spec), patience)[0]
+}
+
+// judge fails only for what the change has broken. Anything else is left to a proof at the end of the pass.
+func (g *podGate) judge(ctx context.Context) error {
+	t := g.task
+	after := g.prove(ctx, proof.Settled())
+	// The witness may have been restarted beside this host, or CoreDNS moved by its drain.
+	if after.WorseThan(g.before) {
+		t.Report("waiting for pods to work")
+		after = g.prove(ctx, proof.AfterChange(t.Layout.Spec))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case after.WorseThan(g.before):
+		return fmt.Errorf("pods worked before this change, and now %w", after.Finding)
+	case after.Failed():
+		return t.Journal.Update("due for the proof: "+t.Host, func(current *state.State) state.Change {
+			return op.DueForProof(t.Target, current)
+		})
+	}
+	return nil
+}

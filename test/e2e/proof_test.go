@@ -1,0 +1,87 @@
+//go:build lab && long
+
+package e2e
+
+import (
+	"testing"
+
+	"keelson.dev/keelson/test/internal/drive"
+)
+
+func TestLongProofThatPodsWork(t *testing.T) {
+	c := drive.New(t, "cp", "w-1", "w-2", "w-3")
+	c.Put(drive.Plane, "cp")
+	c.Put(drive.Worker, "w-1", "w-2")
+	const typo = "images: {pause: 'registry.invalid/puase:3.10'}"
+	fails := func(message string, words ...string) {
+		c.Helper()
+		c.Commit(message)
+		c.Start("reconcile", "--once").Exits(4, words...)
+	}
+	leavesNothing := func(names ...string) {
+		for _, name := range names {
+			c.Eventually("the proof has left nothing on "+name, func() error {
+				return has("<"+c.On(name, `ls -A /run/keelson-pods; ls -d /run/keelson-proof.* 2>/dev/null || true
+					pgrep -f 'haproxy -d[b]' || true
+					ctr -n k8s.io containers ls -q 'labels."io.kubernetes.pod.name"~=keelson-proof'`)+">", "<>")
+			})
+		}
+		equal(t, "pods in the API", c.Kubectl("get", "pods", "-A", "-l", "app.kubernetes.io/name=keelson-proof",
+			"-o", "name"), "")
+	}
+
+	chapter(t, c, "a creation on which no pod starts is no success, and takes its fix", func(t *testing.T) {
+		c.More = typo
+		fails("create the cluster", "no pod starts", "images.pause")
+		c.More = ""
+		stepOf(t, c.Apply("correct the pause image"), "prove")
+		c.Whole()
+		check(c, 0)
+		leavesNothing("cp", "w-1", "w-2")
+	})
+
+	chapter(t, c, "a change that breaks pods is put back on its first host", func(t *testing.T) {
+		running := invocations(c, "containerd", "w-1", "w-2")
+		c.More = typo
+		fails("misspell the pause image", "pods worked before this change", "images.pause", "has put back")
+		equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
+		check(c, 0)
+		c.More = ""
+		c.Apply("revert")
+
+		c.Components = "kube-proxy: {config: {iptables: {syncPeriod: 20s}}}"
+		c.Apply("make a harmless change")
+		c.Whole()
+	})
+
+	chapter(t, c, "a network that drops pods' packets keeps the worker that is to be replaced", func(t *testing.T) {
+		c.Must(c.Lab.DropPackets(t.Context(), "ip saddr 10.244.0.0/16"))
+		c.Drop("w-2")
+		c.Put(drive.Worker, "w-3")
+		fails("replace a worker", "its pods cannot reach those of", "source addresses")
+		c.Must(c.NodesAre("cp", "w-1", "w-2", "w-3"))
+		c.Must(c.Lab.PassPackets(t.Context()))
+		c.Once(0)
+		c.Whole()
+	})
+
+	chapter(t, c, "check finds large packets that are dropped, and a dead kubelet", func(t *testing.T) {
+		c.Must(c.Lab.DropPackets(t.Context(), "ip saddr 10.244.0.0/16 ip length gt 1400"))
+		_, failures := check(c, 1)
+		contains(t, failures["w-1"], "packets of full size do not")
+		c.Must(c.Lab.PassPackets(t.Context()))
+		c.On("w-1", "systemctl stop kubelet")
+		_, failures = check(c, 1)
+		contains(t, failures["w-1"], "kubelet.service is not running")
+		c.Once(0)
+	})
+
+	chapter(t, c, "without kube-proxy there are no Services", func(t *testing.T) {
+		c.Components, c.More = "", "network: {kubeProxy: false}"
+		fails("drop kube-proxy", "cannot reach the Service kubernetes", "network.kubeProxy")
+		c.More = ""
+		c.Apply("revert")
+		check(c, 0)
+		leavesNothing("cp", "w-1", "w-3")
+	})
+}
