@@ -49,6 +49,12 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		c.More = ""
 		c.Apply("revert")
 
+		c.Hosts["w-1"] = drive.Entry{
+			Roles: drive.Worker, More: "components: {kubelet: {config: {kubeReserved: {memory: 5000Gi}}}}",
+		}
+		fails("reserve more memory than there is", "the kubelet has stopped", "Allocatable", "has put back")
+		c.Put(drive.Worker, "w-1")
+
 		c.Components = "kube-proxy: {config: {iptables: {syncPeriod: 20s}}}"
 		c.Apply("make a harmless change")
 		c.Whole()

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ const (
 	// podCloseLimit is how long a script has to take its pod away, before its session is cut.
 	podCloseLimit = 10 * time.Second
 )
+
+// ErrKubeletStopped also stands for one that passes its health check, and then exits.
+var ErrKubeletStopped = errors.New("the kubelet has stopped")
 
 // Pod is a static pod that runs until it is closed, or its connection is lost.
 type Pod struct {
@@ -79,6 +83,9 @@ func (m *Machine) StartPod(ctx context.Context, want component.ProofPod, limit, 
 	switch kind, rest, _ := strings.Cut(strings.TrimSpace(line), " "); kind {
 	case "skip":
 		pod.Skipped = rest
+	case "stopped":
+		pod.Close()
+		return nil, fmt.Errorf("%w; its last error was: %s", ErrKubeletStopped, cmp.Or(rest, "none"))
 	case "pod":
 		pid, address, _ := strings.Cut(rest, " ")
 		pod.Networked, pod.pid = true, pid

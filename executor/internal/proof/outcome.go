@@ -17,7 +17,8 @@ type Stage int
 
 // The stages.
 const (
-	Sandbox Stage = iota + 1
+	Kubelet Stage = iota + 1
+	Sandbox
 	Reach
 	Service
 	Name
@@ -75,6 +76,11 @@ func (o *Outcome) fail(stage Stage, remedy, format string, args ...any) {
 }
 
 func (o *Outcome) failSandbox(cluster *spec.Cluster, err error) {
+	if errors.Is(err, machine.ErrKubeletStopped) {
+		o.passed = nil
+		o.fail(Kubelet, "check the kubelet's settings, and see `journalctl -u kubelet` there", "%v", err)
+		return
+	}
 	remedy := "see `journalctl -u kubelet -u containerd` there"
 	if strings.Contains(err.Error(), "image") {
 		remedy = fmt.Sprintf("check images.pause, which is %s, and that the host can pull it or the artifact "+

@@ -107,7 +107,7 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 
 // start returns a pod only if its network is to be tried.
 func (t trial) start(ctx context.Context, node Node, patience Patience) (*machine.Pod, Outcome) {
-	outcome := Outcome{Host: node.Entry.Name}
+	outcome := Outcome{Host: node.Entry.Name, passed: []Stage{Kubelet}}
 	want := component.NewProofPod(t.cluster, node.Entry, strings.ToLower(rand.Text()[:10]))
 	pod, err := node.Machine.StartPod(ctx, want, patience.sandbox, patience.tolerance)
 	if err != nil {
@@ -118,12 +118,12 @@ func (t trial) start(ctx context.Context, node Node, patience Patience) (*machin
 	case pod.Skipped != "":
 		outcome.Skipped = pod.Skipped
 	case !pod.Networked:
-		outcome.passed = []Stage{Sandbox}
+		outcome.passed = append(outcome.passed, Sandbox)
 		outcome.Skipped = "it has no network plugin yet, so only a pod on the host's network was tried"
 	case network.Plugin == spec.PluginRouted && !network.PodCIDR.Contains(pod.Address):
 		outcome.failAddress(t.cluster, pod.Address)
 	default:
-		outcome.passed = []Stage{Sandbox}
+		outcome.passed = append(outcome.passed, Sandbox)
 		return pod, outcome
 	}
 	pod.Close()

@@ -1,16 +1,20 @@
 # Has the kubelet run a static pod until standard input ends, and prints one line about it:
-# "pod PID ADDRESS", "host-network", "skip REASON", or none, with the cause on standard error.
+# "pod PID ADDRESS", "host-network", "skip REASON", "stopped ERROR", or none, with the cause on standard error.
 # Reads $pods_dir, $name, $uid, $manifest, $host_manifest, $max_pods, $pods_per_core, $tolerance, $ctr, $port and $size.
 # It takes no lock and checks no marker, since it changes nothing that lasts.
 set -eu
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 die() { printf '%s\n' "$*" >&2; exit 1; }
 skip() { echo "skip $*"; exit 0; }
+kubelet_stopped() {
+  echo stopped "$(journalctl -q -o cat -n 100 -u kubelet.service | grep '^[EF][0-9]' | tail -n 1 | sed 's/^[^]]*] //')"
+  exit 0
+}
 ctr="$ctr --connect-timeout 2s --timeout 10s -n k8s.io"
 is_sandbox='labels."io.cri-containerd.kind"==sandbox'
 
 if [ ! -d "$pods_dir" ]; then
-  systemctl is-active -q kubelet.service || die "the kubelet is not running"
+  systemctl is-active -q kubelet.service || kubelet_stopped
   skip "its kubelet reads no static pods from $pods_dir yet"
 fi
 # A power cut leaves the file behind where the directory is on a disk.
@@ -40,6 +44,8 @@ while sleep 0.1; do
     pid=$($ctr tasks list | awk -v id="$id" '$1 == id && $3 == "RUNNING" { print $2 }')
     [ -z "$pid" ] || break 2
   done
+  # systemd empties the directory when the kubelet ends.
+  [ -e "$pods_dir/$name.json" ] || kubelet_stopped
   round=$((round + 1))
   [ $((round % 5)) = 0 ] || continue
   failure=$(journalctl -q -o cat -u kubelet.service --since "@$began" | grep -F -- "$name" | grep 'Error syncing pod' | tail -n 1)
