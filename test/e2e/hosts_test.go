@@ -66,13 +66,13 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 				systemctl set-environment HTTPS_PROXY=http://127.0.0.1:9 https_proxy=http://127.0.0.1:9`)
 		}
 		c.Once(0)
+		c.Whole()
 		c.Create(web("one", 1, on("w-1")) + "---\n" + web("two", 1, on("w-2")))
 		available(c, "one", 1)
 		available(c, "two", 1)
 		podsWork()
 		equal(t, "a pod's MTU", c.Kubectl("exec", "deploy/one", "--", "cat", "/sys/class/net/eth0/mtu"), "1400")
 		c.Kubectl("logs", "deploy/one")
-		c.Whole()
 	})
 
 	chapter(t, c, "a pass puts back what a host loses", func(t *testing.T) {
