@@ -5,8 +5,10 @@ lost() { [ ! -f "$work/components/$1" ] || echo "lost $1 $2"; }
 
 kernel_settings() {
   for key in net/ipv4/ip_forward net/bridge/bridge-nf-call-iptables; do
-    [ -r /proc/sys/$key ] && read -r value </proc/sys/$key && [ "$value" = 0 ] || continue
-    lost system "${key##*/} was turned off"
+    # The shell reads byte by byte, and the kernel then ends the file after the first: read fails, with the value.
+    value=
+    [ ! -r /proc/sys/$key ] || read -r value </proc/sys/$key
+    [ "$value" != 0 ] || lost system "${key##*/} was turned off"
   done
   # The first line is a header. The script leaves swap alone where the kubelet is to run with it.
   if { read -r _ && read -r _; } 2>/dev/null </proc/swaps && grep -qs '^swapoff' /opt/keelson/libexec/system; then
