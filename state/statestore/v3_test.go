@@ -35,6 +35,7 @@ func v3State(t *testing.T) *state.State {
 	host := want.Hosts["cp-1"]
 	host.Reboot = true
 	host.RebootRequest = "r1"
+	host.Unproven = state.UnprovenJoin
 	host.Defragmented = at
 	host.Rewound = true
 	want.Hosts["cp-1"] = host

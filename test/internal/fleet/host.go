@@ -65,12 +65,26 @@ func (h *host) read(name string) string {
 	return ""
 }
 
-// run answers a script: the probe with facts, and a change by noting what it leaves on a host.
+// podCIDR is unset until the host has routes.
+func (h *host) podCIDR() netip.Prefix {
+	ownRoute := " " + h.address.String() + "\n"
+	for line := range strings.Lines(h.read(routeTable)) {
+		if prefix, own := strings.CutSuffix(line, ownRoute); own {
+			return netip.MustParsePrefix(prefix)
+		}
+	}
+	return netip.Prefix{}
+}
+
+// run answers a script: the probe with facts, the proof with a pod, and a change by noting what it leaves on a host.
 func (h *host) run(script string) []byte {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if strings.Contains(script, `echo "arch `) {
 		return h.probe()
+	}
+	if strings.Contains(script, "\npods_dir=") {
+		return fmt.Appendln(nil, "pod 1", h.podCIDR().Addr().Next().Next())
 	}
 	// The libraries come before the test of the marker, and the calls after it.
 	for _, check := range []string{"\nrequire_claim\n", "\nrequire_claim_or_blank\n"} {
@@ -154,11 +168,8 @@ func (h *host) probe() []byte {
 	encoded("containerd-config", "/etc/containerd/config.toml")
 	encoded("marker", component.MarkerPath)
 	encoded("marker", component.SpareMarkerPath)
-	ownRoute := " " + h.address.String() + "\n"
-	for line := range strings.Lines(h.read(routeTable)) {
-		if prefix, own := strings.CutSuffix(line, ownRoute); own {
-			fmt.Fprintln(out, "missing-route", prefix)
-		}
+	if own := h.podCIDR(); own.IsValid() {
+		fmt.Fprintln(out, "missing-route", own)
 	}
 	if h.running[component.Etcd.Unit()] {
 		fmt.Fprintln(out, "etcd-data")

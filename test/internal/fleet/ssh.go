@@ -54,11 +54,15 @@ func (h *host) session(request ssh.NewChannel) {
 		&marker, &length); err != nil {
 		return
 	}
-	input, err := io.ReadAll(channel)
-	if err != nil || len(input) < length {
+	script := make([]byte, length)
+	if _, err := io.ReadFull(channel, script); err != nil {
 		return
 	}
-	fmt.Fprintf(channel, "%s:begin%s%[1]s:end000", marker, h.run(string(input[:length])))
+	fmt.Fprintf(channel, "%s:begin%s", marker, h.run(string(script)))
+	if _, err := io.Copy(io.Discard, channel); err != nil {
+		return
+	}
+	fmt.Fprintf(channel, "%s:end000", marker)
 	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{}))
 }
 
