@@ -24,7 +24,7 @@ func (s *Site) containerd(h host) (found Findings) {
 			found.add(Containerd, Failed, "correct or delete it", "containerd imports a file that is damaged: %v", err)
 		case len(keys) > 0:
 			found.add(Containerd, Failed,
-				"move what you need of it into "+component.ContainerdConfigPath+", where Keelson keeps it, and delete it",
+				"move what you need of it into "+component.ContainerdConfigPath+", and delete it",
 				"containerd imports %s, which overrides Keelson's %s", imported.Path, strings.Join(keys, ", "))
 		}
 	}

@@ -82,7 +82,7 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		c.Once(0)
 	})
 
-	chapter(t, c, "without kube-proxy there are no Services", func(t *testing.T) {
+	chapter(t, c, "without kube-proxy there are no Services", func(*testing.T) {
 		c.Components, c.More = "", "network: {kubeProxy: false}"
 		fails("drop kube-proxy", "cannot reach the Service kubernetes", "network.kubeProxy")
 		c.More = ""

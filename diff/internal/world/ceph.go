@@ -8,8 +8,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// cephHost is how Ceph stands on one host, once the steps so far have run.
-type cephHost struct {
+// CephHost is how Ceph stands on one host, once the steps so far have run.
+type CephHost struct {
 	// Storage is the record of Keelson's work on it.
 	state.Storage
 	// Daemons are those that need care. Without an OSD or a monitor, none do.
@@ -19,8 +19,8 @@ type cephHost struct {
 }
 
 // Ceph says what Ceph has on a host.
-func (w *World) Ceph(name string) cephHost {
-	c := cephHost{Storage: w.State.Cluster.Storage[name]}
+func (w *World) Ceph(name string) CephHost {
+	c := CephHost{Storage: w.State.Cluster.Storage[name]}
 	if !w.Spec.Storage.Ceph.On() {
 		return c
 	}
@@ -41,22 +41,22 @@ func (w *World) Ceph(name string) cephHost {
 	return c
 }
 
-func (c cephHost) Stores() bool { return len(c.Daemons) > 0 || !c.IsZero() }
+func (c CephHost) Stores() bool { return len(c.Daemons) > 0 || !c.IsZero() }
 
 // IsParked reports whether Keelson has scaled its daemons down.
-func (c cephHost) IsParked() bool { return len(c.Parked) > 0 }
+func (c CephHost) IsParked() bool { return len(c.Parked) > 0 }
 
 // IsAwaited reports whether its daemons have yet to be seen back at work.
-func (c cephHost) IsAwaited() bool { return len(c.Awaited) > 0 || c.Wiped }
+func (c CephHost) IsAwaited() bool { return len(c.Awaited) > 0 || c.Wiped }
 
-func (c cephHost) Runs(osd state.OSD) bool {
+func (c CephHost) Runs(osd state.OSD) bool {
 	return slices.ContainsFunc(c.Daemons, func(d facts.Daemon) bool {
 		other, isOSD := d.OSD()
 		return isOSD && d.Ready && osd.SameID(other)
 	})
 }
 
-func (c cephHost) HasOSDDown() bool {
+func (c CephHost) HasOSDDown() bool {
 	return slices.ContainsFunc(c.Bound, func(osd state.OSD) bool { return !c.Runs(osd) })
 }
 

@@ -55,11 +55,12 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if h.KeptTaints != nil && h.IsNode() && spec.IsNode(h.Wanted) {
 		acts = append(acts, Taint)
 	}
-	if w.Outdated(h, spec.RoleWorker) {
+	switch {
+	case w.Outdated(h, spec.RoleWorker):
 		acts = append(acts, UpgradeNode)
-	} else if h.IsNode() && w.StaleCheckpoints(h) {
+	case h.IsNode() && w.StaleCheckpoints(h):
 		acts = append(acts, ResetPolicy)
-	} else if h.Shrinks {
+	case h.Shrinks:
 		acts = append(acts, Shrink)
 	}
 	if h.Record.Reboot {

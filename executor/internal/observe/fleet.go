@@ -42,13 +42,13 @@ type Fleet struct {
 	machines    map[facts.Endpoint]*machine.Machine
 	order       []*machine.Machine
 	Question    machine.Question
-	credentials credentials
+	credentials Credentials
 	// refused counts the logins of observations, and refusedNew those that a commit would bring.
 	refused, refusedNew refusedLogins
 }
 
-// credentials are Keelson's own short-lived certificates.
-type credentials struct {
+// Credentials are Keelson's own short-lived certificates.
+type Credentials struct {
 	clusterID  string
 	generation int
 	issued     time.Time
@@ -79,7 +79,7 @@ func (f *Fleet) Close() {
 }
 
 // OwnCredentials are those with which Keelson itself calls etcd and the API.
-func (f *Fleet) OwnCredentials() credentials {
+func (f *Fleet) OwnCredentials() Credentials {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.credentials
@@ -107,7 +107,7 @@ func (f *Fleet) UseKeys(keys *pki.Keys) error {
 		return err
 	}
 	f.mu.Lock()
-	f.credentials = credentials{keys.ClusterID, keys.Generation, now, api, toEtcd}
+	f.credentials = Credentials{keys.ClusterID, keys.Generation, now, api, toEtcd}
 	f.mu.Unlock()
 	f.Etcd.Reconnect()
 	f.Kube.Reconnect()

@@ -83,9 +83,8 @@ func cannotAddMember(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	switch {
 	case b.LostData(h) && b.Etcd.HasQuorum():
 		return obstacle.WaitingFor("its old member has yet to be removed")
-	case !listed && h.Recorded.Roles[spec.RoleEtcd] == state.Leaving && b.Etcd.HasQuorum() &&
-		!b.In.Seen.Etcd.HasQuorum():
-		return obstacle.WaitingFor("etcd has yet to say whether its old member has left")
+	case h.Recorded.Roles[spec.RoleEtcd] != "" && !h.Seen.EtcdData && b.Etcd.HasQuorum() && !b.In.Seen.Etcd.HasQuorum():
+		return obstacle.WaitingFor("etcd has yet to say whether it has a member from before")
 	case listed && !member.Learner && !b.LostData(h):
 		// It votes already, and only has to start.
 		return obstacle.Obstacle{}
