@@ -17,7 +17,7 @@ HISTORIES ?= 1000000
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build dist fuzz test test-planner test-unit test-lab test-long test-race chaos simulate lint lab demo bench bench-scale soak
+.PHONY: build dist fuzz test test-planner test-unit test-lab test-long test-vm test-race chaos simulate lint prerequisites lab demo bench bench-scale soak
 
 build:
 	go build -o bin/keelson ./cmd/keelson
@@ -29,7 +29,7 @@ $(NFPM_PREFIX)/nfpm:
 	GOBIN=$(NFPM_PREFIX) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 # The lab often waits, and what needs only the processor fills those gaps.
-test:
+test: prerequisites
 	nice -n 19 $(MAKE) lint test-planner & $(MAKE) test-lab; tested=$$?; wait $$! && exit $$tested
 
 test-planner:
@@ -45,6 +45,10 @@ test-lab: lab
 
 test-long: lab $(NFPM)
 	go test -tags lab,long -p 1 -count 1 -timeout 180m -v -run '^TestLong' ./reconcile/... ./test/shipping ./test/e2e
+
+test-vm: prerequisites
+	go run ./test/cmd/lab setup-vm
+	go test -tags lab,long -count 1 -timeout 180m -v -run '^TestVM' ./test/e2e
 
 # Go fuzzes one function at a time.
 fuzz:
@@ -75,10 +79,13 @@ lint: $(GOLANGCI_LINT)
 $(LINT_PREFIX)/bin/golangci-lint:
 	micromamba create -q -y -p $(LINT_PREFIX) -c conda-forge golangci-lint=$(LINT_VERSION)
 
-lab:
+prerequisites:
+	go run ./test/cmd/lab check
+
+lab: prerequisites
 	go run ./test/cmd/lab setup
 
-demo:
+demo: prerequisites
 	go run ./test/cmd/demo
 
 bench: lab

@@ -133,7 +133,7 @@ func (m *memo) render(
 		key.text = machine.Image
 		copy(key.roles[:], machine.Roles)
 	case component.Containerd:
-		key.text = machine.System.ContainerdConfig
+		key.text, key.version = machine.System.ContainerdConfig, layout.Spec.Kubernetes.Version
 	case component.Etcd:
 		key.host = entry.Name
 		key.address = entry.InternalAddress
@@ -215,6 +215,7 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 		for _, server := range layout.Etcd {
 			text = append(server.Address.AppendTo(text), ' ')
 		}
+		text = strconv.AppendBool(text, layout.OldAllocator)
 		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"+layout.Spec.API.Endpoint+"/"...)
 		fallthrough
 	case component.Identity, component.Etcd, component.Snapshots:

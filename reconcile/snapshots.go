@@ -44,6 +44,7 @@ func (r *Reconciler) snapshots(cluster *spec.Cluster) (*snapshot.Store, error) {
 		options.S3 = s3
 		options.AccessKey = os.Getenv(s3.AccessKey.FromEnv)
 		options.SecretKey = os.Getenv(s3.SecretKey.FromEnv)
+		options.SessionToken = os.Getenv(s3.SessionToken.FromEnv)
 	}
 	return snapshot.Open(options)
 }

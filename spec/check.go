@@ -2,7 +2,6 @@ package spec
 
 import (
 	_ "crypto/sha256" // lets the reference package read digests
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -36,8 +35,7 @@ func (r *report) checkCluster(c *Cluster) {
 	if !dnsLabel.MatchString(c.Name) {
 		r.add("name", quote(c.Name)+" is not a valid cluster name", labelRule)
 	}
-	r.checkVersion("kubernetes.version", c.Kubernetes.Version, "Kubernetes", 1, 30)
-	r.checkVersion("etcd.version", c.Etcd.Version, "etcd", 3, 4)
+	r.checkVersions(c)
 	if c.Etcd.Snapshots != nil {
 		r.checkSnapshots("etcd.snapshots", *c.Etcd.Snapshots)
 	}
@@ -66,13 +64,6 @@ func (r *report) checkCluster(c *Cluster) {
 	r.checkHosts(c)
 	r.checkFileClashes(c)
 	r.checkControlPlane(c)
-}
-
-func (r *report) checkVersion(at keyPath, version Version, product string, major, minor int) {
-	if r.given(at) && (version.Major != major || version.Minor < minor) {
-		r.add(at, fmt.Sprintf("%s %s is not supported", product, version),
-			fmt.Sprintf("use %d.%d.0 or a later %d.x release", major, minor, major))
-	}
 }
 
 func (r *report) checkImage(at keyPath, image string) {
@@ -152,6 +143,13 @@ func (r *report) checkS3(at keyPath, s S3) {
 	}
 	r.checkSecretName(at.key("accessKey").key("fromEnv"), s.AccessKey.FromEnv)
 	r.checkSecretName(at.key("secretKey").key("fromEnv"), s.SecretKey.FromEnv)
+	if r.given(at.key("sessionToken")) {
+		r.checkSecretName(at.key("sessionToken").key("fromEnv"), s.SessionToken.FromEnv)
+	}
+	if fault := AuthorityFault([]byte(s.CABundle)); fault != "" && r.given(at.key("caBundle")) {
+		problem, remedy, _ := strings.Cut(fault, "; ")
+		r.add(at.key("caBundle"), "this is the certificates' text after `caBundle: |`, and it "+problem, remedy)
+	}
 }
 
 func (r *report) checkPackages(packages *Packages) {

@@ -28,6 +28,10 @@ type Cluster struct {
 	Kubernetes Kubernetes `json:"kubernetes"`
 	// The etcd release and its scheduled snapshots.
 	Etcd Etcd `json:"etcd,omitzero"`
+	// A release of containerd for every Node, in place of the host's own.
+	Containerd Runtime `json:"containerd,omitzero"`
+	// A release of runc for every Node, in place of the host's own.
+	Runc Runtime `json:"runc,omitzero"`
 	// How to log in to the hosts.
 	SSH SSH `json:"ssh,omitzero"`
 	// How clients outside the cluster reach the API servers.
@@ -74,13 +78,20 @@ type Cluster struct {
 
 // Kubernetes selects the Kubernetes release.
 type Kubernetes struct {
-	// 1.30.0 or later, with all three numbers. A change upgrades the cluster.
+	// From 1.30 to 1.38, with all three numbers. A change upgrades the cluster.
 	Version Version `json:"version"`
+}
+
+// Runtime selects a release of containerd or runc.
+type Runtime struct {
+	// With all three numbers. A change drains each Node in turn, and restarts containerd there.
+	// Default: the host's own, if it has one that works
+	Version Version `json:"version,omitzero"`
 }
 
 // Etcd selects the etcd release and its scheduled snapshots.
 type Etcd struct {
-	// 3.4.0 or later. Without this key, a running cluster keeps its version.
+	// From 3.4 to 3.7. Without this key, a running cluster keeps its version.
 	// Default: 3.5.36 at creation
 	//
 	// It stays zero when the file is silent: a new cluster then gets DefaultEtcdVersion.
@@ -126,7 +137,23 @@ type S3 struct {
 	AccessKey Secret `json:"accessKey"`
 	// The secret access key.
 	SecretKey Secret `json:"secretKey"`
+	// The session token that goes with temporary keys.
+	SessionToken Secret `json:"sessionToken,omitzero"`
+	// The certificates of a private CA, as PEM text, to trust beside the system's.
+	CABundle string `json:"caBundle,omitempty"`
+	// Whether the bucket's name goes in the URL's path, or in its host name.
+	// Default: `virtual-host` for the clouds that need it, else `path`
+	Addressing Addressing `json:"addressing,omitempty"`
 }
+
+// Addressing is how a request names its bucket.
+type Addressing string
+
+// The ways of addressing.
+const (
+	AddressByPath Addressing = "path"
+	AddressByHost Addressing = "virtual-host"
+)
 
 // SSH says how to log in. What is left empty comes from ~/.ssh/config, and
 // then from SSH's own defaults.
@@ -210,10 +237,10 @@ const (
 // Images names the container images that Keelson itself runs.
 type Images struct {
 	// The sandbox image.
-	// Default: `registry.k8s.io/pause:3.10.1`
+	// Default: `registry.k8s.io/pause`, [by Kubernetes release](artifacts.md#versions)
 	Pause string `json:"pause,omitempty"`
 	// The CoreDNS image.
-	// Default: `registry.k8s.io/coredns/coredns:v1.12.1`
+	// Default: `registry.k8s.io/coredns/coredns`, likewise
 	CoreDNS string `json:"coredns,omitempty"`
 }
 

@@ -30,6 +30,8 @@ func (c *Cluster) WithDefaults() *Cluster {
 // Whoever changes a default must put the old one back here.
 func (c *Cluster) WithFirstDefaults() *Cluster {
 	filled := c.WithDefaults()
+	filled.Images = c.Images
+	filled.Images.fillDefaults(Series{Pause: "3.10.1", CoreDNS: "1.12.1"})
 	if c.Etcd.Snapshots == nil {
 		filled.Etcd.Snapshots = nil
 	}
@@ -63,8 +65,7 @@ func (c *Cluster) foldNames() {
 func (c *Cluster) fillDefaults() {
 	setDefault(&c.API.Port, defaultAPIPort(c.Hosts))
 	c.Network.fillDefaults()
-	setDefault(&c.Images.Pause, "registry.k8s.io/pause:3.10.1")
-	setDefault(&c.Images.CoreDNS, "registry.k8s.io/coredns/coredns:v1.12.1")
+	c.Images.fillDefaults(c.Kubernetes.Series())
 	setDefault(&c.DataDirs.Etcd, "/var/lib/etcd")
 	setDefault(&c.DataDirs.Kubelet, "/var/lib/kubelet")
 	setDefault(&c.Certificates.Lifetime, Duration{8760 * time.Hour})
@@ -83,6 +84,11 @@ func (c *Cluster) fillDefaults() {
 	for i := range c.Hosts {
 		c.Hosts[i].fillDefaults(c)
 	}
+}
+
+func (i *Images) fillDefaults(series Series) {
+	setDefault(&i.Pause, "registry.k8s.io/pause:"+series.Pause)
+	setDefault(&i.CoreDNS, "registry.k8s.io/coredns/coredns:v"+series.CoreDNS)
 }
 
 func defaultAPIPort(hosts []Host) int {

@@ -25,6 +25,7 @@ func (DNSProvider) choices() []string   { return names(DNSCoreDNS, DNSNone) }
 func (HookPlace) choices() []string     { return names(OnHost, Local) }
 func (FailurePolicy) choices() []string { return names(Fail, Warn) }
 func (Approval) choices() []string      { return names(ApproveNever, ApproveDestructive, ApproveAlways) }
+func (Addressing) choices() []string    { return names(AddressByPath, AddressByHost) }
 func (Day) choices() []string           { return names(days()...) }
 func (ComponentName) choices() []string { return names(componentNames()...) }
 
@@ -91,7 +92,7 @@ func howToAdd(at keyPath, t reflect.Type) string {
 	case at == "kind":
 		return "add kind: " + Kind
 	case t == reflect.TypeFor[Kubernetes]():
-		return "add kubernetes: {version: 1.34.3}, with the release that you want"
+		return "add kubernetes: {version: " + DefaultKubernetesVersion().String() + "}, with the release that you want"
 	case t == reflect.TypeFor[[]Role]():
 		return "add a list with " + oneOf(names(Roles()...))
 	case t.Kind() == reflect.Slice:

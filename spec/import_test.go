@@ -221,7 +221,7 @@ func TestAnImportIsRefusedInTheSourcesTerms(t *testing.T) {
 		},
 		{
 			rke, rkeNode + "kubernetes_version: v1.20.4-rancher1-1",
-			"2: kubernetes_version: Kubernetes 1.20.4 is not supported; use 1.30.0 or a later 1.x release, " +
+			"2: kubernetes_version: Kubernetes 1.20.4 is not supported; use a release from 1.30 to 1.38, " +
 				"here or with --kubernetes-version",
 		},
 		{rke, rkeNode + "kubernetes_version: 1.30", "2: kubernetes_version: this has no patch number"},

@@ -112,7 +112,7 @@ func TestConfigKeepsItsTypes(t *testing.T) {
 		"[]": "[]", "{}": "{}", "{b: [1, x], on: 2}": `{"b":[1,"x"],"on":2}`,
 	} {
 		// Only a release after the linked types may have a key that takes anything.
-		const later = "kubernetes: {version: 1.99.0}\n"
+		const later = "kubernetes: {version: 1.38.0}\n"
 		cluster := parse(t, complete(later+"components: {kubelet: {config: {key: "+written+"}}}"))
 		expect.Same(t, want, string(cluster.Components[spec.ComponentKubelet].Config["key"]))
 	}

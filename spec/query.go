@@ -95,7 +95,8 @@ func (c *Cluster) SecretNames() []string {
 		variables = append(variables, c.Proxy.HTTP.FromEnv, c.Proxy.HTTPS.FromEnv)
 	}
 	if snapshots := c.Etcd.Snapshots; snapshots != nil && snapshots.S3 != nil {
-		variables = append(variables, snapshots.S3.AccessKey.FromEnv, snapshots.S3.SecretKey.FromEnv)
+		variables = append(variables, snapshots.S3.AccessKey.FromEnv, snapshots.S3.SecretKey.FromEnv,
+			snapshots.S3.SessionToken.FromEnv)
 	}
 	return sortedSet(variables)
 }
@@ -123,6 +124,7 @@ func sortedSet(texts []string) []string {
 
 // Warnings lists what is valid but probably not meant, each with its remedy.
 func (c *Cluster) Warnings() (warnings []string) {
+	warnings = c.versionWarnings()
 	holders := c.roleCounts()
 	if members := holders[RoleEtcd]; members > 0 && members%2 == 0 {
 		warnings = append(warnings,

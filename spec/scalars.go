@@ -13,9 +13,6 @@ import (
 // Version is a release such as 1.34.3.
 type Version struct{ Major, Minor, Patch int }
 
-// DefaultEtcdVersion is what a new cluster gets when its file names none.
-func DefaultEtcdVersion() Version { return Version{3, 5, 36} }
-
 // ParseVersion reads MAJOR.MINOR.PATCH, with or without a leading v.
 func ParseVersion(text string) (Version, error) {
 	parts := strings.Split(strings.TrimPrefix(strings.ToLower(text), "v"), ".")

@@ -89,7 +89,8 @@ func apiServerSettings() []setting {
 			"the API would not serve what the cluster runs on"),
 
 		additive("--enable-admission-plugins --authorization-mode --requestheader-allowed-names " +
-			"--requestheader-username-headers --requestheader-group-headers --requestheader-extra-headers-prefix"),
+			"--requestheader-username-headers --requestheader-group-headers --requestheader-extra-headers-prefix " +
+			"--feature-gates"),
 		exclusive("--authorization-config",
 			"--authorization-mode --authorization-webhook-* --authorization-policy-file"),
 		exclusive("--authentication-config", "--oidc-*"),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +35,8 @@ func (a *app) converterCommand(name, what string, convert converter) *cobra.Comm
 	var version string
 	command := &cobra.Command{
 		Use: name + " FILE", Short: "Print a cluster file made from " + what, Args: takes(1, 1),
-		Example: "  keelson import " + name + " old.yml --kubernetes-version 1.34.3 > cluster.yaml",
+		Example: "  keelson import " + name + " old.yml --kubernetes-version " +
+			spec.DefaultKubernetesVersion().String() + " > cluster.yaml",
 		RunE: func(_ *cobra.Command, args []string) error {
 			var options spec.ImportOptions
 			if version != "" {
@@ -77,7 +79,7 @@ func (a *app) showImported(imported *spec.Imported) error {
 		return err
 	}
 	result := conversion{
-		string(imported.File), append([]spec.Error{}, imported.Notes...), append([]string{}, cluster.Warnings()...),
+		string(imported.File), append([]spec.Error{}, imported.Notes...), cluster.WarningsOn(time.Now()),
 	}
 	if err := show(a, result, func(page *page) { page.text.WriteString(result.File) }); err != nil {
 		return err

@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/quote"
+	"keelson.dev/keelson/spec"
 )
 
 const initHelp = `Write a first cluster file, from flags or, with no HOST, from questions on a terminal.
@@ -46,7 +48,8 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	set := command.Flags()
 	set.StringVar(&file.Name, "name", "main", "the cluster's `name`, which cannot change later")
-	set.StringVar(&file.Version, "kubernetes-version", firstKubernetesVersion, "the `release` of Kubernetes")
+	set.StringVar(&file.Version, "kubernetes-version", spec.DefaultKubernetesVersion().String(),
+		"the `release` of Kubernetes")
 	set.StringVar(&file.User, "user", "",
 		"the SSH `user`, who has sudo on the hosts (default: from ~/.ssh/config, else your own)")
 	set.StringVar(&file.Port, "port", "", "the SSH `port` (default: from ~/.ssh/config, else 22)")
@@ -84,7 +87,7 @@ func (a *app) writeFirstFile(command *cobra.Command, file draft, args []string) 
 	if err := saveFirstFile(path, text, replace); err != nil {
 		return err
 	}
-	result := initResult{path, cluster.Name, file.Hosts, append([]string{}, cluster.Warnings()...), nextCommands(path)}
+	result := initResult{path, cluster.Name, file.Hosts, cluster.WarningsOn(time.Now()), nextCommands(path)}
 	return show(a, result, result.write)
 }
 

@@ -19,9 +19,6 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// firstKubernetesVersion is the newest release that the end-to-end tests run.
-const firstKubernetesVersion = "1.34.3"
-
 //go:embed init.yaml.tmpl
 var draftTemplate string
 

@@ -111,7 +111,7 @@ func FuzzInit(f *testing.F) {
 	f.Add("true", "null", "null=null 010=on")
 	f.Add("a\nhosts: []", `DOMAIN\ops$`, "a},{name=b")
 	f.Fuzz(func(t *testing.T, name, user, hosts string) {
-		file := draft{Name: name, Version: firstKubernetesVersion, User: user}
+		file := draft{Name: name, Version: "1.34.3", User: user}
 		if file.setHosts(strings.Fields(hosts)) != nil || file.check(true) != nil {
 			return
 		}

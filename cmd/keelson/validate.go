@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +30,10 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return a.reject(args[0], err)
 			}
-			return show(a, verdict{
-				Valid: true, Errors: spec.Errors{}, Warnings: append([]string{}, cluster.Warnings()...),
-			}, func(page *page) {
+			warnings := cluster.WarningsOn(time.Now())
+			return show(a, verdict{Valid: true, Errors: spec.Errors{}, Warnings: warnings}, func(page *page) {
 				page.linef("%s is valid: cluster %s, %s.", args[0], cluster.Name, count(len(cluster.Hosts), "host"))
-				page.warnings(cluster.Warnings())
+				page.warnings(warnings)
 			})
 		},
 	}

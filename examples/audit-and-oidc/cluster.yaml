@@ -3,7 +3,7 @@ apiVersion: keelson.dev/v1
 kind: Cluster
 name: audited
 kubernetes:
-  version: 1.34.3
+  version: 1.37.3
 ssh:
   user: ops
 

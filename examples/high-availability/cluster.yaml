@@ -3,7 +3,7 @@ apiVersion: keelson.dev/v1
 kind: Cluster
 name: prod
 kubernetes:
-  version: 1.34.3
+  version: 1.37.3
 etcd:
   snapshots:
     schedule: "*-*-* 00/6:00:00"

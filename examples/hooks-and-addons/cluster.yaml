@@ -3,7 +3,7 @@ apiVersion: keelson.dev/v1
 kind: Cluster
 name: staging
 kubernetes:
-  version: 1.34.3
+  version: 1.37.3
 ssh:
   user: ops
 

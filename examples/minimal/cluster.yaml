@@ -3,7 +3,7 @@ apiVersion: keelson.dev/v1
 kind: Cluster
 name: solo
 kubernetes:
-  version: 1.34.3
+  version: 1.37.3
 hosts:
   - name: solo-1
     address: 198.51.100.11

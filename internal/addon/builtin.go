@@ -5,7 +5,10 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/netip"
+	"slices"
+	"strconv"
 	"text/template"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,6 +21,9 @@ const (
 	Keelson = "keelson"
 	CoreDNS = "coredns"
 )
+
+// clusterInfo is the one built-in object that an add-on may replace.
+const clusterInfo = "cluster-info"
 
 // Builtin reports whether the object is one of Keelson's own.
 func (o Object) Builtin() bool { return o.Addon == Keelson || o.Addon == CoreDNS }
@@ -34,9 +40,14 @@ func DNSAddress(serviceCIDR netip.Prefix) netip.Addr {
 	return address
 }
 
-// Builtin returns the objects that Keelson itself keeps in a cluster.
-func Builtin(cluster *spec.Cluster) ([]Object, error) {
-	names := []string{Keelson}
+// Builtin returns the objects that Keelson itself keeps in a cluster, beside those of the commit's add-ons.
+func Builtin(cluster *spec.Cluster, addons ...Object) ([]Object, error) {
+	type file struct{ name, addon string }
+	files := []file{{Keelson, Keelson}}
+	isClusterInfo := func(o Object) bool { return o.ObjectID == identify("", "ConfigMap", "kube-public", clusterInfo) }
+	if !slices.ContainsFunc(addons, isClusterInfo) {
+		files = append(files, file{clusterInfo, Keelson})
+	}
 	network := cluster.Network
 	if network.DNS == spec.DNSCoreDNS {
 		// The Corefile has no quoting that would make any text safe.
@@ -47,16 +58,16 @@ func Builtin(cluster *spec.Cluster) ([]Object, error) {
 			return nil, fmt.Errorf("network.serviceCIDR %s has no tenth address for cluster DNS; use a larger range",
 				network.ServiceCIDR)
 		}
-		names = append(names, CoreDNS)
+		files = append(files, file{CoreDNS, CoreDNS})
 	}
 	var all []Sourced
-	for _, name := range names {
-		objects, err := render(name, cluster)
+	for _, file := range files {
+		objects, err := render(file.name, cluster)
 		if err != nil {
-			return nil, fmt.Errorf("add-on %s: %w", name, err)
+			return nil, fmt.Errorf("add-on %s: %w", file.addon, err)
 		}
 		for _, object := range objects {
-			object.Addon = name
+			object.Addon = file.addon
 			all = append(all, Sourced{Object: object})
 		}
 	}
@@ -74,11 +85,21 @@ func render(name string, cluster *spec.Cluster) ([]Object, error) {
 		return nil, err
 	}
 	var text bytes.Buffer
-	err = parsed.Execute(&text, struct{ Image, Domain, Address string }{
+	err = parsed.Execute(&text, struct{ Image, Domain, Address, Server string }{
 		cluster.Images.CoreDNS, cluster.Network.DNSDomain, DNSAddress(cluster.Network.ServiceCIDR).String(),
+		serverURL(cluster),
 	})
 	if err != nil {
 		return nil, err
 	}
 	return Parse(text.Bytes())
+}
+
+// serverURL falls back on each Node's own balancer, which outlives any one API server.
+func serverURL(cluster *spec.Cluster) string {
+	host, port := cluster.API.Endpoint, cluster.API.Port
+	if host == "" {
+		host, port = "127.0.0.1", spec.LocalProxyPort
+	}
+	return "https://" + net.JoinHostPort(host, strconv.Itoa(port))
 }

@@ -53,8 +53,25 @@ func TestBuiltinWithoutDNS(t *testing.T) {
 	for _, object := range objects {
 		names = append(names, object.String())
 	}
-	expect.Same(t,
-		[]string{"ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins"}, names)
+	expect.Same(t, []string{
+		"ClusterRoleBinding keelson:kubelet-api-admin", "ClusterRoleBinding keelson:cluster-admins",
+		"ConfigMap kube-public/cluster-info",
+	}, names)
+}
+
+func TestClusterInfo(t *testing.T) {
+	c := cluster()
+	c.Network.DNS = spec.DNSNone
+	last := func(addons ...Object) string {
+		objects := expect.Must(Builtin(c, addons...))
+		return string(objects[len(objects)-1].Manifest)
+	}
+	expect.Same(t, true, strings.Contains(last(), "https://127.0.0.1:6445"))
+	c.API = spec.API{Endpoint: "api.example.com", Port: 443}
+	expect.Same(t, true, strings.Contains(last(), "https://api.example.com:443"))
+	own := expect.Must(
+		Parse([]byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-info, namespace: kube-public}}")))
+	expect.Same(t, false, strings.Contains(last(own...), "cluster-info"))
 }
 
 func TestBuiltinRefusals(t *testing.T) {

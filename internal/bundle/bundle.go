@@ -82,7 +82,7 @@ func (b *Bundle) FirstDigest() string {
 // they belong to the release, not to the commit.
 func (b *Bundle) complete() error {
 	b.Spec = b.Given.WithDefaults()
-	builtin, err := addon.Builtin(b.Spec)
+	builtin, err := addon.Builtin(b.Spec, b.Addons...)
 	if err == nil {
 		b.Objects, err = addon.Join(builtin, b.Addons)
 	}

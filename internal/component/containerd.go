@@ -3,7 +3,6 @@ package component
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -15,73 +14,6 @@ import (
 
 // ContainerdConfigPath is the host's own file, which Keelson edits.
 const ContainerdConfigPath = "/etc/containerd/config.toml"
-
-// The releases for hosts that have none that fits. containerd 2.3 is a
-// long-term release. runc is from the series that it is tested with, and the
-// CNI plugins are those that it is built against.
-var (
-	containerdRelease = spec.Version{Major: 2, Minor: 3, Patch: 7}
-	runcRelease       = spec.Version{Major: 1, Minor: 5, Patch: 3}
-	cniRelease        = spec.Version{Major: 1, Minor: 9, Patch: 1}
-)
-
-// CNIPlugins lists the network plugins that every Node gets.
-func CNIPlugins() []string { return []string{"bridge", "host-local", "loopback", "portmap"} }
-
-// ownContainerd reports whether the host's containerd serves version 1 of the CRI, which came with 1.6.
-func ownContainerd(system facts.System) bool {
-	return system.Containerd.Compare(spec.Version{Major: 1, Minor: 6}) >= 0
-}
-
-// ContainerdProgram is the command for containerd or its client ctr on a system.
-func ContainerdProgram(system facts.System, name string) string {
-	if ownContainerd(system) {
-		return name
-	}
-	return Binary{"containerd", containerdRelease, name}.Path()
-}
-
-func (l *Layout) containerd(machine Machine) (Component, error) {
-	var component Component
-	system := machine.System
-	searchPath := []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
-	bring := func(project string, version spec.Version, names ...string) string {
-		for _, name := range names {
-			component.Binaries = append(component.Binaries, Binary{project, version, name})
-		}
-		return path.Dir(Binary{project, version, names[0]}.Path())
-	}
-	if !system.Runc {
-		searchPath = slices.Insert(searchPath, 0, bring("runc", runcRelease, "runc"))
-	}
-	if !ownContainerd(system) {
-		dir := bring("containerd", containerdRelease, "containerd", "containerd-shim-runc-v2", "ctr")
-		searchPath = slices.Insert(searchPath, 0, dir)
-		component.Files = append(component.Files, service{
-			Description: "containerd", Program: dir + "/containerd", Critical: true, InheritsProxy: true,
-			Service: []string{"Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity"},
-		}.file(Containerd, machine))
-	}
-	pluginDir := system.CNIDir
-	if pluginDir == "" {
-		pluginDir = bring("cni-plugins", cniRelease, CNIPlugins()...)
-	}
-	for _, plugin := range CNIPlugins() {
-		component.Copies = append(component.Copies, Copy{From: pluginDir + "/" + plugin, To: CNIDir + "/" + plugin})
-	}
-	proxyFile := ""
-	if l.Spec.Proxy != nil {
-		component.Files, proxyFile = append(component.Files, l.proxyFile()), proxyEnvPath
-	}
-	dropIn := render("containerd.conf", struct {
-		Path, ProxyFile, Root string
-		Restricted            bool
-	}{strings.Join(searchPath, ":"), proxyFile, l.Spec.DataDirs.Containerd, system.Restricted})
-	config, err := l.containerdConfig(system)
-	component.Files = slices.Concat(component.Files,
-		[]File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", dropIn)}, config)
-	return component, err
-}
 
 // table is a TOML table. Its values are whatever the host's file holds.
 type table = map[string]any
@@ -179,6 +111,9 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 			changed = true
 		}
 	}
+	if version >= 3 {
+		changed = putPluginDirFirst(config) || changed
+	}
 	if changed {
 		content, err = toml.Marshal(config)
 		content = append([]byte(note), content...)
@@ -186,6 +121,20 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	file := secretFile(ContainerdConfigPath, content)
 	file.Ours = fmt.Sprint(settings)
 	return append([]File{file}, l.registryFiles(dir)...), err
+}
+
+// putPluginDirFirst is for a file of version 3 or later, which by default looks only where Keelson puts the plugins.
+// containerd refuses one that has both keys, and knows bin_dirs only from 2.1.
+func putPluginDirFirst(config table) (changed bool) {
+	cni, _ := lookUp(config, criRuntime+"cni").(table)
+	if dirs, _ := cni["bin_dirs"].([]any); len(dirs) > 0 {
+		changed = dirs[0] != CNIDir
+		others := slices.DeleteFunc(dirs, func(dir any) bool { return dir == CNIDir })
+		cni["bin_dirs"] = append([]any{CNIDir}, others...)
+		return changed
+	}
+	dir, _ := cni["bin_dir"].(string)
+	return dir != "" && set(cni, []string{"bin_dir"}, CNIDir)
 }
 
 // lengthenPluginNames carries the CRI's settings over from version 1 of the

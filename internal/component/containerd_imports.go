@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -17,7 +18,8 @@ func Overridden(cluster *spec.Cluster, system facts.System, imported facts.Confi
 		return nil, fmt.Errorf("%s is not TOML (%w)", imported.Path, err)
 	}
 	// Before 2.0, an imported table of the CRI takes the place of the whole one, and what it lacks has its default.
-	replaces := ownContainerd(system) && system.Containerd.Major < 2 && lookUp(config, criV2) != nil
+	running := cmp.Or(BroughtContainerd(cluster, system), system.Containerd)
+	replaces := running.Major < 2 && lookUp(config, criV2) != nil
 	for _, setting := range containerdSettings(cluster, system) {
 		for _, key := range []string{setting.v2, setting.v3} {
 			value := lookUp(config, key)

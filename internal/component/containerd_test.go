@@ -1,6 +1,7 @@
 package component_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
 
@@ -100,14 +102,54 @@ func TestAFileThatCannotBeCarriedOverIsNotOverwritten(t *testing.T) {
 	}
 }
 
-func TestAHostsContainerdIsUsedFromRelease16(t *testing.T) {
-	for minor, own := range map[int]bool{5: false, 6: true} {
-		w := newWorld("")
-		system := &w.machine.System
-		system.Containerd = spec.Version{Major: 1, Minor: minor}
-		system.Runc = true
-		system.CNIDir = "/usr/lib/cni"
-		expect.Same(t, own, len(w.render(component.Containerd).Binaries) == 0)
-		expect.Same(t, own, component.ContainerdProgram(*system, "ctr") == "ctr")
+func TestWhichRuntimeANodeGets(t *testing.T) {
+	const pinned = "containerd: {version: 2.2.1}\nrunc: {version: 1.4.1}"
+	for name, c := range map[string]struct {
+		kubernetes      int
+		own, file, want string
+	}{
+		"none":                  {34, "0.0.0", "", "containerd/v2.3.9"},
+		"no CRI v1":             {34, "1.5.18", "", "containerd/v2.3.9"},
+		"its own":               {34, "1.6.0", "", ""},
+		"only unsupported":      {37, "1.7.24", "", ""},
+		"no RuntimeConfig":      {38, "1.7.28", "", "containerd/v2.3.9"},
+		"named, beside its own": {34, "2.3.0", pinned, "runc/v1.4.1 containerd/v2.2.1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(c.file)
+			w.Spec.Kubernetes.Version.Minor = c.kubernetes
+			system := &w.machine.System
+			system.Containerd = expect.Must(spec.ParseVersion(c.own))
+			system.Runc, system.CNIDir = true, "/usr/lib/cni"
+			var releases []string
+			for _, binary := range w.render(component.Containerd).Binaries {
+				releases = append(releases, binary.Project+"/v"+binary.Version.String())
+			}
+			expect.Same(t, c.want, strings.Join(slices.Compact(releases), " "))
+			expect.Same(t, c.want == "", component.ContainerdProgram(w.installed(), "ctr") == "ctr")
+			// A unit of the host's own may stand where it outranks Keelson's.
+			overrides := strings.Contains(string(w.file(component.Containerd, "keelson.conf").Content), "ExecStart=/")
+			expect.Same(t, c.want != "" && !system.Containerd.IsZero(), overrides)
+		})
 	}
+}
+
+func TestKeelsonsPluginsAreFoundFirst(t *testing.T) {
+	const header, cni = "version = 3\n[plugins.'" + criV3 + "'.cni]\n", "plugins/" + criV3 + "/cni/"
+	listed := merged(header + "bin_dirs = ['/usr/lib/cni', '/opt/cni/bin']")
+	expect.Same[any](t, []any{"/opt/cni/bin", "/usr/lib/cni"}, lookup(t, listed, cni+"bin_dirs"))
+	expect.Same(t, nil, lookup(t, listed, cni+"bin_dir"))
+	expect.Same(t, listed, merged(listed))
+	expect.Same[any](t, "/opt/cni/bin", lookup(t, merged(header+"bin_dir = '/usr/lib/cni'"), cni+"bin_dir"))
+}
+
+func TestARHELNodeGetsItsPolicyAndItsKernelsModules(t *testing.T) {
+	host, cluster := facts.NewHost(), newWorld("").Spec
+	component.SettlePackages(cluster, spec.Roles(), &host)
+	host.System = facts.System{
+		Family: facts.RHEL, SELinux: true, MissingModules: []string{"br_netfilter"}, Kernel: "6.12.0-55.el10.x86_64",
+	}
+	expect.Same(t, []string{"container-selinux", "kernel-modules-extra-6.12.0-55.el10.x86_64"},
+		component.MissingPackages(cluster, []spec.Role{spec.RoleWorker}, host))
+	expect.Same(t, 0, len(component.MissingPackages(cluster, []spec.Role{spec.RoleLoadBalancer}, host)))
 }

@@ -99,6 +99,11 @@ func (l *Layout) apiServer(machine Machine) Component {
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "1s",
 	}
+	// 1.33 reserves each clusterIP twice, for the sake of older servers, and never frees the second after an
+	// interrupted apply. Later releases have this gate on.
+	if machine.ControlPlaneVersion.Minor == 33 && !l.OldAllocator {
+		args["feature-gates"] = "DisableAllocatorDualWrite=true"
+	}
 	binary := kubernetesBinary(APIServer, machine.ControlPlaneVersion)
 	unit := service{
 		Description: "Kubernetes API server", Program: binary.Path(),

@@ -22,6 +22,8 @@ type Layout struct {
 	Secrets map[string]string
 	// Etcd and APIServers are those that clients are pointed at.
 	Etcd, APIServers []Server
+	// OldAllocator is set while an API server from before 1.33 may hand out the addresses of Services.
+	OldAllocator bool
 	// Balancers are the addresses of the loadbalancer hosts.
 	Balancers []string
 	// Routes maps each Node's pod CIDR to its address.

@@ -3,6 +3,7 @@ package component
 import (
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -71,31 +72,21 @@ func (l *Layout) kubelet(machine Machine) Component {
 		machine.System, machine.AgentVersion.Minor >= 35,
 	}), custom))
 
-	// Taints are read at registration only, which closes the gap before Keelson can set them.
-	var taints []string
-	for _, taint := range NodeMeta(host, machine.Roles).Taints {
-		taints = append(taints, taint.Key+"="+taint.Value+":"+string(taint.Effect))
-	}
-	registration := "KUBELET_REGISTRATION="
-	if len(taints) > 0 {
-		registration += "--register-with-taints=" + strings.Join(taints, ",")
-	}
-	environment := publicFile(ConfigDir+"/kubelet.env", []byte(registration+"\n")).passive()
+	registration := registrationFile(NodeMeta(host, machine.Roles).Taints)
 
 	args := flags{
-		"config": config.Path, "kubeconfig": access.Path, "hostname-override": host.Name,
+		"config-dir": path.Dir(registration.Path),
+		"config":     config.Path, "kubeconfig": access.Path, "hostname-override": host.Name,
 		"node-ip": host.InternalAddress.String(), "root-dir": l.Spec.DataDirs.Kubelet,
 	}
 	binary := kubernetesBinary(Kubelet, machine.AgentVersion)
 	unit := service{
 		Description: "Kubernetes kubelet", Program: binary.Path(), Args: args.with(Kubelet, custom),
-		Variable: "KUBELET_REGISTRATION",
 		Unit: []string{
 			"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
 			"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
 		},
 		Service: []string{
-			"EnvironmentFile=" + environment.Path,
 			"RuntimeDirectory=" + staticPodDirName,
 			// Swap can come back after boot, as with zram. The kubelet's own error says more than the script's.
 			"ExecStartPre=-" + systemScript,
@@ -103,9 +94,21 @@ func (l *Layout) kubelet(machine Machine) Component {
 	}
 	return Component{
 		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client, serving}, Restored: l.Restored,
-		Files:  []File{unit.file(Kubelet, machine), config, access, l.shared.ca, environment},
+		Files:  []File{unit.file(Kubelet, machine), config, access, l.shared.ca, registration},
 		Health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
 	}
+}
+
+// registrationFile closes the gap before Keelson can set the taints. They are read at registration only, so they
+// stand in a file of their own, whose change restarts nothing.
+func registrationFile(taints []spec.Taint) File {
+	// Strings always encode.
+	text, _ := json.Marshal(struct {
+		APIVersion string       `json:"apiVersion"`
+		Kind       string       `json:"kind"`
+		Taints     []spec.Taint `json:"registerWithTaints,omitempty"`
+	}{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", taints})
+	return publicFile(ConfigDir+"/kubelet.d/taints.conf", append(text, '\n')).passive()
 }
 
 // withEvictionDefaults spells out every threshold where the file gives some, since the kubelet turns off

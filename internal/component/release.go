@@ -40,6 +40,10 @@ func (c Component) AsInstalled(have facts.Host) (_ Component, differs bool) {
 	}
 	// The live routes follow the host's own file.
 	kept.Routes = nil
+	if c.Name == Containerd {
+		// The host's files name the programs of another release.
+		kept.Binaries, kept.Copies = nil, nil
+	}
 	kept.binaryPaths = nil
 	kept.seal()
 	kept.digest = stamp.Digest

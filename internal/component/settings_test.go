@@ -67,3 +67,16 @@ func TestSettingsThatAreNowRefusedStillRender(t *testing.T) {
 	expect.Same(t, "cgroupfs", w.flagValues(component.Kubelet, "cgroup-driver"))
 	expect.Same(t, true, strings.Contains(string(w.file(component.Kubelet, "kubelet.yaml").Content), `"maxpods": 500`))
 }
+
+func TestDualWritesEndOnceNoOlderServerRuns(t *testing.T) {
+	gates := func(minor int, old bool) string {
+		w := newWorld("components: {kube-apiserver: {extraArgs: {feature-gates: Mine=true}}}")
+		w.machine.ControlPlaneVersion.Minor, w.OldAllocator = minor, old
+		_, rest, _ := strings.Cut(string(w.file(component.APIServer, ".service").Content), "--feature-gates=")
+		return strings.Trim(strings.Fields(rest)[0], `"`)
+	}
+	expect.Same(t, "DisableAllocatorDualWrite=true,Mine=true", gates(33, false))
+	expect.Same(t, "Mine=true", gates(33, true))
+	expect.Same(t, "Mine=true", gates(32, true))
+	expect.Same(t, "Mine=true", gates(34, false))
+}

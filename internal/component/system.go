@@ -2,6 +2,7 @@ package component
 
 import (
 	"slices"
+	"strings"
 
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
@@ -13,8 +14,10 @@ func (l *Layout) system(machine Machine) Component {
 	custom := l.custom(machine, Kubelet)
 	keepsSwap := string(custom.Config["failSwapOn"]) == "false" ||
 		slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
-	script := newFile(systemScript, 0o755,
-		render("system.sh", struct{ Container, KeepsSwap bool }{machine.System.Container, keepsSwap}))
+	script := newFile(systemScript, 0o755, render("system.sh", struct {
+		Container, KeepsSwap bool
+		Modules              string
+	}{machine.System.Container, keepsSwap, strings.Join(KernelModules(), " ")}))
 	return Component{Files: []File{
 		script,
 		publicFile(UnitDir+"/"+System.Unit(), render("system.service", script.Path)),
@@ -49,6 +52,29 @@ func Tools(roles []spec.Role, system facts.System) []Tool {
 	return tools
 }
 
+// KernelModules lists those that every Node loads.
+func KernelModules() []string { return []string{"overlay", "br_netfilter", "nf_conntrack"} }
+
+// ModulePackage is the package with the modules that a RHEL system lacks. Without the kernel's version in its name,
+// it would bring those of the newest.
+func ModulePackage(system facts.System) string {
+	if system.Family != facts.RHEL || len(system.MissingModules) == 0 {
+		return ""
+	}
+	return "kernel-modules-extra-" + system.Kernel
+}
+
+// kernelPackages are those that a Node needs for the sake of its kernel, and that bring no command.
+func kernelPackages(roles []spec.Role, system facts.System) (packages []spec.Package) {
+	if name := ModulePackage(system); name != "" && spec.IsNode(roles) {
+		packages = append(packages, spec.Package{RHEL: name})
+	}
+	if hasContainerPolicy(system) && spec.IsNode(roles) {
+		packages = append(packages, spec.Package{RHEL: "container-selinux"})
+	}
+	return packages
+}
+
 // PackageName is a package's name on a system, or nothing if it has none there.
 func PackageName(wanted spec.Package, system facts.System) string {
 	if system.Family == facts.RHEL {
@@ -65,7 +91,7 @@ func MissingPackages(cluster *spec.Cluster, roles []spec.Role, have facts.Host) 
 			missing = append(missing, PackageName(tool.Package, have.System))
 		}
 	}
-	for _, wanted := range cluster.Packages.For(roles) {
+	for _, wanted := range slices.Concat(kernelPackages(roles, have.System), cluster.Packages.For(roles)) {
 		if name := PackageName(wanted, have.System); name != "" && !have.Packages[name] {
 			missing = append(missing, name)
 		}
@@ -87,7 +113,7 @@ func SettlePackages(cluster *spec.Cluster, roles []spec.Role, host *facts.Host, 
 	for _, tool := range Tools(roles, host.System) {
 		host.Commands[tool.Command] = true
 	}
-	for _, wanted := range cluster.Packages.For(roles) {
+	for _, wanted := range slices.Concat(kernelPackages(roles, host.System), cluster.Packages.For(roles)) {
 		if name := PackageName(wanted, host.System); !slices.Contains(except, name) {
 			host.Packages[name] = true
 		}

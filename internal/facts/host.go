@@ -160,6 +160,9 @@ type System struct {
 	// ResolvedStub is set when resolv.conf points at systemd-resolved, which pods cannot reach.
 	ResolvedStub bool
 	SELinux      bool
+	// MissingModules cannot be loaded. Kernel is the running release, and is known only where some are missing.
+	MissingModules []string
+	Kernel         string
 	// Containerd is the version of the host's own containerd, if it has one with a unit.
 	Containerd spec.Version
 	Runc       bool

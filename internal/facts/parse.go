@@ -86,6 +86,10 @@ func (r *probeReader) system(kind, rest string) {
 		system.Restricted = err == nil && set&capSysResource == 0
 	case "resolved":
 		system.ResolvedStub = true
+	case "missing-module":
+		module, kernel, _ := strings.Cut(rest, " ")
+		system.MissingModules = append(system.MissingModules, module)
+		system.Kernel = kernel
 	case "selinux":
 		system.SELinux = true
 	case "containerd":

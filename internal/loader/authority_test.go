@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
 )
 
 func TestARegistrysCAHoldsCertificatesAlone(t *testing.T) {
@@ -31,7 +32,8 @@ func TestARegistrysCAHoldsCertificatesAlone(t *testing.T) {
 		"lines lost":      {ca.Public + string(short), "cut short"},
 		"byte-order mark": {"\ufeff" + ca.Public, "byte-order mark"},
 	} {
-		if got := authorityFault([]byte(c.content)); (got == "") != (c.fault == "") || !strings.Contains(got, c.fault) {
+		got := spec.AuthorityFault([]byte(c.content))
+		if (got == "") != (c.fault == "") || !strings.Contains(got, c.fault) {
 			t.Errorf("%s: got %q, want %q", name, got, c.fault)
 		}
 	}

@@ -52,8 +52,10 @@ func load(tree fs.FS, name, label string) (*bundle.Bundle, error) {
 	}
 	problems = append(problems, checkAuthorities(label, cluster, files)...)
 	problems = append(problems, checkAccessFiles(label, cluster, files)...)
-	objects, err := Addons(tree, dir, cluster.WithDefaults().Addons)
-	if err := errors.Join(append(problems, err)...); err != nil {
+	filled := cluster.WithDefaults()
+	objects, err := Addons(tree, dir, filled.Addons)
+	problems = append(problems, err, checkCalico(filled.Network.PodCIDR, objects))
+	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
 	return bundle.New(cluster, files, objects)

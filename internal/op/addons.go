@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -32,7 +33,22 @@ func (o *Addons) Begin(_ Target, current *state.State) state.Change {
 			objects = append(objects, state.Object{ObjectID: object.ObjectID, Addon: object.Addon, Keep: object.Keep})
 		}
 	}
-	return state.Change{Objects: &objects}
+	return state.Change{Objects: &objects, Hosts: o.dueForProof(current)}
+}
+
+// dueForProof has the control plane's Nodes show that names still resolve, after a change to CoreDNS.
+func (o *Addons) dueForProof(current *state.State) map[string]*state.Host {
+	if !slices.ContainsFunc(o.Apply, func(object addon.Object) bool { return object.Addon == addon.CoreDNS }) {
+		return nil
+	}
+	due := map[string]*state.Host{}
+	for name, host := range current.Hosts {
+		if host.Node && host.Unproven == "" && host.Roles[spec.RoleControlPlane].Serves() {
+			doubt(&host)
+			due[name] = &host
+		}
+	}
+	return due
 }
 
 func (o *Addons) Done(Target, *state.State, time.Time) state.Change {

@@ -3,9 +3,11 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -156,7 +158,7 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 		_, _ = rand.Read(secret) // It never fails.
 		return Key{ID: rand.Text()[:12], Private: base64.StdEncoding.EncodeToString(secret)}, nil
 	}
-	signer, private, err := newSigner()
+	signer, private, err := newKeyPair(purpose)
 	if err != nil {
 		return Key{}, err
 	}
@@ -182,6 +184,18 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, signer.Public(), signer)
 	key.Public = string(encodePEM("CERTIFICATE", certificate))
 	return key, err
+}
+
+// newKeyPair gives RSA for tokens, since some who verify them, such as Entra's workload identity, take nothing else.
+func newKeyPair(purpose Purpose) (crypto.Signer, []byte, error) {
+	if purpose != ServiceAccount {
+		return newSigner()
+	}
+	signer, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return nil, nil, err
+	}
+	return signer, encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(signer)), nil
 }
 
 func newSigner() (*ecdsa.PrivateKey, []byte, error) {

@@ -1,12 +1,15 @@
 package pki_test
 
 import (
+	"crypto/rsa"
 	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/pki"
@@ -71,6 +74,16 @@ func TestAnAuthorityWithAnothersKeyIsDamaged(t *testing.T) {
 	for _, err := range []error{keys.Check(), issueErr} {
 		if err == nil || !strings.Contains(err.Error(), "the etcd-ca key is damaged") {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestTokensAreSignedWithRSA(t *testing.T) {
+	rotated := expect.Must(newKeys().Rotate("request", []pki.Purpose{pki.ServiceAccount}, now))
+	for _, key := range rotated.Rings[pki.ServiceAccount].Trusted() {
+		signer, isRSA := expect.Must(keyutil.ParsePrivateKeyPEM([]byte(key.Private))).(*rsa.PrivateKey)
+		if !isRSA || !signer.PublicKey.Equal(expect.Must(keyutil.ParsePublicKeysPEM([]byte(key.Public)))[0]) {
+			t.Errorf("the key %s is no RSA key pair", key.ID)
 		}
 	}
 }

@@ -62,6 +62,20 @@ func (s *Site) tools(h host) (found Findings) {
 	return found
 }
 
+func (h host) modules() (found Findings) {
+	system := h.have.System
+	if len(system.MissingModules) == 0 || !spec.IsNode(h.Roles) {
+		return nil
+	}
+	result, remedy := Failed, "update and reboot it, so that the kernel that runs is one whose modules are installed"
+	if name := component.ModulePackage(system); name != "" {
+		result, remedy = Warning, "Keelson installs "+name+"; if its sources no longer have that, update and reboot it"
+	}
+	found.add(System, result, remedy, "its kernel %s cannot load %s", system.Kernel,
+		strings.Join(system.MissingModules, ", "))
+	return found
+}
+
 // cgroups follows the kubelet, which tests for controllers at its start only under v1.
 // Under v2 it starts, and then no pod with a limit on its memory does.
 func (s *Site) cgroups(h host) (found Findings) {

@@ -18,6 +18,12 @@ func (s *Site) containerd(h host) (found Findings) {
 		found.add(Containerd, Failed, "replace the link with a copy of the file",
 			"%s is a link to %s, and Keelson has to edit it", component.ContainerdConfigPath, target)
 	}
+	if system := h.have.System; component.BroughtContainerd(s.cluster, system).IsZero() {
+		if advice := s.cluster.Kubernetes.Series().ContainerdAdvice(system.Containerd); advice != "" {
+			found.add(Containerd, Warning, "upgrade it, or set containerd.version to have Keelson bring one",
+				"%s", advice)
+		}
+	}
 	for _, imported := range h.have.Fitness.ContainerdImports {
 		switch keys, err := component.Overridden(s.cluster, h.have.System, imported); {
 		case err != nil:

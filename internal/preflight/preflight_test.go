@@ -141,6 +141,15 @@ func TestChecks(t *testing.T) {
 		want, text     string
 	}{
 		"fit": {"", "w", both(), "", ""},
+		"a module that no package brings": {"", "w", func(h *facts.Host) {
+			h.System.MissingModules, h.System.Kernel = []string{"br_netfilter"}, "6.1.0"
+		}, "w system failed", "6.1.0 cannot load br_netfilter; update and reboot"},
+		"a module that RHEL has in a package": {"", "w", func(h *facts.Host) {
+			h.System.Family, h.System.MissingModules, h.System.Kernel = facts.RHEL, []string{"br_netfilter"}, "6.1.0"
+		}, "w system warning", "kernel-modules-extra-6.1.0"},
+		"an unsupported containerd": {"", "w", func(h *facts.Host) {
+			h.System.Containerd = spec.Version{Major: 1, Minor: 7, Patch: 24}
+		}, "w containerd warning", "wants 1.6.39, 1.7.28"},
 		"unreachable": {
 			"", "w", func(h *facts.Host) { *h = facts.Host{Problem: "no route"} }, "w login failed",
 			"no route; check that the host is up",

@@ -1,11 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -27,12 +30,15 @@ const (
 // bucket is the place in S3.
 type bucket struct {
 	client               *minio.Client
+	transport            *http.Transport
 	config               spec.S3
 	prefix               string
 	accessKey, secretKey string
+	sessionToken         string
 }
 
-func newBucket(config spec.S3, accessKey, secretKey string) (*bucket, error) {
+func newBucket(options Options) (*bucket, error) {
+	config := *options.S3
 	// The URL stays out of the error, as it may hold a password.
 	invalid := errors.New("the S3 endpoint is not an http or https URL with only a host and port; " +
 		"write one such as https://s3.example.com")
@@ -42,18 +48,44 @@ func newBucket(config spec.S3, accessKey, secretKey string) (*bucket, error) {
 		return nil, invalid
 	}
 	// Keys that come from files often end in a newline.
-	b := &bucket{config: config, accessKey: strings.TrimSpace(accessKey), secretKey: strings.TrimSpace(secretKey)}
+	b := &bucket{
+		config: config, accessKey: strings.TrimSpace(options.AccessKey), secretKey: strings.TrimSpace(options.SecretKey),
+		sessionToken: strings.TrimSpace(options.SessionToken),
+	}
 	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
 		b.prefix = prefix + "/"
 	}
+	b.transport, err = transportFor(config.CABundle, endpoint.Scheme == "https")
+	if err != nil {
+		return nil, err
+	}
+	lookups := map[spec.Addressing]minio.BucketLookupType{
+		"": minio.BucketLookupAuto, spec.AddressByPath: minio.BucketLookupPath, spec.AddressByHost: minio.BucketLookupDNS,
+	}
 	b.client, err = minio.New(strings.ToLower(endpoint.Host), &minio.Options{
-		Creds:  credentials.NewStaticV4(b.accessKey, b.secretKey, ""),
+		Creds:  credentials.NewStaticV4(b.accessKey, b.secretKey, b.sessionToken),
 		Secure: endpoint.Scheme == "https", Region: config.Region, MaxRetries: attempts,
+		Transport: b.transport, BucketLookup: lookups[config.Addressing],
 	})
 	if err != nil {
 		return nil, invalid
 	}
 	return b, nil
+}
+
+func transportFor(caBundle string, secure bool) (*http.Transport, error) {
+	transport, err := minio.DefaultTransport(secure)
+	if err != nil || !secure || caBundle == "" {
+		return transport, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("read the system's CAs: %w", err)
+	}
+	// Validation has made sure that it holds a certificate.
+	roots.AppendCertsFromPEM([]byte(caBundle))
+	transport.TLSClientConfig.RootCAs = roots
+	return transport, nil
 }
 
 func (*bucket) label() string { return PlaceS3 }
@@ -145,13 +177,19 @@ func (b *bucket) call(ctx context.Context, verb, name string, request func(conte
 		remedy = "check the region"
 	case "RequestTimeTooSkewed":
 		remedy = "set this machine's clock"
+	case "ExpiredToken", "InvalidToken", "InvalidTokenId":
+		remedy = "get new temporary keys, and give their token with sessionToken"
+	}
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
+		remedy = "give its CA with caBundle"
 	}
 	// Servers repeat keys in their messages. The longer goes first, as it may hold the other.
 	long, short := b.secretKey, b.accessKey
 	if len(long) < len(short) {
 		long, short = short, long
 	}
-	said := strings.NewReplacer(long, "[hidden]", short, "[hidden]").Replace(err.Error())
+	said := strings.NewReplacer(cmp.Or(b.sessionToken, long), "[hidden]", long, "[hidden]", short, "[hidden]").
+		Replace(err.Error())
 	failure.text = fmt.Sprintf("%s: %s; %s", what, strings.TrimSuffix(said, "."), remedy)
 	return failure
 }

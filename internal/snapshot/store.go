@@ -49,8 +49,8 @@ type Options struct {
 	Cache bool
 	// S3 may be nil.
 	S3 *spec.S3
-	// AccessKey and SecretKey are the values of the variables that S3 names.
-	AccessKey, SecretKey string
+	// These are the values of the variables that S3 names.
+	AccessKey, SecretKey, SessionToken string
 	// ClusterName decides between snapshots of one name, where no cluster's ID does.
 	ClusterName string
 	// Readers says who can read the keys in new snapshots, and their copies in S3.
@@ -144,7 +144,7 @@ func Open(options Options) (*Store, error) {
 	s := &Store{local: directory(options.Dir), options: options}
 	if options.S3 != nil {
 		var err error
-		if s.remote, err = newBucket(*options.S3, options.AccessKey, options.SecretKey); err != nil {
+		if s.remote, err = newBucket(options); err != nil {
 			return nil, err
 		}
 	}

@@ -32,7 +32,8 @@ func check(c *drive.Cluster, code int, args ...string) (found string, failures m
 		Exits(code)).Hosts {
 		for _, finding := range host.Findings {
 			c.Logf("%s: %+v", host.Name, finding)
-			if finding.Check != "disk" {
+			// The machine's disk may be nearly full, and Debian's containerd is older than upstream supports.
+			if finding.Check != "disk" && !strings.Contains(finding.Problem, "is not supported with Kubernetes") {
 				all = append(all, host.Name+" "+finding.Check+" "+finding.Result)
 			}
 			if finding.Result == "failed" {
@@ -125,6 +126,6 @@ func TestCheck(t *testing.T) {
 		contains(t, c.On("cp", "ip route show proto 75"), "10.244.")
 		found, _ := check(c, 0)
 		equal(t, "the findings", found, "clone machine-id warning, cp machine-id warning")
-		c.Start("check").Exits(0, "→ delete /etc/machine-id", "0 ok, 2 with warnings, 0 failed")
+		c.Start("check").Exits(0, "→ delete /etc/machine-id", "set containerd.version", "0 ok, 2 with warnings, 0 failed")
 	})
 }

@@ -57,11 +57,15 @@ func TestLongHandOver(t *testing.T) {
 
 	chapter(t, c, "passes become idle, and no pod is restarted", func(t *testing.T) {
 		c.Start("plan").Exits(0)
+		failedLookups := keepLookingUp(c, "client")
 		for _, step := range c.Once(0).Steps {
 			if slices.Contains([]string{"add", "remove", "drain", "reboot", "reimage", "restore"}, step.Action) {
 				t.Errorf("the hand-over took the step %+v", step)
 			}
 		}
+		c.Shows("53 53", "get", "pods", "-n", "kube-system", "-l", "k8s-app=kube-dns", "-o",
+			"jsonpath={.items[*].spec.containers[0].ports[0].containerPort}")
+		equal(t, "the look-ups that failed while CoreDNS moved to port 53", failedLookups(), "0")
 		changesNothing(t, c, hosts, func() { equal(t, "the second pass", c.Once(0).Outcome, state.Unchanged) })
 		c.UseKubeconfig(oldKubeconfig)
 		equal(t, "the Secret", secret(c), "swordfish")
@@ -165,4 +169,16 @@ func passesOf(c *drive.Cluster) []state.Pass {
 func statusOf(c *drive.Cluster) reconcile.Status {
 	c.Helper()
 	return drive.Decode[reconcile.Status](c.Start("status", "-o", "json").Exits(0))
+}
+
+// keepLookingUp has a pod ask for a name five times a second. Its result ends that, and gives how often it failed.
+func keepLookingUp(c *drive.Cluster, app string) func() string {
+	c.Helper()
+	inPod := func(script string) string { return c.Kubectl("exec", "deploy/"+app, "--", "sh", "-c", script) }
+	inPod(`touch /tmp/ask; while [ -e /tmp/ask ]; do
+		nslookup -type=a kubernetes.default.svc.cluster.local >/dev/null && echo answered || echo failed; sleep 0.2
+	done >/tmp/answers 2>/dev/null </dev/null &`)
+	return func() string {
+		return inPod("rm /tmp/ask; grep -q answered /tmp/answers && grep failed /tmp/answers | wc -l")
+	}
 }

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"keelson.dev/keelson/test/internal/drive"
@@ -89,4 +91,68 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		}
 		contains(t, c.On("w-1", "ctr -n k8s.io images ls -q"), lab.BusyboxImage)
 	})
+
+	chapter(t, c, "other projects find what they look for", func(t *testing.T) {
+		contains(t, c.Kubectl("get", "configmap", "cluster-info", "-n", "kube-public", "-o", "yaml"), "127.0.0.1:6445")
+		contains(t, c.Kubectl("get", "--raw", "/openid/v1/jwks"), `"alg":"RS256"`)
+		c.Shows("53", "get", "endpointslices", "-n", "kube-system", "-l", "k8s-app=kube-dns", "-o",
+			`jsonpath={.items[0].ports[?(@.name=="dns")].port}`)
+
+		c.Components = monitoringRecipe(c)
+		c.Apply("let Prometheus in")
+		c.Kubectl("create", "clusterrolebinding", "metrics", "--clusterrole=system:monitoring",
+			"--serviceaccount=default:default")
+		token, plane := c.Kubectl("create", "token", "default"), c.Machines["cp"].Address.String()
+		for url, series := range map[string]string{
+			"https://" + plane + ":10257": "node_collector_", "https://" + plane + ":10259": "scheduler_",
+			"http://" + plane + ":2381": "etcd_server_has_leader", "http://" + plane + ":10249": "kubeproxy_",
+		} {
+			c.Eventually("scrape "+url, func() error {
+				return has(c.On("w-1", "curl -sk -H 'Authorization: Bearer "+token+"' "+url+"/metrics"), series)
+			})
+		}
+	})
+
+	chapter(t, c, "a Node registers with its taints", func(t *testing.T) {
+		c.Kubectl("delete", "node", "cp")
+		c.On("cp", "systemctl restart kubelet")
+		c.Shows("NoSchedule", "get", "node", "cp", "-o",
+			`jsonpath={.spec.taints[?(@.key=="node-role.kubernetes.io/control-plane")].effect}`)
+		c.Once(0)
+	})
+
+	chapter(t, c, "a host whose apt is busy, and that has disks where Keelson cleans", func(t *testing.T) {
+		const disks = "/opt/keelson/bin /var/lib/keelson /var/log/pods /var/lib/kubelet/pods"
+		c.Boot("w-3")
+		c.On("w-3", `for dir in `+disks+`; do mkdir -p $dir; mount -t tmpfs tmpfs $dir; mkdir $dir/lost+found; done
+			touch /opt/keelson/bin/theirs /var/log/pods/theirs
+			mkdir -p /srv/apt/tree/DEBIAN; cd /srv/apt
+			printf 'Package: wanted\nVersion: 1\nArchitecture: all\nMaintainer: Lab\nDescription: a test\n' >Packages
+			cp Packages tree/DEBIAN/control; dpkg-deb -b tree wanted.deb
+			printf 'Filename: ./wanted.deb\nSize: %s\n' $(wc -c <wanted.deb) >>Packages
+			rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] file:/srv/apt ./' >/etc/apt/sources.list
+			systemd-run -q perl -MFcntl -e 'open F, ">/var/lib/apt/lists/lock" or die;
+				fcntl F, F_SETLK, my $lock = pack("s x30", F_WRLCK) or die; open G, ">/run/locked";
+				sleep 1 until grep { open C, $_; <C> eq "apt-get\n" } glob "/proc/*/comm"; sleep 3'
+			timeout 10 sh -c 'until [ -e /run/locked ]; do sleep 0.1; done'`)
+		c.Hosts["w-3"] = drive.Entry{Roles: "loadbalancer, worker"}
+		c.More = "packages: {loadbalancer: [wanted]}"
+		c.Apply("add the host")
+		c.Create(web("three", 1, on("w-3")))
+		available(c, "three", 1)
+		c.Drop("w-3")
+		c.Apply("remove it")
+		equal(t, "what is left on its disks",
+			c.On("w-3", "for dir in "+disks+"; do mountpoint -q $dir; ls $dir; done | xargs"),
+			"lost+found theirs lost+found lost+found theirs lost+found")
+	})
+}
+
+// monitoringRecipe gives the manual's components for Prometheus, without their heading.
+func monitoringRecipe(c *drive.Cluster) string {
+	page, err := os.ReadFile(checkout + "/docs/recipes.md")
+	c.Must(err)
+	_, recipe, _ := strings.Cut(string(page), "\ncomponents:\n")
+	recipe, _, _ = strings.Cut(recipe, "\n```")
+	return strings.ReplaceAll(recipe, "\n", ",\n")
 }

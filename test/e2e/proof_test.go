@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"keelson.dev/keelson/test/internal/drive"
+	"keelson.dev/keelson/test/internal/lab"
 )
 
 func TestLongProofThatPodsWork(t *testing.T) {
@@ -82,6 +83,13 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		c.Once(0)
 	})
 
+	chapter(t, c, "an old CoreDNS that still answers does not hide a wrong image", func(*testing.T) {
+		c.More = "images: {coredns: 'registry.invalid/cordns:1'}"
+		fails("misspell CoreDNS's image", "check images.coredns", "cordns")
+		c.More = ""
+		c.Apply("revert")
+	})
+
 	chapter(t, c, "without kube-proxy there are no Services", func(*testing.T) {
 		c.Components, c.More = "", "network: {kubeProxy: false}"
 		fails("drop kube-proxy", "cannot reach the Service kubernetes", "network.kubeProxy")
@@ -90,4 +98,43 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		check(c, 0)
 		leavesNothing("cp", "w-1", "w-3")
 	})
+}
+
+// ownPlugin sets up the network as plugins do: a DaemonSet on the host's network writes its configuration.
+const ownPlugin = `
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: network, namespace: kube-system}
+spec:
+  selector: {matchLabels: {app: network}}
+  template:
+    metadata: {labels: {app: network}}
+    spec:
+      hostNetwork: true
+      tolerations: [{operator: Exists}]
+      volumes: [{name: cni, hostPath: {path: /etc/cni/net.d}}]
+      containers:
+        - name: install
+          image: ` + lab.BusyboxImage + `
+          volumeMounts: [{name: cni, mountPath: /cni}]
+          env:
+            - name: NETWORK
+              value: '{"cniVersion": "1.0.0", "name": "own", "plugins": [{"type": "bridge", "isDefaultGateway": true,
+                "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]}'
+          command: [sh, -c, 'echo "$NETWORK" >/cni/.new; mv /cni/.new /cni/own.conflist; exec sleep 86400']
+`
+
+func TestLongProofWithAnotherPlugin(t *testing.T) {
+	c := drive.New(t, "solo")
+	c.Put(drive.All, "solo")
+	c.Write("network.yaml", ownPlugin)
+	c.More = "network: {plugin: none}\naddons: [network.yaml]"
+	c.Apply("create the cluster")
+	c.Kubeconfig()
+	c.Kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
+	check(c, 0)
+	c.On("solo", "iptables -I INPUT -s 10.244.0.0/16 -p tcp --dport 6443 -j DROP")
+	_, failures := check(c, 1)
+	contains(t, failures["solo"], "cannot reach the Service kubernetes")
+	c.Shows("", "get", "pods", "-A", "-l", "app.kubernetes.io/name=keelson-proof", "-o", "name")
 }

@@ -17,6 +17,7 @@ import (
 	"keelson.dev/keelson/internal/ptytest"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/test/internal/drive"
+	"keelson.dev/keelson/test/internal/lab"
 )
 
 const checkout = "../.."
@@ -93,6 +94,8 @@ func newcomer(c *drive.Cluster, home string) []string {
 		"GIT_AUTHOR_NAME=Lab", "GIT_AUTHOR_EMAIL=lab@example.com", "GIT_COMMITTER_NAME=Lab",
 		"GIT_COMMITTER_EMAIL=lab@example.com",
 		"KEELSON_SSH_KEY="+c.Lab.SSHKey(), "KEELSON_ARTIFACTS="+artifactsWithDefaultEtcd(c),
+		// The lab has no build of the release that init would write.
+		"KEELSON_KUBERNETES_VERSION="+lab.KubernetesVersion,
 	)
 }
 

@@ -21,6 +21,7 @@ func versionSkew(c Change) (objections []Objection) {
 		problems[problem] = append(problems[problem], h.Entry.Name)
 	}
 	kubernetes, etcd := c.Target.Kubernetes.Version, c.Target.Etcd.Version
+	series := c.Target.Kubernetes.Series()
 	var restore state.Restore
 	if c.State.Cluster.Restore != nil {
 		restore = *c.State.Cluster.Restore
@@ -37,7 +38,14 @@ func versionSkew(c Change) (objections []Objection) {
 				"support. Let the last upgrade finish first, or remove the host", running.Node,
 				maxKubeletLag, kubernetes)
 		}
-		if !h.Record.Roles[spec.RoleEtcd].Serves() || etcd.IsZero() {
+		if !h.Record.Roles[spec.RoleEtcd].Serves() {
+			continue
+		}
+		// A file that names etcd's version has been checked by itself.
+		if etcd.IsZero() {
+			if refusal := series.RefusesEtcd(running.Etcd); refusal != "" {
+				note(h, "%s. Set etcd.version to %s or later", refusal, series.Etcd)
+			}
 			continue
 		}
 		if problem := minorJump("etcd", running.Etcd, etcd, restore.Etcd); problem != "" {

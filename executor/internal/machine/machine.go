@@ -107,7 +107,7 @@ func (h Host) begin(check string, libraries ...string) *script {
 	s.set("claim", h.claim)
 	s.set("etcd_dir", h.dataDirs.Etcd)
 	s.set("kubelet_dir", h.dataDirs.Kubelet)
-	s.set("ctr", component.ContainerdProgram(h.Facts().System, "ctr"))
+	s.set("ctr", component.ContainerdProgram(h.Facts(), "ctr"))
 	s.set("bridge", component.Bridge)
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
 	s.setEpoch(h.epoch)

@@ -52,7 +52,7 @@ func (m *Machine) StartPod(ctx context.Context, want component.ProofPod, limit, 
 	s.set("max_pods", strconv.Itoa(want.MaxPods))
 	s.set("pods_per_core", strconv.Itoa(want.PodsPerCore))
 	s.set("tolerance", seconds(tolerance))
-	s.set("ctr", component.ContainerdProgram(m.Facts().System, "ctr"))
+	s.set("ctr", component.ContainerdProgram(m.Facts(), "ctr"))
 	s.include("pod")
 
 	ctx, cancel := context.WithCancel(ctx)

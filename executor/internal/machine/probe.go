@@ -102,6 +102,7 @@ func probeScript(question Question, earlier facts.Host) *script {
 	}
 	s := &script{}
 	s.set("tools", strings.Join(tools, " "))
+	s.set("modules", strings.Join(component.KernelModules(), " "))
 	s.set("cni_dir", component.CNIDir)
 	s.set("rule_comment", component.RuleComment)
 	s.set("etcd_dir", question.DataDirs.Etcd)

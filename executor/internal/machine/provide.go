@@ -86,7 +86,7 @@ func (h Host) PreloadImages(ctx context.Context, files []artifact.File) error {
 	}
 	s := h.begin(claimedOrBlank, "images")
 	s.call("preload_images", append([]string{
-		component.ContainerdProgram(h.Facts().System, "containerd"), h.dataDirs.Containerd,
+		component.ContainerdProgram(h.Facts(), "containerd"), h.dataDirs.Containerd,
 	}, sums...)...)
 	if err := h.do(ctx, s); err != nil {
 		return fmt.Errorf("preload images: %w", err)

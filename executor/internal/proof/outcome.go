@@ -41,6 +41,9 @@ type Outcome struct {
 // Failed reports whether pods do not work there, or the proof could not be finished.
 func (o Outcome) Failed() bool { return o.failed != 0 }
 
+// ResolvedName reports whether a pod there has had an answer from the built-in CoreDNS.
+func (o Outcome) ResolvedName() bool { return slices.Contains(o.passed, Name) }
+
 // WorseThan reports whether something fails that worked before.
 func (o Outcome) WorseThan(before Outcome) bool { return slices.Contains(before.passed, o.failed) }
 

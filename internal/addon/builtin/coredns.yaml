@@ -26,9 +26,10 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
 data:
-  # Port 1053 needs no capability, in the image or in the pod.
+  # Network policies see the pod's port, and expect 53. Pods of the first release were given 1053, and reload this
+  # file while they still serve.
   Corefile: |
-    .:1053 {
+    .:53 .:1053 {
         errors
         health :8080 {
             lameduck 5s
@@ -43,7 +44,10 @@ data:
         forward . /etc/resolv.conf {
             max_concurrent 1000
         }
-        cache 30
+        cache 30 {
+            disable success {{.Domain}}
+            disable denial {{.Domain}}
+        }
         loop
         reload
         loadbalance
@@ -87,14 +91,16 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+        # For an image whose binary lacks the capability below.
+        sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "53"}]
       containers:
         - name: coredns
           image: {{quote .Image}}
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:
-            - {name: dns, containerPort: 1053, protocol: UDP}
-            - {name: dns-tcp, containerPort: 1053, protocol: TCP}
+            - {name: dns, containerPort: 53, protocol: UDP}
+            - {name: dns-tcp, containerPort: 53, protocol: TCP}
             - {name: metrics, containerPort: 9153, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}
@@ -136,6 +142,7 @@ spec:
   clusterIP: {{quote .Address}}
   selector: {k8s-app: kube-dns}
   ports:
-    - {name: dns, port: 53, targetPort: 1053, protocol: UDP}
-    - {name: dns-tcp, port: 53, targetPort: 1053, protocol: TCP}
+    # By name, so that each pod is reached at its own port during a rollout.
+    - {name: dns, port: 53, targetPort: dns, protocol: UDP}
+    - {name: dns-tcp, port: 53, targetPort: dns-tcp, protocol: TCP}
     - {name: metrics, port: 9153, targetPort: 9153, protocol: TCP}

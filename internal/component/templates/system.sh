@@ -2,7 +2,7 @@
 # Written by Keelson. Runs at every boot, and before each start of the kubelet.
 set -eu
 {{- if not .Container}}
-for module in overlay br_netfilter nf_conntrack; do
+for module in {{.Modules}}; do
   [ -d "/sys/module/$module" ] || modprobe "$module"
 done
 {{- if not .KeepsSwap}}

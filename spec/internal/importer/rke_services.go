@@ -135,6 +135,7 @@ func rkeBucket(snapshots *draft.Node, s3 *source.Value) {
 		Set("endpoint", draft.Text(address, endpoint)).Set("bucket", draft.Copy(s3.Get("bucket_name"))).
 		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).Set("region",
 		draft.Copy(s3.Get("region"))).
+		Set("caBundle", draft.Copy(s3.Get("custom_ca"))).
 		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).Set("secretKey",
 		fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
 }

@@ -13,7 +13,9 @@ import (
 )
 
 const usage = `Usage:
+  lab check             name what this machine lacks
   lab setup             install and cache what the lab needs
+  lab setup-vm          the same, and what virtual machines need
   lab up NAME...        start hosts, and keep them until interrupted
   lab exec CMD...       run a command on the running lab's network
   lab on NAME CMD...    run a command as root on a host
@@ -33,6 +35,10 @@ func main() {
 
 func run(verb string, args []string) int {
 	switch {
+	case verb == "check" && len(args) == 0:
+		return untilSignalled(lab.Check)
+	case verb == "setup-vm" && len(args) == 0:
+		return untilSignalled(lab.SetupVMs)
 	case verb == "setup" && len(args) == 0:
 		return untilSignalled(lab.Setup)
 	case verb == "up" && len(args) > 0:

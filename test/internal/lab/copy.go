@@ -54,7 +54,7 @@ func (h *Host) RestoreDisk(ctx context.Context, disk *Disk) error {
 			if err := os.Mkdir(h.path("root"), 0o755); err != nil {
 				return err
 			}
-			if err := h.mountDisk(ctx); err != nil {
+			if err := h.mountDisk(ctx, h.cache.rootFS()); err != nil {
 				return err
 			}
 			h.hostKey = disk.hostKey

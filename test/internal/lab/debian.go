@@ -20,34 +20,37 @@ const (
 //go:embed scripts/customize.sh
 var customizeScript string
 
-// missingTools lists the Debian packages that this machine still needs.
-func missingTools() []string {
-	var missing []string
-	for _, tool := range []struct{ program, pkg string }{
+// tool is a program, or the pattern of a file, with the Debian package that has it.
+type tool struct{ name, pkg string }
+
+func labTools() []tool {
+	return []tool{
 		{"mmdebstrap", "mmdebstrap"},
 		{"runc", "runc"},
 		{"nft", "nftables"},
 		{"ip", "iproute2"},
 		{"nsenter", "util-linux"},
 		{"mount", "mount"},
-	} {
-		if _, err := exec.LookPath(tool.program); err != nil {
+		{"/usr/share/keyrings/debian-archive-keyring.*", "debian-archive-keyring"},
+	}
+}
+
+func missingPackages(tools []tool) (missing []string) {
+	for _, tool := range tools {
+		if files, _ := filepath.Glob(tool.name); !installed(tool.name) && (tool.name[0] != '/' || len(files) == 0) {
 			missing = append(missing, tool.pkg)
 		}
-	}
-	if keys, _ := filepath.Glob("/usr/share/keyrings/debian-archive-keyring.*"); len(keys) == 0 {
-		missing = append(missing, "debian-archive-keyring")
 	}
 	return missing
 }
 
-func installTools(ctx context.Context) error {
-	missing := missingTools()
+func installTools(ctx context.Context, tools []tool) error {
+	missing := missingPackages(tools)
 	if len(missing) == 0 {
 		return nil
 	}
 	list := strings.Join(missing, " ")
-	if _, err := exec.LookPath("apt-get"); err != nil {
+	if !installed("apt-get") {
 		return fmt.Errorf("the lab needs %s, and there is no apt-get: install them and try again", list)
 	}
 	logf("installing %s", list)
@@ -93,13 +96,13 @@ func (d *debian) bootstrap(ctx context.Context, suite, dir string, options ...st
 	return execute(ctx, "unshare", args...)
 }
 
-func (d *debian) buildRootFS(ctx context.Context, dir string) error {
+func (d *debian) buildRootFS(ctx context.Context, dir, packages, customize string) error {
 	script := filepath.Join(d.scratch, "customize.sh")
-	if err := os.WriteFile(script, []byte(customizeScript), 0o755); err != nil {
+	if err := os.WriteFile(script, []byte(customize), 0o755); err != nil {
 		return err
 	}
 	return d.bootstrap(ctx, hostSuite, dir,
-		"--variant=minbase", "--include="+hostPackages,
+		"--variant=minbase", "--include="+packages,
 		"--dpkgopt=force-unsafe-io",
 		"--dpkgopt=path-exclude=/usr/share/doc/*",
 		"--dpkgopt=path-exclude=/usr/share/locale/*",

@@ -14,7 +14,9 @@ import (
 
 // install gives the host a blank disk: an overlay on the shared file system,
 // with an identity of its own.
-func (h *Host) install(ctx context.Context) error {
+func (h *Host) install(ctx context.Context) error { return h.installOver(ctx, h.cache.rootFS()) }
+
+func (h *Host) installOver(ctx context.Context, shared string) error {
 	for _, name := range []string{"root", "disk", "disk/upper", "disk/work", "disk/containerd", "disk/kubelet"} {
 		if err := os.Mkdir(h.path(name), 0o755); err != nil {
 			return err
@@ -24,7 +26,7 @@ func (h *Host) install(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := h.mountDisk(ctx); err != nil {
+	if err := h.mountDisk(ctx, shared); err != nil {
 		return err
 	}
 	if err := h.writeIdentity(); err != nil {
@@ -36,9 +38,8 @@ func (h *Host) install(ctx context.Context) error {
 	return h.writeLabel()
 }
 
-func (h *Host) mountDisk(ctx context.Context) error {
-	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s",
-		h.cache.rootFS(), h.path("disk/upper"), h.path("disk/work"))
+func (h *Host) mountDisk(ctx context.Context, shared string) error {
+	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", shared, h.path("disk/upper"), h.path("disk/work"))
 	if err := execute(ctx, "mount", "-t", "overlay", "-o", layers, "overlay", h.path("root")); err != nil {
 		return fmt.Errorf("%w; set %s to a directory on ext4, XFS or Btrfs", err, cacheVariable)
 	}

@@ -11,19 +11,15 @@ import (
 
 // ControlPlaneArchives returns the paths of images for kubeadm's static pods, under upstream's names and
 // with the artifact directory's binaries. etcd's tag is EtcdVersion. The first call builds them into the cache.
-func (l *Lab) ControlPlaneArchives(ctx context.Context) ([]string, error) {
-	// Set-up clears the scratch directory.
-	lock, err := acquire(ctx, l.cache.path("setup.lock"), "another set-up")
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	if err := os.MkdirAll(l.cache.scratch(), 0o755); err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(l.cache.scratch())
+func (l *Lab) ControlPlaneArchives(ctx context.Context) (archives []string, err error) {
+	err = withScratch(ctx, func(cache) (err error) {
+		archives, err = l.buildControlPlaneArchives()
+		return err
+	})
+	return archives, err
+}
 
-	var archives []string
+func (l *Lab) buildControlPlaneArchives() (archives []string, _ error) {
 	for _, image := range []struct{ program, tag string }{
 		{"etcd", EtcdVersion},
 		{"kube-apiserver", "v" + KubernetesVersion},

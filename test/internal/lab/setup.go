@@ -3,10 +3,8 @@ package lab
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -26,24 +24,22 @@ const (
 
 const platform = "linux-amd64"
 
-func checkMachine() error {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		return fmt.Errorf("the lab needs Linux on amd64 and root, and this is %s on %s: use a virtual machine",
-			runtime.GOOS, runtime.GOARCH)
-	}
-	if os.Geteuid() != 0 {
-		return errors.New(
-			"the lab needs Linux and root, to make namespaces, mounts and cgroups: run it again with sudo")
-	}
-	return nil
-}
-
 // Setup installs the programs that the lab needs, and builds whatever its
 // cache lacks. [Main] calls it.
 func Setup(ctx context.Context) error {
 	if err := checkMachine(); err != nil {
 		return err
 	}
+	return withScratch(ctx, func(c cache) error {
+		if err := c.fill(ctx); err != nil {
+			return err
+		}
+		return lacking(kernelLacks(ctx))
+	})
+}
+
+// withScratch runs one set-up at a time, with an empty scratch directory.
+func withScratch(ctx context.Context, build func(cache) error) error {
 	c, err := findCache()
 	if err != nil {
 		return err
@@ -59,13 +55,13 @@ func Setup(ctx context.Context) error {
 	if err := os.Mkdir(c.scratch(), 0o755); err != nil {
 		return err
 	}
-	return errors.Join(c.fill(ctx), os.RemoveAll(c.scratch()))
+	return errors.Join(build(c), os.RemoveAll(c.scratch()))
 }
 
 // fill builds the pieces side by side; each waits only for what it uses.
 func (c cache) fill(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	tools := sync.OnceValue(func() error { return installTools(ctx) })
+	tools := sync.OnceValue(func() error { return installTools(ctx, labTools()) })
 	debian := &debian{scratch: c.scratch(), ready: tools}
 	conda := &conda{scratch: c.scratch()}
 
@@ -82,7 +78,7 @@ func (c cache) fill(ctx context.Context) error {
 	}
 	servers := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"}
 	pieces := map[string]func(dir string) error{
-		c.rootFS():  func(dir string) error { return debian.buildRootFS(ctx, dir) },
+		c.rootFS():  func(dir string) error { return debian.buildRootFS(ctx, dir, hostPackages, customizeScript) },
 		c.clients(): current.linker("kubectl", "kubeadm"),
 		c.servers(): trixie.linker("docker-registry"),
 		c.ceph():    func(dir string) error { return debian.unpackCeph(ctx, dir) },

@@ -30,7 +30,8 @@ func Repoint(b *graph.Builder) {
 	old := b.Layout
 	setLayout(b, old.Routes)
 	next := b.Layout
-	if next.Spec == old.Spec && slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) {
+	if next.Spec == old.Spec && next.OldAllocator == old.OldAllocator &&
+		slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) {
 		b.Layout = old
 	}
 }
@@ -42,6 +43,9 @@ func setLayout(b *graph.Builder, routes map[netip.Prefix]netip.Addr) {
 		Routes: routes, Restored: b.State.Cluster.Restored, AsInstalled: scope.AsInstalled(b.World),
 	}
 	for _, h := range b.Plane {
+		if running := h.Record.Versions.ControlPlane; h.HoldsRole(spec.RoleControlPlane) && !running.IsZero() {
+			next.OldAllocator = next.OldAllocator || running.Minor < 33
+		}
 		if h.Wants(spec.RoleLoadBalancer) {
 			next.Balancers = append(next.Balancers, h.Entry.Address)
 			if h.Entry.InternalAddress.IsValid() {

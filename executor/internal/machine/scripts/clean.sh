@@ -13,10 +13,10 @@ stop() {
 stopped=
 forget_failures() { [ -z "$stopped" ] || systemctl reset-failed $stopped 2>/dev/null || true; }
 
-# mounts_under DIR lists mount points at or below it, the deepest first.
+# mounts_under DIR lists mount points below it, the deepest first.
 mounts_under() {
   top=$(realpath -m -- "$1") awk '{ point = $5; gsub(/\\040/, " ", point) }
-    point == ENVIRON["top"] || index(point, ENVIRON["top"] "/") == 1 { print point }' /proc/self/mountinfo | sort -r
+    index(point, ENVIRON["top"] "/") == 1 { print point }' /proc/self/mountinfo | sort -r
 }
 
 unmount_under() { mounts_under "$1" | while IFS= read -r point; do umount -- "$point" 2>/dev/null || true; done; }
@@ -28,7 +28,18 @@ delete_tree() {
 }
 refuse_mounts() {
   left=$(mounts_under "$1" | head -n 1)
+  [ -n "$left" ] || ! mountpoint -q -- "$1" || left=$1
   [ -z "$left" ] || die "$left is still mounted, so nothing in $1 was deleted; end what uses it, or unmount it"
+}
+
+# delete_pod_files DIR leaves a disk or a link that the host's owner has put there, with all but the pods' own files.
+delete_pod_files() {
+  if [ -d "$1" ] && { [ -L "$1" ] || mountpoint -q -- "$1"; }; then
+    for entry in "$1"/*????????-????-????-????-???????????? "$1"/*_keelson-proof-*; do delete_tree "$entry"; done
+    find "$1/" -mindepth 1 -maxdepth 1 -type l -name '*.log' -delete
+  else
+    delete_tree "$1"
+  fi
 }
 
 remove_pods() {
@@ -81,9 +92,9 @@ clean_kubelet() {
   for entry in pods plugins; do unmount_under "$kubelet_dir/$entry"; done
   for entry in pods plugins plugins_registry pod-resources device-plugins checkpoints volumeplugins image_manager \
     cpu_manager_state memory_manager_state dra_manager_state allocated_pods_state actuated_pods_state pod_status_manager_state; do
-    delete_tree "$kubelet_dir/$entry"
+    delete_pod_files "$kubelet_dir/$entry"
   done
-  for folder in /var/lib/kubelet/device-plugins /var/log/pods /var/log/containers; do delete_tree $folder; done
+  for folder in /var/lib/kubelet/device-plugins /var/log/pods /var/log/containers; do delete_pod_files $folder; done
   rm -f /var/lib/cni/results/keelson-* /var/lib/cni/results/cni-loopback-*
   rmdir /var/lib/cni/results /var/lib/cni 2>/dev/null || true
   drop_rules KUBE-
@@ -129,13 +140,16 @@ forget() {
 
 # unclaim takes the marker last.
 unclaim() {
-  rm -rf /opt/keelson
+  # Any of these directories may be a disk of the host's own.
+  for project in kubernetes etcd containerd runc cni-plugins; do rm -rf --one-file-system /opt/keelson/bin/$project; done
+  rmdir /opt/keelson/bin /opt/keelson/libexec /opt/keelson 2>/dev/null || true
   folders=$(sort -ru $work/folders 2>/dev/null || true)
   prune() { printf '%s\n' "$folders" | while IFS= read -r folder; do [ -z "$folder" ] || rmdir -- "$folder" 2>/dev/null || true; done; }
   rm -f /etc/keelson/marker.json
   prune
-  find $work -mindepth 1 -maxdepth 1 ! -name marker.json -exec rm -rf -- {} +
+  find $work -mindepth 1 -maxdepth 1 ! -name marker.json ! -name lost+found -exec rm -rf --one-file-system -- {} +
   sync -f /etc /var/lib
-  rm -rf $work
+  rm -f $work/marker.json
+  rmdir $work 2>/dev/null || true
   sync /var/lib
 }

@@ -88,7 +88,7 @@ install_binary() {
   receive "$1" 755 "$2"
   touch -m -d @946684800 -- "$1.keelson-new"
   publish
-  # systemd may run only what is labelled as a program.
+  # systemd may run only what is labelled as a program. The runtime's get their own label before containerd starts.
   if [ -e /sys/fs/selinux/enforce ] && has chcon; then chcon -t bin_t -- "$1" || true; fi
 }
 

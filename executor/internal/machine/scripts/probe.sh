@@ -1,5 +1,5 @@
 # Prints the host's facts, one a line, and changes nothing.
-# Reads $etcd_dir, $kubelet_dir, $units, $tools, $plugins, $route_protocol, $packages, $thorough, $known_file and $known_containerd.
+# Reads $etcd_dir, $kubelet_dir, $units, $tools, $modules, $plugins, $route_protocol, $packages, $thorough, $known_file and $known_containerd.
 # Starting processes is most of what an idle pass costs, so it starts few.
 work=/var/lib/keelson
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -15,12 +15,21 @@ echo "arch $(uname -m)"
 read -r boot </proc/sys/kernel/random/boot_id && echo "boot $boot"
 [ ! -s /etc/machine-id ] || { read -r id </etc/machine-id; echo "machine $id"; }
 [ ! -d /run/systemd/system ] || echo systemd
-if [ -e /run/systemd/container ] || systemd-detect-virt -cq 2>/dev/null; then echo container; fi
+if [ -e /run/systemd/container ] || systemd-detect-virt -cq 2>/dev/null; then
+  echo container
+elif has modprobe; then
+  for module in $modules; do
+    [ -d "/sys/module/$module" ] || modprobe -nq "$module" || echo "missing-module $module $(uname -r)"
+  done
+fi
 while read -r key value; do
   [ "$key" != CapBnd: ] || echo "capabilities $value"
 done </proc/1/status
 ! grep -qs '^nameserver[[:space:]]*127\.0\.0\.53' /etc/resolv.conf || echo resolved
-[ ! -e /sys/fs/selinux/enforce ] || echo selinux
+if [ -e /sys/fs/selinux/enforce ]; then
+  echo selinux
+  packages="$packages container-selinux"
+fi
 
 for dir in /etc /usr/local/lib /usr/lib /lib; do
   unit=$dir/systemd/system/containerd.service

@@ -5,6 +5,7 @@ import (
 
 	"keelson.dev/keelson/executor/internal/proof"
 	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/op"
 )
 
@@ -18,10 +19,15 @@ func Prove(ctx context.Context, t *run.Task, o *op.Prove) error {
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()
 	outcomes := proof.Run(ctx, cluster, nodes, t.PodWitnesses(cluster), proof.AfterChange(cluster))
+	resolved := false
 	for _, outcome := range outcomes {
+		resolved = resolved || outcome.ResolvedName()
 		if outcome.Skipped != "" {
 			t.Report(outcome.Host + ": " + outcome.Skipped)
 		}
 	}
-	return proof.Err(outcomes)
+	if err := proof.Err(outcomes); err != nil || !resolved {
+		return err
+	}
+	return wait.Within(ctx, wait.APILimit, t.Kube.AwaitDNSRollout)
 }

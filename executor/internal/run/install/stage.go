@@ -162,6 +162,9 @@ func installPackages(ctx context.Context, t *run.Task, skip func(name string) bo
 	if err == nil {
 		err = t.Remote.InstallPackages(ctx, missing, files, t.Layout.ProxyVariables())
 	}
+	if err != nil && slices.Contains(missing, component.ModulePackage(have.System)) {
+		return fmt.Errorf("%w; if its sources no longer have the running kernel's modules, update and reboot it", err)
+	}
 	if err == nil {
 		err = t.Reprobe(ctx)
 	}
