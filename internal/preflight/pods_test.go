@@ -16,7 +16,7 @@ func TestWhatWouldOutrankKeelsonsSettings(t *testing.T) {
 	)
 	imports := func(major int, content string) func(*facts.Host) {
 		return func(h *facts.Host) {
-			h.System.Containerd = spec.Version{Major: major, Minor: 7}
+			h.System.Containerd = spec.Version{Major: major, Minor: 7, Patch: 28}
 			h.Fitness.ContainerdImports = []facts.ConfigFile{{Path: "/etc/gpu.toml", Content: []byte(content)}}
 		}
 	}

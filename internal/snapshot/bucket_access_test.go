@@ -35,7 +35,7 @@ func TestPrivateCAAndSessionToken(t *testing.T) {
 	options.SessionToken = "an-old-token"
 	wantError(t, list(), nil, "No, [hidden] with", "sessionToken")
 	options.SessionToken = token + "\n"
-	testNewMachine(t, options)
+	expect.OK(t, list())
 }
 
 func TestAddressing(t *testing.T) {

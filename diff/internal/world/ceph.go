@@ -41,6 +41,7 @@ func (w *World) Ceph(name string) CephHost {
 	return c
 }
 
+// Stores reports whether Ceph has daemons there, or Keelson a record of some.
 func (c CephHost) Stores() bool { return len(c.Daemons) > 0 || !c.IsZero() }
 
 // IsParked reports whether Keelson has scaled its daemons down.
@@ -49,6 +50,7 @@ func (c CephHost) IsParked() bool { return len(c.Parked) > 0 }
 // IsAwaited reports whether its daemons have yet to be seen back at work.
 func (c CephHost) IsAwaited() bool { return len(c.Awaited) > 0 || c.Wiped }
 
+// Runs reports whether the OSD has a pod there that is ready.
 func (c CephHost) Runs(osd state.OSD) bool {
 	return slices.ContainsFunc(c.Daemons, func(d facts.Daemon) bool {
 		other, isOSD := d.OSD()
@@ -56,6 +58,7 @@ func (c CephHost) Runs(osd state.OSD) bool {
 	})
 }
 
+// HasOSDDown reports whether an OSD that is bound to the host does not run.
 func (c CephHost) HasOSDDown() bool {
 	return slices.ContainsFunc(c.Bound, func(osd state.OSD) bool { return !c.Runs(osd) })
 }
