@@ -27,13 +27,11 @@ kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
 data:
   # Network policies see the pod's port, and expect 53. Pods of the first release were given 1053, and reload this
-  # file while they still serve.
+  # file while they still serve. The cluster's own names are not cached, and a block of their own says that to
+  # every release of CoreDNS.
   Corefile: |
-    .:53 .:1053 {
+    {{.Domain}}:53 in-addr.arpa:53 ip6.arpa:53 {{.Domain}}:1053 in-addr.arpa:1053 ip6.arpa:1053 {
         errors
-        health :8080 {
-            lameduck 5s
-        }
         ready :8181
         prometheus :9153
         kubernetes {{.Domain}} in-addr.arpa ip6.arpa {
@@ -44,10 +42,18 @@ data:
         forward . /etc/resolv.conf {
             max_concurrent 1000
         }
-        cache 30 {
-            disable success {{.Domain}}
-            disable denial {{.Domain}}
+        loadbalance
+    }
+    .:53 .:1053 {
+        errors
+        health :8080 {
+            lameduck 5s
         }
+        prometheus :9153
+        forward . /etc/resolv.conf {
+            max_concurrent 1000
+        }
+        cache 30
         loop
         reload
         loadbalance
