@@ -31,6 +31,17 @@ func Overridden(cluster *spec.Cluster, system facts.System, imported facts.Confi
 			}
 		}
 	}
+	if putPluginDirFirst(config) {
+		keys = append(keys, "bin_dirs")
+	}
+	// An empty one turns off the directory in which Keelson puts mirrors and CAs.
+	for _, key := range []string{criV2 + "registry/config_path", criImages + "registry/config_path"} {
+		value := lookUp(config, key)
+		dropped := value == nil && replaces && strings.HasPrefix(key, criV2)
+		if len(cluster.Registries) > 0 && (value == "" || dropped) {
+			return append(keys, "config_path"), nil
+		}
+	}
 	return keys, nil
 }
 

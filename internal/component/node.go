@@ -72,7 +72,7 @@ func (l *Layout) kubelet(machine Machine) Component {
 		machine.System, machine.AgentVersion.Minor >= 35,
 	}), custom))
 
-	registration := registrationFile(NodeMeta(host, machine.Roles).Taints)
+	registration := registrationFile(NodeMeta(host, machine.Roles).Taints, custom)
 
 	args := flags{
 		"config-dir": path.Dir(registration.Path),
@@ -101,13 +101,15 @@ func (l *Layout) kubelet(machine Machine) Component {
 
 // registrationFile closes the gap before Keelson can set the taints. They are read at registration only, so they
 // stand in a file of their own, whose change restarts nothing.
-func registrationFile(taints []spec.Taint) File {
-	// Strings always encode.
+func registrationFile(taints []spec.Taint, custom spec.Component) File {
+	// Parse has made sure that the setting is JSON.
 	text, _ := json.Marshal(struct {
 		APIVersion string       `json:"apiVersion"`
 		Kind       string       `json:"kind"`
 		Taints     []spec.Taint `json:"registerWithTaints,omitempty"`
-	}{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", taints})
+		// The kubelet fills in defaults again when it merges the files, and would take an empty list for none given.
+		Enforced json.RawMessage `json:"enforceNodeAllocatable,omitempty"`
+	}{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", taints, custom.Config["enforceNodeAllocatable"]})
 	return publicFile(ConfigDir+"/kubelet.d/taints.conf", append(text, '\n')).passive()
 }
 

@@ -13,7 +13,7 @@ const staticPodDirName = "keelson-pods"
 // ProofPod is a static pod that shows whether pods work on a Node. A static pod passes taints and admission policies,
 // and this one needs only the image of every sandbox.
 type ProofPod struct {
-	// Dir is where the kubelet looks for static pods.
+	// Dir is where the kubelet looks for static pods. It is empty where the cluster file has turned them off.
 	Dir       string
 	Name, UID string
 	Manifest  []byte
@@ -26,9 +26,9 @@ type ProofPod struct {
 // NewProofPod takes an ID of lower-case letters and digits that no other pod has.
 func NewProofPod(cluster *spec.Cluster, host spec.Host, id string) ProofPod {
 	kubelet := cluster.Component(host, spec.ComponentKubelet)
-	pod := ProofPod{
-		Dir:  cmp.Or(textOf(kubelet, "pod-manifest-path", "staticPodPath"), "/run/"+staticPodDirName),
-		Name: "keelson-proof-" + id, UID: id,
+	pod := ProofPod{Dir: "/run/" + staticPodDirName, Name: "keelson-proof-" + id, UID: id}
+	if kubelet.ExtraArgs["pod-manifest-path"] != nil || kubelet.Config["staticPodPath"] != nil {
+		pod.Dir = textOf(kubelet, "pod-manifest-path", "staticPodPath")
 	}
 	// What is no number is the kubelet's to refuse.
 	pod.MaxPods, _ = strconv.Atoi(textOf(kubelet, "max-pods", "maxPods"))

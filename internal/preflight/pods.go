@@ -66,7 +66,7 @@ func (s *Site) resolver(h host) (found Findings) {
 		return nil
 	}
 	found.add(DNS, Failed, "add a server that pods can reach, or name a file with one in the kubelet's resolvConf",
-		"its resolv.conf names only %s, which in CoreDNS's pod is CoreDNS itself", servers[0])
+		"its resolv.conf names only %s, which CoreDNS cannot reach from its pod", servers[0])
 	return found
 }
 

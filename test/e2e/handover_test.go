@@ -26,6 +26,10 @@ func TestLongHandOver(t *testing.T) {
 	hosts := []string{"cp", "w"}
 	c := drive.New(t, "cp", "w", "solo")
 	c.Release = oldRelease
+	// On port 53, a CoreDNS that served loopback would forward to itself.
+	for _, name := range hosts {
+		c.On(name, "echo nameserver 127.0.0.1 >/etc/resolv.conf")
+	}
 	c.Put(drive.Plane, "cp")
 	c.Put(drive.Worker, "w")
 	c.Write("addons/server.yaml", web("server", 1, ""))

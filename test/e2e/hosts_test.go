@@ -81,7 +81,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		for loss, reason := range map[string]string{
 			"echo 0 >/proc/sys/net/ipv4/ip_forward":              "ip_forward was turned off",
 			"iptables -I FORWARD -j DROP":                        "the FORWARD chain",
-			"for t in filter nat; do iptables -t $t -F; done":    "kube-proxy: its iptables rules are gone",
+			"nft flush ruleset":    "kube-proxy: its iptables rules are gone",
 			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage: "import images",
 		} {
 			c.On("w-1", loss)
@@ -125,7 +125,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		const disks = "/opt/keelson/bin /var/lib/keelson /var/log/pods /var/lib/kubelet/pods"
 		c.Boot("w-3")
 		c.On("w-3", `for dir in `+disks+`; do mkdir -p $dir; mount -t tmpfs tmpfs $dir; mkdir $dir/lost+found; done
-			touch /opt/keelson/bin/theirs /var/log/pods/theirs
+			touch /opt/keelson/bin/theirs /var/lib/keelson/theirs /var/log/pods/theirs
 			mkdir -p /srv/apt/tree/DEBIAN; cd /srv/apt
 			printf 'Package: wanted\nVersion: 1\nArchitecture: all\nMaintainer: Lab\nDescription: a test\n' >Packages
 			cp Packages tree/DEBIAN/control; dpkg-deb -b tree wanted.deb
@@ -144,7 +144,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		c.Apply("remove it")
 		equal(t, "what is left on its disks",
 			c.On("w-3", "for dir in "+disks+"; do mountpoint -q $dir; ls $dir; done | xargs"),
-			"lost+found theirs lost+found lost+found theirs lost+found")
+			"lost+found theirs lost+found theirs lost+found theirs lost+found")
 	})
 }
 

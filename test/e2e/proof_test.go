@@ -47,6 +47,11 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		fails("misspell the pause image", "pods worked before this change", "images.pause", "has put back")
 		equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
 		check(c, 0)
+		killed := c.Start("reconcile", "--once")
+		killed.Says("waiting for pods to work")
+		equal(t, "the pass was killed", killed.Kill(), true)
+		c.Start("reconcile", "--once").Exits(4, "has put back")
+		equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
 		c.More = ""
 		c.Apply("revert")
 

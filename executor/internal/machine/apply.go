@@ -212,3 +212,13 @@ func (h Host) RollBack(ctx context.Context, name component.Name) (bool, error) {
 	output, err := h.run(ctx, s, nil)
 	return strings.Contains(output, "restored"), err
 }
+
+// LeftOnTrial reports whether a change of the component was cut short, and can be put back.
+func (h Host) LeftOnTrial(ctx context.Context, name component.Name) bool {
+	if h.Facts().Stamps[string(name)].Digest != "" {
+		return false
+	}
+	s := &script{}
+	s.call("test -f", component.WorkDir+"/previous/"+string(name))
+	return h.do(ctx, s) == nil
+}

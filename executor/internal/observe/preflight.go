@@ -58,6 +58,11 @@ func (f *Fleet) checkMembers(ctx context.Context, cluster *spec.Cluster, verdict
 		if outcome.Failed() && !judged[outcome.Host] {
 			judged[outcome.Host] = true
 			verdictOn[outcome.Host].Add(outcome.Finding)
+		} else if outcome.Skipped != "" {
+			verdictOn[outcome.Host].Add(preflight.Finding{
+				Check: preflight.Pods, Result: preflight.Warning,
+				Problem: "pods are not shown to work: " + outcome.Skipped, Remedy: "check again once that has changed",
+			})
 		}
 	}
 }

@@ -38,6 +38,9 @@ type Outcome struct {
 	failed Stage
 }
 
+// Flawless stands for a Node on which everything has worked.
+func Flawless() Outcome { return Outcome{passed: []Stage{Kubelet, Sandbox, Reach, Service, Name}} }
+
 // Failed reports whether pods do not work there, or the proof could not be finished.
 func (o Outcome) Failed() bool { return o.failed != 0 }
 
@@ -85,7 +88,9 @@ func (o *Outcome) failSandbox(cluster *spec.Cluster, err error) {
 		return
 	}
 	remedy := "see `journalctl -u kubelet -u containerd` there"
-	if strings.Contains(err.Error(), "image") {
+	if strings.Contains(err.Error(), "network is not ready") {
+		remedy = "see why the network plugin's pod does not run there"
+	} else if strings.Contains(err.Error(), "image") {
 		remedy = fmt.Sprintf("check images.pause, which is %s, and that the host can pull it or the artifact "+
 			"directory has it", cluster.Images.Pause)
 	}

@@ -71,13 +71,21 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 	outcomes, pods := make([]Outcome, len(nodes)+1), make([]*machine.Pod, len(nodes)+1)
 	var work sync.WaitGroup
 	for i, node := range nodes {
-		work.Go(func() { pods[i], outcomes[i] = t.start(ctx, node, t.patience) })
+		work.Go(func() { pods[i], outcomes[i] = t.start(ctx, node, t.patience, networkIfAny) })
 	}
 	witness := &outcomes[len(nodes)]
 	for _, node := range witnesses[:min(len(witnesses), 3)] {
-		pods[len(nodes)], *witness = t.start(ctx, node, Settled())
+		pods[len(nodes)], *witness = t.start(ctx, node, Settled(), networkIfAny)
 		if pods[len(nodes)] != nil {
 			break
+		}
+	}
+	work.Wait()
+	// A plugin that works on one Node has to come to every worker.
+	pluginRuns := slices.ContainsFunc(pods, func(pod *machine.Pod) bool { return pod != nil })
+	for i, node := range nodes {
+		if pluginRuns && outcomes[i].Skipped == noPlugin && node.Entry.Has(spec.RoleWorker) {
+			work.Go(func() { pods[i], outcomes[i] = t.start(ctx, node, t.patience, networkRequired) })
 		}
 	}
 	work.Wait()
@@ -105,22 +113,35 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 	return outcomes[:len(nodes)]
 }
 
+// demand says whether a pod on the host's network will do, where there is no other.
+type demand bool
+
+const (
+	networkIfAny    demand = false
+	networkRequired demand = true
+)
+
+const noPlugin = "it has no network plugin yet, so only a pod on the host's network was tried"
+
 // start returns a pod only if its network is to be tried.
-func (t trial) start(ctx context.Context, node Node, patience Patience) (*machine.Pod, Outcome) {
+func (t trial) start(ctx context.Context, node Node, patience Patience, network demand) (*machine.Pod, Outcome) {
 	outcome := Outcome{Host: node.Entry.Name, passed: []Stage{Kubelet}}
 	want := component.NewProofPod(t.cluster, node.Entry, strings.ToLower(rand.Text()[:10]))
+	if network == networkRequired {
+		want.HostManifest = nil
+	}
 	pod, err := node.Machine.StartPod(ctx, want, patience.sandbox, patience.tolerance)
 	if err != nil {
 		outcome.failSandbox(t.cluster, err)
 		return nil, outcome
 	}
-	switch network := t.cluster.Network; {
+	switch {
 	case pod.Skipped != "":
 		outcome.Skipped = pod.Skipped
 	case !pod.Networked:
 		outcome.passed = append(outcome.passed, Sandbox)
-		outcome.Skipped = "it has no network plugin yet, so only a pod on the host's network was tried"
-	case network.Plugin == spec.PluginRouted && !network.PodCIDR.Contains(pod.Address):
+		outcome.Skipped = noPlugin
+	case t.cluster.Network.Plugin == spec.PluginRouted && !t.cluster.Network.PodCIDR.Contains(pod.Address):
 		outcome.failAddress(t.cluster, pod.Address)
 	default:
 		outcome.passed = append(outcome.passed, Sandbox)

@@ -26,11 +26,12 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
 data:
-  # Network policies see the pod's port, and expect 53. Pods of the first release were given 1053, and reload this
-  # file while they still serve. The cluster's own names are not cached, and a block of their own says that to
+  # Network policies see the pod's port, and expect 53. It is not served on loopback, where a host's 127.0.0.1 in
+  # resolv.conf would make a loop. The cluster's own names are not cached, and a block of their own says that to
   # every release of CoreDNS.
   Corefile: |
-    {{.Domain}}:53 in-addr.arpa:53 ip6.arpa:53 {{.Domain}}:1053 in-addr.arpa:1053 ip6.arpa:1053 {
+    {{.Domain}}:53 in-addr.arpa:53 ip6.arpa:53 {
+        bind {$POD_IP}
         errors
         ready :8181
         prometheus :9153
@@ -44,7 +45,8 @@ data:
         }
         loadbalance
     }
-    .:53 .:1053 {
+    .:53 {
+        bind {$POD_IP}
         errors
         health :8080 {
             lameduck 5s
@@ -104,6 +106,8 @@ spec:
           image: {{quote .Image}}
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           ports:
             - {name: dns, containerPort: 53, protocol: UDP}
             - {name: dns-tcp, containerPort: 53, protocol: TCP}

@@ -2,8 +2,11 @@
 package prove
 
 import (
+	"slices"
+
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/guard"
+	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
@@ -21,7 +24,7 @@ func Pods(b *graph.Builder) {
 	proof := &op.Prove{}
 	needs := []*step.Step{b.Chain}
 	for _, h := range b.Hosts {
-		if b.State.Hosts[h.Name()].Unproven != "" && takesPods(b, h) {
+		if isDue(b, h) {
 			proof.Hosts, needs = append(proof.Hosts, h.Entry), append(needs, h.Last)
 		}
 	}
@@ -47,4 +50,29 @@ func Replacements(b *graph.Builder) {
 			return
 		}
 	}
+}
+
+// BeforeTakingDown proves the hosts that have been rebooted or reimaged, before others on which pods work follow them.
+func BeforeTakingDown(b *graph.Builder, batch []*world.Host) {
+	risks := func(h *world.Host) bool { return !isDue(b, h) && world.TakesDown(b.DueDisruptions(h)) }
+	if slices.ContainsFunc(batch, risks) {
+		Pods(b)
+	}
+}
+
+// FailedElsewhere is an obstacle to taking down a host on which pods work, while they fail on another.
+func FailedElsewhere(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	if b.ClusterFailed(state.WorkProof).Kind == "" || isDue(b, h) {
+		return obstacle.Obstacle{}
+	}
+	for _, other := range b.Hosts {
+		if isDue(b, other) {
+			return obstacle.WaitingFor("pods have yet to work on %s; repair it, or give it hold: true", other.Name())
+		}
+	}
+	return obstacle.Obstacle{}
+}
+
+func isDue(b *graph.Builder, h *world.Host) bool {
+	return b.State.Hosts[h.Name()].Unproven != "" && takesPods(b, h)
 }

@@ -11,6 +11,7 @@ import (
 	"keelson.dev/keelson/diff/internal/work/converge"
 	"keelson.dev/keelson/diff/internal/work/kubenode"
 	"keelson.dev/keelson/diff/internal/work/membership"
+	"keelson.dev/keelson/diff/internal/work/prove"
 	"keelson.dev/keelson/diff/internal/work/storage"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
@@ -82,13 +83,15 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 		case world.UpgradeNode:
 			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
 		case world.Reboot:
-			obstacles = append(obstacles, stranded, b.CannotStopMember(h), canStopAPI(b, h))
+			obstacles = append(obstacles, stranded, prove.FailedElsewhere(b, h), b.CannotStopMember(h), canStopAPI(b, h))
 		case world.Reimage:
 			if !b.MidReimage(h) {
-				obstacles = append(obstacles, stranded, unproven, canStopAPI(b, h))
+				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), canStopAPI(b, h))
 			}
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
-		case world.ResetPolicy, world.Shrink, world.RestartRuntime, world.Taint:
+		case world.RestartRuntime:
+			obstacles = append(obstacles, converge.Unfetched(b, runtimeDrifts(b, h)))
+		case world.ResetPolicy, world.Shrink, world.Taint:
 		}
 	}
 	return obstacles
@@ -103,9 +106,13 @@ func disruptionScope(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 }
 
 func disruptBatch(b *graph.Builder, batch []*world.Host) {
+	prove.BeforeTakingDown(b, batch)
 	var blanked []*world.Host
 	for _, h := range batch {
 		acts := b.DueDisruptions(h)
+		if slices.Contains(acts, world.RestartRuntime) {
+			stageRuntime(b, h)
+		}
 		if slices.Contains(acts, world.UpgradeNode) {
 			announceUpgrade(b, h, b.Chain)
 		}
@@ -130,6 +137,22 @@ func disruptBatch(b *graph.Builder, batch []*world.Host) {
 		last = append(last, h.Last)
 	}
 	b.Await(last...)
+}
+
+func runtimeDrifts(b *graph.Builder, h *world.Host) []component.Drift {
+	return converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Containerd})
+}
+
+// stageRuntime comes before the drain, so that no pod moves for a release that cannot be had.
+func stageRuntime(b *graph.Builder, h *world.Host) {
+	if fetch := converge.StageBinaries(b, h, runtimeDrifts(b, h)); fetch != nil {
+		b.Emit(h, &step.Step{
+			Op:     &op.Stage{Components: []component.Name{component.Containerd}},
+			Target: op.Target{Machine: h.Machine(h.Record.Held())},
+			Reason: "put the new runtime beside the running one",
+			Work:   state.WorkRollout,
+		}, fetch)
+	}
 }
 
 func act(b *graph.Builder, h *world.Host, a world.Disruption) {

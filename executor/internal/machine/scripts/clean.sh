@@ -147,7 +147,7 @@ unclaim() {
   prune() { printf '%s\n' "$folders" | while IFS= read -r folder; do [ -z "$folder" ] || rmdir -- "$folder" 2>/dev/null || true; done; }
   rm -f /etc/keelson/marker.json
   prune
-  find $work -mindepth 1 -maxdepth 1 ! -name marker.json ! -name lost+found -exec rm -rf --one-file-system -- {} +
+  [ ! -d $work ] || (cd $work; rm -rf --one-file-system archives components copies epoch* folders images original packages preloaded previous was-* ./*.keelson-new)
   sync -f /etc /var/lib
   rm -f $work/marker.json
   rmdir $work 2>/dev/null || true

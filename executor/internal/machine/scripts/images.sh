@@ -21,8 +21,8 @@ import_images() {
       case $newline$known$newline in *"$newline$image$newline"*) ;; *) added= ;; esac
     done
     [ -n "$added" ] || import_archive "$sum"
-    # After a prune, only the names that were gone are new.
-    put "$work/images/$sum" 644 "$(printf '%s\n' "$(cat "$work/images/$sum" 2>/dev/null)" "$added" | sed '/^$/d' | sort -u)"
+    # After a prune, only the names that were gone are new. One that is still gone was never this archive's.
+    put "$work/images/$sum" 644 "$(printf '%s\n' "$(cat "$work/images/$sum" 2>/dev/null)" "$added" | grep -xF -e "${known:-none}" | sort -u)"
     # An import that is repeated finds no name new, so each is noted before the next begins.
     [ -s "$work/preloaded/$sum" ] || publish
   done

@@ -10,9 +10,11 @@ kubelet_stopped() {
   echo stopped "$(journalctl -q -o cat -n 100 -u kubelet.service | grep '^[EF][0-9]' | tail -n 1 | sed 's/^[^]]*] //')"
   exit 0
 }
+export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
 ctr="$ctr --connect-timeout 2s --timeout 10s -n k8s.io"
 is_sandbox='labels."io.cri-containerd.kind"==sandbox'
 
+[ -n "$pods_dir" ] || skip "its kubelet's staticPodPath is empty"
 if [ ! -d "$pods_dir" ]; then
   systemctl is-active -q kubelet.service || kubelet_stopped
   skip "its kubelet reads no static pods from $pods_dir yet"
@@ -21,9 +23,12 @@ fi
 find "$pods_dir" -maxdepth 1 -name 'keelson-proof-*' -mmin +15 -delete
 
 # On a full Node, the kubelet would evict a workload to make room for a static pod.
-sandboxes=$($ctr containers list -q "$is_sandbox" 2>&1) || die "containerd does not answer: $sandboxes"
+sandboxes=$($ctr containers list -q "$is_sandbox") || die "containerd does not answer"
 [ "$pods_per_core" = 0 ] || [ $((pods_per_core * $(nproc))) -ge "$max_pods" ] || max_pods=$((pods_per_core * $(nproc)))
 set -- $sandboxes "$pods_dir"/keelson-proof-*
+# Sandboxes of pods that have ended take no room.
+[ $(($# + 2)) -le "$max_pods" ] ||
+  set -- $($ctr tasks list | awk '$3 == "RUNNING" { print $1 }' | grep -xF -e "$sandboxes" || true) "$pods_dir"/keelson-proof-*
 [ $(($# + 2)) -le "$max_pods" ] || skip "it has no room for another pod"
 
 networked=

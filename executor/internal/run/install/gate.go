@@ -16,6 +16,8 @@ import (
 type podGate struct {
 	task   *run.Task
 	before proof.Outcome
+	// witnesses stay the same, or an ill one would be taken for a fault of the change.
+	witnesses []proof.Node
 }
 
 // openGate returns nil for changes that need none, and otherwise puts them on trial.
@@ -30,13 +32,19 @@ func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGa
 		cluster.PruneNodes || cluster.Refresh != nil {
 		return nil
 	}
-	var gate *podGate
+	onTrial, resumed := false, false
 	for i, change := range changes {
 		if change.Name.CarriesPods() && change.Interrupts() {
-			changes[i].OnTrial, gate = true, &podGate{task: t}
+			changes[i].OnTrial, onTrial = true, true
+			resumed = resumed || t.Remote.LeftOnTrial(ctx, change.Name)
 		}
 	}
-	if gate != nil {
+	if !onTrial {
+		return nil
+	}
+	// After a kill, the change runs already. If pods fail, it is put back, and the next pass can compare.
+	gate := &podGate{task: t, before: proof.Flawless(), witnesses: t.PodWitnesses(t.Layout.Spec)}
+	if !resumed {
 		gate.before = gate.prove(ctx, proof.Settled())
 	}
 	return gate
@@ -45,7 +53,7 @@ func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGa
 func (g *podGate) prove(ctx context.Context, patience proof.Patience) proof.Outcome {
 	t := g.task
 	node := proof.Node{Entry: t.Machine.Entry, Machine: t.Remote.Machine}
-	return proof.Run(ctx, t.Layout.Spec, []proof.Node{node}, t.PodWitnesses(t.Layout.Spec), patience)[0]
+	return proof.Run(ctx, t.Layout.Spec, []proof.Node{node}, g.witnesses, patience)[0]
 }
 
 // judge fails only for what the change has broken. Anything else is left to a proof at the end of the pass.
