@@ -130,6 +130,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 			printf 'Package: wanted\nVersion: 1\nArchitecture: all\nMaintainer: Lab\nDescription: a test\n' >Packages
 			cp Packages tree/DEBIAN/control; dpkg-deb -b tree wanted.deb
 			printf 'Filename: ./wanted.deb\nSize: %s\n' $(wc -c <wanted.deb) >>Packages
+			echo SHA256: $(sha256sum <wanted.deb | cut -c -64) >>Packages
 			rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] file:/srv/apt ./' >/etc/apt/sources.list
 			systemd-run -q perl -MFcntl -e 'open F, ">/var/lib/apt/lists/lock" or die;
 				fcntl F, F_SETLK, my $lock = pack("s x30", F_WRLCK) or die; open G, ">/run/locked";
