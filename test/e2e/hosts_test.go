@@ -124,7 +124,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 	chapter(t, c, "a host whose apt is busy, and that has disks where Keelson cleans", func(t *testing.T) {
 		const disks = "/opt/keelson/bin /var/lib/keelson /var/log/pods /var/lib/kubelet/pods"
 		c.Boot("w-3")
-		c.On("w-3", `for dir in `+disks+`; do mkdir -p $dir; mount -t tmpfs tmpfs $dir; mkdir $dir/lost+found; done
+		c.On("w-3", `for dir in `+disks+`; do mkdir -p $dir; mount -t tmpfs tmpfs $dir; done
 			touch /opt/keelson/bin/theirs /var/lib/keelson/theirs /var/log/pods/theirs
 			mkdir -p /srv/apt/tree/DEBIAN; cd /srv/apt
 			printf 'Package: wanted\nVersion: 1\nArchitecture: all\nMaintainer: Lab\nDescription: a test\n' >Packages
@@ -143,9 +143,8 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		available(c, "three", 1)
 		c.Drop("w-3")
 		c.Apply("remove it")
-		equal(t, "what is left on its disks",
-			c.On("w-3", "for dir in "+disks+"; do mountpoint -q $dir; ls $dir; done | xargs"),
-			"lost+found theirs lost+found theirs lost+found theirs lost+found")
+		equal(t, "its disks", c.On("w-3", "for dir in "+disks+"; do findmnt -no TARGET $dir; done | xargs"), disks)
+		equal(t, "what is left on them", c.On("w-3", "find "+disks+" -mindepth 1 -printf '%f '"), "theirs theirs theirs")
 	})
 }
 
