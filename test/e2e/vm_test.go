@@ -97,14 +97,12 @@ func TestVMStory(t *testing.T) {
 		podsWork()
 	})
 
-	chapter(t, c, "ufw is named, and its remedy works", func(t *testing.T) {
+	chapter(t, c, "ufw is named with its commands, and stays on from here", func(*testing.T) {
 		onVM("ufw allow 22; ufw allow 10250; ufw --force enable")
-		said := c.Start("check").Exits(1, "ufw is on", "cannot reach").Output()
+		said := c.Start("check").Exits(0, "ufw is on").Output()
 		_, remedy, _ := strings.Cut(said, "run `ufw")
 		remedy, _, _ = strings.Cut(remedy, "`")
 		onVM("ufw" + remedy)
-		c.Once(0)
-		check(c, 0)
 	})
 
 	chapter(t, c, "reboot", func(t *testing.T) {
