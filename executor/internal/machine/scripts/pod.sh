@@ -69,6 +69,11 @@ else
   printf '%s\n' global ' maxconn 64' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
   nsenter -t "$pid" -n haproxy -db -f "$scratch/cfg" </dev/null >/dev/null 2>&1 &
   server=$!
+  # On a slow host, a peer would use up its time before this listens.
+  until grep -qs ":$(printf %04X "$port") 00000000:0000 0A" "/proc/$pid/net/tcp"; do
+    kill -0 $server 2>/dev/null || die "HAProxy does not start in the pod's network"
+    sleep 0.02
+  done
   echo "pod $pid $address"
 fi
 read -r _ || true
