@@ -55,7 +55,7 @@ func serveMirror(c *drive.Cluster) string {
 	return server.URL
 }
 
-// TestVMStory keeps the control plane in a container, since an emulated processor is too slow for its leases.
+// TestVMStory keeps the control plane in a container, since under emulation it would take the whole processor.
 func TestVMStory(t *testing.T) {
 	c := drive.New(t, "cp")
 	onVM := startVM(c, "vm", nil)
@@ -144,6 +144,8 @@ func TestVMRunsTheLab(t *testing.T) {
 	c.Put(drive.All, "inner")
 	c.Components = `kube-controller-manager: {extraArgs: {leader-elect: "false"}},
 		kube-scheduler: {config: {leaderElection: {leaderElect: false}}}`
+	// Under emulation, CoreDNS takes longer to start than a pass waits for it.
+	c.More = "network: {dns: none}"
 	c.Commit("create the cluster")
 	copies := c.Lab.CacheParts()
 	copies["/usr/local/bin/keelson"], copies["/usr/local/bin/lab"], copies["/root/repo"] = program, labProgram, c.Repo
@@ -154,5 +156,14 @@ func TestVMRunsTheLab(t *testing.T) {
 		do systemctl -q is-active lab || { journalctl -u lab; exit 1; }; sleep 5; done`)
 	contains(t, onVM("lab exec keelson check --repo /root/repo -o json"), "cgroup v2")
 	contains(t, onVM("lab exec keelson reconcile --once --repo /root/repo 2>&1"), "prove: done")
+	limited := onVM(`umask 077; lab exec keelson kubeconfig --repo /root/repo >/root/admin.conf
+		kubectl() { lab exec kubectl --kubeconfig /root/admin.conf "$@"; }
+		kubectl wait --for=create serviceaccount/default --timeout=10m >&2
+		printf -- '---\n%s' '{apiVersion: v1, kind: Pod, metadata: {name: limited}, spec: {containers: [{name: a,
+			image: "` + lab.BusyboxImage + `", command: [sleep, 1d], resources: {limits: {memory: 64Mi}}}]}}' |
+			tr -d '\t' | kubectl create --validate=false -f - >&2
+		kubectl wait --for=condition=Ready pod/limited --timeout=10m >&2 || { kubectl describe pod limited; exit 1; }
+		kubectl exec limited -- cat /sys/fs/cgroup/memory.max`)
+	equal(t, "a pod's limit", limited, fmt.Sprint(64<<20))
 	equal(t, "the lab's cgroups", onVM("systemctl stop lab; ls -d /sys/fs/cgroup/keelson-lab 2>/dev/null || true"), "")
 }
