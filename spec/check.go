@@ -148,7 +148,7 @@ func (r *report) checkS3(at keyPath, s S3) {
 	}
 	if fault := AuthorityFault([]byte(s.CABundle)); fault != "" && r.given(at.key("caBundle")) {
 		problem, remedy, _ := strings.Cut(fault, "; ")
-		r.add(at.key("caBundle"), "this is the certificates' text after `caBundle: |`, and it "+problem, remedy)
+		r.add(at.key("caBundle"), "the text "+problem, "paste the CA's PEM lines below `caBundle: |`; "+remedy)
 	}
 }
 
