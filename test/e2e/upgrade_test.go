@@ -26,8 +26,9 @@ func TestLongUpgrades(t *testing.T) {
 	available(c, "guarded", 2)
 
 	chapter(t, c, "a skipped minor version is refused", func(t *testing.T) {
-		c.Kubernetes = "1.35.0"
+		c.Kubernetes, c.Etcd = "1.35.0", lab.EtcdVersion
 		c.Commit("skip a version")
+		c.Etcd = lab.OldEtcdVersion
 		refusedBy(t, c.Once(3), "version-skew")
 	})
 
