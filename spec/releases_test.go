@@ -14,9 +14,10 @@ func withVersions(keys string) (*spec.Cluster, error) {
 }
 
 func TestVersionsThatGoTogether(t *testing.T) {
+	defaultEtcd := "etcd: {version: " + spec.DefaultEtcdVersion().String() + "}"
 	day := time.Date(2026, 12, 31, 0, 0, 0, 0, time.UTC)
 	for _, c := range []struct{ kubernetes, more, refusal, warning string }{
-		{spec.DefaultKubernetesVersion().String(), "etcd: {version: " + spec.DefaultEtcdVersion().String() + "}", "", ""},
+		{spec.DefaultKubernetesVersion().String(), defaultEtcd, "", ""},
 		{"1.99.0", "", "from 1.30 to 1.38, or a newer Keelson", ""},
 		{"1.29.0", "", "from 1.30 to 1.38", ""},
 		{"1.34.3", "etcd: {version: 3.4.23}", "", "no security fixes since 2026-10-27"},

@@ -49,7 +49,9 @@ func newBucket(options Options) (*bucket, error) {
 	}
 	// Keys that come from files often end in a newline.
 	b := &bucket{
-		config: config, accessKey: strings.TrimSpace(options.AccessKey), secretKey: strings.TrimSpace(options.SecretKey),
+		config:       config,
+		accessKey:    strings.TrimSpace(options.AccessKey),
+		secretKey:    strings.TrimSpace(options.SecretKey),
 		sessionToken: strings.TrimSpace(options.SessionToken),
 	}
 	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
@@ -60,7 +62,9 @@ func newBucket(options Options) (*bucket, error) {
 		return nil, err
 	}
 	lookups := map[spec.Addressing]minio.BucketLookupType{
-		"": minio.BucketLookupAuto, spec.AddressByPath: minio.BucketLookupPath, spec.AddressByHost: minio.BucketLookupDNS,
+		"":                 minio.BucketLookupAuto,
+		spec.AddressByPath: minio.BucketLookupPath,
+		spec.AddressByHost: minio.BucketLookupDNS,
 	}
 	b.client, err = minio.New(strings.ToLower(endpoint.Host), &minio.Options{
 		Creds:  credentials.NewStaticV4(b.accessKey, b.secretKey, b.sessionToken),

@@ -126,6 +126,7 @@ func TestCheck(t *testing.T) {
 		contains(t, c.On("cp", "ip route show proto 75"), "10.244.")
 		found, _ := check(c, 0)
 		equal(t, "the findings", found, "clone machine-id warning, cp machine-id warning")
-		c.Start("check").Exits(0, "→ delete /etc/machine-id", "set containerd.version", "0 ok, 2 with warnings, 0 failed")
+		c.Start("check").Exits(0, "→ delete /etc/machine-id", "set containerd.version",
+			"0 ok, 2 with warnings, 0 failed")
 	})
 }

@@ -81,7 +81,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		for loss, reason := range map[string]string{
 			"echo 0 >/proc/sys/net/ipv4/ip_forward":              "ip_forward was turned off",
 			"iptables -I FORWARD -j DROP":                        "the FORWARD chain",
-			"nft flush ruleset":    "kube-proxy: its iptables rules are gone",
+			"nft flush ruleset":                                  "kube-proxy: its iptables rules are gone",
 			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage: "import images",
 		} {
 			c.On("w-1", loss)
@@ -113,7 +113,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		}
 	})
 
-	chapter(t, c, "a Node registers with its taints", func(t *testing.T) {
+	chapter(t, c, "a Node registers with its taints", func(*testing.T) {
 		c.Kubectl("delete", "node", "cp")
 		c.On("cp", "systemctl restart kubelet")
 		c.Shows("NoSchedule", "get", "node", "cp", "-o",
@@ -144,7 +144,8 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 		c.Drop("w-3")
 		c.Apply("remove it")
 		equal(t, "its disks", c.On("w-3", "for dir in "+disks+"; do findmnt -no TARGET $dir; done | xargs"), disks)
-		equal(t, "what is left on them", c.On("w-3", "find "+disks+" -mindepth 1 -printf '%f '"), "theirs theirs theirs")
+		equal(t, "what is left on them", c.On("w-3", "find "+disks+" -mindepth 1 -printf '%f '"),
+			"theirs theirs theirs")
 	})
 }
 

@@ -83,7 +83,8 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 		case world.UpgradeNode:
 			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
 		case world.Reboot:
-			obstacles = append(obstacles, stranded, prove.FailedElsewhere(b, h), b.CannotStopMember(h), canStopAPI(b, h))
+			obstacles = append(obstacles, stranded, prove.FailedElsewhere(b, h), b.CannotStopMember(h),
+				canStopAPI(b, h))
 		case world.Reimage:
 			if !b.MidReimage(h) {
 				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), canStopAPI(b, h))
