@@ -156,7 +156,7 @@ func (h *history) repairAccepted(refusal state.Refusal) {
 	case refusal.Guard == "etcd-replaced" && !h.quorate():
 		h.requestRestore()
 		return
-	case strings.HasSuffix(refusal.Message, "Stay on 1.34."):
+	case strings.Contains(refusal.Message, "Stay on 1.34;"):
 		next.keys["kubernetes"] = "{version: 1.34.3}"
 	case refusal.Guard == "host-renamed":
 		for i, e := range next.hosts {
