@@ -86,13 +86,12 @@ registries:
 
 	chapter(t, c, "a login that leaves the file leaves the hosts", func(t *testing.T) {
 		c.More = outside + "}"
-		c.Apply("drop the login")
+		inOrder(t, c.Apply("drop the login"), "drain w", "configure w", "release w")
 		equal(t, "the password", c.On("w", "grep -c sw0rd /etc/containerd/config.toml || true"), "0")
 		pull("refused", mirrorName+":5000/team/web:1")
 		c.Eventually("the pull is refused", func() error {
 			return has(c.Kubectl("describe", "pods", "-l", "app=refused"), "no basic auth credentials")
 		})
-		available(c, "direct", 1)
 		c.Settled()
 	})
 }
