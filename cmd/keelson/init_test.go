@@ -32,7 +32,7 @@ func TestInitAsksAgainAfterEachBadAnswer(t *testing.T) {
 	for _, turn := range [][2]string{
 		{"Name of the cluster [main]: ", "my cluster"},
 		{"is not a valid cluster name", "prod"},
-		{"Kubernetes version [1.34.3]: ", "1.33"},
+		{"Kubernetes version [1.37.3]: ", "1.33"},
 		{"has no patch number", ""},
 		{"SSH user", "-ops"},
 		{"is not a user name", "ops"},
