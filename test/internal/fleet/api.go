@@ -139,6 +139,9 @@ func (a *api) object(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPatch:
 		a.applied[r.URL.Path] = true
 		sendJSON(w, manifest)
+	case a.applied[r.URL.Path] && !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata"):
+		// Only CoreDNS's Deployment is read whole, to see that its rollout has ended.
+		sendJSON(w, []byte(`{"kind":"Deployment","apiVersion":"apps/v1"}`))
 	case a.applied[r.URL.Path]:
 		sendJSON(w, []byte(`{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1"}`))
 	default:
