@@ -84,10 +84,7 @@ func (l *Layout) containerdConfig(system facts.System) ([]File, error) {
 	if version >= 3 {
 		registryKey = criImages + "registry"
 	}
-	registry := config
-	for name := range strings.SplitSeq(registryKey, "/") {
-		registry, _ = registry[name].(table)
-	}
+	registry, _ := lookUp(config, registryKey).(table)
 	ours, dir, note, err := l.registrySettings(registry)
 	if err != nil {
 		return nil, err
