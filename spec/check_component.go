@@ -113,11 +113,25 @@ func (r *report) checkFiles(at keyPath, files []File, dirs DataDirs) {
 			r.checkFilePath(at.key("path"), file.Path, dirs)
 			taken.claim(r, at.key("path"), file.Path, "the path "+quote(file.Path), "list each file once")
 		}
-		r.checkEither(at, "source", "fromEnv")
+		r.checkContent(at, file)
 		r.checkRepositoryFile(at.key("source"), file.Source)
 		if file.FromEnv != "" {
 			r.checkSecretName(at.key("fromEnv"), file.FromEnv)
 		}
+	}
+}
+
+func (r *report) checkContent(at keyPath, file File) {
+	switch {
+	case !r.given(at.key("content")):
+		r.checkEither(at, "source", "fromEnv")
+	case r.given(at.key("source")):
+		r.checkEither(at, "source", "content")
+	case r.given(at.key("fromEnv")):
+		r.checkEither(at, "content", "fromEnv")
+	case strings.Contains(file.Content, "PRIVATE KEY-----"):
+		r.add(at.key("content"), "this holds a private key, and the cluster file is no secret",
+			"use fromEnv, or a source that SOPS has encrypted")
 	}
 }
 
@@ -156,7 +170,8 @@ func (r *report) checkFileClashes(c *Cluster) {
 			case !taken:
 				byPath[file.Path] = file
 			case file.Path == "" || first.component == file.component || reported[file.key()]:
-			case cleanPath(first.Source) != cleanPath(file.Source) || first.FromEnv != file.FromEnv:
+			case cleanPath(first.Source) != cleanPath(file.Source) || first.FromEnv != file.FromEnv ||
+				first.Content != file.Content:
 				reported[file.key()] = true
 				r.add(file.key(), fmt.Sprintf("on host %s, %s gets other content from %s",
 					quote(host.Name), quote(file.Path), r.mention(first.key())),

@@ -46,8 +46,21 @@ type ArgValues []string
 type File struct {
 	// The absolute path on the host.
 	Path string `json:"path"`
-	// The file in the repository that gives the content. Set either this or `fromEnv`.
+	// The file in the repository that gives the content. Set one of this, `content` and `fromEnv`.
 	Source string `json:"source,omitempty"`
+	// The content itself, for a file that is no secret.
+	Content string `json:"content,omitempty"`
 	// The `KEELSON_SECRET_…` variable that gives the content.
 	FromEnv string `json:"fromEnv,omitempty"`
+}
+
+// Bytes is the file's content, given the repository's files by their names here, and the environment's secrets.
+func (f File) Bytes(files map[string][]byte, secrets map[string]string) []byte {
+	switch {
+	case f.FromEnv != "":
+		return []byte(secrets[f.FromEnv])
+	case f.Content != "":
+		return []byte(f.Content)
+	}
+	return files[f.Source]
 }

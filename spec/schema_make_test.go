@@ -105,7 +105,8 @@ var narrowerRules = map[string]rule{
 
 // alternativeKeys are those of which a section needs one.
 var alternativeKeys = map[string][]string{
-	"Hook": {"run", "script"}, "File": {"source", "fromEnv"}, "Proxy": {"http", "https"}, "Package": {"debian", "rhel"},
+	"File": {"source", "content", "fromEnv"},
+	"Hook": {"run", "script"}, "Proxy": {"http", "https"}, "Package": {"debian", "rhel"},
 	"Addon": {"path", "chart"}, "Host": {"roles", "pool"},
 }
 

@@ -120,7 +120,7 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 	component.Name = name
 	custom := l.custom(machine, name)
 	for _, file := range custom.Files {
-		component.Files = append(component.Files, privateFile(file.Path, l.contentOf(file)))
+		component.Files = append(component.Files, privateFile(file.Path, file.Bytes(l.Files, l.Secrets)))
 	}
 	if len(custom.ExtraEnv) > 0 {
 		file, unfit := l.envFile(name, custom)
@@ -129,13 +129,6 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 	}
 	component.seal()
 	return component, err
-}
-
-func (l *Layout) contentOf(file spec.File) []byte {
-	if file.FromEnv != "" {
-		return []byte(l.Secrets[file.FromEnv])
-	}
-	return l.Files[file.Source]
 }
 
 func (l *Layout) renderShared() {

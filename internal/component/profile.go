@@ -77,7 +77,7 @@ type admissionPlugin struct {
 func (l *Layout) admission(custom spec.Component) (file File, needed bool) {
 	config := admissionConfig{APIVersion: "apiserver.config.k8s.io/v1", Kind: "AdmissionConfiguration"}
 	if own, named := custom.AdmissionFile(); named {
-		if own == (spec.File{}) || yaml.UnmarshalStrict(l.contentOf(own), &config) != nil ||
+		if own == (spec.File{}) || yaml.UnmarshalStrict(own.Bytes(l.Files, l.Secrets), &config) != nil ||
 			slices.ContainsFunc(config.Plugins, func(p admissionPlugin) bool { return p.Name == "PodSecurity" }) {
 			return File{}, false
 		}

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,10 +21,13 @@ func checkAccessFiles(label string, parsed spec.Parsed, files map[string][]byte)
 		}
 		custom := cluster.Component(host, spec.ComponentAPIServer)
 		for _, file := range custom.Files {
-			fault := accessFault(custom, file.Path, files[file.Source])
-			if fault != "" && !reported[file.Source] {
-				reported[file.Source] = true
-				where, written := mention(label, parsed, file.Source)
+			if file.FromEnv != "" {
+				continue
+			}
+			fault, name := accessFault(custom, file.Path, file.Bytes(files, nil)), cmp.Or(file.Source, file.Path)
+			if fault != "" && !reported[name] {
+				reported[name] = true
+				where, written := mention(label, parsed, name)
 				problems = append(problems, fmt.Errorf("%s: %s %s", where, written, fault))
 			}
 		}
