@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // CoreDNS adjusts the built-in cluster DNS.
@@ -21,16 +23,41 @@ type CoreDNS struct {
 	// The servers for all other names outside the cluster: up to 15, each `IP` or `IP:PORT`.
 	// Default: those of each Node's `resolv.conf`
 	Upstreams []string `json:"upstreams,omitempty"`
+	// Leaves the number of pods to an autoscaler of yours, in place of `replicas`.
+	Autoscaled bool `json:"autoscaled,omitempty"`
+	// The memory that each pod may use, from `70Mi`.
+	// Default: `170Mi`
+	//
+	// It stays empty for the default.
+	MemoryLimit string `json:"memoryLimit,omitempty"`
+	// The name of the Service in `kube-system`. It is fixed at creation.
+	// Default: `kube-dns`
+	//
+	// It stays empty for the default.
+	ServiceName string `json:"serviceName,omitempty"`
 }
 
 // IsZero reports whether the file says nothing of CoreDNS.
-func (d CoreDNS) IsZero() bool { return d.Replicas == 0 && len(d.StubDomains)+len(d.Upstreams) == 0 }
+func (d CoreDNS) IsZero() bool {
+	return d.Replicas == 0 && !d.Autoscaled && d.MemoryLimit+d.ServiceName == "" &&
+		len(d.StubDomains)+len(d.Upstreams) == 0
+}
 
 // Pods is the number of replicas in force.
 func (d CoreDNS) Pods() int { return cmp.Or(d.Replicas, usualDNSReplicas) }
 
+// Memory is the limit in force.
+func (d CoreDNS) Memory() string { return cmp.Or(d.MemoryLimit, usualDNSMemory) }
+
+// Service is the name in force.
+func (d CoreDNS) Service() string { return cmp.Or(d.ServiceName, usualDNSService) }
+
 const (
 	usualDNSReplicas = 2
+	usualDNSMemory   = "170Mi"
+	usualDNSService  = "kube-dns"
+	// leastDNSMemory is what each pod requests.
+	leastDNSMemory = "70Mi"
 	// maxNameServers is what CoreDNS's forward plugin takes.
 	maxNameServers = 15
 )
@@ -64,6 +91,12 @@ func (d *CoreDNS) canonicalize() {
 	if d.Replicas == usualDNSReplicas {
 		d.Replicas = 0
 	}
+	if d.MemoryLimit == usualDNSMemory {
+		d.MemoryLimit = ""
+	}
+	if d.ServiceName == usualDNSService {
+		d.ServiceName = ""
+	}
 	if len(d.StubDomains) == 0 {
 		return
 	}
@@ -82,6 +115,17 @@ func (r *report) checkCoreDNS(at keyPath, c *Cluster) {
 	}
 	if r.given(at.key("replicas")) && dns.Replicas < 1 {
 		r.add(at.key("replicas"), "no name would resolve", "use 1 or more, or network.dns: none")
+	}
+	if r.given(at.key("replicas")) && dns.Autoscaled {
+		r.add(at.key("replicas"), "autoscaled leaves the number of pods to an autoscaler", "delete one of the two")
+	}
+	if quantity(dns.Memory()).Cmp(*quantity(leastDNSMemory)) < 0 {
+		r.add(at.key("memoryLimit"), quote(dns.MemoryLimit)+" is not an amount of at least "+leastDNSMemory,
+			"write one such as 300Mi")
+	}
+	if len(validation.IsDNS1035Label(dns.Service())) > 0 {
+		r.add(at.key("serviceName"), quote(dns.ServiceName)+" is not a Service's name",
+			"use lower-case letters, digits and dashes, and begin with a letter")
 	}
 	r.checkNameServers(at.key("upstreams"), dns.Upstreams, c.Network)
 	taken := firstUses{}

@@ -27,6 +27,11 @@ const clusterInfo = "cluster-info"
 // Builtin reports whether the object is one of Keelson's own.
 func (o Object) Builtin() bool { return o.Addon == Keelson || o.Addon == CoreDNS }
 
+// ReplacesInstallers reports whether it is a built-in object that other installers have too.
+func (o Object) ReplacesInstallers() bool {
+	return o.Addon == CoreDNS || o.Addon == Keelson && o.Name == clusterInfo
+}
+
 //go:embed builtin/*.yaml
 var templates embed.FS
 
@@ -81,12 +86,12 @@ func render(name string, cluster *spec.Cluster) ([]Object, error) {
 	var text bytes.Buffer
 	err = parsed.Execute(&text, struct {
 		Image, Domain, Address, Server string
-		Replicas                       int
+		DNS                            spec.CoreDNS
 		Spread                         bool
 		Forwarding                     dnsForwarding
 	}{
 		cluster.Images.CoreDNS, cluster.Network.DNSDomain, cluster.Network.DNSAddress().String(), serverURL(cluster),
-		cluster.CoreDNS.Pods(), untaintedNodes(cluster) > 1, forwarding,
+		cluster.CoreDNS, untaintedNodes(cluster) > 1, forwarding,
 	})
 	if err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ func immutable(c Change) (objections []Objection) {
 			string(is.Network.Plugin),
 			"Running pods would lose their network",
 		},
+		{"coredns.serviceName", dnsService(was, is), dnsService(is, was), "The Service holds the address of DNS"},
 		{"dataDirs.etcd", was.DataDirs.Etcd, is.DataDirs.Etcd, "etcd would not find its data"},
 		{"dataDirs.kubelet", was.DataDirs.Kubelet, is.DataDirs.Kubelet, "Running pods have their volumes there"},
 		{
@@ -50,6 +51,14 @@ func immutable(c Change) (objections []Objection) {
 		}
 	}
 	return objections
+}
+
+// dnsService is empty unless both files have the built-in DNS.
+func dnsService(cluster, other *spec.Cluster) string {
+	if cluster.Network.DNS == spec.DNSNone || other.Network.DNS == spec.DNSNone {
+		return ""
+	}
+	return cluster.CoreDNS.Service()
 }
 
 func reimageHook(c Change) []Objection {

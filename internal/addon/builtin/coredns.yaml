@@ -87,13 +87,15 @@ metadata:
   namespace: kube-system
   labels: {k8s-app: kube-dns}
 spec:
-  replicas: {{.Replicas}}
+{{- if not .DNS.Autoscaled}}
+  replicas: {{.DNS.Pods}}
+{{- end}}
   selector:
     matchLabels: {k8s-app: kube-dns}
   strategy:
     type: RollingUpdate
     # The only pod stays until its successor answers.
-    rollingUpdate: {maxUnavailable: {{if eq .Replicas 1}}0{{else}}1{{end}}}
+    rollingUpdate: {maxUnavailable: {{if or .DNS.Autoscaled (eq .DNS.Pods 1)}}0{{else}}1{{end}}}
   template:
     metadata:
       labels: {k8s-app: kube-dns}
@@ -149,7 +151,7 @@ spec:
             - {name: metrics, containerPort: 9153, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}
-            limits: {memory: 170Mi}
+            limits: {memory: {{quote .DNS.Memory}}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -177,7 +179,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: kube-dns
+  name: {{quote .DNS.Service}}
   namespace: kube-system
   labels:
     k8s-app: kube-dns
