@@ -58,6 +58,8 @@ func (c *cluster) act(s *step.Step) error {
 		return c.purgeLeftover(o.Leftover)
 	case *op.Addons, *op.AwaitAddon, *op.Deploy, *op.RepairRelease, *op.Uninstall:
 		return c.actOnAddons(s)
+	case *op.PlaceKubeProxy, *op.TakeOverDNS, *op.RemoveInstaller, *op.Withdraw:
+		return unless(c.apiUp(), errNoAPI)
 	case *op.Drain, *op.Cordon, *op.Label, *op.DeleteNode:
 		return c.callAPI(s)
 	}

@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/executor/internal/run/backups"
 	"keelson.dev/keelson/executor/internal/run/cephwork"
 	"keelson.dev/keelson/executor/internal/run/etcdwork"
+	"keelson.dev/keelson/executor/internal/run/handover"
 	"keelson.dev/keelson/executor/internal/run/hooks"
 	"keelson.dev/keelson/executor/internal/run/hostwork"
 	"keelson.dev/keelson/executor/internal/run/install"
@@ -83,6 +84,14 @@ func act(ctx context.Context, t *run.Task) error {
 		return addonwork.Repair(ctx, t, o)
 	case *op.Uninstall:
 		return addonwork.Uninstall(ctx, t, o)
+	case *op.PlaceKubeProxy:
+		return handover.PlaceKubeProxy(ctx, t, o)
+	case *op.TakeOverDNS:
+		return handover.TakeOverDNS(ctx, t, o)
+	case *op.RemoveInstaller:
+		return handover.RemoveInstaller(ctx, t, o)
+	case *op.Withdraw:
+		return handover.Withdraw(ctx, t, o)
 	case *op.CephOut:
 		return cephwork.EmptyOSDs(ctx, t, o)
 	case *op.CephStop:

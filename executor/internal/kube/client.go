@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -43,6 +44,8 @@ type Client struct {
 	metadata metadata.Interface
 	// readLimit is how long Read waits for each answer.
 	readLimit time.Duration
+	// evictingDNS keeps two drains from each counting on the other's pod.
+	evictingDNS sync.Mutex
 }
 
 // New returns a client that connects when it is first used.

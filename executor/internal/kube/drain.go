@@ -37,14 +37,16 @@ type DrainOptions struct {
 // kubectl's drain package picks the pods. The waiting is done here,
 // because kubectl's gives up at the first outage and cannot name what is left.
 func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) error {
+	patience := dnsPatience
 	if options.Timeout > 0 {
+		patience = min(patience, options.Timeout/2)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, options.Timeout)
 		defer cancel()
 	}
 	// The set only shrinks: a pod that tolerates the cordon may come back for ever.
 	var toDelete []corev1.Pod
-	evictions := &evictor{Client: c}
+	evictions, sparesDNSUntil := &evictor{Client: c}, time.Now().Add(patience)
 	return retry(ctx, "drain Node "+name, func(ctx context.Context) error {
 		pods, err := c.leftToDrain(ctx, name, toDelete)
 		if len(pods) == 0 {
@@ -60,12 +62,15 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		if err != nil {
 			return ignoreMissing(err)
 		}
+		evict := evictions.evictAll
 		if options.KubeletGone(describe(node)) {
 			pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
 				return pod.DeletionTimestamp != nil
 			})
+		} else if time.Now().Before(sparesDNSUntil) {
+			evict = evictions.evictSparingDNS
 		}
-		left, err := evictions.evictAll(ctx, pods)
+		left, err := evict(ctx, pods)
 		if err != nil || len(left) == 0 {
 			return err
 		}

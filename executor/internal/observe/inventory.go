@@ -45,6 +45,11 @@ func (f *Fleet) WriteInventory(ctx context.Context, now func() *state.State) err
 	})
 }
 
+// DeleteInventory deletes the cluster's copy.
+func (f *Fleet) DeleteInventory(ctx context.Context) error {
+	return f.Kube.DeleteNamed(ctx, state.ObjectID{Kind: "ConfigMap", Namespace: "kube-system", Name: inventoryNote})
+}
+
 func (f *Fleet) readInventory(ctx context.Context) (Inventory, error) {
 	packed, err := f.Kube.Note(ctx, inventoryNote)
 	if err != nil || packed == nil {

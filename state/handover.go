@@ -1,0 +1,4 @@
+package state
+
+// WorkHandover is what an adoption changes through the Kubernetes API.
+const WorkHandover Work = "handover"
