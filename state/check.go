@@ -42,15 +42,16 @@ func (c Change) Check() error {
 }
 
 func (c Cluster) check() error {
+	phases := []Phase{"", Creating, Running, RollingBack, RolledBack, Destroying, Destroyed, Returned}
 	switch {
-	case !slices.Contains([]Phase{"", Creating, Running, RollingBack, RolledBack, Destroying, Destroyed}, c.Phase):
+	case !slices.Contains(phases, c.Phase):
 		return fmt.Errorf("the phase %q is unknown", c.Phase)
 	case c.Phase.Exists() && c.ID == "":
 		return fmt.Errorf("the cluster is %s, but has no ID", c.Phase)
 	case c.Generation < 0 || c.KeyGeneration < 0:
 		return errors.New("a generation is negative")
 	}
-	return nil
+	return c.Adoption.check()
 }
 
 func (h Host) check(name string) error {
@@ -65,5 +66,5 @@ func (h Host) check(name string) error {
 			return fmt.Errorf("host %q has the unknown status %q as %s", name, status, role)
 		}
 	}
-	return nil
+	return h.Takeover.check(name)
 }

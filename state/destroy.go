@@ -8,8 +8,11 @@ import (
 )
 
 // BeginDestroy is what a request to destroy the cluster changes in the state. It also
-// serves a destroy that has begun or ended, whose flags it replaces.
+// serves a destroy that has begun or ended, whose flags it replaces. A cluster that is being adopted stays.
 func (s *State) BeginDestroy(request Request) Change {
+	if s.Cluster.Adoption != nil {
+		return Change{}
+	}
 	cluster := s.withPurge(request.Purge)
 	if !cluster.Phase.Exists() {
 		if request.Purge && len(cluster.Leftovers) > 0 {
@@ -71,7 +74,7 @@ func (s *State) withPurge(purge bool) Cluster {
 
 // LeftByDestroy lists the machines on which the cluster's etcd data outlasts its destruction.
 func (s *State) LeftByDestroy() []Leftover {
-	if s.Accepted == nil {
+	if s.Accepted == nil || s.Cluster.Phase == Returned {
 		return nil
 	}
 	cluster, accepted := s.Cluster, s.Accepted.Spec

@@ -28,7 +28,7 @@ func (s *State) CheckMeaning() error {
 	if slices.ContainsFunc(s.Objects, func(object Object) bool { return object.Kind == "" || object.Name == "" }) {
 		return errors.New("an add-on's object has no kind or no name")
 	}
-	return nil
+	return s.checkAdoption()
 }
 
 func (s *State) checkAccepted() error {

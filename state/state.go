@@ -56,10 +56,12 @@ const (
 	RolledBack  Phase = "rolled-back"
 	Destroying  Phase = "destroying"
 	Destroyed   Phase = "destroyed"
+	// Returned is a cluster whose adoption was undone. It runs on under its old installer.
+	Returned Phase = "returned"
 )
 
-// Exists reports whether hosts may hold a cluster in this phase.
-func (p Phase) Exists() bool { return p != "" && p != RolledBack && p != Destroyed }
+// Exists reports whether hosts may hold a cluster of Keelson's in this phase.
+func (p Phase) Exists() bool { return p != "" && p != RolledBack && p != Destroyed && p != Returned }
 
 // Cluster is what is known of the cluster as a whole.
 type Cluster struct {
@@ -71,6 +73,8 @@ type Cluster struct {
 	KeyGeneration int       `json:"keyGeneration,omitempty"`
 	Paused        *Pause    `json:"paused,omitempty"`
 	Approval      *Approval `json:"approval,omitempty"`
+	// Adoption is set until the takeover of another installer's cluster is finished or undone.
+	Adoption *Adoption `json:"adoption,omitempty"`
 	// InitialCluster are the first members of etcd, which must all start with the same list.
 	InitialCluster map[string]netip.Addr `json:"founders,omitempty"`
 	// Cleanups lists machines that left the cluster and could not be cleaned.
@@ -210,10 +214,15 @@ type Host struct {
 	Versions Versions                 `json:"versions"`
 	// Image is the image that the host joined with.
 	Image string `json:"image,omitempty"`
-	// Claimed is set from just before the marker is written until it is gone again.
+	// Claimed is set from just before the marker is written until it is gone again. An inherited host has it
+	// too, and no marker.
 	Claimed bool `json:"claimed,omitempty"`
 	// Node is set while the host may have a Node.
 	Node bool `json:"node,omitempty"`
+	// Takeover is its part in the adoption that is under way.
+	Takeover Takeover `json:"takeover,omitzero"`
+	// Member is set for as long as it has an etcd member that another installer added.
+	Member Member `json:"member,omitzero"`
 	// PendingHooks lists the events whose hooks are still to run.
 	PendingHooks []spec.Event `json:"owes,omitempty"`
 	// Reboot is set while a requested reboot is due. RebootFrom is the boot ID that it ends, once it has begun.
