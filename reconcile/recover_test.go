@@ -180,10 +180,10 @@ func TestRebuildRefusesAFileThatTheMarkersDoNotAgreeWith(t *testing.T) {
 		},
 		"the cluster's name": {func(c *spec.Cluster) { c.Name = "test" }, other},
 		"the pod CIDR": {
-			func(c *spec.Cluster) { c.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other,
+			func(c *spec.Cluster) { c.Network.PodCIDR = spec.MustParseRanges("10.1.0.0/16") }, other,
 		},
 		"the Service CIDR": {
-			func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.1.0.0/16") }, other,
+			func(c *spec.Cluster) { c.Network.ServiceCIDR = spec.MustParseRanges("10.1.0.0/16") }, other,
 		},
 		"the Nodes' mask":  {func(c *spec.Cluster) { c.Network.NodeMaskSize = 26 }, other},
 		"the domain":       {func(c *spec.Cluster) { c.Network.DNSDomain = "other.local" }, other},

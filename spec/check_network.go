@@ -15,6 +15,8 @@ const (
 	narrowestServiceRange = 28
 )
 
+const podKey, serviceKey keyPath = "network.podCIDR", "network.serviceCIDR"
+
 // isDNSName wants lower case. A name that ends in a number is a mistyped IP address.
 func isDNSName(name string) bool {
 	labels := strings.Split(name, ".")
@@ -77,8 +79,7 @@ func listenerOn(host Host, port int) string {
 }
 
 func (r *report) checkNetwork(c *Cluster) {
-	const podKey, serviceKey keyPath = "network.podCIDR", "network.serviceCIDR"
-	pods, services := c.Network.PodCIDR, c.Network.ServiceCIDR
+	pods, services := c.Network.PodCIDR.IPv4, c.Network.ServiceCIDR.IPv4
 	podsOK, servicesOK := r.checkRange(podKey, pods), r.checkRange(serviceKey, services)
 	maskOK := r.checkNodeMask("network.nodeMaskSize", c.Network.NodeMaskSize)
 	if podsOK && maskOK {
@@ -89,17 +90,14 @@ func (r *report) checkNetwork(c *Cluster) {
 	}
 	if servicesOK {
 		r.checkHostsOutside(serviceKey, services, c.Hosts)
-		if services.Bits() < widestServiceRange || services.Bits() > narrowestServiceRange {
-			r.add(serviceKey, fmt.Sprintf("a Service CIDR cannot be a /%d", services.Bits()),
-				fmt.Sprintf("use a size from /%d to /%d", widestServiceRange, narrowestServiceRange))
-		}
+		r.checkServiceSize(services)
 	}
-	if podsOK && servicesOK && pods.Overlaps(services) {
-		at := serviceKey
-		if !r.given(at) {
-			at = podKey
-		}
-		r.add(at, fmt.Sprintf("the pod CIDR %s overlaps the Service CIDR %s", pods, services), "move one of them")
+	if podsOK && servicesOK {
+		r.checkApart(pods, services)
+	}
+	r.checkDualStack(c)
+	if c.Network.DualStack() {
+		r.add(podKey, "the cluster network is IPv4 only", "use an IPv4 range")
 	}
 	r.checkEncapsulation(c.Network)
 	if !isDNSName(c.Network.DNSDomain) {
@@ -108,17 +106,38 @@ func (r *report) checkNetwork(c *Cluster) {
 	}
 }
 
+func (r *report) checkServiceSize(services netip.Prefix) {
+	longer := services.Addr().BitLen() - 32
+	widest, narrowest := widestServiceRange+longer, narrowestServiceRange+longer
+	if services.Bits() < widest || services.Bits() > narrowest {
+		r.add(serviceKey, fmt.Sprintf("the Service CIDR %s cannot be a /%d", services.Addr(), services.Bits()),
+			fmt.Sprintf("use a size from /%d to /%d", widest, narrowest))
+	}
+}
+
+func (r *report) checkApart(pods, services netip.Prefix) {
+	at := serviceKey
+	if !r.given(at) {
+		at = podKey
+	}
+	if pods.Overlaps(services) {
+		r.add(at, fmt.Sprintf("the pod CIDR %s overlaps the Service CIDR %s", pods, services), "move one of them")
+	}
+}
+
 func (r *report) checkRange(at keyPath, prefix netip.Prefix) bool {
 	special := func(block string) bool { return netip.MustParsePrefix(block).Overlaps(prefix) }
+	blocks, private := []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"}, "10.0.0.0/8"
+	if prefix.Addr().Is6() {
+		blocks, private = []string{"::/8", "fe80::/10", "ff00::/8"}, "fd00::/8"
+	}
 	switch {
 	case r.isUnread(at):
-	case !prefix.Addr().Is4():
-		r.add(at, "the cluster network is IPv4 only", "use an IPv4 range")
 	case prefix != prefix.Masked():
 		r.add(at, prefix.String()+" does not start at the range's first address", "write "+prefix.Masked().String())
-	case slices.ContainsFunc([]string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"}, special):
+	case slices.ContainsFunc(blocks, special):
 		r.add(at, prefix.String()+" holds unspecified, loopback, link-local or multicast addresses",
-			"use a private range, such as a part of 10.0.0.0/8")
+			"use a private range, such as a part of "+private)
 	default:
 		return true
 	}
@@ -135,7 +154,7 @@ func (r *report) checkNodeMask(at keyPath, size int) bool {
 }
 
 func (r *report) checkPodCapacity(at keyPath, network Network, hosts []Host) {
-	pods, size := network.PodCIDR, network.NodeBits()
+	pods, size := network.PodCIDR.IPv4, network.NodeBits()
 	nodes, room := 0, 0
 	for _, host := range hosts {
 		if IsNode(host.Roles) {
@@ -163,11 +182,14 @@ func (r *report) checkPodCapacity(at keyPath, network Network, hosts []Host) {
 func (r *report) checkHostsOutside(rangeKey keyPath, prefix netip.Prefix, hosts []Host) {
 	for i, host := range hosts {
 		if prefix.Contains(host.InternalAddress) {
-			r.add(r.internalAddressKey(keyPath("hosts").index(i)),
-				fmt.Sprintf("%s lies inside %s, %s", host.InternalAddress, rangeKey, prefix),
-				"set "+string(rangeKey)+" to a range that no host uses")
+			r.addInside(r.internalAddressKey(keyPath("hosts").index(i)), host.InternalAddress, rangeKey, prefix)
 		}
 	}
+}
+
+func (r *report) addInside(at keyPath, address netip.Addr, rangeKey keyPath, prefix netip.Prefix) {
+	r.add(at, fmt.Sprintf("%s lies inside %s, %s", address, rangeKey, prefix),
+		"set "+string(rangeKey)+" to a range that no host uses")
 }
 
 // internalAddressKey is the key from which a host's internal address came.

@@ -202,17 +202,19 @@ const (
 
 // Network is the pod and Service network.
 type Network struct {
-	// The pods' addresses. Each Node gets a part, so the defaults hold 256 Nodes. Fixed at creation.
+	// The pods' addresses: an IPv4 range, and for dual stack an IPv6 one after it. Each Node gets a part, so the
+	// defaults hold 256 Nodes. Fixed at creation.
 	// Default: `10.244.0.0/16`
-	PodCIDR netip.Prefix `json:"podCIDR,omitzero"`
-	// The prefix length of each Node's part, from 16 to 28. Fixed at creation.
+	PodCIDR Ranges `json:"podCIDR,omitzero"`
+	// The prefix length of each Node's IPv4 part, from 16 to 28. Fixed at creation.
 	// Default: `24`
 	//
 	// It stays zero for the default. NodeBits gives the size in force.
 	NodeMaskSize int `json:"nodeMaskSize,omitempty"`
-	// The Services' addresses, from /12 to /28. Cluster DNS has the tenth address. Fixed at creation.
+	// The Services' addresses: an IPv4 range from /12 to /28, and for dual stack an IPv6 one from /108 to /124.
+	// Cluster DNS has the tenth address of each. Fixed at creation.
 	// Default: `10.96.0.0/12`
-	ServiceCIDR netip.Prefix `json:"serviceCIDR,omitzero"`
+	ServiceCIDR Ranges `json:"serviceCIDR,omitzero"`
 	// The domain of the Services' names. Fixed at creation.
 	// Default: `cluster.local`
 	DNSDomain string `json:"dnsDomain,omitempty"`
@@ -238,7 +240,7 @@ type Network struct {
 }
 
 // APIServiceAddress is that of the Service kubernetes.
-func (n Network) APIServiceAddress() netip.Addr { return n.ServiceCIDR.Masked().Addr().Next() }
+func (n Network) APIServiceAddress() netip.Addr { return n.ServiceCIDR.IPv4.Masked().Addr().Next() }
 
 // NetworkPlugin is what connects pods.
 type NetworkPlugin string

@@ -74,9 +74,19 @@ func ParseNameServer(text string) (server netip.AddrPort, ok bool) {
 		server.IsValid() && server.Port() != 0 && server.Addr().Zone() == ""
 }
 
-// DNSAddress is that of the cluster DNS Service, the tenth of the Service CIDR.
-func (n Network) DNSAddress() netip.Addr {
-	address := n.ServiceCIDR.Masked().Addr()
+// DNSAddress is the IPv4 one of the cluster DNS Service.
+func (n Network) DNSAddress() netip.Addr { return tenthOf(n.ServiceCIDR.IPv4) }
+
+// DNSAddresses are those of the cluster DNS Service, IPv4 first.
+func (n Network) DNSAddresses() (addresses []netip.Addr) {
+	for _, services := range n.ServiceCIDR.All() {
+		addresses = append(addresses, tenthOf(services))
+	}
+	return addresses
+}
+
+func tenthOf(prefix netip.Prefix) netip.Addr {
+	address := prefix.Masked().Addr()
 	for range 10 {
 		address = address.Next()
 	}
@@ -155,12 +165,13 @@ func (r *report) checkNameServers(at keyPath, servers []string, network Network)
 		switch address := server.Addr(); {
 		case !ok:
 			r.add(at.index(i), quote(text)+" is not a server's address", "write IP or IP:PORT, one an item")
-		case !address.Is4():
+		case !address.Is4() && !network.DualStack():
 			r.add(at.index(i), "the cluster network is IPv4 only", "use an IPv4 address")
-		case address.IsLoopback() || address.IsUnspecified() || address.IsMulticast():
+		case address.IsLoopback() || address.IsUnspecified() || address.IsMulticast() ||
+			address.Is6() && address.IsLinkLocalUnicast():
 			r.add(at.index(i), fmt.Sprintf("CoreDNS cannot reach %s from its pod", address),
 				"use an address that pods can reach")
-		case address == network.DNSAddress():
+		case slices.Contains(network.DNSAddresses(), address):
 			r.add(at.index(i), "this is cluster DNS itself, so a query would never end", "use another server")
 		}
 	}

@@ -53,8 +53,8 @@ func howToWrite(t reflect.Type) string {
 		return "write a count such as 2, or a percentage such as 25%"
 	case reflect.TypeFor[netip.Addr]():
 		return "write an IPv4 address such as 198.51.100.11, without leading zeros"
-	case reflect.TypeFor[netip.Prefix]():
-		return "write a range such as 10.244.0.0/16"
+	case reflect.TypeFor[Ranges]():
+		return `write a range such as 10.244.0.0/16, or for dual stack two such as [10.244.0.0/16, "fd00:244::/56"]`
 	case reflect.TypeFor[Secret]():
 		return "keep the secret out of the file, and write {fromEnv: " + SecretPrefix + "NAME}"
 	case reflect.TypeFor[Value]():
@@ -86,6 +86,17 @@ func howToWrite(t reflect.Type) string {
 		return "write it in digits alone"
 	}
 	return "write one value, in quotes if it holds a colon or starts with a bracket"
+}
+
+// howToWriteAt is howToWrite with an example that the key would take.
+func howToWriteAt(at keyPath, t reflect.Type) string {
+	switch {
+	case at == serviceKey:
+		return `write a range such as 10.96.0.0/12, or for dual stack two such as [10.96.0.0/12, "fd00:96::/112"]`
+	case at == at.parent().key("internalAddressIPv6"):
+		return "write an IPv6 address such as 2001:db8::11, without brackets or a prefix length"
+	}
+	return howToWrite(t)
 }
 
 // howToFill is the remedy for a section with nothing in it.

@@ -17,6 +17,9 @@ type Host struct {
 	//
 	// Parse sets it where Address is an IPv4 address.
 	InternalAddress netip.Addr `json:"internalAddress,omitzero"`
+	// The Node's IPv6 address, in a dual-stack cluster.
+	// Default: found on the host
+	InternalAddressIPv6 netip.Addr `json:"internalAddressIPv6,omitzero"`
 	// The host's jobs, in any mix.
 	Roles []Role `json:"roles"`
 	// Overrides the cluster's `ssh`, key by key.

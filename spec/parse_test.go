@@ -17,7 +17,7 @@ func TestDefaults(t *testing.T) {
 		Etcd:       spec.Etcd{Snapshots: &spec.Snapshots{Schedule: "*-*-* 00/6:00:00", Keep: 8}},
 		API:        spec.API{Port: 6443},
 		Network: spec.Network{
-			PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
+			PodCIDR: spec.MustParseRanges("10.244.0.0/16"), ServiceCIDR: spec.MustParseRanges("10.96.0.0/12"),
 			DNSDomain: "cluster.local", Plugin: spec.PluginRouted, KubeProxy: new(true), DNS: spec.DNSCoreDNS,
 		},
 		Images: spec.Images{

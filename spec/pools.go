@@ -32,7 +32,9 @@ type membership struct {
 type hostPool Host
 
 // machineKeys are those of a Host that only one machine can have.
-func machineKeys() []string { return []string{"name", "address", "internalAddress"} }
+func machineKeys() []string {
+	return []string{"name", "address", "internalAddress", "internalAddressIPv6"}
+}
 
 // poolSet gives hosts their pools' keys and the cluster's sysctls.
 type poolSet struct {

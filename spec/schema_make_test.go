@@ -25,6 +25,7 @@ type rule struct {
 	Maximum     int             `json:"maximum,omitempty"`
 	Items       *rule           `json:"items,omitempty"`
 	MinItems    int             `json:"minItems,omitempty"`
+	MaxItems    int             `json:"maxItems,omitempty"`
 	Required    []string        `json:"required,omitempty"`
 	Properties  map[string]rule `json:"properties,omitempty"`
 	ByPattern   map[string]rule `json:"patternProperties,omitempty"`
@@ -83,12 +84,15 @@ var scalarForms = map[reflect.Type]scalarForm{
 	reflect.TypeFor[bool](): {
 		"boolean", either(ofType("boolean"), inAnyCase("true", "false", "yes", "no", "on", "off")),
 	},
-	reflect.TypeFor[Version]():      {"version", matching(`^[vV]?[0-9]+\.[0-9]+\.[0-9]+$`)},
-	reflect.TypeFor[Duration]():     {"duration", matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`)},
-	reflect.TypeFor[Share]():        {"share", wholeNumber(0, `^\+?[0-9]+%?$`)},
-	reflect.TypeFor[TimeOfDay]():    {"time", matching(`^([01]?[0-9]|2[0-3]):[0-5][0-9]$`)},
-	reflect.TypeFor[netip.Addr]():   {"address", matching(`^([0-9]+(\.[0-9]+){3}|.*:.*)$`)},
-	reflect.TypeFor[netip.Prefix](): {"range", matching(`^[0-9]+(\.[0-9]+){3}/[0-9]+$`)},
+	reflect.TypeFor[Version]():    {"version", matching(`^[vV]?[0-9]+\.[0-9]+\.[0-9]+$`)},
+	reflect.TypeFor[Duration]():   {"duration", matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`)},
+	reflect.TypeFor[Share]():      {"share", wholeNumber(0, `^\+?[0-9]+%?$`)},
+	reflect.TypeFor[TimeOfDay]():  {"time", matching(`^([01]?[0-9]|2[0-3]):[0-5][0-9]$`)},
+	reflect.TypeFor[netip.Addr](): {"address", matching(`^([0-9]+(\.[0-9]+){3}|.*:.*)$`)},
+	reflect.TypeFor[Ranges](): {"ranges", either(
+		matching(`^ *[0-9]+(\.[0-9]+){3}/[0-9]+ *(,.*:.*/[0-9]+ *)?$`),
+		rule{Type: []string{"array"}, Items: new(matching(`^.*[.:].*/[0-9]+ *$`)), MaxItems: 2},
+	)},
 }
 
 // narrowerRules are for keys that take less than their type does.

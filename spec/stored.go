@@ -3,7 +3,6 @@ package spec
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 )
 
@@ -19,8 +18,9 @@ func (c *Cluster) CheckStored() error {
 		{"kubernetes.version", c.Kubernetes.Version.Major > 0},
 		{"api.port", c.API.Port > 0},
 		{"network.nodeMaskSize", isNodeMask(network.NodeBits())},
-		{"network.podCIDR", isRange(network.PodCIDR, network.NodeBits())},
-		{"network.serviceCIDR", isRange(network.ServiceCIDR, 28)},
+		{"network.podCIDR", areRanges(network.PodCIDR, network.NodeBits())},
+		{"network.serviceCIDR", areRanges(network.ServiceCIDR, 28)},
+		{"IPv6 range of pods or Services", network.DualStack() == network.ServiceCIDR.IPv6.IsValid()},
 		{"network.dnsDomain", network.DNSDomain != ""},
 		{"network.plugin", network.Plugin == PluginRouted || network.Plugin == PluginNone},
 		{"network.kubeProxy", network.KubeProxy != nil},
@@ -63,6 +63,8 @@ func (h Host) CheckStored() error {
 		return fmt.Errorf("the host %q has no address", h.Name)
 	case h.InternalAddress.Is6():
 		return fmt.Errorf("the internal address of the host %q is not IPv4", h.Name)
+	case h.InternalAddressIPv6.Is4():
+		return fmt.Errorf("the IPv6 address of the host %q is IPv4", h.Name)
 	case slices.ContainsFunc(h.Roles, unknown):
 		return fmt.Errorf("the host %q has an unknown role", h.Name)
 	}
@@ -75,8 +77,9 @@ func (d DataDirs) Complete() bool {
 	return belowRoot(d.Etcd) && belowRoot(d.Kubelet)
 }
 
-func isRange(prefix netip.Prefix, mostBits int) bool {
-	return prefix.IsValid() && prefix.Addr().Is4() && prefix.Bits() <= mostBits
+func areRanges(ranges Ranges, mostBits int) bool {
+	return ranges.IsValid() && ranges.IPv4.Addr().Is4() && ranges.IPv4.Bits() <= mostBits &&
+		ranges.IPv6.Bits() <= mostBits+familyBits && !ranges.IPv6.Addr().IsMulticast()
 }
 
 func (h Hook) incomplete() bool {

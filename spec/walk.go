@@ -51,6 +51,8 @@ func (w walker) value(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 		return w.untyped(node, at)
 	case t == reflect.TypeFor[Packages]() && node.Kind != yaml.MappingNode:
 		return w.packagesForAll(node, at)
+	case t == reflect.TypeFor[Ranges]():
+		return w.ranges(node, t, at)
 	case t.Kind() == reflect.Pointer:
 		return w.value(node, t.Elem(), at)
 	case isScalar(t):
@@ -182,7 +184,7 @@ func isAbsent(node *yaml.Node, t reflect.Type) bool {
 	case yaml.ScalarNode:
 		return node.Value == "" || document.IsNull(node)
 	case yaml.SequenceNode:
-		return len(node.Content) == 0 && t.Kind() == reflect.Slice
+		return len(node.Content) == 0 && (t.Kind() == reflect.Slice || t == reflect.TypeFor[Ranges]())
 	}
 	return false
 }

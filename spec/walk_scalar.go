@@ -18,7 +18,7 @@ import (
 func isScalar(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Struct:
-		return t == reflect.TypeFor[Value]() || t == reflect.TypeFor[Values]() ||
+		return t == reflect.TypeFor[Value]() || t == reflect.TypeFor[Values]() || t == reflect.TypeFor[Ranges]() ||
 			reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 	case reflect.Slice, reflect.Map, reflect.Pointer:
 		return false
@@ -37,7 +37,7 @@ func (w walker) scalar(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 		return w.choice(text, target.choices(), at)
 	case encoding.TextUnmarshaler:
 		if err := target.UnmarshalText([]byte(text)); err != nil {
-			w.reject(at, whyUnreadable(target, text, err), howToWrite(t))
+			w.reject(at, whyUnreadable(target, text, err), howToWriteAt(at, t))
 			return nil
 		}
 	case *int:
@@ -59,11 +59,8 @@ func (w walker) scalar(node *yaml.Node, t reflect.Type, at keyPath) jsonValue {
 }
 
 func whyUnreadable(target encoding.TextUnmarshaler, text string, err error) string {
-	switch target.(type) {
-	case *netip.Addr:
+	if _, isAddress := target.(*netip.Addr); isAddress {
 		return quote(text) + " is not an IP address"
-	case *netip.Prefix:
-		return quote(text) + " is not an address range"
 	}
 	return strings.Replace(err.Error(), strconv.Quote(text), quote(text), 1)
 }

@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 func cluster() *spec.Cluster {
 	var c spec.Cluster
 	c.Network.DNS, c.Network.DNSDomain = spec.DNSCoreDNS, "prod.internal"
-	c.Network.ServiceCIDR = netip.MustParsePrefix("10.43.0.0/16")
+	c.Network.ServiceCIDR = spec.MustParseRanges("10.43.0.0/16")
 	c.Images.CoreDNS = "dns\"\n: $(x)"
 	return &c
 }
@@ -77,7 +76,7 @@ func TestClusterInfo(t *testing.T) {
 func TestBuiltinRefusals(t *testing.T) {
 	for want, spoil := range map[string]func(*spec.Cluster){
 		"not a domain name": func(c *spec.Cluster) { c.Network.DNSDomain = "a {\n}" },
-		"no tenth address":  func(c *spec.Cluster) { c.Network.ServiceCIDR = netip.MustParsePrefix("10.43.0.0/29") },
+		"no tenth address":  func(c *spec.Cluster) { c.Network.ServiceCIDR = spec.MustParseRanges("10.43.0.0/29") },
 	} {
 		c := cluster()
 		spoil(c)

@@ -46,7 +46,7 @@ func forwardingOf(cluster *spec.Cluster) (dnsForwarding, error) {
 			return dnsForwarding{}, fmt.Errorf("the stub domain %q is not a domain name", zone)
 		}
 		addresses := reverseRange(zone)
-		shared := addresses.Overlaps(network.PodCIDR) || addresses.Overlaps(network.ServiceCIDR)
+		shared := network.PodCIDR.Overlaps(addresses) || network.ServiceCIDR.Overlaps(addresses)
 		forwarding.Stubs = append(forwarding.Stubs, stubDomain{zone, servers, shared})
 	}
 	if len(dns.Upstreams)+len(dns.StubDomains) > 0 {

@@ -23,6 +23,7 @@ type Marker struct {
 	KeyGeneration int           `json:"keyGeneration"`
 	Roles         []spec.Role   `json:"roles"`
 	Address       netip.Addr    `json:"address"`
+	AddressIPv6   netip.Addr    `json:"addressIPv6,omitzero"`
 	PodCIDR       netip.Prefix  `json:"podCIDR,omitzero"`
 	Image         string        `json:"image,omitempty"`
 	Restored      string        `json:"restored,omitempty"`

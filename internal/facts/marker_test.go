@@ -24,7 +24,7 @@ func TestAMarkerIsReadAndWrittenInItsFormat(t *testing.T) {
 		FormatVersion: 1, ClusterID: "id", Name: "cp-1", ClusterName: "prod", KeyGeneration: 3,
 		Roles:   []spec.Role{spec.RoleEtcd},
 		Address: netip.MustParseAddr("198.51.100.11"), PodCIDR: netip.MustParsePrefix("10.244.1.0/24"),
-		Network:  spec.Network{PodCIDR: netip.MustParsePrefix("10.244.0.0/16")},
+		Network:  spec.Network{PodCIDR: spec.MustParseRanges("10.244.0.0/16")},
 		DataDirs: spec.DataDirs{Etcd: "/data/etcd"},
 	}, marker)
 	expect.Same(t, goodMarker, string(expect.Must(json.Marshal(marker))))

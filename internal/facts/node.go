@@ -21,6 +21,7 @@ type Node struct {
 	// Cordoned is set for any cordon. OurCordon is set while it carries Keelson's cordon annotation.
 	Cordoned, OurCordon bool
 	Address             netip.Addr
+	AddressIPv6         netip.Addr
 	PodCIDR             netip.Prefix
 	BootID              string
 	Version             spec.Version

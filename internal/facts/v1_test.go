@@ -23,7 +23,7 @@ func TestFormat1Marker(t *testing.T) {
 		Address: netip.MustParseAddr("198.51.100.11"), PodCIDR: netip.MustParsePrefix("10.32.0.0/24"),
 		Image: "debian-13", Restored: "token-1",
 		Network: spec.Network{
-			PodCIDR: netip.MustParsePrefix("10.32.0.0/14"), ServiceCIDR: netip.MustParsePrefix("10.48.0.0/16"),
+			PodCIDR: spec.MustParseRanges("10.32.0.0/14"), ServiceCIDR: spec.MustParseRanges("10.48.0.0/16"),
 			DNSDomain: "full.internal", Plugin: spec.PluginNone,
 		},
 		DataDirs: spec.DataDirs{Etcd: "/data/etcd", Kubelet: "/data/kubelet", Containerd: "/data/containerd"},

@@ -86,7 +86,7 @@ func (s *Site) routes(h host) (found Findings) {
 	for _, own := range []struct {
 		key   string
 		block netip.Prefix
-	}{{"network.podCIDR", network.PodCIDR}, {"network.serviceCIDR", network.ServiceCIDR}} {
+	}{{"network.podCIDR", network.PodCIDR.IPv4}, {"network.serviceCIDR", network.ServiceCIDR.IPv4}} {
 		colliding := slices.DeleteFunc(slices.Clone(h.have.Fitness.Routes), func(route facts.Route) bool {
 			ofPlugin := network.Plugin != spec.PluginRouted && !h.isNew() && route.To.Bits() >= own.block.Bits()
 			return !route.To.Overlaps(own.block) || route.To.Bits() < widestNetwork || ofPlugin
@@ -116,7 +116,7 @@ func nameOf(route facts.Route) string {
 // takesPodTraffic reports whether a route competes with Keelson's own to a pod CIDR that is handed out.
 // Those are the lowest ones. A wider route loses to Keelson's, and one of the same size through a gateway is replaced.
 func (s *Site) takesPodTraffic(route facts.Route) bool {
-	pods, size, bits := s.cluster.Network.PodCIDR, s.cluster.Network.NodeBits(), route.To.Bits()
+	pods, size, bits := s.cluster.Network.PodCIDR.IPv4, s.cluster.Network.NodeBits(), route.To.Bits()
 	if s.cluster.Network.Plugin != spec.PluginRouted || !pods.Contains(route.To.Addr()) || bits < size ||
 		bits == size && (route.Via.IsValid() || route.Device == "") {
 		return false

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -217,7 +216,7 @@ func testRefusedObjects(t *testing.T, f *fixture) {
 func testBuiltin(t *testing.T, f *fixture) {
 	var cluster spec.Cluster
 	cluster.Network.DNS, cluster.Network.DNSDomain = spec.DNSCoreDNS, "cluster.local"
-	cluster.Network.ServiceCIDR = netip.MustParsePrefix("10.96.0.0/12")
+	cluster.Network.ServiceCIDR = spec.MustParseRanges("10.96.0.0/12")
 	cluster.Images.CoreDNS = "coredns:1"
 	objects, err := addon.Builtin(&cluster)
 	expect.OK(t, err)

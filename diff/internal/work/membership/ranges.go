@@ -17,7 +17,7 @@ type podRanges struct {
 }
 
 func freeRanges(b *graph.Builder) *podRanges {
-	all := b.Spec.Network.PodCIDR
+	all := b.Spec.Network.PodCIDR.IPv4
 	ranges := &podRanges{
 		all: all, next: netip.PrefixFrom(all.Addr(), b.Spec.Network.NodeBits()), taken: map[netip.Prefix]bool{},
 	}

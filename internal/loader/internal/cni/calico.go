@@ -46,7 +46,7 @@ func (c *commit) checkCalico(a agent) error {
 	}
 	return c.checkPools(own, cidr == "" && noDefault != "true", fmt.Sprintf(
 		"put {name: CALICO_IPV4POOL_CIDR, value: %s} in the env of its container calico-node",
-		c.cluster.Network.PodCIDR))
+		c.cluster.Network.PodCIDR.IPv4))
 }
 
 func (c *commit) checkCalicoOperator(object addon.Object) error {
@@ -75,7 +75,7 @@ func (c *commit) checkCalicoOperator(object addon.Object) error {
 	}
 	return c.checkPools(network.IPPools, network.IPPools == nil, fmt.Sprintf(
 		"set its spec.calicoNetwork.ipPools, or the chart's installation.calicoNetwork.ipPools, to [{cidr: %s}]",
-		c.cluster.Network.PodCIDR))
+		c.cluster.Network.PodCIDR.IPv4))
 }
 
 // checkPools wants one pool for pods in the pod CIDR. Others may stand beside it, as in a migration.
@@ -83,7 +83,7 @@ func (c *commit) checkPools(pools []pool, takesDefault bool, remedy string) erro
 	if !c.complete {
 		return nil
 	}
-	pods := c.cluster.Network.PodCIDR
+	pods := c.cluster.Network.PodCIDR.IPv4
 	for _, object := range c.objects {
 		var declared struct{ Spec pool }
 		if object.Kind == "IPPool" && strings.HasSuffix(object.Group, "projectcalico.org") {

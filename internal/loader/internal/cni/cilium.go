@@ -42,7 +42,7 @@ func (c *commit) checkCiliumPool(config map[string]string) error {
 		return nil
 	}
 	const remedy = "set the chart's ipam.mode to kubernetes, which takes each Node's pod CIDR"
-	pods := c.cluster.Network.PodCIDR
+	pods := c.cluster.Network.PodCIDR.IPv4
 	if !slices.ContainsFunc(pools, pods.Overlaps) {
 		return fmt.Errorf("the cluster pool of Cilium is %s, and network.podCIDR is %s; %s", pools[0], pods, remedy)
 	}

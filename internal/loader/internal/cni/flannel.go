@@ -15,7 +15,7 @@ func (c *commit) checkFlannel(a agent) error {
 	text := c.configWith(a, "net-conf.json")["net-conf.json"]
 	_, fromNodes := a.flag("--kube-subnet-mgr")
 	readable := json.Unmarshal([]byte(text), &config) == nil && config.Network.IsValid()
-	pods := c.cluster.Network.PodCIDR
+	pods := c.cluster.Network.PodCIDR.IPv4
 	// Nodes get their CIDRs from the start of the cluster's, so a smaller network there serves a smaller cluster.
 	if !fromNodes || !readable || config.Network.Contains(pods.Masked().Addr()) {
 		return nil
