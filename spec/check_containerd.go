@@ -13,7 +13,7 @@ func ownedInContainerd() map[string]string {
 		runtime, images = "plugins/" + criRuntime + "/", "plugins/" + criImages + "/"
 		socket          = "remove it, since the kubelet and Keelson look for containerd at its usual place"
 		cni             = "remove it, since network plugins stand in /opt/cni/bin and /etc/cni/net.d"
-		runc            = "remove it, since the kubelet needs runc with systemd's cgroups; add another handler"
+		runc            = "remove it, since the kubelet needs runc with its own cgroupDriver; add another handler"
 	)
 	return map[string]string{
 		"version":      "remove it, since Keelson puts each key where the host's version of the file has it",

@@ -185,8 +185,7 @@ func kubeletSettings() []setting {
 		restricted("--authorization-mode authorization.mode", anyOf("AlwaysAllow"),
 			"any pod's token could run commands in every container"),
 		restricted("--read-only-port readOnlyPort", above(0), "anyone could read the Node's pods without credentials"),
-		restricted("--cgroup-driver cgroupDriver", allBut("systemd"),
-			"containerd uses the systemd driver, and the two must agree"),
+		restricted(cgroupDriverNames, allBut(names(CgroupSystemd, CgroupFS)...), "the kubelet would not start"),
 		restricted("--rotate-certificates --rotate-server-certificates rotateCertificates serverTLSBootstrap",
 			anyOf("true"), "the kubelet would use certificates that Keelson neither renews nor rotates"),
 		restricted("--register-node --enable-server registerNode enableServer", anyOf("false"),
@@ -201,6 +200,7 @@ func kubeletSettings() []setting {
 
 		fixed("--container-runtime-endpoint containerRuntimeEndpoint", "unix:///run/containerd/containerd.sock",
 			"running pods would be left behind in the old runtime"),
+		fixed(cgroupDriverNames, string(CgroupSystemd), otherCgroups),
 		fixed("--cgroup-root cgroupRoot", "/", otherCgroups).
 			spelledBy(func(root string) string { return path.Join("/", root) }),
 		fixed("--cgroups-per-qos cgroupsPerQOS", "true", otherCgroups),

@@ -32,14 +32,14 @@ const (
 	criImages  = "plugins/io.containerd.cri.v1.images/"
 )
 
-func containerdSettings(cluster *spec.Cluster, system facts.System) []setting {
+func containerdSettings(cluster *spec.Cluster, host spec.Host, system facts.System) []setting {
 	both := func(key string, value any) setting { return setting{criV2 + key, criRuntime + key, value} }
 	settings := []setting{
 		{criV2 + "sandbox_image", criImages + "pinned_images/sandbox", cluster.Images.Pause},
 		{criV2 + "cni/bin_dir", "", CNIDir},
 		both("cni/conf_dir", "/etc/cni/net.d"),
 		both("containerd/runtimes/runc/runtime_type", "io.containerd.runc.v2"),
-		both("containerd/runtimes/runc/options/SystemdCgroup", true),
+		both("containerd/runtimes/runc/options/SystemdCgroup", cluster.CgroupDriver(host) != spec.CgroupFS),
 	}
 	if system.Restricted {
 		settings = append(settings, both("restrict_oom_score_adj", true))
@@ -59,7 +59,8 @@ func containerdSettings(cluster *spec.Cluster, system facts.System) []setting {
 // containerdConfig is the host's file with Keelson's settings and the cluster file's in it. Others'
 // settings, such as a GPU runtime, stay; a file that needs no change keeps every byte.
 // The registries' files follow it.
-func (l *Layout) containerdConfig(system facts.System, custom []spec.ContainerdSetting) ([]File, error) {
+func (l *Layout) containerdConfig(machine Machine, custom []spec.ContainerdSetting) ([]File, error) {
+	system := machine.System
 	config := table{}
 	if err := toml.Unmarshal([]byte(system.ContainerdConfig), &config); err != nil {
 		return nil, fmt.Errorf("%s is not TOML (%w); fix or delete it", ContainerdConfigPath, err)
@@ -92,7 +93,7 @@ func (l *Layout) containerdConfig(system facts.System, custom []spec.ContainerdS
 	}
 	content := []byte(system.ContainerdConfig)
 	changed = dropLogins(registry, content, note) || changed
-	settings := containerdSettings(l.Spec, system)
+	settings := containerdSettings(l.Spec, machine.Entry, system)
 	if strings.Contains(ours["config_path"], ":") {
 		// From 2.1, the other way of pulling takes a list of directories for one name.
 		settings = append(settings, setting{"", criImages + "use_local_image_pull", true})
@@ -100,7 +101,7 @@ func (l *Layout) containerdConfig(system facts.System, custom []spec.ContainerdS
 	for _, key := range slices.Sorted(maps.Keys(ours)) {
 		settings = append(settings, setting{criV2 + "registry/" + key, criImages + "registry/" + key, ours[key]})
 	}
-	merge := &containerdMerge{config: config, version: max(version, 2)}
+	merge := &containerdMerge{config: config, version: max(version, 2), driver: l.Spec.CgroupDriver(machine.Entry)}
 	if err := merge.apply(system.ContainerdMerged, custom, settings); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 // Overridden lists the settings of Keelson's that a file outranks when containerd's configuration imports it.
-func Overridden(cluster *spec.Cluster, system facts.System, imported facts.ConfigFile) (keys []string, err error) {
+func Overridden(
+	cluster *spec.Cluster, host spec.Host, system facts.System, imported facts.ConfigFile,
+) (keys []string, err error) {
 	config := table{}
 	if err := toml.Unmarshal(imported.Content, &config); err != nil {
 		return nil, fmt.Errorf("%s is not TOML (%w)", imported.Path, err)
@@ -20,7 +22,7 @@ func Overridden(cluster *spec.Cluster, system facts.System, imported facts.Confi
 	// Before 2.0, an imported table of the CRI takes the place of the whole one, and what it lacks has its default.
 	running := cmp.Or(BroughtContainerd(cluster, system), system.Containerd)
 	replaces := running.Major < 2 && lookUp(config, criV2) != nil
-	for _, setting := range containerdSettings(cluster, system) {
+	for _, setting := range containerdSettings(cluster, host, system) {
 		for _, key := range []string{setting.v2, setting.v3} {
 			value := lookUp(config, key)
 			// The CNI's directories are containerd's defaults.

@@ -34,6 +34,7 @@ type mergeRecord struct {
 type containerdMerge struct {
 	config  table
 	version int64
+	driver  spec.CgroupDriver
 	changed bool
 	merged  []mergedKey
 }
@@ -119,6 +120,7 @@ func (m *containerdMerge) completeHandler(wanted spec.ContainerdSetting) error {
 	// These are read by the shim, and so are beyond containerd's own check.
 	options := strings.Fields("BinaryName CriuImagePath CriuWorkPath IoGid IoUid NoNewKeyring NoPivotRoot Root " +
 		"ShimCgroup SystemdCgroup TaskApiAddress TaskApiVersion")
+	systemd := m.driver != spec.CgroupFS
 	switch rest := wanted.Key[depth:]; {
 	case shim == nil && name != "runc":
 		return fmt.Errorf("containerd's runtime %q has no runtime_type; add one, such as %s", name, runcShim)
@@ -126,11 +128,11 @@ func (m *containerdMerge) completeHandler(wanted spec.ContainerdSetting) error {
 	case len(rest) > 1 && rest[0] == "options" && !slices.Contains(options, rest[1]):
 		return fmt.Errorf("containerd's runtime %q would ignore the option %q; use one of %s",
 			name, rest[1], strings.Join(options, ", "))
-	case slices.Equal(wanted.Key, cgroups) && wanted.Value != true:
-		return fmt.Errorf("containerd's runtime %q must use systemd's cgroups, as the kubelet does; "+
-			"delete its SystemdCgroup", name)
+	case slices.Equal(wanted.Key, cgroups) && wanted.Value != systemd:
+		return fmt.Errorf("containerd's runtime %q must use %s's cgroups, as the kubelet does; "+
+			"delete its SystemdCgroup", name, m.driver)
 	case name != "runc" && m.get(cgroups) == nil:
-		m.put(cgroups, true)
+		m.put(cgroups, systemd)
 	}
 	return nil
 }

@@ -165,6 +165,6 @@ func TestImportsThatHidePluginsOrMirrors(t *testing.T) {
 		"[plugins.'io.containerd.cri.v1.images'.registry]\nconfig_path = '/etc/certs'": nil,
 	} {
 		imported := facts.ConfigFile{Path: "/etc/gpu.toml", Content: []byte(content)}
-		expect.Same(t, want, expect.Must(component.Overridden(w.Spec, w.machine.System, imported)))
+		expect.Same(t, want, expect.Must(component.Overridden(w.Spec, w.machine.Entry, w.machine.System, imported)))
 	}
 }

@@ -91,7 +91,7 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 	}
 	dropIn.Path = strings.Join(searchPath, ":")
 	component.Settings = l.Spec.ContainerdSettings(machine.Entry)
-	config, err := l.containerdConfig(system, component.Settings)
+	config, err := l.containerdConfig(machine, component.Settings)
 	component.Files = slices.Concat(component.Files,
 		[]File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", render("containerd.conf", dropIn))}, config)
 	return component, err

@@ -26,7 +26,7 @@ func (s *Site) containerd(h host) (found Findings) {
 		}
 	}
 	for _, imported := range h.have.Fitness.ContainerdImports {
-		switch keys, err := component.Overridden(s.cluster, h.have.System, imported); {
+		switch keys, err := component.Overridden(s.cluster, h.Host, h.have.System, imported); {
 		case err != nil:
 			found.add(Containerd, Failed, "correct or delete it", "containerd imports a file that is damaged: %v", err)
 		case len(keys) > 0:
