@@ -54,10 +54,7 @@ func (l *Layout) apiServer(machine Machine) Component {
 		Authority: pki.FrontProxyCA, CommonName: frontProxyUser, Client: true,
 	})
 
-	// Retired keys only decrypt, which lets an older snapshot be restored.
-	ring := l.Keys.Rings[pki.Encryption]
-	encryption := privateFile(KubernetesDir+"/encryption.yaml",
-		render("encryption.yaml", slices.Concat(ring.Trusted(), ring.Retired)))
+	encryption := privateFile(KubernetesDir+"/encryption.yaml", render("encryption.yaml", l.Keys.EncryptionRules()))
 	verifyKeys := publicFile(PKIDir+"/sa.pub", l.Keys.Rings[pki.ServiceAccount].Bundle())
 	signingKey, frontProxyCA := l.serviceAccountKey(), l.frontProxyCA()
 	etcdServers := make([]string, len(l.Etcd))
@@ -105,6 +102,9 @@ func (l *Layout) apiServer(machine Machine) Component {
 	if machine.ControlPlaneVersion.Minor == 33 && !l.OldAllocator {
 		args["feature-gates"] = "DisableAllocatorDualWrite=true"
 	}
+	if l.Adopting {
+		args["enable-bootstrap-token-auth"] = "true"
+	}
 	custom := l.custom(machine, APIServer)
 	var hardening []File
 	if l.hardened() {
@@ -136,7 +136,7 @@ func (l *Layout) controller(name Name, machine Machine, port int) (Component, fl
 		Authority: pki.KubernetesCA, CommonName: "system:" + string(name), Client: true,
 		Names: []string{"localhost", "127.0.0.1"},
 	}).servedAt(port)
-	config, frontProxyCA := kubeconfig(name, spec.APIServerPort, leaf), l.frontProxyCA()
+	config, frontProxyCA := l.kubeconfig(name, spec.APIServerPort, leaf), l.frontProxyCA()
 	binary := kubernetesBinary(name, machine.ControlPlaneVersion)
 	component := Component{
 		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{leaf}, Restored: l.Restored,
@@ -169,7 +169,7 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	component, args := l.controller(ControllerManager, machine, 10257)
 	// The signer takes one certificate, where ca.crt holds two during a rotation.
 	authority := l.Keys.Rings[pki.KubernetesCA].Current
-	signer := publicFile(PKIDir+"/signer.crt", []byte(authority.Public))
+	signer := publicFile(PKIDir+"/signer.crt", authority.Signer())
 	signerKey := privateFile(PKIDir+"/ca.key", []byte(authority.Private))
 	tokenKey := l.serviceAccountKey()
 	args["cluster-name"] = l.Spec.Name
@@ -185,6 +185,9 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	args["profiling"] = "false"
 	if network := l.Spec.Network; network.NodeMaskSize != 0 && network.Plugin == spec.PluginNone {
 		args["node-cidr-mask-size"] = strconv.Itoa(network.NodeMaskSize)
+	}
+	if l.Adopting {
+		args["controllers"] = "*,bootstrapsigner,tokencleaner"
 	}
 	if l.hardened() {
 		// The benchmark wants it stated. This is the default, under which no Job loses its pods' logs.

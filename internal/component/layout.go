@@ -36,6 +36,8 @@ type Layout struct {
 	Restored string
 	// AsInstalled is set while this release's rendering is not accepted: repairs then keep the files that hosts have.
 	AsInstalled bool
+	// Adopting is set while hosts can go back to another installer, whose bootstrap tokens must work until then.
+	Adopting bool
 
 	once   sync.Once
 	shared sharedFiles

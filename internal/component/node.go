@@ -58,7 +58,7 @@ func (l *Layout) kubelet(machine Machine) Component {
 		Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()},
 	}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
-	access := kubeconfig(Kubelet, spec.LocalProxyPort, client)
+	access := l.kubeconfig(Kubelet, spec.LocalProxyPort, client)
 	config := privateFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
 		Serving                  Leaf
 		DNS, Domain              string
@@ -156,7 +156,7 @@ func StaleCheckpoints(cluster *spec.Cluster, host spec.Host, have facts.Host) []
 func (l *Layout) kubeProxy(machine Machine) Component {
 	custom := l.custom(machine, KubeProxy)
 	client := l.leaf("kube-proxy", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:kube-proxy", Client: true})
-	access := kubeconfig(KubeProxy, spec.LocalProxyPort, client)
+	access := l.kubeconfig(KubeProxy, spec.LocalProxyPort, client)
 	config := privateFile(KubernetesDir+"/kube-proxy.yaml", withConfig(render("kube-proxy.json", struct {
 		Kubeconfig, Name, Address, PodCIDR string
 		Container                          bool

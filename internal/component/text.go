@@ -11,6 +11,7 @@ import (
 	"sync"
 	"text/template"
 
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
 )
@@ -128,10 +129,16 @@ func mergeJSON(base, overlay json.RawMessage) json.RawMessage {
 }
 
 // kubeconfig names its credentials by path, so that it stays the same when they are renewed.
-func kubeconfig(name Name, port int, leaf Leaf) File {
+func (l *Layout) kubeconfig(name Name, port int, leaf Leaf) File {
+	serverName := ""
+	// Another installer's API servers may lack 127.0.0.1. This ends with their CA, whose going restarts all anyway.
+	if l.Keys.Rings[pki.KubernetesCA].TrustsInherited() {
+		serverName = APIServerName
+	}
 	return privateFile(KubernetesDir+"/"+strings.TrimPrefix(string(name), "kube-")+".conf",
 		render("kubeconfig.yaml", struct {
-			Port int
-			Leaf Leaf
-		}{port, leaf}))
+			Port       int
+			ServerName string
+			Leaf       Leaf
+		}{port, serverName, leaf}))
 }

@@ -18,6 +18,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -25,8 +26,9 @@ import (
 	"keelson.dev/keelson/internal/versioned"
 )
 
-// FormatVersion is the newest format of the keys file.
-const FormatVersion = 1
+// FormatVersion is the newest format of the keys file. It adds inherited keys, so a file without one keeps the
+// first format, and hosts' copies of it stay as they are.
+const FormatVersion = 2
 
 // authorityLifetime is long because an expired CA takes the whole cluster down.
 const authorityLifetime = 20 * 365 * 24 * time.Hour
@@ -53,8 +55,7 @@ func Authorities() []Purpose { return []Purpose{KubernetesCA, EtcdCA, FrontProxy
 
 // Keys is a cluster's secrets. Methods that change it return a copy.
 type Keys struct {
-	FormatVersion int    `json:"formatVersion"`
-	ClusterID     string `json:"clusterID"`
+	ClusterID string `json:"clusterID"`
 	// Generation rises with every change, so that hosts can tell stale keys.
 	Generation int `json:"generation"`
 	// LeafEpoch rises when all leaves are to be issued again.
@@ -67,15 +68,37 @@ type Keys struct {
 // Key is a CA, a signing key or an encryption key.
 type Key struct {
 	ID string `json:"id"`
-	// Public is a certificate or public key in PEM; an encryption key has none.
+	// Public is a certificate or public key in PEM; an encryption key has none. In an inherited key,
+	// the others that the old installer trusted follow it.
 	Public string `json:"public,omitempty"`
 	// Private is a key in PEM, or an encryption key in base64.
 	Private string `json:"private"`
+	// Inherited is set for a key that another installer made.
+	Inherited bool `json:"inherited,omitempty"`
+	// Rules stand in for Private in an inherited encryption key.
+	Rules []Rule `json:"rules,omitempty"`
+}
+
+// Secrets lists all of the key that must not be shown.
+func (k Key) Secrets() []string {
+	secrets := []string{k.Private}
+	for _, rule := range k.Rules {
+		for _, cipher := range rule.Ciphers {
+			secrets = append(secrets, cipher.Secret)
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// Signer is a CA's own certificate, without the others that it came with.
+func (k Key) Signer() []byte {
+	_, rest := pem.Decode([]byte(k.Public))
+	return []byte(k.Public[:len(k.Public)-len(rest)])
 }
 
 // New makes the keys of a new cluster.
 func New(clusterID string, now time.Time) (*Keys, error) {
-	keys := &Keys{FormatVersion: FormatVersion, ClusterID: clusterID, Generation: 1, Rings: map[Purpose]Ring{}}
+	keys := &Keys{ClusterID: clusterID, Generation: 1, Rings: map[Purpose]Ring{}}
 	for _, purpose := range Purposes() {
 		key, err := newKey(purpose, now)
 		if err != nil {
@@ -104,7 +127,7 @@ func Parse(data []byte) (*Keys, error) {
 func (k *Keys) Check() error {
 	for _, purpose := range Purposes() {
 		ring := k.Rings[purpose]
-		if ring.Current.Private == "" {
+		if ring.Current.Private == "" && ring.Current.Rules == nil {
 			return fmt.Errorf("the %s key is missing", purpose)
 		}
 		for _, key := range ring.Trusted() {
@@ -122,6 +145,9 @@ func (k Key) check(purpose Purpose) error {
 	}
 	switch purpose {
 	case Encryption:
+		if k.Inherited {
+			return checkRules(k.Rules)
+		}
 		if secret, err := base64.StdEncoding.DecodeString(k.Private); err != nil || len(secret) != 32 {
 			return errors.New("it is not 32 bytes in base64")
 		}
@@ -147,8 +173,17 @@ func (k *Keys) Encode(purposes ...Purpose) []byte {
 			part.Rings[purpose] = k.Rings[purpose]
 		}
 	}
+	format := 1
+	for _, ring := range part.Rings {
+		if slices.ContainsFunc(ring.All(), isInherited) {
+			format = FormatVersion
+		}
+	}
 	// Strings, numbers and maps of them always encode.
-	data, _ := json.Marshal(part)
+	data, _ := json.Marshal(struct {
+		FormatVersion int `json:"formatVersion"`
+		Keys
+	}{format, part})
 	return append(data, '\n')
 }
 
@@ -158,7 +193,8 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 		_, _ = rand.Read(secret) // It never fails.
 		return Key{ID: rand.Text()[:12], Private: base64.StdEncoding.EncodeToString(secret)}, nil
 	}
-	signer, private, err := newKeyPair(purpose)
+	// Some who verify tokens, such as Entra's workload identity, take only RSA.
+	signer, private, err := newSigner(purpose == ServiceAccount)
 	if err != nil {
 		return Key{}, err
 	}
@@ -166,8 +202,7 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	sum := sha256.Sum256(public)
-	id := sum[:20]
+	id := keyID(public)
 	key := Key{ID: hex.EncodeToString(id), Private: string(private), Public: string(encodePEM("PUBLIC KEY", public))}
 	if purpose == ServiceAccount {
 		return key, nil
@@ -186,19 +221,21 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 	return key, err
 }
 
-// newKeyPair gives RSA for tokens, since some who verify them, such as Entra's workload identity, take nothing else.
-func newKeyPair(purpose Purpose) (crypto.Signer, []byte, error) {
-	if purpose != ServiceAccount {
-		return newSigner()
-	}
-	signer, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		return nil, nil, err
-	}
-	return signer, encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(signer)), nil
+// keyID names a public key in DER.
+func keyID(public []byte) []byte {
+	sum := sha256.Sum256(public)
+	return sum[:20]
 }
 
-func newSigner() (*ecdsa.PrivateKey, []byte, error) {
+// newSigner gives a new key, and its PEM.
+func newSigner(useRSA bool) (crypto.Signer, []byte, error) {
+	if useRSA {
+		signer, err := rsa.GenerateKey(rand.Reader, 2048)
+		if err != nil {
+			return nil, nil, err
+		}
+		return signer, encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(signer)), nil
+	}
 	signer, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err

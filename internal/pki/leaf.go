@@ -1,11 +1,13 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"fmt"
 	"net"
 	"slices"
@@ -36,15 +38,27 @@ func (k *Keys) Issue(leaf Leaf, now time.Time, moreGroups ...string) (Issued, er
 	if err != nil {
 		return Issued{}, err
 	}
-	signer, key, err := newSigner()
+	// Those who trust an RSA CA may allow only RSA's cipher suites, which a server needs such a key for.
+	useRSA := parent.PublicKeyAlgorithm == x509.RSA && len(leaf.Names) > 0
+	signer, key, err := newSigner(useRSA)
 	if err != nil {
 		return Issued{}, err
+	}
+	// An inherited CA may have no SubjectKeyId, and Renewal knows a leaf's CA by this.
+	issuer, err := hex.DecodeString(k.Rings[leaf.Authority].Current.ID)
+	if err != nil {
+		return Issued{}, fmt.Errorf("the ID of the %s key is damaged: %w", leaf.Authority, err)
 	}
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: leaf.CommonName},
 		NotBefore: now.Add(-backdating),
 		NotAfter:  now.Add(leaf.Lifetime),
 		KeyUsage:  x509.KeyUsageDigitalSignature,
+
+		AuthorityKeyId: issuer,
+	}
+	if useRSA {
+		template.KeyUsage |= x509.KeyUsageKeyEncipherment
 	}
 	if leaf.Group != "" {
 		template.Subject.Organization = append([]string{leaf.Group}, moreGroups...)
@@ -67,7 +81,19 @@ func (k *Keys) Issue(leaf Leaf, now time.Time, moreGroups ...string) (Issued, er
 		return Issued{}, fmt.Errorf("issue a certificate for %s: %w", leaf.CommonName, err)
 	}
 	preamble := fmt.Appendf(nil, facts.CertificatePreamble, fmt.Sprintf("%x", sha256.Sum256(key)), k.LeafEpoch)
-	return Issued{Certificate: append(preamble, encodePEM("CERTIFICATE", der)...), Key: key}, nil
+	certificate := slices.Concat(preamble, encodePEM("CERTIFICATE", der), intermediates(pair))
+	return Issued{Certificate: certificate, Key: key}, nil
+}
+
+// intermediates go with a leaf, for clients that trust only the root above an inherited CA.
+func intermediates(authority tls.Certificate) (chain []byte) {
+	for _, der := range authority.Certificate {
+		certificate, err := x509.ParseCertificate(der)
+		if err == nil && !bytes.Equal(certificate.RawIssuer, certificate.RawSubject) {
+			chain = append(chain, encodePEM("CERTIFICATE", der)...)
+		}
+	}
+	return chain
 }
 
 // Meaning is what the probe would find of the leaf, had it been issued now.

@@ -30,6 +30,14 @@ func (r Ring) Trusted() []Key {
 	return keys
 }
 
+// All is Trusted, and then the retired keys.
+func (r Ring) All() []Key { return append(r.Trusted(), r.Retired...) }
+
+// TrustsInherited reports whether what another installer has issued is still accepted.
+func (r Ring) TrustsInherited() bool { return slices.ContainsFunc(r.Trusted(), isInherited) }
+
+func isInherited(key Key) bool { return key.Inherited }
+
 // Bundle is the public half of every trusted key. Its order does not depend on
 // which one signs, so that the switch restarts nothing that only verifies.
 func (r Ring) Bundle() []byte {

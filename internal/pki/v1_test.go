@@ -39,7 +39,7 @@ func abridged(keys *pki.Keys) *pki.Keys {
 
 func TestFormat1(t *testing.T) {
 	want := &pki.Keys{
-		FormatVersion: 1, ClusterID: "c0ffee", Generation: 8, LeafEpoch: 1,
+		ClusterID: "c0ffee", Generation: 8, LeafEpoch: 1,
 		Request: "20260102T030405.000000006Z-abcdefgh",
 		Rings: map[pki.Purpose]pki.Ring{
 			pki.KubernetesCA: {
@@ -67,6 +67,11 @@ func TestFormat1(t *testing.T) {
 	expect.Same(t, want, abridged(v1Keys("etcd-keys.json")))
 }
 
+// Hosts hold copies, which would all be written again if a byte differed.
+func TestKeysThatFormat1CanHoldKeepIt(t *testing.T) {
+	expect.Same(t, string(expect.Must(os.ReadFile("testdata/v1/keys.json"))), string(v1Keys("keys.json").Encode()))
+}
+
 func TestFormat1KeysStillSign(t *testing.T) {
 	keys := v1Keys("keys.json")
 	expect.Same(t, nil, keys.Check())
@@ -81,10 +86,10 @@ func TestFormat1KeysStillSign(t *testing.T) {
 }
 
 func TestNewerKeysAreRefused(t *testing.T) {
-	_, err := pki.Parse([]byte(`{"rings":[],"formatVersion":2}`))
+	_, err := pki.Parse([]byte(`{"rings":[],"formatVersion":3}`))
 	if !errors.Is(err, versioned.ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
-	expect.Same(t, "the file of keys was written by a newer Keelson: it has format 2, and this release reads up to 1; "+
+	expect.Same(t, "the file of keys was written by a newer Keelson: it has format 3, and this release reads up to 2; "+
 		"use a newer Keelson", err.Error())
 }

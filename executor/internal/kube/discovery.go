@@ -75,21 +75,27 @@ func locateID(
 
 // versionKinds lists the kinds of one version of a group; there are none if it is not served.
 func (c *Client) versionKinds(ctx context.Context, version schema.GroupVersion) (map[string]resource, error) {
-	location := path.Join("/apis", version.Group, version.Version)
-	if version.Group == "" {
-		location = path.Join("/api", version.Version)
-	}
-	var listed metav1.APIResourceList
-	if err := discover(ctx, c, location, &listed); err != nil {
+	listed, err := c.versionResources(ctx, version)
+	if err != nil {
 		return nil, err
 	}
 	kinds := map[string]resource{}
-	for _, served := range listed.APIResources {
+	for _, served := range listed {
 		if isSubresource := strings.Contains(served.Name, "/"); !isSubresource {
 			kinds[served.Kind] = resource{version.WithResource(served.Name), served.Namespaced}
 		}
 	}
 	return kinds, nil
+}
+
+func (c *Client) versionResources(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
+	location := path.Join("/apis", version.Group, version.Version)
+	if version.Group == "" {
+		location = path.Join("/api", version.Version)
+	}
+	var listed metav1.APIResourceList
+	err := discover(ctx, c, location, &listed)
+	return listed.APIResources, err
 }
 
 // groupKinds lists the kinds of a group, each in its most preferred version.

@@ -182,7 +182,7 @@ func testSecret(t *testing.T, f *fixture) {
 	if len(got.Data) != 1 || string(got.Data["user"]) != "a" {
 		t.Errorf("the data is %q", got.Data)
 	}
-	expect.OK(t, f.RewriteSecrets(f.ctx))
+	expect.OK(t, f.rewrite(f.ctx, schema.GroupVersionResource{Version: "v1", Resource: "secrets"}))
 	f.wantDrift(applied, false)
 	_, err = secrets.Patch(f.ctx, "login", types.MergePatchType, []byte(`{"stringData": {"user": "edited"}}`), byOthers)
 	expect.OK(t, err)

@@ -57,7 +57,7 @@ func testRewriteSecrets(t *testing.T, f *fixture) {
 		_, err := secrets.Create(f.ctx, secret, metav1.CreateOptions{})
 		expect.OK(t, err)
 	}
-	expect.OK(t, f.RewriteSecrets(f.ctx))
+	expect.OK(t, f.rewrite(f.ctx, corev1.SchemeGroupVersion.WithResource("secrets")))
 	metrics, err := f.typed.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(f.ctx)
 	expect.OK(t, err)
 	writes := 0
@@ -69,7 +69,7 @@ func testRewriteSecrets(t *testing.T, f *fixture) {
 	}
 }
 
-var secretWrites = regexp.MustCompile(`apiserver_request_total\{code="200".*resource="secrets".*verb="PUT".*\} (\d+)`)
+var secretWrites = regexp.MustCompile(`apiserver_request_total\{code="200".*resource="secrets".*verb="PATCH".*\} (\d+)`)
 
 func testRootCA(t *testing.T, f *fixture) {
 	old := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("old")})

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http/httptrace"
 	"strings"
@@ -61,20 +60,34 @@ func startServer(t *testing.T) Config {
 	t.Helper()
 	keys, err := pki.New("test", time.Now())
 	expect.OK(t, err)
-	address := etcdtest.Address()
-	store := fmt.Sprintf("http://%s:2379", address)
+	config, _ := startAPIServer(t, keys, startStore(t))
+	return config
+}
+
+// startStore gives the address and port of a new etcd, which has no TLS.
+func startStore(t *testing.T) string {
+	t.Helper()
+	address := etcdtest.Address().String()
+	store := "http://" + address + ":2379"
 	etcdtest.Run(t, etcdtest.Etcd, "etcd", "--data-dir", t.TempDir(), "--unsafe-no-fsync",
 		"--listen-client-urls", store, "--advertise-client-urls", store,
-		"--listen-peer-urls", fmt.Sprintf("http://%s:2380", address))
+		"--listen-peer-urls", "http://"+address+":2380")
+	return address + ":2379"
+}
+
+func startAPIServer(t *testing.T, keys *pki.Keys, store string, flags ...string) (_ Config, stop func()) {
+	t.Helper()
+	address := etcdtest.Address()
 	certificate, key := etcdtest.Serving(t, keys, pki.KubernetesCA, address)
 	signer := etcdtest.Write(t, []byte(keys.Rings[pki.ServiceAccount].Current.Private))
-	etcdtest.Run(t, etcdtest.Kubernetes, "kube-apiserver", "--etcd-servers", store,
+	flags = append(flags, "--etcd-servers", "http://"+store,
 		"--bind-address", address.String(), "--advertise-address", address.String(), "--endpoint-reconciler-type=none",
 		"--tls-cert-file", certificate, "--tls-private-key-file", key,
 		"--client-ca-file", etcdtest.Write(t, keys.Rings[pki.KubernetesCA].Bundle()), "--authorization-mode=Node,RBAC",
 		"--service-account-issuer=test", "--service-account-key-file", signer,
 		"--service-account-signing-key-file", signer,
 		"--service-cluster-ip-range=10.96.0.0/12", "--disable-admission-plugins=ServiceAccount")
+	stop = etcdtest.Run(t, etcdtest.Kubernetes, "kube-apiserver", flags...)
 
 	leaf := pki.Leaf{
 		Authority: pki.KubernetesCA, CommonName: "keelson", Group: "system:masters", Client: true, Lifetime: time.Hour,
@@ -92,7 +105,7 @@ func startServer(t *testing.T) Config {
 	expect.OK(t, retry(f.ctx, "wait for the API server", func(ctx context.Context) error {
 		return f.typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	}))
-	return config
+	return config, stop
 }
 
 // fixture is a client whose link a test can break.

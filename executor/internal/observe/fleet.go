@@ -69,8 +69,17 @@ func New(options Options) (*Fleet, error) {
 	}
 	f := &Fleet{pool: pool, Artifacts: artifacts}
 	f.Etcd = etcd.New(etcd.Config{Dial: f.dialEtcd, TLS: func() *tls.Config { return f.OwnCredentials().etcd }})
-	f.Kube, err = kube.New(kube.Config{Dial: f.dialAPI, TLS: func() *tls.Config { return f.OwnCredentials().API }})
+	f.Kube, err = kube.New(kube.Config{Dial: f.dialAPI, TLS: f.toAPIServers})
 	return f, err
+}
+
+// toAPIServers asks for a name that another installer's certificates have too.
+func (f *Fleet) toAPIServers() *tls.Config {
+	config := f.OwnCredentials().API.Clone()
+	if config != nil {
+		config.ServerName = component.APIServerName
+	}
+	return config
 }
 
 // Close ends every connection.

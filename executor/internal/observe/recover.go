@@ -149,7 +149,7 @@ func ambiguity(entries []spec.Host, clusters map[string][]string, hosts map[stri
 func (f *Fleet) recoverKeys(
 	ctx context.Context, recovered *Recovered, clusterID string, saved *pki.Keys,
 ) (*pki.Keys, error) {
-	keys := &pki.Keys{FormatVersion: pki.FormatVersion, ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
+	keys := &pki.Keys{ClusterID: clusterID, Rings: map[pki.Purpose]pki.Ring{}}
 	generations, newest := map[pki.Purpose]int{}, 0
 	if saved != nil {
 		keys.Generation = saved.Generation

@@ -1,10 +1,20 @@
 apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
-  - resources: [secrets]
-    providers:
-      - secretbox:
-          keys:
 {{- range .}}
-            - {name: {{json .ID}}, secret: {{json .Private}}}
+  - resources: [{{if eq .Resource "secrets"}}secrets{{else}}{{json .Resource}}{{end}}]
+    providers:
+{{- $last := ""}}
+{{- range .Ciphers}}
+{{- if eq .Provider "identity"}}
+      - identity: {}
+{{- else}}
+{{- if ne .Provider $last}}
+      - {{.Provider}}:
+          keys:
+{{- end}}
+            - {name: {{json .Name}}, secret: {{json .Secret}}}
+{{- end}}
+{{- $last = .Provider}}
+{{- end}}
 {{- end}}

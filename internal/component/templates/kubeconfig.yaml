@@ -7,6 +7,9 @@ clusters:
   - name: local
     cluster:
       server: https://127.0.0.1:{{.Port}}
+{{- if .ServerName}}
+      tls-server-name: {{.ServerName}}
+{{- end}}
       certificate-authority: /etc/kubernetes/pki/ca.crt
 users:
   - name: local

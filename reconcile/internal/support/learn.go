@@ -46,8 +46,8 @@ func (s *Secrets) AddFile(content string) {
 // AddKeys learns the cluster's private keys, also those that are no longer in use.
 func (s *Secrets) AddKeys(keys *pki.Keys) {
 	for _, ring := range keys.Rings {
-		for _, key := range slices.Concat(ring.Trusted(), ring.Retired) {
-			s.Add(key.Private)
+		for _, key := range ring.All() {
+			s.Add(key.Secrets()...)
 		}
 	}
 }

@@ -52,8 +52,7 @@ func Rotate(ctx context.Context, t *run.Task) error {
 		}
 	}
 	if keys.Rings[pki.Encryption].Stage() == pki.Switching {
-		t.Report("encrypting every Secret with the new key")
-		if err := t.Kube.RewriteSecrets(ctx); err != nil {
+		if err := t.Kube.Reencrypt(ctx, keys, t.Report); err != nil {
 			return err
 		}
 	}
