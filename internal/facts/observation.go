@@ -21,6 +21,8 @@ type Observation struct {
 	// Dependents has, for the objects that were asked about, the volume claims and the like that Kubernetes would
 	// delete with each.
 	Dependents map[state.ObjectID]Observed[[]state.ObjectID]
+	// OldKubeProxy is read only during an adoption.
+	OldKubeProxy Observed[OldKubeProxy]
 	// Images lists the checksums of the image archives that are on offer, for each architecture that a host has.
 	Images map[string]Observed[[]string]
 }

@@ -12,7 +12,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// observeAddons fills in only Objects and Releases.
+// observeAddons fills in only Objects, Releases and OldKubeProxy.
 func (f *Fleet) observeAddons(ctx context.Context, cluster *spec.Cluster, current *state.State) facts.Observation {
 	waits := map[string]bool{}
 	for _, entry := range cluster.Addons {
@@ -42,6 +42,11 @@ func (f *Fleet) observeAddons(ctx context.Context, cluster *spec.Cluster, curren
 		if release, err := f.Kube.Release(ctx, id); err != nil || release.Revision > 0 {
 			seen.Releases[id] = facts.Observe(release, err)
 		}
+	}
+	if current.Cluster.Adoption != nil {
+		limited, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
+		seen.OldKubeProxy = facts.Observe(f.Kube.OldKubeProxy(limited))
 	}
 	return seen
 }

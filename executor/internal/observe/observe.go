@@ -128,6 +128,7 @@ func (f *Fleet) observeAPI(ctx context.Context, cluster *spec.Cluster, current *
 			seen.Storage = storage
 			found := <-addons
 			seen.Objects, seen.Releases = found.Objects, found.Releases
+			seen.OldKubeProxy = found.OldKubeProxy
 		}
 		return err
 	})

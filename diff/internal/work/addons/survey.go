@@ -61,7 +61,7 @@ func newSurvey(b *graph.Builder) *survey {
 	for _, object := range target.Wanted {
 		u := s.unit(object.Addon)
 		s.owner[object.ObjectID] = u.Name
-		if !object.Unseen {
+		if !object.Unseen && !s.withholds(object) {
 			u.objects = append(u.objects, object)
 		}
 		if id := object.ObjectID; addon.IsCustom(id) && s.inventory[id].UID == "" && u.chart == nil {
@@ -87,6 +87,11 @@ func newSurvey(b *graph.Builder) *survey {
 		}
 	}
 	return s
+}
+
+// withholds leaves the old installer its DNS and its cluster-info, which `kubeadm join` reads, until an adoption ends.
+func (s *survey) withholds(object addon.Object) bool {
+	return s.State.Cluster.Adoption != nil && object.ReplacesInstallers()
 }
 
 func (s *survey) unit(name string) *unit {

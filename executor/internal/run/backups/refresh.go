@@ -10,6 +10,7 @@ import (
 
 	"keelson.dev/keelson/executor/internal/kube"
 	"keelson.dev/keelson/executor/internal/run"
+	"keelson.dev/keelson/executor/internal/run/handover"
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -71,6 +72,9 @@ func RefreshPods(ctx context.Context, t *run.Task) error {
 		return t.Kube.WaitRootCA(ctx, rings[pki.KubernetesCA].Bundle())
 	})
 	if err != nil {
+		return err
+	}
+	if err := handover.AfterRestore(ctx, t); err != nil {
 		return err
 	}
 	left, err := t.Kube.RefreshPods(ctx, kube.Refresh{

@@ -94,6 +94,25 @@ func RemoveInstaller(ctx context.Context, t *run.Task, o *op.RemoveInstaller) er
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return remove(ctx, t, o.Addons, inFile) })
 }
 
+// AfterRestore deletes the old installer's objects again, where a snapshot from before the end of an adoption has
+// brought them back.
+func AfterRestore(ctx context.Context, t *run.Task) error {
+	current := t.StateNow()
+	if current.Cluster.Adoption != nil {
+		return nil
+	}
+	addons := map[state.ObjectID]bool{}
+	for _, entry := range current.Objects {
+		addons[entry.ObjectID] = true
+	}
+	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
+		if has, err := t.Kube.HasLeftovers(ctx); !has {
+			return err
+		}
+		return remove(ctx, t, addons, everyNode)
+	})
+}
+
 func remove(ctx context.Context, t *run.Task, addons map[state.ObjectID]bool, own func(node string) bool) error {
 	if *t.Layout.Spec.Network.KubeProxy {
 		if err := t.Kube.DeleteOldProxy(ctx, own); err != nil {
