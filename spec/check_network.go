@@ -80,9 +80,8 @@ func listenerOn(host Host, port int) string {
 
 func (r *report) checkNetwork(c *Cluster) {
 	pods, services := c.Network.PodCIDR.IPv4, c.Network.ServiceCIDR.IPv4
-	podsOK, servicesOK := r.checkRange(podKey, pods), r.checkRange(serviceKey, services)
-	maskOK := r.checkNodeMask("network.nodeMaskSize", c.Network.NodeMaskSize)
-	if podsOK && maskOK {
+	podsOK, servicesOK := pods.IsValid() && r.checkRange(podKey, pods), r.checkRange(serviceKey, services)
+	if r.checkAllocation(c.Network) && podsOK {
 		r.checkPodCapacity(podKey, c.Network, c.Hosts)
 	}
 	if podsOK {
@@ -91,6 +90,7 @@ func (r *report) checkNetwork(c *Cluster) {
 	if servicesOK {
 		r.checkHostsOutside(serviceKey, services, c.Hosts)
 		r.checkServiceSize(services)
+		r.checkDNSAddress("network.dnsAddress", c.Network)
 	}
 	if podsOK && servicesOK {
 		r.checkApart(pods, services)
@@ -144,13 +144,23 @@ func (r *report) checkRange(at keyPath, prefix netip.Prefix) bool {
 	return false
 }
 
-func (r *report) checkNodeMask(at keyPath, size int) bool {
-	if r.given(at) && !isNodeMask(size) {
-		r.add(at, fmt.Sprintf("a Node's pod CIDR cannot be a /%d", size),
-			fmt.Sprintf("use %d to %d", widestNodeRange, narrowestNodeRange))
-		return false
+// checkAllocation reports whether Nodes get pod CIDRs, and of a size that can be.
+func (r *report) checkAllocation(network Network) bool {
+	const allocateKey, maskKey keyPath = "network.allocateNodeCIDRs", "network.nodeMaskSize"
+	widest, narrowest := network.nodeMasks()
+	switch allocates, size := network.AllocatesNodeCIDRs(), network.NodeMaskSize; {
+	case !allocates && network.Plugin == PluginRouted:
+		r.add(allocateKey, "the routed plugin needs a pod CIDR for each Node",
+			"delete it, or set network.plugin: none and bring a plugin of your own")
+	case !allocates && r.given(maskKey):
+		r.add(maskKey, "network.allocateNodeCIDRs is false, so Nodes get no pod CIDR", "delete one of the two")
+	case r.given(maskKey) && (size < widest || size > narrowest):
+		r.add(maskKey, fmt.Sprintf("a Node's pod CIDR cannot be a /%d", size),
+			fmt.Sprintf("use %d to %d", widest, narrowest))
+	default:
+		return allocates
 	}
-	return true
+	return false
 }
 
 func (r *report) checkPodCapacity(at keyPath, network Network, hosts []Host) {

@@ -204,17 +204,29 @@ const (
 type Network struct {
 	// The pods' addresses: an IPv4 range, and for dual stack an IPv6 one after it. Each Node gets a part, so the
 	// defaults hold 256 Nodes. Fixed at creation.
-	// Default: `10.244.0.0/16`
+	// Default: `10.244.0.0/16`; none with `allocateNodeCIDRs: false`
 	PodCIDR Ranges `json:"podCIDR,omitzero"`
-	// The prefix length of each Node's IPv4 part, from 16 to 28. Fixed at creation.
+	// Set `false` where a plugin of your own hands out addresses by itself. Nodes then get no part of `podCIDR`, which
+	// only tells kube-proxy what a pod's address is. Fixed at creation.
+	// Default: `true`
+	//
+	// It stays nil for the default. AllocatesNodeCIDRs gives the value in force.
+	AllocateNodeCIDRs *bool `json:"allocateNodeCIDRs,omitempty"`
+	// The prefix length of each Node's IPv4 part: from 16 to 28, or with `plugin: none` from 8 to 32. Fixed at
+	// creation.
 	// Default: `24`
 	//
 	// It stays zero for the default. NodeBits gives the size in force.
 	NodeMaskSize int `json:"nodeMaskSize,omitempty"`
 	// The Services' addresses: an IPv4 range from /12 to /28, and for dual stack an IPv6 one from /108 to /124.
-	// Cluster DNS has the tenth address of each. Fixed at creation.
+	// Fixed at creation.
 	// Default: `10.96.0.0/12`
 	ServiceCIDR Ranges `json:"serviceCIDR,omitzero"`
+	// The IPv4 address of the cluster DNS Service, within `serviceCIDR`. Fixed at creation.
+	// Default: the tenth of `serviceCIDR`, as for IPv6
+	//
+	// It stays zero for the default. DNSAddress gives the address in force.
+	DNSServiceAddress netip.Addr `json:"dnsAddress,omitzero"`
 	// The domain of the Services' names. Fixed at creation.
 	// Default: `cluster.local`
 	DNSDomain string `json:"dnsDomain,omitempty"`

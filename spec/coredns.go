@@ -75,14 +75,30 @@ func ParseNameServer(text string) (server netip.AddrPort, ok bool) {
 }
 
 // DNSAddress is the IPv4 one of the cluster DNS Service.
-func (n Network) DNSAddress() netip.Addr { return tenthOf(n.ServiceCIDR.IPv4) }
+func (n Network) DNSAddress() netip.Addr {
+	return cmp.Or(n.DNSServiceAddress, tenthOf(n.ServiceCIDR.IPv4))
+}
 
 // DNSAddresses are those of the cluster DNS Service, IPv4 first.
-func (n Network) DNSAddresses() (addresses []netip.Addr) {
-	for _, services := range n.ServiceCIDR.All() {
-		addresses = append(addresses, tenthOf(services))
+func (n Network) DNSAddresses() []netip.Addr {
+	if services := n.ServiceCIDR.IPv6; services.IsValid() {
+		return []netip.Addr{n.DNSAddress(), tenthOf(services)}
 	}
-	return addresses
+	return []netip.Addr{n.DNSAddress()}
+}
+
+func (r *report) checkDNSAddress(at keyPath, network Network) {
+	address, services := network.DNSServiceAddress, network.ServiceCIDR.IPv4
+	remedy := "write another IPv4 address of " + services.String() + ", or delete the key"
+	switch {
+	case !address.IsValid():
+	case !services.Contains(address):
+		r.add(at, address.String()+" lies outside network.serviceCIDR", remedy)
+	case address == network.APIServiceAddress():
+		r.add(at, address.String()+" is the address of the Service kubernetes", remedy)
+	case address == services.Addr() || !services.Contains(address.Next()):
+		r.add(at, "no Service can have the first or the last address of the range", remedy)
+	}
 }
 
 func tenthOf(prefix netip.Prefix) netip.Addr {

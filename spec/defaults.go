@@ -115,7 +115,9 @@ func (a *API) foldNames() {
 }
 
 func (n *Network) fillDefaults() {
-	setDefault(&n.PodCIDR, MustParseRanges("10.244.0.0/16"))
+	if n.AllocatesNodeCIDRs() {
+		setDefault(&n.PodCIDR, MustParseRanges("10.244.0.0/16"))
+	}
 	setDefault(&n.ServiceCIDR, MustParseRanges("10.96.0.0/12"))
 	setDefault(&n.DNSDomain, "cluster.local")
 	setDefault(&n.Plugin, PluginRouted)

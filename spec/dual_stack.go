@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"net/netip"
@@ -53,7 +54,8 @@ func (r *report) checkDualStack(c *Cluster) {
 	case pods.IPv6.IsValid():
 		r.add(podKey, fmt.Sprintf(half, serviceKey), fmt.Sprintf(both, serviceKey, services, "fd00:96::/112"))
 	case services.IPv6.IsValid():
-		r.add(serviceKey, fmt.Sprintf(half, podKey), fmt.Sprintf(both, podKey, pods, "fd00:244::/56"))
+		r.add(serviceKey, fmt.Sprintf(half, podKey),
+			fmt.Sprintf(both, podKey, cmp.Or(pods.String(), "10.244.0.0/16"), "fd00:244::/56"))
 	}
 	r.checkIPv6Addresses(c)
 }

@@ -3,10 +3,11 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
+	"net/netip"
 	"strconv"
 )
 
-// The sizes of a Node's pod CIDR. The narrowest has room for 13 pods.
+// The sizes of a Node's pod CIDR under the routed plugin. The narrowest has room for 13 pods.
 const (
 	widestNodeRange    = 16
 	usualNodeRange     = 24
@@ -16,7 +17,16 @@ const (
 // usualMaxPods is the kubelet's own default.
 const usualMaxPods = 110
 
-func isNodeMask(size int) bool { return size >= widestNodeRange && size <= narrowestNodeRange }
+// nodeMasks are the limits of NodeBits. Another plugin may not use a Node's pod CIDR at all.
+func (n Network) nodeMasks() (widest, narrowest int) {
+	if n.Plugin == PluginNone {
+		return 8, 32
+	}
+	return widestNodeRange, narrowestNodeRange
+}
+
+// AllocatesNodeCIDRs reports whether each Node gets a part of PodCIDR. Where none does, PodCIDR may be unset.
+func (n Network) AllocatesNodeCIDRs() bool { return n.AllocateNodeCIDRs == nil || *n.AllocateNodeCIDRs }
 
 // NodeBits is the prefix length of each Node's pod CIDR.
 func (n Network) NodeBits() int { return cmp.Or(n.NodeMaskSize, usualNodeRange) }
@@ -25,13 +35,21 @@ func (n Network) NodeBits() int { return cmp.Or(n.NodeMaskSize, usualNodeRange) 
 func (n Network) Fixed() Network {
 	return Network{
 		PodCIDR: n.PodCIDR, NodeMaskSize: n.NodeMaskSize, ServiceCIDR: n.ServiceCIDR, DNSDomain: n.DNSDomain,
-		Plugin: n.Plugin,
+		Plugin: n.Plugin, DNSServiceAddress: n.DNSServiceAddress,
 	}
 }
 
 func (n *Network) canonicalize() {
 	if n.NodeMaskSize == usualNodeRange {
 		n.NodeMaskSize = 0
+	}
+	if n.AllocatesNodeCIDRs() {
+		n.AllocateNodeCIDRs = nil
+	}
+	filled := *n
+	filled.fillDefaults()
+	if n.DNSServiceAddress == tenthOf(filled.ServiceCIDR.IPv4) {
+		n.DNSServiceAddress = netip.Addr{}
 	}
 	n.canonicalizeEncapsulation()
 }

@@ -75,6 +75,9 @@ func (r Ranges) Overlaps(other netip.Prefix) bool {
 
 // String is the form that Kubernetes' flags take.
 func (r Ranges) String() string {
+	if !r.IsValid() {
+		return ""
+	}
 	if r.IPv6.IsValid() {
 		return r.IPv4.String() + "," + r.IPv6.String()
 	}

@@ -122,7 +122,8 @@ func apiServerSettings() []setting {
 
 func controllerManagerSettings() []setting {
 	return []setting{
-		owned("--cluster-cidr --allocate-node-cidrs --cidr-allocator-type", usePodCIDR),
+		owned("--cluster-cidr --cidr-allocator-type", usePodCIDR),
+		owned("--allocate-node-cidrs", "use network.allocateNodeCIDRs"),
 		owned("--node-cidr-mask-size --node-cidr-mask-size-ipv4", "use network.nodeMaskSize"),
 		owned("--service-cluster-ip-range", useServiceCIDR),
 		owned("--secure-port", ownPort),

@@ -10,6 +10,7 @@ import (
 // It applies none of the rules for users' files: those grow stricter, and what an earlier release accepted must open.
 func (c *Cluster) CheckStored() error {
 	network := c.Network
+	widest, narrowest := network.nodeMasks()
 	for _, key := range []struct {
 		name  string
 		sound bool
@@ -17,8 +18,9 @@ func (c *Cluster) CheckStored() error {
 		{"name", c.Name != ""},
 		{"kubernetes.version", c.Kubernetes.Version.Major > 0},
 		{"api.port", c.API.Port > 0},
-		{"network.nodeMaskSize", isNodeMask(network.NodeBits())},
-		{"network.podCIDR", areRanges(network.PodCIDR, network.NodeBits())},
+		{"network.nodeMaskSize", network.NodeBits() >= widest && network.NodeBits() <= narrowest},
+		{"network.podCIDR", !network.AllocatesNodeCIDRs() || areRanges(network.PodCIDR, network.NodeBits())},
+		{"network.allocateNodeCIDRs", network.AllocatesNodeCIDRs() || network.Plugin == PluginNone},
 		{"network.serviceCIDR", areRanges(network.ServiceCIDR, 28)},
 		{"IPv6 range of pods or Services", network.DualStack() == network.ServiceCIDR.IPv6.IsValid()},
 		{"network.dnsDomain", network.DNSDomain != ""},

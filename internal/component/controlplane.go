@@ -175,7 +175,8 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	args["cluster-name"] = l.Spec.Name
 	args["cluster-cidr"] = l.Spec.Network.PodCIDR.String()
 	args["service-cluster-ip-range"] = l.Spec.Network.ServiceCIDR.String()
-	args["allocate-node-cidrs"] = strconv.FormatBool(l.Spec.Network.Plugin == spec.PluginNone)
+	args["allocate-node-cidrs"] = strconv.FormatBool(
+		l.Spec.Network.Plugin == spec.PluginNone && l.Spec.Network.AllocatesNodeCIDRs())
 	args["cluster-signing-cert-file"] = signer.Path
 	args["cluster-signing-key-file"] = signerKey.Path
 	args["root-ca-file"] = l.shared.ca.Path

@@ -99,3 +99,18 @@ func TestContainerdsHandlersFollowTheKubeletsCgroupDriver(t *testing.T) {
 	_, err := w.Render(component.Containerd, w.machine)
 	expect.Error(t, err, "must use cgroupfs's cgroups")
 }
+
+func TestANetworkWithNoPodCIDRAndItsOwnDNSAddress(t *testing.T) {
+	w := newWorld("network: {plugin: none, allocateNodeCIDRs: false, dnsAddress: 10.96.0.3}\n" +
+		"proxy: {https: 'http://proxy.example.com:3128'}")
+	rendered := describe(w.all())
+	for _, want := range []string{
+		"--allocate-node-cidrs=false", `"clusterCIDR": ""`, `"clusterDNS": ["10.96.0.3"]`, `"dnsAddress":"10.96.0.3"`,
+		"127.0.0.1,10.96.0.0/12",
+	} {
+		if !strings.Contains(rendered, want) {
+			t.Errorf("no file has %s", want)
+		}
+	}
+	expect.Same(t, false, strings.Contains(rendered, "10.244.0.0/16") || strings.Contains(rendered, "invalid Prefix"))
+}

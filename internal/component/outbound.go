@@ -38,6 +38,7 @@ func (l *Layout) ProxyVariables() (pairs []string) {
 	}
 	add("http_proxy", cmp.Or(proxy.HTTP.Text, strings.TrimSpace(l.Secrets[proxy.HTTP.FromEnv])))
 	add("https_proxy", cmp.Or(proxy.HTTPS.Text, strings.TrimSpace(l.Secrets[proxy.HTTPS.FromEnv])))
+	own = slices.DeleteFunc(own, func(entry string) bool { return entry == "" })
 	add("no_proxy", strings.Join(slices.Concat(own, proxy.NoProxy), ","))
 	return pairs
 }

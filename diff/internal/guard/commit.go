@@ -9,6 +9,11 @@ import (
 
 func immutable(c Change) (objections []Objection) {
 	was, is := c.State.Accepted.Spec, c.Target
+	wasDNS := was.Network.DNSAddress()
+	if was.Network.ServiceCIDR != is.Network.ServiceCIDR {
+		// The range is refused, and the address only follows it.
+		wasDNS = is.Network.DNSAddress()
+	}
 	for _, key := range []struct{ name, was, is, why string }{
 		{"name", was.Name, is.Name, "This may be another cluster's file"},
 		{
@@ -29,6 +34,13 @@ func immutable(c Change) (objections []Objection) {
 			is.Network.ServiceCIDR.String(),
 			"Every Service has an address from it",
 		},
+		{
+			"network.allocateNodeCIDRs",
+			strconv.FormatBool(was.Network.AllocatesNodeCIDRs()),
+			strconv.FormatBool(is.Network.AllocatesNodeCIDRs()),
+			"The network plugin was set up for it",
+		},
+		{"network.dnsAddress", wasDNS.String(), is.Network.DNSAddress().String(), "Running pods ask DNS there"},
 		{"network.dnsDomain", was.Network.DNSDomain, is.Network.DNSDomain, "Running pods and their tokens carry it"},
 		{
 			"network.plugin",

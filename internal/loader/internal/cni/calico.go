@@ -80,7 +80,7 @@ func (c *commit) checkCalicoOperator(object addon.Object) error {
 
 // checkPools wants one pool for pods in the pod CIDR. Others may stand beside it, as in a migration.
 func (c *commit) checkPools(pools []pool, takesDefault bool, remedy string) error {
-	if !c.complete {
+	if !c.complete || !c.cluster.Network.PodCIDR.IsValid() {
 		return nil
 	}
 	pods := c.cluster.Network.PodCIDR.IPv4

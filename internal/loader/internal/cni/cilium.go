@@ -38,12 +38,15 @@ func (c *commit) checkCiliumPool(config map[string]string) error {
 			pools = append(pools, pool.Masked())
 		}
 	}
+	if config["ipam"] == "kubernetes" {
+		return c.checkNodeCIDRs("Cilium, with ipam.mode: kubernetes,")
+	}
 	if config["ipam"] != "cluster-pool" || len(pools) == 0 {
 		return nil
 	}
 	const remedy = "set the chart's ipam.mode to kubernetes, which takes each Node's pod CIDR"
 	pods := c.cluster.Network.PodCIDR.IPv4
-	if !slices.ContainsFunc(pools, pods.Overlaps) {
+	if pods.IsValid() && !slices.ContainsFunc(pools, pods.Overlaps) {
 		return fmt.Errorf("the cluster pool of Cilium is %s, and network.podCIDR is %s; %s", pools[0], pods, remedy)
 	}
 	mask, err := strconv.Atoi(config["cluster-pool-ipv4-mask-size"])

@@ -83,6 +83,15 @@ func (c *commit) checkAlone(plugin string) error {
 		"create the cluster with network.plugin: none, or remove the add-on", plugin)
 }
 
+// checkNodeCIDRs is for a plugin that takes pods' addresses from their Node's pod CIDR.
+func (c *commit) checkNodeCIDRs(plugin string) error {
+	if c.cluster.Network.AllocatesNodeCIDRs() {
+		return nil
+	}
+	return fmt.Errorf("%s needs each Node's pod CIDR, and network.allocateNodeCIDRs is false; "+
+		"create the cluster without that key, or give the plugin a pool of its own", plugin)
+}
+
 func (c *commit) isAntreaPrimary(a agent) bool {
 	var config struct{ TrafficEncapMode string }
 	text, found := c.configWith(a, "antrea-agent.conf")["antrea-agent.conf"]

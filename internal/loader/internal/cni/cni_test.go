@@ -123,3 +123,11 @@ func TestPluginsAgainstTheClusterFile(t *testing.T) {
 func TestAPoolMayBeAmongWhatIsUnseen(t *testing.T) {
 	expect.OK(t, check("plugin: none", operator(""), addon.Unseen{Addon: "pools"}))
 }
+
+func TestPluginsWhereNodesGetNoPodCIDR(t *testing.T) {
+	const network = "plugin: none, allocateNodeCIDRs: false"
+	expect.OK(t, check(network, calico("")))
+	expect.OK(t, check(network, cilium("ipam: cluster-pool, cluster-pool-ipv4-cidr: 172.16.0.0/12")))
+	expect.Error(t, check(network, cilium("ipam: kubernetes")), "needs each Node's pod CIDR")
+	expect.Error(t, check(network, flannel("10.244.0.0/16")), "needs each Node's pod CIDR")
+}

@@ -14,6 +14,9 @@ func (c *commit) checkFlannel(a agent) error {
 	var config struct{ Network netip.Prefix }
 	text := c.configWith(a, "net-conf.json")["net-conf.json"]
 	_, fromNodes := a.flag("--kube-subnet-mgr")
+	if err := c.checkNodeCIDRs("Flannel"); err != nil && fromNodes {
+		return err
+	}
 	readable := json.Unmarshal([]byte(text), &config) == nil && config.Network.IsValid()
 	pods := c.cluster.Network.PodCIDR.IPv4
 	// Nodes get their CIDRs from the start of the cluster's, so a smaller network there serves a smaller cluster.
