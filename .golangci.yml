@@ -27,7 +27,7 @@ linters:
           deny:
             - {pkg: keelson.dev/keelson/internal, desc: spec imports nothing of ours}
         planner-is-pure:
-          files: ["**/diff/**", "**/internal/component/**", "**/internal/facts/**", "**/internal/preflight/**", "!$test"]
+          files: ["**/diff/**", "**/internal/component/**", "**/internal/facts/**", "**/internal/preflight/**", "**/internal/inherited/**", "!$test"]
           deny:
             - {pkg: "os$", desc: no I/O here}
             - {pkg: net/http, desc: no I/O here}

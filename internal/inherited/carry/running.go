@@ -1,0 +1,194 @@
+package carry
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/inherited"
+	"keelson.dev/keelson/spec"
+)
+
+// running is how a component runs on a host, if it does so as a part of the cluster.
+func running(seen *inherited.Inspection, host inherited.Host, name spec.ComponentName) (source, bool) {
+	process, runs := host.Components[name]
+	config := host.Config(name)
+	if api := seen.API; name == spec.ComponentKubeProxy && api != nil && api.KubeProxy != nil && host.Registers() {
+		process, config, runs = inherited.Component{Flags: api.KubeProxy.Flags}, api.KubeProxy.Config, true
+	}
+	if !runs || name == spec.ComponentKubelet && !host.Registers() {
+		return source{}, false
+	}
+	s := source{name, inherited.Flags{}, spec.ConfigValues(name, config), process.Env, host.Files}
+	maps.Copy(s.flags, process.Flags)
+	switch name {
+	case spec.ComponentAPIServer:
+		s.completeAPIServer(host)
+	case spec.ComponentKubelet:
+		s.completeKubelet(seen, host, config)
+	case spec.ComponentKubeProxy:
+		// Its flags count only where it has no file.
+		if mode := s.flags.Get("proxy-mode"); mode != "" && config == nil {
+			s.config["mode"] = json.RawMessage(encode(mode))
+		}
+		delete(s.flags, "proxy-mode")
+	}
+	return s, true
+}
+
+// completeAPIServer spells out the defaults that are not Keelson's, and what its container hides.
+func (s source) completeAPIServer(host inherited.Host) {
+	if s.flags["allow-privileged"] == nil {
+		s.flags["allow-privileged"] = []string{"false"}
+	}
+	if s.flags["authorization-mode"] == nil && s.flags["authorization-config"] == nil {
+		s.flags["authorization-mode"] = []string{"AlwaysAllow"}
+	}
+	if log := s.flags.Get("audit-log-path"); log != "" {
+		s.flags["audit-log-path"] = []string{host.Components[s.component].OnHost(log)}
+	}
+	// Old servers call aggregated APIs under this name for as long as they run.
+	if own := host.File(s.component, "proxy-client-cert-file").Certificates(); len(own) > 0 {
+		const allowed = "requestheader-allowed-names"
+		s.flags[allowed] = append(s.flags.List(allowed), own[0].Subject.CommonName)
+	}
+}
+
+func (s source) completeKubelet(seen *inherited.Inspection, host inherited.Host, config []byte) {
+	node, _ := seen.Node(host)
+	// The file says what was chosen, and the kubelet what is in force: the file may have been edited since it started.
+	for key, live := range spec.ConfigValues(s.component, node.KubeletConfig) {
+		if written, chosen := s.config[key]; chosen && keySetting(written).text != keySetting(live).text {
+			s.config[key] = live
+		}
+	}
+	k := seen.Kubelet(host)
+	if len(host.OtherStaticPods) == 0 {
+		k.StaticPodPath = ""
+	}
+	// RKE's pods do not outlast the change of runtime, and so need not keep their driver.
+	if host.Installer == inherited.RKE {
+		k.CgroupDriver = ""
+	}
+	s.foldKubelet(k)
+	s.completeEviction(config)
+}
+
+// completeEviction turns off the thresholds that are off. A kubelet that is given some has no others, where Keelson
+// would add the defaults.
+func (s source) completeEviction(config []byte) {
+	var given struct {
+		EvictionHard                 map[string]string
+		MergeDefaultEvictionSettings bool
+	}
+	// The kubelet has started with this file.
+	_ = json.Unmarshal(config, &given)
+	_ = json.Unmarshal(s.config["evictionHard"], &given.EvictionHard)
+	if s.flags["eviction-hard"] != nil {
+		given.EvictionHard, given.MergeDefaultEvictionSettings = map[string]string{}, false
+		for _, item := range s.flags.List("eviction-hard") {
+			signal, threshold, _ := strings.Cut(item, "<")
+			given.EvictionHard[signal] = threshold
+		}
+		delete(s.flags, "eviction-hard")
+	}
+	if given.EvictionHard == nil || given.MergeDefaultEvictionSettings {
+		return
+	}
+	for signal := range (spec.Component{}).EvictionHard() {
+		if given.EvictionHard[signal] == "" {
+			given.EvictionHard[signal] = "0%"
+		}
+	}
+	s.config["evictionHard"] = json.RawMessage(encode(given.EvictionHard))
+}
+
+var (
+	// secretText finds a key, a login in a URL, a web token, and a value under the name of a secret.
+	secretText = regexp.MustCompile(`(?i)PRIVATE KEY|://[^/\s]*@|\beyJ[-\w]{8,}\.|\bbearer\s|` +
+		`(passw(or)?d|secret|token|credentials?|key-?data|api[-_]?key)["']?\s*[:=]\s*["']?[^\s"']{6}`)
+	secretSetting = regexp.MustCompile(`(?i)(url-?header|password|secret|token)$`)
+	// publicVariable matches those that are known to hold no secret, unless their text shows one.
+	publicVariable = regexp.MustCompile(`^(GO[A-Z]+|TZ|SSL_CERT_(FILE|DIR)|KUBE_\w+|(?i:(https?|no|all)_proxy))$`)
+)
+
+// carrier turns running components into settings of a cluster file.
+type carrier struct {
+	// cluster says what Keelson would set by itself. Its components' settings play no part.
+	cluster *spec.Cluster
+	secrets []Secret
+	losses  []Loss
+}
+
+// Loss is a setting in use that no cluster file can have.
+type Loss struct {
+	Host      string
+	Component spec.ComponentName
+	Name      Name
+	Why       string
+}
+
+// carry gives a component's settings on a host as the cluster file takes them, and notes those that it cannot.
+func (c *carrier) carry(host inherited.Host, s source) map[Name]string {
+	values := map[Name]string{}
+	settings := s.settings(c.cluster)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		part, why := c.carryOne(host, s, name, settings[name])
+		if why == "" {
+			why = c.objection(s, name, part)
+		}
+		if why != "" {
+			c.losses = append(c.losses, Loss{host.Entry.Name, s.component, name, why})
+			continue
+		}
+		maps.Copy(values, part)
+	}
+	if values["clusterDNS"] == encode(defaultClusterDNS(c.cluster)) {
+		delete(values, "clusterDNS")
+	}
+	return values
+}
+
+func (c *carrier) objection(s source, name Name, part map[Name]string) string {
+	// A proxy is refused without its exceptions.
+	trial := maps.Clone(part)
+	if s.env["NO_PROXY"] != nil || s.env["no_proxy"] != nil {
+		trial["$NO_PROXY"] = `"localhost"`
+	}
+	objection, _ := c.cluster.Objection(s.component, asComponent(trial))
+	return objection.Message
+}
+
+// carryOne gives a setting with the files that it names, or else says why it cannot.
+func (c *carrier) carryOne(host inherited.Host, s source, name Name, given setting) (map[Name]string, string) {
+	if variable, isVariable := strings.CutPrefix(string(name), "$"); isVariable {
+		value := spec.Value{Text: string(s.env[variable])}
+		if !publicVariable.MatchString(variable) || secretText.Match(s.env[variable]) {
+			value = spec.Value{FromEnv: c.secretVariable(host, s.component, variable)}
+		}
+		return map[Name]string{name: encode(value)}, ""
+	}
+	if secretText.MatchString(given.text) || secretSetting.MatchString(string(name)) {
+		return nil, "it may hold a secret, which must stay out of git"
+	}
+	part := map[Name]string{name: given.value}
+	if flag, isFlag := strings.CutPrefix(string(name), "--"); isFlag && given.digest != "" {
+		values := s.values(flag)
+		for i, value := range values {
+			for _, file := range inherited.Inputs(flag, value) {
+				if missing := c.carryFile(host, s, file, part); missing != "" {
+					return nil, "the file " + missing + " is missing, or larger than 1 MiB"
+				}
+				values[i] = strings.Replace(values[i], file, c.placeOf(file), 1)
+			}
+		}
+		part[name] = encode(values)
+	}
+	return part, ""
+}
+
+func defaultClusterDNS(cluster *spec.Cluster) []string {
+	return []string{cluster.Network.DNSAddress().String()}
+}

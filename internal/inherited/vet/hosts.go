@@ -1,0 +1,122 @@
+package vet
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"keelson.dev/keelson/internal/inherited"
+	"keelson.dev/keelson/spec"
+)
+
+const manifestDir = "/etc/kubernetes/manifests"
+
+// hosts judges each host by itself, and reports whether all were read and none is missing.
+func (c *check) hosts() (whole bool) {
+	whole = true
+	for _, host := range c.seen.Hosts {
+		whole = c.host(host) && whole
+	}
+	if whole && len(c.servers()) == 0 {
+		c.refuse(Layout, "", "name a control-plane host of a cluster that kubeadm, Kubespray or RKE has made",
+			"no host runs kube-apiserver")
+		return false
+	}
+	for _, machine := range c.seen.Missing() {
+		if machine.Node != "" {
+			c.refuse(Unlisted, "", "add it to hosts, or delete the Node if its machine is gone for good",
+				"the cluster has the Node %s at %s, which the file lacks", machine.Node, machine.Address)
+		} else if whole {
+			c.refuse(Unlisted, "", "add it to hosts, or remove the member if its machine is gone for good",
+				"the cluster has an etcd member at %s, which the file lacks", machine.Address)
+		}
+	}
+	return whole && len(c.seen.Missing()) == 0
+}
+
+// host reports whether one was read, and runs a part of another installer's cluster.
+func (c *check) host(host inherited.Host) bool {
+	name := host.Entry.Name
+	switch {
+	case host.Problem != "":
+		c.refuse(Unread, name, "", "it cannot be read: %s", host.Problem)
+	case host.Marked:
+		c.refuse(Layout, name, "use that cluster's state, or rebuild it with `keelson state recover`",
+			"it belongs to a cluster of Keelson's already")
+	case len(host.Components) == 0:
+		c.refuse(Layout, name, "start its kubelet or etcd, or check its address; "+
+			"add a new host only once the adoption has begun", "no kubelet and no etcd runs there")
+	default:
+		c.layout(host)
+		c.leftovers(host)
+		return true
+	}
+	return false
+}
+
+// layout refuses what the scripts that take a host down and give it back would not find.
+func (c *check) layout(host inherited.Host) {
+	name := host.Entry.Name
+	for _, component := range host.Repeated {
+		c.refuse(Layout, name, "stop the other, or move the copy of its manifest out of the directory",
+			"%s has several processes or manifests there", component)
+	}
+	for _, component := range slices.Sorted(maps.Keys(host.Components)) {
+		process := host.Components[component]
+		if !isKnownForm(host.Installer, component, process) {
+			c.refuse(Layout, name, "run it as kubeadm or Kubespray does by default first",
+				"%s runs as %s, which Keelson cannot stop and give back", component,
+				strings.TrimSpace("a "+string(process.Form)+" "+process.Source))
+		}
+		if process.Sidecars > 0 {
+			c.refuse(Layout, name, "give them a static pod of their own first",
+				"the pod of %s has other containers, which would stop with it", component)
+		}
+		if provider := process.Flags.Get("cloud-provider"); provider != "" {
+			c.refuse(Controllers, name, "move the workloads to a new cluster instead",
+				"the cluster uses a cloud provider (--cloud-provider=%s), which Keelson does not adopt", provider)
+		}
+	}
+	plane := []spec.ComponentName{spec.ComponentAPIServer, spec.ComponentControllerManager, spec.ComponentScheduler}
+	for _, component := range plane {
+		if !host.Runs(component) && slices.ContainsFunc(plane, host.Runs) {
+			c.refuse(Layout, name, "repair the host first", "a part of the control plane runs there, and %s does not",
+				component)
+		}
+	}
+}
+
+func isKnownForm(installer inherited.Installer, name spec.ComponentName, process inherited.Component) bool {
+	isUnit := process.Form == inherited.Unit && process.Source == string(name)+".service"
+	isPod := process.Form == inherited.StaticPod && path.Dir(process.Source) == manifestDir
+	switch {
+	case installer == inherited.RKE:
+		return process.Form == inherited.Container
+	case name == spec.ComponentKubelet:
+		return isUnit
+	case name == spec.ComponentEtcd:
+		return isUnit || isPod
+	}
+	return isPod && name != spec.ComponentKubeProxy
+}
+
+// leftovers warns of what stays on a host after its installer has gone.
+func (c *check) leftovers(host inherited.Host) {
+	name := host.Entry.Name
+	for _, timer := range host.Timers {
+		if strings.HasSuffix(timer, ".timer") {
+			c.warn(Controllers, name, "Keelson stops it when it takes the host over, and renews certificates itself",
+				"%s runs the old installer", timer)
+		} else {
+			c.warn(Controllers, name, "remove the job before the host's turn: it would overwrite Keelson's files",
+				"the cron file %s runs the old installer", timer)
+		}
+	}
+	for _, manifest := range host.OtherStaticPods {
+		if strings.Contains(string(host.Files[manifest]), "admin.conf") {
+			c.warn(Controllers, name, "if it holds the API's address, move to api.virtualIP before that expires",
+				"the static pod %s uses kubeadm's kubeconfig, whose certificate Keelson does not renew", manifest)
+		}
+	}
+}
