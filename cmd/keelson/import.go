@@ -25,7 +25,8 @@ type conversion struct {
 type converter func(name string, data []byte, options spec.ImportOptions) (*spec.Imported, error)
 
 func (a *app) importCommand() *cobra.Command {
-	return group("import", "Convert another installer's file to a cluster file",
+	return group("import", "Make a cluster file of a running cluster, or of another installer's file",
+		a.importKubeadmCommand(),
 		a.converterCommand("rke", "RKE's cluster.yml", spec.ImportRKE),
 		a.converterCommand("eggo", "eggo's deploy file", spec.ImportEggo),
 	)
