@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,6 +17,9 @@ import (
 type ImportOptions struct {
 	// KubernetesVersion supplies or replaces the file's version, unless it is zero.
 	KubernetesVersion Version
+	// NewCluster leaves out of RKE's file what only an adoption needs, and replaces Flannel with the built-in network.
+	// It replaces Canal only with DropNetworkPolicy.
+	NewCluster, DropNetworkPolicy bool
 }
 
 // Imported is another installer's file as a cluster file. No part of it holds a password or a key.
@@ -37,15 +41,29 @@ func ImportEggo(name string, data []byte, options ImportOptions) (*Imported, err
 	return importFile(importer.Eggo(), name, data, options)
 }
 
+// ImportK0sctl converts k0sctl's file, as ImportRKE does RKE's.
+func ImportK0sctl(name string, data []byte, options ImportOptions) (*Imported, error) {
+	return importFile(importer.K0sctl(), name, data, options)
+}
+
+// ImportKubespray converts Kubespray's inventory, in INI or YAML, as ImportRKE does RKE's file.
+func ImportKubespray(name string, data []byte, options ImportOptions) (*Imported, error) {
+	return importFile(importer.Kubespray(), name, data, options)
+}
+
 func importFile(format importer.Format, name string, data []byte, options ImportOptions) (*Imported, error) {
-	root, fault := document.Read(data)
+	read := format.Read
+	if read == nil {
+		read = document.Read
+	}
+	root, fault := read(data)
 	if fault != nil {
 		return nil, unreadable(name, fault)
 	}
-	settings := importer.Options{MaxHosts: maxHosts, OwnedFlag: func(component, flag string) (string, bool) {
-		row, isOwned := findSetting(ComponentName(component), classOwned, flagSetting(flag))
-		return row.remedy, isOwned
-	}}
+	settings := importer.Options{
+		NewCluster: options.NewCluster, DropNetworkPolicy: options.DropNetworkPolicy,
+		MaxHosts: maxHosts, OwnedFlag: ownedFlag, ConfigKey: configKeyFor,
+	}
 	if !options.KubernetesVersion.IsZero() {
 		settings.Version = options.KubernetesVersion.String()
 	}
@@ -67,6 +85,38 @@ func importFile(format importer.Format, name string, data []byte, options Import
 		r.addAt(fault.Line, keyPath(fault.Key), fault.Message, fault.Remedy)
 	}
 	return nil, r.err()
+}
+
+// ConfigOfFlags gives, in YAML, the configuration that takes the place of the flags which a component would ignore
+// beside its file, and names those.
+func ConfigOfFlags(component ComponentName, flags map[string][]string) (config []byte, replaced []string) {
+	for name := range flags {
+		if _, isIgnored := configKeyFor(string(component), name); isIgnored {
+			replaced = append(replaced, name)
+		}
+	}
+	options := importer.Options{OwnedFlag: ownedFlag, ConfigKey: configKeyFor}
+	return importer.Configure(string(component), flags, options), replaced
+}
+
+func ownedFlag(component, flag string) (remedy string, isOwned bool) {
+	row, isOwned := findSetting(ComponentName(component), classOwned, flagSetting(flag))
+	return row.remedy, isOwned
+}
+
+func configKeyFor(component, flag string) (key importer.ConfigKey, isIgnored bool) {
+	row, isIgnored := findSetting(ComponentName(component), classIgnored, flagSetting(flag))
+	if !isIgnored {
+		return key, false
+	}
+	t := configType(ComponentName(component))
+	for level := range strings.SplitSeq(string(row.instead), ".") {
+		t = configKeys(t)[level]
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+	}
+	return importer.ConfigKey{Path: string(row.instead), Kind: t.Kind()}, true
 }
 
 // trimDraft has Parse judge the draft, so that the importers repeat none of its rules, and reports whether it objected.

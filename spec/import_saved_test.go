@@ -11,7 +11,7 @@ func TestImportsReadFilesAsPeopleSaveThem(t *testing.T) {
 	// Whoever turns YAML into JSON has to keep these as text.
 	asText := strings.NewReplacer("spot: no", `spot: "no"`, "rack: 010", `rack: "010"`, "driver: 1.10",
 		`driver: "1.10"`)
-	for _, c := range []importCase{rke, eggo} {
+	for _, c := range []importCase{rke, eggo, k0sctl} {
 		clean := read(t, c.fixture)
 		for name, text := range savedForms(t, asText.Replace(clean)) {
 			t.Run(c.name+"/"+name, func(t *testing.T) { expect.Same(t, c.cluster(t, clean), c.cluster(t, text)) })
@@ -61,7 +61,7 @@ func TestImportsReadSpellingsWithOneMeaning(t *testing.T) {
 func TestImportsKeepBareScalarsAsTyped(t *testing.T) {
 	for _, text := range []string{"no", "on", "True", "010", "1.10", "0x1F", "1e3", "1_000", "2025-01-02"} {
 		labelled := rke.cluster(t, rkeNodeWith("address: a, labels: {"+text+": "+text+"}"))
-		expect.Same(t, map[string]string{text: text}, labelled.Hosts[0].Labels)
+		expect.Same(t, text, labelled.Hosts[0].Labels[text])
 		flagged := eggo.cluster(t, eggoBase+"config-extra-args: [{name: etcd, extra-args: {a: "+text+"}}]")
 		expect.Same(t, text, flagged.Components["etcd"].ExtraArgs["a"][0])
 	}

@@ -2,7 +2,9 @@ package spec_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,11 +76,20 @@ func rkeNodeWith(keys string) string {
 	return rkeVersion + "nodes: [{role: [etcd, controlplane], " + keys + "}]\n"
 }
 
+// golden follows the package's flag -update.
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	if flag.Lookup("update").Value.String() == "true" {
+		expect.OK(t, os.WriteFile(name, []byte(got), 0o644))
+	}
+	expect.Same(t, read(t, name), got)
+}
+
 func TestImportedFixtures(t *testing.T) {
-	for _, c := range []importCase{rke, eggo} {
+	for _, c := range []importCase{rke, eggo, k0sctl, kubespray} {
 		imported := c.accept(t, read(t, c.fixture))
-		expect.Same(t, read(t, "testdata/import/"+c.name+".cluster.yaml"), string(imported.File))
-		expect.Same(t, read(t, "testdata/import/"+c.name+".notes"), spec.Errors(imported.Notes).Error()+"\n")
+		golden(t, "testdata/import/"+c.name+".cluster.yaml", string(imported.File))
+		golden(t, "testdata/import/"+c.name+".notes", spec.Errors(imported.Notes).Error()+"\n")
 		parse(t, string(imported.File))
 	}
 }
@@ -92,7 +103,7 @@ func TestWhatAnImportMakesOfAKey(t *testing.T) {
 		"RKE's ranges": {
 			rke, rkeBase, "podCIDR: 10.42.0.0/16\n  serviceCIDR: 10.43.0.0/16\n  plugin: none", "", "network.plugin",
 		},
-		"an address as the name": {rke, rkeBase, "{name: 198.51.100.11, address: 198.51.100.11,", "", "ingress"},
+		"an address as the name": {rke, rkeBase, "name: 198.51.100.11", "", "ingress"},
 		"IPv6 as the name": {
 			rke,
 			rkeNodeWith("address: '2001:db8::1', internal_address: 198.51.100.1"),
@@ -155,7 +166,7 @@ func TestWhatAnImportMakesOfAKey(t *testing.T) {
 			rke, rkeBase + "services: {kubelet: {extra_args: {kube-reserved-cgroup: /a.slice}}}",
 			"cgroup: /a.slice", "", "",
 		},
-		"a flag of two lines": {rke, etcd(`extra_args: {a: "b\nc"}`), "", "extraArgs", "services.etcd.extra_args.a"},
+		"a flag of two lines": {rke, etcd(`extra_args: {a: "b\nc"}`), "", " a:", "services.etcd.extra_args.a"},
 		"an IPv6 bastion": {
 			rke, rkeBase + "bastion_host: {address: '2001:db8::1', user: a}", `"a@[2001:db8::1]:22"`, "", "",
 		},
@@ -269,7 +280,7 @@ func TestAnImportPrintsNoSecret(t *testing.T) {
 		`"https://user:hunter2@example.com"`, `"https://example.com/a?sig=hunter2"`, `"password=hunter2"`,
 		`"-----BEGIN KEY-----\nhunter2"`,
 	}
-	for _, c := range []importCase{rke, eggo} {
+	for _, c := range []importCase{rke, eggo, k0sctl} {
 		text := read(t, c.fixture)
 		for _, place := range scalarPlace.FindAllStringSubmatchIndex(text, -1) {
 			for _, secret := range secrets {

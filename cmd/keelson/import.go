@@ -27,12 +27,35 @@ type converter func(name string, data []byte, options spec.ImportOptions) (*spec
 func (a *app) importCommand() *cobra.Command {
 	return group("import", "Make a cluster file of a running cluster, or of another installer's file",
 		a.importKubeadmCommand(),
-		a.converterCommand("rke", "RKE's cluster.yml", spec.ImportRKE),
-		a.converterCommand("eggo", "eggo's deploy file", spec.ImportEggo),
+		a.importRKECommand(),
+		a.converterCommand("eggo", "eggo's deploy file", convertsOnly, spec.ImportEggo),
+		a.converterCommand("k0sctl", "k0sctl's file", convertsOnly, spec.ImportK0sctl),
+		a.converterCommand("kubespray", "Kubespray's inventory", convertsOnly, spec.ImportKubespray),
 	)
 }
 
-func (a *app) converterCommand(name, what string, convert converter) *cobra.Command {
+func (a *app) importRKECommand() *cobra.Command {
+	var fresh, open bool
+	command := a.converterCommand("rke", "RKE's cluster.yml", convertsOnly,
+		func(name string, data []byte, options spec.ImportOptions) (*spec.Imported, error) {
+			options.NewCluster, options.DropNetworkPolicy = fresh, open
+			return spec.ImportRKE(name, data, options)
+		})
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if open && !fresh {
+			return usagef("--drop-network-policy needs --new-cluster, since a running cluster keeps its plugin")
+		}
+		return nil
+	}
+	command.Flags().BoolVar(&fresh, "new-cluster", false,
+		"leave out what only the running cluster needs, and replace Flannel with the built-in VXLAN")
+	command.Flags().BoolVar(&open, "drop-network-policy", false,
+		"with --new-cluster, replace Canal too, though NetworkPolicies are then not enforced")
+	return command
+}
+
+// converterCommand ends its help and its notes with next, which says what the result is good for.
+func (a *app) converterCommand(name, what, next string, convert converter) *cobra.Command {
 	var version string
 	command := &cobra.Command{
 		Use: name + " FILE", Short: "Print a cluster file made from " + what, Args: takes(1, 1),
@@ -53,11 +76,11 @@ func (a *app) converterCommand(name, what string, convert converter) *cobra.Comm
 			if err != nil {
 				return a.reject(args[0], &bundle.InvalidError{Err: err})
 			}
-			return a.showImported(imported)
+			return a.showImported(imported, next)
 		},
 	}
 	command.Long = command.Short +
-		".\n\nWhat is not carried over is listed on standard error. No password or key is printed.\n\n" + convertsOnly
+		".\n\nWhat is not carried over is listed on standard error. No password or key is printed.\n\n" + next
 	command.Flags().StringVar(&version, "kubernetes-version", "",
 		"the Kubernetes `version`, in place of the file's; needed where the file has none")
 	return command
@@ -74,7 +97,7 @@ func readToImport(name string) ([]byte, error) {
 	return data, nil
 }
 
-func (a *app) showImported(imported *spec.Imported) error {
+func (a *app) showImported(imported *spec.Imported, next string) error {
 	cluster, err := spec.Parse("the converted file", imported.File)
 	if err != nil {
 		return err
@@ -90,7 +113,7 @@ func (a *app) showImported(imported *spec.Imported) error {
 		notes.linef("%v", note)
 	}
 	notes.warnings(result.Warnings)
-	notes.linef("\n%s", convertsOnly)
+	notes.linef("\n%s", next)
 	_, err = fmt.Fprint(a.errOut, quote.Printable(notes.text.String()))
 	return err
 }

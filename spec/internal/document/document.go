@@ -29,7 +29,7 @@ type Fault struct {
 // Read returns the root of the file's only document. A walk of the tree that
 // follows aliases ends within the limits.
 func Read(data []byte) (*yaml.Node, *Fault) {
-	text, fault := plainText(data)
+	text, fault := PlainText(data)
 	if fault != nil {
 		return nil, fault
 	}

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// plainText turns a file into UTF-8 with Unix line ends.
-func plainText(data []byte) ([]byte, *Fault) {
+// PlainText turns a file into UTF-8 with Unix line ends.
+func PlainText(data []byte) ([]byte, *Fault) {
 	if len(data) > MaxBytes {
 		return nil, &Fault{
 			0,

@@ -45,6 +45,11 @@ func Number(value int, origin *source.Value) *Node {
 	return node
 }
 
+// Real is any number, zero too.
+func Real(value float64, origin *source.Value) *Node {
+	return &Node{shape: number, text: strconv.FormatFloat(value, 'f', -1, 64), origin: origin}
+}
+
 // Bool is true or false, which like a number is written bare.
 func Bool(value bool, origin *source.Value) *Node {
 	return &Node{shape: number, text: strconv.FormatBool(value), origin: origin}
@@ -60,6 +65,18 @@ func List(origin *source.Value) *Node { return &Node{shape: list, origin: origin
 func (n *Node) Set(key string, value *Node) *Node {
 	value.key = key
 	return n.Add(value)
+}
+
+// Section is the map under a key of this one, which it adds if need be.
+func (n *Node) Section(key string) *Node {
+	for _, child := range n.children {
+		if child.key == key {
+			return child
+		}
+	}
+	section := Map(nil)
+	n.Set(key, section)
+	return section
 }
 
 // Add adds an item to a list, and returns the list.

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,11 @@ func (w *writer) block(n *Node, first, indent string) {
 		}
 		first = indent
 		switch short, fits := w.oneLine(child, lineWidth-len(lead)); {
+		case w.compact && child.isParagraph():
+			w.line(child, lead+" |")
+			for line := range strings.Lines(child.text) {
+				w.line(child, indent+"  "+strings.TrimSuffix(line, "\n"))
+			}
 		case fits && child.comment != "":
 			w.line(child, lead+" "+short+"  # "+child.comment)
 		case fits:
@@ -70,8 +76,13 @@ func (w *writer) oneLine(n *Node, room int) (text string, fits bool) {
 		return "", false
 	}
 	text = flow(n)
-	return text, len(text) < room
+	return text, len(text) < room && !slices.ContainsFunc(n.children, (*Node).isParagraph)
 }
+
+// paragraph is whole lines of printable ASCII, which a literal block holds as they are.
+var paragraph = regexp.MustCompile(`^[!-~][ -~]*\n([ -~]*[!-~]\n)+$`)
+
+func (n *Node) isParagraph() bool { return n.shape == text && paragraph.MatchString(n.text) }
 
 func (n *Node) inList() bool {
 	return n != nil && (n.shape != list && n.key == "" && n.parent != nil || n.parent.inList())

@@ -15,7 +15,8 @@ import (
 // Eggo is the deploy file of openEuler's eggo.
 func Eggo() Format {
 	return Format{
-		Name: "eggo", InternalAddress: "ip", hostsKey: "masters", convert: (*cluster).fromEggo, advice: eggoAdvice,
+		Name: "eggo", InternalAddress: "ip", hostsKey: []string{"masters"},
+		hostLists: "masters, workers, etcds or loadbalance", convert: (*cluster).fromEggo, advice: eggoAdvice,
 	}
 }
 
@@ -34,10 +35,16 @@ func (c *cluster) fromEggo(root *source.Value) {
 	c.setExtraNames(root.Get("apiserver-cert-sans", "dnsnames"), root.Get("apiserver-cert-sans", "ips"))
 	c.eggoFlags(root.Get("config-extra-args"))
 	c.eggoNetwork(root)
+	etcdData := c.flagsOf(etcdServer).override("data-dir", root.Get("etcd-data-dir"))
+	c.setDataDir(etcdServer, freeText(etcdData), etcdData)
+	if given := c.flagsOf(kubelet).flags["root-dir"]; isPath(given.last()) {
+		delete(c.flagsOf(kubelet).flags, "root-dir")
+		c.setDataDir(kubelet, given.last(), given.origin)
+	}
 	c.eggoInstall(root.Get("install"))
 
 	// eggo's default lies in a registry that Kubernetes has given up.
-	pause := c.flagsOf("kubelet").override("pod-infra-container-image", root.Get("pause-image"))
+	pause := c.flagsOf(kubelet).override("pod-infra-container-image", root.Get("pause-image"))
 	if strings.HasPrefix(pause.Text(), "k8s.gcr.io/") {
 		pause.Note(NotCarried, "Keelson's default is the same image from registry.k8s.io")
 	} else {
@@ -68,16 +75,18 @@ func (c *cluster) eggoHosts(root *source.Value, clusterName string) (hosts []*ho
 		entry.Get("arch").Take()
 		h := byAddress[address]
 		if h == nil {
-			h = &host{origin: entry, address: entry.Get("ip"), user: root.Get("username"), port: port}
+			h = newHost(entry, entry.Get("ip"), root.Get("username"), port)
 			byAddress[address], names[h] = h, cmp.Or(name.Text(), clusterName+"-"+defaultName)
 			h.name = hostName(names[h], name)
 			hosts = append(hosts, h)
 		}
-		const once = "this address is listed before, and the first entry counts"
-		expect(name, once, names[h])
-		if port.Int() != 0 && portOf(port) != portOf(h.port) {
-			port.Note(NotCarried, once)
+		otherName := name.Text() != "" && !strings.EqualFold(name.Text(), names[h])
+		// One list names a machine once, and another port may well lead to another machine.
+		if otherName && slices.Contains(h.roles, role) || port.Int() != 0 && portOf(port) != portOf(h.port) {
+			entry.Refuse("this machine would be left out, since "+h.origin.Key()+" has its address too",
+				"correct the address, or give both entries one name and port")
 		}
+		expect(name, "this address is listed before, and the first entry counts", names[h])
 		if !slices.Contains(h.roles, role) {
 			h.roles = append(h.roles, role)
 		}
@@ -89,7 +98,14 @@ func (c *cluster) eggoHosts(root *source.Value, clusterName string) (hosts []*ho
 	for _, group := range []struct {
 		list       *source.Value
 		role, word string
-	}{{masters, roleControlPlane, "master"}, {root.Get("workers"), roleWorker, "worker"}, {etcds, roleEtcd, "etcd"}} {
+	}{
+		// Older releases have nodes and loadbalances.
+		{masters, roleControlPlane, "master"},
+		{root.Get("workers"), roleWorker, "worker"},
+		{root.Get("nodes"), roleWorker, "node"},
+		{etcds, roleEtcd, "etcd"},
+		{root.Get("loadbalances"), roleLoadBalancer, "loadbalance"},
+	} {
 		if !c.fits(len(group.list.Items()), group.list) {
 			return nil
 		}
@@ -141,7 +157,7 @@ func (c *cluster) eggoEndpoint(root *source.Value, hosts []*host) {
 }
 
 func (c *cluster) eggoFlags(list *source.Value) {
-	components := []string{"etcd", apiServer, "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"}
+	components := []string{etcdServer, apiServer, controllerManager, scheduler, kubelet, kubeProxy}
 	for _, component := range components {
 		c.flagsOf(component)
 	}
@@ -155,17 +171,19 @@ func (c *cluster) eggoFlags(list *source.Value) {
 }
 
 func (c *cluster) eggoNetwork(root *source.Value) {
-	service, kubelet := root.Get("service"), c.flagsOf("kubelet")
-	c.setRange("podCIDR", c.flagsOf("kube-controller-manager").override("cluster-cidr", root.Get("network", "podcidr")),
-		"10.244.0.0/16")
-	c.setNodeMask()
-	serviceRange := c.setRange("serviceCIDR",
-		c.flagsOf(apiServer).override("service-cluster-ip-range", service.Get("cidr")), "10.32.0.0/16")
-	c.setDomain(kubelet.override("cluster-domain", root.Get("dns-domain")))
+	service, agent := root.Get("service"), c.flagsOf(kubelet)
+	pods := c.flagsOf(controllerManager).override("cluster-cidr", root.Get("network", "podcidr"))
+	services := c.flagsOf(apiServer).override("service-cluster-ip-range", service.Get("cidr"))
+	serviceRange := c.setRanges(rangesOf(pods, "10.244.0.0/16"), rangesOf(services, "10.32.0.0/16"))
+	c.setDomain(agent.override("cluster-domain", root.Get("dns-domain")))
 	c.leavePluginOut(root.Get("network", "plugin"))
-	expectAddress(service.Get("gateway"), serviceRange, 1, "the API's Service")
-	expectAddress(service.Get("dnsaddr"), serviceRange, 10, "cluster DNS")
-	expectAddress(kubelet.override("cluster-dns", root.Get("dns-vip")), serviceRange, 10, "cluster DNS")
+	gateway := nthAddress(serviceRange, 1).String()
+	expect(service.Get("gateway"), "the API's Service is at "+gateway, gateway)
+	// Pods ask the first, and eggo puts the Service at the second.
+	asked, served := agent.override("cluster-dns", root.Get("dns-vip")), service.Get("dnsaddr")
+	address := preferred(served, asked)
+	c.setDNSAddress(address, serviceRange)
+	expect(asked, "pods ask cluster DNS at service.dnsaddr", address.Text())
 	expect(root.Get("network-plugin"), "containerd always uses CNI", "cni")
 	expect(root.Get("cni-bin-dir"), "plugins stand in /opt/cni/bin", "/opt/cni/bin")
 }
@@ -175,7 +193,7 @@ func eggoAdvice(name string) string {
 	case "password":
 		return "log in with a key, and put a password for sudo in KEELSON_SUDO_PASSWORD"
 	case "private-key-path":
-		return "give the key with --ssh-key, the SSH agent or ~/.ssh/config"
+		return keyAdvice
 	case "external-ca", "external-ca-path", "etcd-token":
 		return "Keelson makes its own"
 	case "etcd-external":

@@ -15,7 +15,7 @@ func eggoRole(section string) string {
 	switch section {
 	case "master", "kubernetes-master", "dns":
 		return roleControlPlane
-	case "worker", "kubernetes-worker", "network", "container", "image":
+	case "worker", "node", "kubernetes-worker", "network", "container", "image":
 		return roleWorker
 	case "etcd":
 		return roleEtcd

@@ -1,9 +1,12 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"keelson.dev/keelson/spec/internal/draft"
@@ -22,10 +25,72 @@ const (
 
 type host struct {
 	origin, address, user, port *source.Value
-	name                        *draft.Node
-	roles                       []string
-	// These are nil for a format that lacks them.
-	internalAddress, labels, taints *draft.Node
+	// usualAddress and usualUser hold where the source names none.
+	usualAddress, usualUser string
+	name, labels, taints    *draft.Node
+	roles                   []string
+	// These are empty or nil for a host without them.
+	pool, bastion               string
+	internalAddress, components *draft.Node
+}
+
+func newHost(origin, address, user, port *source.Value) *host {
+	return &host{
+		origin: origin, address: address, user: user, port: port, labels: draft.Map(nil), taints: draft.List(nil),
+	}
+}
+
+func (h *host) login() string { return cmp.Or(h.user.Text(), h.usualUser) }
+
+func (h *host) setInternalAddress(given *source.Value) {
+	if given.Text() == "" || given.Text() == h.address.Text() {
+		return
+	}
+	if _, err := netip.ParseAddr(given.Text()); err != nil {
+		given.Note(NotCarried+", since it is not an IP address",
+			"set the host's internalAddress, or the cluster will use its address")
+		return
+	}
+	h.internalAddress = draft.Copy(given)
+}
+
+func (h *host) addLabel(key, value string, origin *source.Value) {
+	if mayBeSecret(key, value) || mayBeSecret("", key) {
+		withhold(origin)
+		return
+	}
+	h.labels.Set(key, draft.Text(value, origin).KeepEmpty().Optional())
+}
+
+// addTaint takes KEY[=VALUE]:EFFECT.
+func (h *host) addTaint(text string, origin *source.Value) {
+	pair, effect, _ := strings.Cut(text, ":")
+	key, value, _ := strings.Cut(pair, "=")
+	if mayBeSecret(key, value) || mayBeSecret("", text) {
+		withhold(origin)
+		return
+	}
+	h.taints.Add(draft.Map(origin).Optional().Set("key", draft.Text(key, nil)).Set("value", draft.Text(value, nil)).
+		Set("effect", draft.Text(effect, nil)))
+}
+
+// hop is [USER@]HOST[:PORT].
+func hop(address, user string, port *source.Value) string {
+	if number := portOf(port); number != 0 || strings.Contains(address, ":") {
+		address = net.JoinHostPort(address, strconv.Itoa(cmp.Or(number, sshPort)))
+	}
+	if user != "" {
+		address = user + "@" + address
+	}
+	return address
+}
+
+// bastionOf reads a map of address, user and port.
+func bastionOf(given *source.Value, usualUser string) string {
+	if given.Get("address").Text() == "" {
+		return ""
+	}
+	return hop(given.Get("address").Text(), cmp.Or(given.Get("user").Text(), usualUser), given.Get("port"))
 }
 
 // fits refuses too many hosts before any work is spent on them.
@@ -74,28 +139,31 @@ func (c *cluster) setHosts(list *source.Value, hosts []*host) {
 		return
 	}
 	first := hosts[0]
-	usersDiffer := slices.ContainsFunc(hosts, func(h *host) bool { return h.user.Text() != first.user.Text() })
-	portsDiffer := slices.ContainsFunc(hosts, func(h *host) bool { return portOf(h.port) != portOf(first.port) })
-	login := func(ssh *draft.Node, h *host, user, port bool) *draft.Node {
-		if user {
-			ssh.Set("user", draft.Copy(h.user))
+	shared := func(key string, of func(*host) string, node func(*host) *draft.Node) func(*draft.Node, *host) {
+		if slices.ContainsFunc(hosts, func(h *host) bool { return of(h) != of(first) }) {
+			return func(ssh *draft.Node, h *host) { ssh.Set(key, node(h)) }
 		}
-		if port {
-			ssh.Set("port", draft.Number(portOf(h.port), h.port))
-		}
-		return ssh
+		c.ssh.Set(key, node(first))
+		return func(*draft.Node, *host) {}
 	}
-	login(c.ssh, first, !usersDiffer, !portsDiffer)
+	logins := []func(*draft.Node, *host){
+		shared("user", (*host).login, func(h *host) *draft.Node { return draft.Text(h.login(), h.user) }),
+		shared("port", func(h *host) string { return strconv.Itoa(portOf(h.port)) },
+			func(h *host) *draft.Node { return draft.Number(portOf(h.port), h.port) }),
+		shared("bastion", func(h *host) string { return h.bastion },
+			func(h *host) *draft.Node { return draft.Text(h.bastion, h.origin) }),
+	}
 	for _, h := range hosts {
-		entry := draft.Map(h.origin).Set("name", h.name).Set("address", draft.Copy(h.address))
-		if h.internalAddress != nil {
-			entry.Set("internalAddress", h.internalAddress)
+		ssh := draft.Map(nil)
+		for _, set := range logins {
+			set(ssh, h)
 		}
-		entry.Set("roles", roleList(h.roles...)).Set("ssh", login(draft.Map(nil), h, usersDiffer, portsDiffer))
-		if h.labels != nil {
-			entry.Set("labels", h.labels).Set("taints", h.taints)
-		}
-		c.hosts.Add(entry)
+		c.hosts.Add(draft.Map(h.origin).Set("name", h.name).
+			Set("address", draft.Text(cmp.Or(h.address.Text(), h.usualAddress), h.address)).
+			Set("internalAddress", cmp.Or(h.internalAddress, draft.Map(nil))).Set("roles", roleList(h.roles...)).
+			Set("pool", draft.Text(h.pool, nil)).Set("ssh", ssh).Set("labels", h.labels).Set("taints", h.taints).
+			Set("components", cmp.Or(h.components, draft.Map(nil))))
+		c.addresses[h.address.Text()] = true
 	}
 }
 

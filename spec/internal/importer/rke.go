@@ -2,9 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"net"
-	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +15,8 @@ func RKE() Format {
 	return Format{
 		Name:            "RKE",
 		InternalAddress: "internal_address",
-		hostsKey:        "nodes",
+		hostsKey:        []string{"nodes"},
+		hostLists:       "nodes",
 		convert:         (*cluster).fromRKE,
 		advice:          rkeAdvice,
 	}
@@ -33,13 +31,16 @@ func (c *cluster) fromRKE(root *source.Value) {
 	for _, node := range nodes.Items() {
 		hosts = append(hosts, rkeHost(node))
 	}
+	c.rkeRoleLabels(hosts)
 	c.setName(root.Get("cluster_name"), "local")
 	c.rkeVersions(root)
 	c.setHosts(nodes, hosts)
-	c.rkeBastion(root.Get("bastion_host"))
+	bastion := root.Get("bastion_host")
+	bastion.Get("ssh_agent_auth").Take()
+	c.ssh.Set("bastion", draft.Text(bastionOf(bastion, ""), bastion))
 	c.setExtraNames(root.Get("authentication", "sans"))
-	c.rkeServices(root.Get("services"))
-	c.leavePluginOut(root.Get("network", "plugin"))
+	c.rkeServices(root)
+	c.rkePlugin(root.Get("network"))
 	c.rkeAddons(root)
 	c.rkeRegistries(root.Get("private_registries"))
 
@@ -50,36 +51,42 @@ func (c *cluster) fromRKE(root *source.Value) {
 	}
 	upgrade.Get("drain").Take()
 	expect(upgrade.Get("max_unavailable_controlplane"), "control-plane hosts go one at a time", "1")
-	expect(root.Get("authentication", "strategy"),
-		"set up a webhook with extraArgs and files under components.kube-apiserver", "x509")
 	expect(root.Get("authorization", "mode"), "Keelson turns RBAC on", "rbac")
-	expect(root.Get("prefix_path"), "use dataDirs to move data", "/")
 	root.Get("ssh_agent_auth").Take()
 }
 
-func rkeHost(node *source.Value) *host {
-	h := &host{
-		origin:  node,
-		address: node.Get("address"),
-		user:    node.Get("user"),
-		port:    node.Get("port"),
-		labels:  draft.Map(nil),
-		taints:  draft.List(nil),
+// rkeRoleLabels keeps the labels by which workloads select RKE's roles. Keelson's own have no value, and would replace
+// them.
+func (c *cluster) rkeRoleLabels(hosts []*host) {
+	known := map[string]bool{}
+	for _, h := range hosts {
+		roles := slices.DeleteFunc([]string{roleEtcd, roleControlPlane, roleWorker}, func(role string) bool {
+			return !slices.Contains(h.roles, role)
+		})
+		h.pool = strings.Join(roles, "-")
+		if len(roles) == 3 {
+			h.pool = "all-roles"
+		}
+		if known[h.pool] {
+			continue
+		}
+		known[h.pool] = true
+		labels := c.pools.Section(h.pool).Section("labels")
+		for _, role := range roles {
+			labels.Set("node-role.kubernetes.io/"+role, draft.Text("true", nil))
+		}
 	}
-	address := addressOf(h.address)
+}
+
+func rkeHost(node *source.Value) *host {
+	h := newHost(node, node.Get("address"), node.Get("user"), node.Get("port"))
+	addressOf(h.address)
 	name := h.address
 	if override := node.Get("hostname_override"); override.Text() != "" {
 		name = override
 	}
 	h.name = hostName(name.Text(), name)
-	if internal := node.Get("internal_address"); internal.Text() != "" && internal.Text() != address {
-		if _, err := netip.ParseAddr(internal.Text()); err != nil {
-			internal.Note(NotCarried+", since it is not an IP address",
-				"set the host's internalAddress, or the cluster will use its address")
-		} else {
-			h.internalAddress = draft.Copy(internal)
-		}
-	}
+	h.setInternalAddress(node.Get("internal_address"))
 	for _, given := range node.Get("role").Items() {
 		role := strings.ToLower(given.Text())
 		if !slices.Contains([]string{roleEtcd, roleControlPlane, roleWorker}, role) {
@@ -92,11 +99,7 @@ func rkeHost(node *source.Value) *host {
 		node.Get("role").Refuse("the host has no role", "add a list with etcd, controlplane or worker")
 	}
 	for _, label := range node.Get("labels").Fields() {
-		if value := label.Text(); mayBeSecret(label.Name(), value) {
-			withhold(label)
-		} else {
-			h.labels.Set(label.Name(), draft.Text(value, label).KeepEmpty().Optional())
-		}
+		h.addLabel(label.Name(), label.Text(), label)
 	}
 	for _, taint := range node.Get("taints").Items() {
 		key, value := taint.Get("key"), taint.Get("value")
@@ -111,18 +114,8 @@ func rkeHost(node *source.Value) *host {
 	return h
 }
 
-// rkeRelease finds the upstream version in v1.32.4-rancher1-1, or in an image's tag.
-var rkeRelease = regexp.MustCompile(`^(?:.*:)?[vV]?(\d+\.\d+(?:\.\d+)?)(?:[-+][-\w.]*)?$`)
-
 func (c *cluster) rkeVersions(root *source.Value) {
 	images, stated := root.Get("system_images"), root.Get("kubernetes_version")
-	release := func(given *source.Value) string {
-		text, _, _ := strings.Cut(given.Text(), "@sha256:")
-		if match := rkeRelease.FindStringSubmatch(text); match != nil {
-			return match[1]
-		}
-		return ""
-	}
 	given := stated
 	// RKE runs the image, whatever kubernetes_version says.
 	if image := images.Get("kubernetes"); release(image) != "" {
@@ -131,14 +124,7 @@ func (c *cluster) rkeVersions(root *source.Value) {
 			stated.Note(NotCarried, "system_images.kubernetes overrides it, and is carried in its place")
 		}
 	}
-	switch own := release(given); {
-	case c.Version == "" && given.Text() == "":
-		given.Refuse("the file names no Kubernetes version", "give one with "+VersionOption)
-	case c.Version == "":
-		c.version = draft.Text(cmp.Or(own, given.Text()), given)
-	case own != "" && own != c.Version:
-		given.Note("replaced by "+VersionOption, "check that the new release still has the flags and APIs that you use")
-	}
+	c.setVersion(given)
 	stated.Take()
 	// The old etcd goes only with the old Kubernetes.
 	if etcd := images.Get("etcd"); c.Version == "" || c.Version == release(given) {
@@ -150,21 +136,6 @@ func (c *cluster) rkeVersions(root *source.Value) {
 	}
 }
 
-func (c *cluster) rkeBastion(bastion *source.Value) {
-	hop := bastion.Get("address").Text()
-	if hop == "" {
-		return
-	}
-	if port := portOf(bastion.Get("port")); port != 0 || strings.Contains(hop, ":") {
-		hop = net.JoinHostPort(hop, strconv.Itoa(cmp.Or(port, sshPort)))
-	}
-	if user := bastion.Get("user").Text(); user != "" {
-		hop = user + "@" + hop
-	}
-	bastion.Get("ssh_agent_auth").Take()
-	c.ssh.Set("bastion", draft.Text(hop, bastion))
-}
-
 // rkeAddons also speaks of what RKE installs where its file is silent.
 func (c *cluster) rkeAddons(root *source.Value) {
 	for _, addon := range [][2]string{{"ingress", "an ingress controller"}, {"monitoring", "metrics-server"}} {
@@ -172,7 +143,8 @@ func (c *cluster) rkeAddons(root *source.Value) {
 		if strings.EqualFold(section.Get("provider").Text(), "none") {
 			section.Take()
 		} else {
-			section.Note(NotCarried, "RKE installs "+addon[1]+"; list its manifest under addons if you use it")
+			section.Note(NotCarried, "RKE installs "+addon[1]+", which an adopted cluster keeps; "+
+				"to upgrade it, or for a new cluster, list its manifest under addons")
 		}
 	}
 	provider := root.Get("dns", "provider")
@@ -185,18 +157,15 @@ func (c *cluster) rkeAddons(root *source.Value) {
 }
 
 func (c *cluster) rkeDNS(dns *source.Value) {
-	servers := func(given *source.Value) *draft.Node {
-		list := draft.List(given).Optional()
-		for _, server := range given.Items() {
-			list.Add(draft.Copy(server).Optional())
-		}
-		return list
-	}
 	domains := draft.Map(nil)
 	for _, domain := range dns.Get("stubdomains").Fields() {
-		domains.Set(domain.Name(), servers(domain))
+		domains.Set(domain.Name(), nameServers(domain))
 	}
-	c.dns.Set("stubDomains", domains).Set("upstreams", servers(dns.Get("upstreamnameservers")))
+	if !c.NewCluster {
+		c.dns.Set("autoscaled", draft.Bool(true, dns).Comment("by RKE's coredns-autoscaler"))
+		dns.Get("linear_autoscaler_params").Take()
+	}
+	c.dns.Set("stubDomains", domains).Set("upstreams", nameServers(dns.Get("upstreamnameservers")))
 }
 
 func (c *cluster) rkeRegistries(registries *source.Value) {
@@ -220,8 +189,8 @@ func (c *cluster) rkeRegistries(registries *source.Value) {
 func rkeAdvice(name string) string {
 	switch name {
 	case "ssh_key", "ssh_key_path", "ssh_cert", "ssh_cert_path":
-		return "give the key with --ssh-key, the SSH agent or ~/.ssh/config"
-	case "docker_socket", "ignore_docker_version", "enable_cri_dockerd", "image", "extra_binds", "uid", "gid":
+		return keyAdvice
+	case "docker_socket", "ignore_docker_version", "enable_cri_dockerd", "image", "uid", "gid":
 		return "components run on the host, without Docker"
 	case "addons", "addons_include":
 		return "commit the manifests, less their secrets, and list them under addons"
@@ -236,9 +205,7 @@ func rkeAdvice(name string) string {
 	case "is_default":
 		return "use registries[].mirrors, images.pause and images.coredns"
 	case "custom_config":
-		return "Keelson encrypts Secrets with a key of its own"
-	case "admission_configuration", "event_rate_limit", "webhook":
-		return "use extraArgs and files under components.kube-apiserver"
+		return "an adopted cluster keeps its keys, and a new one gets a key from Keelson"
 	case "pod_security_policy":
 		return "Kubernetes has replaced it with Pod Security Admission"
 	}

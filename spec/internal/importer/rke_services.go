@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -10,38 +11,53 @@ import (
 	"keelson.dev/keelson/spec/internal/source"
 )
 
-func (c *cluster) rkeServices(services *source.Value) {
+func (c *cluster) rkeServices(root *source.Value) {
+	services := root.Get("services")
 	service := func(key, component string) (*source.Value, *flagSet) {
 		section, flags := services.Get(key), c.flagsOf(component)
 		flags.read(section.Get("extra_args"))
+		// RKE's defaults give way to the flags above, and stand before those below.
+		c.rkeDefaults(flags, section)
 		flags.read(section.Get("extra_args_array"))
 		flags.readEnv(section.Get("extra_env"))
+		if binds := section.Get("extra_binds"); !binds.Blank() {
+			flags.readBinds(binds)
+			binds.Note(NotCarried, "components run on the host, without Docker")
+		}
 		return section, flags
 	}
-	etcd, _ := service("etcd", "etcd")
+	etcd, _ := service("etcd", etcdServer)
 	api, apiFlags := service("kube-api", apiServer)
-	controller, controllerFlags := service("kube-controller", "kube-controller-manager")
-	service("scheduler", "kube-scheduler")
-	kubelet, kubeletFlags := service("kubelet", "kubelet")
-	service("kubeproxy", "kube-proxy")
+	controller, controllerFlags := service("kube-controller", controllerManager)
+	service("scheduler", scheduler)
+	agent, agentFlags := service("kubelet", kubelet)
+	service("kubeproxy", kubeProxy)
 
-	c.setRange("podCIDR", controllerFlags.override("cluster-cidr", controller.Get("cluster_cidr")), "10.42.0.0/16")
-	c.setNodeMask()
+	pods := controllerFlags.override("cluster-cidr", controller.Get("cluster_cidr"))
 	// The API server hands out the addresses, so its range is the one in force.
 	inForce := apiFlags.override("service-cluster-ip-range", api.Get("service_cluster_ip_range"))
-	serviceRange := c.setRange("serviceCIDR", inForce, "10.43.0.0/16")
+	serviceRange := c.setRanges(rangesOf(pods, "10.42.0.0/16"), rangesOf(inForce, "10.43.0.0/16"))
 	expect(controllerFlags.override("service-cluster-ip-range", controller.Get("service_cluster_ip_range")),
 		"it differs from the API server's range, which is carried", inForce.Text(), serviceRange.String())
-	c.setDomain(kubeletFlags.override("cluster-domain", kubelet.Get("cluster_domain")))
-	expectAddress(kubeletFlags.override("cluster-dns", kubelet.Get("cluster_dns_server")), serviceRange, 10,
-		"cluster DNS")
+	c.setDomain(agentFlags.override("cluster-domain", agent.Get("cluster_domain")))
+	c.rkeResolver(agent.Get("cluster_dns_server"), root.Get("dns", "nodelocal", "ip_address"), serviceRange)
 	c.images.Set("pause",
-		draft.Copy(kubeletFlags.override("pod-infra-container-image", kubelet.Get("infra_container_image"))).Optional())
-	// Keelson turns swap off, and issues the kubelets' certificates.
-	kubelet.Get("fail_swap_on").Take()
-	kubelet.Get("generate_serving_certificate").Take()
+		draft.Copy(agentFlags.override("pod-infra-container-image", agent.Get("infra_container_image"))).Optional())
+	// Keelson turns swap off, issues the kubelets' certificates, and encrypts Secrets.
+	agent.Get("fail_swap_on").Take()
+	agent.Get("generate_serving_certificate").Take()
+	api.Get("secrets_encryption_config", "enabled").Take()
 
-	rkeAPIServer(api, apiFlags)
+	const nodePorts = "service-node-port-range"
+	ports := apiFlags.override(nodePorts, api.Get("service_node_port_range"))
+	if ports.Text() != "" && ports.Text() != "30000-32767" {
+		apiFlags.imply(nodePorts, ports.Text(), ports)
+	}
+	prefix := root.Get("prefix_path")
+	c.rkeDataDirs(prefix)
+	rkeAuditLog(api.Get("audit_log"), apiFlags, freeText(prefix))
+	rkeAdmission(api, apiFlags)
+	rkeWebhook(root.Get("authentication"), apiFlags)
 	if external := etcd.Get("external_urls"); !external.Blank() {
 		external.Refuse("Keelson cannot use an etcd that it does not run",
 			"delete this key, and give one or three nodes the etcd role")
@@ -49,23 +65,44 @@ func (c *cluster) rkeServices(services *source.Value) {
 	c.rkeSnapshots(etcd)
 }
 
-func rkeAPIServer(api *source.Value, flags *flagSet) {
-	const nodePorts = "service-node-port-range"
-	ports := flags.override(nodePorts, api.Get("service_node_port_range"))
-	if ports.Text() != "" && ports.Text() != "30000-32767" {
-		flags.flags[nodePorts] = flag{ports, []string{ports.Text()}}
+// rkeDataDirs finds on the host the directories that the containers use.
+func (c *cluster) rkeDataDirs(prefix *source.Value) {
+	for _, data := range []struct{ component, flag, inContainer string }{
+		{etcdServer, "data-dir", "/var/lib/rancher/etcd"},
+		{kubelet, "root-dir", path.Join("/", freeText(prefix), "var/lib/kubelet")},
+	} {
+		flags, origin, directory := c.flagsOf(data.component), prefix, data.inContainer
+		if _, bound := flags.binds[directory]; !bound {
+			flags.binds[directory] = path.Join("/", freeText(prefix), "var/lib", data.component)
+		}
+		if given := flags.flags[data.flag]; isPath(given.last()) {
+			delete(flags.flags, data.flag)
+			origin, directory = given.origin, given.last()
+		}
+		directory, _ = flags.onHost(directory)
+		c.setDataDir(data.component, directory, origin)
 	}
-	if always := api.Get("always_pull_images"); always.Bool(false) {
-		given := flags.flags[admissionPlugins]
-		flags.flags[admissionPlugins] = flag{cmp.Or(given.origin, always), append(given.values, "AlwaysPullImages")}
-	}
-	api.Get("secrets_encryption_config", "enabled").Take()
-	expect(api.Get("pod_security_configuration"),
-		"label the namespaces, or give the API server an admission configuration file", "privileged")
-	// RKE keeps an audit log unless the file has this key and does not enable it.
-	if audit := api.Get("audit_log"); audit.Get("enabled").Bool(len(audit.Fields()) == 0) {
-		audit.Note(NotCarried,
-			"RKE keeps an audit log; for one, give components.kube-apiserver a policy file and the audit flags")
+}
+
+// rkeDefaults carries what RKE sets where its file is silent, and Keelson would set otherwise.
+func (c *cluster) rkeDefaults(flags *flagSet, section *source.Value) {
+	switch flags.component {
+	case etcdServer:
+		// A member with shorter timeouts than its peers would keep calling elections.
+		flags.imply("election-timeout", "5000", section)
+		flags.imply("heartbeat-interval", "500", section)
+	case controllerManager:
+		flags.imply("terminated-pod-gc-threshold", "1000", section)
+	case kubeProxy:
+		flags.imply("healthz-bind-address", "127.0.0.1", section)
+	case apiServer:
+		flags.imply("anonymous-auth", "false", section)
+		if !c.NewCluster {
+			// Pods' tokens carry these, and aggregated APIs know the API server by this name.
+			flags.imply("service-account-issuer", "rke", section)
+			flags.imply("api-audiences", "unknown", section)
+			flags.imply("requestheader-allowed-names", "kube-apiserver-proxy-client", section)
+		}
 	}
 }
 

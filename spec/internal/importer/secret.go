@@ -74,9 +74,11 @@ func freeText(given *source.Value) string {
 	return given.Text()
 }
 
+const secretPrefix = "KEELSON_SECRET_"
+
 // fromEnv stands in for a secret of the source.
 func fromEnv(secret *source.Value, name string) *draft.Node {
-	variable := "KEELSON_SECRET_" + name
+	variable := secretPrefix + name
 	secret.Note(NotCarried, "put it in the variable "+variable)
 	return draft.Map(secret).Set("fromEnv", draft.Text(variable, nil))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"keelson.dev/keelson/spec/internal/document"
 )
@@ -141,6 +142,26 @@ func (v *Value) Text() string {
 	return strings.TrimSpace(v.node.Value)
 }
 
+// YAML reads a map as a document of its own, with its aliases resolved and its keys sorted.
+func (v *Value) YAML() string {
+	v.taken = true
+	if !v.is(yaml.MappingNode, "a map") || len(v.node.Content) == 0 {
+		return ""
+	}
+	var tree map[string]any
+	err := v.node.Decode(&tree)
+	text, unfit := kubeyaml.Marshal(tree)
+	if err != nil || unfit != nil {
+		// The errors may quote a value.
+		v.Refuse("Kubernetes could not read this", "give each key once, and as plain text")
+		return ""
+	}
+	return string(text)
+}
+
+// IsMap tells the shape, and reads nothing.
+func (v *Value) IsMap() bool { return v.node != nil && v.node.Kind == yaml.MappingNode }
+
 // Int reads a whole number that is not negative.
 func (v *Value) Int() int {
 	text := v.Text()
@@ -249,7 +270,8 @@ func keyFault(entry document.Entry) *document.Fault {
 		return &document.Fault{
 			Message: "only maps can be merged", Remedy: "write <<: *ANCHOR, with the anchor on a map",
 		}
-	case strings.Contains(key.Value, ":") && document.IsNull(entry.Value):
+	// An inventory's range of hosts, such as node[1:9], has one.
+	case strings.Contains(key.Value, ":") && !strings.Contains(key.Value, "[") && document.IsNull(entry.Value):
 		return &document.Fault{Message: "no space follows a colon", Remedy: "add one"}
 	}
 	return document.Mistyped(entry.Key)

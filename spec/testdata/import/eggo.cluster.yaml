@@ -20,6 +20,8 @@ components:
   kubelet:
     extraArgs:
       max-pods: "200"
+dataDirs:
+  kubelet: /data/kubelet
 registries:
   - {name: docker.io, mirrors: ["https://mirror.example.com"]}
 packages:
