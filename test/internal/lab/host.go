@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os/exec"
 	"path/filepath"
@@ -49,7 +50,14 @@ func (h *Host) do(action string, change func() error) error {
 // An error quotes both streams. It does not use the network, so it works on a
 // host that is cut off. Use systemd-run for what should outlive the script.
 func (h *Host) Run(ctx context.Context, script string) (string, error) {
-	out, err := h.run(ctx, script)
+	return h.Feed(ctx, script, nil)
+}
+
+// Feed is Run for a script that reads its standard input.
+func (h *Host) Feed(ctx context.Context, script string, input io.Reader) (string, error) {
+	cmd := h.script(ctx, script)
+	cmd.Stdin = input
+	out, err := output(cmd)
 	if err != nil {
 		return out, fmt.Errorf("host %s: %w", h.Name, errors.Join(err, context.Cause(ctx)))
 	}
@@ -57,10 +65,14 @@ func (h *Host) Run(ctx context.Context, script string) (string, error) {
 }
 
 func (h *Host) run(ctx context.Context, script string) (string, error) {
+	return output(h.script(ctx, script))
+}
+
+func (h *Host) script(ctx context.Context, script string) *exec.Cmd {
 	cmd := h.runc(ctx, "exec", h.slot.id(), "/bin/bash", "-ec", script)
 	// runc passes this on to the script, which a kill would leave running.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	return output(cmd)
+	return cmd
 }
 
 func (h *Host) runc(ctx context.Context, args ...string) *exec.Cmd {

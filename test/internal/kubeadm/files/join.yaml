@@ -1,5 +1,8 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: JoinConfiguration
+{{- if .Kubespray}}
+caCertPath: /etc/kubernetes/ssl/ca.crt
+{{- end}}
 discovery:
   file: {kubeConfigPath: /etc/discovery.yaml}
   tlsBootstrapToken: "{{.Token}}"

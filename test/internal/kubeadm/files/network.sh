@@ -1,0 +1,1 @@
+printf '{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "isDefaultGateway": true, "hairpinMode": true, "ipam": {"type": "host-local", "dataDir": "/run/lab-ipam", "subnet": "%s.0/24"} }]}' "$subnet" >/etc/cni/net.d/lab.new && mv /etc/cni/net.d/lab.new /etc/cni/net.d/10-lab.conflist
