@@ -20,8 +20,10 @@ type Writer struct {
 	cluster *Cluster
 	clients []*kubernetes.Clientset
 	series  string
-	stop    context.CancelFunc
-	done    sync.WaitGroup
+	// own is set where the credentials are not Keelson's, and kubectl has such too.
+	own  bool
+	stop context.CancelFunc
+	done sync.WaitGroup
 
 	acknowledged []string
 	longestGap   time.Duration
@@ -30,10 +32,17 @@ type Writer struct {
 // KeepWriting starts a writer that moves to the next of these machines whenever a write fails.
 func (c *Cluster) KeepWriting(machines ...string) *Writer {
 	c.Helper()
-	w := &Writer{cluster: c, series: fmt.Sprint("w", time.Now().UnixNano())}
-	credentials := []byte(c.Kubeconfig())
+	w := c.KeepWritingAs(c.Kubeconfig(), machines...)
+	w.own = false
+	return w
+}
+
+// KeepWritingAs is KeepWriting for a cluster that Keelson may not know.
+func (c *Cluster) KeepWritingAs(kubeconfig string, machines ...string) *Writer {
+	c.Helper()
+	w := &Writer{cluster: c, series: fmt.Sprint("w", time.Now().UnixNano()), own: true}
 	for _, name := range machines {
-		config, err := clientcmd.RESTConfigFromKubeConfig(credentials)
+		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
 		c.Must(err)
 		config.Host = "https://" + netip.AddrPortFrom(c.Machines[name].Address, 6443).String()
 		config.ServerName = "kubernetes"
@@ -78,7 +87,9 @@ func (w *Writer) Check() {
 	if len(w.acknowledged) == 0 {
 		c.Fatalf("no write was acknowledged")
 	}
-	c.Kubeconfig()
+	if !w.own {
+		c.Kubeconfig()
+	}
 	stored := map[string]bool{}
 	for name := range strings.FieldsSeq(c.Kubectl("get", "configmaps", "-l", "series="+w.series,
 		"-o", "jsonpath={.items[*].metadata.name}")) {
