@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
@@ -23,6 +24,8 @@ const (
 	corefileKey = "Corefile"
 	// interimCorefile names the ConfigMap that Keelson's first pods read, while the old ones still read theirs.
 	interimCorefile = "keelson-coredns-handover"
+	// checkedKey holds there the old Corefile that was compared with the cluster file.
+	checkedKey = "Corefile.old"
 )
 
 // DNSObjects reads what makes up the cluster's DNS. It does not retry.
@@ -121,21 +124,25 @@ func (c *Client) TakeOverDNS(ctx context.Context, cluster *spec.Cluster, objects
 
 // beginDNS reports whether an earlier try has come as far as to replace the old Corefile.
 func (c *Client) beginDNS(ctx context.Context, cluster *spec.Cluster, corefile string) (replaced bool, err error) {
-	interim, err := c.corefile(ctx, interimCorefile)
-	if err != nil {
-		return false, err
-	}
 	old, err := c.DNSObjects(ctx)
 	if err != nil || old.Corefile == corefile {
 		return err == nil, err
 	}
-	if conflicts := clusterdns.Describe(old).Conflicts(cluster); interim == "" && len(conflicts) > 0 {
-		return false, fmt.Errorf("it is left as it was, since %s", strings.Join(conflicts, ". And "))
+	configMaps := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	switch interim, err := configMaps.Get(ctx, interimCorefile, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		if conflicts := clusterdns.Describe(old).Conflicts(cluster); len(conflicts) > 0 {
+			return false, fmt.Errorf("it is left as it was, since %s", strings.Join(conflicts, ". And "))
+		}
+	case err != nil:
+		return false, err
+	case interim.Data[checkedKey] != old.Corefile:
+		return false, fmt.Errorf("its Corefile has been edited since this began; say that edit in the cluster file, "+
+			"and put back what the ConfigMap %s has as %s", interimCorefile, checkedKey)
 	}
-	configMap := applycorev1.ConfigMap(interimCorefile, metav1.NamespaceSystem).
-		WithData(map[string]string{corefileKey: corefile})
-	_, err = c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Apply(ctx, configMap,
-		metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	interim := applycorev1.ConfigMap(interimCorefile, metav1.NamespaceSystem).
+		WithData(map[string]string{corefileKey: corefile, checkedKey: old.Corefile})
+	_, err = configMaps.Apply(ctx, interim, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 	return false, err
 }
 

@@ -4,12 +4,14 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/clusterdns"
@@ -64,6 +66,11 @@ func (f *fixture) dnsDeployment() *appsv1.Deployment {
 	return expect.Must(f.typed.AppsV1().Deployments("kube-system").Get(f.ctx, "coredns", metav1.GetOptions{}))
 }
 
+func (f *fixture) setCorefile(text string) {
+	expect.Must(f.typed.CoreV1().ConfigMaps("kube-system").Patch(f.ctx, "coredns", types.MergePatchType,
+		fmt.Appendf(nil, `{"data": {"Corefile": %q}}`, text), byOthers))
+}
+
 func dnsOf(cluster *spec.Cluster) []addon.Object {
 	return slices.DeleteFunc(expect.Must(addon.Builtin(cluster)), func(object addon.Object) bool {
 		return object.Addon != addon.CoreDNS
@@ -89,6 +96,9 @@ func testTakeOverDNS(t *testing.T, f *fixture) {
 	expect.Same(t, old.Corefile, expect.Must(f.corefile(f.ctx, "coredns")))
 
 	cluster.Images.CoreDNS = "new"
+	f.setCorefile(old.Corefile + "corp.example {\n forward . 198.51.100.2\n}")
+	wantError(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)), "edited since this began")
+	f.setCorefile(old.Corefile)
 	expect.OK(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
 	taken := f.dnsDeployment()
 	expect.OK(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
