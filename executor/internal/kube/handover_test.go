@@ -96,7 +96,7 @@ func (f *fixture) giveBack(node string) {
 func testNoOldProxy(t *testing.T, f *fixture) {
 	f.take("a")
 	f.giveBack("a")
-	expect.OK(t, f.DeleteOldProxy(f.ctx, nil))
+	expect.OK(t, f.DeleteOldProxy(f.ctx))
 	expect.Same(t, facts.OldKubeProxy{}, expect.Must(f.OldKubeProxy(f.ctx)))
 }
 
@@ -161,7 +161,8 @@ func testOldProxyEdited(t *testing.T, f *fixture) {
 	expect.Same(t, true, expect.Must(f.OldKubeProxy(f.ctx)).Unsettled)
 	f.take("c")
 	expect.Same(t, false, expect.Must(f.OldKubeProxy(f.ctx)).Unsettled)
-	wantError(t, f.DeleteOldProxy(f.ctx, func(node string) bool { return node != "b" }), "still serves the Node b")
+	f.proxyPods("b")
+	expect.Same(t, []string{"b"}, expect.Must(f.OldProxyNodes(f.ctx)))
 
 	// The owner's edits stay, and so c gets no pod.
 	f.giveBack("c")
@@ -210,7 +211,7 @@ func testLeftovers(t *testing.T, f *fixture) {
 
 	for round := range 2 {
 		expect.Same(t, round == 0, expect.Must(f.HasLeftovers(f.ctx)))
-		expect.OK(t, f.DeleteOldProxy(f.ctx, func(string) bool { return true }))
+		expect.OK(t, f.DeleteOldProxy(f.ctx))
 		spared, err := f.RemoveLeftovers(f.ctx, map[state.ObjectID]bool{inSystem("ConfigMap", "kubelet-config"): true})
 		expect.OK(t, err)
 		expect.Same(t, []string{

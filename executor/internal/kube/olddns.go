@@ -136,6 +136,9 @@ func (c *Client) beginDNS(ctx context.Context, cluster *spec.Cluster, corefile s
 		}
 	case err != nil:
 		return false, err
+	case interim.Data[corefileKey] == old.Corefile:
+		// It is Keelson's of an earlier commit.
+		return true, nil
 	case interim.Data[checkedKey] != old.Corefile:
 		return false, fmt.Errorf("its Corefile has been edited since this began; say that edit in the cluster file, "+
 			"and put back what the ConfigMap %s has as %s", interimCorefile, checkedKey)

@@ -145,24 +145,28 @@ func givesSamePods(revision appsv1.ControllerRevision, template corev1.PodTempla
 	return equality.Semantic.DeepEqual(earlier.Spec.Template, template)
 }
 
-// DeleteOldProxy deletes the DaemonSet, and refuses while it serves a Node that is not Keelson's own.
-func (c *Client) DeleteOldProxy(ctx context.Context, own func(node string) bool) error {
-	return retry(ctx, "delete the DaemonSet "+oldProxy, func(ctx context.Context) error {
+// OldProxyNodes lists the Nodes that the DaemonSet serves.
+func (c *Client) OldProxyNodes(ctx context.Context) (nodes []string, err error) {
+	err = retry(ctx, "list the pods of the DaemonSet "+oldProxy, func(ctx context.Context) error {
 		set, err := c.oldProxySet(ctx)
 		if set == nil {
 			return err
 		}
 		pods, err := c.settledPods(ctx, set)
-		if err != nil {
-			return err
-		}
 		for _, pod := range pods {
-			if node := nodeOf(pod); pod.DeletionTimestamp == nil && !own(node) {
-				return fmt.Errorf("it still serves the Node %s, which is no host of the cluster file; "+
-					"drain and delete that Node", node)
+			if pod.DeletionTimestamp == nil {
+				nodes = append(nodes, nodeOf(pod))
 			}
 		}
-		return ignoreMissing(c.typed.AppsV1().DaemonSets(set.Namespace).Delete(ctx, set.Name,
-			*metav1.NewPreconditionDeleteOptions(string(set.UID))))
+		return err
 	})
+	slices.Sort(nodes)
+	return nodes, err
+}
+
+// DeleteOldProxy deletes the DaemonSet, with its pods.
+func (c *Client) DeleteOldProxy(ctx context.Context) error {
+	id := inSystem("DaemonSet", oldProxy)
+	id.Group = appsv1.GroupName
+	return c.DeleteNamed(ctx, id)
 }

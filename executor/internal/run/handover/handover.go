@@ -4,14 +4,15 @@ package handover
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/op"
-	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -88,10 +89,16 @@ func TakeOverDNS(ctx context.Context, t *run.Task, o *op.TakeOverDNS) error {
 
 // RemoveInstaller deletes nothing while the old kube-proxy serves a Node that the cluster file lacks.
 func RemoveInstaller(ctx context.Context, t *run.Task, o *op.RemoveInstaller) error {
-	inFile := func(node string) bool {
-		return slices.ContainsFunc(t.Layout.Spec.Hosts, func(host spec.Host) bool { return host.Name == node })
-	}
-	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return remove(ctx, t, o.Addons, inFile) })
+	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
+		unlisted, err := unlistedNodes(ctx, t.Kube, t.Layout.Spec)
+		if err != nil {
+			return err
+		}
+		if len(unlisted) > 0 {
+			return errors.New(strings.Join(unlisted, ". And "))
+		}
+		return remove(ctx, t, o.Addons)
+	})
 }
 
 // AfterRestore deletes the old installer's objects again, where a snapshot from before the end of an adoption has
@@ -109,13 +116,13 @@ func AfterRestore(ctx context.Context, t *run.Task) error {
 		if has, err := t.Kube.HasLeftovers(ctx); !has {
 			return err
 		}
-		return remove(ctx, t, addons, everyNode)
+		return remove(ctx, t, addons)
 	})
 }
 
-func remove(ctx context.Context, t *run.Task, addons map[state.ObjectID]bool, own func(node string) bool) error {
+func remove(ctx context.Context, t *run.Task, addons map[state.ObjectID]bool) error {
 	if *t.Layout.Spec.Network.KubeProxy {
-		if err := t.Kube.DeleteOldProxy(ctx, own); err != nil {
+		if err := t.Kube.DeleteOldProxy(ctx); err != nil {
 			return err
 		}
 	}
