@@ -66,6 +66,10 @@ type Host struct {
 	Rewound bool
 	// Foreign names a trace of another installer.
 	Foreign string
+	// Saved is the installer whose files an adoption has saved there, if any. TakenDown is set once its components
+	// have stopped for good, and until Keelson's have gone again.
+	Saved     state.Installer
+	TakenDown bool
 	// Commands and Packages hold those that are installed, of the ones asked about.
 	Commands, Packages map[string]bool
 	// Binaries holds the paths of Keelson's intact binaries.

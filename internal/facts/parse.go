@@ -177,6 +177,10 @@ func (r *probeReader) software(kind, rest string) {
 		host.Snapshots = append(host.Snapshots, strings.TrimSuffix(rest, ".db"))
 	case "copied":
 		host.Copies[rest] = true
+	case "saved":
+		host.Saved = state.Installer(rest)
+	case "taken-down":
+		host.TakenDown = true
 	case "etcd-data":
 		host.EtcdData = true
 	case "etcd-lost-log":

@@ -81,6 +81,11 @@ func (s *script) stageChange(change Change, have facts.Host) {
 			s.call("keep_original", file.Path)
 		}
 	}
+	for _, leaf := range change.Renew {
+		if !slices.Contains(old.Paths, leaf.KeyPath()) {
+			s.call("each keep_original", leaf.KeyPath(), leaf.CertificatePath())
+		}
+	}
 	if change.User != "" {
 		s.call("make_user", change.User)
 	}

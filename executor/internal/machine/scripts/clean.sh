@@ -116,6 +116,10 @@ clean_routes() {
 clean_containerd() {
   images=$(for file in "$work"/images/*; do [ ! -f "$file" ] || { cat "$file"; echo; }; done)
   if [ -n "$images" ]; then $ctr -n k8s.io images delete --sync $images >/dev/null 2>&1 || true; fi
+  release_containerd
+}
+
+release_containerd() {
   [ ! -f $work/copies ] || xargs -r -d '\n' rm -f -- <$work/copies
   rm -rf $work/images $work/archives $work/preloaded $work/copies
   was=$(cat $work/was-containerd.service 2>/dev/null || true)
@@ -123,10 +127,14 @@ clean_containerd() {
   case $was in *" active") ;; *) systemctl stop containerd.service 2>/dev/null || true ;; esac
 }
 
-# The data that stays is root's again, or a later account with the same number could read it.
 clean_etcd() {
   set_etcd_aside
   rm -rf /opt/keelson/bin/etcd
+  take_back_etcd_user
+}
+
+# The data that stays is root's again, or a later account with the same number could read it.
+take_back_etcd_user() {
   if [ -e $work/etcd-lent ] && [ -d "$etcd_dir" ] && getent passwd etcd >/dev/null; then
     find "$etcd_dir/" -xdev -user etcd -exec chown -h root:root -- {} +
   fi
@@ -137,6 +145,11 @@ clean_etcd() {
 # forget NAME deletes the component's files, and its stamp last, so that a cleanup that is cut short goes on.
 forget() {
   installed "$1" || return 0
+  clean_component "$1"
+  release_component "$1"
+}
+
+clean_component() {
   case $1 in
   kube-proxy) clean_kube_proxy ;;
   kubelet) clean_kubelet ;;
@@ -144,6 +157,9 @@ forget() {
   containerd) clean_containerd ;;
   etcd) clean_etcd ;;
   esac
+}
+
+release_component() {
   paths_of "$stamps/$1" | while IFS= read -r path; do release_path "$stamps/$1" "$path"; done
   if [ "$1" = containerd ]; then
     systemctl daemon-reload
@@ -160,9 +176,11 @@ unclaim() {
   rmdir /opt/keelson/bin /opt/keelson/libexec /opt/keelson 2>/dev/null || true
   folders=$(sort -ru $work/folders 2>/dev/null || true)
   prune() { printf '%s\n' "$folders" | while IFS= read -r folder; do [ -z "$folder" ] || rmdir -- "$folder" 2>/dev/null || true; done; }
+  # What an installer before Keelson had left for as long as the host was in the cluster.
+  [ ! -f $work/inherited-files ] || xargs -r -d '\n' rm -f -- <$work/inherited-files
   rm -f /etc/keelson/marker.json
   prune
-  [ ! -d $work ] || (cd $work; rm -rf --one-file-system archives components copies epoch* folders images original packages preloaded previous was-* ./*.keelson-new)
+  [ ! -d $work ] || (cd $work; rm -rf --one-file-system archives components copies epoch* folders images inherited-files inherited.gone original packages preloaded previous was-* ./*.keelson-new)
   sync -f /etc /var/lib
   rm -f $work/marker.json
   rmdir $work 2>/dev/null || true

@@ -89,6 +89,8 @@ fi
 text marker /etc/keelson/marker.json
 text marker $work/marker.json
 text epoch $work/epoch
+[ ! -f $work/inherited/installer ] || { read -r installer <$work/inherited/installer; echo "saved $installer"; }
+[ ! -e $work/inherited/down ] || echo taken-down
 for trace in /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf /etc/kubernetes/ssl/kube-node.pem /etc/kubernetes/manifests/kube-apiserver.yaml \
   /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/kubelet.conf /var/snap/microk8s/current; do
   [ ! -e $trace ] || echo "foreign $trace, from another installer"
