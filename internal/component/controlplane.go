@@ -102,8 +102,11 @@ func (l *Layout) apiServer(machine Machine) Component {
 	if machine.ControlPlaneVersion.Minor == 33 && !l.OldAllocator {
 		args["feature-gates"] = "DisableAllocatorDualWrite=true"
 	}
-	if l.Adopting {
+	if l.Adopting != "" {
 		args["enable-bootstrap-token-auth"] = "true"
+	}
+	if l.UnverifiedKubelets {
+		delete(args, "kubelet-certificate-authority")
 	}
 	custom := l.custom(machine, APIServer)
 	var hardening []File
@@ -187,7 +190,7 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	if network := l.Spec.Network; network.NodeMaskSize != 0 && network.Plugin == spec.PluginNone {
 		args["node-cidr-mask-size"] = strconv.Itoa(network.NodeMaskSize)
 	}
-	if l.Adopting {
+	if l.Adopting != "" {
 		args["controllers"] = "*,bootstrapsigner,tokencleaner"
 	}
 	if l.hardened() {

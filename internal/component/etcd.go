@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"net/netip"
 
 	"keelson.dev/keelson/internal/facts"
@@ -78,7 +79,7 @@ func (l *Layout) etcd(machine Machine) Component {
 		guarding.KeyDir = keyDir
 	}
 	args := flags{
-		"name":                        host.Name,
+		"name":                        cmp.Or(machine.Member.Name, host.Name),
 		"data-dir":                    dataDir,
 		"listen-client-urls":          clientURL(host.InternalAddress) + ",https://127.0.0.1:2379",
 		"advertise-client-urls":       clientURL(host.InternalAddress),

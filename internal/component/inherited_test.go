@@ -8,7 +8,9 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/state"
 )
 
 const oldEncryption = `apiVersion: apiserver.config.k8s.io/v1
@@ -38,7 +40,10 @@ func inheritedKeys() *pki.Keys {
 
 func inheritedWorld(more string, inherited *pki.Keys, adopting bool) *world {
 	w := newWorld(more)
-	w.Keys, w.Adopting = inherited, adopting
+	w.Keys = inherited
+	if adopting {
+		w.Adopting = state.Kubeadm
+	}
 	return w
 }
 
@@ -113,4 +118,21 @@ func TestANetworkWithNoPodCIDRAndItsOwnDNSAddress(t *testing.T) {
 		}
 	}
 	expect.Same(t, false, strings.Contains(rendered, "10.244.0.0/16") || strings.Contains(rendered, "invalid Prefix"))
+}
+
+func TestAnInheritedMemberKeepsItsNameAndTheMarkerHasIt(t *testing.T) {
+	w := inheritedWorld("", inheritedKeys(), false)
+	w.machine.Member = state.Member{ID: 7, Name: "etcd1"}
+	expect.Same(t, true, strings.Contains(string(w.file(component.Etcd, "etcd.service").Content), "--name=etcd1"))
+	marker := expect.Must(facts.ParseMarker(w.file(component.Identity, component.MarkerPath).Content))
+	expect.Same(t, w.machine.Member, marker.Member)
+}
+
+func TestKubeletsAreVerifiedUnlessTheOldOnesSignTheirOwn(t *testing.T) {
+	for _, unverified := range []bool{false, true} {
+		w := inheritedWorld("", inheritedKeys(), true)
+		w.UnverifiedKubelets = unverified
+		unit := string(w.file(component.APIServer, "kube-apiserver.service").Content)
+		expect.Same(t, !unverified, strings.Contains(unit, "--kubelet-certificate-authority"))
+	}
 }

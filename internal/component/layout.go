@@ -36,8 +36,10 @@ type Layout struct {
 	Restored string
 	// AsInstalled is set while this release's rendering is not accepted: repairs then keep the files that hosts have.
 	AsInstalled bool
-	// Adopting is set while hosts can go back to another installer, whose bootstrap tokens must work until then.
-	Adopting bool
+	// Adopting is set while hosts can go back to this installer, whose bootstrap tokens must work until then.
+	Adopting state.Installer
+	// UnverifiedKubelets is set while that installer's kubelets may serve certificates of their own.
+	UnverifiedKubelets bool
 
 	once   sync.Once
 	shared sharedFiles
@@ -65,6 +67,8 @@ type Machine struct {
 	System                                         facts.System
 	// KeptTaints, unless nil, are put on the Node in place of the entry's.
 	KeptTaints []spec.Taint
+	// Member is set where another installer added its etcd member.
+	Member state.Member
 	// Peers are the other machines that may hold the floating address, in order.
 	Peers []netip.Addr
 }
@@ -151,7 +155,7 @@ func (l *Layout) identity(machine Machine) Component {
 		FormatVersion: facts.MarkerFormat, ClusterID: l.ClusterID, Name: machine.Entry.Name, ClusterName: l.Spec.Name,
 		KeyGeneration: l.Keys.Generation, Roles: slices.Clone(machine.Roles), Address: machine.Entry.InternalAddress,
 		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
-		Network: l.Spec.Network.Fixed(),
+		Network: l.Spec.Network.Fixed(), Adopting: l.Adopting, Member: machine.Member,
 	}
 	// Nothing in a marker can fail to encode.
 	text, _ := json.Marshal(marker)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // MarkerFormat is the newest format of Keelson's files on hosts. Version 2 has epochs, which an older release would
@@ -29,6 +30,9 @@ type Marker struct {
 	Restored      string        `json:"restored,omitempty"`
 	Network       spec.Network  `json:"network"`
 	DataDirs      spec.DataDirs `json:"dataDirs"`
+	// Adopting is set until the adoption from this installer has ended.
+	Adopting state.Installer `json:"adopting,omitempty"`
+	Member   state.Member    `json:"member,omitzero"`
 }
 
 // Claim is the text by which a script knows this host's marker.
