@@ -1,6 +1,7 @@
 package diff_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,7 +27,7 @@ var (
 // act does to the world what the executor does, without the executor's own checks of quorum.
 func (c *cluster) act(s *step.Step) error {
 	switch o := s.Op.(type) {
-	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.Fetch:
+	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.EndUndo, *op.Fetch:
 		return nil
 	case *op.Prove:
 		return unless(!slices.ContainsFunc(o.Hosts, func(h spec.Host) bool {
@@ -42,6 +43,8 @@ func (c *cluster) act(s *step.Step) error {
 	case *op.Rotate:
 		c.keys = c.keys.Advance()
 		return nil
+	case *op.EndAdoption:
+		return c.endAdoption()
 	case *op.CephOut, *op.CephStop, *op.CephPurge, *op.CephStart, *op.CephWait:
 		return c.actOnCeph(s)
 	case *op.Recover, *op.Downgrade, *op.ResetTrust, *op.RefreshPods:
@@ -76,6 +79,9 @@ func (c *cluster) act(s *step.Step) error {
 	if s.Absent && step.Is[*op.Reboot](s) {
 		return unless(m.reachable(), errors.New("the host has not come back"))
 	}
+	if s.Absent && step.Is[*op.Uncordon](s) && c.state.Hosts[s.Host].Inherited() {
+		return c.callAPI(s)
+	}
 	if s.Absent {
 		return breach("it needs a machine that it must not touch")
 	}
@@ -99,6 +105,8 @@ func (c *cluster) mayTouch(s *step.Step, m *machine) error {
 		return nil
 	case !m.reachable():
 		return errors.New("no route to host")
+	case m.old.live():
+		return c.mayTouchOld(s, m)
 	case m.disk.Is(id, s.Host):
 		return c.takeEpoch(m)
 	case step.Is[*op.Prepare](s) && m.disk.Marker == nil && m.disk.Foreign == "":
@@ -153,6 +161,8 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 		}
 	case *op.CheckAddress:
 		return unless(!o.Untaken || o.Address != c.segment.taken, errors.New("the address is in use"))
+	case *op.Claim, *op.TakeDown, *op.Swap, *op.ProveSwap, *op.GiveBack, *op.Unstage, *op.DropSaved:
+		return c.actOnAdoption(s, m)
 	case *op.Unpack:
 	case *op.Restore:
 		if c.state.Cluster.Restore.From != "" {
@@ -184,6 +194,8 @@ func (c *cluster) callAPI(s *step.Step) error {
 	case !exists:
 	case step.Is[*op.Label](s):
 		c.label(s)
+	case step.Is[*op.Uncordon](s):
+		c.uncordon(s.Host)
 	case step.Is[*op.DeleteNode](s):
 		if c.state.Hosts[s.Host].Claimed {
 			return breach("the Node of a host is pruned")
@@ -233,6 +245,9 @@ func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
 		switch name {
 		case component.Etcd:
 			m.quota = component.EtcdQuota(s.Layout.Spec, s.Machine.Entry)
+			if e := c.memberOn(m); e != nil && m.old.installer != "" {
+				e.name, e.host = cmp.Or(s.Machine.Member.Name, s.Host), s.Host
+			}
 		case component.APIServer:
 			m.etcd = s.Layout.Etcd
 		case component.VirtualIP:

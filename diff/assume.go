@@ -77,7 +77,10 @@ func assumeMembers(seen *facts.Observation, in Input) {
 	p := graph.New(in)
 	world.Survey(p.World)
 	for _, h := range p.Hosts {
-		if h.Record.Claimed {
+		if h.Record.Inherited() {
+			h.Presence = world.Inherited
+			h.Editable().Foreign = "the components of " + string(in.State.Cluster.Adoption.Installer)
+		} else if h.Record.Claimed {
 			h.Presence = world.Ours
 		}
 		if h.Record.Roles[spec.RoleEtcd].Serves() {
@@ -95,8 +98,10 @@ func assumeMembers(seen *facts.Observation, in Input) {
 		}
 		roles := world.RolesWhere(func(role spec.Role) bool { return h.Record.Roles[role].Serves() })
 		component.SettlePackages(p.Spec, h.Machine(roles), h.Editable())
-		converge.AssumeApplied(p, h, converge.Drifts(p, h, virtualip.Machine(p, h), component.Names(p.Spec, roles)))
-		if spec.IsNode(roles) {
+		if !h.Record.Inherited() {
+			converge.AssumeApplied(p, h, converge.Drifts(p, h, virtualip.Machine(p, h), component.Names(p.Spec, roles)))
+		}
+		if spec.IsNode(roles) && (h.Record.Node || !h.Record.Inherited()) {
 			p.NodeReady(h, roles)
 		}
 		seen.Hosts[facts.EndpointOf(h.Entry)] = h.Seen

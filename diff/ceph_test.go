@@ -42,14 +42,14 @@ func (d *daemon) lost() bool { return d.install != d.home.installs && !d.Portabl
 func (w *world) up(d *daemon) bool {
 	node, registered := w.nodes[d.node]
 	d.evicted = d.evicted && (!registered || node.Cordoned)
-	return !d.Parked && !d.evicted && !d.lost() && registered && w.reports(d.home) && d.home.disk.Marker.Name == d.node
+	return !d.Parked && !d.evicted && !d.lost() && registered && w.reports(d.home) && d.home.nodeName() == d.node
 }
 
 // operate does what Rook does by itself: what is not bound to a disk goes elsewhere.
 func (w *world) operate() {
 	w.daemons = slices.DeleteFunc(w.daemons, func(d *daemon) bool {
 		_, registered := w.nodes[d.node]
-		gone := !registered || d.lost() || d.home.disk.Marker == nil || d.home.disk.Marker.Name != d.node
+		gone := !registered || d.lost() || d.home.nodeName() != d.node
 		return (d.Kind == facts.Monitor || d.Portable) && !d.Parked && gone
 	})
 }

@@ -23,6 +23,9 @@ func (s *scenario) event(verb, first, more string) (err error) {
 	if known, err := s.networkEvent(verb, first); known {
 		return err
 	}
+	if known, err := s.adoptionEvent(verb, first); known {
+		return err
+	}
 	if s.addonEvent(verb, first, more) || s.segmentEvent(verb, first) {
 		return nil
 	}

@@ -54,6 +54,7 @@ func (c *cluster) look(target *spec.Cluster) facts.Observation {
 		named[leftover.Host.Address] = true
 	}
 	seen := c.observe()
+	seen.Etcd = seen.Etcd.ByHost(slices.Collect(maps.Values(c.state.Hosts)))
 	maps.DeleteFunc(seen.Hosts, func(at facts.Endpoint, _ facts.Host) bool { return !named[at.Address] })
 	for _, at := range fence.Rewound(c.state, seen.Hosts) {
 		have := seen.Hosts[at]

@@ -26,6 +26,8 @@ type history struct {
 	moves map[string]string
 	// calm is set while nothing goes wrong.
 	calm bool
+	// gentle is set where no fault destroys anything.
+	gentle bool
 	// spared is how many of the first hosts no fault befalls.
 	spared int
 	serial int
@@ -245,6 +247,9 @@ func (h *history) fault() {
 	m := h.at(address)
 	what := oneOf(h, "off", "off", "off", "on", "on", "on", "cut ssh", "reinstall", "lose data", "stop etcd",
 		"stop kube-apiserver", "stop kubelet", "delete node")
+	if h.gentle && slices.Contains([]string{"reinstall", "lose data", "delete node"}, what) {
+		what = "on"
+	}
 	h.note("%s %s", what, address)
 	switch what {
 	case "off":

@@ -211,6 +211,7 @@ func (h *history) differences(plan *diff.Plan) error {
 		return errors.New("the commit is not completed")
 	}
 	var members, nodes int
+	routed := h.target.Spec.Network.Plugin == spec.PluginRouted
 	for _, host := range h.target.Spec.Hosts {
 		m := h.at(host.Address)
 		e, node := h.memberOn(m), h.nodes[host.Name]
@@ -224,7 +225,7 @@ func (h *history) differences(plan *diff.Plan) error {
 			return fmt.Errorf("%s is no voter", host.Name)
 		case host.Has(spec.RoleControlPlane) && !h.servesAPI(m):
 			return fmt.Errorf("%s serves no API", host.Name)
-		case spec.IsNode(host.Roles) && (!h.reports(m) || node.Cordoned || !node.PodCIDR.IsValid()):
+		case spec.IsNode(host.Roles) && (!h.reports(m) || node.Cordoned || routed && !node.PodCIDR.IsValid()):
 			return fmt.Errorf("%s is no ready Node", host.Name)
 		case spec.IsNode(host.Roles) &&
 			m.disk.Stamps[string(component.Kubelet)].Version != h.target.Spec.Kubernetes.Version:

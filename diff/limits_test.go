@@ -9,6 +9,7 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -26,7 +27,7 @@ func (c *cluster) interrupts(s *step.Step) bool {
 		return works && drift.Changed && drift.Restart && !drift.Reloads && name != component.Snapshots
 	}
 	switch o := s.Op.(type) {
-	case *op.Drain, *op.Reimage:
+	case *op.Drain, *op.Reimage, *op.Swap, *op.GiveBack:
 		return true
 	case *op.Reboot:
 		return !s.Absent
@@ -44,6 +45,9 @@ func (c *cluster) interrupts(s *step.Step) bool {
 func (c *cluster) wasWell(name string) bool {
 	record, node := c.basis.State.Hosts[name], c.basis.Seen.Nodes[name]
 	have, answered := c.basis.Seen.Member(c.basis.State, name)
+	if record.Inherited() {
+		answered = record.Takeover.Stage == state.Inherited && have.Access == facts.Reachable
+	}
 	for _, stamp := range have.Stamps {
 		answered = answered && stamp.Digest != ""
 	}

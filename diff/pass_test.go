@@ -104,9 +104,11 @@ func (c *cluster) input(in diff.Input) diff.Input {
 		fresh := *c.keys
 		count, _ := strconv.Atoi(cluster.ID[1:])
 		fresh.ClusterID = "c" + strconv.Itoa(count+1)
-		c.keys, c.members = &fresh, nil
-		clear(c.nodes)
-		c.addonModel = newAddonModel()
+		c.keys, c.addonModel = &fresh, newAddonModel()
+		if cluster.Phase != state.Returned {
+			c.members = nil
+			clear(c.nodes)
+		}
 	}
 	in.State, in.Keys, in.Seen, in.Now = c.state, c.keys, c.look(in.Target.Spec), c.now
 	if in.Began.IsZero() {
@@ -162,6 +164,9 @@ func (c *cluster) work(flags diff.Input) (*diff.Plan, error) {
 		}
 		if err := c.run(plan.Steps); err != nil {
 			return last, cmp.Or(c.state.CheckMeaning(), err)
+		}
+		if c.state.Cluster.Phase == state.Returned {
+			return last, c.state.CheckMeaning()
 		}
 	}
 	return nil, breach("the pass does not end")
@@ -221,7 +226,7 @@ func (c *cluster) oneAtATime(ready []*step.Step) error {
 			return !restartsMember(o)
 		case *op.Upgrade:
 			return !restartsMember(&o.Configure)
-		case *op.Reboot:
+		case *op.Reboot, *op.Swap, *op.GiveBack:
 			return !isMember()
 		}
 		return true

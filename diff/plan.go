@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/verdict"
 	"keelson.dev/keelson/diff/internal/work/addons"
+	"keelson.dev/keelson/diff/internal/work/adoption"
 	"keelson.dev/keelson/diff/internal/work/configure"
 	"keelson.dev/keelson/diff/internal/work/etcdcare"
 	"keelson.dev/keelson/diff/internal/work/intent"
@@ -55,6 +56,7 @@ const (
 // The codes of notices that callers tell apart, or add.
 const (
 	NoticePreflight = graph.NoticePreflight
+	NoticeUndo      = graph.NoticeUndo
 	NoticePass      = graph.NoticePass
 )
 
@@ -104,6 +106,12 @@ func compute(b *graph.Builder) *Plan {
 // change is the order of a change to a running cluster.
 func change(b *graph.Builder) {
 	virtualip.Announce(b)
+	if adoption.Resume(b) {
+		// What else is due is known only when these hosts work again.
+		configure.Revive(b)
+		b.Plan.Unplanned = append(b.Plan.Unplanned, "Once these hosts work again, the pass plans the rest.")
+		return
+	}
 	addons.LiftInterceptors(b)
 	recovery.RetireFormerMembers(b)
 	membership.RemoveDeadMembers(b)
@@ -115,6 +123,7 @@ func change(b *graph.Builder) {
 	membership.RollBackJoins(b)
 	podnet.Move(b)
 	etcdcare.TakeSnapshots(b)
+	adoption.Prepare(b)
 	rollout.UpgradeControlPlane(b)
 
 	membership.Join(b, membership.Newcomers(b)) // load balancers, etcd, control plane, workers
@@ -124,6 +133,13 @@ func change(b *graph.Builder) {
 	prove.Replacements(b)
 	membership.Remove(b) // workers, control plane, etcd, load balancers
 
+	if b.State.Cluster.Adoption.Is(state.Undoing) {
+		adoption.Undo(b)
+		configure.RenewHeld(b)
+		return
+	}
+	adoption.Advance(b)
+	adoption.Finish(b)
 	rollout.Disrupt(b)
 	virtualip.Finish(b)
 	configure.DropFormerAddress(b)

@@ -58,11 +58,13 @@ type machine struct {
 	peers []netip.Addr
 	// joined holds the roles whose join was verified, and that no commit has begun to take.
 	joined map[spec.Role]bool
+	old    oldInstall
 }
 
 type member struct {
-	id               uint64
-	name             string
+	id uint64
+	// host is set where the name need not be the host's.
+	name, host       string
 	peer             netip.Addr
 	learner, started bool
 }
@@ -107,6 +109,7 @@ func (m *machine) reinstall() {
 	m.data = 0
 	m.bound = map[component.Name]netip.Addr{}
 	m.joined = map[spec.Role]bool{}
+	m.old = oldInstall{}
 	m.etcd = nil
 	m.api = nil
 	m.oldData, m.lostLog = false, false
@@ -125,11 +128,17 @@ func (m *machine) runs(name component.Name) bool {
 	if name == component.Etcd && m.oldData {
 		return false
 	}
+	if m.old.runs(name) {
+		return !m.off
+	}
 	binds := name == component.Etcd || name == component.Kubelet
 	return !m.off && m.disk.Units[name.Unit()].Running && (!binds || m.bound[name] == m.address)
 }
 
 func (m *machine) stop(name component.Name) {
+	if m.old.live() {
+		m.old.crashed = name
+	}
 	if unit, installed := m.disk.Units[name.Unit()]; installed {
 		unit.Running = false
 		m.disk.Units[name.Unit()] = unit
@@ -138,7 +147,7 @@ func (m *machine) stop(name component.Name) {
 
 // boot starts every unit. A kubelet registers its Node when it starts.
 func (w *world) boot(m *machine) {
-	m.off = false
+	m.off, m.old.crashed = false, ""
 	m.boots++
 	m.disk.RebootRequired = m.alwaysNeedsReboot
 	for name, unit := range m.disk.Units {
@@ -148,8 +157,8 @@ func (w *world) boot(m *machine) {
 	if !w.reports(m) {
 		return
 	}
-	if _, registered := w.nodes[m.disk.Marker.Name]; !registered {
-		w.nodes[m.disk.Marker.Name] = facts.Node{}
+	if _, registered := w.nodes[m.nodeName()]; !registered {
+		w.nodes[m.nodeName()] = facts.Node{}
 	}
 }
 
@@ -164,7 +173,7 @@ func (w *world) memberOn(m *machine) *member {
 
 func (w *world) memberFor(host spec.Host) *member {
 	for _, e := range w.members {
-		if e.name == host.Name || e.name == "" && e.peer == host.InternalAddress {
+		if e.name == host.Name || e.host == host.Name || e.name == "" && e.peer == host.InternalAddress {
 			return e
 		}
 	}
@@ -205,6 +214,10 @@ func (w *world) addMember(name string, peer netip.Addr) *member {
 }
 
 func (w *world) servesAPI(m *machine) bool {
+	if m.old.live() {
+		// kubeadm's ask only their own host's member.
+		return m.runs(component.APIServer) && w.quorate() && (m.data == 0 || w.memberOn(m) != nil)
+	}
 	return m.runs(component.APIServer) && w.quorate() && slices.ContainsFunc(m.etcd, func(s component.Server) bool {
 		e := w.memberOn(w.at(s.Address.String()))
 		return e != nil && !e.learner
@@ -217,6 +230,9 @@ func (w *world) apiUp() bool {
 
 // reports says whether the machine's kubelet gets through to an API server.
 func (w *world) reports(m *machine) bool {
+	if m.old.live() {
+		return m.runs(component.Kubelet) && w.apiUp()
+	}
 	return m.runs(component.Kubelet) && m.runs(component.Proxy) && m.disk.Marker != nil &&
 		m.disk.Marker.ClusterID == w.id &&
 		slices.ContainsFunc(m.api, func(s component.Server) bool { return w.servesAPI(w.at(s.Address.String())) })
@@ -230,7 +246,7 @@ func (w *world) observe() facts.Observation {
 	for address, m := range maps.Clone(w.machines) {
 		seen.Hosts[facts.Endpoint{Address: address}] = w.probe(m)
 		if w.reports(m) {
-			ready[m.disk.Marker.Name] = true
+			ready[m.nodeName()] = true
 		}
 	}
 	if w.apiUp() {
@@ -268,7 +284,11 @@ func (w *world) probe(m *machine) facts.Host {
 			host.Units[name.Unit()] = unit
 		}
 	}
-	if m.runs(component.APIServer) && !w.servesAPI(m) {
+	if m.old.live() && host.Marker == nil {
+		host.Foreign = "/etc/kubernetes/kubelet.conf, from another installer"
+	}
+	oldServer := slices.Contains(m.old.components, component.APIServer) && (m.old.live() || !m.runs(component.APIServer))
+	if (m.runs(component.APIServer) || oldServer) && !w.servesAPI(m) {
 		host.Unhealthy[string(component.APIServer)] = "etcd does not answer"
 	}
 	return host

@@ -7,6 +7,7 @@ import (
 
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/executor/internal/run/addonwork"
+	"keelson.dev/keelson/executor/internal/run/adoptwork"
 	"keelson.dev/keelson/executor/internal/run/backups"
 	"keelson.dev/keelson/executor/internal/run/cephwork"
 	"keelson.dev/keelson/executor/internal/run/etcdwork"
@@ -23,7 +24,7 @@ import (
 // act hands the operation to its runner.
 func act(ctx context.Context, t *run.Task) error {
 	switch o := t.Op.(type) {
-	case *op.Gate, *op.SkipHook, *op.EndRestore:
+	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.EndUndo:
 		return nil
 	case *op.Hook:
 		if len(o.Awaits) == 0 {
@@ -44,6 +45,22 @@ func act(ctx context.Context, t *run.Task) error {
 		return hostwork.Verify(ctx, t, o.Components)
 	case *op.Prove:
 		return hostwork.Prove(ctx, t, o)
+	case *op.Swap:
+		return adoptwork.Swap(ctx, t, o)
+	case *op.ProveSwap:
+		return adoptwork.ProveSwap(ctx, t)
+	case *op.Claim:
+		return install.Claim(ctx, t)
+	case *op.TakeDown:
+		return adoptwork.TakeDown(ctx, t)
+	case *op.GiveBack:
+		return adoptwork.GiveBack(ctx, t)
+	case *op.Unstage:
+		return adoptwork.Unstage(ctx, t)
+	case *op.DropSaved:
+		return adoptwork.DropSaved(ctx, t)
+	case *op.EndAdoption:
+		return adoptwork.EndAdoption(t)
 	case *op.CheckAddress:
 		return hostwork.CheckAddress(ctx, t, o)
 	case *op.AwaitHolder:

@@ -21,7 +21,7 @@ const (
 	RKE       Installer = "rke"
 )
 
-// WorkAdopt is an adoption's work on the cluster as a whole.
+// WorkAdopt is the end of an adoption, or of its undo.
 const WorkAdopt Work = "adopt"
 
 // Adoption is the takeover of another installer's cluster, from `keelson adopt` until it is finished or undone.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // etcd's ports.
@@ -35,7 +36,7 @@ func (e Etcd) QuorumLost() bool { return Is(e.Quorum, false) }
 // Member is one member of etcd.
 type Member struct {
 	ID uint64
-	// Name is empty for a member that was added and has never started.
+	// Name is empty for a member that was added and has never started. In an observation, it is the host's.
 	Name                     string
 	PeerURL                  string
 	Learner, Healthy, Leader bool
@@ -81,6 +82,24 @@ func (e Etcd) Member(name string, address netip.Addr) (Member, bool) {
 		return Member{}, false
 	}
 	return e.Members[index], true
+}
+
+// ByHost names the members that another installer added as their hosts are named. The ID tells which is whose.
+// An inherited host runs its member under its old name even on restored data, so there the address tells too.
+func (e Etcd) ByHost(hosts []state.Host) Etcd {
+	e.Members = slices.Clone(e.Members)
+	for _, host := range hosts {
+		i := slices.IndexFunc(e.Members, func(m Member) bool {
+			if host.Member.ID != 0 {
+				return m.ID == host.Member.ID
+			}
+			return host.Takeover.Stage != "" && m.Name != "" && m.PeerURL == PeerURL(host.Entry.InternalAddress)
+		})
+		if i >= 0 {
+			e.Members[i].Name = host.Entry.Name
+		}
+	}
+	return e
 }
 
 // Voter finds the address of a healthy voter.

@@ -142,6 +142,15 @@ func (h Host) Is(clusterID, name string) bool {
 	return h.Marker != nil && h.Marker.ClusterID == clusterID && h.Marker.Name == name
 }
 
+// Inherits reports whether the machine is an inherited host's. One that has neither its marker nor any trace of the
+// old installer was reinstalled.
+func (h Host) Inherits(clusterID string, record state.Host) bool {
+	if h.Marker != nil {
+		return record.Inherited() && h.Is(clusterID, record.Entry.Name)
+	}
+	return record.Inherited() && (h.Foreign != "" || h.Saved != "" || h.EtcdData)
+}
+
 // Identity tells clones apart, even containers that share a kernel and its boot ID.
 func (h Host) Identity() string {
 	return fmt.Sprint(h.MachineID, h.BootID, slices.SortedFunc(slices.Values(h.Addresses), netip.Addr.Compare))

@@ -104,7 +104,7 @@ func IsWitness(record state.Host) bool {
 func Witnesses(current *state.State, machines Machines) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)), func(name string) bool {
 		record := current.Hosts[name]
-		if !IsWitness(record) {
+		if !IsWitness(record) || record.Inherited() {
 			return true
 		}
 		have := machines[facts.EndpointOf(record.Entry)]

@@ -13,7 +13,8 @@ import (
 type disk struct {
 	at    facts.Endpoint
 	epoch uint64
-	// unseen is set for a host that does not answer, and putBack for a disk that has been further than it is.
+	// unseen is set for a host that does not answer or has no epoch, and putBack for a disk that has been further than
+	// it is.
 	unseen, putBack bool
 }
 
@@ -34,7 +35,7 @@ func Rewound(current *state.State, machines Machines) (rewound []facts.Endpoint)
 func etcdDisks(current *state.State, machines Machines) (disks []disk) {
 	found := map[string]bool{}
 	for at, have := range machines {
-		if !member(current, have) {
+		if !member(current, have) || current.Hosts[have.Marker.Name].Inherited() {
 			continue
 		}
 		name := have.Marker.Name
@@ -47,7 +48,7 @@ func etcdDisks(current *state.State, machines Machines) (disks []disk) {
 	}
 	for name, record := range current.Hosts {
 		answers := machines[facts.EndpointOf(record.Entry)].Access == facts.Reachable
-		if record.Roles[spec.RoleEtcd].Serves() && !found[name] && !answers {
+		if record.Roles[spec.RoleEtcd].Serves() && !found[name] && (!answers || record.Inherited()) {
 			disks = append(disks, disk{unseen: true})
 		}
 	}

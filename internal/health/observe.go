@@ -52,7 +52,7 @@ type observed struct {
 	entry   spec.Host
 	record  state.Host
 	machine facts.Host
-	// ours is set when the machine has shown this host's marker.
+	// ours is set when the machine has shown this host's marker, or is inherited.
 	ours bool
 	seen facts.Observation
 }
@@ -61,6 +61,7 @@ func find(current *state.State, cluster *spec.Cluster, entry spec.Host, seen fac
 	o := observed{cluster: cluster, entry: entry, record: current.Hosts[entry.Name], seen: seen}
 	o.machine = seen.Hosts[facts.EndpointOf(entry)]
 	o.ours = o.machine.Is(current.Cluster.ID, entry.Name)
+	o.ours = o.ours || o.machine.Inherits(current.Cluster.ID, o.record)
 	// A host that is being replaced still runs on the machine that the state has.
 	if recorded, ours := seen.Member(current, entry.Name); ours && !o.ours {
 		o.entry.Address, o.machine, o.ours = o.record.Entry.Address, recorded, true
@@ -116,9 +117,11 @@ func (o observed) nodeDown() bool {
 // failing lists those of these components that are stopped or fail their health checks, and what is wrong with each.
 func (o observed) failing(names []component.Name) (down, problems []string) {
 	for _, name := range names {
+		// Of another installer's components, only the API server's answer is known.
+		runs := o.record.Inherited() || name.Unit() == "" || o.machine.Units[name.Unit()].Running
 		if problem := o.machine.Unhealthy[string(name)]; problem != "" {
 			down, problems = append(down, string(name)), append(problems, string(name)+": "+problem)
-		} else if name.Unit() != "" && !o.machine.Units[name.Unit()].Running {
+		} else if !runs {
 			down, problems = append(down, string(name)), append(problems, name.Unit()+" is not running")
 		}
 	}

@@ -118,6 +118,13 @@ func (*Add) Action(Target) Action { return "add" }
 
 func (*Add) Effects(Target) Effects { return Effects{Sign: Adds} }
 
+func (*Add) Begin(on Target, current *state.State) state.Change {
+	if on.Role != spec.RoleEtcd {
+		return state.Change{}
+	}
+	return endUndo(state.Change{}, current, membersChanged)
+}
+
 func (*Add) Done(on Target, current *state.State, _ time.Time) state.Change {
 	return editHost(on, current, func(host *state.Host) {
 		*host = host.With(on.Role, state.Up)

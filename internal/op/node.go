@@ -86,10 +86,15 @@ func EndReboot(host *state.Host, now time.Time) {
 	if !host.Reboot {
 		host.RebootedUnasked = now
 	}
+	EndRebootRequest(host)
+	doubt(host)
+}
+
+// EndRebootRequest notes that no reboot is due or under way.
+func EndRebootRequest(host *state.Host) {
 	host.Reboot = false
 	host.RebootFrom = ""
 	host.RebootRequest = ""
-	doubt(host)
 }
 
 // Reimage waits for a machine to come back blank from its reimage hook.

@@ -50,6 +50,9 @@ func (o *Remove) Begin(on Target, current *state.State) (change state.Change) {
 	if o.WipesOSDs {
 		change = wipeOSDs(change, on, current)
 	}
+	if on.Role == spec.RoleEtcd && !o.Teardown {
+		change = endUndo(change, current, membersChanged)
+	}
 	if !o.Teardown {
 		return change
 	}
@@ -74,6 +77,9 @@ func (o *Remove) Done(on Target, current *state.State, now time.Time) (change st
 func (o *Remove) removed(on Target, host state.Host, current *state.State, now time.Time) state.Change {
 	host = host.With(on.Role, "")
 	host.Node = host.Node && !o.Unregister
+	if on.Role == spec.RoleEtcd {
+		host.Member = state.Member{}
+	}
 	if slices.Contains(o.Components, component.KubeProxy) {
 		doubt(&host)
 	}

@@ -63,7 +63,10 @@ func (*Restore) Begin(_ Target, current *state.State) state.Change {
 }
 
 func (*Restore) Done(on Target, current *state.State, _ time.Time) state.Change {
-	return editHost(on, current, func(host *state.Host) { host.Rewound = false })
+	return editHost(on, current, func(host *state.Host) {
+		host.Rewound = false
+		host.Member = state.Member{}
+	})
 }
 
 // Downgrade stops components of a newer minor release, and has them start next at the machine's versions.
@@ -131,7 +134,16 @@ func (*RefreshPods) Done(_ Target, current *state.State, _ time.Time) state.Chan
 
 // beginRestore notes that a restore has disturbed the cluster, and so must be finished.
 func beginRestore(change state.Change, current *state.State) state.Change {
-	if restore := current.Cluster.Restore; restore == nil || !restore.Cancellable {
+	restore := current.Cluster.Restore
+	switch {
+	case restore == nil:
+		return change
+	case restore.From != "":
+		change = endUndo(change, current, "etcd was recovered from "+restore.From)
+	default:
+		change = endUndo(change, current, "a snapshot was restored")
+	}
+	if !restore.Cancellable {
 		return change
 	}
 	return editCluster(change, current, func(cluster *state.Cluster) {

@@ -25,6 +25,7 @@ var doings = map[string]string{
 	"recover": "recovering etcd from HOST", "downgrade": "downgrading HOST", "prove": "checking that pods work",
 	"reset-trust": "taking out retired CAs", "refresh-pods": "refreshing pods",
 	"renew": "renewing certificates of HOST", "rotate": "rotating keys",
+	"adopt": "adopting HOST", "give-back": "giving HOST back",
 }
 
 // Doing names a step, as in "draining web-2".

@@ -74,7 +74,7 @@ func (b *Builder) Emit(h *world.Host, s *step.Step, needs ...*step.Step) *step.S
 		s.Layout = b.Layout
 	}
 	if h != nil {
-		s.Host, s.Absent = h.Entry.Name, h.Presence != world.Ours && !step.Is[*op.Prepare](s)
+		s.Host, s.Absent = h.Entry.Name, !mayTouch(h, s)
 		if s.Machine.Entry.Name == "" {
 			s.Machine = h.Machine(h.Record.Held())
 		}
@@ -92,7 +92,11 @@ func (b *Builder) Emit(h *world.Host, s *step.Step, needs ...*step.Step) *step.S
 	if b.In.Preview {
 		b.Impact.Add(b.World, impact.Work{On: h, Target: s.Target, Op: s.Op})
 	}
+	couldUndo := b.State.CanUndo()
 	b.State.Apply(s.Begin(b.State))
+	if couldUndo && !b.State.CanUndo() {
+		b.endsUndo(s)
+	}
 	b.State.Apply(s.Done(b.State, b.In.Now))
 	if h != nil {
 		h.Record = b.State.Hosts[h.Entry.Name]

@@ -76,6 +76,8 @@ const (
 	NoticeLeftover  NoticeCode = "leftover"
 	NoticeStorage   NoticeCode = "storage"
 	NoticeReboot    NoticeCode = "reboot"
+	// NoticeUndo says that the plan ends the way back from an adoption.
+	NoticeUndo NoticeCode = "undo"
 	// NoticePass is for what the planner's caller adds.
 	NoticePass NoticeCode = "pass"
 )

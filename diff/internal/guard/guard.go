@@ -58,6 +58,8 @@ type Host struct {
 	// has no marker, and Foreign when it is not Keelson's to use.
 	Silent, Blank, Foreign bool
 	Problem                string
+	// Failing is set during an adoption, when the host is dead or its etcd member is down.
+	Failing bool
 	// Former is the member whose machine it has under a new name.
 	Former *state.Host
 	// Volumes are the PersistentVolumes that are bound to its disks.
@@ -89,7 +91,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys, unmanagedPods)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
-			componentSettings, brokenLogin,
+			componentSettings, brokenLogin, adoption,
 			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook,
 			addonPrune, removedAPIs, osdPurge, localVolumes,
 			unmanagedPods, unplaceablePods, approval, after)

@@ -86,8 +86,8 @@ func foreignHost(c Change) (objections []Objection) {
 		if h.Foreign && !c.orphan(h) && !c.misplaced(h) {
 			objections = append(objections, refuse("foreign-host", []string{h.Entry.Name},
 				"%s (%s) is in use: %s. Taking it would destroy what runs there. Correct the address, "+
-					"or take the machine out of its cluster and clean it first.",
-				h.Entry.Name, h.Entry.Address, h.Problem)...)
+					"or take the machine out of its cluster and clean it first.%s",
+				h.Entry.Name, h.Entry.Address, h.Problem, adoptAdvice(c, h))...)
 		}
 	}
 	return objections

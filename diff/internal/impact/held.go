@@ -42,6 +42,9 @@ func (l *List) AddHeld(w *world.World) {
 		for _, name := range restarts {
 			add("", &op.Configure{Restarted: []component.Name{name}, StopsMember: name == component.Etcd})
 		}
+		if w.DueHandover(h) != "" {
+			add("", &op.Swap{Replaced: w.Swapped(h), StopsMember: member})
+		}
 		if slices.Contains(acts, world.Reboot) {
 			add("", &op.Reboot{StopsMember: member})
 		}

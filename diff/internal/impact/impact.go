@@ -109,6 +109,9 @@ func (l *List) Add(w *world.World, work Work) {
 	}
 }
 
+// AddDeletion notes a loss that is on no host.
+func (l *List) AddDeletion(what string) { l.note(place{kind: DataDeleted, what: what}, "", nil) }
+
 func (l *List) note(at place, host string, names []string) {
 	if l.places == nil {
 		l.places, l.listed = map[place]int{}, map[subject]bool{}

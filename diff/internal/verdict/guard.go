@@ -115,7 +115,8 @@ func describeChange(b *graph.Builder) guard.Change {
 			Entry: h.Entry, Wanted: h.Wanted, Record: h.Recorded, Marker: h.Found.Marker, Epoch: h.Found.Epoch,
 			Problem: h.Problem, Volumes: b.In.Seen.Storage.VolumesOn(h.Name()),
 			Silent: h.Found.Access == facts.Unreachable, Foreign: h.Presence == world.Foreign && h.Wanted != nil,
-			Blank: h.Found.Access == facts.Reachable && h.Found.Marker == nil,
+			Blank:   h.Found.Access == facts.Reachable && h.Found.Marker == nil && !h.FoundInherited,
+			Failing: h.FoundFailing,
 		}
 		if record, edited := b.Plan.Intent.Hosts[h.Name()]; edited && record != nil && h.Recorded.Claimed {
 			described.Record.Versions, described.Record.Image = record.Versions, record.Image

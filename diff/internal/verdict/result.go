@@ -79,7 +79,14 @@ func unhealthyReason(b *graph.Builder, h *world.Host) string {
 		return ""
 	}
 	seen := b.In.Seen
-	for _, name := range slices.DeleteFunc(component.Expected(b.Spec, roles, h.Found), h.AwaitsFirstSysctls) {
+	expected := slices.DeleteFunc(component.Expected(b.Spec, roles, h.Found), h.AwaitsFirstSysctls)
+	if h.Recorded.Inherited() {
+		expected = nil
+		if problem := h.Found.Unhealthy[string(component.APIServer)]; problem != "" {
+			return string(component.APIServer) + ": " + problem
+		}
+	}
+	for _, name := range expected {
 		if problem := h.Found.Unhealthy[string(name)]; problem != "" {
 			return string(name) + ": " + problem
 		}
@@ -93,6 +100,8 @@ func unhealthyReason(b *graph.Builder, h *world.Host) string {
 	}
 	node, exists := seen.Nodes[h.Name()]
 	switch {
+	case h.Recorded.Inherited() && !h.Recorded.Node:
+		return ""
 	case !spec.IsNode(roles) || node.Joined(b.Spec.Network.Plugin) || seen.Nodes == nil && !seen.Etcd.Quorum.Known():
 		return ""
 	case seen.Nodes == nil:

@@ -26,11 +26,15 @@ const (
 	RestartRuntime Disruption = "restart containerd"
 	Taint          Disruption = "set NoExecute taints"
 	Reboot         Disruption = "reboot"
+	Adopt          Disruption = "adopt"
+	GiveBack       Disruption = "give back"
 )
 
-// TakesDown reports whether the whole machine stops, with every role that it has.
+// TakesDown reports whether every role of the host stops.
 func TakesDown(acts []Disruption) bool {
-	return slices.Contains(acts, Reboot) || slices.Contains(acts, Reimage)
+	return slices.ContainsFunc(acts, func(act Disruption) bool {
+		return act == Reboot || act == Reimage || act == Adopt || act == GiveBack
+	})
 }
 
 // NewImage reports whether the host stays, and is to be reimaged.
@@ -40,7 +44,10 @@ func (h *Host) NewImage() bool {
 
 // DueDisruptions lists what is due on a host. A new image brings all the rest with it.
 func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
-	if h.Wanted == nil || !h.Record.Claimed || h.Presence == Blank {
+	if handover := w.DueHandover(h); handover != "" {
+		return []Disruption{handover}
+	}
+	if h.Wanted == nil || !h.Record.Claimed || h.Presence == Blank || h.Record.Inherited() {
 		return nil
 	}
 	if w.In.Request == state.RequestReboot && h.Record.Reboot {

@@ -18,7 +18,7 @@ func (w *World) Drainable(h *Host) bool {
 func (w *World) Dead(h *Host) bool {
 	member, _ := w.Member(h)
 	if h.Presence != Away {
-		return h.Presence != Ours && !member.Healthy
+		return h.Presence != Ours && h.Presence != Inherited && !member.Healthy
 	}
 	node, exists := w.Nodes[h.Name()]
 	leaseEnded := node.Silent || !exists && (w.Nodes != nil || !h.Record.Node)
@@ -28,6 +28,9 @@ func (w *World) Dead(h *Host) bool {
 
 // ServesAPI reports whether the host's API server works, as far as can be told.
 func (w *World) ServesAPI(h *Host) bool {
+	if h.Presence == Inherited {
+		return h.Seen.Unhealthy[string(component.APIServer)] == "" && h.Seen.Unchecked == ""
+	}
 	if h.Presence == Ours {
 		return !h.Down(component.APIServer) && h.Seen.Unchecked == ""
 	}

@@ -26,6 +26,8 @@ const (
 	Occupied
 	// Foreign carries another cluster's marker.
 	Foreign
+	// Inherited runs another installer's components for this cluster, or is on its way from or to those.
+	Inherited
 )
 
 // Host is one host's entry, record and facts, side by side.
@@ -41,6 +43,8 @@ type Host struct {
 	Seen, Found facts.Host
 	Recorded    state.Host
 	cloned      bool
+	// FoundInherited is set where that was its presence. FoundFailing is set where it was dead, or its etcd member down.
+	FoundInherited, FoundFailing bool
 
 	PodCIDR  netip.Prefix
 	Versions state.Versions
@@ -64,7 +68,7 @@ type Host struct {
 	Holds                                []obstacle.Obstacle
 }
 
-// Name is also the name of the host's Node and of its etcd member.
+// Name is also the name of the host's Node, and that by which its etcd member is observed.
 func (h *Host) Name() string { return h.Entry.Name }
 
 // Wants reports whether the commit gives the host the role.
@@ -100,7 +104,7 @@ func (h *Host) Machine(roles []spec.Role) component.Machine {
 		Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System, KeptTaints: h.KeptTaints,
 	}
 	if slices.Contains(roles, spec.RoleEtcd) {
-		machine.EtcdVersion = h.Versions.Etcd
+		machine.EtcdVersion, machine.Member = h.Versions.Etcd, h.Record.Member
 	}
 	if slices.Contains(roles, spec.RoleControlPlane) {
 		machine.ControlPlaneVersion = h.Versions.ControlPlane

@@ -57,6 +57,8 @@ func (h *Host) OutOfReach() obstacle.Obstacle {
 	switch h.Presence {
 	case Ours:
 		return obstacle.Obstacle{}
+	case Inherited:
+		return obstacle.WaitingFor("it is not adopted yet; run `keelson adopt %s`", h.Name())
 	case Blank:
 		return obstacle.WaitingFor("the host has yet to join again")
 	}

@@ -33,8 +33,11 @@ func (w *World) Lacks(h *Host) []spec.Role {
 }
 
 // Components lists what a host runs for the roles that it has joined with. It leaves out the floating address, which
-// has an order of its own among the hosts.
+// has an order of its own among the hosts. An inherited host has none.
 func (w *World) Components(h *Host) []component.Name {
+	if h.Record.Inherited() {
+		return nil
+	}
 	return slices.DeleteFunc(component.Names(w.Spec, h.ActiveRoles()), func(name component.Name) bool {
 		return name == component.VirtualIP
 	})

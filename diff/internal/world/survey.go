@@ -41,6 +41,7 @@ func Survey(w *World) {
 	}
 	for _, h := range w.Hosts {
 		h.Found, h.Recorded = h.Seen, h.Record
+		h.FoundInherited, h.FoundFailing = h.Presence == Inherited, w.failing(h)
 		if InPlane(h.AllRoles()) {
 			w.Plane = append(w.Plane, h)
 		}
@@ -77,6 +78,8 @@ func newHost(w *World, entry spec.Host, record state.Host) *Host {
 		h.Presence, h.Problem = Away, cmp.Or(h.Seen.Problem, "it was not observed")
 		h.Seen = facts.NewHost()
 		h.Seen.Access = w.In.Seen.Hosts[facts.EndpointOf(entry)].Access
+	case h.Seen.Inherits(w.State.Cluster.ID, record):
+		h.Presence = Inherited
 	case marker == nil && h.Seen.Foreign == "":
 		h.Presence = Blank
 	case marker == nil:

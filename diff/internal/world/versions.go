@@ -49,7 +49,7 @@ func (w *World) Outdated(h *Host, role spec.Role) bool {
 	if role == spec.RoleWorker {
 		stays = spec.IsNode(h.Wanted) && h.IsNode()
 	}
-	return stays && h.Presence != Blank && !w.TargetVersion(role).IsZero() &&
+	return stays && h.Presence != Blank && !h.Record.Inherited() && !w.TargetVersion(role).IsZero() &&
 		h.Trailing(role, w.TargetVersion(role)) != w.TargetVersion(role)
 }
 

@@ -7,7 +7,7 @@ import (
 
 // EtcdDiskFree is how many bytes root can still write on the file system of etcd's data.
 func (h Host) EtcdDiskFree(ctx context.Context) (int64, error) {
-	s := h.begin(claimed)
+	s := h.begin(claimedOrBlank)
 	s.call(`stat -f -c '%f %S' -- "$etcd_dir"`)
 	output, err := h.run(ctx, s, nil)
 	var blocks, blockSize int64

@@ -28,9 +28,14 @@ const (
 
 // Check asks a component on the machine's loopback address whether it is healthy.
 func (m *Machine) Check(ctx context.Context, health facts.Health, client *tls.Config) error {
+	return m.CheckAt(ctx, loopback, health, client)
+}
+
+// CheckAt is Check for a component that may listen on another of the machine's addresses alone.
+func (m *Machine) CheckAt(ctx context.Context, address string, health facts.Health, client *tls.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	conn, err := m.Dial(ctx, loopback, health.Port)
+	conn, err := m.Dial(ctx, address, health.Port)
 	if err != nil {
 		return err
 	}
@@ -149,16 +154,17 @@ func (m *Machine) CheckHealth(ctx context.Context, client *tls.Config) {
 		if stamp.Health.Port == 0 || !found.Units[component.Name(name).Unit()].Running {
 			continue
 		}
-		group.Go(func() {
-			switch err := m.Check(ctx, stamp.Health, client); {
-			case ssh.NoTunnel(err):
-				m.edit(func(host *facts.Host) {
-					host.Unchecked = min(cmp.Or(host.Unchecked, err.Error()), err.Error())
-				})
-			case err != nil:
-				m.edit(func(host *facts.Host) { host.Unhealthy[name] = err.Error() })
-			}
-		})
+		group.Go(func() { m.NoteHealth(component.Name(name), m.Check(ctx, stamp.Health, client)) })
 	}
 	group.Wait()
+}
+
+// NoteHealth adds the outcome of a component's check to the facts.
+func (m *Machine) NoteHealth(name component.Name, err error) {
+	switch {
+	case ssh.NoTunnel(err):
+		m.edit(func(host *facts.Host) { host.Unchecked = min(cmp.Or(host.Unchecked, err.Error()), err.Error()) })
+	case err != nil:
+		m.edit(func(host *facts.Host) { host.Unhealthy[string(name)] = err.Error() })
+	}
 }

@@ -63,15 +63,16 @@ func (m *Machine) Disconnect() { m.link.Disconnect() }
 // Host is a machine in its part as one host of one cluster.
 type Host struct {
 	*Machine
-	claim    string
-	dataDirs spec.DataDirs
+	clusterID, name string
+	claim           string
+	dataDirs        spec.DataDirs
 	// epoch is zero for work that needs no state, such as staging.
 	epoch state.Epoch
 }
 
 // As binds the machine to a host. Every change first checks the marker against it.
 func (m *Machine) As(clusterID, name string, dataDirs spec.DataDirs) Host {
-	return Host{Machine: m, claim: facts.Claim(clusterID, name), dataDirs: dataDirs}
+	return Host{Machine: m, clusterID: clusterID, name: name, claim: facts.Claim(clusterID, name), dataDirs: dataDirs}
 }
 
 // script is shell text. Whatever varies enters it through call or set, and so is quoted.

@@ -16,25 +16,25 @@ import (
 	"keelson.dev/keelson/internal/ssh"
 )
 
-func (m *Machine) snapshotDir() string { return component.SnapshotDir(m.Facts().Marker.ClusterID) }
+func (h Host) snapshotDir() string { return component.SnapshotDir(h.clusterID) }
 
 // ListSnapshots lists the snapshots of the machine's cluster, oldest first. One without a
 // description has no ClusterID. With an error, it still returns those that it could read.
-func (m *Machine) ListSnapshots(ctx context.Context) ([]snapshot.Info, error) {
+func (h Host) ListSnapshots(ctx context.Context) ([]snapshot.Info, error) {
 	s := &script{}
-	s.set("snapshot_dir", m.snapshotDir())
+	s.set("snapshot_dir", h.snapshotDir())
 	s.include("snapshots")
 	s.call("list_snapshots")
-	output, err := m.run(ctx, s, nil)
+	output, err := h.run(ctx, s, nil)
 	problems := []error{err}
 	var found []snapshot.Info
 	for line := range strings.Lines(output) {
 		info, err := parseSnapshot(strings.TrimSuffix(line, "\n"))
 		if err != nil {
-			problems = append(problems, fmt.Errorf("in %s: %w", m.snapshotDir(), err))
+			problems = append(problems, fmt.Errorf("in %s: %w", h.snapshotDir(), err))
 			continue
 		}
-		info.Places = []string{m.Facts().Marker.Name}
+		info.Places = []string{h.name}
 		found = snapshot.Merge(found, info)
 	}
 	return found, errors.Join(problems...)
@@ -70,14 +70,15 @@ func parseSnapshot(line string) (snapshot.Info, error) {
 }
 
 // StreamSnapshot reads one of them.
-func (m *Machine) StreamSnapshot(ctx context.Context, name string, to io.Writer) error {
+func (h Host) StreamSnapshot(ctx context.Context, name string, to io.Writer) error {
 	s := &script{}
-	s.call("cat --", m.snapshotDir()+"/"+name+".db")
-	return m.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdout: to})
+	s.call("cat --", h.snapshotDir()+"/"+name+".db")
+	return h.link.Run(ctx, ssh.Command{Script: s.text.String(), Stdout: to})
 }
 
+// beginSnapshots needs no marker, since an inherited host keeps snapshots too.
 func (h Host) beginSnapshots() *script {
-	s := h.begin(claimed, "snapshots")
+	s := h.begin(claimedOrBlank, "snapshots")
 	s.set("snapshot_dir", h.snapshotDir())
 	return s
 }

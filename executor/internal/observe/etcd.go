@@ -24,6 +24,7 @@ type EtcdSite struct {
 	addresses []netip.Addr
 	votes     bool
 	host      facts.Host
+	record    state.Host
 }
 
 // EtcdSites lists where members may answer: at their recorded addresses, and at those in their markers.
@@ -34,7 +35,9 @@ func (f *Fleet) EtcdSites(current *state.State) (sites []EtcdSite) {
 		if status == "" {
 			continue
 		}
-		site := EtcdSite{name: name, addresses: []netip.Addr{record.Entry.InternalAddress}, votes: status.Serves()}
+		site := EtcdSite{
+			name: name, addresses: []netip.Addr{record.Entry.InternalAddress}, votes: status.Serves(), record: record,
+		}
 		if m := f.MachineAt(record.Entry); m != nil {
 			site.host = m.Facts()
 		}
@@ -67,6 +70,11 @@ func (f *Fleet) AskEtcd(ctx context.Context, sites []EtcdSite) facts.Etcd {
 func explainSilence(
 	seen facts.Etcd, sites []EtcdSite, dialed func(netip.Addr) error, witnessed func() bool,
 ) facts.Etcd {
+	var records []state.Host
+	for _, site := range sites {
+		records = append(records, site.record)
+	}
+	seen = seen.ByHost(records)
 	judge := func(member *facts.Member) {
 		var site EtcdSite
 		if i := slices.IndexFunc(sites, func(s EtcdSite) bool { return s.has(*member) }); i >= 0 {
@@ -116,8 +124,10 @@ func (s EtcdSite) has(member facts.Member) bool {
 func (s EtcdSite) doubt(seen facts.Etcd, dial error, witnessed func() bool) string {
 	entered, othersAnswer := s.host.Access == facts.Reachable, len(seen.Members) > 0
 	noTunnel := ssh.NoTunnel(dial) || errors.Is(dial, errNoWitness)
+	// Another installer's etcd need not be a unit.
+	stopped := entered && !s.host.Units[component.Etcd.Unit()].Running && !s.record.Inherited()
 	switch {
-	case s.host.Rewound, entered && !s.host.Units[component.Etcd.Unit()].Running:
+	case s.host.Rewound, stopped:
 		return ""
 	case entered && s.host.Unchecked != "" && !seen.HasQuorum():
 		return s.host.Unchecked

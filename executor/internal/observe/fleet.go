@@ -43,6 +43,7 @@ type Fleet struct {
 	// machines are those of the last observation, and order has the wanted ones first.
 	machines    map[facts.Endpoint]*machine.Machine
 	order       []*machine.Machine
+	oldServers  []oldServer
 	Question    machine.Question
 	credentials Credentials
 	// refused counts the logins of observations, and refusedNew those that a commit would bring.

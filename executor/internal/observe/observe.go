@@ -36,6 +36,7 @@ func (f *Fleet) Observe(
 		question.Packages = append(question.Packages, accepted.AllPackages()...)
 	}
 	f.probeWithAcceptedLogins(ctx, entriesOf(cluster, current), current, question)
+	f.observeOldServers(ctx, current)
 	seen := facts.NoCluster(f.findCopies(ctx, current))
 	if current.Cluster.Phase == state.Running {
 		// A plan must not take a member for down in haste when SSH has just seen it run.
@@ -106,6 +107,7 @@ func (f *Fleet) probe(
 	_ = group.Wait() // A failure is one of the facts.
 	f.mu.Lock()
 	f.machines, f.order, f.Question = machines, order, question
+	f.oldServers = nil
 	f.refused = f.refused.after(targets, order)
 	f.mu.Unlock()
 	return f.Machines()

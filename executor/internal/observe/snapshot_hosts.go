@@ -40,7 +40,7 @@ func (f *Fleet) SnapshotHosts(current *state.State) (hosts []SnapshotHost, err e
 		}
 		have, member := m.Facts(), record.Roles[spec.RoleEtcd] != ""
 		switch {
-		case have.Is(current.Cluster.ID, name) && (member || len(have.Snapshots) > 0):
+		case isHost(have, current, name) && (member || len(have.Snapshots) > 0):
 			host := m.As(current.Cluster.ID, name, current.Accepted.Spec.DataDirs).Under(current.Fence.Epoch)
 			hosts = append(hosts, SnapshotHost{host, name})
 		case member && have.Problem != "":

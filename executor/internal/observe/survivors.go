@@ -61,7 +61,7 @@ func (f *Fleet) Survivors(ctx context.Context, current *state.State) ([]Survivor
 func (f *Fleet) readSurvivor(ctx context.Context, current *state.State, survivor *Survivor) (err error) {
 	name, clusterID := survivor.Host, current.Cluster.ID
 	m := f.MachineAt(current.Hosts[name].Entry)
-	if m == nil || !m.Facts().Is(clusterID, name) {
+	if m == nil || !isHost(m.Facts(), current, name) {
 		survivor.Problem = "its machine no longer has this host's marker"
 		if m != nil {
 			survivor.Problem = cmp.Or(m.Facts().Problem, survivor.Problem)

@@ -45,6 +45,9 @@ func (f *Fleet) MachineWith(address netip.Addr) *machine.Machine {
 // anyway come first: a firewall may keep the others from it.
 func (f *Fleet) witnesses() (found []*machine.Machine) {
 	candidates := slices.Concat(f.Members(component.Etcd), f.Members(component.APIServer))
+	for _, server := range slices.Concat(f.oldServersWith(spec.RoleEtcd), f.oldServersWith(spec.RoleControlPlane)) {
+		candidates = append(candidates, server.Machine)
+	}
 	if !slices.ContainsFunc(candidates, opensTunnels) {
 		candidates = f.Members(component.Identity)
 	}
@@ -61,7 +64,7 @@ func opensTunnels(m *machine.Machine) bool { return m.Facts().Unchecked == "" }
 // dialEtcd goes through the member's own host or, when only its SSH is gone, through a peer.
 func (f *Fleet) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, error) {
 	through := f.witnesses()
-	if own := f.MachineWith(member); own != nil {
+	if own := f.memberMachine(member); own != nil {
 		if own.Facts().Rewound {
 			return nil, errors.New("its disk was put back to an earlier time")
 		}
@@ -81,24 +84,31 @@ func (f *Fleet) dialEtcd(ctx context.Context, member netip.Addr) (net.Conn, erro
 func (f *Fleet) dialAPI(ctx context.Context) (net.Conn, error) {
 	type way struct {
 		through *machine.Machine
+		address string
 		port    int
 	}
 	var healthy, others []way
-	for _, m := range f.Members(component.APIServer) {
+	add := func(m *machine.Machine, address string) {
 		if m.Facts().Unhealthy[string(component.APIServer)] == "" {
-			healthy = append(healthy, way{m, spec.APIServerPort})
+			healthy = append(healthy, way{m, address, spec.APIServerPort})
 		} else {
-			others = append(others, way{m, spec.APIServerPort})
+			others = append(others, way{m, address, spec.APIServerPort})
 		}
+	}
+	for _, m := range f.Members(component.APIServer) {
+		add(m, loopback)
+	}
+	for _, server := range f.oldServersWith(spec.RoleControlPlane) {
+		add(server.Machine, server.entry.InternalAddress.String())
 	}
 	proxies := f.Members(component.Proxy)
 	for _, m := range proxies[:min(len(proxies), relays)] {
-		healthy = append(healthy, way{m, spec.LocalProxyPort})
+		healthy = append(healthy, way{m, loopback, spec.LocalProxyPort})
 	}
 	err := errors.New("no API server is running on a host that can be reached")
 	for _, way := range append(healthy, others...) {
 		var conn net.Conn
-		if conn, err = dialFrom(ctx, way.through, loopback, way.port); err == nil {
+		if conn, err = dialFrom(ctx, way.through, way.address, way.port); err == nil {
 			return conn, nil
 		}
 	}

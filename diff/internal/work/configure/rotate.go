@@ -28,6 +28,9 @@ func RotateKeys(b *graph.Builder) {
 		scope.NodesUnknown(b.World),
 		scope.OutsideWindow(b.World, nil),
 	}
+	if b.State.Cluster.Adoption != nil {
+		obstacles = append(obstacles, obstacle.WaitingFor("the adoption is not finished"))
+	}
 	for _, h := range b.Hosts {
 		held := slices.ContainsFunc(h.Holds, func(o obstacle.Obstacle) bool { return o != obstacle.NotRequested() })
 		if h.Record.Claimed && (h.Presence != world.Ours || held) {

@@ -43,6 +43,9 @@ func setLayout(b *graph.Builder, routes map[netip.Prefix]netip.Addr) {
 		Routes: routes, Restored: b.State.Cluster.Restored, AsInstalled: scope.AsInstalled(b.World),
 		Transport: b.State.Cluster.Network.Transport,
 	}
+	if adoption := b.State.Cluster.Adoption; adoption != nil {
+		next.Adopting, next.UnverifiedKubelets = adoption.Installer, adoption.UnverifiedKubelets
+	}
 	for _, h := range b.Plane {
 		if running := h.Record.Versions.ControlPlane; h.HoldsRole(spec.RoleControlPlane) && !running.IsZero() {
 			next.OldAllocator = next.OldAllocator || running.Minor < 33

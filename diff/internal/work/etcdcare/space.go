@@ -117,7 +117,7 @@ func DefragmentIfIdle(b *graph.Builder) {
 		return
 	}
 	for _, h := range membersWhere(b, func(h *world.Host, member facts.Member) bool {
-		return worthDefragmenting(b, h, member)
+		return !h.Record.Inherited() && worthDefragmenting(b, h, member)
 	}) {
 		if obstacle.Any(cannotDefragment(b, h)) || b.Blocked(nil, "defragment etcd", b.ClusterFailed(state.WorkEtcd)) {
 			continue
@@ -144,7 +144,7 @@ func worthNearQuota(member facts.Member) bool {
 // cannotDefragment treats it as a restart, since the member serves nothing meanwhile.
 func cannotDefragment(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 	member, _ := b.Member(h)
-	return []obstacle.Obstacle{h.OnHold(), h.OutOfReach(), h.Masked(), obstacle.Of(b.CanRestart(b.Etcd, member.ID))}
+	return []obstacle.Obstacle{h.OnHold(), h.Unanswered(), h.Masked(), obstacle.Of(b.CanRestart(b.Etcd, member.ID))}
 }
 
 func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {

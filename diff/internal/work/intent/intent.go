@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/diff/internal/work/podnet"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/state"
 )
@@ -42,7 +43,7 @@ func Make(b *graph.Builder) {
 	b.RecordCluster(cluster)
 	for _, h := range b.Hosts {
 		refreshRecord(b, h)
-		if b.FailedIn(h, state.WorkRollout) {
+		if b.FailedIn(h, state.WorkRollout) || h.WentBack() {
 			b.Stopped = h.Name()
 		}
 	}
@@ -97,12 +98,21 @@ func refreshRecord(b *graph.Builder, h *world.Host) {
 		op.EndReboot(&record, b.In.Now)
 	}
 	if h.Presence == world.Blank {
-		record.Reboot = false
-		record.RebootFrom = ""
-		record.RebootRequest = ""
+		op.EndRebootRequest(&record)
+		// The old installer's files went with the system.
+		record.Takeover = state.Takeover{}
+	}
+	if hasLeft(b.Etcd, record.Member) {
+		record.Member = state.Member{}
 	}
 	if !reflect.DeepEqual(record, h.Record) {
 		h.Record = record
 		b.Record(state.Change{Hosts: map[string]*state.Host{h.Name(): &record}})
 	}
+}
+
+// hasLeft reports whether a quorum vouches that etcd no longer has the member.
+func hasLeft(etcd facts.Etcd, member state.Member) bool {
+	return member.ID != 0 && etcd.HasQuorum() &&
+		!slices.ContainsFunc(etcd.Members, func(m facts.Member) bool { return m.ID == member.ID })
 }

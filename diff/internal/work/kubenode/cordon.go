@@ -40,6 +40,9 @@ func Uncordon(b *graph.Builder, h *world.Host, work state.Work) {
 		Reason: "check its services, and lift Keelson's cordon",
 		Work:   work,
 	}
+	if h.Record.Inherited() {
+		s.Reason = "lift Keelson's cordon"
+	}
 	if node, exists := b.Nodes[h.Name()]; exists {
 		node.OurCordon, node.Ready = false, true
 		b.Nodes[h.Name()] = node

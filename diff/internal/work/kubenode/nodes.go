@@ -56,7 +56,8 @@ func LabelNodes(b *graph.Builder) {
 		return
 	}
 	for _, h := range b.Hosts {
-		if !spec.IsNode(h.Wanted) || !h.IsNode() || h.Presence == world.Blank || len(b.Lacks(h)) > 0 {
+		if !spec.IsNode(h.Wanted) || !h.IsNode() || h.Presence == world.Blank || len(b.Lacks(h)) > 0 ||
+			h.Record.Inherited() {
 			continue
 		}
 		roles := h.ActiveRoles()

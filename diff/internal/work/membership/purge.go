@@ -19,11 +19,12 @@ import (
 )
 
 // leftoverOf is what a removal leaves on a machine, if it takes etcd off.
-// A creation that is rolled back has stored nothing, and may be tried without end.
+// A creation that is rolled back has stored nothing, and may be tried without end. An inherited machine is never
+// cleaned.
 func leftoverOf(b *graph.Builder, h *world.Host, s *step.Step) *state.Leftover {
 	takesEtcd := s.Role == spec.RoleEtcd ||
 		slices.Contains(RemovalOf(s).Components, component.Etcd) && h.Installed(component.Etcd)
-	if !takesEtcd || b.State.Cluster.Phase == state.RollingBack {
+	if !takesEtcd || b.State.Cluster.Phase == state.RollingBack || h.Record.Takeover.Stage == state.Inherited {
 		return nil
 	}
 	return &state.Leftover{

@@ -236,9 +236,14 @@ func Removal(b *graph.Builder, h *world.Host, role spec.Role, reason string) *st
 		s.Machine.PodCIDR, s.Machine.AgentVersion = h.PodCIDR, h.Versions.Node
 	}
 	if remove.Final {
-		remove.Components, remove.CleanLater = component.All(), h.Presence == world.Away
+		remove.Components = component.All()
 	}
-	if remove.CleanLater {
+	switch {
+	case !remove.Final:
+	case h.Record.Takeover.Stage == state.Inherited:
+		s.Reason += "; the old installer's components stay on its machine, so wipe that before it runs again"
+	case h.Presence == world.Away || h.Presence == world.Inherited:
+		remove.CleanLater = true
 		s.Reason += "; it cannot be reached, so its cleanup stays pending"
 	}
 	return s

@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/obstacle"
+	"keelson.dev/keelson/diff/internal/work/adoption"
 	"keelson.dev/keelson/diff/internal/work/membership"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
@@ -35,6 +36,7 @@ func recoverEtcd(b *graph.Builder) {
 	if b.Plan.Problem != "" {
 		return
 	}
+	adoption.ClaimForRestore(b)
 	var stopped []*step.Step
 	for _, h := range b.Plane {
 		if h == source {
@@ -90,7 +92,7 @@ func giveUpRecovery(b *graph.Builder) {
 // leftAlone reports whether a recovery goes on without touching a host. Whatever cost etcd its quorum,
 // such as a broken disk, may well make every step there fail.
 func leftAlone(b *graph.Builder, h *world.Host) bool {
-	return obstacle.Any([]obstacle.Obstacle{h.OutOfReach(), h.OnHold(), b.Failed(h, state.WorkRepair)})
+	return obstacle.Any([]obstacle.Obstacle{h.Unanswered(), h.OnHold(), b.Failed(h, state.WorkRepair)})
 }
 
 func cannotRecover(b *graph.Builder, source *world.Host) string {
@@ -98,7 +100,7 @@ func cannotRecover(b *graph.Builder, source *world.Host) string {
 	if failure := b.ClusterFailed(state.WorkRestore); failure.Kind != "" {
 		problems = append(problems, failure.Reason)
 	}
-	for _, o := range []obstacle.Obstacle{source.OnHold(), source.OutOfReach(), source.Masked()} {
+	for _, o := range []obstacle.Obstacle{source.OnHold(), source.Unanswered(), source.Masked()} {
 		if o.Kind != "" {
 			problems = append(problems, source.Name()+": "+o.Reason)
 		}
@@ -108,6 +110,7 @@ func cannotRecover(b *graph.Builder, source *world.Host) string {
 			problems = append(problems, h.Name()+": its member is in a quorum again, and Keelson cannot stop it")
 		}
 	}
+	problems = append(problems, heldInheritance(b)...)
 	if len(problems) == 0 {
 		return ""
 	}

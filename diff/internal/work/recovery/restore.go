@@ -10,6 +10,7 @@ import (
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/diff/internal/scope"
+	"keelson.dev/keelson/diff/internal/work/adoption"
 	"keelson.dev/keelson/diff/internal/work/converge"
 	"keelson.dev/keelson/diff/internal/work/membership"
 	"keelson.dev/keelson/diff/internal/world"
@@ -38,6 +39,7 @@ func Restore(b *graph.Builder) {
 	snapshot := b.State.Cluster.Restore.Snapshot
 	version := world.FirstVersion(b.Oldest(spec.RoleEtcd, func(*world.Host) bool { return true }), b.Spec.Etcd.Version,
 		spec.DefaultEtcdVersion())
+	adoption.ClaimForRestore(b)
 	prepareToRestore(b, members, version)
 	stageDowngrades(b, downgrades)
 
@@ -105,11 +107,22 @@ func cannotRestore(b *graph.Builder, members []*world.Host) string {
 			}
 		}
 	}
+	problems = append(problems, heldInheritance(b)...)
 	if len(problems) == 0 {
 		return ""
 	}
 	return "the restore needs every etcd host of the cluster file, and goes on when they are ready:\n" +
 		strings.Join(problems, "\n")
+}
+
+// heldInheritance names the inherited hosts that a person holds. Their old components would have to stop for good.
+func heldInheritance(b *graph.Builder) (problems []string) {
+	for _, h := range b.Plane {
+		if h.Presence == world.Inherited && h.OnHold().Kind != "" {
+			problems = append(problems, h.Name()+": it must be adopted for this, and "+h.OnHold().Reason)
+		}
+	}
+	return problems
 }
 
 // prepareToRestore does all that can be done while the old members still run.
@@ -123,7 +136,8 @@ func prepareToRestore(b *graph.Builder, members []*world.Host, version spec.Vers
 				membership.Vacated(b, h, membership.EmitRemoval(b, old, s, nil))
 			}
 		}
-		if h.Presence == world.Blank || !h.HoldsRole(spec.RoleEtcd) || !h.Installed(component.Etcd) {
+		installed := h.Installed(component.Etcd) || h.Record.Inherited()
+		if h.Presence == world.Blank || !h.HoldsRole(spec.RoleEtcd) || !installed {
 			h.Joins = world.RolesWhere(func(role spec.Role) bool {
 				return role == spec.RoleEtcd || slices.Contains(b.Lacks(h), role)
 			})
@@ -161,8 +175,9 @@ func stopForRestore(b *graph.Builder) {
 func stopEtcdAndUsers(b *graph.Builder, h *world.Host, reason string, work state.Work) *step.Step {
 	// They stop in reverse. An API server that has lost its etcd hangs until systemd kills it.
 	names := h.InstalledOf(slices.Insert(component.OfRole(spec.RoleControlPlane), 0, component.Etcd)...)
+	takenDown := adoption.TakeDown(b, h, reason, work)
 	if h.Presence != world.Ours || len(names) == 0 {
-		return nil
+		return takenDown
 	}
 	return b.Emit(h, &step.Step{Op: &op.Stop{Components: names}, Reason: reason, Work: work}, b.Chain)
 }

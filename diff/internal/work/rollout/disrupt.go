@@ -24,7 +24,9 @@ import (
 // Disrupt takes hosts down the disruption path: those of the control plane one
 // at a time, then workers in batches. Hosts that are already drained or down go first.
 func Disrupt(b *graph.Builder) {
-	hosts := slices.DeleteFunc(slices.Clone(b.Hosts), func(h *world.Host) bool { return len(b.DueDisruptions(h)) == 0 })
+	hosts := slices.DeleteFunc(slices.Clone(b.Hosts), func(h *world.Host) bool {
+		return len(b.DueDisruptions(h)) == 0 || b.DueHandover(h) != ""
+	})
 	if len(hosts) == 0 {
 		return
 	}
@@ -34,7 +36,7 @@ func Disrupt(b *graph.Builder) {
 	b.Rollout(hosts, func(h *world.Host) string {
 		return describe(b.DueDisruptions(h))
 	}, func(h *world.Host) []obstacle.Obstacle { return cannotDisrupt(b, h, behind, stranded, unproven) },
-		func(batch []*world.Host) { disruptBatch(b, batch) })
+		func(batch []*world.Host) { DisruptBatch(b, batch, act) })
 }
 
 // stranded is an obstacle to taking more hosts down while one has not come back from its reboot or reimage.
@@ -48,8 +50,8 @@ func stranded(b *graph.Builder, hosts []*world.Host) obstacle.Obstacle {
 	return obstacle.Obstacle{}
 }
 
-// canStopAPI is an obstacle when the host has the only one of several API servers that works.
-func canStopAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+// CanStopAPI is an obstacle when the host has the only one of several API servers that works.
+func CanStopAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	others := slices.DeleteFunc(slices.Clone(b.Plane), func(other *world.Host) bool {
 		return other == h || !other.Wants(spec.RoleControlPlane)
 	})
@@ -84,15 +86,15 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
 		case world.Reboot:
 			obstacles = append(obstacles, stranded, prove.FailedElsewhere(b, h), b.CannotStopMember(h),
-				canStopAPI(b, h))
+				CanStopAPI(b, h))
 		case world.Reimage:
 			if !b.MidReimage(h) {
-				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), canStopAPI(b, h))
+				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), CanStopAPI(b, h))
 			}
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
 		case world.RestartRuntime:
 			obstacles = append(obstacles, converge.Unfetched(b, runtimeDrifts(b, h)))
-		case world.ResetPolicy, world.Shrink, world.Taint:
+		case world.ResetPolicy, world.Shrink, world.Taint, world.Adopt, world.GiveBack:
 		}
 	}
 	return obstacles
@@ -106,7 +108,8 @@ func disruptionScope(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	return scope.OutOfScope(b.World, h.Record.Held()...)
 }
 
-func disruptBatch(b *graph.Builder, batch []*world.Host) {
+// DisruptBatch drains the hosts, has act plan each disruption that is due, and lets pods back.
+func DisruptBatch(b *graph.Builder, batch []*world.Host, act func(*graph.Builder, *world.Host, world.Disruption)) {
 	prove.BeforeTakingDown(b, batch)
 	var blanked []*world.Host
 	for _, h := range batch {
@@ -119,7 +122,11 @@ func disruptBatch(b *graph.Builder, batch []*world.Host) {
 		}
 		storage.StopCeph(b, h, state.WorkRollout, nil)
 		how := &op.Drain{StopsMember: h.HoldsRole(spec.RoleEtcd) && world.TakesDown(acts)}
-		kubenode.Drain(b, h, how, "its pods must move before Keelson can "+describe(acts), state.WorkRollout)
+		before := "Keelson can " + describe(acts)
+		if b.DueHandover(h) != "" {
+			before = "it changes hands"
+		}
+		kubenode.Drain(b, h, how, "its pods must move before "+before, state.WorkRollout)
 		for _, a := range acts {
 			act(b, h, a)
 		}
@@ -181,6 +188,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 		reboot(b, h)
 	case world.Reimage:
 		reimage(b, h)
+	case world.Adopt, world.GiveBack:
 	}
 	if a == world.UpgradeNode || a == world.ResetPolicy || a == world.Shrink || a == world.Reimage {
 		h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""

@@ -20,14 +20,15 @@ func uncordonIdle(b *graph.Builder, behind obstacle.Obstacle) {
 			continue
 		}
 		goesOn := rolling(b, h) && (behind.Kind == "" || !b.Outdated(h, spec.RoleWorker))
-		if emptying(b, h) || goesOn || !h.IsNode() || len(b.Lacks(h)) > 0 || h.Predecessor != nil {
+		if emptying(b, h) || goesOn || !h.IsNode() || len(b.Lacks(h)) > 0 || h.Predecessor != nil ||
+			b.Halfway(h) {
 			continue
 		}
 		var notReady obstacle.Obstacle
 		if !node.Joined(b.Spec.Network.Plugin) {
 			notReady = obstacle.WaitingFor("its Node is not Ready")
 		}
-		if !b.Blocked(h, "uncordon", h.OnHold(), h.OutOfReach(), h.Masked(), notReady, b.Failed(h, state.WorkRepair)) &&
+		if !b.Blocked(h, "uncordon", h.OnHold(), h.Unanswered(), h.Masked(), notReady, b.Failed(h, state.WorkRepair)) &&
 			endReboot(b, h) {
 			kubenode.Uncordon(b, h, state.WorkRepair)
 			b.Await(h.Last)
@@ -46,7 +47,7 @@ func emptying(b *graph.Builder, h *world.Host) bool {
 // wait for the cordon, which keeps OSDs down and counts towards rollout.maxUnavailable.
 func rolling(b *graph.Builder, h *world.Host) bool {
 	acts := b.DueDisruptions(h)
-	lastAPI := world.TakesDown(acts) && !b.MidReimage(h) && canStopAPI(b, h).Kind != ""
-	return len(acts) > 0 && b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() &&
-		storage.Busy(b, h).Kind == "" && !lastAPI
+	lastAPI := world.TakesDown(acts) && !b.MidReimage(h) && CanStopAPI(b, h).Kind != ""
+	allowed := b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() || b.DueHandover(h) == world.GiveBack
+	return len(acts) > 0 && allowed && storage.Busy(b, h).Kind == "" && !lastAPI
 }

@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/executor/internal/run/etcdwork"
+	"keelson.dev/keelson/executor/internal/run/handover"
 	"keelson.dev/keelson/executor/internal/run/install"
 	"keelson.dev/keelson/executor/internal/run/kubework"
 	"keelson.dev/keelson/executor/internal/wait"
@@ -16,6 +17,7 @@ import (
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // Add starts a role on a host that is prepared.
@@ -37,6 +39,11 @@ func Add(ctx context.Context, t *run.Task, o *op.Add) error {
 
 // Register starts what makes the host a Node, and gives the Node what its entry says.
 func Register(ctx context.Context, t *run.Task, names []component.Name) error {
+	if isAdopting(t) {
+		if err := handover.KeepKubeProxyOff(ctx, t); err != nil {
+			return err
+		}
+	}
 	registered := true
 	if t.Remote.Facts().Units[component.Kubelet.Unit()].Running {
 		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) (err error) {
@@ -63,6 +70,11 @@ func Register(ctx context.Context, t *run.Task, names []component.Name) error {
 		return err
 	}
 	return kubework.Label(ctx, t)
+}
+
+func isAdopting(t *run.Task) (adopting bool) {
+	t.Journal.View(func(current *state.State) { adopting = current.Cluster.Adoption != nil })
+	return adopting
 }
 
 // Verify checks the step's components, and that the Node is Ready on this boot and at this version.

@@ -44,6 +44,12 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	if t.Absent {
 		return nil
 	}
+	// The files that an adoption has saved hold the cluster's keys.
+	if saved := t.Remote.Facts().Saved; saved != "" && o.Final {
+		if err := t.Remote.DropSaved(ctx, saved); err != nil {
+			return err
+		}
+	}
 	if err := t.Remote.Clean(ctx, o.Components,
 		o.Leftover); err != nil || slices.Contains(o.Components, component.Identity) {
 		return err

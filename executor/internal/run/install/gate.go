@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/executor/internal/proof"
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -23,7 +24,8 @@ type podGate struct {
 
 // openGate returns nil for changes that need none, and otherwise puts them on trial.
 func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGate {
-	if t.Work != state.WorkRollout || !spec.IsNode(t.Machine.Roles) {
+	// A swap has a proof of its own, and no kubelet to compare with.
+	if t.Work != state.WorkRollout || !spec.IsNode(t.Machine.Roles) || step.Is[*op.Swap](t.Step) {
 		return nil
 	}
 	var cluster state.Cluster
