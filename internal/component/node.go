@@ -94,7 +94,8 @@ func (l *Layout) kubelet(machine Machine) Component {
 	}
 	return Component{
 		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client, serving}, Restored: l.Restored,
-		Files:  []File{l.unit(Kubelet, machine, unit), config, access, l.shared.ca, registration},
+		Files: append([]File{l.unit(Kubelet, machine, unit), config, access, l.shared.ca, registration},
+			staticPodDirFiles(l.Spec, host)...),
 		Health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
 	}
 }

@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"path"
 	"strconv"
 
 	"keelson.dev/keelson/spec"
@@ -32,6 +33,16 @@ func StaticPodDir(cluster *spec.Cluster, host spec.Host) string {
 		return textOf(kubelet, "pod-manifest-path", "staticPodPath")
 	}
 	return "/run/" + staticPodDirName
+}
+
+// staticPodDirFiles make kubeadm's directory on a host that has never had kubeadm, where no proof could start
+// without it. The kubelet passes over hidden files. Any other path may be meant for a single manifest.
+func staticPodDirFiles(cluster *spec.Cluster, host spec.Host) []File {
+	const dir = KubernetesDir + "/manifests"
+	if path.Clean(StaticPodDir(cluster, host)) != dir {
+		return nil
+	}
+	return []File{publicFile(dir+"/.keelson", []byte("Keelson's proof starts its pods here.\n")).passive()}
 }
 
 // NewProofPod takes an ID of lower-case letters and digits that no other pod has.
