@@ -12,8 +12,8 @@ import (
 // ErrNoAdoption is the answer to a request that steers an adoption where there is none.
 var ErrNoAdoption = errors.New("no adoption is under way")
 
-// Adopt asks for these hosts to be taken over, or with none, for all. It turns an undo round, and has a host that
-// went back tried again.
+// Adopt asks for just these hosts to be taken over, or with none, for all. It turns an undo round, and has a host
+// that went back tried again.
 func (s *State) Adopt(names []string) (Change, error) {
 	adoption := s.Cluster.Adoption
 	if adoption == nil {
@@ -33,8 +33,7 @@ func (s *State) Adopt(names []string) (Change, error) {
 	change := s.steer(Adopting)
 	for _, name := range inheritance {
 		record := s.Hosts[name]
-		// A host that has failed stops the others only as long as it is asked for itself.
-		asked := len(names) == 0 || slices.Contains(names, name) || record.Takeover.Asked && !record.Takeover.WentBack
+		asked := len(names) == 0 || slices.Contains(names, name)
 		if asked && record.Takeover.Stage == Returning {
 			record.Takeover.Stage = Swapping
 		}

@@ -78,7 +78,7 @@ func endUndo(b *graph.Builder) {
 // unstage leaves files that do no harm, rather than hold the undo up.
 func unstage(b *graph.Builder, h *world.Host) *step.Step {
 	found := h.Found
-	staged := found.Marker != nil || len(found.Binaries)+len(found.Archives)+len(found.Snapshots) > 0
+	staged := found.Marker != nil || len(found.Binaries)+len(found.Archives) > 0
 	if h.Recorded.Takeover.Stage != state.Inherited || h.Presence != world.Inherited || !staged {
 		return nil
 	}
