@@ -143,12 +143,12 @@ func TestAPathCountsFromTheFileThatGivesIt(t *testing.T) {
 	parsed := expect.Must(parseProd(map[string]string{
 		"org.yaml": header + "hooks: [{name: a, when: pre-join, script: ./hooks/a.sh}]\n" +
 			"pools: {p: {roles: [etcd, controlplane], " + fmt.Sprintf(files, "etcd", "e") + "}}",
-		"clusters/base.yaml": "extends: ../org.yaml\naddons: [prod/own.yaml, ../shared]",
+		"clusters/base.yaml": "extends: ../org.yaml\naddons: [prod/own.yaml, ../common]",
 		prodFile: ownKeys + "hosts: [{name: a, address: a, pool: p, " +
 			fmt.Sprintf(files, "kubelet", "k") + "}]",
 	}))
 	expect.Same(t, []string{"../../e", "../../hooks/a.sh", "k"}, parsed.Given.Files())
-	expect.Same(t, []spec.Addon{{Path: "own.yaml"}, {Path: "../../shared"}}, parsed.Given.Addons)
+	expect.Same(t, []spec.Addon{{Path: "own.yaml"}, {Path: "../../common"}}, parsed.Given.Addons)
 	expect.Same(t, spec.Mention{File: "org.yaml", Line: 4, Path: "./hooks/a.sh"}, parsed.Inherited["../../hooks/a.sh"])
 }
 

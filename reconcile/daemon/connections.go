@@ -21,7 +21,11 @@ type connectionLimit struct {
 	mu sync.Mutex
 	// open is in the order of the last change of state.
 	open []trackedConnection
+	// closed tells a client that waits for room of a connection that has ended.
+	closed chan struct{}
 }
+
+func newConnectionLimit() *connectionLimit { return &connectionLimit{closed: make(chan struct{}, 1)} }
 
 type trackedConnection struct {
 	net.Conn
@@ -32,7 +36,10 @@ type trackedConnection struct {
 func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 	if state == http.StateNew {
 		for wait := l.admit(conn); wait > 0; wait = l.admit(conn) {
-			time.Sleep(min(wait, connectionGrace/10))
+			select {
+			case <-l.closed:
+			case <-time.After(wait):
+			}
 		}
 		return
 	}
@@ -45,6 +52,11 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 	l.open = slices.Delete(l.open, i, i+1)
 	if state == http.StateActive || state == http.StateIdle {
 		l.open = append(l.open, trackedConnection{conn, time.Now()})
+		return
+	}
+	select {
+	case l.closed <- struct{}{}:
+	default:
 	}
 }
 

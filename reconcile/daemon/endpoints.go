@@ -50,7 +50,7 @@ func (e endpoints) serve(ctx context.Context) (stop func(), err error) {
 		Handler: e.routes(ctx), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,
 		IdleTimeout: 2 * time.Minute,
-		ConnState:   new(connectionLimit).track,
+		ConnState:   newConnectionLimit().track,
 	}
 	log.Info("listening", "address", listener.Addr().String())
 	var serving sync.WaitGroup
