@@ -20,11 +20,7 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-const (
-	manifestFile = "manifest.json"
-	// maxPacks is how many fetches pile up before one fresh clone replaces them.
-	maxPacks = 100
-)
+const manifestFile = "manifest.json"
 
 // packCache keeps the packs fetched from one remote. Processes may share it.
 // Nothing in it is precious: whatever looks wrong is fetched again.
@@ -167,6 +163,9 @@ func storePack(dir string, pack io.Reader, tips []candidate, held manifest) erro
 			return fmt.Errorf("the server did not send %s: %w", tip.name, err)
 		}
 		held.Tips[tip.name] = tip.hash.String()
+	}
+	if err := mergePacks(dir); err != nil {
+		return fmt.Errorf("merge the cache's packs: %w", err)
 	}
 	held.Packs = packsIn(dir)
 	data, err := json.Marshal(held)

@@ -149,10 +149,6 @@ func (r *remote) fetch(ctx context.Context, wanted revision, how attempt) ([]can
 	if len(request.Wants) == 0 {
 		return candidates, nil
 	}
-	if how.onto != nil && len(how.onto.Packs) >= maxPacks {
-		how.onto = nil
-		request = r.request(advertised, tips, how)
-	}
 	stall := newWatchdog(r.stallTimeout, cancel)
 	defer stall.Stop()
 	if err = r.download(ctx, session, stall, request, tips, how.onto); err == nil {

@@ -39,6 +39,34 @@ func TestFetchesOnlyWhenTheRefMoved(t *testing.T) {
 	s.wantTransfers(1, 1)
 }
 
+func TestManyFetchesAreMergedWithoutAnotherClone(t *testing.T) {
+	t.Parallel()
+	r, s := servedCommit(t)
+	options := Options{Repo: s.address(), CacheDir: t.TempDir()}
+	source, first := open(t, options), r.commit("first")
+	wantHead(t, source, "first")
+	last := first
+	for i := range maxPacks + 2 {
+		last = r.commit(fmt.Sprint("v", i))
+		wantHead(t, source, fmt.Sprint("v", i))
+	}
+	another := open(t, options)
+	wantHead(t, another, fmt.Sprint("v", maxPacks+1))
+	s.wantTransfers(1, maxPacks+2)
+	expect.Same(t, true, expect.Must(another.IsAncestor(t.Context(), first, last)))
+	expect.Same(t, 3, len(expect.Must(filepath.Glob(filepath.Join(options.CacheDir, "*", packDirectory, "*.pack")))))
+}
+
+func TestMergingLeavesOutWhatOutweighsTheRest(t *testing.T) {
+	packs := []storedPack{{"clone", 40_000}, {"merged", 100}}
+	for range maxPacks {
+		packs = append(packs, storedPack{"fetch", 1})
+	}
+	expect.Same(t, maxPacks, len(smallPacks(packs)))
+	packs[len(packs)-2].size = maxPacks
+	expect.Same(t, maxPacks+1, len(smallPacks(packs)))
+}
+
 func TestForcePush(t *testing.T) {
 	t.Parallel()
 	r, s := servedCommit(t)
