@@ -3,10 +3,13 @@ package reconcile
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -20,62 +23,82 @@ import (
 // ErrKept means that a file stays as it is, because a backup in its place would lose what it holds.
 var ErrKept = errors.New("it is not replaced")
 
-// Backup is an encrypted backup that has been opened again, and holds all that a recovery needs.
-type Backup struct {
-	File    []byte
-	content *statestore.Backup
+// Backup encrypts the state for the age recipients, and checks that the result opens. It needs no lock, and no
+// identity.
+func (r *Reconciler) Backup(to io.Writer) error {
+	return r.store.Backup(to, r.worthSaving, r.options.AgeRecipients...)
 }
 
-// Backup encrypts the state for the age recipients. It needs no lock, and no identity for the check.
-func (r *Reconciler) Backup() (Backup, error) {
-	var file bytes.Buffer
-	content, err := r.store.Backup(&file, r.options.AgeRecipients...)
-	if err != nil {
-		return Backup{}, err
-	}
+func (r *Reconciler) worthSaving(content *statestore.Backup) error {
 	if content.State.Cluster.Phase == "" {
-		return Backup{}, fmt.Errorf("the state in %s has no cluster, so there is nothing to back up; check --state",
-			r.store)
+		return fmt.Errorf("the state in %s has no cluster, so there is nothing to back up; check --state", r.store)
 	}
-	if err := checkSecrets(content.State, content.Secret); err != nil {
-		return Backup{}, err
-	}
-	return Backup{file.Bytes(), content}, nil
+	return checkSecrets(content.State, content.Secret)
 }
 
-// SaveBackup writes the backup to a file. What stood there stays until the new file is on disk, and has been read back.
-func (r *Reconciler) SaveBackup(backup Backup, name string) error {
+// SaveBackup writes a backup to a file. What stood there stays until the new file is on disk, and has been read back.
+func (r *Reconciler) SaveBackup(name string) error {
 	// Otherwise the link would be replaced, and the file that it leads to would grow old unnoticed.
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		name = resolved
 	}
-	if err := r.mayReplace(name, backup.content); err != nil {
+	file := &verifiedFile{name: name, sum: sha256.New()}
+	defer file.discard()
+	err := r.store.Backup(file, func(content *statestore.Backup) error {
+		if err := r.worthSaving(content); err != nil {
+			return err
+		}
+		if err := r.mayReplace(name, content); err != nil {
+			return err
+		}
+		return file.explain(file.create())
+	}, r.options.AgeRecipients...)
+	if err != nil {
 		return err
 	}
-	if err := writeVerified(name, backup.File); err != nil {
-		return fmt.Errorf("cannot write the backup to %s: %w", name, err)
-	}
-	return nil
+	return file.explain(file.install())
 }
 
-func writeVerified(name string, data []byte) error {
-	pending, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)),
+// verifiedFile takes the place of another only once it has read back as it was written.
+type verifiedFile struct {
+	name    string
+	pending *renameio.PendingFile
+	sum     hash.Hash
+}
+
+func (f *verifiedFile) create() (err error) {
+	f.pending, err = renameio.NewPendingFile(f.name, renameio.WithTempDir(filepath.Dir(f.name)),
 		renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
-	if err != nil {
+	return err
+}
+
+func (f *verifiedFile) Write(data []byte) (int, error) {
+	return io.MultiWriter(f.pending, f.sum).Write(data)
+}
+
+func (f *verifiedFile) install() error {
+	read := sha256.New()
+	if _, err := io.Copy(read, io.NewSectionReader(f.pending, 0, math.MaxInt64)); err != nil {
 		return err
 	}
-	defer pending.Cleanup() //nolint:errcheck // It only removes the temporary file after a failure.
-	if _, err := pending.Write(data); err != nil {
-		return err
-	}
-	written, err := os.ReadFile(pending.Name())
-	if err != nil {
-		return err
-	}
-	if !bytes.Equal(written, data) {
+	if !bytes.Equal(read.Sum(nil), f.sum.Sum(nil)) {
 		return errors.New("it does not read back as it was written")
 	}
-	return pending.CloseAtomicallyReplace()
+	return f.pending.CloseAtomicallyReplace()
+}
+
+func (f *verifiedFile) discard() {
+	if f.pending != nil {
+		// It only removes the temporary file after a failure.
+		_ = f.pending.Cleanup()
+	}
+}
+
+func (f *verifiedFile) explain(err error) error {
+	if err != nil {
+		return fmt.Errorf("cannot write the backup to %s: %w", f.name, err)
+	}
+	return nil
 }
 
 // mayReplace can tell an earlier backup from another age file only with an identity that opens it.
@@ -102,7 +125,7 @@ func (r *Reconciler) mayReplace(name string, next *statestore.Backup) error {
 		return err
 	}
 	defer file.Close()
-	old, err := statestore.ReadBackup(file, r.options.AgeIdentities...)
+	old, err := statestore.ReadBackupHead(file, r.options.AgeIdentities...)
 	switch phase := next.State.Cluster.Phase; {
 	case errors.Is(err, statestore.ErrNoBackup):
 		return keep("is not a backup of Keelson's state")

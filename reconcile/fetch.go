@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"keelson.dev/keelson/diff"
@@ -116,8 +115,7 @@ func (p *pass) lastHead() string {
 		return p.before.Commit
 	}
 	// What cannot be read of the history can only cost a warning.
-	history, _ := p.store.History()
-	for _, pass := range slices.Backward(history) {
+	for pass := range p.store.History().Backward() {
 		if saw(pass) {
 			return pass.Commit
 		}

@@ -101,18 +101,18 @@ func (r *Reconciler) passFor(id string, looked *time.Time) (state.Pass, bool) {
 	if last == nil || last.Finished.Equal(*looked) {
 		return state.Pass{}, false
 	}
-	// Passes that cannot be read are not the one that was just written.
-	history, err := r.store.History()
-	if !errors.Is(err, state.ErrUnreachable) {
-		*looked = last.Finished
-	}
+	history := r.store.History()
 	// A pass that was interrupted has put the request in the state, and the next one goes on without naming it.
 	taken := false
-	for _, record := range history {
+	for record := range history.All() {
 		taken = taken || slices.Contains(record.Requests, id)
 		if taken && record.Outcome != state.Interrupted || slices.Contains(record.Dropped, id) {
 			return record, true
 		}
+	}
+	// Passes that cannot be read are not the one that was just written.
+	if !errors.Is(history.Err(), state.ErrUnreachable) {
+		*looked = last.Finished
 	}
 	return state.Pass{}, false
 }

@@ -98,8 +98,8 @@ func (r *Reconciler) addSavedElsewhere(list *SnapshotList) error {
 			list.Infos = snapshot.Merge(list.Infos, c.Directories[other]...)
 		}
 	}
-	history, historyErr := r.store.History()
-	for _, pass := range history {
+	history := r.store.History()
+	for pass := range history.All() {
 		for _, result := range pass.Steps {
 			name, uncataloged := savedWithoutCatalog(result)
 			if uncataloged && !slices.ContainsFunc(list.Infos, func(info snapshot.Info) bool {
@@ -112,7 +112,7 @@ func (r *Reconciler) addSavedElsewhere(list *SnapshotList) error {
 			}
 		}
 	}
-	if err := errors.Join(keyErr, readErr, historyErr); err != nil {
+	if err := errors.Join(keyErr, readErr, history.Err()); err != nil {
 		return fmt.Errorf("the snapshots on other machines are unknown: %w", err)
 	}
 	return nil

@@ -91,11 +91,14 @@ func standingPass(store *statestore.Store, last *state.Pass) *state.Pass {
 		return last
 	}
 	// What cannot be read of the history is for `state history` to report.
-	history, _ := store.History()
-	history = slices.DeleteFunc(history, state.Pass.OnlyServedRequests)
-	if n := len(history); n > 0 && slices.Contains([]state.Outcome{state.Refused, state.Invalid, state.Partial},
-		history[n-1].Outcome) {
-		return new(history[n-1].WithoutHookOutput())
+	for pass := range store.History().Backward() {
+		switch {
+		case pass.OnlyServedRequests():
+		case slices.Contains([]state.Outcome{state.Refused, state.Invalid, state.Partial}, pass.Outcome):
+			return new(pass.WithoutHookOutput())
+		default:
+			return last
+		}
 	}
 	return last
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/reconcile/internal/support"
@@ -76,9 +77,8 @@ func (g supportGatherer) addPasses() {
 		}
 		support.Add(g.Bundle, "status.json", status)
 	}
-	history, err := g.store.History()
-	g.Miss("passes of the history", err)
-	for i, pass := range history {
+	history, passes := g.store.History(), []state.Pass{}
+	for pass := range history.All() {
 		// Without the key to it, nothing is taken that could quote it.
 		pass, _ = g.store.WithHookOutput(pass)
 		for _, result := range pass.Steps {
@@ -86,9 +86,12 @@ func (g supportGatherer) addPasses() {
 				g.Secrets.AddLikely(hook.Output)
 			}
 		}
-		history[i] = pass.WithoutHookOutput()
+		// The status lists every host.
+		pass.Hosts = slices.DeleteFunc(pass.Hosts, func(h state.HostResult) bool { return h.Result == state.HostReady })
+		passes = append(passes, pass.WithoutHookOutput())
 	}
-	support.Add(g.Bundle, "history.json", append([]state.Pass{}, history...))
+	g.Miss("passes of the history", history.Err())
+	support.Add(g.Bundle, "history.json", passes)
 }
 
 // addNewest adds the followed commit's file, which may be the one that is refused.

@@ -26,6 +26,10 @@ func show[Result any](a *app, result Result, write func(*page)) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
 	}
+	return a.showText(write)
+}
+
+func (a *app) showText(write func(*page)) error {
 	var p page
 	write(&p)
 	_, err := fmt.Fprint(a.out, quote.Printable(strings.TrimLeft(p.text.String(), "\n")))

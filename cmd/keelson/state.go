@@ -29,15 +29,10 @@ func (a *app) backupCommand() *cobra.Command {
 				return usagef("name a file for the backup, or redirect standard output")
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
-				backup, err := r.Backup()
-				if err != nil {
-					return err
-				}
 				if !toFile {
-					_, err := a.out.Write(backup.File)
-					return err
+					return r.Backup(a.out)
 				}
-				if err := r.SaveBackup(backup, args[0]); err != nil {
+				if err := r.SaveBackup(args[0]); err != nil {
 					return err
 				}
 				saved := struct {

@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/state/statestore"
+	"slices"
 )
 
 // display posts passes on the status page, which must never get the output of hooks.
@@ -53,8 +54,13 @@ func outline(plan *diff.Plan) (steps []state.StepResult) {
 // report.
 func openBoard(store *statestore.Store) *page.Board {
 	board := &page.Board{}
-	history, _ := store.History()
-	for _, pass := range history[max(0, len(history)-page.HistoryLength):] {
+	var newest []state.Pass
+	for pass := range store.History().Backward() {
+		if newest = append(newest, pass); len(newest) == page.HistoryLength {
+			break
+		}
+	}
+	for _, pass := range slices.Backward(newest) {
 		board.Record(pass.WithoutHookOutput())
 	}
 	if current, err := store.Read(); err == nil {

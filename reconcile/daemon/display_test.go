@@ -110,7 +110,7 @@ func TestThePageFollowsAHookAndKeepsItsOutputBack(t *testing.T) {
 	redacted(l)
 	l.stop()
 	printed := false
-	for _, pass := range expect.Must(store.History()) {
+	for pass := range store.History().All() {
 		for _, result := range expect.Must(store.WithHookOutput(pass)).Steps {
 			printed = printed || len(result.Hooks) > 0 && strings.Contains(result.Hooks[0].Output, "hush")
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -77,8 +76,7 @@ func lastSuccess(store *statestore.Store) time.Time {
 	if last, _ := store.LastPass(); last != nil && last.Succeeded() {
 		return last.Finished
 	}
-	history, _ := store.History()
-	for _, pass := range slices.Backward(history) {
+	for pass := range store.History().Backward() {
 		if pass.Succeeded() {
 			return pass.Finished
 		}

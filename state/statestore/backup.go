@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -8,10 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"sync"
 
 	"filippo.io/age"
 
-	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
@@ -40,34 +41,51 @@ func (b *Backup) Secret(name string) ([]byte, error) {
 	return nil, fs.ErrNotExist
 }
 
-// backupFile is the JSON document inside the encryption.
-type backupFile struct {
+// backupHead is the JSON document inside the encryption, but for its last key, "history".
+type backupHead struct {
 	Kind          string            `json:"kind"`
 	FormatVersion int               `json:"formatVersion"`
 	State         json.RawMessage   `json:"state"`
 	Secrets       map[string][]byte `json:"secrets"`
-	History       []state.Pass      `json:"history"`
 }
 
-// Backup writes the state, its secrets and its history as one age-encrypted
-// file, and returns what that file gives when it is opened again. It needs no lock.
-func (s *Store) Backup(w io.Writer, recipients ...age.Recipient) (*Backup, error) {
+// Backup writes the state, its secrets and its history as one age-encrypted file, and opens that again meanwhile.
+// admit sees the state and the secrets before anything is written. It needs no lock.
+func (s *Store) Backup(w io.Writer, admit func(*Backup) error, recipients ...age.Recipient) error {
 	if len(recipients) == 0 {
-		return nil, errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
+		return errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
+	}
+	current, secrets, err := s.stateWithSecrets()
+	if err != nil {
+		return err
+	}
+	head := backupHead{Kind: backupKind, FormatVersion: backupFormat, Secrets: secrets}
+	if head.State, err = encodeState(current); err != nil {
+		return err
+	}
+	if err := admit(&Backup{State: current, Secrets: secrets}); err != nil {
+		return err
 	}
 	first := &keyKeeper{Recipient: recipients[0]}
-	var file bytes.Buffer
-	if err := s.encryptBackup(&file, append([]age.Recipient{first}, recipients[1:]...)); err != nil {
-		return nil, err
+	written, file := io.Pipe()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer written.Close()
+	writing.Go(func() {
+		file.CloseWithError(s.encryptBackup(io.MultiWriter(w, file), head,
+			append([]age.Recipient{first}, recipients[1:]...)))
+	})
+	copied := &failureKeeper{Reader: written}
+	reopened, err := ReadBackupHead(copied, first)
+	switch {
+	case copied.failure != nil:
+		return fmt.Errorf("write the backup: %w", copied.failure)
+	case err != nil:
+		return fmt.Errorf("the new backup does not open: %w", err)
+	case !sameState(reopened.State, current) || !maps.EqualFunc(reopened.Secrets, secrets, bytes.Equal):
+		return errors.New("the new backup does not hold what was put into it")
 	}
-	reopened, err := ReadBackup(bytes.NewReader(file.Bytes()), age.NewInjectedFileKeyIdentity(first.fileKey))
-	if err != nil {
-		return nil, fmt.Errorf("the new backup does not open: %w", err)
-	}
-	if _, err := file.WriteTo(w); err != nil {
-		return nil, fmt.Errorf("write the backup: %w", err)
-	}
-	return reopened, nil
+	return nil
 }
 
 // keyKeeper remembers the key of the file that is encrypted for a recipient, whose identity is seldom at hand.
@@ -86,29 +104,32 @@ func (k *keyKeeper) WrapWithLabels(fileKey []byte) ([]*age.Stanza, []string, err
 	return stanzas, nil, err
 }
 
-func (s *Store) encryptBackup(w io.Writer, recipients []age.Recipient) error {
-	state, secrets, err := s.stateWithSecrets()
-	if err != nil {
-		return err
-	}
-	file := backupFile{Kind: backupKind, FormatVersion: backupFormat, Secrets: secrets}
-	if file.State, err = encodeState(state); err != nil {
-		return err
-	}
-	// An unreadable pass must not stand between the keys and their backup.
-	file.History, _ = s.History()
+// Unwrap implements age.Identity, for that one file.
+func (k *keyKeeper) Unwrap([]*age.Stanza) ([]byte, error) { return k.fileKey, nil }
 
+func (s *Store) encryptBackup(w io.Writer, head backupHead, recipients []age.Recipient) error {
 	encrypted, err := age.Encrypt(w, recipients...)
-	if err == nil {
-		err = json.NewEncoder(encrypted).Encode(file)
-	}
-	if err == nil {
-		err = encrypted.Close()
-	}
 	if err != nil {
-		return fmt.Errorf("write the backup: %w", err)
+		return err
 	}
-	return nil
+	start, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
+	// The buffer keeps its first failure for Flush.
+	out := bufio.NewWriter(encrypted)
+	fmt.Fprintf(out, `%s,"history":[`, bytes.TrimSuffix(start, []byte("}")))
+	encoder, separator := json.NewEncoder(out), ""
+	// An unreadable pass must not stand between the keys and their backup.
+	for pass := range s.History().All() {
+		fmt.Fprint(out, separator)
+		if err := encoder.Encode(pass); err != nil {
+			return err
+		}
+		separator = ","
+	}
+	fmt.Fprintln(out, "]}")
+	return errors.Join(out.Flush(), encrypted.Close())
 }
 
 // stateWithSecrets reads the state at a moment when the secrets stood still.
@@ -132,44 +153,4 @@ func (s *Store) stateWithSecrets() (*state.State, map[string][]byte, error) {
 		before = after
 	}
 	return nil, nil, errors.New("the secrets keep changing; take the backup when the pass has ended")
-}
-
-// ReadBackup decrypts and checks a file that Store.Backup wrote. One from a
-// later release fails with versioned.ErrNewer.
-func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
-	start := make([]byte, len(ageIntro))
-	if _, err := io.ReadFull(r, start); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("read the backup: %w", err)
-	}
-	if string(start) != ageIntro {
-		return nil, fmt.Errorf("the file is %w; use one from `keelson state backup`", ErrNoBackup)
-	}
-	decrypted, err := age.Decrypt(io.MultiReader(bytes.NewReader(start), io.LimitReader(r, maxBackupSize)),
-		identities...)
-	if err != nil {
-		return nil, fmt.Errorf("decrypt the backup: %w; check the file, and give the age identity that it was made for",
-			err)
-	}
-	data, err := io.ReadAll(decrypted)
-	if err != nil {
-		return nil, fmt.Errorf("the backup is cut short or damaged: %w; use another copy", err)
-	}
-	// The decoder's own errors may quote the plain text, so they are not passed on.
-	notBackup := fmt.Errorf("the file decrypts, but is %w; use one from `keelson state backup`", ErrNoBackup)
-	version, err := formatOf(data)
-	if err != nil {
-		return nil, notBackup
-	}
-	if version > backupFormat {
-		return nil, versioned.Newer("the backup", version, backupFormat)
-	}
-	var file backupFile
-	if json.Unmarshal(data, &file) != nil || file.Kind != backupKind {
-		return nil, notBackup
-	}
-	state, err := decodeState("the state in the backup", file.State)
-	if err != nil {
-		return nil, err
-	}
-	return &Backup{State: state, Secrets: file.Secrets, History: file.History}, nil
 }

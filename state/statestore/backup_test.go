@@ -20,12 +20,14 @@ func newIdentity(t *testing.T) *age.X25519Identity {
 	return identity
 }
 
+func admitAll(*Backup) error { return nil }
+
 func TestBackupRestoresOverDamage(t *testing.T) {
 	s, w := busySite(t)
 	expect.OK(t, w.Record(state.Pass{Commit: "abc"}))
 	identity := newIdentity(t)
 	var file bytes.Buffer
-	expect.Must(s.Backup(&file, identity.Recipient()))
+	expect.OK(t, s.Backup(&file, admitAll, identity.Recipient()))
 	if strings.Contains(file.String(), "formatVersion") {
 		t.Error("the backup is not encrypted")
 	}
@@ -63,25 +65,26 @@ func TestABackupIsOpenedAgainWithoutAnIdentity(t *testing.T) {
 	s, _ := busySite(t)
 	first, second := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateHybridIdentity())
 	var file bytes.Buffer
-	reopened := expect.Must(s.Backup(&file, first.Recipient(), second.Recipient()))
-	same(t, expect.Must(ReadBackup(&file, second)), reopened)
-	same(t, expect.Must(s.secrets()), reopened.Secrets)
+	expect.OK(t, s.Backup(&file, admitAll, first.Recipient(), second.Recipient()))
+	same(t, expect.Must(s.secrets()), expect.Must(ReadBackup(&file, second)).Secrets)
 }
 
 func TestBackupRefusals(t *testing.T) {
 	s, _ := busySite(t)
 	identity := newIdentity(t)
-	_, err := s.Backup(io.Discard)
+	err := s.Backup(io.Discard, admitAll)
 	wantError(t, err, nil, "always encrypted")
-	_, err = newSite(t).Backup(io.Discard, identity.Recipient())
+	err = newSite(t).Backup(io.Discard, admitAll, identity.Recipient())
 	wantError(t, err, state.ErrNoState)
 	reader, closed := io.Pipe()
 	expect.OK(t, reader.Close())
-	_, err = s.Backup(closed, identity.Recipient())
+	err = s.Backup(closed, admitAll, identity.Recipient())
 	wantError(t, err, io.ErrClosedPipe)
 
 	var file bytes.Buffer
-	expect.Must(s.Backup(&file, identity.Recipient()))
+	wantError(t, s.Backup(&file, func(*Backup) error { return io.ErrNoProgress }, identity.Recipient()), io.ErrNoProgress)
+	same(t, 0, file.Len())
+	expect.OK(t, s.Backup(&file, admitAll, identity.Recipient()))
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
 	wantError(t, err, nil, "age identity")
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)
@@ -90,7 +93,9 @@ func TestBackupRefusals(t *testing.T) {
 	for plain, words := range map[string]string{
 		"hush":                 "not a backup",
 		`{"formatVersion": 1}`: "not a backup",
-		`{"formatVersion": 2}`: "newer Keelson",
+		`{"formatVersion": 2, "history": {"of": "another shape"}}`:       "newer Keelson",
+		`{"formatVersion": 1, "kind": "keelson-backup", "history": [7]}`: "not a backup",
+		`{"formatVersion": 2}`:                                                          "newer Keelson",
 		`{"formatVersion": 1, "kind": "keelson-backup"}`:                                "it is empty",
 		`{"formatVersion": 1, "kind": "keelson-backup", "state": {"formatVersion": 9}}`: "newer Keelson",
 	} {

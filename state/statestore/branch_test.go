@@ -47,7 +47,7 @@ func TestBranchKeepsAState(t *testing.T) {
 
 		keyless := siteAt(t, r.location())
 		keyless.wantHosts("a b c")
-		history, err := keyless.History()
+		history, err := passesOf(keyless.Store)
 		expect.OK(t, err)
 		same(t, []state.Pass{{Outcome: state.Applied}}, history)
 		_, err = keyless.Secret("key")

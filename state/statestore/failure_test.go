@@ -60,7 +60,7 @@ func (s *site) wantWorkable(w *Writer, after string) {
 	}
 	_, err := w.Load()
 	expect.OK(s.t, err)
-	_, err = s.History()
+	_, err = passesOf(s.Store)
 	expect.OK(s.t, err)
 	addHosts(s.t, w, "z")
 	if got, want := s.summary(), strings.Replace(seen, "/", " z/", 1); got != want {

@@ -40,7 +40,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 	s := newSite(t)
 	_, err := s.Read()
 	wantError(t, err, state.ErrNoState, "state recover")
-	history, historyErr := s.History()
+	history, historyErr := passesOf(s.Store)
 	last, lastErr := s.LastPass()
 	requests, requestsErr := s.Requests()
 	holder, holderErr := s.Holder()

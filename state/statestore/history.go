@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,26 +21,47 @@ func historyFile(number uint64) string {
 	return path.Join(historyDir, fmt.Sprintf("%010d.json", number))
 }
 
-// History returns the recorded passes, oldest first; see WithHookOutput for the rest.
-// When some cannot be read, it returns the others together with an error.
-func (s *Store) History() ([]state.Pass, error) {
-	if err := s.backend.refresh(); err != nil {
-		return nil, err
+// History reads the recorded passes one at a time: each lists every host, so together they can be large.
+// See WithHookOutput for the rest.
+type History struct {
+	store    *Store
+	numbers  []uint64
+	failures []error
+}
+
+// History lists the recorded passes.
+func (s *Store) History() *History {
+	history := &History{store: s}
+	err := s.backend.refresh()
+	if err == nil {
+		history.numbers, err = s.historyNumbers()
 	}
-	numbers, err := s.historyNumbers()
-	if err != nil {
-		return nil, err
-	}
-	var passes []state.Pass
-	var failures []error
-	for _, number := range numbers {
-		pass, err := readRecord[state.Pass](s.backend, historyFile(number))
-		failures = append(failures, err)
-		if pass != nil {
-			passes = append(passes, *pass)
+	history.failures = []error{err}
+	return history
+}
+
+// Empty reports whether no pass is recorded.
+func (h *History) Empty() bool { return len(h.numbers) == 0 }
+
+// All gives the passes that can be read, oldest first.
+func (h *History) All() iter.Seq[state.Pass] { return h.read(slices.All(h.numbers)) }
+
+// Backward gives them newest first.
+func (h *History) Backward() iter.Seq[state.Pass] { return h.read(slices.Backward(h.numbers)) }
+
+// Err says what has been left out so far.
+func (h *History) Err() error { return errors.Join(h.failures...) }
+
+func (h *History) read(numbers iter.Seq2[int, uint64]) iter.Seq[state.Pass] {
+	return func(yield func(state.Pass) bool) {
+		for _, number := range numbers {
+			pass, err := readRecord[state.Pass](h.store.backend, historyFile(number))
+			h.failures = append(h.failures, err)
+			if pass != nil && !yield(*pass) {
+				return
+			}
 		}
 	}
-	return passes, errors.Join(failures...)
 }
 
 // LastPass returns the newest pass, idle or not, or nil when there has been none.

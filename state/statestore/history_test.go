@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestHistoryKeepsTheNewest(t *testing.T) {
 		expect.OK(t, w.Record(state.Pass{Commit: strconv.Itoa(i)}))
 	}
 	expect.OK(t, w.Note(state.Pass{Commit: "idle"}))
-	passes, err := s.History()
+	passes, err := passesOf(s.Store)
 	expect.OK(t, err)
 	if len(passes) != historyLimit {
 		t.Fatalf("got %d passes", len(passes))
@@ -38,9 +39,14 @@ func TestBadPassHidesNoOther(t *testing.T) {
 	s.setFile(historyFile(1), "{")
 	s.setFile("history/notes.json", "{")
 	expect.OK(t, s.writer().Record(state.Pass{Commit: "good"}))
-	passes, err := s.History()
+	passes, err := passesOf(s.Store)
 	wantError(t, err, nil, historyFile(1), "delete it")
 	if len(passes) != 1 || passes[0].Commit != "good" {
 		t.Errorf("got %v", passes)
 	}
+}
+
+func passesOf(store *Store) ([]state.Pass, error) {
+	history := store.History()
+	return slices.Collect(history.All()), history.Err()
 }

@@ -28,7 +28,7 @@ func passThatPrinted(second int, output string) state.Pass {
 // printed lists the output of every hook in the history.
 func printed(t *testing.T, store *Store) (outputs []string) {
 	t.Helper()
-	for _, pass := range expect.Must(store.History()) {
+	for _, pass := range expect.Must(passesOf(store)) {
 		for _, step := range expect.Must(store.WithHookOutput(pass)).Steps {
 			for _, hook := range step.Hooks {
 				if hook.Output != "" {
@@ -86,12 +86,12 @@ func TestHookOutputGoesAlongAndNeverReachesABranchInTheClear(t *testing.T) {
 	expect.Same(t, false, strings.Contains(r.git("log", "--all", "--patch", "--text"), "swordfish"))
 
 	keyless := siteAt(t, r.location())
-	_, err := keyless.WithHookOutput(expect.Must(keyless.History())[1])
+	_, err := keyless.WithHookOutput(expect.Must(passesOf(keyless.Store))[1])
 	wantError(t, err, state.ErrNoKey)
 
 	var file bytes.Buffer
 	identity := expect.Must(age.GenerateX25519Identity())
-	expect.Must(to.Backup(&file, identity.Recipient()))
+	expect.OK(t, to.Backup(&file, admitAll, identity.Recipient()))
 	restored := newSite(t)
 	expect.OK(t, restored.writer().Restore(expect.Must(ReadBackup(&file, identity))))
 	expect.Same(t, want, printed(t, restored.Store))

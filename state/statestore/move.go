@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"keelson.dev/keelson/state"
 )
@@ -87,8 +88,7 @@ func (w *Writer) copyTo(target *Writer) error {
 			target.store, w.store)
 	}
 	// A pass that cannot be read stays behind, with what is set aside.
-	history, _ := w.store.History()
-	return target.record(history)
+	return target.record(slices.Collect(w.store.History().All()))
 }
 
 // mayReceive allows a place with nothing to lose, or with the copy that an earlier attempt made.

@@ -50,7 +50,7 @@ func TestNewerRecordsAreRefusedAndHideNoOther(t *testing.T) {
 	for _, name := range []string{historyFile(99), lastPassFile, request} {
 		s.setFile(name, newer)
 	}
-	history, err := s.History()
+	history, err := passesOf(s.Store)
 	wantNewer(t, err, historyFile(99))
 	same(t, v1History(), history)
 	_, err = s.LastPass()

@@ -77,7 +77,7 @@ func TestHealthIsKeptOnlyWithTheLastPass(t *testing.T) {
 	pass.Health = &state.Health{APIProblem: "second"}
 	expect.OK(t, w.Revise(pass))
 	same(t, pass.Health, expect.Must(reader.LastPass()).Health)
-	same(t, []state.Pass{{}}, expect.Must(reader.History()))
+	same(t, []state.Pass{{}}, expect.Must(passesOf(reader.Store)))
 }
 
 func TestADirectoryKeepsProgressUntilItsPassEnds(t *testing.T) {

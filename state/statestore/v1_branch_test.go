@@ -44,7 +44,7 @@ func wantFormat1(t *testing.T, s *site) {
 	// A move or a restore puts the output of hooks with the secrets.
 	maps.DeleteFunc(secrets, func(name string, _ []byte) bool { return strings.HasPrefix(name, hookOutputPrefix) })
 	same(t, v1Secrets(t), secrets)
-	history, err := s.History()
+	history, err := passesOf(s.Store)
 	expect.OK(t, err)
 	for i := range history {
 		history[i] = expect.Must(s.WithHookOutput(history[i]))

@@ -234,7 +234,7 @@ func TestFormat1StateCanBeWrittenOn(t *testing.T) {
 
 func TestFormat1Passes(t *testing.T) {
 	s := v1Site(t)
-	history, err := s.History()
+	history, err := passesOf(s.Store)
 	expect.OK(t, err)
 	same(t, v1History(), history)
 	last, err := s.LastPass()

@@ -8,6 +8,11 @@ import (
 	"strconv"
 	"testing"
 
+	"filippo.io/age"
+
+	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 	"keelson.dev/keelson/test/internal/fleet"
 )
 
@@ -60,4 +65,27 @@ func BenchmarkPlanFrom(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkHistory runs the commands that read a full history, whose passes each list 5,000 hosts.
+func BenchmarkHistory(b *testing.B) {
+	keelson, c := buildKeelson(b), newCluster(b, 4)
+	pass := c.pass(state.Unchanged)
+	for i := len(pass.Hosts); i < 5000; i++ {
+		pass.Hosts = append(pass.Hosts, pass.Hosts[len(pass.Hosts)-1])
+		pass.Hosts[i].Name, pass.Hosts[i].Address = fmt.Sprint("worker-", i), fleet.Address(i).String()
+	}
+	store := expect.Must(c.options.OpenState(c.options.State))
+	writer := expect.Must(store.Lock(statestore.LockOptions{}))
+	for range 200 {
+		expect.OK(b, writer.Record(pass))
+	}
+	expect.OK(b, writer.Close())
+	b.Run("history", func(b *testing.B) {
+		measure(b, "unchanged", keelson, "state", "history", "--state", c.options.State)
+	})
+	b.Run("backup", func(b *testing.B) {
+		measure(b, "Saved", keelson, "state", "backup", filepath.Join(b.TempDir(), "state.age"), "--state",
+			c.options.State, "--age-recipient", expect.Must(age.GenerateX25519Identity()).Recipient().String())
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -264,12 +265,12 @@ func TestSeveralClustersInOneLoop(t *testing.T) {
 	s.write("prod", 1, "after: staging\napproval: always\n")
 	s.push()
 	s.says("prod", "every change waits for a person")
-	before := expect.Must(s.store("prod").History())
+	before := slices.Collect(s.store("prod").History().All())
 	s.push()
 	s.eventually("prod has seen the commit", func() bool {
 		return expect.Must(s.store("prod").LastPass()).Commit != before[len(before)-1].Commit
 	})
-	expect.Same(t, len(before), len(expect.Must(s.store("prod").History())))
+	expect.Same(t, len(before), len(slices.Collect(s.store("prod").History().All())))
 
 	expect.OK(t, os.Remove(s.file("edge")))
 	s.push()
