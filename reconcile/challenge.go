@@ -99,7 +99,7 @@ func (p *pass) disarm(request state.Request) error {
 	if err := p.writer.Update("give up "+request.ID, func(*state.State) state.Change { return change }); err != nil {
 		return err
 	}
-	return p.dropCommitsOf(before)
+	return dropCommitsOf(p.writer, before)
 }
 
 // withoutAbandonedWork shows the state as the next pass will find it. With no holder, no command waits.

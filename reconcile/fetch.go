@@ -16,10 +16,7 @@ import (
 
 // fetch reads the followed commit. Without one, repair and renewal go on from the accepted commit.
 func (p *pass) fetch(ctx context.Context) {
-	// Only a restore takes its hosts from the newest commit. Other requests must not apply it on the side.
-	scope := p.asked.scope()
-	if p.source == nil || p.asked.destroy ||
-		scope != "" && scope != state.RequestRestore && scope != state.RequestRecoverEtcd {
+	if p.source == nil || !p.asked.takesCommit() {
 		return
 	}
 	if p.cache.incomplete {
@@ -45,7 +42,7 @@ func (p *pass) fetch(ctx context.Context) {
 	if p.trouble != nil {
 		p.target = nil
 	}
-	if p.trouble != nil && scope == state.RequestRecoverEtcd {
+	if p.trouble != nil && p.asked.scope() == state.RequestRecoverEtcd {
 		p.warn("the recovery goes by the accepted commit: %v", p.trouble)
 		p.trouble, p.record.Outage = nil, false
 	}

@@ -69,6 +69,8 @@ type pass struct {
 	preflight []diff.Notice
 	// changed is set once it has accepted a commit that changes something, which may take no step.
 	changed bool
+	// returned is set once it has given the cluster back to its old installer.
+	returned bool
 }
 
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
@@ -115,6 +117,9 @@ func (p *pass) run(ctx context.Context) error {
 		if again, err = p.execute(ctx, p.decision.Run, p.decision.Goal); err != nil {
 			return err
 		}
+		if p.returned = p.gaveBack(situation.State); p.returned {
+			return nil
+		}
 		again = again || p.settling(ctx)
 	}
 	p.clock.end()
@@ -125,6 +130,11 @@ func (p *pass) run(ctx context.Context) error {
 		p.copySnapshots(ctx)
 	}
 	return nil
+}
+
+// gaveBack ends a pass that has completed an undo: to a further plan, the hosts would be another installer's.
+func (p *pass) gaveBack(before *state.State) bool {
+	return before.Cluster.Phase != state.Returned && p.writer.Snapshot().Cluster.Phase == state.Returned
 }
 
 func (p *pass) stopped() bool {
@@ -186,7 +196,7 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 		p.fetch(ctx)
 		p.showHead()
 	}
-	return true, errors.Join(err, p.dropCommitsOf(accepted))
+	return true, errors.Join(err, dropCommitsOf(p.writer, accepted))
 }
 
 // accept puts keys and intent on disk, before any host is touched.
@@ -225,17 +235,17 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 			return err
 		}
 	}
-	return p.dropCommitsOf(before)
+	return dropCommitsOf(p.writer, before)
 }
 
 // dropCommitsOf deletes the stored commits that an earlier state needed, and the present one does not.
-func (p *pass) dropCommitsOf(earlier *state.State) error {
-	needed := p.writer.Snapshot().StoredDigests()
+func dropCommitsOf(writer *statestore.Writer, earlier *state.State) error {
+	needed := writer.Snapshot().StoredDigests()
 	for _, digest := range earlier.StoredDigests() {
 		if slices.Contains(needed, digest) {
 			continue
 		}
-		if err := p.writer.DeleteSecret(bundle.SecretName(digest)); err != nil {
+		if err := writer.DeleteSecret(bundle.SecretName(digest)); err != nil {
 			return err
 		}
 	}

@@ -16,16 +16,19 @@ func (p *pass) notePreflight(plan *diff.Plan) {
 		claimed[s.Host] = claimed[s.Host] || step.Is[*op.Prepare](s)
 	}
 	for _, notice := range plan.Notices {
-		if notice.Code == diff.NoticePreflight && claimed[notice.Host] && !slices.Contains(p.preflight, notice) {
+		lasts := notice.Code == diff.NoticePreflight && claimed[notice.Host] || notice.Code == diff.NoticeUndo
+		if lasts && !slices.Contains(p.preflight, notice) {
 			p.preflight = append(p.preflight, notice)
 		}
 	}
 }
 
-// earlierWarnings are those about hosts that the pass has claimed and kept, and that its last plan does not have.
+// earlierWarnings are those that the last plan no longer has: about hosts that the pass has claimed and kept, and
+// about the end of an adoption's undo.
 func (p *pass) earlierWarnings(current *state.State) (warnings []string) {
 	for _, notice := range p.preflight {
-		if current.Hosts[notice.Host].Claimed && !slices.Contains(p.decision.Last.Notices, notice) {
+		holds := current.Hosts[notice.Host].Claimed || notice.Code == diff.NoticeUndo
+		if holds && !slices.Contains(p.decision.Last.Notices, notice) {
 			warnings = append(warnings, notice.String())
 		}
 	}

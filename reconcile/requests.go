@@ -31,12 +31,20 @@ type requested struct {
 	declined []error
 }
 
-// scope is the kind of the sole request, or empty.
+// scope is the kind of the sole request, or empty. An adoption needs all that a pass does.
 func (a *requested) scope() state.RequestKind {
-	if a.sole == nil {
+	if a.sole == nil || a.sole.Kind.SteersAdoption() {
 		return ""
 	}
 	return a.sole.Kind
+}
+
+// takesCommit reports whether the pass reads the newest commit. A restore takes its hosts from that, and other
+// requests must not apply it on the side. No commit may stand in the way of an undo.
+func (a *requested) takesCommit() bool {
+	return !a.destroy && (a.sole == nil || slices.Contains([]state.RequestKind{
+		state.RequestRestore, state.RequestRecoverEtcd, state.RequestAdopt, state.RequestAdoptFinish,
+	}, a.sole.Kind))
 }
 
 // onlySnapshots reports whether the pass may change nothing.
@@ -104,11 +112,13 @@ var errPaused = errors.New("the cluster is paused; run `keelson resume` first")
 
 func decline(request state.Request, current *state.State) error {
 	cluster := current.Cluster
-	switch {
+	switch misfit := request.AgainstAdoption(current); {
 	case !request.AsksForWork():
 		return nil
 	case request.ClusterID != cluster.ID:
 		return errors.New("it was meant for an earlier cluster")
+	case misfit != nil:
+		return misfit
 	case request.Kind == state.RequestDestroy && !cluster.Phase.Exists():
 		return nil
 	case cluster.Paused != nil && request.Kind != state.RequestSnapshot:
@@ -117,7 +127,7 @@ func decline(request state.Request, current *state.State) error {
 		return nil
 	case cluster.Phase != state.Running:
 		return errors.New("there is no running cluster")
-	case request.Kind != state.RequestReboot && request.Kind != state.RequestRotate:
+	case request.Kind != state.RequestReboot && request.Kind != state.RequestRotate && !request.Kind.SteersAdoption():
 	case current.Recovered():
 		return errRecovered
 	case cluster.Restore != nil:
@@ -159,7 +169,7 @@ func (p *pass) take(request state.Request) (stays bool, err error) {
 	case state.RequestCancel:
 		return false, p.cancel(request.Subject, current)
 	case state.RequestRetry, state.RequestPause, state.RequestResume, state.RequestForget, state.RequestReboot,
-		state.RequestRotate:
+		state.RequestRotate, state.RequestAdopt, state.RequestAdoptUndo, state.RequestAdoptFinish:
 	default:
 		err = fmt.Errorf("the request %s asks for %q, which this release does not know; "+
 			"use the Keelson that wrote it, or run `keelson cancel %[1]s`", request.ID, request.Kind)

@@ -26,6 +26,7 @@ type Status struct {
 	Completed string          `json:"completed"`
 	Paused    *state.Pause    `json:"paused"`
 	Restoring string          `json:"restoring,omitempty"`
+	Adoption  *AdoptionStatus `json:"adoption,omitempty"`
 	Holder    *state.Holder   `json:"holder"`
 	Requests  []state.Request `json:"requests"`
 	LastPass  *state.Pass     `json:"lastPass"`
@@ -116,7 +117,7 @@ func statusOf(current *state.State, requests []state.Request, holder *state.Hold
 	cluster := current.Cluster
 	s := Status{
 		ClusterID: cluster.ID, Phase: cluster.Phase, Paused: cluster.Paused, Holder: holder,
-		Requests: waiting(current, requests, holder),
+		Requests: waiting(current, requests, holder), Adoption: AdoptionOf(current),
 	}
 	if current.Accepted != nil {
 		s.Name, s.Accepted = current.Accepted.Spec.Name, current.Accepted.Commit

@@ -81,6 +81,8 @@ func (s *Status) noCluster() string {
 	switch {
 	case s.Phase == "":
 		return "there is no cluster yet"
+	case s.Phase == state.Returned:
+		return "the cluster was given back to its old installer"
 	case s.Phase != state.Running:
 		return "no cluster runs: its phase is " + string(s.Phase)
 	}

@@ -52,6 +52,10 @@ const (
 	// RequestRecoverEtcd starts etcd anew from the first of Hosts. The newer data of the others is given up.
 	RequestRecoverEtcd RequestKind = "recover-etcd"
 	RequestCancel      RequestKind = "cancel"
+	// RequestAdopt takes over Hosts, or with none, all that an old installer still has.
+	RequestAdopt       RequestKind = "adopt"
+	RequestAdoptUndo   RequestKind = "adopt-undo"
+	RequestAdoptFinish RequestKind = "adopt-finish"
 	// RequestChallenge is left by a pass, and taken out by the command that made its Subject.
 	RequestChallenge RequestKind = "challenge"
 )
@@ -70,14 +74,19 @@ const (
 func (r Request) AsksForWork() bool {
 	return slices.Contains([]RequestKind{
 		RequestDestroy, RequestReboot, RequestRotate, RequestSnapshot, RequestRestore, RequestRecoverEtcd,
-	}, r.Kind)
+	}, r.Kind) || r.Kind.SteersAdoption()
+}
+
+// SteersAdoption reports whether the request says where an adoption is headed.
+func (k RequestKind) SteersAdoption() bool {
+	return k == RequestAdopt || k == RequestAdoptUndo || k == RequestAdoptFinish
 }
 
 // Destructive reports whether a person had to confirm the request. That holds for the moment, and
 // not for a later pass: until one begins the work, the request lives only as long as its command.
 func (r Request) Destructive() bool {
 	return r.Kind == RequestDestroy || r.Kind == RequestRestore || r.Kind == RequestRecoverEtcd ||
-		slices.Contains(r.Keys, KeyCA) || slices.Contains(r.Keys, KeyServiceAccount)
+		slices.Contains(r.Keys, KeyCA) || slices.Contains(r.Keys, KeyServiceAccount) || r.Kind.SteersAdoption()
 }
 
 // String names the request, as in "reboot web-1 web-2".

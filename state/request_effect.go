@@ -22,6 +22,10 @@ func (r Request) Effect(current *State) Change {
 		cluster = cluster.Forgetting(r.Hosts)
 	case r.Kind == RequestDestroy:
 		return current.BeginDestroy(r)
+	case r.Kind.SteersAdoption():
+		// One that does not fit the state is declined before this.
+		change, _ := r.steerAdoption(current)
+		return change
 	case r.Kind == RequestRotate && len(r.Keys) > 0:
 		cluster.RotationRequest = &r
 	case r.Kind == RequestReboot:

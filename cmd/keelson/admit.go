@@ -49,9 +49,10 @@ func (a *app) meant() reconcile.Meant {
 	}
 	options := a.flags.options
 	meant := reconcile.Meant{
-		Path:     options.Path,
-		Named:    a.command.Flags().Changed("path"),
-		Proposed: a.isCommand("plan", "reconcile", "stage", "trust", "approve", "snapshot restore"),
+		Path:  options.Path,
+		Named: a.command.Flags().Changed("path"),
+		Proposed: a.isCommand("plan", "reconcile", "stage", "trust", "approve", "snapshot restore", "adopt",
+			"adopt finish"),
 	}
 	if !meant.Proposed {
 		meant.Unchecked = func(err error) {
@@ -94,7 +95,8 @@ func isRegular(name string) bool {
 // classify gives the errors of the checks their exit codes.
 func classify(err error) error {
 	switch {
-	case errors.Is(err, reconcile.ErrOtherCluster), errors.Is(err, reconcile.ErrKept):
+	case errors.Is(err, reconcile.ErrOtherCluster), errors.Is(err, reconcile.ErrKept),
+		errors.Is(err, reconcile.ErrDeclined):
 		return fmt.Errorf("%w: %w", errRefused, err)
 	case errors.Is(err, cleartext.ErrRefused), errors.Is(err, reconcile.ErrUnknownName),
 		errors.Is(err, clusters.ErrNone):

@@ -20,17 +20,24 @@ func (a *app) ask(
 		}
 		if err == nil {
 			request.ClusterID = current.Cluster.ID
+			err = fitsAdoption(request, current)
+		}
+		if err == nil {
 			err = prepare(r, current, &request)
 		}
 		if err != nil {
 			return state.Pass{}, err
 		}
-		if holder, _ := r.Store().Holder(); holder != nil && holder.Loop {
-			fmt.Fprintf(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.\n",
-				holder.PID, holder.Host)
-		}
+		a.noteLoop(r)
 		return r.Ask(ctx, request)
 	})
+}
+
+func (a *app) noteLoop(r *reconcile.Reconciler) {
+	if holder, _ := r.Store().Holder(); holder != nil && holder.Loop {
+		fmt.Fprintf(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.\n",
+			holder.PID, holder.Host)
+	}
 }
 
 func (a *app) confirmFor(ctx context.Context, current *state.State, question string) error {

@@ -43,8 +43,8 @@ func (a *app) certsCommand() *cobra.Command {
 					if encryption {
 						request.Keys = append(request.Keys, state.KeyEncryption)
 					}
-					if len(losses) == 0 {
-						return nil
+					if err := fitsAdoption(*request, current); err != nil || len(losses) == 0 {
+						return err
 					}
 					return a.confirmFor(command.Context(), current,
 						"This revokes "+strings.Join(losses, " and ")+", and replaces the pods that use the API.")

@@ -46,6 +46,7 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 				request.Hosts = recovery.Hosts()
 				// What is lost is said even where --yes has agreed to it.
 				fmt.Fprint(a.errOut, quote.Printable(describeRecovery(recovery)))
+				a.noteEndOfUndo(current)
 				return a.confirmFor(ctx, current, "This stops the API, starts etcd anew from "+recovery.Source.Host+
 					", joins the other etcd hosts afresh, and replaces the pods that watch the API. "+
 					"Each host keeps its present data aside."+

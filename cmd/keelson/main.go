@@ -109,8 +109,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	heading("Get started:", a.initCommand(), a.importCommand(), a.trustCommand(), a.checkCommand(), a.schemaCommand(),
-		a.manCommand())
+	heading("Get started:", a.initCommand(), a.importCommand(), a.trustCommand(), a.checkCommand(), a.adoptCommand(),
+		a.schemaCommand(), a.manCommand())
 	heading("Apply the cluster file:", a.validateCommand(), a.planCommand(), a.stageCommand(), a.reconcileCommand())
 	heading("Look at the cluster:", a.statusCommand(), a.logsCommand(), a.sshCommand(), a.kubeconfigCommand(),
 		a.stateCommand(), a.supportCommand())

@@ -41,7 +41,9 @@ func (a *app) reboot(ctx context.Context, hosts []string) error {
 		func(_ *reconcile.Reconciler, current *state.State, request *state.Request) error {
 			unclaimed := func(name string) bool { return !current.Hosts[name].Claimed }
 			if len(hosts) == 0 {
-				request.Hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)), unclaimed)
+				request.Hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(current.Hosts)), func(name string) bool {
+					return unclaimed(name) || current.Hosts[name].Inherited()
+				})
 			}
 			if i := slices.IndexFunc(hosts, unclaimed); i >= 0 {
 				return usagef("%s is not a host of the cluster; `keelson state show` lists them", hosts[i])

@@ -26,6 +26,7 @@ func (a *app) restoreCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				a.noteEndOfUndo(current)
 				return a.confirmFor(ctx, current, describeRestore(name, preview)+alsoFollows(r.Unapplied(ctx, current)))
 			}
 			return a.ask(ctx, state.Request{Kind: state.RequestRestore, Snapshot: name}, prepare)

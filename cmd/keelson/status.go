@@ -185,6 +185,9 @@ func (t statusText) standingRows() [][]string {
 	if t.Restoring != "" {
 		rows = append(rows, []string{"Restoring:", t.Restoring})
 	}
+	if t.Adoption != nil {
+		rows = append(rows, labelled("Adoption:", describeAdoption(t.Adoption)...)...)
+	}
 	for _, request := range t.Requests {
 		rows = append(rows, []string{"Requested:", describeRequest(request)})
 	}

@@ -28,7 +28,7 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 		}
 		return ""
 	}
-	if !slices.Contains([]string{"check", "plan", "reconcile", "stage", "trust"}, command.Name()) ||
+	if !slices.Contains([]string{"adopt", "check", "plan", "reconcile", "stage", "trust"}, command.Name()) ||
 		given("repo")+given("ref")+given("file") != "" || given("log-format") == "json" ||
 		a.flags.untrusted != nil {
 		return
