@@ -26,7 +26,12 @@ var (
 
 // act does to the world what the executor does, without the executor's own checks of quorum.
 func (c *cluster) act(s *step.Step) error {
+	if err := c.keepsPodsConnected(s); err != nil {
+		return err
+	}
 	switch o := s.Op.(type) {
+	case *op.GatePlugin, *op.EndPluginMove:
+		return c.steerPlugin(s)
 	case *op.Gate, *op.SkipHook, *op.EndRestore, *op.EndUndo, *op.Fetch:
 		return nil
 	case *op.Prove:
@@ -163,6 +168,8 @@ func (c *cluster) actOn(s *step.Step, m *machine) error {
 		return unless(!o.Untaken || o.Address != c.segment.taken, errors.New("the address is in use"))
 	case *op.Claim, *op.TakeDown, *op.Swap, *op.ProveSwap, *op.GiveBack, *op.Unstage, *op.DropSaved:
 		return c.actOnAdoption(s, m)
+	case *op.LeaveRoutes, *op.TakePlugin, *op.LeavePlugin, *op.TakeRoutes:
+		return c.changePlugin(s, m)
 	case *op.Unpack:
 	case *op.Restore:
 		if c.state.Cluster.Restore.From != "" {
@@ -298,7 +305,7 @@ func (c *cluster) add(s *step.Step, m *machine, names []component.Name) error {
 	if !c.reports(m) {
 		return errors.New("its Node did not register")
 	}
-	if have := c.nodes[s.Host].PodCIDR; have.IsValid() && have != s.Machine.PodCIDR {
+	if have := c.nodes[s.Host].PodCIDR; have.IsValid() && s.Machine.PodCIDR.IsValid() && have != s.Machine.PodCIDR {
 		return errors.New("its Node has another pod CIDR")
 	}
 	c.label(s)

@@ -99,7 +99,7 @@ func assumeMembers(seen *facts.Observation, in Input) {
 		roles := world.RolesWhere(func(role spec.Role) bool { return h.Record.Roles[role].Serves() })
 		component.SettlePackages(p.Spec, h.Machine(roles), h.Editable())
 		if !h.Record.Inherited() {
-			converge.AssumeApplied(p, h, converge.Drifts(p, h, virtualip.Machine(p, h), component.Names(p.Spec, roles)))
+			converge.AssumeApplied(p, h, converge.Drifts(p, h, virtualip.Machine(p, h), p.Names(h, roles)))
 		}
 		if spec.IsNode(roles) && (h.Record.Node || !h.Record.Inherited()) {
 			p.NodeReady(h, roles)

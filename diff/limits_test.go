@@ -27,7 +27,7 @@ func (c *cluster) interrupts(s *step.Step) bool {
 		return works && drift.Changed && drift.Restart && !drift.Reloads && name != component.Snapshots
 	}
 	switch o := s.Op.(type) {
-	case *op.Drain, *op.Reimage, *op.Swap, *op.GiveBack:
+	case *op.Drain, *op.Reimage, *op.LeaveRoutes, *op.TakePlugin, *op.LeavePlugin, *op.Swap, *op.GiveBack:
 		return true
 	case *op.Reboot:
 		return !s.Absent

@@ -136,7 +136,7 @@ func (m *memo) render(
 		key.host = entry.Name
 		key.address = entry.InternalAddress
 		key.podCIDR = machine.PodCIDR
-		key.text = machine.Image
+		key.text = machine.Image + " " + string(layout.PluginOf(machine))
 		copy(key.roles[:], machine.Roles)
 	case component.Containerd:
 		key.text, key.version = machine.System.ContainerdConfig, layout.Spec.Kubernetes.Version
@@ -204,7 +204,8 @@ func (m *memo) readOf(layout *component.Layout, name component.Name) string {
 }
 
 func describeLayout(layout *component.Layout, name component.Name) string {
-	text := make([]byte, 0, 256)
+	text := append(make([]byte, 0, 256), layout.Spec.Network.Plugin...)
+	text = strconv.AppendBool(strconv.AppendBool(text, layout.PluginMove), layout.Chained)
 	switch name {
 	case component.Routes:
 		text = fmt.Append(text, layout.ClusterID, layout.Transport)

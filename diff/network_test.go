@@ -21,6 +21,10 @@ func (s *scenario) networkEvent(verb, first string) (known bool, err error) {
 		var port uint64
 		port, err = strconv.ParseUint(first, 10, 16)
 		s.blockedWays = append(s.blockedWays, state.Way(port))
+	case "bring-plugin":
+		s.file.bringPlugin()
+	case "show-plugins":
+		s.showPlugins()
 	case "show-network":
 		var lines []string
 		for _, e := range s.file.hosts {

@@ -145,7 +145,7 @@ func change(b *graph.Builder) {
 	configure.DropFormerAddress(b)
 	kubenode.PruneNodes(b)
 	kubenode.LabelNodes(b)
-	addons.Apply(b)
+	rollout.AddonsAndPlugin(b)
 	rollout.FinishHosts(b)
 	storage.Finish(b)
 	recovery.RefreshPods(b)
@@ -155,6 +155,7 @@ func change(b *graph.Builder) {
 	etcdcare.DefragmentIfIdle(b)
 	etcdcare.HoldUnknownQuorum(b)
 	membership.PurgeLeftovers(b)
+	rollout.EndPluginMove(b)
 }
 
 // create is a change in which every host joins.

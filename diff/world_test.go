@@ -8,6 +8,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -34,6 +35,8 @@ type world struct {
 	segment   segment
 	// blockedWays are those by which the network carries no packet.
 	blockedWays []state.Way
+	// gate is nil while the other plugin's agent may run on every Node.
+	gate *op.GatePlugin
 }
 
 type machine struct {
@@ -56,6 +59,8 @@ type machine struct {
 	etcd, api []component.Server
 	// peers are those that its keepalived sends to.
 	peers []netip.Addr
+	// otherPlugin is what it has of another network plugin.
+	otherPlugin otherPlugin
 	// joined holds the roles whose join was verified, and that no commit has begun to take.
 	joined map[spec.Role]bool
 	old    oldInstall
@@ -110,6 +115,7 @@ func (m *machine) reinstall() {
 	m.bound = map[component.Name]netip.Addr{}
 	m.joined = map[spec.Role]bool{}
 	m.old = oldInstall{}
+	m.otherPlugin = otherPlugin{}
 	m.etcd = nil
 	m.api = nil
 	m.oldData, m.lostLog = false, false

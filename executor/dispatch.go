@@ -16,6 +16,7 @@ import (
 	"keelson.dev/keelson/executor/internal/run/hostwork"
 	"keelson.dev/keelson/executor/internal/run/install"
 	"keelson.dev/keelson/executor/internal/run/kubework"
+	"keelson.dev/keelson/executor/internal/run/pluginwork"
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
@@ -69,6 +70,18 @@ func act(ctx context.Context, t *run.Task) error {
 		return hostwork.ChooseNetwork(ctx, t, o)
 	case *op.MoveNetwork:
 		return hostwork.MoveNetwork(ctx, t, o)
+	case *op.GatePlugin:
+		return pluginwork.Gate(ctx, t, o)
+	case *op.LeaveRoutes:
+		return pluginwork.LeaveRoutes(ctx, t)
+	case *op.TakePlugin:
+		return pluginwork.TakePlugin(ctx, t, o)
+	case *op.LeavePlugin:
+		return pluginwork.LeavePlugin(ctx, t)
+	case *op.TakeRoutes:
+		return pluginwork.TakeRoutes(ctx, t)
+	case *op.EndPluginMove:
+		return pluginwork.End(ctx, t, o)
 	case *op.Configure:
 		return hostwork.Configure(ctx, t, o)
 	case *op.Upgrade:

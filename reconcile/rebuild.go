@@ -48,6 +48,9 @@ func rebuild(
 	described *bundle.Bundle, recovered *executor.Recovered, saved *state.State, now time.Time,
 ) (rebuilt *state.State, warnings []string, err error) {
 	id := recovered.Keys.ClusterID
+	if saved != nil {
+		described = withHostsPlugin(described, recovered)
+	}
 	rebuilt = &state.State{
 		FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}, Objects: recovered.Objects,
 		Cluster: state.Cluster{
@@ -146,7 +149,7 @@ func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error 
 		return fmt.Errorf("the machine at %s is %s, and the file calls it %s; recover with a commit that has the old "+
 			"name (--ref)", entry.Address, marker.Name, entry.Name)
 	case marker.ClusterName != cluster.Name || marker.DataDirs != cluster.DataDirs ||
-		marker.Network != cluster.Network.Fixed():
+		networkOf(marker, cluster) != cluster.Network.Fixed():
 		return errors.New("the file's name, network or data directories are not those that " + entry.Name +
 			" was set up with; recover with the commit that was last applied (--ref)")
 	}

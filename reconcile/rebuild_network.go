@@ -9,9 +9,8 @@ import (
 // recoveredNetwork believes the Nodes. Without a backup, `auto` stands for the way that they send by.
 func recoveredNetwork(recovered *executor.Recovered, saved *state.State) state.PodNetwork {
 	var found []state.Transport
-	for _, entry := range recovered.Entries {
-		have := recovered.Hosts[entry.Name]
-		if _, routed := have.Stamps[string(component.Routes)]; routed && have.Is(recovered.Keys.ClusterID, entry.Name) {
+	for _, have := range membersOf(recovered) {
+		if _, routed := have.Stamps[string(component.Routes)]; routed {
 			found = append(found, have.Transport)
 		}
 	}
@@ -22,6 +21,9 @@ func recoveredNetwork(recovered *executor.Recovered, saved *state.State) state.P
 		network = saved.Cluster.Network
 	case reached.Send != state.Direct:
 		network = state.CreatedWith(reached.Send)
+	}
+	if len(membersOf(recovered)) > 0 {
+		network.Move = recoveredPluginMove(recovered)
 	}
 	if len(found) > 0 {
 		network.Transport = reached

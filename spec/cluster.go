@@ -230,7 +230,8 @@ type Network struct {
 	// The domain of the Services' names. Fixed at creation.
 	// Default: `cluster.local`
 	DNSDomain string `json:"dnsDomain,omitempty"`
-	// `routed` is a bridge and one route for each Node. With `none`, bring a plugin as an add-on. Fixed at creation.
+	// `routed` is a bridge and one route for each Node. With `none`, bring a plugin as an add-on. A running
+	// cluster can move from `routed` to `none` with approval, and not the other way.
 	// Default: `routed`
 	Plugin NetworkPlugin `json:"plugin,omitempty"`
 	// How `routed` carries pods' packets between Nodes: directly, or in VXLAN, which crosses routers and networks that

@@ -14,6 +14,8 @@ type PodNetwork struct {
 	Chosen spec.Encapsulation `json:"chosen,omitempty"`
 	// Transport is what every Node is given.
 	Transport Transport `json:"transport,omitzero"`
+	// Move is set while Nodes are being moved to another plugin, or back.
+	Move *PluginMove `json:"move,omitempty"`
 }
 
 // Wanted is the way that a cluster file asks for.

@@ -234,6 +234,8 @@ type Host struct {
 	RebootedUnasked time.Time `json:"rebootedUnasked,omitzero"`
 	// Unproven is what has happened to its Node since pods were last shown to work there.
 	Unproven Unproven `json:"unproven,omitempty"`
+	// Plugin is its stage in a move to another network plugin.
+	Plugin NodePlugin `json:"plugin,omitzero"`
 	// Defragmented is when Keelson last defragmented its etcd member.
 	Defragmented time.Time `json:"defragmented,omitzero"`
 	// Rewound is set when its disk was put back to an earlier time, until its etcd member is sound again.

@@ -32,6 +32,8 @@ type Layout struct {
 	Routes map[netip.Prefix]netip.Addr
 	// Transport is how pods' packets travel along them.
 	Transport state.Transport
+	// PluginMove is set while Nodes are being moved to another plugin, or back. Chained is as in the state.
+	PluginMove, Chained bool
 	// Restored names the last restore.
 	Restored string
 	// AsInstalled is set while this release's rendering is not accepted: repairs then keep the files that hosts have.
@@ -65,6 +67,8 @@ type Machine struct {
 	EtcdVersion, ControlPlaneVersion, AgentVersion spec.Version
 	Image                                          string
 	System                                         facts.System
+	// OffRoutes is set where an unfinished move has taken it off the routed plugin.
+	OffRoutes bool
 	// KeptTaints, unless nil, are put on the Node in place of the entry's.
 	KeptTaints []spec.Taint
 	// Member is set where another installer added its etcd member.
@@ -117,7 +121,7 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 	case Proxy:
 		component = l.proxy(machine)
 	case Routes:
-		component = l.routes(machine)
+		component = l.pinned(l.routes(machine))
 	case Kubelet:
 		component = l.kubelet(machine)
 	case KubeProxy:
@@ -157,6 +161,7 @@ func (l *Layout) identity(machine Machine) Component {
 		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
 		Network: l.Spec.Network.Fixed(), Adopting: l.Adopting, Member: machine.Member,
 	}
+	marker.Network.Plugin, marker.PluginMove = l.PluginOf(machine), l.PluginMove
 	// Nothing in a marker can fail to encode.
 	text, _ := json.Marshal(marker)
 	return Component{

@@ -100,7 +100,7 @@ func CanHold(have facts.Host, address netip.Addr) bool {
 // Expected lists what must run on a host for it to be healthy. One that waits to be given the floating address is.
 func Expected(cluster *spec.Cluster, roles []spec.Role, have facts.Host) []Name {
 	return slices.DeleteFunc(Names(cluster, roles), func(name Name) bool {
-		return name == VirtualIP && !have.System.VirtualIP.IsValid()
+		return name == VirtualIP && !have.System.VirtualIP.IsValid() || name == Routes && hasLeftRoutes(have)
 	})
 }
 

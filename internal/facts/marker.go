@@ -33,6 +33,8 @@ type Marker struct {
 	// Adopting is set until the adoption from this installer has ended.
 	Adopting state.Installer `json:"adopting,omitempty"`
 	Member   state.Member    `json:"member,omitzero"`
+	// PluginMove is set during a move between network plugins. Network then has this host's.
+	PluginMove bool `json:"pluginMove,omitempty"`
 }
 
 // Claim is the text by which a script knows this host's marker.

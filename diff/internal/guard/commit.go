@@ -42,12 +42,6 @@ func immutable(c Change) (objections []Objection) {
 		},
 		{"network.dnsAddress", wasDNS.String(), is.Network.DNSAddress().String(), "Running pods ask DNS there"},
 		{"network.dnsDomain", was.Network.DNSDomain, is.Network.DNSDomain, "Running pods and their tokens carry it"},
-		{
-			"network.plugin",
-			string(was.Network.Plugin),
-			string(is.Network.Plugin),
-			"Running pods would lose their network",
-		},
 		{"coredns.serviceName", dnsService(was, is), dnsService(is, was), "The Service holds the address of DNS"},
 		{"dataDirs.etcd", was.DataDirs.Etcd, is.DataDirs.Etcd, "etcd would not find its data"},
 		{"dataDirs.kubelet", was.DataDirs.Kubelet, is.DataDirs.Kubelet, "Running pods have their volumes there"},

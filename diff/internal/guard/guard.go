@@ -42,6 +42,8 @@ type Change struct {
 	Awaited string
 	// BrokenLogins says, by host, why the commit's login fails where the accepted one works.
 	BrokenLogins map[string]string
+	// PluginMove is set during a move between network plugins.
+	PluginMove PluginMove
 	// Purged lists the OSDs that Ceph is to forget, by host.
 	Purged map[string][]state.OSD
 }
@@ -91,7 +93,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys, unmanagedPods)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
-			componentSettings, brokenLogin, adoption,
+			componentSettings, networkPlugin, brokenLogin, adoption,
 			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook,
 			addonPrune, removedAPIs, osdPurge, localVolumes,
 			unmanagedPods, unplaceablePods, approval, after)

@@ -45,7 +45,10 @@ func (l *List) AddHeld(w *world.World) {
 		if w.DueHandover(h) != "" {
 			add("", &op.Swap{Replaced: w.Swapped(h), StopsMember: member})
 		}
-		if slices.Contains(acts, world.Reboot) {
+		if world.ChangesPlugin(acts) {
+			add("", &op.LeaveRoutes{})
+		}
+		if slices.Contains(acts, world.Reboot) || slices.Contains(acts, world.ReturnToRoutes) {
 			add("", &op.Reboot{StopsMember: member})
 		}
 		for _, role := range world.GoingDown(h.Unwanted()) {

@@ -91,6 +91,9 @@ func describeChange(b *graph.Builder) guard.Change {
 		Losses: addons.Losses(b), Purged: b.ToPurge, Evictions: b.Evictions, BrokenLogins: b.In.Seen.BrokenLogins,
 		Hosts: make([]guard.Host, 0, len(b.Hosts)), Awaited: b.In.Awaited,
 	}
+	if b.PluginMove != nil {
+		change.PluginMove = describePluginMove(b)
+	}
 	if !b.In.Branch.Named {
 		change.Branch = b.In.Branch.Name
 	}
@@ -127,6 +130,18 @@ func describeChange(b *graph.Builder) guard.Change {
 		change.Hosts = append(change.Hosts, described)
 	}
 	return change
+}
+
+func describePluginMove(b *graph.Builder) (move guard.PluginMove) {
+	for _, agent := range b.PluginMove.Agents {
+		move.Agents = append(move.Agents, agent.String())
+	}
+	for _, h := range b.Hosts {
+		if b.Ceph(h.Name()).Stores() {
+			move.CephHosts = append(move.CephHosts, h.Name())
+		}
+	}
+	return move
 }
 
 // irreplaceable finds a role's only holder when it would have to leave before the role's only wanted host can join.

@@ -28,12 +28,14 @@ const (
 	Reboot         Disruption = "reboot"
 	Adopt          Disruption = "adopt"
 	GiveBack       Disruption = "give back"
+	LeaveRoutes    Disruption = "change the network plugin"
+	ReturnToRoutes Disruption = "go back to the routed plugin"
 )
 
 // TakesDown reports whether every role of the host stops.
 func TakesDown(acts []Disruption) bool {
 	return slices.ContainsFunc(acts, func(act Disruption) bool {
-		return act == Reboot || act == Reimage || act == Adopt || act == GiveBack
+		return act == Reboot || act == Reimage || act == Adopt || act == GiveBack || act == ReturnToRoutes
 	})
 }
 
@@ -53,7 +55,8 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if w.In.Request == state.RequestReboot && h.Record.Reboot {
 		return []Disruption{Reboot}
 	}
-	if h.NewImage() {
+	// A blank machine would join on the routed plugin.
+	if h.NewImage() && !h.OffRoutes() {
 		return []Disruption{Reimage}
 	}
 	if h.RuntimeChanges {
@@ -73,7 +76,7 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 	if w.Reboots(h) {
 		acts = append(acts, Reboot)
 	}
-	return acts
+	return w.withPluginChange(h, acts)
 }
 
 // MidReimage reports whether the host has left etcd on its way to a new image, and so should not join yet.

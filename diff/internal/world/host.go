@@ -103,6 +103,7 @@ func (h *Host) Machine(roles []spec.Role) component.Machine {
 	machine := component.Machine{
 		Entry: h.Entry, Roles: roles, Image: h.Image, System: h.Seen.System, KeptTaints: h.KeptTaints,
 	}
+	machine.OffRoutes = h.OffRoutes()
 	if slices.Contains(roles, spec.RoleEtcd) {
 		machine.EtcdVersion, machine.Member = h.Versions.Etcd, h.Record.Member
 	}

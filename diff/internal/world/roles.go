@@ -38,7 +38,7 @@ func (w *World) Components(h *Host) []component.Name {
 	if h.Record.Inherited() {
 		return nil
 	}
-	return slices.DeleteFunc(component.Names(w.Spec, h.ActiveRoles()), func(name component.Name) bool {
+	return slices.DeleteFunc(w.Names(h, h.ActiveRoles()), func(name component.Name) bool {
 		return name == component.VirtualIP
 	})
 }

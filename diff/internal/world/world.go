@@ -68,8 +68,10 @@ type Window struct{ Opens, Closes time.Time }
 // World is the cluster as it will be once the steps so far have run.
 type World struct {
 	// In is as it was observed, and is not changed.
-	In   Input
-	Spec *spec.Cluster
+	In Input
+	// Spec is the commit's, except for its network during a PluginMove, which is nil otherwise.
+	Spec       *spec.Cluster
+	PluginMove *PluginMove
 	Pure
 
 	State *state.State
@@ -112,6 +114,7 @@ func New(in Input) *World {
 		Pure: Pure{quorum.CanAdd, quorum.CanRemove, quorum.CanRestart, fence.Check, (*component.Layout).Render},
 	}
 	w.Etcd.Members = slices.Clone(w.Etcd.Members)
+	w.findPluginMove()
 	return w
 }
 

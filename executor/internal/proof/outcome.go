@@ -34,6 +34,8 @@ type Outcome struct {
 	Skipped string
 	// Finding names the likely cause of a failure.
 	Finding preflight.Finding
+	// Address is the one that its pod got, if any.
+	Address netip.Addr
 
 	passed []Stage
 	failed Stage

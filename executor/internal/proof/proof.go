@@ -56,7 +56,7 @@ func AfterChange(cluster *spec.Cluster) Patience {
 
 // Run tries each Node. Each pod reaches the next one, and the last that of a witness, which is any other Node.
 func Run(ctx context.Context, cluster *spec.Cluster, nodes, witnesses []Node, patience Patience) []Outcome {
-	return trial{cluster: cluster, patience: patience}.inGroups(ctx, nodes, witnesses)
+	return trial{cluster: cluster, patience: patience}.bySide(ctx, nodes, witnesses)
 }
 
 // Run is the proof after a change, with the pods that have started early.
@@ -64,7 +64,7 @@ func (h *HeadStart) Run(ctx context.Context, cluster *spec.Cluster, nodes, witne
 	if i := slices.IndexFunc(witnesses, func(node Node) bool { return h.has(node) && !node.In(nodes) }); i > 0 {
 		witnesses[0], witnesses[i] = witnesses[i], witnesses[0]
 	}
-	return trial{cluster, AfterChange(cluster), h}.inGroups(ctx, nodes, witnesses)
+	return trial{cluster, AfterChange(cluster), h}.bySide(ctx, nodes, witnesses)
 }
 
 func (t trial) inGroups(ctx context.Context, nodes, witnesses []Node) (outcomes []Outcome) {
@@ -169,7 +169,7 @@ func (t trial) start(ctx context.Context, node Node, patience Patience, network 
 	case t.cluster.Network.Plugin == spec.PluginRouted && !t.cluster.Network.PodCIDR.Contains(pod.Address):
 		outcome.failAddress(t.cluster, pod.Address)
 	default:
-		outcome.passed = append(outcome.passed, Sandbox)
+		outcome.passed, outcome.Address = append(outcome.passed, Sandbox), pod.Address
 		return pod, outcome
 	}
 	pod.Close()

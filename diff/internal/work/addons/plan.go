@@ -40,12 +40,21 @@ type progress struct {
 }
 
 // Apply plans the commit's add-ons side by side, each after those that it needs, and then those that have left.
-func Apply(b *graph.Builder) {
+func Apply(b *graph.Builder) Plugin {
 	Builtin(b)
 	if b.Nodes == nil {
-		return
+		return Plugin{}
 	}
 	s := newSurvey(b)
+	if slices.ContainsFunc(b.Hosts, b.OnWrongPlugin) {
+		return s.applyInMove()
+	}
+	s.apply()
+	return Plugin{}
+}
+
+func (s *survey) apply() map[string]progress {
+	b := s.Builder
 	done := map[string]progress{}
 	var ends, applies []*step.Step
 	for _, u := range s.inOrder() {
@@ -66,6 +75,7 @@ func Apply(b *graph.Builder) {
 	}
 	s.takeDown(b.Gate(append(applies, b.Chain)...), done)
 	b.AddonsReady = b.Gate(ends...)
+	return done
 }
 
 func (s *survey) bringUp(u *unit, waiting obstacle.Obstacle, after *step.Step) (p progress) {
@@ -140,6 +150,7 @@ func (s *survey) unready(u *unit) string {
 // held records why no step for the unit can run now.
 func (s *survey) held(u *unit, more ...obstacle.Obstacle) bool {
 	obstacles := []obstacle.Obstacle{scope.OutOfScope(s.World), scope.NoWrites(s.World), s.ClusterFailed(u.work())}
+	obstacles = append(obstacles, u.heldBy)
 	// No guard judges a plan of repairs.
 	if s.In.RepairOnly && len(s.losses(u)) > 0 {
 		obstacles = append(obstacles, obstacle.OnlyRepairs())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff/internal/graph"
+	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
@@ -43,6 +44,8 @@ type unit struct {
 	downloads []addon.Download
 	// unseen says why a part of it could not be read.
 	unseen string
+	// heldBy keeps every change from it, during a move between network plugins.
+	heldBy obstacle.Obstacle
 }
 
 func newSurvey(b *graph.Builder) *survey {

@@ -46,6 +46,9 @@ func setLayout(b *graph.Builder, routes map[netip.Prefix]netip.Addr) {
 	if adoption := b.State.Cluster.Adoption; adoption != nil {
 		next.Adopting, next.UnverifiedKubelets = adoption.Installer, adoption.UnverifiedKubelets
 	}
+	if move := b.PluginMove; move != nil {
+		next.PluginMove, next.Chained = true, move.Chained
+	}
 	for _, h := range b.Plane {
 		if running := h.Record.Versions.ControlPlane; h.HoldsRole(spec.RoleControlPlane) && !running.IsZero() {
 			next.OldAllocator = next.OldAllocator || running.Minor < 33

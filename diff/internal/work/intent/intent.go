@@ -33,6 +33,9 @@ func Make(b *graph.Builder) {
 		cluster.KeyGeneration = b.In.Keys.Generation
 		accept(b, newCommit || release)
 		cluster.Network = podnet.Intended(b)
+		if move := b.PluginMove; move != nil {
+			cluster.Network.Move = &move.PluginMove
+		}
 	}
 	if len(b.In.Keys.Rotating()) == 0 && cluster.Rotation == nil {
 		cluster.RotationRequest = nil
@@ -71,8 +74,8 @@ func accept(b *graph.Builder, newContent bool) {
 		}
 	}
 	b.Record(state.Change{Accepted: &state.Revision{
-		Commit: target.Commit, Time: target.Time, Digest: target.Digest, Spec: b.Spec, Render: component.RenderVersion,
-		Branch: branch, Unseen: len(target.Unseen),
+		Commit: target.Commit, Time: target.Time, Digest: target.Digest, Spec: target.Spec,
+		Render: component.RenderVersion, Branch: branch, Unseen: len(target.Unseen),
 	}})
 }
 
@@ -105,6 +108,7 @@ func refreshRecord(b *graph.Builder, h *world.Host) {
 	if hasLeft(b.Etcd, record.Member) {
 		record.Member = state.Member{}
 	}
+	record.Plugin = podnet.PluginOf(b, h)
 	if !reflect.DeepEqual(record, h.Record) {
 		h.Record = record
 		b.Record(state.Change{Hosts: map[string]*state.Host{h.Name(): &record}})

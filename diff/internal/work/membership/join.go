@@ -100,7 +100,7 @@ func Prepare(b *graph.Builder, j *Joiner) {
 	j.machine = j.Machine(world.RolesWhere(func(role spec.Role) bool {
 		return j.HoldsRole(role) || slices.Contains(j.Joins, role)
 	}))
-	names := world.Without(component.Names(b.Spec, j.Joins), component.VirtualIP)
+	names := world.Without(b.Names(j.Host, j.Joins), component.VirtualIP)
 	if j.Presence == world.Ours && j.IsNode() {
 		names = world.Without(names, slices.Concat(component.Runtime(), component.Agents())...)
 	}

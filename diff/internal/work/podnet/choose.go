@@ -1,4 +1,5 @@
 // Package podnet plans how the routed plugin carries pods' packets: the choice at creation, and later moves.
+// It also steers a move to another plugin, whose Nodes package rollout takes in turn.
 package podnet
 
 import (

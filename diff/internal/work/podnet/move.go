@@ -16,7 +16,12 @@ import (
 )
 
 // Move takes the cluster through as many stages as it can. Nodes get the last of them with their other settings.
+// A move between plugins keeps the stage that it finds, and has its gate set before any host joins.
 func Move(b *graph.Builder) {
+	if b.PluginMove != nil {
+		Gate(b, nil)
+		return
+	}
 	goal := b.State.Cluster.Network.Wanted(b.Spec.Network)
 	for {
 		present := b.State.Cluster.Network.Transport

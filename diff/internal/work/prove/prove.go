@@ -48,7 +48,7 @@ func Pods(b *graph.Builder) {
 
 func takesPods(b *graph.Builder, h *world.Host) bool {
 	works := h.Presence == world.Ours && h.IsNode() && !h.Down(component.Kubelet) && !h.Down(component.Containerd)
-	return works && spec.IsNode(h.Wanted) && !h.Entry.Hold &&
+	return works && spec.IsNode(h.Wanted) && !h.Entry.Hold && !h.Record.Plugin.Halfway() &&
 		scope.OutOfScopeUnless(b.World, state.RequestReboot, h.Record.Held()...).Kind == ""
 }
 

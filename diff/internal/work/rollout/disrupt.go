@@ -25,7 +25,8 @@ import (
 // at a time, then workers in batches. Hosts that are already drained or down go first.
 func Disrupt(b *graph.Builder) {
 	hosts := slices.DeleteFunc(slices.Clone(b.Hosts), func(h *world.Host) bool {
-		return len(b.DueDisruptions(h)) == 0 || b.DueHandover(h) != ""
+		acts := b.DueDisruptions(h)
+		return len(acts) == 0 || world.ChangesPlugin(acts) || b.DueHandover(h) != ""
 	})
 	if len(hosts) == 0 {
 		return
@@ -94,7 +95,9 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
 		case world.RestartRuntime:
 			obstacles = append(obstacles, converge.Unfetched(b, runtimeDrifts(b, h)))
-		case world.ResetPolicy, world.Shrink, world.Taint, world.Adopt, world.GiveBack:
+		case world.ReturnToRoutes:
+			obstacles = append(obstacles, stranded, b.CannotStopMember(h), CanStopAPI(b, h))
+		case world.ResetPolicy, world.Shrink, world.Taint, world.Adopt, world.GiveBack, world.LeaveRoutes:
 		}
 	}
 	return obstacles
@@ -137,7 +140,7 @@ func DisruptBatch(b *graph.Builder, batch []*world.Host, act func(*graph.Builder
 	membership.Join(b, blanked)
 	var last []*step.Step
 	for _, h := range batch {
-		if len(b.Lacks(h)) == 0 {
+		if len(b.Lacks(h)) == 0 && !h.Record.Plugin.Halfway() {
 			endReboot(b, h)
 			kubenode.Uncordon(b, h, state.WorkRollout)
 			storage.StartCeph(b, h)
@@ -188,7 +191,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 		reboot(b, h)
 	case world.Reimage:
 		reimage(b, h)
-	case world.Adopt, world.GiveBack:
+	case world.Adopt, world.GiveBack, world.LeaveRoutes, world.ReturnToRoutes:
 	}
 	if a == world.UpgradeNode || a == world.ResetPolicy || a == world.Shrink || a == world.Reimage {
 		h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""

@@ -15,14 +15,18 @@ import (
 
 // reboot is the act on a drained host, after its pre-reboot hooks.
 func reboot(b *graph.Builder, h *world.Host) {
+	reason := "a reboot was requested"
+	if !h.Record.Reboot {
+		reason = "its system asks for a reboot"
+	}
+	rebootFor(b, h, reason)
+}
+
+func rebootFor(b *graph.Builder, h *world.Host, reason string) {
 	announce(b, h, spec.PreReboot, spec.PostReboot, "it is about to reboot")
 	act := &op.Reboot{BootID: h.Seen.BootID, StopsMember: h.HoldsRole(spec.RoleEtcd)}
 	if b.HasHooks(h.ActiveRoles(), spec.PostReboot) {
 		act.PendingHooks = spec.PostReboot
-	}
-	reason := "a reboot was requested"
-	if !h.Record.Reboot {
-		reason = "its system asks for a reboot"
 	}
 	b.Emit(h, &step.Step{Op: act, Reason: reason + b.Outage(h), Work: state.WorkRollout}, b.Chain)
 	h.Editable().RebootRequired = false

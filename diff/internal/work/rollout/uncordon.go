@@ -16,7 +16,7 @@ import (
 func uncordonIdle(b *graph.Builder, behind obstacle.Obstacle) {
 	for _, h := range b.Hosts {
 		node := b.Nodes[h.Name()]
-		if !node.OurCordon {
+		if !node.OurCordon || h.Record.Plugin.Halfway() {
 			continue
 		}
 		goesOn := rolling(b, h) && (behind.Kind == "" || !b.Outdated(h, spec.RoleWorker))

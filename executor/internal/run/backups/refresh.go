@@ -71,6 +71,10 @@ func RefreshPods(ctx context.Context, t *run.Task) error {
 	err := wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
 		return t.Kube.WaitRootCA(ctx, rings[pki.KubernetesCA].Bundle())
 	})
+	if err == nil && !t.Layout.PluginMove {
+		// A snapshot from the time of a move between network plugins would keep the plugin off some Nodes.
+		err = wait.Within(ctx, wait.APILimit, t.Kube.LiftAgentGate)
+	}
 	if err != nil {
 		return err
 	}

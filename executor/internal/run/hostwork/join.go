@@ -91,7 +91,7 @@ func Verify(ctx context.Context, t *run.Task, names []component.Name) error {
 	t.Report("waiting for the Node")
 	bootID := t.Remote.Facts().BootID
 	err := kubework.AwaitNode(ctx, t, "become Ready", func(node facts.Node) bool {
-		return node.Joined(t.Layout.Spec.Network.Plugin) && node.BootID == bootID &&
+		return node.Joined(t.Layout.PluginOf(t.Machine)) && node.BootID == bootID &&
 			node.Version == t.Machine.AgentVersion
 	})
 	if err != nil {

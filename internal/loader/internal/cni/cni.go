@@ -80,7 +80,7 @@ func (c *commit) checkAlone(plugin string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is a network plugin, and so is Keelson's own, network.plugin: routed; "+
-		"create the cluster with network.plugin: none, or remove the add-on", plugin)
+		"set network.plugin: none, or remove the add-on", plugin)
 }
 
 // checkNodeCIDRs is for a plugin that takes pods' addresses from their Node's pod CIDR.

@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func (c *Client) agentPodsOn(ctx context.Context, agents []Agent, node string) ([]corev1.Pod, error) {
+	pods, err := c.podsOn(ctx, node)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isPodOf(pod, agents) }), err
+}
+
+// RequireAgents asks once whether the agents run on the Node. It leaves out those that need a network themselves.
+func (c *Client) RequireAgents(ctx context.Context, agents []Agent, node string) error {
+	return once(ctx, "look for the plugin's pods", func(ctx context.Context) error {
+		pods, err := c.agentPodsOn(ctx, agents, node)
+		if err != nil {
+			return err
+		}
+		if len(pods) == 0 {
+			return fmt.Errorf("no pod of %s is on this Node; check their node selectors and tolerations", agents)
+		}
+		for _, pod := range pods {
+			if pod.Spec.HostNetwork && !podReady(pod) {
+				return fmt.Errorf("%s is not ready%s", podName(pod), whyWaiting(pod))
+			}
+		}
+		return nil
+	})
+}
+
+func whyWaiting(pod corev1.Pod) string {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := status.State.Waiting; waiting != nil {
+			return fmt.Sprintf(": its container %s is in %s", status.Name, waiting.Reason)
+		}
+	}
+	return ""
+}
+
+// EndAgentPods deletes the agents' pods on a Node. It waits for them to go only where a kubelet runs.
+func (c *Client) EndAgentPods(ctx context.Context, agents []Agent, node string, kubeletRuns bool) error {
+	return retry(ctx, "end the plugin's pods on "+node, func(ctx context.Context) error {
+		pods, err := c.agentPodsOn(ctx, agents, node)
+		if err != nil {
+			return err
+		}
+		for _, pod := range pods {
+			if pod.DeletionTimestamp != nil {
+				continue
+			}
+			options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+			if err := c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options); ignoreMissing(err) != nil {
+				return err
+			}
+		}
+		if len(pods) > 0 && kubeletRuns {
+			return retryable(podName(pods[0]) + " is still there")
+		}
+		return nil
+	})
+}
+
+// AwaitAgentsGone waits until the agents have no pod that could still be scheduled.
+func (c *Client) AwaitAgentsGone(ctx context.Context, agents []Agent) error {
+	return retry(ctx, "wait for the plugin's pods to go", func(ctx context.Context) error {
+		pending, err := c.agentPodsOn(ctx, agents, "")
+		if err == nil && len(pending) > 0 {
+			return retryable(podName(pending[0]) + " would start beside Keelson's network; delete its DaemonSet")
+		}
+		return err
+	})
+}
