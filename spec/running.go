@@ -17,6 +17,11 @@ func Owns(component ComponentName, setting string) bool {
 // Objection gives Parse's first objection to a component's settings, if they stood in this cluster's file.
 func (c *Cluster) Objection(name ComponentName, component Component) (objection Error, objects bool) {
 	r := newReport(&sourceFile{})
+	for _, file := range component.Files {
+		r.checkFilePath("", file.Path, c.DataDirs)
+	}
+	// The rest of a file's checks ask which keys were written.
+	component.Files = nil
 	r.checkComponents("", c, Components{name: component})
 	if len(r.errors) == 0 {
 		return Error{}, false

@@ -69,6 +69,8 @@ type Component struct {
 	Mounts map[string]string
 	// Sidecars counts the other containers of its pod.
 	Sidecars int
+	// HostAliases are the names that only its pod resolves.
+	HostAliases []string
 	// Problem says why an API server does not answer to the cluster's keys.
 	Problem string
 }

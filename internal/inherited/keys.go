@@ -32,7 +32,7 @@ var otherKeyFlags = map[spec.ComponentName][]string{
 	spec.ComponentAPIServer: {
 		"service-account-key-file", "service-account-signing-key-file", "encryption-provider-config", "tls-cert-file",
 	},
-	spec.ComponentControllerManager: {"cluster-signing-key-file"},
+	spec.ComponentControllerManager: {"cluster-signing-key-file", "root-ca-file"},
 	spec.ComponentEtcd:              {"peer-trusted-ca-file"},
 }
 

@@ -30,6 +30,9 @@ func (h *Host) matchManifests() {
 			component.Source, component.Image = file, container.Image
 			component.Mounts = mountsOf(pod, container)
 			component.Sidecars = len(pod.Spec.Containers) - 1
+			for _, alias := range pod.Spec.HostAliases {
+				component.HostAliases = append(component.HostAliases, alias.Hostnames...)
+			}
 			maps.DeleteFunc(component.Env, func(variable string, _ Content) bool {
 				return !slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == variable })
 			})

@@ -25,9 +25,8 @@ var sharedDir = regexp.MustCompile(`^/(etc/(kubernetes/(ssl|manifests)|ssl|pki|c
 
 // placeOf is where the cluster file puts a file. Those that move keep their places beside each other.
 func (c *carrier) placeOf(file string) string {
-	trial := spec.Component{Files: []spec.File{{Path: file, Content: "\n"}}}
-	objection, _ := c.cluster.Objection(spec.ComponentAPIServer, trial)
-	if isSystemBundle(file) || !strings.HasSuffix(objection.Key, ".path") && !sharedDir.MatchString(file) {
+	_, refused := c.cluster.Objection(spec.ComponentAPIServer, spec.Component{Files: []spec.File{{Path: file}}})
+	if isSystemBundle(file) || !refused && !sharedDir.MatchString(file) {
 		return file
 	}
 	return path.Join(movedDir, strings.TrimPrefix(file, "/etc/kubernetes/"))

@@ -21,8 +21,13 @@ func running(seen *inherited.Inspection, host inherited.Host, name spec.Componen
 	if !runs || name == spec.ComponentKubelet && !host.Registers() {
 		return source{}, false
 	}
-	s := source{name, inherited.Flags{}, spec.ConfigValues(name, config), process.Env, host.Files}
+	s := source{name, inherited.Flags{}, spec.ConfigValues(name, config), maps.Clone(process.Env), host.Files}
 	maps.Copy(s.flags, process.Flags)
+	for _, variable := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		if file, set := s.env[variable]; set {
+			s.env[variable] = inherited.Content(process.OnHost(string(file)))
+		}
+	}
 	switch name {
 	case spec.ComponentAPIServer:
 		s.completeAPIServer(host)
@@ -170,7 +175,9 @@ func (c *carrier) carryOne(host inherited.Host, s source, name Name, given setti
 		}
 		return map[Name]string{name: encode(value)}, ""
 	}
-	if secretText.MatchString(given.text) || secretSetting.MatchString(string(name)) {
+	// A gate's name may end in Token.
+	isGates := name == "--feature-gates" || name == "featureGates"
+	if secretText.MatchString(given.text) && !isGates || secretSetting.MatchString(string(name)) {
 		return nil, "it may hold a secret, which must stay out of git"
 	}
 	part := map[Name]string{name: given.value}

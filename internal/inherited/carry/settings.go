@@ -84,7 +84,8 @@ func (s source) values(flag string) (values []string) {
 			values[i] = lower
 		}
 	}
-	if strings.Join(values, "") == "" {
+	// Only for these two does an empty value turn a default off.
+	if strings.Join(values, "") == "" && flag != "enforce-node-allocatable" && flag != "resolv-conf" {
 		return nil
 	}
 	return values

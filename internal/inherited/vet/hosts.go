@@ -73,6 +73,10 @@ func (c *check) layout(host inherited.Host) {
 			c.refuse(Layout, name, "give them a static pod of their own first",
 				"the pod of %s has other containers, which would stop with it", component)
 		}
+		if len(process.HostAliases) > 0 {
+			c.warn(Layout, name, "put them in the host's /etc/hosts before its turn, and in that of each new host",
+				"the pod of %s has hostAliases for %s", component, strings.Join(process.HostAliases, ", "))
+		}
 		if provider := process.Flags.Get("cloud-provider"); provider != "" {
 			c.refuse(Controllers, name, "move the workloads to a new cluster instead",
 				"the cluster uses a cloud provider (--cloud-provider=%s), which Keelson does not adopt", provider)
@@ -114,6 +118,8 @@ func (c *check) leftovers(host inherited.Host) {
 		}
 	}
 	for _, manifest := range host.OtherStaticPods {
+		c.warn(Controllers, name, "no new host gets it, and any list of servers that it has is yours to keep up",
+			"the static pod %s stays as it is", manifest)
 		if strings.Contains(string(host.Files[manifest]), "admin.conf") {
 			c.warn(Controllers, name, "if it holds the API's address, move to api.virtualIP before that expires",
 				"the static pod %s uses kubeadm's kubeconfig, whose certificate Keelson does not renew", manifest)

@@ -41,6 +41,13 @@ func (c *check) sameKeys(first, server inherited.Host) {
 			differs("other CAs in --" + flag)
 		}
 	}
+	forPods, cluster := server.File(spec.ComponentControllerManager, "root-ca-file"), server.File(api, "client-ca-file")
+	for _, sum := range forPods.Fingerprints() {
+		if !slices.Contains(cluster.Fingerprints(), sum) {
+			c.refuse(Keys, server.Entry.Name, "take it out of that file first, or add it to the API server's",
+				"--root-ca-file gives pods a CA that --client-ca-file lacks, and Keelson has one list for both")
+		}
+	}
 	const signing = "service-account-signing-key-file"
 	if !sameText(server.VerifyingKeys(), first.VerifyingKeys()) ||
 		!sameText(server.File(api, signing), first.File(api, signing)) {
