@@ -117,7 +117,8 @@ func TestWhatTheKeysCanSayIsCarried(t *testing.T) {
 		"a HorizontalPodAutoscaler": {
 			edit: func(o *Objects) {
 				o.Autoscalers = make([]autoscalingv1.HorizontalPodAutoscaler, 1)
-				o.Autoscalers[0].Spec.ScaleTargetRef.Kind, o.Autoscalers[0].Spec.ScaleTargetRef.Name = "Deployment", Name
+				target := &o.Autoscalers[0].Spec.ScaleTargetRef
+				target.Kind, target.Name = "Deployment", Name
 			},
 			keys: spec.CoreDNS{Autoscaled: true},
 		},

@@ -180,8 +180,9 @@ func testLeftovers(t *testing.T, f *fixture) {
 	var manifests []string
 	object := func(text string) { manifests = append(manifests, "{apiVersion: v1, "+text+"}") }
 	binding := func(name, role, subjects string) {
-		manifests = append(manifests, fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, "+
-			"metadata: {name: %q}, roleRef: {kind: ClusterRole, name: %q}, subjects: [%s]}", name, role, subjects))
+		manifests = append(manifests, fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, "+
+			"kind: ClusterRoleBinding, metadata: {name: %q}, roleRef: {kind: ClusterRole, name: %q}, subjects: [%s]}",
+			name, role, subjects))
 	}
 	for _, name := range []string{"kubeadm-config", "kubelet-config", "kube-proxy", "rke-network-plugin"} {
 		object("kind: ConfigMap, metadata: {namespace: kube-system, name: " + name + "}")

@@ -41,7 +41,8 @@ func (c *Client) DNSObjects(ctx context.Context) (objects clusterdns.Objects, er
 			return err
 		}
 		objects = clusterdns.Objects{
-			Services: services.Items, Deployments: deployments.Items, Autoscalers: autoscalers.Items, Corefile: corefile,
+			Services: services.Items, Deployments: deployments.Items, Autoscalers: autoscalers.Items,
+			Corefile: corefile,
 		}
 		return nil
 	})

@@ -28,8 +28,8 @@ func unlistedNodes(ctx context.Context, api *kube.Client, cluster *spec.Cluster)
 	nodes, err := api.OldProxyNodes(ctx)
 	for _, node := range nodes {
 		if !slices.ContainsFunc(cluster.Hosts, func(host spec.Host) bool { return host.Name == node }) {
-			obstacles = append(obstacles, fmt.Sprintf("the old kube-proxy still serves the Node %s, which is no host of "+
-				"the cluster file; drain and delete that Node", node))
+			obstacles = append(obstacles, fmt.Sprintf("the old kube-proxy still serves the Node %s, which is no "+
+				"host of the cluster file; drain and delete that Node", node))
 		}
 	}
 	return obstacles, err
