@@ -122,6 +122,11 @@ func (c *cluster) mayTouchOld(s *step.Step, m *machine) error {
 	switch s.Op.(type) {
 	case *op.Stage, *op.Claim, *op.Unpack, *op.TakeDown, *op.Swap, *op.GiveBack, *op.Unstage:
 		return unless(m.old.host == s.Host, breach("the machine is not this host's"))
+	case *op.Prepare:
+		// It installs only what may stand beside them.
+		if c.state.Cluster.Restore != nil && m.disk.Is(c.state.Cluster.ID, s.Host) {
+			return nil
+		}
 	}
 	return breach("the machine is still the old installer's")
 }
@@ -211,6 +216,9 @@ func (c *cluster) swap(s *step.Step, o *op.Swap, m *machine) error {
 func (c *cluster) giveBack(s *step.Step, m *machine) error {
 	if m.old.installer == "" {
 		return breach("it has nothing to go back to")
+	}
+	if m.old.down && m.data == 0 && slices.Contains(m.old.components, component.Etcd) {
+		return breach("the old etcd starts on empty data")
 	}
 	if len(c.keys.Rotating()) > 0 {
 		return breach("the old components lack the new keys")

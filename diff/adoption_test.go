@@ -60,14 +60,42 @@ func (s *scenario) showAdoption() {
 
 // The memo knows nothing of what an adoption renders, so these histories are slower, and fewer.
 func TestSimulationOfAdoptions(t *testing.T) {
-	simulate(t, max(1, *histories/10), func(h *history) error {
-		h.render = (*component.Layout).Render
-		return h.liveAdoption()
-	})
+	simulate(t, max(1, *histories/10), (*history).liveAdoption)
 }
 
-// liveAdoption adopts a cluster under requests, faults and kills, and then ends the adoption one way or the other.
-func (h *history) liveAdoption() error {
+func TestSimulationOfAMixedCluster(t *testing.T) {
+	simulate(t, max(1, *histories/10), (*history).liveMixed)
+}
+
+// liveMixed has any commit and any fault come in the middle of an adoption. It judges only each step.
+func (h *history) liveMixed() error {
+	if err := h.inherit(); err != nil {
+		return err
+	}
+	for range 3 + h.random.IntN(4) {
+		if err := h.passAtRandom(); err != nil || !h.state.Cluster.Phase.Exists() {
+			return err
+		}
+		if h.steerAtRandom() {
+			continue
+		}
+		h.commit(h.files[h.state.Accepted.Digest])
+		if victim := oneOf(h, h.file.hosts...); h.chance(40) {
+			h.note("off %s", victim.address)
+			h.at(victim.address).off = true
+			next := h.file.clone()
+			next.drop(victim.name)
+			next.put(h.newEntry(victim.roles))
+			h.commit(next)
+		} else {
+			h.edit()
+		}
+	}
+	return nil
+}
+
+// inherit has another installer build the cluster, and begins its adoption.
+func (h *history) inherit() error {
 	next := h.file.clone()
 	for _, key := range []string{"api", "image"} {
 		delete(next.keys, key)
@@ -77,14 +105,19 @@ func (h *history) liveAdoption() error {
 	for range h.random.IntN(4) {
 		next.put(h.newEntry([]string{"worker"}))
 	}
-	h.load, h.gentle = file.load, true
+	h.load, h.render, h.floats = file.load, (*component.Layout).Render, nil
 	h.commit(next)
 	h.installOld(oneOf(h, state.Kubeadm, state.Kubespray), h.target.Spec.Hosts)
-	before := h.identities()
-	if err := h.beginAdoption(h.target, h.someHosts()); err != nil {
+	return h.beginAdoption(h.target, h.someHosts())
+}
+
+// liveAdoption adopts a cluster under requests, faults and kills, and then ends the adoption one way or the other.
+func (h *history) liveAdoption() error {
+	if err := h.inherit(); err != nil {
 		return err
 	}
-	restored := false
+	h.gentle = true
+	before, restored := h.identities(), false
 	for range 2 + h.random.IntN(5) {
 		if err := h.passAtRandom(); err != nil {
 			return err

@@ -15,7 +15,7 @@ func (w *World) Halfway(h *Host) bool {
 	case state.Swapping:
 		return h.Seen.Saved != "" || h.FormerMember() || w.State.Cluster.Adoption.Is(state.Undoing)
 	default:
-		return h.FormerMember() && !h.WentBack()
+		return h.FormerMember()
 	}
 }
 

@@ -6,13 +6,15 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
+	"keelson.dev/keelson/state"
 )
 
 // LostData reports whether the host's member may have started once, and so cannot start again.
 // etcd names an initial member before its first start, so one that comes late joins afresh too.
 func (w *World) LostData(h *Host) bool {
 	member, listed := w.Member(h)
-	gone := h.Presence == Blank || h.Presence == Ours && !h.Seen.EtcdData
+	halfway := h.Presence == Inherited && h.Record.Takeover.Stage != state.Inherited && !member.Healthy
+	gone := h.Presence == Blank || (h.Presence == Ours || halfway) && !h.Seen.EtcdData
 	return listed && gone && member.Name != ""
 }
 

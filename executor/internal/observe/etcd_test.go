@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/ssh"
 	"keelson.dev/keelson/spec"
+	"keelson.dev/keelson/state"
 )
 
 // sighting is what SSH, a tunnel and etcd show of one member.
@@ -112,5 +113,18 @@ func TestAnAPIThatAnswersCastsDoubtOnALostQuorum(t *testing.T) {
 	doubtLostQuorum(&seen)
 	if seen.Etcd.Quorum.Known() {
 		t.Error("with an API, it is unknown")
+	}
+}
+
+// kubeadm's etcd is a pod, so that no unit runs says nothing.
+func TestAnInheritedMemberIsNotDownForWantOfAUnit(t *testing.T) {
+	record := state.Host{Takeover: state.Takeover{Stage: state.Inherited}}
+	site := EtcdSite{host: facts.Host{Access: facts.Reachable}, record: record}
+	witnessed := func() bool { return true }
+	if site.doubt(facts.Etcd{}, ssh.ErrForwardingDenied, witnessed) == "" {
+		t.Error("a member behind a closed tunnel is taken for down")
+	}
+	if doubt := site.doubt(facts.Etcd{}, ssh.ErrRefused, witnessed); doubt != "" {
+		t.Errorf("a member whose port is closed is in doubt: %s", doubt)
 	}
 }

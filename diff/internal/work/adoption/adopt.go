@@ -148,17 +148,23 @@ func unwell(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 		return obstacle.WaitingFor("its Node has not reported from the machine at %s since that booted", h.Entry.Address)
 	case h.HoldsRole(spec.RoleEtcd) && !member.Votes():
 		return obstacle.WaitingFor("its etcd member is not healthy; repair it, or replace the host with a commit")
-	case h.HoldsRole(spec.RoleEtcd) && !h.Seen.EtcdData:
-		return obstacle.WaitingFor("it has no etcd data in %s", b.Spec.DataDirs.Etcd)
 	case h.HoldsRole(spec.RoleControlPlane) && !b.ServesAPI(h):
 		return obstacle.WaitingFor("its API server is not ready")
 	}
 	return obstacle.Obstacle{}
 }
 
+// noData keeps etcd from starting on none, where the old installer's would found a second cluster.
+func noData(b *graph.Builder, h *world.Host) obstacle.Obstacle {
+	if h.HoldsRole(spec.RoleEtcd) && !h.Seen.EtcdData {
+		return obstacle.WaitingFor("it has no etcd data in %s", b.Spec.DataDirs.Etcd)
+	}
+	return obstacle.Obstacle{}
+}
+
 // cannotHandOver lists what keeps a host that works from being stopped, in either direction.
 func cannotHandOver(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) []obstacle.Obstacle {
-	obstacles := []obstacle.Obstacle{h.OnHold(), limit, h.Unanswered(), h.Masked(), h.Unchecked()}
+	obstacles := []obstacle.Obstacle{h.OnHold(), limit, h.Unanswered(), h.Masked(), h.Unchecked(), noData(b, h)}
 	for _, other := range b.Hosts {
 		// A host that is out of reach counts against the budget and quorum, like any that is down.
 		if b.Halfway(other) && other.Presence != world.Away {

@@ -24,7 +24,9 @@ func Resume(b *graph.Builder) bool {
 	slices.SortStableFunc(hosts, func(one, other *world.Host) int { return apiTurn(one) - apiTurn(other) })
 	planned := len(b.Plan.Steps)
 	for _, h := range hosts {
-		if h.Record.Takeover.Stage == state.Returning || b.State.Cluster.Adoption.Is(state.Undoing) {
+		goesBack := h.Record.Takeover.Stage == state.Returning || b.State.Cluster.Adoption.Is(state.Undoing)
+		// A member that has left etcd has nothing to go back to.
+		if goesBack && !h.FormerMember() {
 			resumeReturn(b, h)
 		} else {
 			resumeSwap(b, h)
@@ -44,7 +46,7 @@ func apiTurn(h *world.Host) int {
 func cannotResume(b *graph.Builder, h *world.Host, stopsMember bool) []obstacle.Obstacle {
 	obstacles := []obstacle.Obstacle{
 		h.OnHold(), scope.WorkersOnly(b.World, h.Record.Held()...), h.Unanswered(), h.Masked(),
-		b.Failed(h, state.WorkRepair),
+		b.Failed(h, state.WorkRepair), noData(b, h),
 	}
 	if stopsMember && !obstacle.Any(obstacles) {
 		obstacles = append(obstacles, b.CannotStopMember(h))
@@ -61,7 +63,8 @@ func needsAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 }
 
 func resumeSwap(b *graph.Builder, h *world.Host) {
-	obstacles := append(cannotResume(b, h, swapStopsMember(b, h)), b.ClusterFailed(state.WorkFetch), needsAPI(b, h))
+	obstacles := append(cannotResume(b, h, swapStopsMember(b, h)), b.ClusterFailed(state.WorkFetch), needsAPI(b, h),
+		b.Failed(h, state.WorkRollout))
 	if !drainIfWorking(b, h, world.Adopt, h.Seen.Saved == "", obstacles) {
 		return
 	}
