@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,7 +134,7 @@ func TestTheHistoryHasEachErrorOnceAndWhole(t *testing.T) {
 		pass.Hosts = []state.HostResult{{Name: "w-1", Result: state.HostFailed, Cause: cause}}
 		pass.Held = []state.HeldWork{{Host: "w-1", Work: "join", Kind: "failed", Reason: cause}}
 		var history, result page
-		history.history([]state.Pass{pass}, true)
+		history.history(slices.Values([]state.Pass{pass}), true)
 		result.pass(pass)
 		for _, text := range []string{history.text.String(), result.text.String()} {
 			expect.Same(t, []int{1, 1}, []int{strings.Count(text, "--tpyo"), strings.Count(text, "exit status 1")})

@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,13 +66,17 @@ func readBackup(r io.Reader, take func(state.Pass), identities []age.Identity) (
 	return &Backup{State: saved, Secrets: head.Secrets}, nil
 }
 
-// decode goes key by key, so that the history is never in memory as a whole.
-func (h *backupHead) decode(from *json.Decoder, take func(state.Pass)) error {
+// decode goes key by key, so that the history is never in memory as a whole. It goes on past a value of another shape,
+// since a newer format's version may follow.
+func (h *backupHead) decode(from *json.Decoder, take func(state.Pass)) (failure error) {
 	if opening, err := from.Token(); err != nil || opening != json.Delim('{') {
 		return errors.Join(ErrNoBackup, err)
 	}
 	for from.More() {
 		key, err := from.Token()
+		if err != nil {
+			return err
+		}
 		switch key {
 		case "kind":
 			err = from.Decode(&h.Kind)
@@ -84,14 +89,12 @@ func (h *backupHead) decode(from *json.Decoder, take func(state.Pass)) error {
 		case "history":
 			err = decodePasses(from, take)
 		default:
-			err = errors.Join(err, from.Decode(new(json.RawMessage)))
+			err = from.Decode(new(json.RawMessage))
 		}
-		if err != nil {
-			return err
-		}
+		failure = cmp.Or(failure, err)
 	}
 	_, err := from.Token()
-	return err
+	return cmp.Or(failure, err)
 }
 
 func decodePasses(from *json.Decoder, take func(state.Pass)) error {
