@@ -107,6 +107,7 @@ func rebuild(
 		rebuilt.Hosts[entry.Name], rebuilt.Completed.Roles[entry.Name] = record, record.Held()
 	}
 	fillEtcdVersions(rebuilt)
+	warnings = append(warnings, rebuildAdoption(rebuilt, recovered, saved)...)
 	rebuilt.Cluster.Network = recoveredNetwork(recovered, saved)
 	for _, name := range slices.Sorted(maps.Keys(recovered.Nodes)) {
 		if !rebuilt.Hosts[name].Claimed {
@@ -162,6 +163,7 @@ func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 	version := func(name component.Name) spec.Version { return have.Stamps[string(name)].Version }
 	record := state.Host{
 		Entry: entry, Claimed: true, Node: spec.IsNode(marker.Roles), PodCIDR: marker.PodCIDR, Image: marker.Image,
+		Member: marker.Member,
 		Versions: state.Versions{
 			Etcd: version(component.Etcd), ControlPlane: version(component.APIServer), Node: version(component.Kubelet),
 		},

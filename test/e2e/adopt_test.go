@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -152,6 +153,15 @@ func TestLongAdopt(t *testing.T) {
 		i.run(t, "adopt undo")
 		i.old.AwaitReady()
 		refusedBy(t, c.Once(3), "foreign-host")
+	})
+	chapter(t, c, "the state is lost before any host has the keys from Keelson", func(t *testing.T) {
+		c.Start("adopt", "w-1", "--yes").Exits(0)
+		c.Must(os.RemoveAll(c.State))
+		c.Start("state", "recover").Exits(0, "the adoption from kubeadm is unfinished")
+		c.Start("resume").Exits(0)
+		i.during(t, func() { c.Once(0) })
+		i.standsWith(t, "w-1")
+		c.Start("adopt", "undo", "--yes").Exits(3, "undo ended when the state was recovered")
 	})
 	chapter(t, c, "an adoption to the end", func(t *testing.T) {
 		i.run(t, "adopt", "cp-1", "w-1")

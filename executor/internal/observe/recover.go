@@ -39,6 +39,8 @@ type Search struct {
 	Entries []spec.Host
 	// Keys are those of a backup, if there is one. They say which cluster is meant.
 	Keys *pki.Keys
+	// OldKeys reads the keys from hosts that an adoption has yet to take.
+	OldKeys func(ctx context.Context, clusterID string, hosts []spec.Host) (*pki.Keys, error)
 }
 
 // ErrNoMember means that no machine that answers belongs to the cluster.
@@ -89,7 +91,15 @@ func (f *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Reco
 	case len(ids) != 1:
 		return nil, ambiguity(recovered.Entries, clusters, recovered.Hosts)
 	}
-	if recovered.Keys, err = f.recoverKeys(ctx, recovered, ids[0], search.Keys); err != nil {
+	recovered.Keys, err = f.recoverKeys(ctx, recovered, ids[0], search.Keys)
+	if hosts := recovered.inherited(); err != nil && search.Keys == nil && len(hosts) > 0 {
+		old, unread := search.OldKeys(ctx, ids[0], hosts)
+		if unread != nil {
+			return nil, fmt.Errorf("%w; the hosts that are not adopted yet do not give them either: %w", err, unread)
+		}
+		recovered.Keys, err = f.recoverKeys(ctx, recovered, ids[0], old)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := f.UseKeys(recovered.Keys); err != nil {
@@ -108,6 +118,22 @@ func (f *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Reco
 		recovered.APIProblem = err.Error()
 	}
 	return recovered, nil
+}
+
+// inherited lists the hosts that may still run the old installer's components, if an adoption is unfinished.
+func (r *Recovered) inherited() (hosts []spec.Host) {
+	adopting := false
+	for _, entry := range r.Entries {
+		have := r.Hosts[entry.Name]
+		adopting = adopting || have.Marker != nil && have.Marker.Adopting != ""
+		if have.Access == facts.Reachable && !have.TakenDown {
+			hosts = append(hosts, entry)
+		}
+	}
+	if !adopting {
+		return nil
+	}
+	return hosts
 }
 
 // pick takes for each name the machine with its marker and the newest epoch, or else the first entry.
