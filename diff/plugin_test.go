@@ -73,7 +73,7 @@ func (c *cluster) routedNode(agent bool) string {
 			continue
 		}
 		m := c.at(record.Entry.Address)
-		if m.reachable() && hasRoutes(m) && m.disk.Is(c.state.Cluster.ID, name) && !(agent && c.gateShuts(name)) {
+		if m.reachable() && hasRoutes(m) && m.disk.Is(c.state.Cluster.ID, name) && (!agent || !c.gateShuts(name)) {
 			return name
 		}
 	}

@@ -20,7 +20,6 @@ const cutByMove = "all traffic between a Node that has changed its network plugi
 
 // GatePlugin lets the pods of another plugin's agents onto some Nodes, and keeps them off all others.
 type GatePlugin struct {
-	defaults
 	// Agents are added to those that the gate has from earlier commits, and Spared are taken from them.
 	Agents, Spared []state.ObjectID
 	Open           []string
