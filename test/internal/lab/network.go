@@ -64,6 +64,7 @@ func createSegment(ctx context.Context) error {
 	for _, n := range []segment{firstSegment, secondSegment} {
 		orders += "link add " + n.bridge() + " address " + slot(1).mac() + " type bridge\n" +
 			"address add " + n.gateway() + "/" + segmentBits + " dev " + n.bridge() + "\n" +
+			"address add " + n.gatewayIPv6() + "/64 dev " + n.bridge() + " nodad\n" +
 			"link set " + n.bridge() + " up\n"
 	}
 	if err := feed(ctx, orders, "ip", "-batch", "-"); err != nil {
@@ -71,8 +72,10 @@ func createSegment(ctx context.Context) error {
 	}
 	// A router with no route answers "unreachable", so that an image pull
 	// fails at once. The setting belongs to this namespace alone.
-	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644); err != nil {
-		return err
+	for _, key := range []string{"ipv4/ip_forward", "ipv6/conf/all/forwarding"} {
+		if err := os.WriteFile("/proc/sys/net/"+key, []byte("1"), 0o644); err != nil {
+			return err
+		}
 	}
 	if err := feed(ctx, faultRules, "nft", "-f", "-"); err != nil {
 		return fmt.Errorf("make the lab's filter, which needs nftables' bridge family in the kernel: %w", err)
@@ -104,7 +107,9 @@ func (h *Host) configureAddress(ctx context.Context) error {
 	orders := "address flush dev eth0 scope global\n" +
 		"address add " + h.Address.String() + "/" + segmentBits + " dev eth0\n" +
 		"link set eth0 up\n" +
-		"route replace default via " + h.segment.gateway() + "\n"
+		"route replace default via " + h.segment.gateway() + "\n" +
+		"address add " + h.AddressIPv6().String() + "/64 dev eth0 nodad\n" +
+		"route replace ::/0 via " + h.segment.gatewayIPv6() + "\n"
 	if err := feed(ctx, orders, "nsenter", "--net="+h.path("netns"), "ip", "-batch", "-"); err != nil {
 		return err
 	}
@@ -172,7 +177,7 @@ func (l *Lab) DropPackets(ctx context.Context, match string) error {
 
 // FilterSources makes the network drop packets whose source is no host's address, as clouds do.
 func (l *Lab) FilterSources(ctx context.Context) error {
-	return l.DropPackets(ctx, "ip saddr != { 10.77.0.0/16, 10.78.0.0/16 }")
+	return errors.Join(l.DropPackets(ctx, "ip saddr != { 10.77.0.0/16, 10.78.0.0/16 }"), l.FilterSourcesIPv6(ctx))
 }
 
 // SetMTU gives the host's link another MTU at both ends. It lasts across power cycles.
