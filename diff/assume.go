@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -46,6 +47,9 @@ func Assume(
 		if address.IsValid() {
 			machine.Addresses = append(machine.Addresses, address)
 		}
+		if target.Network.DualStack() || entry.InternalAddressIPv6.IsValid() {
+			machine.IPv6 = append(machine.IPv6, assumedIPv6(entry, machine))
+		}
 		seen.Hosts[facts.EndpointOf(entry)] = machine
 	}
 	for _, record := range current.Hosts {
@@ -58,6 +62,14 @@ func Assume(
 		place(entry)
 	}
 	return seen
+}
+
+// assumedIPv6 is the entry's, or else one from the range that is reserved for discarding packets.
+func assumedIPv6(entry spec.Host, machine facts.Host) facts.IPv6Address {
+	madeUp := [16]byte{0: 1}
+	copy(madeUp[12:], machine.Addresses[0].AsSlice())
+	address := cmp.Or(entry.InternalAddressIPv6, netip.AddrFrom16(madeUp))
+	return facts.IPv6Address{Prefix: netip.PrefixFrom(address, 64), OnMain: true}
 }
 
 func blankMachine() facts.Host {

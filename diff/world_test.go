@@ -278,6 +278,7 @@ func (w *world) probe(m *machine) facts.Host {
 	}
 	host := m.disk
 	host.Addresses = []netip.Addr{m.address}
+	host.IPv6 = ipv6Of(m.address)
 	host.BootID = strconv.Itoa(m.boots)
 	host.EtcdData = m.data != 0
 	host.EtcdLostLog = m.lostLog

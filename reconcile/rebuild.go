@@ -159,7 +159,7 @@ func agrees(cluster *spec.Cluster, entry spec.Host, marker *facts.Marker) error 
 
 func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 	marker := have.Marker
-	entry.InternalAddress = marker.Address
+	entry.InternalAddress, entry.InternalAddressIPv6 = marker.Address, marker.AddressIPv6
 	version := func(name component.Name) spec.Version { return have.Stamps[string(name)].Version }
 	record := state.Host{
 		Entry: entry, Claimed: true, Node: spec.IsNode(marker.Roles), PodCIDR: marker.PodCIDR, Image: marker.Image,
@@ -184,7 +184,7 @@ func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 }
 
 func recordOfNode(entry spec.Host, node facts.Node) state.Host {
-	entry.InternalAddress = node.Address
+	entry.InternalAddress, entry.InternalAddressIPv6 = node.Address, node.AddressIPv6
 	record := state.Host{
 		Entry:    entry,
 		Claimed:  true,

@@ -121,7 +121,7 @@ func (r *report) checkInternalAddress(at keyPath, host Host) bool {
 	case r.isUnread(key):
 	case !address.IsValid() && !strings.Contains(host.Address, ":"):
 	case !address.Is4():
-		r.add(key, "the cluster network is IPv4 only", remedy)
+		r.add(key, "etcd and the control plane use IPv4 only, also in a dual-stack cluster", remedy)
 	case !address.IsGlobalUnicast():
 		r.add(key, fmt.Sprintf("other hosts cannot reach %s: it is a loopback, link-local, multicast, "+
 			"broadcast or unspecified address", address), remedy)

@@ -96,9 +96,6 @@ func (r *report) checkNetwork(c *Cluster) {
 		r.checkApart(pods, services)
 	}
 	r.checkDualStack(c)
-	if c.Network.DualStack() {
-		r.add(podKey, "the cluster network is IPv4 only", "use an IPv4 range")
-	}
 	r.checkEncapsulation(c.Network)
 	if !isDNSName(c.Network.DNSDomain) {
 		r.add("network.dnsDomain", quote(c.Network.DNSDomain)+" is not a DNS name",

@@ -40,6 +40,15 @@ func (n Network) NodeRanges(part netip.Prefix) Ranges {
 	return Ranges{part, netip.PrefixFrom(netip.AddrFrom16(first), size)}
 }
 
+// SysctlForIPv6 gives the value that a kernel parameter has on every Node because the cluster is dual-stack.
+func (n Network) SysctlForIPv6(name string) (value string, needed bool) {
+	switch name {
+	case "net.ipv6.conf.all.forwarding", "net.ipv6.conf.default.forwarding", "net.bridge.bridge-nf-call-ip6tables":
+		return "1", n.DualStack()
+	}
+	return "", false
+}
+
 // checkDualStack judges the IPv6 ranges, and the hosts' IPv6 addresses.
 func (r *report) checkDualStack(c *Cluster) {
 	pods, services := c.Network.PodCIDR, c.Network.ServiceCIDR
@@ -58,6 +67,21 @@ func (r *report) checkDualStack(c *Cluster) {
 			fmt.Sprintf(both, podKey, cmp.Or(pods.String(), "10.244.0.0/16"), "fd00:244::/56"))
 	}
 	r.checkIPv6Addresses(c)
+	if c.Network.DualStack() {
+		r.checkIPv6IsOn(c.Hosts)
+	}
+}
+
+func (r *report) checkIPv6IsOn(hosts []Host) {
+	for i, host := range hosts {
+		for written, value := range host.Sysctls {
+			if IsNode(host.Roles) && sysctlName(written) == "net.ipv6.conf.all.disable_ipv6" &&
+				sysctlValue(value) != "0" {
+				r.add(keyPath("hosts").index(i).key("sysctls").key(written),
+					"this turns off IPv6, which the Nodes of a dual-stack cluster need", "delete it")
+			}
+		}
+	}
 }
 
 func (r *report) checkIPv6Ranges(network Network) {

@@ -120,7 +120,11 @@ func (r *report) checkSysctlOwners(at keyPath, c *Cluster, host Host) {
 	}
 	for _, written := range slices.Sorted(maps.Keys(host.Sysctls)) {
 		at := at.key(written)
-		switch owned, isOwned := ownerOfSysctl(sysctlName(written)); {
+		owned, isOwned := ownerOfSysctl(sysctlName(written))
+		if value, needed := c.Network.SysctlForIPv6(sysctlName(written)); needed {
+			owned, isOwned = ownedSysctl{value: value}, true
+		}
+		switch {
 		case !isOwned || owned.value != "" && owned.value == sysctlValue(host.Sysctls[written]):
 		case owned.owner == "":
 			r.add(at, "Keelson sets this to "+owned.value+" on every Node, since pods need that", "delete it")

@@ -30,7 +30,7 @@ func (a *app) showCommand() *cobra.Command {
 				if !known {
 					return fmt.Errorf("the state has no host named %s; `keelson state show` lists them", args[0])
 				}
-				return show(a, record, func(page *page) { page.record(record) })
+				return show(a, record, func(page *page) { page.record(record, podRanges(current, record)) })
 			})
 		},
 	}
@@ -46,6 +46,13 @@ func heldRoles(record state.Host) string {
 		roles = append(roles, string(role))
 	}
 	return cmp.Or(strings.Join(roles, ","), "none")
+}
+
+func podRanges(current *state.State, record state.Host) spec.Ranges {
+	if current.Accepted == nil {
+		return spec.Ranges{IPv4: record.PodCIDR}
+	}
+	return current.Accepted.Spec.Network.NodeRanges(record.PodCIDR)
 }
 
 // optional prints a zero value as nothing.
@@ -74,7 +81,7 @@ func (p *page) state(current *state.State) {
 			name,
 			record.Entry.Address,
 			heldRoles(record),
-			optional(record.PodCIDR),
+			optional(podRanges(current, record)),
 			optional(record.Versions.Node),
 			optional(record.Versions.Etcd),
 		})
@@ -93,11 +100,12 @@ func (p *page) state(current *state.State) {
 	p.failures(cluster.Failures)
 }
 
-func (p *page) record(record state.Host) {
+func (p *page) record(record state.Host, pods spec.Ranges) {
 	rows := slices.DeleteFunc([][]string{
 		{"Name:", record.Entry.Name}, {"Address:", record.Entry.Address},
 		{"Internal address:", optional(record.Entry.InternalAddress)},
-		{"Roles:", heldRoles(record)}, {"Pod CIDR:", optional(record.PodCIDR)}, {"Image:", record.Image},
+		{"IPv6 address:", optional(record.Entry.InternalAddressIPv6)},
+		{"Roles:", heldRoles(record)}, {"Pod CIDR:", optional(pods)}, {"Image:", record.Image},
 		{"etcd:", optional(record.Versions.Etcd)}, {"Control plane:", optional(record.Versions.ControlPlane)},
 		{"Kubelet:", optional(record.Versions.Node)},
 	}, func(row []string) bool { return row[1] == "" })

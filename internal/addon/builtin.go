@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"text/template"
@@ -87,16 +88,27 @@ func render(name string, cluster *spec.Cluster) ([]Object, error) {
 	err = parsed.Execute(&text, struct {
 		Image, Domain, Address, Server string
 		DNS                            spec.CoreDNS
+		Bind                           string
+		Addresses                      []netip.Addr
 		Spread                         bool
 		Forwarding                     dnsForwarding
 	}{
 		cluster.Images.CoreDNS, cluster.Network.DNSDomain, cluster.Network.DNSAddress().String(), serverURL(cluster),
-		cluster.CoreDNS, untaintedNodes(cluster) > 1, forwarding,
+		cluster.CoreDNS, dnsBind(cluster.Network), cluster.Network.DNSAddresses(), untaintedNodes(cluster) > 1,
+		forwarding,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return Parse(text.Bytes())
+}
+
+// dnsBind is where CoreDNS listens. A pod is told its two addresses as one word, so with two it takes its interface.
+func dnsBind(network spec.Network) string {
+	if network.DualStack() {
+		return "eth0"
+	}
+	return "{$POD_IP}"
 }
 
 // untaintedNodes counts those that the cluster file does not keep CoreDNS from.

@@ -3,6 +3,7 @@ package addon
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -57,6 +58,9 @@ func forwardingOf(cluster *spec.Cluster) (dnsForwarding, error) {
 
 // reverseRange is the addresses that a zone such as 10.in-addr.arpa names. It is not valid for any other zone.
 func reverseRange(zone string) netip.Prefix {
+	if digits, isReverse := strings.CutSuffix(zone, ".ip6.arpa"); isReverse {
+		return reverseRangeIPv6(strings.Split(digits, "."))
+	}
 	digits, isReverse := strings.CutSuffix(zone, ".in-addr.arpa")
 	octets := strings.Split(digits, ".")
 	if !isReverse || len(octets) > 4 {
@@ -66,6 +70,19 @@ func reverseRange(zone string) netip.Prefix {
 	text := strings.Join(octets, ".") + strings.Repeat(".0", 4-len(octets))
 	address, _ := netip.ParseAddr(text)
 	return netip.PrefixFrom(address, 8*len(octets))
+}
+
+func reverseRangeIPv6(nibbles []string) netip.Prefix {
+	slices.Reverse(nibbles)
+	text := strings.Join(nibbles, "")
+	if len(text) != len(nibbles) || len(text) > 32 {
+		return netip.Prefix{}
+	}
+	octets, err := hex.DecodeString(text + strings.Repeat("0", 32-len(text)))
+	if err != nil {
+		return netip.Prefix{}
+	}
+	return netip.PrefixFrom(netip.AddrFrom16([16]byte(octets)), 4*len(nibbles))
 }
 
 func serverList(servers []string) (string, error) {

@@ -32,10 +32,10 @@ func (l *Layout) serviceAccountKey() File {
 func (l *Layout) apiServerNames(machine Machine) []string {
 	host, network := machine.Entry, l.Spec.Network
 	return slices.Concat([]string{
-		host.Name, host.Address, host.InternalAddress.String(), "localhost", "127.0.0.1",
+		host.Name, host.Address, "localhost", "127.0.0.1",
 		APIServerName, "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + network.DNSDomain,
 		network.APIServiceAddress().String(), l.Spec.API.Endpoint,
-	}, l.Spec.API.ExtraNames, l.Balancers, l.floatingNames(machine))
+	}, nodeAddresses(host), l.Spec.API.ExtraNames, l.Balancers, l.floatingNames(machine))
 }
 
 func (l *Layout) apiServer(machine Machine) Component {
@@ -187,7 +187,12 @@ func (l *Layout) controllerManager(machine Machine) Component {
 	args["use-service-account-credentials"] = "true"
 	args["flex-volume-plugin-dir"] = l.volumePluginDir()
 	args["profiling"] = "false"
-	if network := l.Spec.Network; network.NodeMaskSize != 0 && network.Plugin == spec.PluginNone {
+	switch network := l.Spec.Network; {
+	case network.Plugin != spec.PluginNone:
+	case network.DualStack():
+		args["node-cidr-mask-size-ipv4"] = strconv.Itoa(network.NodeBits())
+		args["node-cidr-mask-size-ipv6"] = strconv.Itoa(network.NodeBitsIPv6())
+	case network.NodeMaskSize != 0:
 		args["node-cidr-mask-size"] = strconv.Itoa(network.NodeMaskSize)
 	}
 	if l.Adopting != "" {

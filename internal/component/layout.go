@@ -28,7 +28,7 @@ type Layout struct {
 	OldAllocator bool
 	// Balancers are the addresses of the loadbalancer hosts.
 	Balancers []string
-	// Routes maps each Node's pod CIDR to its address.
+	// Routes maps each Node's pod CIDR to its address, in each family.
 	Routes map[netip.Prefix]netip.Addr
 	// Transport is how pods' packets travel along them.
 	Transport state.Transport
@@ -54,7 +54,7 @@ type Server struct {
 }
 
 type sharedFiles struct {
-	ca, routeTable, routeScript, proxyConfig File
+	ca, routeTable, routeTableIPv6, routeScript, proxyConfig File
 }
 
 // Machine is what rendering needs to know of one host.
@@ -143,10 +143,11 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 
 func (l *Layout) renderShared() {
 	l.shared = sharedFiles{
-		ca:          publicFile(PKIDir+"/ca.crt", l.Keys.Rings[pki.KubernetesCA].Bundle()),
-		routeTable:  l.routeTable(),
-		routeScript: l.routeScript(),
-		proxyConfig: l.haproxyConfig(Proxy, "127.0.0.1", spec.LocalProxyPort),
+		ca:             publicFile(PKIDir+"/ca.crt", l.Keys.Rings[pki.KubernetesCA].Bundle()),
+		routeTable:     l.routeTable(),
+		routeTableIPv6: l.routeTableIPv6(),
+		routeScript:    l.routeScript(),
+		proxyConfig:    l.haproxyConfig(Proxy, "127.0.0.1", spec.LocalProxyPort),
 	}
 }
 
@@ -160,6 +161,7 @@ func (l *Layout) identity(machine Machine) Component {
 		KeyGeneration: l.Keys.Generation, Roles: slices.Clone(machine.Roles), Address: machine.Entry.InternalAddress,
 		PodCIDR: machine.PodCIDR, Image: machine.Image, Restored: l.Restored, DataDirs: l.Spec.DataDirs,
 		Network: l.Spec.Network.Fixed(), Adopting: l.Adopting, Member: machine.Member,
+		AddressIPv6: machine.Entry.InternalAddressIPv6,
 	}
 	marker.Network.Plugin, marker.PluginMove = l.PluginOf(machine), l.PluginMove
 	// Nothing in a marker can fail to encode.

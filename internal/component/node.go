@@ -3,6 +3,7 @@ package component
 import (
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -55,19 +56,20 @@ func (l *Layout) kubelet(machine Machine) Component {
 		Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true,
 	})
 	serving := l.leaf("kubelet", pki.Leaf{
-		Authority: pki.KubernetesCA, CommonName: host.Name, Names: []string{host.InternalAddress.String()},
+		Authority: pki.KubernetesCA, CommonName: host.Name, Names: nodeAddresses(host),
 	}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
 	access := l.kubeconfig(Kubelet, spec.LocalProxyPort, client)
 	config := privateFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
 		Serving                  Leaf
-		DNS, Domain              string
+		DNS                      []netip.Addr
+		Domain                   string
 		VolumeDir, PodDir        string
 		System                   facts.System
 		KnowsCgroupV1Deprecation bool
 		Ciphers                  []string
 	}{
-		serving, l.Spec.Network.DNSAddress().String(), l.Spec.Network.DNSDomain,
+		serving, clusterDNS(l.Spec.Network), l.Spec.Network.DNSDomain,
 		l.volumePluginDir(), "/run/" + staticPodDirName,
 		machine.System, machine.AgentVersion.Minor >= 35, strings.Split(strongCiphers, ","),
 	}), custom))
@@ -77,7 +79,7 @@ func (l *Layout) kubelet(machine Machine) Component {
 	args := flags{
 		"config-dir": path.Dir(registration.Path),
 		"config":     config.Path, "kubeconfig": access.Path, "hostname-override": host.Name,
-		"node-ip": host.InternalAddress.String(), "root-dir": l.Spec.DataDirs.Kubelet,
+		"node-ip": strings.Join(nodeAddresses(host), ","), "root-dir": l.Spec.DataDirs.Kubelet,
 	}
 	binary := kubernetesBinary(Kubelet, machine.AgentVersion)
 	unit := service{

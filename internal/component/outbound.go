@@ -31,6 +31,9 @@ func (l *Layout) ProxyVariables() (pairs []string) {
 		".svc",
 		"." + network.DNSDomain,
 	}
+	if network.DualStack() {
+		own = append(own, "::1")
+	}
 	add := func(name, value string) {
 		if value != "" {
 			pairs = append(pairs, name+"="+value, strings.ToUpper(name)+"="+value)

@@ -24,6 +24,8 @@ type ProofPod struct {
 	HostManifest []byte
 	// MaxPods and PodsPerCore are the kubelet's limits.
 	MaxPods, PodsPerCore int
+	// DualStack is set where it is to have an IPv6 address too.
+	DualStack bool
 }
 
 // StaticPodDir is where a host's kubelet looks for static pods. It is empty where the cluster file has turned them off.
@@ -50,6 +52,7 @@ func NewProofPod(cluster *spec.Cluster, host spec.Host, id string) ProofPod {
 	kubelet := cluster.Component(host, spec.ComponentKubelet)
 	pod := ProofPod{Dir: StaticPodDir(cluster, host), Name: "keelson-proof-" + id, UID: id}
 	pod.KubeletDir = cluster.DataDirs.Kubelet
+	pod.DualStack = cluster.Network.DualStack()
 	// What is no number is the kubelet's to refuse.
 	pod.MaxPods, _ = strconv.Atoi(textOf(kubelet, "max-pods", "maxPods"))
 	pod.PodsPerCore, _ = strconv.Atoi(textOf(kubelet, "pods-per-core", "podsPerCore"))

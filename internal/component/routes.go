@@ -40,7 +40,9 @@ func VNI(name string) uint32 {
 func (l *Layout) routeTable() File {
 	var table []byte
 	for _, prefix := range slices.SortedFunc(maps.Keys(l.Routes), netip.Prefix.Compare) {
-		table = fmt.Appendln(table, prefix, l.Routes[prefix])
+		if prefix.Addr().Is4() {
+			table = fmt.Appendln(table, prefix, l.Routes[prefix])
+		}
 	}
 	return publicFile(routeTablePath, table)
 }
@@ -49,20 +51,29 @@ func (l *Layout) routeScript() File {
 	return newFile(ScriptDir+"/routes", 0o755, render("routes.sh", struct {
 		Table, Settings, PodCIDR, Comment, Bridge string
 		Protocol                                  int
-	}{routeTablePath, routeSettingsPath, l.Spec.Network.PodCIDR.String(), RuleComment, Bridge, RouteProtocol}))
+		IPv6                                      *clusterIPv6
+	}{
+		routeTablePath, routeSettingsPath, l.Spec.Network.PodCIDR.IPv4.String(), RuleComment, Bridge, RouteProtocol,
+		l.clusterIPv6(),
+	}))
 }
 
 // podMTU leaves room for the tunnel for as long as a Node has one.
 func (l *Layout) podMTU(machine Machine) int {
 	mtu := cmp.Or(machine.System.SmallMTUs[machine.Entry.InternalAddress], facts.UsualMTU)
 	if l.Transport != (state.Transport{}) {
-		return mtu - vxlanOverhead
+		mtu -= vxlanOverhead
+	}
+	if l.Spec.Network.DualStack() {
+		// Where that leaves too little room, the tunnel's own packets are sent in fragments.
+		return max(mtu, SmallestIPv6MTU)
 	}
 	return mtu
 }
 
 func (l *Layout) routes(machine Machine) Component {
 	script, own, mtu := l.shared.routeScript, machine.PodCIDR, l.podMTU(machine)
+	ipv6 := l.nodeIPv6(machine)
 	unit := service{
 		Description: "Routes to the pods of other Nodes", Program: script.Path, Args: []string{"watch"},
 		Unit:    []string{"After=" + System.Unit()},
@@ -74,22 +85,25 @@ func (l *Layout) routes(machine Machine) Component {
 		Address, Gateway netip.Addr
 		VNI              uint32
 		MTU              int
-	}{l.Transport, own, machine.Entry.InternalAddress, own.Addr().Next(), VNI(l.ClusterID), mtu})
+		IPv6             *nodeIPv6
+	}{l.Transport, own, machine.Entry.InternalAddress, own.Addr().Next(), VNI(l.ClusterID), mtu, ipv6})
 	if mtu == facts.UsualMTU {
 		mtu = 0
 	}
 	network := render("cni.conflist", struct {
 		Bridge, PodCIDR string
 		MTU             int
-	}{Bridge, own.String(), mtu})
-	return Component{
-		Files: []File{
-			unit.file(Routes, machine),
-			publicFile(routeSettingsPath, settings),
-			script,
-			l.shared.routeTable,
-			privateFile(NetworkPath, network),
-		},
-		Reloads: true, Routes: l.Routes, transport: l.Transport,
+		IPv6            *nodeIPv6
+	}{Bridge, own.String(), mtu, ipv6})
+	files := []File{
+		unit.file(Routes, machine),
+		publicFile(routeSettingsPath, settings),
+		script,
+		l.shared.routeTable,
+		privateFile(NetworkPath, network),
 	}
+	if ipv6 != nil {
+		files = append(files, l.shared.routeTableIPv6)
+	}
+	return Component{Files: files, Reloads: true, Routes: l.Routes, transport: l.Transport}
 }

@@ -14,9 +14,13 @@ type sysctl struct {
 	Needed bool
 }
 
-func sysctlsOf(machine Machine) (all []sysctl) {
+func sysctlsOf(machine Machine, network spec.Network) (all []sysctl) {
 	given := machine.Entry.Sysctls
 	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, own := network.SysctlForIPv6(name); own && spec.IsNode(machine.Roles) {
+			// In sysctl.d, it would turn forwarding on before router advertisements are seen to.
+			continue
+		}
 		needed := spec.IsNode(machine.Roles) && spec.NodesNeedSysctl(name)
 		all = append(all, sysctl{name, spec.SysctlPath(name), given[name], needed})
 	}

@@ -16,20 +16,24 @@ func (l *Layout) system(machine Machine) Component {
 	keepsSwap := string(custom.Config["failSwapOn"]) == "false" ||
 		slices.Contains(custom.ExtraArgs["fail-swap-on"], "false")
 	kernel := struct {
-		Node, Container, KeepsSwap bool
-		Modules                    string
-		Sysctls                    []sysctl
+		Node, Container, KeepsSwap   bool
+		Modules, Script, ForwardIPv6 string
+		Sysctls                      []sysctl
 	}{
-		spec.IsNode(machine.Roles), machine.System.Container, keepsSwap, strings.Join(KernelModules(), " "),
-		sysctlsOf(machine),
+		Node: spec.IsNode(machine.Roles), Container: machine.System.Container, KeepsSwap: keepsSwap,
+		Modules: strings.Join(KernelModules(), " "), Script: SystemScript, Sysctls: sysctlsOf(machine, l.Spec.Network),
 	}
-	script := newFile(SystemScript, 0o755, render("system.sh", kernel))
-	return Component{Files: []File{
-		script,
-		publicFile(UnitDir+"/"+System.Unit(), render("system.service", script.Path)),
+	var forwarding []File
+	if kernel.Node && l.Spec.Network.DualStack() {
+		kernel.ForwardIPv6 = forwardIPv6Script
+		forwarding = []File{newFile(forwardIPv6Script, 0o755, render("forward-ipv6.sh", kernel))}
+	}
+	return Component{Files: append([]File{
+		newFile(SystemScript, 0o755, render("system.sh", kernel)),
+		publicFile(UnitDir+"/"+System.Unit(), render("system.service", kernel)),
 		// The script sets these too. The file keeps `sysctl --system` from undoing it.
 		publicFile("/etc/sysctl.d/99-zz-keelson.conf", render("sysctl.conf", kernel)),
-	}}
+	}, forwarding...)}
 }
 
 // Tool is a command that a host needs, with the package that brings it.

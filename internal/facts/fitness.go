@@ -24,8 +24,8 @@ type Fitness struct {
 	// Disks holds the file system that each directory is on, or would be made on.
 	Disks     map[string]Disk
 	Listeners []Listener
-	// Routes is the main table, without Keelson's own routes and the default route.
-	Routes []Route
+	// Routes and RoutesIPv6 are the main tables, without Keelson's own routes and the default route.
+	Routes, RoutesIPv6 []Route
 	// OtherSegments are the networks that it is on by the routes of other tables.
 	OtherSegments []netip.Prefix
 	// CNIConfigs are the paths of the networks that containerd chooses from.
@@ -74,7 +74,7 @@ type Listener struct {
 	Program string
 }
 
-// Route is an IPv4 route. Via is zero for a network that the machine is on.
+// Route is a route of either family. Via is zero for a network that the machine is on.
 type Route struct {
 	To     netip.Prefix
 	Via    netip.Addr
@@ -176,10 +176,10 @@ func (f *Fitness) readRoute(words []string) {
 	var route Route
 	for i, word := range words {
 		if i < 2 && !route.To.IsValid() {
-			if !strings.Contains(word, "/") {
-				word += "/32"
-			}
 			route.To, _ = netip.ParsePrefix(word)
+			if single, err := netip.ParseAddr(word); err == nil {
+				route.To = netip.PrefixFrom(single, single.BitLen())
+			}
 			continue
 		}
 		switch words[i-1] {
@@ -191,5 +191,7 @@ func (f *Fitness) readRoute(words []string) {
 	}
 	if route.To.Addr().Is4() {
 		f.Routes = append(f.Routes, route)
+	} else if route.To.IsValid() {
+		f.RoutesIPv6 = append(f.RoutesIPv6, route)
 	}
 }

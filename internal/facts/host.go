@@ -54,10 +54,12 @@ type Host struct {
 	ContainerdFile string
 	// Fitness is nil for a machine with a marker, unless the probe was asked for it. It is never edited.
 	Fitness *Fitness
-	// Addresses are the machine's own; the one to use by default is first.
+	// Addresses are the machine's own IPv4 ones; the one to use by default is first.
 	Addresses []netip.Addr
-	Marker    *Marker
-	Epoch     state.Epoch
+	// IPv6 has its addresses of that family. It is never edited.
+	IPv6   []IPv6Address
+	Marker *Marker
+	Epoch  state.Epoch
 	// Twin is set when the machine lacks the address in its marker, and another runs this host's services there.
 	Twin bool
 	// AcceptedLoginProblem is set when the facts come by a login that only the newest commit names.

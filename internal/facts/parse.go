@@ -112,6 +112,8 @@ func (r *probeReader) system(kind, rest string) {
 		if err == nil && address.Is4() && !slices.Contains(host.Addresses, address) {
 			host.Addresses = append(host.Addresses, address)
 		}
+	case "address6":
+		host.readIPv6(rest)
 	case "virtual-ip":
 		system.VirtualIP, _ = netip.ParseAddr(rest)
 	case "floating":

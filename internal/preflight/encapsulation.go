@@ -33,35 +33,50 @@ func (s *Site) encapsulation() spec.Encapsulation {
 	return spec.EncapsulationAuto
 }
 
-// beyondRouter finds a control-plane host to which a new Node has no route but through a gateway.
-func (s *Site) beyondRouter(h host) (server host, found bool) {
+// beyondRouter finds an address of a control-plane host to which a new Node has no route but through a gateway.
+func (s *Site) beyondRouter(h host) (server string, at netip.Addr) {
 	if s.cluster.Network.Plugin != spec.PluginRouted || !spec.IsNode(h.Roles) || !h.isNew() ||
 		!h.have.Commands["ip"] || h.have.Fitness == nil {
-		return host{}, false
+		return "", netip.Addr{}
 	}
+	// A host without an IPv6 address is told that, and no more.
+	own, _ := s.ipv6Of(h)
 	for _, server := range without(s.servers, h) {
-		holds := func(segment netip.Prefix) bool { return segment.Contains(server.InternalAddress) }
-		direct := func(route facts.Route) bool { return !route.Via.IsValid() && holds(route.To) }
-		if !slices.ContainsFunc(h.have.Fitness.Routes, direct) &&
-			!slices.ContainsFunc(h.have.Fitness.OtherSegments, holds) {
-			return server, true
+		if !h.isOnSegmentOf(server.InternalAddress) {
+			return server.Name, server.InternalAddress
+		}
+		if ipv6, _ := s.ipv6Of(server); own.IsValid() && ipv6.IsValid() && !h.isOnSegmentOf(ipv6) {
+			return server.Name, ipv6
 		}
 	}
-	return host{}, false
+	return "", netip.Addr{}
+}
+
+func (h host) isOnSegmentOf(address netip.Addr) bool {
+	holds := func(segment netip.Prefix) bool { return segment.Contains(address) }
+	direct := func(route facts.Route) bool { return !route.Via.IsValid() && holds(route.To) }
+	fitness := h.have.Fitness
+	return slices.ContainsFunc(fitness.Routes, direct) || slices.ContainsFunc(fitness.RoutesIPv6, direct) ||
+		slices.ContainsFunc(fitness.OtherSegments, holds)
 }
 
 // BehindRouter reports whether a new host is known to be out of reach of direct routes. A hook may yet change that.
 func (s *Site) BehindRouter(entry spec.Host) bool {
-	_, found := s.beyondRouter(s.host(entry))
-	return found && !Hooked(s.cluster, entry.Roles)
+	server, _ := s.beyondRouter(s.host(entry))
+	return server != "" && !Hooked(s.cluster, entry.Roles)
 }
 
 func (s *Site) segment(h host) (found Findings) {
-	if server, apart := s.beyondRouter(h); apart && s.encapsulation() == spec.EncapsulationNone {
-		found.add(Routes, Failed, UseVXLAN+", or set internalAddress to addresses on one network",
-			"it is not on one network segment with %s (%s), which direct routes need",
-			server.Name, server.InternalAddress)
+	server, at := s.beyondRouter(h)
+	if server == "" || s.encapsulation() != spec.EncapsulationNone {
+		return nil
 	}
+	key := "internalAddress"
+	if at.Is6() {
+		key = "internalAddressIPv6"
+	}
+	found.add(Routes, Failed, UseVXLAN+", or set "+key+" to addresses on one network",
+		"it is not on one network segment with %s (%s), which direct routes need", server, at)
 	return found
 }
 

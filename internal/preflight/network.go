@@ -2,7 +2,7 @@ package preflight
 
 import (
 	"cmp"
-	"encoding/binary"
+	"math/big"
 	"net/netip"
 	"slices"
 
@@ -86,8 +86,12 @@ func (s *Site) routes(h host) (found Findings) {
 	for _, own := range []struct {
 		key   string
 		block netip.Prefix
-	}{{"network.podCIDR", network.PodCIDR.IPv4}, {"network.serviceCIDR", network.ServiceCIDR.IPv4}} {
-		colliding := slices.DeleteFunc(slices.Clone(h.have.Fitness.Routes), func(route facts.Route) bool {
+	}{
+		{"network.podCIDR", network.PodCIDR.IPv4}, {"network.serviceCIDR", network.ServiceCIDR.IPv4},
+		{"network.podCIDR", network.PodCIDR.IPv6}, {"network.serviceCIDR", network.ServiceCIDR.IPv6},
+	} {
+		all := slices.Concat(h.have.Fitness.Routes, h.have.Fitness.RoutesIPv6)
+		colliding := slices.DeleteFunc(all, func(route facts.Route) bool {
 			ofPlugin := network.Plugin != spec.PluginRouted && !h.isNew() && route.To.Bits() >= own.block.Bits()
 			return !route.To.Overlaps(own.block) || route.To.Bits() < widestNetwork || ofPlugin
 		})
@@ -117,10 +121,14 @@ func nameOf(route facts.Route) string {
 // Those are the lowest ones. A wider route loses to Keelson's, and one of the same size through a gateway is replaced.
 func (s *Site) takesPodTraffic(route facts.Route) bool {
 	pods, size, bits := s.cluster.Network.PodCIDR.IPv4, s.cluster.Network.NodeBits(), route.To.Bits()
+	if route.To.Addr().Is6() {
+		pods, size = s.cluster.Network.PodCIDR.IPv6, s.cluster.Network.NodeBitsIPv6()
+	}
 	if s.cluster.Network.Plugin != spec.PluginRouted || !pods.Contains(route.To.Addr()) || bits < size ||
 		bits == size && (route.Via.IsValid() || route.Device == "") {
 		return false
 	}
-	offset := binary.BigEndian.Uint32(route.To.Addr().AsSlice()) - binary.BigEndian.Uint32(pods.Addr().AsSlice())
-	return int(offset>>(32-size)) < s.census().nodes
+	offset := new(big.Int).SetBytes(route.To.Addr().AsSlice())
+	offset.Sub(offset, new(big.Int).SetBytes(pods.Addr().AsSlice())).Rsh(offset, uint(pods.Addr().BitLen()-size))
+	return offset.Cmp(big.NewInt(int64(s.census().nodes))) < 0
 }

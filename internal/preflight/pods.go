@@ -89,14 +89,16 @@ func (h host) mtu() int { return cmp.Or(h.have.System.SmallMTUs[h.InternalAddres
 
 // firewall only warns, since it reads none of the rules.
 func (s *Site) firewall(h host) (found Findings) {
-	pods := s.cluster.Network.PodCIDR
 	for _, firewall := range h.have.Fitness.Firewalls {
-		commands := fmt.Sprintf("ufw allow from %s && ufw route allow from %[1]s && ufw route allow to %[1]s", pods)
+		form, last := "ufw allow from %s && ufw route allow from %[1]s && ufw route allow to %[1]s", ""
 		if firewall == facts.Firewalld {
-			commands = fmt.Sprintf("firewall-cmd --permanent --zone=trusted --add-source=%s && firewall-cmd --reload",
-				pods)
+			form, last = "firewall-cmd --permanent --zone=trusted --add-source=%s", " && firewall-cmd --reload"
 		}
-		remedy := "unless you have done so, run `" + commands + "`"
+		var commands []string
+		for pods := range strings.SplitSeq(cmp.Or(s.cluster.Network.PodCIDR.String(), "POD_CIDR"), ",") {
+			commands = append(commands, fmt.Sprintf(form, pods))
+		}
+		remedy := "unless you have done so, run `" + strings.Join(commands, " && ") + last + "`"
 		if s.encapsulation() == spec.EncapsulationVXLAN {
 			remedy += fmt.Sprintf(", and open UDP port %d to the other Nodes", s.cluster.Network.VXLANPort())
 		}

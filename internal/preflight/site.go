@@ -94,14 +94,16 @@ func (s *Site) Check(entry spec.Host) Findings {
 	if found.Err() != nil {
 		return found
 	}
-	found = slices.Concat(found, Platform(h.have.System), h.address(), s.machineID(h))
+	_, noIPv6 := s.ipv6Of(h)
+	found = slices.Concat(found, Platform(h.have.System), h.address(), noIPv6, s.machineID(h))
 	if h.have.Fitness == nil {
 		return found
 	}
 	fixable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h),
 		s.segment(h), s.mounts(h), h.modules(), s.virtualIP(h))
 	if spec.IsNode(h.Roles) {
-		fixable = slices.Concat(fixable, s.containerd(h), s.cni(h), s.resolver(h), s.mtu(h), s.firewall(h))
+		fixable = slices.Concat(fixable, s.containerd(h), s.cni(h), s.resolver(h), s.mtu(h), s.fragments(h),
+			s.firewall(h))
 	}
 	return append(found, fixable.unless(h.isNew() && Hooked(s.cluster, h.Roles), "a hook")...)
 }

@@ -39,6 +39,8 @@ type Host struct {
 	Presence presence
 	// Problem says why the host is away or foreign, or cannot join.
 	Problem string
+	// noIPv6 says why the machine cannot be a Node of a dual-stack cluster.
+	noIPv6 string
 	// Seen is carried forward; found and recorded stay as they were.
 	Seen, Found facts.Host
 	Recorded    state.Host

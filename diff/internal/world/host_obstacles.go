@@ -28,7 +28,7 @@ func (h *Host) Unfit() string {
 	case err != nil:
 		return err.Error()
 	case h.Presence == Occupied && slices.Contains(h.Seen.Addresses, h.Entry.InternalAddress):
-		return ""
+		return h.noIPv6
 	}
 	return h.Problem
 }

@@ -60,6 +60,7 @@ func surveyWanted(w *World, entry spec.Host) *Host {
 		h.Presence, h.Problem = Foreign, "it has "+trace
 	}
 	h.resolveAddress()
+	h.resolveIPv6(w.Spec.Network)
 	if node, registered := w.Nodes[entry.Name]; registered && h.Record.Node {
 		h.KeptTaints = taintsUntilDrained(entry, node)
 	}
@@ -151,6 +152,7 @@ func findFormerName(w *World, h *Host, leaverNamed map[string]*Host, leaverAt ma
 	if h.Presence == Foreign {
 		h.Presence, h.Problem = Occupied, ""
 		h.resolveAddress()
+		h.resolveIPv6(w.Spec.Network)
 		former.Entry.Address, former.Entry.SSH = h.Entry.Address, h.Entry.SSH
 		former.Presence = Ours
 		former.Problem = ""

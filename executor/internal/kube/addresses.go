@@ -10,14 +10,23 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// freeLeakedAddress frees the address that a Service asks for, if it is reserved for that Service, which does not
+// freeLeakedAddress frees each address that a Service asks for, if it is reserved for that Service, which does not
 // exist. An apply reserves the address before it stores the Service, so one that is cut short blocks the next for a
 // minute.
 func (c *Client) freeLeakedAddress(ctx context.Context, service *unstructured.Unstructured) (freed bool, err error) {
-	wanted, fixed := clusterIP(service)
-	if !fixed {
-		return false, nil
+	for _, wanted := range clusterIPs(service) {
+		leaked, err := c.freeIfLeaked(ctx, service, wanted)
+		freed = freed || leaked
+		if err != nil {
+			return freed, err
+		}
 	}
+	return freed, nil
+}
+
+func (c *Client) freeIfLeaked(
+	ctx context.Context, service *unstructured.Unstructured, wanted netip.Addr,
+) (freed bool, err error) {
 	addresses := c.typed.NetworkingV1().IPAddresses()
 	reserved, err := addresses.Get(ctx, wanted.String(), metav1.GetOptions{})
 	if err != nil {
@@ -38,11 +47,16 @@ func (c *Client) freeLeakedAddress(ctx context.Context, service *unstructured.Un
 	return err == nil, err
 }
 
-func clusterIP(service *unstructured.Unstructured) (address netip.Addr, fixed bool) {
-	text, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
-	if all, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs"); len(all) > 0 {
-		text = all[0]
+func clusterIPs(service *unstructured.Unstructured) (addresses []netip.Addr) {
+	all, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
+	if len(all) == 0 {
+		only, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+		all = []string{only}
 	}
-	address, err := netip.ParseAddr(text)
-	return address, err == nil
+	for _, text := range all {
+		if address, err := netip.ParseAddr(text); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }

@@ -107,9 +107,11 @@ func overlay(have map[string]string, ours []string, want map[string]string) map[
 	return result
 }
 
-// SetPodCIDR gives the Node its pod CIDR, unless it has one: Kubernetes lets nobody change that.
-func (c *Client) SetPodCIDR(ctx context.Context, name string, cidr netip.Prefix) error {
-	patch := fmt.Appendf(nil, `{"spec": {"podCIDR": %[1]q, "podCIDRs": [%[1]q]}}`, cidr)
+// SetPodCIDR gives the Node its pod CIDR of each family, unless it has one: Kubernetes lets nobody change that.
+func (c *Client) SetPodCIDR(ctx context.Context, name string, cidrs ...netip.Prefix) error {
+	// Prefixes always encode.
+	all, _ := json.Marshal(cidrs)
+	patch := fmt.Appendf(nil, `{"spec": {"podCIDR": %q, "podCIDRs": %s}}`, cidrs[0], all)
 	return retry(ctx, "set the pod CIDR of Node "+name, func(ctx context.Context) error {
 		nodes := c.typed.CoreV1().Nodes()
 		_, refusal := nodes.Patch(ctx, name, types.MergePatchType, patch,

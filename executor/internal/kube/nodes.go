@@ -146,9 +146,12 @@ func describe(node *corev1.Node) facts.Node {
 	seen.Version, _ = spec.ParseVersion(release)
 	for _, address := range node.Status.Addresses {
 		parsed, err := netip.ParseAddr(address.Address)
-		if err == nil && parsed.Is4() && address.Type == corev1.NodeInternalIP {
-			seen.Address = parsed
-			break
+		switch {
+		case err != nil || address.Type != corev1.NodeInternalIP:
+		case parsed.Is4():
+			seen.Address = cmp.Or(seen.Address, parsed)
+		default:
+			seen.AddressIPv6 = cmp.Or(seen.AddressIPv6, parsed)
 		}
 	}
 	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {

@@ -29,6 +29,8 @@ type Pod struct {
 	// Networked is false for a pod on the host's network. Address is then unset.
 	Networked bool
 	Address   netip.Addr
+	// AddressIPv6 is looked for only in a dual-stack cluster.
+	AddressIPv6 netip.Addr
 
 	// Its Close has the kubelet remove the pod.
 	dialogue
@@ -57,6 +59,7 @@ func (m *Machine) StartPod(ctx context.Context, want component.ProofPod, patienc
 	s.set("pods_per_core", strconv.Itoa(want.PodsPerCore))
 	s.set("tolerance", seconds(patience.Tolerance))
 	s.set("early", strconv.FormatBool(patience.Early))
+	s.set("dual_stack", strconv.FormatBool(want.DualStack))
 	s.set("ctr", component.ContainerdProgram(m.Facts(), "ctr"))
 	s.include("pod_network", "pod")
 
@@ -78,7 +81,9 @@ func (m *Machine) StartPod(ctx context.Context, want component.ProofPod, patienc
 		return nil, fmt.Errorf("%w; its last error was: %s", ErrKubeletStopped, cmp.Or(rest, "none"))
 	case "pod":
 		pod.Networked = true
-		pod.Address, _ = netip.ParseAddr(rest)
+		ipv4, ipv6, _ := strings.Cut(rest, " ")
+		pod.Address, _ = netip.ParseAddr(ipv4)
+		pod.AddressIPv6, _ = netip.ParseAddr(ipv6)
 	}
 	return pod, nil
 }
@@ -101,9 +106,9 @@ func (p *Pod) Reach(peer netip.Addr, limit time.Duration) error {
 	return p.try(limit, "reach", peer.String())
 }
 
-// Connect opens the port 443 of a Service.
-func (p *Pod) Connect(service netip.Addr, limit time.Duration) error {
-	return p.try(limit, "service", service.String())
+// Connect opens a TCP port of a Service.
+func (p *Pod) Connect(service netip.Addr, port int, limit time.Duration) error {
+	return p.try(limit, "service", fmt.Sprintf("%s/%d", service, port))
 }
 
 // LookUp resolves a full domain name.

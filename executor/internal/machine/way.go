@@ -11,7 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -20,6 +22,16 @@ type WayTrial struct {
 	Way state.Way
 	// VNI is the trial's own.
 	VNI uint32
+	// Network says whether direct routes must carry IPv6 too. VXLAN carries whatever is in it.
+	Network spec.Network
+}
+
+// ipv6Of is the address that stands for a Node's pods. It is not valid where IPv6 is not tried.
+func (t WayTrial) ipv6Of(peer op.Peer) netip.Addr {
+	if t.Way != state.Direct || !peer.Entry.InternalAddressIPv6.IsValid() {
+		return netip.Addr{}
+	}
+	return component.SpareAddress(t.Network.NodeRanges(peer.PodCIDR).IPv6)
 }
 
 // WayEnd is one host's part in a trial.
@@ -29,20 +41,33 @@ type WayEnd struct {
 	own   op.Peer
 	// Unable says why the host cannot use the way at all.
 	Unable string
+	// OnlyIPv4 is set when its last call failed in IPv6 alone.
+	OnlyIPv4 bool
 }
 
 // OpenWay sets the machine up for a trial with these peers, until the end is closed.
 func (m *Machine) OpenWay(ctx context.Context, trial WayTrial, own op.Peer, peers []op.Peer) (*WayEnd, error) {
-	var routes []string
+	var routes, peersIPv6 []string
+	ownIPv6 := ""
+	if address := trial.ipv6Of(own); address.IsValid() {
+		ownIPv6 = address.String()
+	}
 	for _, peer := range peers {
 		routes = append(routes, fmt.Sprintf("route replace %s via %s src %s",
 			peer.PodCIDR.Addr(), peer.Entry.InternalAddress, own.PodCIDR.Addr()))
+		if to := trial.ipv6Of(peer); to.IsValid() && ownIPv6 != "" {
+			peersIPv6 = append(peersIPv6, to.String())
+			routes = append(routes, fmt.Sprintf("route replace %s via %s src %s expires 120",
+				to, peer.Entry.InternalAddressIPv6, ownIPv6))
+		}
 	}
 	s := &script{}
 	s.set("port", strconv.Itoa(int(trial.Way)))
 	s.set("vni", strconv.Itoa(int(trial.VNI)))
 	s.set("device", fmt.Sprintf("keelson-t%06x", trial.VNI))
 	s.set("own", own.PodCIDR.Addr().String())
+	s.set("own6", ownIPv6)
+	s.set("peers6", strings.Join(peersIPv6, " "))
 	s.set("routes", strings.Join(routes, "\n"))
 	s.include("way")
 	end := &WayEnd{dialogue: m.converse(ctx, s, false), trial: trial, own: own}
@@ -64,6 +89,12 @@ func (e *WayEnd) Call(to *WayEnd) (arrived bool, err error) {
 		question = []string{"send", to.own.Entry.InternalAddress.String(), e.datagram()}
 	}
 	answer, err := e.ask(question...)
+	e.OnlyIPv4 = false
+	ipv6 := e.trial.ipv6Of(to.own)
+	if err == nil && answer == "ok" && ipv6.IsValid() && e.trial.ipv6Of(e.own).IsValid() {
+		answer, err = e.ask("reach", ipv6.String())
+		e.OnlyIPv4 = answer != "ok"
+	}
 	return e.trial.Way == state.Direct && answer == "ok", err
 }
 

@@ -50,7 +50,7 @@ func (f *Fleet) checkVXLAN(
 	for _, entry := range site.VXLANPeers() {
 		peers = append(peers, op.Peer{Entry: entry})
 	}
-	faults, err := f.TryWay(ctx, state.Way(cluster.Network.VXLANPort()), peers)
+	faults, err := f.TryWay(ctx, cluster.Network, state.Way(cluster.Network.VXLANPort()), peers)
 	for i, entry := range cluster.Hosts {
 		if at := slices.IndexFunc(faults, func(fault WayFault) bool { return fault.Host == entry.Name }); at >= 0 {
 			verdicts[i].Add(site.NoVXLAN(entry, faults[at].Problem)...)

@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -36,12 +37,14 @@ func (f WayFault) Error() string { return f.Host + ": " + f.Problem }
 
 // TryWay has each host send to the next, in rings that share their first host: the cost is linear, and no part of
 // the network is left untried against the rest. The error is for a trial that could not be made.
-func (f *Fleet) TryWay(ctx context.Context, way state.Way, peers []op.Peer) (faults []WayFault, err error) {
+func (f *Fleet) TryWay(
+	ctx context.Context, network spec.Network, way state.Way, peers []op.Peer,
+) (faults []WayFault, err error) {
 	if len(peers) < 2 {
 		return nil, nil
 	}
 	for others := range slices.Chunk(peers[1:], ringSize-1) {
-		r := ring{trial: machine.WayTrial{Way: way, VNI: component.VNI(rand.Text())}}
+		r := ring{trial: machine.WayTrial{Way: way, VNI: component.VNI(rand.Text()), Network: network}}
 		r.peers = slices.Concat(peers[:1], others)
 		err = errors.Join(err, wait.Within(ctx, ringLimit, func(ctx context.Context) error { return r.try(ctx, f) }))
 		faults = append(faults, r.faults...)
@@ -120,9 +123,13 @@ func (r *ring) exchange() error {
 		}
 	}
 	for i, peer := range r.peers {
+		packets := "packets"
+		if r.ends[r.previous(i)].OnlyIPv4 {
+			packets = "IPv6 packets"
+		}
 		if !reached[i] {
 			r.faults = append(r.faults, WayFault{Host: peer.Entry.Name, Problem: fmt.Sprintf(
-				"pods' packets from %s do not reach it by %s", r.peers[r.previous(i)].Entry.Name, r.trial.Way)})
+				"pods' %s from %s do not reach it by %s", packets, r.peers[r.previous(i)].Entry.Name, r.trial.Way)})
 		}
 	}
 	return nil

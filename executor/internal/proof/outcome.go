@@ -21,8 +21,10 @@ const (
 	Kubelet Stage = iota + 1
 	Sandbox
 	Reach
+	ReachIPv6
 	Service
 	Name
+	ServiceIPv6
 	// unfinished stands for a failure of the proof itself, such as a lost connection.
 	unfinished Stage = -1
 )
@@ -41,10 +43,14 @@ type Outcome struct {
 	failed Stage
 	// way is how the Node sends pods' packets.
 	way state.Way
+	// adopting is set while the cluster is being taken over from another installer.
+	adopting bool
 }
 
 // Flawless stands for a Node on which everything has worked.
-func Flawless() Outcome { return Outcome{passed: []Stage{Kubelet, Sandbox, Reach, Service, Name}} }
+func Flawless() Outcome {
+	return Outcome{passed: []Stage{Kubelet, Sandbox, Reach, ReachIPv6, Service, Name, ServiceIPv6}}
+}
 
 // Failed reports whether pods do not work there, or the proof could not be finished.
 func (o Outcome) Failed() bool { return o.failed != 0 }
@@ -107,26 +113,43 @@ func (o *Outcome) failAddress(cluster *spec.Cluster, address netip.Addr) {
 		"a pod got the address %s, which is not in %s", address, cluster.Network.PodCIDR)
 }
 
-func unreachableRemedy(network spec.Network, way state.Way) string {
+func (o *Outcome) failIPv6Address(network spec.Network) {
+	remedy := "turn on IPv6 in the network plugin"
+	if network.Plugin == spec.PluginRouted {
+		remedy = "move the network that sorts before Keelson's out of /etc/cni/net.d"
+	}
+	o.fail(Sandbox, remedy, "a pod got no IPv6 address, and network.podCIDR has %s", network.PodCIDR.IPv6)
+}
+
+func unreachableRemedy(network spec.Network, pods netip.Prefix, way state.Way) string {
 	switch {
 	case network.Plugin != spec.PluginRouted:
 		return "check the network plugin, and that network policies let pods with the label " +
 			"app.kubernetes.io/name=keelson-proof in kube-system reach each other"
 	case way != state.Direct:
 		return fmt.Sprintf("%s; let the hosts' firewalls forward %s; and on virtual machines, install ethtool, "+
-			"with which Keelson turns off checksum offload", preflight.OpenVXLAN(way), network.PodCIDR)
+			"with which Keelson turns off checksum offload", preflight.OpenVXLAN(way), pods)
 	}
 	return fmt.Sprintf("%s, or let packets from and to %s pass between the hosts: turn off a cloud's check of "+
-		"source addresses, and open the hosts' firewalls", preflight.UseVXLAN, network.PodCIDR)
+		"source addresses, and open the hosts' firewalls", preflight.UseVXLAN, pods)
 }
 
-func (o *Outcome) failNetwork(cluster *spec.Cluster, err error, peer string) {
+func (o *Outcome) failNetwork(cluster *spec.Cluster, stage Stage, err error, peer string) {
+	pods, family := cluster.Network.PodCIDR.IPv4, ""
+	if stage == ReachIPv6 {
+		pods, family = cluster.Network.PodCIDR.IPv6, " over IPv6"
+	}
 	switch {
 	case errors.Is(err, machine.ErrPodUnreachable):
-		o.fail(Reach, unreachableRemedy(cluster.Network, o.way), "its pods cannot reach those of %s", peer)
+		o.fail(stage, unreachableRemedy(cluster.Network, pods, o.way), "its pods cannot reach those of %s%s",
+			peer, family)
 	case errors.Is(err, machine.ErrPacketTooLarge):
-		o.fail(Reach, "lower the hosts' MTU to what the network between them carries",
-			"small packets pass between its pods and those of %s, and packets of full size do not", peer)
+		o.fail(stage, "lower the hosts' MTU to what the network between them carries",
+			"small packets pass between its pods and those of %s%s, and packets of full size do not", peer, family)
+	case errors.Is(err, machine.ErrNoService) && stage == ServiceIPv6:
+		o.fail(stage, "see whether kube-proxy, or what replaces it, serves IPv6 there, and that ip6tables forwards "+
+			cluster.Network.PodCIDR.IPv6.String(), "its pods cannot reach the Service kube-dns at %s",
+			cluster.Network.DNSAddresses()[1])
 	case errors.Is(err, machine.ErrNoService):
 		remedy := "see `journalctl -u kube-proxy` there, and let pods reach port 6443 of the control-plane hosts"
 		if !*cluster.Network.KubeProxy {

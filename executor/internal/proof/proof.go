@@ -121,7 +121,9 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 		}
 	}
 	for i, node := range nodes {
-		outcomes[i].way = node.Machine.Facts().Transport.Send
+		have := node.Machine.Facts()
+		outcomes[i].way = have.Transport.Send
+		outcomes[i].adopting = have.Marker != nil && have.Marker.Adopting != ""
 	}
 	t.tryNetwork(ring, witness)
 	for _, pod := range ring {
@@ -168,6 +170,8 @@ func (t trial) start(ctx context.Context, node Node, patience Patience, network 
 		outcome.Skipped = noPlugin
 	case t.cluster.Network.Plugin == spec.PluginRouted && !t.cluster.Network.PodCIDR.Contains(pod.Address):
 		outcome.failAddress(t.cluster, pod.Address)
+	case want.DualStack && !pod.AddressIPv6.IsValid():
+		outcome.failIPv6Address(t.cluster.Network)
 	default:
 		outcome.passed, outcome.Address = append(outcome.passed, Sandbox), pod.Address
 		return pod, outcome
@@ -200,20 +204,24 @@ func (t trial) tryNetwork(ring []runningPod, witness *Outcome) {
 
 func (t trial) try(pod, peer runningPod, lookUp func(runningPod) error) {
 	network, limit := t.cluster.Network, t.patience.network
+	// The Service kubernetes has only the first family, and so may another installer's for DNS.
+	dnsHasIPv6 := network.DNS != spec.DNSNone && network.ServiceCIDR.IPv6.IsValid() && !pod.outcome.adopting
 	for _, next := range []struct {
 		stage   Stage
 		applies bool
 		try     func() error
 	}{
 		{Reach, peer != pod, func() error { return pod.Reach(peer.Address, limit) }},
-		{Service, true, func() error { return pod.Connect(network.APIServiceAddress(), limit) }},
+		{ReachIPv6, peer != pod && network.DualStack(), func() error { return pod.Reach(peer.AddressIPv6, limit) }},
+		{Service, true, func() error { return pod.Connect(network.APIServiceAddress(), 443, limit) }},
 		{Name, network.DNS != spec.DNSNone, func() error { return lookUp(pod) }},
+		{ServiceIPv6, dnsHasIPv6, func() error { return pod.Connect(network.DNSAddresses()[1], 53, limit) }},
 	} {
 		if !next.applies {
 			continue
 		}
 		if err := next.try(); err != nil {
-			pod.outcome.failNetwork(t.cluster, err, peer.outcome.Host)
+			pod.outcome.failNetwork(t.cluster, next.stage, err, peer.outcome.Host)
 			return
 		}
 		pod.outcome.passed = append(pod.outcome.passed, next.stage)

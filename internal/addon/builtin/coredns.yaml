@@ -31,7 +31,7 @@ data:
   # every release of CoreDNS.
   Corefile: |
     {{.Domain}}:53 in-addr.arpa:53 ip6.arpa:53 {
-        bind {$POD_IP}
+        bind {{$.Bind}}
         errors
         ready :8181
         prometheus :9153
@@ -47,7 +47,7 @@ data:
     }
 {{- range .Forwarding.Stubs}}
     {{.Zone}}:53 {
-        bind {$POD_IP}
+        bind {{$.Bind}}
         errors
         prometheus :9153
 {{- if .Shared}}
@@ -65,7 +65,7 @@ data:
     }
 {{- end}}
     .:53 {
-        bind {$POD_IP}
+        bind {{$.Bind}}
         errors
         health :8080 {
             lameduck 5s
@@ -187,6 +187,11 @@ metadata:
     kubernetes.io/name: CoreDNS
 spec:
   clusterIP: {{quote .Address}}
+{{- if gt (len .Addresses) 1}}
+  clusterIPs: [{{range .Addresses}}"{{.}}", {{end}}]
+  ipFamilyPolicy: RequireDualStack
+  ipFamilies: [IPv4, IPv6]
+{{- end}}
   selector: {k8s-app: kube-dns}
   ports:
     # By name, so that each pod is reached at its own port during a rollout.

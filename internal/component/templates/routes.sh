@@ -145,6 +145,9 @@ sync_network() {
       echo "direct routes need all Nodes on one network segment; commit network.encapsulation: vxlan" >&2
     return 1
   }
+{{- if .IPv6}}
+  sync_ipv6 || return 1
+{{- end}}
   apply ip stale_tunnel_changes
   restore_filters
 }
@@ -170,9 +173,13 @@ masquerade() {
   set -- POSTROUTING -s "$own" ! -d "$pods" -m comment --comment {{.Comment}} -j MASQUERADE
   iptables -w -t nat -C "$@" 2>/dev/null || iptables -w -t nat -A "$@"
 }
-
+{{with .IPv6}}
+{{template "routes-ipv6.sh" .}}{{end}}
 case $1 in
 start)
+{{- if .IPv6}}
+  make_bridge && ipv6_rules || exit
+{{- end}}
   masquerade && accept -s "$pods" && accept -d "$pods" && fit_pods && sync_network
   ;;
 sync) sync_network ;;
@@ -183,13 +190,16 @@ check)
   neighbour_changes
   route_changes | grep -F onlink
   ;;
+{{- if .IPv6}}
+check-ipv6) check_ipv6 ;;
+{{- end}}
 watch)
   # The kernel drops the routes of a link that goes down without a word, so more than routes is watched.
   # The first line covers the time before the watch. dd takes all the events that have gathered, so that
   # a change to every route costs a few runs, and not one for each.
   {
     echo start
-    ip -4 -o monitor label link address route neigh netconf |
+    ip {{if not .IPv6}}-4 {{end}}-o monitor label link address route neigh netconf |
       grep --line-buffered -E '^\[(LINK|ADDR|ROUTE|NETCONF)\]|keelson-vx' | grep --line-buffered -v ' veth'
   } | while [ -n "$(dd bs=65536 count=1 2>/dev/null)" ]; do "$0" sync; done
   ;;

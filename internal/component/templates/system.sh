@@ -14,7 +14,13 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 # A container has this only where its machine has loaded br_netfilter.
 if [ -e /proc/sys/net/bridge/bridge-nf-call-iptables ]; then
   echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+{{- if .ForwardIPv6}}
+  echo 1 >/proc/sys/net/bridge/bridge-nf-call-ip6tables
+{{- end}}
 fi
+{{- with .ForwardIPv6}}
+{{shell .}}
+{{- end}}
 {{- end}}
 {{- with .Sysctls}}
 {{template "sysctls.sh" .}}

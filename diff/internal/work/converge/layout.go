@@ -19,6 +19,10 @@ func Relayout(b *graph.Builder) {
 	for _, h := range b.Hosts {
 		if h.PodCIDR.IsValid() && (h.Record.Node || len(h.Joins) > 0) {
 			routes[h.PodCIDR] = h.Entry.InternalAddress
+			part, via := b.Spec.Network.NodeRanges(h.PodCIDR).IPv6, h.Entry.InternalAddressIPv6
+			if part.IsValid() && via.IsValid() {
+				routes[part] = via
+			}
 		}
 	}
 	setLayout(b, routes)

@@ -45,7 +45,9 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 		return
 	}
 	if slices.ContainsFunc(joiners, func(j *Joiner) bool {
-		return j.PodCIDR.IsValid() && b.Layout.Routes[j.PodCIDR] != j.Entry.InternalAddress
+		parts := b.Spec.Network.NodeRanges(j.PodCIDR)
+		return parts.IsValid() && (b.Layout.Routes[parts.IPv4] != j.Entry.InternalAddress ||
+			b.Layout.Routes[parts.IPv6] != j.Entry.InternalAddressIPv6)
 	}) {
 		converge.Relayout(b)
 	} else {

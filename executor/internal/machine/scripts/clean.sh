@@ -102,6 +102,7 @@ clean_kubelet() {
 
 clean_routes() {
   ip route flush proto "$route_protocol"
+  [ ! -d /proc/sys/net/ipv6 ] || ip -6 route flush proto "$route_protocol"
   for tunnel in /sys/class/net/keelson-vx*; do [ ! -e "$tunnel" ] || ip link delete "${tunnel##*/}"; done
   for saved in /run/keelson-routes/rp_filter.*; do
     [ ! -f "$saved" ] || cat "$saved" 2>/dev/null >"/proc/sys/net/ipv4/conf/${saved#*/rp_filter.}/rp_filter" || true

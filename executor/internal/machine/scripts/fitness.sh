@@ -35,6 +35,11 @@ fitness() {
   ! has ip || ip -4 -o route show | grep -v -e " proto $route_protocol " -e " dev $bridge " | sed 's/^/other-route /'
   ! has ip || ip -4 -o route show table all type unicast scope link |
     awk '/ table / || $1 == "default" { print "other-segment", ($1 == "default" ? "0.0.0.0/0" : $1 ~ /\// ? $1 : $1 "/32") }'
+  if has ip && [ -d /proc/sys/net/ipv6 ]; then
+    ip -6 -o route show | grep -v -e " proto $route_protocol " -e " dev $bridge " -e ^fe80:: | sed 's/^/other-route /'
+    ip -6 -o route show table all type unicast |
+      awk '(/ table / || $1 == "default") && !/ via / { print "other-segment", ($1 == "default" ? "::/0" : $1 ~ /\// ? $1 : $1 "/128") }'
+  fi
   echo "clock $(date +%s)"
 }
 

@@ -7,11 +7,13 @@ kernel_settings() {
   file_sysctls
   # The rest is for Nodes.
   [ -f "$work/components/containerd" ] || return 0
-  for key in net/ipv4/ip_forward net/bridge/bridge-nf-call-iptables; do
+  keys="net/ipv4/ip_forward net/bridge/bridge-nf-call-iptables"
+  [ ! -f /opt/keelson/libexec/forward-ipv6 ] || keys="$keys net/ipv6/conf/all/forwarding net/bridge/bridge-nf-call-ip6tables"
+  for key in $keys; do
     # The shell reads byte by byte, and the kernel then ends the file after the first: read fails, with the value.
     value=
     [ ! -r /proc/sys/$key ] || read -r value </proc/sys/$key
-    [ "$value" != 0 ] || lost system "${key##*/} was turned off"
+    [ "$value" != 0 ] || lost system "$([ ${key##*/} != forwarding ] || printf 'IPv6 ')${key##*/} was turned off"
   done
   # The first line is a header. The script leaves swap alone where the kubelet is to run with it.
   if { read -r _ && read -r _; } 2>/dev/null </proc/swaps && grep -qs '^swapoff' /opt/keelson/libexec/system; then
@@ -44,16 +46,22 @@ reboot_required() {
   fi
 }
 
-# Each chain is listed by itself, since kube-proxy's grow with the Services.
 pod_rules() {
-  [ -f "$work/components/routes" ] && has iptables || return 0
-  nat=$(iptables -w 5 -t nat -S POSTROUTING 2>/dev/null) && forward=$(iptables -w 5 -S FORWARD 2>/dev/null) || return 0
+  [ -f "$work/components/routes" ] || return 0
+  pod_rules_in iptables
+  [ ! -f /etc/keelson/routes6 ] || pod_rules_in ip6tables
+}
+
+# Each chain is listed by itself, since kube-proxy's grow with the Services.
+pod_rules_in() {
+  has "$1" || return 0
+  nat=$($1 -w 5 -t nat -S POSTROUTING 2>/dev/null) && forward=$($1 -w 5 -S FORWARD 2>/dev/null) || return 0
   case $nat in
   *"$rule_comment"*) ;;
   *)
-    lost routes "its iptables rules are gone"
+    lost routes "its $1 rules are gone"
     # By itself, kube-proxy would notice only after half a minute.
-    case $nat in *KUBE-POSTROUTING*) ;; *) lost kube-proxy "its iptables rules are gone" ;; esac
+    case $nat in *KUBE-POSTROUTING*) ;; *) lost kube-proxy "its $1 rules are gone" ;; esac
     return 0
     ;;
   esac
@@ -73,6 +81,11 @@ pod_tunnels() {
   [ "$send$other" != 00 ] || [ -e "$1" ] || return 0
   [ -z "$(/opt/keelson/libexec/routes check 2>/dev/null)" ] ||
     lost routes "its VXLAN device or that device's entries differ"
+}
+
+pod_ipv6() {
+  [ -f "$work/components/routes" ] && [ -f /etc/keelson/routes6 ] || return 0
+  [ -z "$(/opt/keelson/libexec/routes check-ipv6 2>/dev/null)" ] || lost routes "the live IPv6 routes differ"
 }
 
 # An archive counts as imported while containerd has every name that came with it, or cannot be asked.

@@ -1,8 +1,8 @@
 # Has the kubelet run a static pod until standard input ends, and prints one line about it:
-# "pod ADDRESS", "host-network", "skip REASON", "stopped ERROR", or none, with the cause on standard error.
+# "pod IPV4 [IPV6]", "host-network", "skip REASON", "stopped ERROR", or none, with the cause on standard error.
 # Each line of input is then a trial of pod_network.sh, which is answered with "ok" or its fault.
 # Reads $pods_dir, $kubelet_dir, $name, $uid, $manifest, $host_manifest, $max_pods, $pods_per_core, $tolerance,
-# $early, $ctr, $port and $size.
+# $early, $ctr, $dual_stack, $port and $size.
 # It takes no lock and checks no marker, since it changes nothing that lasts.
 set -eu
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -80,9 +80,12 @@ if [ "$manifest" = "$host_manifest" ]; then
   echo host-network
 else
   address=$(nsenter -t "$pid" -n ip -4 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
+  address6=
+  ! $dual_stack || address6=$(nsenter -t "$pid" -n ip -6 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
   # HAProxy with no backend answers every request with this page.
   printf 'HTTP/1.0 503 Proof\r\nContent-Length: %s\r\n\r\n%*s' "$size" "$size" '' >"$scratch/page"
   printf '%s\n' global ' maxconn 64' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
+  [ -z "$address6" ] || echo " bind :::$port v6only" >>"$scratch/cfg"
   nsenter -t "$pid" -n haproxy -db -f "$scratch/cfg" </dev/null >/dev/null 2>&1 &
   server=$!
   # On a slow host, a peer would use up its time before this listens.
@@ -90,6 +93,6 @@ else
     kill -0 $server 2>/dev/null || die "HAProxy does not start in the pod's network"
     sleep 0.01
   done
-  echo "pod $address"
+  echo "pod $address $address6"
 fi
 while read -r limit trial subject; do within "$limit" "$trial" "$subject"; done

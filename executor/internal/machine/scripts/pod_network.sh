@@ -29,7 +29,8 @@ reach() {
   [ "${2:-0}" -ge "$size" ] || { echo too-large; return 1; }
 }
 
-service() { in_pod timeout $patience bash -c 'exec 3<>"/dev/tcp/$0/443"' "$1" || { echo no-service; return 1; }; }
+# service ADDRESS/PORT
+service() { in_pod timeout $patience bash -c 'exec 3<>"/dev/tcp/$0"' "$1" || { echo no-service; return 1; }; }
 
 # name NAME asks the servers that the kubelet gave the pod, in a mount namespace that ends with the question.
 name() {

@@ -66,10 +66,18 @@ if has ip; then
   # Those of the interface with the default route come first.
   main=$(ip -4 route show default)
   main=${main#* dev }
-  ip -4 -o address show scope global | {
-    others=
-    while read -r _ device _ address details; do
+  # An interface's IPv4 addresses come before its IPv6 ones.
+  ip -o address show scope global | {
+    others= last=
+    while read -r _ device family address details; do
       case $details in *" $vip_label"*) continue ;; esac
+      [ "$device" = "$last" ] || last=$device beside=-
+      if [ "$family" = inet6 ]; then
+        [ "$device" != "${main%%[[:space:]]*}" ] || details="main $details"
+        echo "address6 $address $beside ${details%%valid_lft*}"
+        continue
+      fi
+      beside=$beside,${address%/*}
       ! read -r mtu 2>/dev/null <"/sys/class/net/$device/mtu" || echo "mtu $mtu $address"
       if [ "$device" = "${main%%[[:space:]]*}" ]; then echo "address $address"; else others="$others $address"; fi
     done
@@ -83,7 +91,10 @@ if has ip; then
       for (range in live) if (live[range] != "") print "stray-route", range, live[range]
     }'
 else
-  for address in $(hostname -I 2>/dev/null); do echo "address $address"; done
+  # These cannot be told apart. Once a join has brought ip, the next probe says more.
+  for address in $(hostname -I 2>/dev/null); do
+    case $address in *:*) echo "address6 $address - main" ;; *) echo "address $address" ;; esac
+  done
 fi
 
 text marker /etc/keelson/marker.json
@@ -110,6 +121,7 @@ text memory-policy "$kubelet_dir/memory_manager_state"
 imported_images
 kernel_settings
 pod_tunnels
+pod_ipv6
 pod_rules
 reboot_required
 floating_facts

@@ -1,6 +1,7 @@
 # Makes the host one end of a trial of the network between Nodes, until standard input ends.
 # Prints "ready" or "unable REASON". Each line of input is then answered with "ok" or "no".
-# Reads $port, which is 0 for direct routes; for those $own and $routes, and for VXLAN $device and $vni.
+# Reads $port, which is 0 for direct routes; for those $own, $routes, and in a dual-stack cluster $own6 and $peers6;
+# for VXLAN $device and $vni.
 # It takes no lock and checks no marker, since it changes nothing that lasts.
 set -u
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -10,9 +11,14 @@ prepare() { said=$(printf '%s\n' "$@" | ip -batch - 2>&1) || { echo unable "$(ec
 
 if [ "$port" = 0 ]; then
   # No pod has this address. The routes go with it, and it goes by itself if this script is killed.
-  trap 'ip address del "$own/32" dev lo 2>/dev/null' EXIT
+  # IPv6 routes outlast their source address, and so expire by themselves.
+  trap 'ip address del "$own/32" dev lo 2>/dev/null
+    for peer in $peers6; do ip -6 route del "$peer/128" 2>/dev/null; done
+    [ -z "$own6" ] || ip -6 address del "$own6/128" dev lo 2>/dev/null' EXIT
   # Before Linux 5.14, the bridge makes it a broadcast address, which nothing uses and which would not answer.
   ip route del table local broadcast "$own" 2>/dev/null
+  # A deprecated address is the source of nothing else.
+  [ -z "$own6" ] || prepare "address replace $own6/128 dev lo nodad noprefixroute valid_lft 120 preferred_lft 0"
   prepare "address replace $own/32 dev lo scope host valid_lft 120 preferred_lft 120" "$routes"
 else
   # This device sends nothing, and notes whom it hears. It shares the port with the cluster's own.

@@ -151,7 +151,10 @@ func awaitKubelet(ctx context.Context, t *run.Task) error {
 func ProveSwap(ctx context.Context, t *run.Task) error {
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()
-	return prove(ctx, t, t.Layout.Spec)
+	// Cluster DNS may still be the old installer's, with no IPv6 address.
+	cluster := *t.Layout.Spec
+	cluster.Network.ServiceCIDR = spec.Ranges{IPv4: cluster.Network.ServiceCIDR.IPv4}
+	return prove(ctx, t, &cluster)
 }
 
 func prove(ctx context.Context, t *run.Task, cluster *spec.Cluster) error {

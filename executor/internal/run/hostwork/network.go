@@ -23,13 +23,13 @@ func ChooseNetwork(ctx context.Context, t *run.Task, o *op.ChooseNetwork) error 
 			peers = slices.DeleteFunc(peers, isPeer)
 		}
 	}
-	faults, err := t.TryWay(ctx, state.Direct, peers)
+	faults, err := t.TryWay(ctx, t.Layout.Spec.Network, state.Direct, peers)
 	if err != nil || len(faults) == 0 {
 		return err
 	}
 	tunnel := state.Way(t.Layout.Spec.Network.VXLANPort())
 	if !slices.ContainsFunc(faults, func(fault observe.WayFault) bool { return fault.Unable }) {
-		blocked, err := t.TryWay(ctx, tunnel, peers)
+		blocked, err := t.TryWay(ctx, t.Layout.Spec.Network, tunnel, peers)
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func ChooseNetwork(ctx context.Context, t *run.Task, o *op.ChooseNetwork) error 
 
 // MoveNetwork keeps Nodes from sending by a way that does not work.
 func MoveNetwork(ctx context.Context, t *run.Task, o *op.MoveNetwork) error {
-	faults, err := t.TryWay(ctx, o.To.Send, o.Peers)
+	faults, err := t.TryWay(ctx, t.Layout.Spec.Network, o.To.Send, o.Peers)
 	if err != nil || len(faults) == 0 {
 		return err
 	}

@@ -77,7 +77,8 @@ func Label(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
 		var group errgroup.Group
 		if t.Machine.PodCIDR.IsValid() {
-			group.Go(func() error { return t.Kube.SetPodCIDR(ctx, t.Host, t.Machine.PodCIDR) })
+			parts := t.Layout.Spec.Network.NodeRanges(t.Machine.PodCIDR).All()
+			group.Go(func() error { return t.Kube.SetPodCIDR(ctx, t.Host, parts...) })
 		}
 		group.Go(func() error { return t.Kube.SetMeta(ctx, t.Host, t.Machine.NodeMeta()) })
 		return group.Wait()
