@@ -37,6 +37,8 @@ ps -e -o comm= | grep -E 'kube|etcd|haproxy|containerd|pause|coredns|busybox|rou
 awk '{ print $5 }' /proc/self/mountinfo | grep -v '^/run/credentials' | sort
 ls /sys/class/net
 ip route
+ip -6 route show proto 75
+ip -6 -o address show dev lo
 { iptables-save; ip6tables-save; } | grep -E '^(-A|:.* - )' || true`)
 }
 

@@ -73,13 +73,13 @@ func bootBehindRouter(c *drive.Cluster, name string) {
 
 // startStream opens one TCP connection between two Nodes' pods, with packets of full size. The receiver takes no
 // second one. flows waits for more to arrive, and gives the longest silence so far in seconds.
-func startStream(c *drive.Cluster, from, to string) (flows func() int) {
+func startStream(c *drive.Cluster, from, to, address string) (flows func() int) {
 	c.Helper()
 	inPod(c, to, `(sleep 9999 | busybox nc -l -p 9000 |
 		busybox awk '{ print systime() >"/www/ticks"; fflush("/www/ticks") }') >/dev/null 2>&1 </dev/null &`)
 	c.Shows("1", "exec", "deploy/"+to, "--", "sh", "-c", "cat /proc/net/tcp* | grep -c ':2328 '")
 	inPod(c, from, `(while printf '%08000d\n' 0; do busybox usleep 100000; done |
-		busybox nc `+podAddress(c, to)+` 9000) >/dev/null 2>&1 </dev/null &`)
+		busybox nc `+address+` 9000) >/dev/null 2>&1 </dev/null &`)
 	ticks := func() []string { return strings.Fields(inPod(c, to, "cat /www/ticks || true")) }
 	return func() (silence int) {
 		c.Helper()
@@ -131,7 +131,7 @@ func TestLongMoveBetweenDirectRoutesAndVXLAN(t *testing.T) {
 	serveFrom(c, "one", "two")
 	networkIs(t, c, "two", "", 1500)
 	transfers(c, "one", "two")
-	flows := startStream(c, "one", "two")
+	flows := startStream(c, "one", "two", podAddress(c, "two"))
 	running, units := pods(c, "app in (one, two)"), invocations(c, services, "one", "two")
 	unbroken := func() {
 		if silence := flows(); silence > 3 {
