@@ -133,7 +133,8 @@ func (s *search) all(ctx context.Context) (*inherited.Inspection, error) {
 // nameHosts gives the hosts that are known only by address the names that they have for themselves.
 func nameHosts(seen *inherited.Inspection) (entries []spec.Host) {
 	for i, host := range seen.Hosts {
-		if _, taken := seen.Host(host.NodeName()); host.Entry.Name == host.Entry.Address && host.Problem == "" && !taken {
+		_, taken := seen.Host(host.NodeName())
+		if host.Entry.Name == host.Entry.Address && host.Problem == "" && !taken {
 			seen.Hosts[i].Entry.Name = host.NodeName()
 		}
 		entries = append(entries, seen.Hosts[i].Entry)

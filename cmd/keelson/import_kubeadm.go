@@ -82,7 +82,7 @@ func completeImport(options *reconcile.ImportOptions, args []string) error {
 		options.Addresses[name] = strings.TrimSpace(address)
 	}
 	if isRegular(options.Address) {
-		return fmt.Errorf("%s is a file; this command reads the running cluster, so give a control-plane host's address",
+		return fmt.Errorf("%s is a file; this command reads the running cluster, so name a control-plane host",
 			options.Address)
 	}
 	for _, address := range slices.AppendSeq([]string{options.Address}, maps.Values(options.Addresses)) {
@@ -138,8 +138,8 @@ func (a *app) importRunning(ctx context.Context, wanted reconcile.ImportOptions)
 func (a *app) confirmNewKeys(ctx context.Context, keys []reconcile.HostKey) error {
 	person := a.newInterview()
 	if person == nil {
-		return fmt.Errorf("%w: %s\nThere is no terminal to ask at. Add them to known_hosts, or give --accept-new-host-keys",
-			errDeclined, keysQuestion(keys))
+		return fmt.Errorf("%w: %s\nThere is no terminal to ask at. Add them to known_hosts, or give "+
+			"--accept-new-host-keys", errDeclined, keysQuestion(keys))
 	}
 	return person.confirm(ctx, keysQuestion(keys), "yes")
 }
@@ -184,7 +184,8 @@ func (d description) explain(page *page) {
 		return
 	}
 	if len(d.Secrets) > 0 {
-		page.linef("\nThese may hold secrets, so the file reads them from the environment. Set them wherever Keelson runs:")
+		page.linef("\nThese may hold secrets, so the file reads them from the environment. " +
+			"Set them wherever Keelson runs:")
 		for _, secret := range d.Secrets {
 			page.linef("  %v", secret)
 		}

@@ -29,8 +29,8 @@ func nodeAddresses(host spec.Host) []string {
 	return []string{host.InternalAddress.String()}
 }
 
-// clusterDNS are the servers that pods are given. A DNS Service of the user's own may have only the first address.
-func clusterDNS(network spec.Network) []netip.Addr {
+// ClusterDNS are the servers that pods are given. A DNS Service of the user's own may have only the first address.
+func ClusterDNS(network spec.Network) []netip.Addr {
 	if network.DNS == spec.DNSNone {
 		return []netip.Addr{network.DNSAddress()}
 	}

@@ -69,7 +69,7 @@ func (l *Layout) kubelet(machine Machine) Component {
 		KnowsCgroupV1Deprecation bool
 		Ciphers                  []string
 	}{
-		serving, clusterDNS(l.Spec.Network), l.Spec.Network.DNSDomain,
+		serving, ClusterDNS(l.Spec.Network), l.Spec.Network.DNSDomain,
 		l.volumePluginDir(), "/run/" + staticPodDirName,
 		machine.System, machine.AgentVersion.Minor >= 35, strings.Split(strongCiphers, ","),
 	}), custom))

@@ -84,8 +84,8 @@ type Workload struct {
 	Images                []string
 	// Env has the names of its containers' environment variables.
 	Env []string
-	// Idle is set while it is to have no pods.
-	Idle bool
+	// Idle is set while it is to have no pods, and Down while it is to have some and none is ready.
+	Idle, Down bool
 }
 
 // Host finds a host by name.

@@ -28,7 +28,8 @@ func KubeletOf(flags Flags, config []byte) (k Kubelet) {
 	_ = json.Unmarshal(config, &k)
 	for flag, field := range map[string]*string{
 		"cgroup-driver": &k.CgroupDriver, "cluster-domain": &k.ClusterDomain, "pod-manifest-path": &k.StaticPodPath,
-		"container-runtime-endpoint": &k.ContainerRuntimeEndpoint, "client-ca-file": &k.Authentication.X509.ClientCAFile,
+		"container-runtime-endpoint": &k.ContainerRuntimeEndpoint,
+		"client-ca-file":             &k.Authentication.X509.ClientCAFile,
 	} {
 		*field = cmp.Or(flags.Get(flag), *field)
 	}

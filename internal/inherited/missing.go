@@ -61,7 +61,8 @@ func (i *Inspection) Missing() (missing []Machine) {
 func (i *Inspection) EtcdAddresses() (addresses []netip.Addr) {
 	for _, host := range i.Running(spec.ComponentEtcd) {
 		flags := host.Components[spec.ComponentEtcd].Flags
-		for _, name := range urlHosts(flags, "initial-advertise-peer-urls", "advertise-client-urls", "listen-peer-urls") {
+		names := urlHosts(flags, "initial-advertise-peer-urls", "advertise-client-urls", "listen-peer-urls")
+		for _, name := range names {
 			if address, _ := netip.ParseAddr(name); slices.Contains(host.Addresses, address) {
 				addresses = append(addresses, address)
 				break

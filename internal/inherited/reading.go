@@ -127,10 +127,10 @@ func processOf(fields []string) Component {
 
 // ambient matches the variables that systemd, a runtime or the kubelet gives to any process, and those from which
 // installers put a command line together.
-var ambient = regexp.MustCompile(`^(PATH|HOME|HOSTNAME|LANG|LANGUAGE|LC_\w+|USER|LOGNAME|SHELL|SHLVL|TERM|PWD|OLDPWD|` +
-	`_|container\w*|INVOCATION_ID|JOURNAL_STREAM|NOTIFY_SOCKET|(SYSTEMD|MEMORY_PRESSURE|WATCHDOG|LISTEN)_\w+|` +
-	`\w+_DIRECTORY|(KUBELET|ETCDCTL|RKE)_\w+|KUBE_(LOGTOSTDERR|LOG_LEVEL|API_SERVER|ALLOW_PRIV)|DOCKER_(SOCKET|API_VERSION)|` +
-	`DAEMON_ARGS|\w+_SERVICE_(HOST|PORT)\w*|\w+_PORT(_\d+_\w+)?)$`)
+var ambient = regexp.MustCompile(`^(PATH|HOME|HOSTNAME|LANG|LANGUAGE|LC_\w+|USER|LOGNAME|SHELL|SHLVL|TERM|PWD|` +
+	`OLDPWD|_|container\w*|INVOCATION_ID|JOURNAL_STREAM|NOTIFY_SOCKET|(SYSTEMD|MEMORY_PRESSURE|WATCHDOG|LISTEN)_\w+|` +
+	`\w+_DIRECTORY|(KUBELET|ETCDCTL|RKE)_\w+|KUBE_(LOGTOSTDERR|LOG_LEVEL|API_SERVER|ALLOW_PRIV)|` +
+	`DOCKER_(SOCKET|API_VERSION)|DAEMON_ARGS|\w+_SERVICE_(HOST|PORT)\w*|\w+_PORT(_\d+_\w+)?)$`)
 
 // foldVariables makes flags of the variables that etcd reads as flags.
 func (c *Component) foldVariables() {

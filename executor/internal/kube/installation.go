@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,7 +61,8 @@ func (c *Client) readNodes(ctx context.Context, api *inherited.API) error {
 	for i, node := range listed {
 		info := node.Status.NodeInfo
 		nodes[i] = inherited.Node{
-			Node: describe(&node), UID: string(node.UID), OS: info.OperatingSystem, Runtime: info.ContainerRuntimeVersion,
+			Node: describe(&node), UID: string(node.UID), OS: info.OperatingSystem,
+			Runtime: info.ContainerRuntimeVersion,
 		}
 		for _, address := range node.Status.Addresses {
 			if address.Type == corev1.NodeExternalIP && nodes[i].ExternalAddress == "" {
@@ -93,8 +95,10 @@ func (c *Client) kubeletConfig(ctx context.Context, node string) inherited.Conte
 }
 
 func (c *Client) readWorkloads(ctx context.Context, api *inherited.API) error {
-	add := func(kind string, meta metav1.ObjectMeta, pod corev1.PodSpec, idle bool) {
-		workload := inherited.Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Idle: idle}
+	add := func(kind string, meta metav1.ObjectMeta, pod corev1.PodSpec, wanted, ready int32) {
+		workload := inherited.Workload{
+			Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Idle: wanted == 0, Down: wanted > 0 && ready == 0,
+		}
 		for _, container := range pod.Containers {
 			workload.Images = append(workload.Images, container.Image)
 			for _, variable := range container.Env {
@@ -107,13 +111,14 @@ func (c *Client) readWorkloads(ctx context.Context, api *inherited.API) error {
 	apps, all := c.typed.AppsV1(), metav1.ListOptions{}
 	err := errors.Join(
 		each(ctx, "list the Deployments", apps.Deployments("").List, all, func(d *appsv1.Deployment) {
-			add("Deployment", d.ObjectMeta, d.Spec.Template.Spec, d.Spec.Replicas != nil && *d.Spec.Replicas == 0)
+			add("Deployment", d.ObjectMeta, d.Spec.Template.Spec, *cmp.Or(d.Spec.Replicas, new(int32(1))),
+				d.Status.ReadyReplicas)
 		}),
 		each(ctx, "list the DaemonSets", apps.DaemonSets("").List, all, func(d *appsv1.DaemonSet) {
+			wanted := d.Status.DesiredNumberScheduled
+			add("DaemonSet", d.ObjectMeta, d.Spec.Template.Spec, wanted, d.Status.NumberReady)
 			// A plugin that replaces kube-proxy often leaves it there, with a selector that fits no Node.
-			idle := d.Status.DesiredNumberScheduled == 0
-			add("DaemonSet", d.ObjectMeta, d.Spec.Template.Spec, idle)
-			if d.Namespace == metav1.NamespaceSystem && d.Name == string(spec.ComponentKubeProxy) && !idle {
+			if d.Namespace == metav1.NamespaceSystem && d.Name == string(spec.ComponentKubeProxy) && wanted > 0 {
 				proxy = d.Spec.Template.Spec.DeepCopy()
 			}
 		}))

@@ -33,7 +33,7 @@ func (m *Machine) Inspect(ctx context.Context, entry spec.Host) inherited.Host {
 
 func (m *Machine) report(ctx context.Context, reading *inherited.Reading, ask func(*script)) error {
 	s := &script{}
-	s.include("inspect")
+	s.include("kubeadm", "inspect")
 	ask(s)
 	s.call("echo", "end")
 	output, err := m.run(ctx, s, nil)

@@ -37,10 +37,10 @@ func Describe(seen *inherited.Inspection) *Description {
 	if members := seen.Etcd.Members; len(members) > 0 {
 		d.Spec.Etcd.Version = members[0].Version
 	}
+	d.describeRanges(server)
 	for _, host := range seen.Hosts {
 		d.Spec.Hosts = append(d.Spec.Hosts, d.entryOf(host))
 	}
-	d.describeRanges(server)
 	d.describeDNS(server)
 	d.describeHosts()
 	d.describeAPI()
@@ -84,7 +84,8 @@ func (d *Description) describeRanges(server inherited.Host) {
 	pods := manager.Get("cluster-cidr")
 	proxy, hasProxy := running(d.seen, server, spec.ComponentKubeProxy)
 	if hasProxy {
-		pods = cmp.Or(pods, unlessUsual(keySetting(proxy.config["clusterCIDR"]).text, "null"), proxy.flags.Get("cluster-cidr"))
+		configured := unlessUsual(keySetting(proxy.config["clusterCIDR"]).text, "null")
+		pods = cmp.Or(pods, configured, proxy.flags.Get("cluster-cidr"))
 	} else {
 		network.KubeProxy = new(false)
 	}

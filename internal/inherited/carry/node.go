@@ -16,8 +16,8 @@ var (
 	automaticLabel = regexp.MustCompile(`^(kubernetes\.io/(hostname|os|arch)$|(topology\.[^/]*csi[^/]*|` +
 		`(.+\.)?(beta\.kubernetes\.io|feature\.node\.kubernetes\.io|kubevirt\.io|cilium\.io|keelson\.dev))/|` +
 		`nvidia\.com/(gpu|cuda|mig|mps|vgpu|gfd)[-.])`)
-	automaticTaint = regexp.MustCompile(`^((node|node\.cloudprovider)\.kubernetes\.io/|(.+\.)?(cilium\.io|keelson\.dev)/|` +
-		`weave\.works/kured|\w+ClusterAutoscaler$)`)
+	automaticTaint = regexp.MustCompile(`^((node|node\.cloudprovider)\.kubernetes\.io/|` +
+		`(.+\.)?(cilium\.io|keelson\.dev)/|weave\.works/kured|\w+ClusterAutoscaler$)`)
 )
 
 // Roles lists the jobs that a host does. One that has another role is a worker too if ordinary pods can come there.
@@ -45,6 +45,9 @@ func (d *Description) entryOf(host inherited.Host) spec.Host {
 		entry.InternalAddress = address
 	}
 	node, _ := d.seen.Node(host)
+	if d.Spec.Network.DualStack() {
+		entry.InternalAddressIPv6 = node.AddressIPv6
+	}
 	implied := component.NodeMeta(entry, entry.Roles)
 	for key, value := range node.Meta.Labels {
 		if same, isImplied := implied.Labels[key]; isImplied && same == value || automaticLabel.MatchString(key) {

@@ -71,10 +71,11 @@ var usual = patterns{
 var unsaid = patterns{
 	spec.ComponentEtcd: "--wal-dir --config-file --peer-cert-allowed-* --client-cert-allowed-hostname " +
 		"--listen-client-http-urls",
-	spec.ComponentAPIServer:         "--secure-port --admission-control --service-account-signing-endpoint",
-	spec.ComponentControllerManager: "--secure-port --cidr-allocator-type --cluster-signing-kube* --cluster-signing-legacy-*",
-	spec.ComponentScheduler:         "--secure-port",
-	spec.ComponentKubelet:           "--port port --healthz-port healthzPort",
+	spec.ComponentAPIServer: "--secure-port --admission-control --service-account-signing-endpoint",
+	spec.ComponentControllerManager: "--secure-port --cidr-allocator-type --cluster-signing-kube* " +
+		"--cluster-signing-legacy-*",
+	spec.ComponentScheduler: "--secure-port",
+	spec.ComponentKubelet:   "--port port --healthz-port healthzPort",
 }
 
 // vital are the settings that guard the cluster, or that its data, its tokens or its running pods depend on.
@@ -86,7 +87,8 @@ var vital = patterns{
 		"--service-account-* --api-audiences --requestheader-* --tls-min-version --tls-sni-cert-key --secure-port " +
 		"--egress-selector-config-file --etcd-prefix --etcd-servers-overrides --storage-* --feature-gates " +
 		"--runtime-config --emulated-version --service-node-port-range",
-	spec.ComponentControllerManager: "--cluster-signing-* --leader-elect-resource-* --tls-min-version",
+	spec.ComponentControllerManager: "--cluster-signing-* --leader-elect-resource-* --tls-min-version " +
+		"--node-cidr-mask-size-ipv6",
 	spec.ComponentScheduler: "--leader-elect-resource-name* leaderElection.resourceName* --tls-min-version " +
 		"profiles extenders",
 	spec.ComponentKubelet: "clusterDNS staticPodPath cgroupDriver seccompDefault --seccomp-default " +
@@ -110,7 +112,9 @@ var impliedItems = map[Name][]string{
 		"ValidatingAdmissionPolicy ValidatingAdmissionWebhook ResourceQuota"),
 	"--requestheader-allowed-names": {"front-proxy-client"},
 	// Keelson runs these until the adoption ends, and has no use for bootstrap tokens afterwards.
-	"--controllers":               {"bootstrapsigner", "tokencleaner", "bootstrap-signer-controller", "token-cleaner-controller"},
+	"--controllers": {
+		"bootstrapsigner", "tokencleaner", "bootstrap-signer-controller", "token-cleaner-controller",
+	},
 	"--disable-admission-plugins": nil, "--feature-gates": nil, "--runtime-config": nil,
 }
 

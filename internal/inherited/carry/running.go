@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/spec"
 )
+
+const ipv6Mask = "node-cidr-mask-size-ipv6"
 
 // running is how a component runs on a host, if it does so as a part of the cluster.
 func running(seen *inherited.Inspection, host inherited.Host, name spec.ComponentName) (source, bool) {
@@ -31,6 +34,11 @@ func running(seen *inherited.Inspection, host inherited.Host, name spec.Componen
 	switch name {
 	case spec.ComponentAPIServer:
 		s.completeAPIServer(host)
+	case spec.ComponentControllerManager:
+		// Keelson's default depends on the size of the range.
+		if len(s.flags.List("cluster-cidr")) > 1 && s.flags.On("allocate-node-cidrs") && s.flags[ipv6Mask] == nil {
+			s.flags[ipv6Mask] = []string{"64"}
+		}
 	case spec.ComponentKubelet:
 		s.completeKubelet(seen, host, config)
 	case spec.ComponentKubeProxy:
@@ -196,6 +204,9 @@ func (c *carrier) carryOne(host inherited.Host, s source, name Name, given setti
 	return part, ""
 }
 
-func defaultClusterDNS(cluster *spec.Cluster) []string {
-	return []string{cluster.Network.DNSAddress().String()}
+func defaultClusterDNS(cluster *spec.Cluster) (servers []string) {
+	for _, address := range component.ClusterDNS(cluster.Network) {
+		servers = append(servers, address.String())
+	}
+	return servers
 }

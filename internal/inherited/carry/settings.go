@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,6 +61,9 @@ func (s source) settings(cluster *spec.Cluster) map[Name]setting {
 	implied := map[Name]string{
 		"--service-account-issuer": issuer, "--controllers": "*",
 		"--api-audiences": cmp.Or(all["--service-account-issuer"].text, issuer),
+	}
+	if cluster.Network.DualStack() {
+		implied["--"+ipv6Mask] = strconv.Itoa(cluster.Network.NodeBitsIPv6())
 	}
 	maps.DeleteFunc(all, func(name Name, given setting) bool {
 		text, has := implied[name]

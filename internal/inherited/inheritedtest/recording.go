@@ -1,8 +1,8 @@
 // Package inheritedtest gives tests the inspections of clusters that kubeadm has made in the lab.
 //
 // A recording is an archive. HOST has the lines of its report, HOST:COMPONENT a process with its form, flags and
-// variables, and HOST/PATH a file; api/… has what the API gave. Keys and certificates are made anew, from lines such as
-// <certificate of CA>, <key of CA> and <leaf of CA: NAME...>.
+// variables, and HOST/PATH a file; api/… has what the API gave. Keys and certificates are made anew, from lines
+// such as <certificate of CA>, <key of CA> and <leaf of CA: NAME...>.
 package inheritedtest
 
 import (
@@ -146,7 +146,8 @@ func (r *Recording) join(seen *inherited.Inspection, host inherited.Host) {
 	if etcd, runs := host.Components[spec.ComponentEtcd]; runs {
 		seen.Etcd.Members = append(seen.Etcd.Members, facts.Member{
 			ID: uint64(len(seen.Hosts)), Name: etcd.Flags.Get("name"), Healthy: true,
-			PeerURL: etcd.Flags.Get("initial-advertise-peer-urls"), Version: spec.Version{Major: 3, Minor: 5, Patch: 16},
+			PeerURL: etcd.Flags.Get("initial-advertise-peer-urls"), Version: spec.Version{Major: 3, Minor: 5,
+				Patch: 16},
 		})
 	}
 	if !host.Registers() {
@@ -154,8 +155,8 @@ func (r *Recording) join(seen *inherited.Inspection, host inherited.Host) {
 	}
 	node := inherited.Node{OS: "linux", Runtime: "containerd://1.7.24", Node: facts.Node{
 		Ready: true, Address: address, Version: spec.Version{Major: 1, Minor: 34, Patch: 3},
-		Meta: facts.NodeMeta{Labels: map[string]string{"kubernetes.io/hostname": name, "beta.kubernetes.io/os": "linux"}},
 	}}
+	node.Meta.Labels = map[string]string{"kubernetes.io/hostname": name, "beta.kubernetes.io/os": "linux"}
 	if config := r.Parts["api/configz/"+name]; config != "" {
 		node.KubeletConfig = expect.Must(yaml.YAMLToJSON([]byte(config)))
 	}

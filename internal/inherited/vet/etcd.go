@@ -39,7 +39,8 @@ func (c *check) members() {
 	}
 	for _, member := range etcd.Members {
 		if !claimed[member.ID] {
-			c.refuse(Etcd, "", "start it, or remove it with `etcdctl member remove "+strconv.FormatUint(member.ID, 16)+"`",
+			c.refuse(Etcd, "", "start it, or remove it with `etcdctl member remove "+strconv.FormatUint(member.ID,
+				16)+"`",
 				"the etcd member %s runs on none of the hosts", member.Label())
 		}
 	}
@@ -54,7 +55,8 @@ func (c *check) member(host inherited.Host, member facts.Member) {
 	case member.Learner:
 		c.refuse(Etcd, name, "promote it or remove it first", "its etcd member is a learner")
 	case !member.Healthy:
-		c.refuse(Etcd, name, "repair it first", "its etcd member is not healthy: %s", cmp.Or(member.Problem, "no answer"))
+		c.refuse(Etcd, name, "repair it first", "its etcd member is not healthy: %s", cmp.Or(member.Problem,
+			"no answer"))
 	}
 	if member.PeerURL != want {
 		c.refuse(Etcd, name, "move it there with the old installer and `etcdctl member update` first",
@@ -65,7 +67,8 @@ func (c *check) member(host inherited.Host, member facts.Member) {
 		c.refuse(Etcd, name, "give it an absolute --data-dir first", "its etcd has no fixed data directory")
 	}
 	if !host.Registers() {
-		c.warn(Nodes, name, "it gets containerd, a kubelet and a NoSchedule taint; the network plugin must run there too",
+		c.warn(Nodes, name,
+			"it gets containerd, a kubelet and a NoSchedule taint; the network plugin must run there too",
 			"it is no Node, and each of Keelson's etcd hosts is one")
 	}
 }

@@ -46,7 +46,8 @@ func (c *check) compare(described *carry.Description, file File) {
 // same refuses a key that has another value than the cluster.
 func (c *check) same(code Code, host, key string, have, want any) {
 	if runs, given := fmt.Sprint(have), fmt.Sprint(want); runs != given {
-		c.refuse(code, host, "make the file say what runs", "%s is %s in the file, and %s in the cluster", key, given, runs)
+		c.refuse(code, host, "make the file say what runs", "%s is %s in the file, and %s in the cluster", key, given,
+			runs)
 	}
 }
 
@@ -85,6 +86,10 @@ func (c *check) dns(want *spec.Cluster) {
 			c.warn(DNS, "", "with network.dns: none, the DNS stays as it is, and is yours to upgrade", "%s", obstacle)
 		}
 		return
+	}
+	if !found.Keys.Autoscaled && found.Keys.Pods() == 1 {
+		c.warn(DNS, "", "scale it to two first, and set coredns.replicas", "CoreDNS has one pod, so names may not "+
+			"resolve while its Node is drained")
 	}
 	for _, note := range found.Notes {
 		c.warn(DNS, "", "", "once the adoption is finished, CoreDNS is Keelson's: %s", note)
@@ -134,6 +139,9 @@ func (c *check) entry(host inherited.Host, entry spec.Host, want *spec.Cluster) 
 	node, isNode := c.seen.Node(host)
 	if !isNode {
 		return
+	}
+	if node.AddressIPv6.IsValid() && entry.InternalAddressIPv6.IsValid() {
+		c.same(Network, name, "its internalAddressIPv6", node.AddressIPv6, entry.InternalAddressIPv6)
 	}
 	if domain := strings.TrimSuffix(c.seen.Kubelet(host).ClusterDomain, "."); domain != "" {
 		c.same(DNS, name, "network.dnsDomain", strings.ToLower(domain), want.Network.DNSDomain)

@@ -32,7 +32,8 @@ func guarded(t *testing.T) *recording {
 		"--oidc-client-id=kubernetes", "--oidc-ca-file=/etc/ssl/certs/corp.pem", "--etcd-prefix=/prod",
 		"--service-account-issuer=https://issuer.example.com", "--api-audiences=api,vault",
 		"--token-auth-file=/etc/kubernetes/tokens.csv",
-		"HTTPS_PROXY=http://ops:"+password+"@proxy.example.com", "NO_PROXY=198.51.100.0/24", "SSL_CERT_FILE=/of/the/image")
+		"HTTPS_PROXY=http://ops:"+password+"@proxy.example.com", "NO_PROXY=198.51.100.0/24",
+		"SSL_CERT_FILE=/of/the/image")
 	const manifest = "cp-1/etc/kubernetes/manifests/kube-apiserver.yaml"
 	r.Replace(manifest, "    volumeMounts:\n", "    env: [{name: HTTPS_PROXY}, {name: NO_PROXY}]\n"+
 		"    volumeMounts:\n    - {name: audit, mountPath: /var/log/audit}\n")

@@ -32,7 +32,8 @@ func TestAnImportIsValidAndPassesUnedited(t *testing.T) {
 	})
 	editNode(careful, "cp-3", func(node *inherited.Node) { node.Meta.Taints = nil })
 	for name, seen := range map[string]*inherited.Inspection{
-		"kubeadm": inheritedtest.Open(t, "kubeadm").Inspect(), "kubespray": inheritedtest.Open(t, "kubespray").Inspect(),
+		"kubeadm": inheritedtest.Open(t, "kubeadm").Inspect(), "kubespray": inheritedtest.Open(t,
+			"kubespray").Inspect(),
 		"guarded": careful,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -82,12 +83,21 @@ func TestTheCommandForASecretGivesWhatTheFileNeeds(t *testing.T) {
 	delete(secrets, variable)
 	for _, secret := range described.Secrets {
 		if secret.Variable == variable {
-			command := exec.CommandContext(t.Context(), "sh", "-c", fmt.Sprintf(`%v; printf %%s "$%s"`, secret, variable))
-			command.Env = []string{"PATH=" + bin + ":/usr/bin:/bin", "CONTENT=" + r.Parts["cp-1/etc/kubernetes/pki/webhook.conf"]}
+			command := exec.CommandContext(t.Context(), "sh", "-c", fmt.Sprintf(`%v; printf %%s "$%s"`, secret,
+				variable))
+			command.Env = []string{"PATH=" + bin + ":/usr/bin:/bin",
+				"CONTENT=" + r.Parts["cp-1/etc/kubernetes/pki/webhook.conf"]}
 			secrets[variable] = string(expect.Must(command.Output()))
 		}
 	}
 	expect.Same(t, "", lines(vet.Check(seen, parsed(t, text, secrets), time.Now()).Refusals()))
+}
+
+func dualStack(pods string) func(*recording) {
+	return func(r *recording) {
+		r.Replace("cp-1:kube-controller-manager", "10.244.0.0/16", "10.244.0.0/16,"+pods)
+		r.Replace(apiServer, "10.96.0.0/12", "10.96.0.0/12,fd02::/112")
+	}
 }
 
 func TestWhatRunsIsCarried(t *testing.T) {
@@ -112,7 +122,8 @@ func TestWhatRunsIsCarried(t *testing.T) {
 			r.Add("w-1:kubelet", "--eviction-hard=nodefs.available<3%")
 		}, "memory.available: 0%", "eviction-hard"},
 		"nothing enforced": {func(r *recording) {
-			r.Add("w-1:kubelet", "--enforce-node-allocatable=", "--cloud-provider=", "--feature-gates=AToken=true,B=true")
+			r.Add("w-1:kubelet", "--enforce-node-allocatable=", "--cloud-provider=",
+				"--feature-gates=AToken=true,B=true")
 		}, `enforce-node-allocatable: ""`, "cloud-provider"},
 		"no privileged pods": {func(r *recording) {
 			r.Replace(apiServer, "--allow-privileged=true\n", "")
@@ -123,6 +134,9 @@ func TestWhatRunsIsCarried(t *testing.T) {
 			r.Replace("cp-1:kube-controller-manager", "--cluster-cidr=10.244.0.0/16\n", "")
 			r.Replace("api/kube-proxy", "10.244.0.0/16", `""`)
 		}, "allocateNodeCIDRs: false", "podCIDR"},
+		"both families":              {dualStack("fd01::/56"), "podCIDR: [10.244.0.0/16, 'fd01::/56']", "mask-size"},
+		"the old mask for IPv6":      {dualStack("fd01::/60"), `node-cidr-mask-size-ipv6: "64"`, "cluster-cidr"},
+		"DNS with one family of two": {dualStack("fd01::/56"), "clusterDNS: [10.96.0.10]", "fd02::a"},
 		"a Corefile of its own": {func(r *recording) {
 			r.Add("api/dns", "obstacles: [the Corefile has rewrite]")
 		}, "dns: none", "coredns"},

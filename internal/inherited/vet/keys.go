@@ -34,7 +34,8 @@ func (c *check) keys(now time.Time) bool {
 func (c *check) sameKeys(first, server inherited.Host) {
 	const api, encryption = spec.ComponentAPIServer, "encryption-provider-config"
 	differs := func(what string) {
-		c.refuse(Keys, server.Entry.Name, finishRotation, "its API server has %s than that of %s", what, first.Entry.Name)
+		c.refuse(Keys, server.Entry.Name, finishRotation, "its API server has %s than that of %s", what,
+			first.Entry.Name)
 	}
 	for _, flag := range []string{"client-ca-file", "requestheader-client-ca-file", "etcd-cafile"} {
 		if !slices.Equal(server.File(api, flag).Fingerprints(), first.File(api, flag).Fingerprints()) {
@@ -82,7 +83,8 @@ func (c *check) sameAuthorities(first, host inherited.Host) {
 	case clients == nil:
 		c.refuse(Keys, name, "give it certificates with the old installer first", "its etcd has no CA for its clients")
 	case !slices.Equal(clients, host.File(spec.ComponentEtcd, "peer-trusted-ca-file").Fingerprints()):
-		c.refuse(Keys, name, "move both to one CA first", "its etcd trusts other CAs for its peers than for its clients")
+		c.refuse(Keys, name, "move both to one CA first",
+			"its etcd trusts other CAs for its peers than for its clients")
 	case !slices.Equal(clients, other.File(spec.ComponentEtcd, "trusted-ca-file").Fingerprints()):
 		c.refuse(Keys, name, finishRotation, "its etcd trusts other CAs than that of %s", other.Entry.Name)
 	}
@@ -112,7 +114,8 @@ func (c *check) access() bool {
 	const remedy = "repair it first; its certificate must be from the cluster's CA, and SSH must allow TCP forwarding"
 	for _, server := range c.servers() {
 		if problem := server.Components[spec.ComponentAPIServer].Problem; problem != "" {
-			c.refuse(Keys, server.Entry.Name, remedy, "its API server does not answer to the cluster's keys: %s", problem)
+			c.refuse(Keys, server.Entry.Name, remedy, "its API server does not answer to the cluster's keys: %s",
+				problem)
 		}
 	}
 	if c.seen.API == nil {

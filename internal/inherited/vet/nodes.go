@@ -36,7 +36,8 @@ func (c *check) misnamed(host inherited.Host) {
 func (c *check) node(host inherited.Host, node inherited.Node) {
 	name := host.Entry.Name
 	if !node.Ready {
-		c.refuse(Nodes, name, "repair it, or remove it from the cluster, first", "its Node is not Ready: %s", node.Problem)
+		c.refuse(Nodes, name, "repair it, or remove it from the cluster, first", "its Node is not Ready: %s",
+			node.Problem)
 	}
 	if !slices.Contains(host.Addresses, node.Address) {
 		c.refuse(Nodes, name, "give its kubelet --node-ip with an IPv4 address of the machine first",
@@ -44,7 +45,8 @@ func (c *check) node(host inherited.Host, node inherited.Node) {
 	}
 	advertised := host.Components[spec.ComponentAPIServer].Flags.Get("advertise-address")
 	if advertised != "" && advertised != node.Address.String() {
-		c.refuse(Nodes, name, "give its kubelet --node-ip="+advertised+" first, since a host of Keelson's has one address",
+		c.refuse(Nodes, name,
+			"give its kubelet --node-ip="+advertised+" first, since a host of Keelson's has one address",
 			"its API server is at %s, and its Node at %s", advertised, node.Address)
 	}
 	socket := strings.TrimPrefix(strings.TrimPrefix(c.seen.Kubelet(host).ContainerRuntimeEndpoint, "unix://"), "/var")
@@ -53,7 +55,8 @@ func (c *check) node(host inherited.Host, node inherited.Node) {
 	case !node.RunsContainerd():
 		c.refuse(Nodes, name, "move it to containerd first", "its container runtime is %s", node.Runtime)
 	case socket != "" && socket != "/run/containerd/containerd.sock":
-		c.refuse(Nodes, name, "move it to /run/containerd/containerd.sock first", "its containerd listens at %s", socket)
+		c.refuse(Nodes, name, "move it to /run/containerd/containerd.sock first", "its containerd listens at %s",
+			socket)
 	}
 	if node.Meta.Annotations["cluster.x-k8s.io/machine"] != "" {
 		c.refuse(Controllers, name, "move the workloads to a new cluster instead",
@@ -129,7 +132,11 @@ func (c *check) controllers() {
 			c.refuse(Controllers, "", "move Calico to the Kubernetes datastore first",
 				"%s keeps its data in etcd, with certificates and addresses that Keelson would not keep up", title)
 		case runs("kube-proxy") && workload.Kind == "DaemonSet" && workload.Namespace+"/"+workload.Name != ownProxy:
-			c.refuse(Controllers, "", "run it as "+ownProxy+" first", "%s runs kube-proxy, which Keelson would not find", title)
+			c.refuse(Controllers, "", "run it as "+ownProxy+" first",
+				"%s runs kube-proxy, which Keelson would not find", title)
+		case workload.Down && workload.Namespace+"/"+workload.Name == "kube-system/coredns":
+			c.refuse(DNS, "", "repair it first, since each host is tried with a name after its turn",
+				"%s has no pod that is ready", title)
 		case runs("kured"):
 			c.warn(Controllers, "", "stop it until the adoption is finished",
 				"%s drains and reboots hosts, beside Keelson's rollout", title)

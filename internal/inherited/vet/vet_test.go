@@ -52,27 +52,33 @@ func TestHostsThatCannotBeAdoptedAreRefused(t *testing.T) {
 			"<certificate of other-service-account>"),
 		"w-1: its kubelet does not trust the CA": replacing("w-1"+pki+"ca.crt", "of ", "of other-"),
 		"other CAs for its peers":                adding("cp-1:etcd", "--peer-trusted-ca-file="+pki+"ca.crt"),
-		"--root-ca-file gives pods":              adding("cp-1:kube-controller-manager", "--root-ca-file="+pki+"etcd/ca.crt"),
-		"enc.yaml is missing":                    adding(apiServer, encryption),
+		"--root-ca-file gives pods": adding("cp-1:kube-controller-manager",
+			"--root-ca-file="+pki+"etcd/ca.crt"),
+		"enc.yaml is missing": adding(apiServer, encryption),
 		"KMS": func(r *recording) {
 			r.Add(apiServer, encryption)
-			r.Add("cp-1/etc/kubernetes/enc.yaml", "apiVersion: apiserver.config.k8s.io/v1", "kind: EncryptionConfiguration",
+			r.Add("cp-1/etc/kubernetes/enc.yaml", "apiVersion: apiserver.config.k8s.io/v1",
+				"kind: EncryptionConfiguration",
 				"resources: [{resources: [secrets], providers: [{kms: {apiVersion: v2, name: vault}}]}]")
 		},
 		"cp-2: its API server has another encryption configuration": func(r *recording) {
 			r.Add("cp-2:kube-apiserver", encryption)
-			r.Add("cp-2/etc/kubernetes/enc.yaml", "apiVersion: apiserver.config.k8s.io/v1", "kind: EncryptionConfiguration",
+			r.Add("cp-2/etc/kubernetes/enc.yaml", "apiVersion: apiserver.config.k8s.io/v1",
+				"kind: EncryptionConfiguration",
 				"resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: a, secret: "+
 					strings.Repeat("A", 43)+"=}]}}]}]")
 		},
 		"cp-2: its kube-scheduler is 1.33.4": replacing("cp-2/etc/kubernetes/manifests/kube-scheduler.yaml",
 			"v1.34.3", "v1.33.4"),
-		"needs 1.30 or later":                    replacing("cp-1/etc/kubernetes/manifests/kube-apiserver.yaml", "v1.34.3", "v1.29.9"),
-		"peer URL https://198.51.100.12:2480":    adding("cp-2:etcd", "--initial-advertise-peer-urls=https://198.51.100.12:2480"),
-		"etcd's --wal-dir cannot be carried":     adding("cp-2:etcd", "--wal-dir=/fast/wal"),
-		"--peer-cert-allowed-cn cannot":          adding("cp-2:etcd", "--peer-cert-allowed-cn=etcd"),
-		"cp-2: etcd's data is in /data":          adding("cp-2:etcd", "--data-dir=/data"),
-		"in another etcd":                        adding(apiServer, "--etcd-servers-overrides=/events#https://127.0.0.1:2383"),
+		"needs 1.30 or later": replacing("cp-1/etc/kubernetes/manifests/kube-apiserver.yaml",
+			"v1.34.3", "v1.29.9"),
+		"peer URL https://198.51.100.12:2480": adding("cp-2:etcd",
+			"--initial-advertise-peer-urls=https://198.51.100.12:2480"),
+		"etcd's --wal-dir cannot be carried": adding("cp-2:etcd", "--wal-dir=/fast/wal"),
+		"--peer-cert-allowed-cn cannot":      adding("cp-2:etcd", "--peer-cert-allowed-cn=etcd"),
+		"cp-2: etcd's data is in /data":      adding("cp-2:etcd", "--data-dir=/data"),
+		"in another etcd": adding(apiServer,
+			"--etcd-servers-overrides=/events#https://127.0.0.1:2383"),
 		"reaches etcd at https://127.0.0.1:4001": adding(apiServer, "--etcd-servers=https://127.0.0.1:4001"),
 		"an etcd member at 198.51.100.99":        adding(apiServer, "--etcd-servers=https://198.51.100.99:2379"),
 		"--secure-port cannot be carried":        adding(apiServer, "--secure-port=443"),
@@ -83,8 +89,9 @@ func TestHostsThatCannotBeAdoptedAreRefused(t *testing.T) {
 		"events.yaml is missing":                 deleting("cp-3" + pki + "admission/events.yaml"),
 		"--oidc-issuer-url cannot be carried: it may hold a secret": adding(apiServer,
 			"--oidc-issuer-url=https://ops:"+password+"@id.example.com"),
-		"primary family is IPv4":              adding(apiServer, "--service-cluster-ip-range=fd02::/112,10.96.0.0/12"),
-		"its containerd listens at":           adding("w-1:kubelet", "--container-runtime-endpoint=unix:///run/k3s/containerd.sock"),
+		"primary family is IPv4": adding(apiServer, "--service-cluster-ip-range=fd02::/112,10.96.0.0/12"),
+		"its containerd listens at": adding("w-1:kubelet",
+			"--container-runtime-endpoint=unix:///run/k3s/containerd.sock"),
 		"is the Node web-9":                   adding("w-1:kubelet", "--hostname-override=WEB-9"),
 		"w-1: the kubelet's data is in /data": adding("w-1:kubelet", "--root-dir=/data"),
 	} {
@@ -139,8 +146,11 @@ func TestClustersThatCannotBeAdoptedAreRefused(t *testing.T) {
 		"Cluster API": node(func(n *inherited.Node) {
 			n.Meta.Annotations = map[string]string{"cluster.x-k8s.io/machine": "m"}
 		}),
-		"replaces machines":    workload(inherited.Workload{Images: []string{"quay.io/kubermatic/machine-controller:v1"}}),
+		"replaces machines": workload(inherited.Workload{
+			Images: []string{"quay.io/kubermatic/machine-controller:v1"},
+		}),
 		"Kubernetes datastore": workload(inherited.Workload{Name: "calico-node", Env: []string{"ETCD_ENDPOINTS"}}),
+		"no pod that is ready": workload(inherited.Workload{Namespace: "kube-system", Name: "coredns", Down: true}),
 		"runs kube-proxy": workload(inherited.Workload{
 			Kind: "DaemonSet", Name: "proxy", Images: []string{"registry.k8s.io/kube-proxy:v1.34.3"},
 		}),
@@ -177,7 +187,8 @@ func TestAFileThatSaysSomethingElseIsRefused(t *testing.T) {
 		{`\[worker\]`, "[etcd, worker]", "w-1 and w-2: the file gives it the role etcd", ""},
 		{`\[etcd, controlplane\]`, "[etcd, controlplane, worker]", "", ""},
 		{`198.51.100.21,`, "198.51.100.21, internalAddress: 203.0.113.9,", "its internalAddress", ""},
-		{`address: 198.51.100.22`, "address: 198.51.100.22\n    taints: [{key: a, effect: NoExecute}]", "would evict", ""},
+		{`address: 198.51.100.22`, "address: 198.51.100.22\n    taints: [{key: a, effect: NoExecute}]", "would evict",
+			""},
 		{`.*etcd-prefix.*\n`, "", "--etcd-prefix is /prod now, and the file would drop it", ""},
 		{`.*service-account-issuer.*\n(\s+- .*\n)*`, "", "--service-account-issuer", ""},
 		{`api,vault`, "api", "--api-audiences is api in the file, and api,vault in use", ""},
@@ -185,7 +196,8 @@ func TestAFileThatSaysSomethingElseIsRefused(t *testing.T) {
 		{`.*audit-log-path.*\n`, "", "--audit-log-path", ""},
 		{`plugins: EventRateLimit`, "plugins: NodeRestriction", "--enable-admission-plugins", ""},
 		{`plugins: EventRateLimit`, `plugins: "NodeRestriction,EventRateLimit"`, "", ""},
-		{flags, "      disable-admission-plugins: PodSecurity\n      api-audiences:", "is in the file, and not in use", ""},
+		{flags, "      disable-admission-plugins: PodSecurity\n      api-audiences:", "is in the file, and not in use",
+			""},
 		{flags, "      event-ttl: 2h\n      api-audiences:", "", "--event-ttl is in the file"},
 		{`level: Metadata`, "level: None", "--audit-policy-file would get other content", ""},
 		{`  - level: Metadata  # all`, "- {level: Metadata}", "", ""},
@@ -231,6 +243,7 @@ func TestWhatStaysBehindIsAWarning(t *testing.T) {
 	r.Replace("cp-1/etc/kubernetes/manifests/kube-apiserver.yaml", "spec:\n",
 		"spec:\n  hostAliases: [{ip: 203.0.113.7, hostnames: [id.example.com]}]\n")
 	seen := r.Inspect()
+	seen.API.DNS.Keys.Replicas = 1
 	seen.API.Endpoint = "198.51.100.11:6443"
 	seen.API.Workloads = []inherited.Workload{
 		{Images: []string{"ghcr.io/kubereboot/kured:1.17.0"}},
@@ -240,6 +253,7 @@ func TestWhatStaysBehindIsAWarning(t *testing.T) {
 	expect.Same(t, "", lines(findings.Refusals()))
 	for _, words := range []string{
 		"/etc/cron.d/renew", "kube-vip.yaml uses kubeadm's kubeconfig", "which is cp-1 itself", "drains and reboots",
+		"CoreDNS has one pod",
 		"hostAliases for id.example.com", "w-2: the static pod /etc/kubernetes/manifests/cache.yaml stays",
 	} {
 		says(t, findings.Warnings(), words)

@@ -1,5 +1,7 @@
 # Reports what another installer runs here, and changes nothing. It starts none of the programs that it finds.
-# Each line is a word, and then fields in base64.
+# Each line is a word, and then fields in base64. It takes renewal_timers from kubeadm.sh, which stops those.
+newline='
+'
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 encode() { printf ' '; base64 | tr -d '\n'; }
 fields() { for field; do printf '%s' "$field" | encode; done; }
@@ -16,9 +18,8 @@ report_host() {
   kubepods.slice) say cgroups systemd ;;
   kubepods) say cgroups cgroupfs ;;
   esac
-  for timer in /etc/systemd/system/timers.target.wants/*.timer; do
-    timer=${timer##*/}
-    ! grep -qsE 'kubeadm|k8s-certs-renew' "/etc/systemd/system/${timer%.timer}.service" || say timer "$timer"
+  for timer in $(renewal_timers); do
+    if systemctl is-enabled -q -- "$timer" || systemctl is-active -q -- "$timer"; then say timer "$timer"; fi
   done
   grep -rlsE '^[^#]*(kubeadm|k8s-certs-renew)' /etc/crontab /etc/cron.* /var/spool/cron | while read -r file; do
     say timer "$file"
