@@ -150,7 +150,7 @@ func (c *carrier) carry(host inherited.Host, s source) map[Name]string {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		part, why := c.carryOne(host, s, name, settings[name])
 		if why == "" {
-			why = c.objection(s, name, part)
+			why = c.objection(s, part)
 		}
 		if why != "" {
 			c.losses = append(c.losses, Loss{host.Entry.Name, s.component, name, why})
@@ -164,7 +164,7 @@ func (c *carrier) carry(host inherited.Host, s source) map[Name]string {
 	return values
 }
 
-func (c *carrier) objection(s source, name Name, part map[Name]string) string {
+func (c *carrier) objection(s source, part map[Name]string) string {
 	// A proxy is refused without its exceptions.
 	trial := maps.Clone(part)
 	if s.env["NO_PROXY"] != nil || s.env["no_proxy"] != nil {
