@@ -207,7 +207,10 @@ func TestASwapCanStopAnywhereAndGoEitherWay(t *testing.T) {
 
 func TestAFinishedHostHasNoWayBackAndLeavesNoKeys(t *testing.T) {
 	h := newOldHost(t)
-	h.must("take_down" + installEtcd + "drop_saved; drop_saved")
+	h.must(`echo key >/etc/secrets.key
+echo "    - --encryption-provider-config=/etc/secrets.key" >/etc/kubernetes/manifests/kube-apiserver.yaml
+take_down` + installEtcd + "drop_saved; drop_saved")
+	expect.Same(t, false, h.has("etc/secrets.key"))
 	expect.Same(t, false, h.has("var/lib/keelson/inherited") || h.has("etc/kubernetes/pki/etcd/ca.key"))
 	expect.Same(t, true, h.has("etc/kubernetes/admin.conf") && h.has("etc/kubernetes/manifests/kube-vip.yaml"))
 	finished := h.files()

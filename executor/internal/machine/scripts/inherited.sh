@@ -21,7 +21,11 @@ noted() { [ ! -f "$inherited/$1" ] || cat -- "$inherited/$1"; }
 
 # note_certificates PATH... keeps the certificates that the old components need, which nobody renews from here on.
 note_certificates() {
-  note certificates "$(date +%s; for file; do [ ! -f "$file" ] || sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$file"; done)"
+  note certificates "$(date +%s; for file; do [ ! -f "$file" ] || certificates_in "$file"; done)"
+}
+certificates_in() {
+  sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$1"
+  sed -n 's/^ *client-certificate-data: //p' "$1" | base64 -d 2>/dev/null | sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'
 }
 
 exists() { [ -e "$1" ] || [ -L "$1" ]; }

@@ -75,6 +75,7 @@ save_old() {
   for name in kubelet bootstrap-kubelet controller-manager scheduler; do set_aside $kubernetes/$name.conf; done
   with_lines "$(credentials)" each save_file
   note_certificates $kubernetes/pki/apiserver*.crt $kubernetes/pki/etcd/server.crt $kubernetes/pki/etcd/peer.crt \
+    $kubernetes/pki/front-proxy-client.crt $kubernetes/controller-manager.conf $kubernetes/scheduler.conf \
     "$kubelet_dir/pki/kubelet-client-current.pem" /etc/ssl/etcd/ssl/member-*.pem
   grep -q '^kubelet\.service ' "$inherited/units" || return 0
   note keeps-pods ""
@@ -170,8 +171,10 @@ old_logs() {
 # drop_old leaves admin.conf for kube-vip, and clients of etcd their certificates, while the host is in the cluster.
 drop_old() {
   label_images ""
-  delete_unless_ours $kubernetes/pki/ca.key $kubernetes/pki/front-proxy-ca.key $kubernetes/pki/etcd/ca.key \
-    $kubernetes/pki/sa.key $kubernetes/pki/secrets_encryption.yaml /etc/ssl/etcd/ssl/ca-key.pem
+  # The old key to Secrets opens every earlier snapshot.
+  encryption=$(sed -n 's/^ *- --encryption-provider-config=\(\/.*\)/\1/p' "$old_files$kubernetes"/manifests/* 2>/dev/null || true)
+  with_lines "$encryption" delete_unless_ours $kubernetes/pki/ca.key $kubernetes/pki/front-proxy-ca.key \
+    $kubernetes/pki/etcd/ca.key $kubernetes/pki/sa.key /etc/ssl/etcd/ssl/ca-key.pem
   with_lines "$(credentials; shadows)" delete_on_leaving $kubernetes/admin.conf $kubernetes/super-admin.conf \
     $kubernetes/kubelet.env $kubernetes/kubelet-config.yaml "$kubelet_dir"/pki/kubelet* "$kubelet_dir/config.yaml" \
     "$kubelet_dir/instance-config.yaml" "$kubelet_dir/kubeadm-flags.env" /etc/etcd.env \
