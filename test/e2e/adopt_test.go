@@ -96,7 +96,12 @@ func (i *inheritance) standsWith(t *testing.T, adopted ...string) {
 	c, nodes := i.c, i.old.Nodes()
 	for _, host := range i.old.Hosts() {
 		if !slices.Contains(adopted, host) {
-			if diff := cmp.Diff(i.before[host], installation(c, host)); diff != "" {
+			// Binaries are staged on all hosts before the first is drained.
+			now := slices.DeleteFunc(installation(c, host), func(line string) bool {
+				staged := strings.Contains(line, "/opt/keelson") || strings.Contains(line, "/var/lib/keelson")
+				return staged && len(adopted) > 0
+			})
+			if diff := cmp.Diff(i.before[host], now); diff != "" {
 				t.Errorf("%s is not as its installer left it:\n%s", host, diff)
 			}
 			continue

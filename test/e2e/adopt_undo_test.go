@@ -39,22 +39,29 @@ func TestLongAdoptAndUndo(t *testing.T) {
 			c.On(host, "rm -r "+fault+"; systemctl daemon-reload")
 		}
 	})
-	chapter(t, c, "an undo from the middle", func(t *testing.T) {
-		i.run(t, "adopt cp-2", "w-1", "cp-2")
-		i.run(t, "adopt undo")
-		i.old.AwaitReady()
+	joins := func(name string) {
+		c.Boot(name)
+		i.old.Join(name)
+		c.Create(web(name, 1, on(name)))
+		reaches(c, name, "guarded")
+		c.Kubectl("delete", "deployment", name)
+		c.Kubectl("drain", name, "--ignore-daemonsets")
+		c.Each((*lab.Host).Destroy, name)
+		c.Kubectl("delete", "node", name)
+		i.old.Workers = i.old.Workers[:1]
+	}
+	chapter(t, c, "an undo from the middle, with kills", func(t *testing.T) {
+		random := rand.New(rand.NewPCG(*seed, 0))
+		i.survives(t, random, "adopt cp-2", "w-1", "cp-2")
+		i.survives(t, random, "adopt undo")
 	})
+	chapter(t, c, "kubeadm joins a Node", func(*testing.T) { joins("w-2") })
 	chapter(t, c, "an undo from the end", func(t *testing.T) {
 		i.run(t, "adopt", all...)
 		i.run(t, "adopt undo")
 		i.reboot("cp-2")
 	})
-	chapter(t, c, "kubeadm joins a Node", func(*testing.T) {
-		c.Boot("w-2")
-		i.old.Join("w-2")
-		c.Create(web("new", 1, on("w-2")))
-		reaches(c, "new", "guarded")
-	})
+	chapter(t, c, "kubeadm joins another", func(*testing.T) { joins("w-3") })
 }
 
 // atEachStep kills once in each step, at its start, within it or at its end.
@@ -73,26 +80,33 @@ func atEachStep(random *rand.Rand) drive.Moment {
 	}
 }
 
+// survives is run with a kill in each step. Plain passes carry the work on, but for an undo, after whose end they are
+// refused.
+func (i *inheritance) survives(t *testing.T, random *rand.Rand, command string, adopted ...string) {
+	t.Helper()
+	args, when := append(strings.Fields(command), "--yes"), atEachStep(random)
+	again := []string{"reconcile", "--once"}
+	if command == "adopt undo" {
+		again = args
+	}
+	i.during(t, func() {
+		kills := 0
+		p := i.c.StartToKill(when, args...)
+		for ; p.Wait() == -1; p = i.c.StartToKill(when, again...) {
+			kills++
+			p.Exits(-1)
+		}
+		p.Exits(0)
+		equal(t, "a pass was killed", kills > 0, true)
+		t.Logf("%s survived %d kills", command, kills)
+	})
+	i.standsWith(t, adopted...)
+}
+
 func TestLongAdoptWithKills(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	i := inherit(t, kubeadm.Options{Planes: []string{"cp-1"}, Workers: []string{"w-1"}})
 	c := i.c
-	survive := func(t *testing.T, command string, adopted ...string) {
-		t.Helper()
-		args, when := append(strings.Fields(command), "--yes"), atEachStep(random)
-		i.during(t, func() {
-			kills := 0
-			p := c.StartToKill(when, args...)
-			for ; p.Wait() == -1; p = c.StartToKill(when, args...) {
-				kills++
-				p.Exits(-1)
-			}
-			p.Exits(0)
-			equal(t, "a pass was killed", kills > 0, true)
-			t.Logf("%s survived %d kills", command, kills)
-		})
-		i.standsWith(t, adopted...)
-	}
 	// cutPower stops Keelson and the control plane together, as soon as the test passes there.
 	cutPower := func(test string, args ...string) {
 		c.Helper()
@@ -105,8 +119,8 @@ func TestLongAdoptWithKills(t *testing.T) {
 		i.works()
 	}
 
-	chapter(t, c, "an adoption", func(t *testing.T) { survive(t, "adopt", "cp-1", "w-1") })
-	chapter(t, c, "an undo", func(t *testing.T) { survive(t, "adopt undo") })
+	chapter(t, c, "an adoption", func(t *testing.T) { i.survives(t, random, "adopt", "cp-1", "w-1") })
+	chapter(t, c, "an undo", func(t *testing.T) { i.survives(t, random, "adopt undo") })
 	chapter(t, c, "a power cut in a swap", func(t *testing.T) {
 		cutPower("! -e /etc/kubernetes/manifests/etcd.yaml", "adopt", "--yes")
 		i.standsWith(t, "cp-1", "w-1")
@@ -117,7 +131,7 @@ func TestLongAdoptWithKills(t *testing.T) {
 	})
 	chapter(t, c, "the end", func(t *testing.T) {
 		i.run(t, "adopt", "cp-1", "w-1")
-		i.during(t, func() { despiteKills(c, atEachStep(random), "adopt", "finish", "--yes") })
+		i.survives(t, random, "adopt finish", "cp-1", "w-1")
 		i.finished(t, "cp-1", "w-1")
 	})
 }
