@@ -44,20 +44,28 @@ func (r ranges) families() (ipv4, ipv6 netip.Prefix, ok bool) {
 
 // setRanges returns the Services' IPv4 range.
 func (c *cluster) setRanges(pods, services ranges) netip.Prefix {
-	servicesIPv4, _, _ := services.families()
-	c.network.Set("podCIDR", pods.draft())
+	_, podsIPv6, _ := pods.families()
+	servicesIPv4, servicesIPv6, _ := services.families()
+	dualStack := podsIPv6.IsValid() && servicesIPv6.IsValid()
+	c.network.Set("podCIDR", pods.draft(dualStack))
 	c.setNodeMask()
-	c.network.Set("serviceCIDR", services.draft())
+	c.network.Set("serviceCIDR", services.draft(dualStack))
 	return servicesIPv4
 }
 
-func (r ranges) draft() *draft.Node {
+func (r ranges) draft(dualStack bool) *draft.Node {
 	ipv4, ipv6, ok := r.families()
 	if !ok {
 		return draft.Text(r.text, r.origin)
 	}
+	if dualStack {
+		if first, _, _ := strings.Cut(r.text, ","); strings.Contains(first, ":") {
+			r.origin.Note("IPv4 becomes the first family", "have each Service that needs IPv6 ask for it")
+		}
+		return draft.List(r.origin).Add(draft.Text(ipv4.String(), r.origin)).Add(draft.Text(ipv6.String(), r.origin))
+	}
 	if ipv6.IsValid() {
-		r.origin.Note("only the IPv4 range is carried", "Keelson's cluster network is IPv4 only")
+		r.origin.Note("only the IPv4 range is carried", "dual stack needs an IPv6 range for both pods and Services")
 	}
 	return draft.Text(ipv4.String(), r.origin)
 }

@@ -7,8 +7,8 @@ api:
   endpoint: k8s.example.com
   extraNames: [203.0.113.10]
 network:
-  podCIDR: 10.60.0.0/16
-  serviceCIDR: 10.96.0.0/12
+  podCIDR: [10.60.0.0/16, "fd00:60::/56"]
+  serviceCIDR: [10.96.0.0/12, "fd00:96::/108"]
   plugin: none  # list a network plugin under addons, or write routed
 components:
   etcd:
