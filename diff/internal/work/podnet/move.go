@@ -60,7 +60,7 @@ func obstacles(b *graph.Builder, move *op.MoveNetwork, everywhere bool) []obstac
 		all = append(all, scope.OutsideWindow(b.World, nil))
 	}
 	for _, h := range b.Hosts {
-		if everywhere && !canFollow(b, h) {
+		if everywhere && (!canFollow(b, h) || isUntried(h, move)) {
 			all = append(all, obstacle.WaitingFor("%s cannot be given this stage, and its pods would be cut off; "+
 				"repair it, lift its hold, or remove it", h.Name()))
 		}
@@ -75,6 +75,11 @@ func canFollow(b *graph.Builder, h *world.Host) bool {
 	}
 	return h.OnHold().Kind == "" && b.Failed(h, state.WorkRepair).Kind == "" &&
 		!h.Seen.Units[component.Routes.Unit()].Masked
+}
+
+// isUntried reports whether the others would begin to send to a Node that its hold keeps out of the trial.
+func isUntried(h *world.Host, move *op.MoveNetwork) bool {
+	return move.To.Stage == state.Switching && hasRoutes(h) && h.OnHold().Kind != ""
 }
 
 // isMissed reports whether the host is a Node that is out of reach, and is to stay.
