@@ -46,7 +46,7 @@ func recoveredPluginMove(recovered *executor.Recovered) *state.PluginMove {
 // withHostsPlugin gives a backup's commit the plugin of the hosts, since a move may have ended after the backup.
 func withHostsPlugin(described *bundle.Bundle, recovered *executor.Recovered) *bundle.Bundle {
 	members := membersOf(recovered)
-	i := slices.IndexFunc(members, func(have facts.Host) bool { return !have.Marker.PluginMove })
+	i := slices.IndexFunc(members, func(have facts.Host) bool { return tellsPlugin(have.Marker) })
 	if i < 0 {
 		return described
 	}
@@ -56,10 +56,14 @@ func withHostsPlugin(described *bundle.Bundle, recovered *executor.Recovered) *b
 	return &copied
 }
 
-// networkOf is the marker's network as a file may have it. During a move, that may name either plugin.
+// tellsPlugin reports whether a marker's plugin is the cluster's. During a move it may be either, and a move does
+// not wait for a host that is no Node.
+func tellsPlugin(marker *facts.Marker) bool { return !marker.PluginMove && spec.IsNode(marker.Roles) }
+
+// networkOf is the marker's network as a file may have it.
 func networkOf(marker *facts.Marker, cluster *spec.Cluster) spec.Network {
 	network := marker.Network
-	if marker.PluginMove {
+	if !tellsPlugin(marker) {
 		network.Plugin = cluster.Network.Plugin
 	}
 	return network

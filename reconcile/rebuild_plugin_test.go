@@ -45,3 +45,20 @@ func TestRebuildDoesNotReopenAMoveThatHasEnded(t *testing.T) {
 	expect.Same(t, true, rebuilt.Cluster.Network.Move == nil)
 	expect.Same(t, spec.PluginNone, rebuilt.Accepted.Spec.Network.Plugin)
 }
+
+func TestRebuildTakesNoPluginFromABalancerThatMissedTheMove(t *testing.T) {
+	target, recovered := recoveredCluster()
+	saved := rebuiltWith(t, target, recovered)
+	mark(recovered, false, func(host string) spec.NetworkPlugin {
+		if spec.IsNode(recovered.Hosts[host].Marker.Roles) {
+			return spec.PluginNone
+		}
+		return spec.PluginRouted
+	})
+
+	rebuilt, _, err := rebuild(target, recovered, saved, noon)
+	expect.OK(t, err)
+	expect.Same(t, spec.PluginNone, rebuilt.Accepted.Spec.Network.Plugin)
+	target.Spec.Network.Plugin = spec.PluginNone
+	expect.Same(t, true, rebuiltWith(t, target, recovered).Cluster.Network.Move == nil)
+}
