@@ -84,6 +84,8 @@ func (s *scenario) event(verb, first, more string) (err error) {
 		fresh := *s.keys
 		fresh.ClusterID = "c9"
 		s.keys, s.state = &fresh, &state.State{}
+	case "forget-network":
+		s.state.Cluster.Network = state.PodNetwork{Move: s.state.Cluster.Network.Move}
 	case "old-keys":
 		s.keys = testKeys()
 	case "stray-member":

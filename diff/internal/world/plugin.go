@@ -5,6 +5,7 @@ import (
 
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
@@ -51,11 +52,28 @@ func (w *World) findPluginMove() {
 	}
 	routed := *w.Spec
 	routed.Network.Plugin, routed.Network.Encapsulation = spec.PluginRouted, spec.EncapsulationNone
-	if way := cluster.Network.Transport.Send; way != state.Direct {
+	way := cluster.Network.Transport.Send
+	// A state that was recovered after the last Node had left does not know the way.
+	if move.To == spec.PluginRouted && way == state.Direct && w.routesAreGone() {
+		way = cluster.Network.Wanted(target)
+	}
+	if way != state.Direct {
 		routed.Network.Encapsulation, routed.Network.VXLAN.Port = spec.EncapsulationVXLAN, int(way)
 	}
 	routed.Network.KubeProxy = new(*target.KubeProxy || move.KeepsKubeProxy)
 	w.Spec, w.PluginMove = &routed, move
+}
+
+// routesAreGone reports whether every Node has been seen without the routed plugin.
+func (w *World) routesAreGone() bool {
+	for _, record := range w.State.Hosts {
+		have := w.In.Seen.Hosts[facts.EndpointOf(record.Entry)]
+		_, routed := have.Stamps[string(component.Routes)]
+		if record.Node && (routed || have.Access != facts.Reachable) {
+			return false
+		}
+	}
+	return true
 }
 
 // OffRoutes reports whether an unfinished move has begun to take the routed plugin off the host.
