@@ -126,7 +126,6 @@ func TestLongAdoptThroughDisasters(t *testing.T) {
 		writer := c.KeepWritingAs(i.kubeconfig, i.servers...)
 		c.Start("reconcile", "--once").Exits(0)
 		writer.Check()
-		c.Start("forget", "cp-3").Exits(0)
 		i.servers = append(i.servers, "cp-4")
 		i.works()
 		equal(t, "the members that vote", strings.Count(i.memberIDs(), "false"), 3)
@@ -146,6 +145,29 @@ func TestLongAdoptThroughDisasters(t *testing.T) {
 			runsOursAlone(t, c, host)
 		}
 		i.finished(t, hosts...)
+	})
+}
+
+func TestLongAdoptWithoutQuorum(t *testing.T) {
+	i := inherit(t, threePlanes())
+	c := i.c
+	i.run(t, "adopt w-1", "w-1")
+
+	chapter(t, c, "etcd is recovered from an inherited survivor", func(*testing.T) {
+		c.Each((*lab.Host).PowerOff, "cp-2", "cp-3")
+		c.Start("etcd", "recover").Exits(3, "adopt undo")
+		c.Start("etcd", "recover", "--yes").Exits(4)
+		c.Start("adopt", "undo", "--yes").Exits(3, "undo ended")
+	})
+	chapter(t, c, "the old members come back, and join afresh", func(t *testing.T) {
+		c.Each((*lab.Host).PowerOn, "cp-2", "cp-3")
+		c.Once(0)
+		i.works()
+		for _, host := range i.old.Hosts() {
+			runsOursAlone(t, c, host)
+		}
+		equal(t, "the members that vote", strings.Count(i.memberIDs(), "false"), 3)
+		c.Settled()
 	})
 }
 
