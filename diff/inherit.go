@@ -80,8 +80,11 @@ func (found Inheritance) record(entry spec.Host) (state.Host, error) {
 		return state.Host{}, fmt.Errorf(
 			"%s runs nothing of the cluster; add it with a commit once the adoption has begun", entry.Name)
 	}
-	_, isNode := found.Seen.Node(host)
+	node, isNode := found.Seen.Node(host)
 	entry.InternalAddress = cmp.Or(entry.InternalAddress, found.Seen.Address(host))
+	if found.Target.Spec.Network.DualStack() {
+		entry.InternalAddressIPv6 = cmp.Or(entry.InternalAddressIPv6, node.AddressIPv6)
+	}
 	version := found.Target.Spec.Kubernetes.Version
 	record := state.Host{
 		Entry: entry, Image: entry.Image, Claimed: true, Node: isNode, Versions: state.Versions{Node: version},
