@@ -175,6 +175,8 @@ type Leaf struct {
 	Base string
 	// ServedAt is the port that presents it, if one does.
 	ServedAt int
+	// ServedOn is set where that port is open on one address alone.
+	ServedOn netip.Addr
 
 	certificatePath, keyPath string
 }

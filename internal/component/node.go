@@ -59,6 +59,9 @@ func (l *Layout) kubelet(machine Machine) Component {
 		Authority: pki.KubernetesCA, CommonName: host.Name, Names: nodeAddresses(host),
 	}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
+	if address, err := netip.ParseAddr(textOf(custom, "address", "address")); err == nil && !address.IsUnspecified() {
+		serving.ServedOn = address
+	}
 	access := l.kubeconfig(Kubelet, spec.LocalProxyPort, client)
 	config := privateFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
 		Serving                  Leaf

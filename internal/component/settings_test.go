@@ -55,6 +55,24 @@ func TestOneEvictionThresholdLeavesTheOthersOn(t *testing.T) {
 	expect.Same(t, spec.ArgValues{"imagefs.available<1Gi"}, w.Spec.Components["kubelet"].ExtraArgs["eviction-hard"])
 }
 
+func TestAKubeletOnOneAddressIsAskedThere(t *testing.T) {
+	for settings, want := range map[string]string{
+		"{}":                                "",
+		"{config: {address: 0.0.0.0}}":      "",
+		"{config: {address: '::'}}":         "",
+		"{config: {address: 192.0.2.7}}":    "192.0.2.7",
+		"{extraArgs: {address: 192.0.2.8}}": "192.0.2.8",
+	} {
+		var asked []string
+		for _, leaf := range newWorld("components: {kubelet: " + settings + "}").render(component.Kubelet).Leaves {
+			if leaf.ServedAt != 0 {
+				asked = append(asked, string(expect.Must(leaf.ServedOn.MarshalText())))
+			}
+		}
+		expect.Same(t, []string{want}, asked)
+	}
+}
+
 // A stored commit is not validated again, and is still repaired.
 func TestSettingsThatAreNowRefusedStillRender(t *testing.T) {
 	w := newWorld("")

@@ -84,11 +84,15 @@ func failedChecks(body string) string {
 	return " (" + strings.Join(failed, ", ") + ")"
 }
 
-// Serves checks that a port presents exactly this certificate.
-func (m *Machine) Serves(ctx context.Context, port int, certificate []byte) error {
+// Serves checks that a leaf's port presents exactly this certificate.
+func (m *Machine) Serves(ctx context.Context, leaf component.Leaf, certificate []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	conn, err := m.Dial(ctx, loopback, port)
+	address := loopback
+	if leaf.ServedOn.IsValid() {
+		address = leaf.ServedOn.String()
+	}
+	conn, err := m.Dial(ctx, address, leaf.ServedAt)
 	if err != nil {
 		return err
 	}
@@ -109,7 +113,7 @@ func (m *Machine) Serves(ctx context.Context, port int, certificate []byte) erro
 	if same {
 		return nil
 	}
-	return fmt.Errorf("port %d: %w", port, err)
+	return fmt.Errorf("port %d: %w", leaf.ServedAt, err)
 }
 
 // Restarts is how often systemd has had to restart a unit.

@@ -166,7 +166,7 @@ func AwaitStart(ctx context.Context, t *run.Task, change machine.Change) error {
 			continue
 		}
 		err := awaitUnit(ctx, t, change.Name, func(ctx context.Context) error {
-			return t.Remote.Serves(ctx, leaf.ServedAt, change.Issued[i].Certificate)
+			return t.Remote.Serves(ctx, leaf, change.Issued[i].Certificate)
 		})
 		if err != nil {
 			return err
