@@ -43,7 +43,9 @@ func TestTheOldKubeProxyIsKeptToTheInheritedNodes(t *testing.T) {
 			s := mixed(t)
 			s.do(t, c.commands...)
 			in := s.input(expect.Must(s.flags(nil)))
-			in.Seen.OldKubeProxy = facts.Known(facts.OldKubeProxy{Exists: true, KeptOff: c.keptOff, Unsettled: c.unsettled})
+			in.Seen.OldKubeProxy = facts.Known(facts.OldKubeProxy{
+				Exists: true, KeptOff: c.keptOff, Unsettled: c.unsettled,
+			})
 			var got []string
 			for _, next := range diff.Compute(in).Steps {
 				if place, is := next.Op.(*op.PlaceKubeProxy); is {

@@ -294,7 +294,8 @@ func (w *world) probe(m *machine) facts.Host {
 	if m.old.live() && host.Marker == nil {
 		host.Foreign = "/etc/kubernetes/kubelet.conf, from another installer"
 	}
-	oldServer := slices.Contains(m.old.components, component.APIServer) && (m.old.live() || !m.runs(component.APIServer))
+	oldServer := slices.Contains(m.old.components, component.APIServer) &&
+		(m.old.live() || !m.runs(component.APIServer))
 	if (m.runs(component.APIServer) || oldServer) && !w.servesAPI(m) {
 		host.Unhealthy[string(component.APIServer)] = "etcd does not answer"
 	}

@@ -40,7 +40,8 @@ all:
     kube_node:
       vars: {ansible_user: other}
       hosts:
-        db-1: {ansible_host: 198.51.100.21, ansible_port: 2200, ansible_user: ops, node_taints: ["dedicated=db:NoSchedule"]}
+        db-1: {ansible_host: 198.51.100.21, ansible_port: 2200, ansible_user: ops,
+          node_taints: ["dedicated=db:NoSchedule"]}
       children:
         web:
           vars: {ansible_user: www, node_labels: {tier: web}}
@@ -52,7 +53,8 @@ all:
 func TestAnInventoryIsReadAsWindowsSavesIt(t *testing.T) {
 	text := read(t, kubespray.fixture)
 	for _, saved := range []string{
-		"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), utf16Text(text, true), strings.ReplaceAll(text, "\n", " \t\n\t"),
+		"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), utf16Text(text, true),
+		strings.ReplaceAll(text, "\n", " \t\n\t"),
 	} {
 		expect.Same(t, kubespray.cluster(t, text), kubespray.cluster(t, saved))
 	}
@@ -75,7 +77,10 @@ func TestWhatK0sctlAndKubesprayCannotGive(t *testing.T) {
 		{kubespray, inventoryBase + "[kube_node]\nb[1:99999]\n", "more than the limit"},
 		{kubespray, "[etcd]\na\n[etcd:children]\nb\n[b:children]\netcd\n", "kube_control_plane has no hosts"},
 		{kubespray, "all: {children: {kube_node: {b: }}}", "would be left out"},
-		{kubespray, "kube_control_plane: {vars: {kube_version: 1.33.4}, hosts: {a: {b: {ansible_host: c}}}}", "left out"},
+		{
+			kubespray, "kube_control_plane: {vars: {kube_version: 1.33.4}, hosts: {a: {b: {ansible_host: c}}}}",
+			"left out",
+		},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			if problems := c.format.refuse(t, c.text); !strings.Contains(problems.Error(), c.want) {

@@ -10,7 +10,7 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const untriedRKE = "No real RKE cluster has been tried: the tests run other builds with RKE's keys, names and flags.\n" +
+const untriedRKE = "No real RKE cluster has been tried: tests run other builds with RKE's keys, names and flags.\n" +
 	"Rehearse on a copy of yours first."
 
 // adoptionNotice is what a person should know before agreeing. next is the state with the request in it.

@@ -122,7 +122,8 @@ func (s *Step) Fail(current *state.State, cause string, now time.Time) state.Cha
 			}
 		}
 	}
-	if stage := host.Takeover.Stage; s.Work == state.WorkRollout && (stage == state.Swapping || stage == state.Swapped) {
+	stage := host.Takeover.Stage
+	if s.Work == state.WorkRollout && (stage == state.Swapping || stage == state.Swapped) {
 		host.Takeover.Stage = state.Returning
 		host.Takeover.WentBack = true
 	}

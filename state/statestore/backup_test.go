@@ -82,7 +82,8 @@ func TestBackupRefusals(t *testing.T) {
 	wantError(t, err, io.ErrClosedPipe)
 
 	var file bytes.Buffer
-	wantError(t, s.Backup(&file, func(*Backup) error { return io.ErrNoProgress }, identity.Recipient()), io.ErrNoProgress)
+	refuse := func(*Backup) error { return io.ErrNoProgress }
+	wantError(t, s.Backup(&file, refuse, identity.Recipient()), io.ErrNoProgress)
 	same(t, 0, file.Len())
 	expect.OK(t, s.Backup(&file, admitAll, identity.Recipient()))
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))

@@ -83,7 +83,7 @@ systemctl daemon-reload; systemctl enable -q kubelet; systemctl restart kubelet`
 		runsOursAlone(t, c, "w-1")
 	})
 	upgraded := strings.ReplaceAll(i.file, lab.OldKubernetesVersion, lab.KubernetesVersion)
-	chapter(t, c, "no upgrade before the end", func(t *testing.T) {
+	chapter(t, c, "no upgrade before the end", func(*testing.T) {
 		c.CommitText("upgrade too early", upgraded)
 		c.Start("reconcile", "--once").Exits(3, "adopt finish")
 		c.CommitText("revert", i.file)

@@ -131,8 +131,9 @@ func (i *inheritance) finished(t *testing.T, hosts ...string) {
 	t.Helper()
 	c := i.c
 	for _, host := range hosts {
-		equal(t, "what is left on "+host, c.On(host, "ls -d /var/lib/keelson/inherited /etc/kubernetes/pki/etcd/ca.key "+
-			"/var/lib/keelson/original/etc/kubernetes /etc/ssl/etcd/ssl/ca-key.pem 2>/dev/null || true"), "")
+		equal(t, "what is left on "+host, c.On(host,
+			"ls -d /var/lib/keelson/inherited /etc/kubernetes/pki/etcd/ca.key "+
+				"/var/lib/keelson/original/etc/kubernetes /etc/ssl/etcd/ssl/ca-key.pem 2>/dev/null || true"), "")
 	}
 	equal(t, "the DaemonSets", c.Kubectl("-n", "kube-system", "get", "daemonsets", "-o", "name"),
 		"daemonset.apps/lab-network")

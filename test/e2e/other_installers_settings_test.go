@@ -19,7 +19,8 @@ func TestLongOtherInstallersSettings(t *testing.T) {
 	c.Apply("create the cluster")
 	c.Kubeconfig()
 	c.Shows("10.233.0.3", "-n", "kube-system", "get", "service", "kube-dns", "-o", "jsonpath={.spec.clusterIP}")
-	shows(t, c, "solo", "grep -c /kubepods/burstable/ /proc/$(pidof -s coredns)/cgroup | sed 's/^[1-9].*/some/'", "some")
+	shows(t, c, "solo", "grep -c /kubepods/burstable/ /proc/$(pidof -s coredns)/cgroup | sed 's/^[1-9].*/some/'",
+		"some")
 
 	// The proof must not be skipped: it finds a fault only if its pod has started.
 	check(c, 0)

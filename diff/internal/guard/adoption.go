@@ -78,8 +78,8 @@ func addedInAdoption(c Change) []Objection {
 	switch {
 	case len(members) > adoption.Members:
 		return refuse(adopting, members,
-			"The commit gives etcd %d members, and it had %d when its adoption began. Until that is finished, a member "+
-				"can only take the place of one that is down. "+afterFinish, len(members), adoption.Members)
+			"The commit gives etcd %d members, and it had %d when its adoption began. Until that is finished, a "+
+				"member can only take the place of one that is down. "+afterFinish, len(members), adoption.Members)
 	case len(added) > 0 && adoption.Course == state.Undoing:
 		return refuse(adopting, added,
 			"The commit adds %s while the cluster is being given back to %s. Add hosts with that installer once it is "+
@@ -108,8 +108,8 @@ func changedInAdoption(c Change, h Host) []Objection {
 		return nil
 	}
 	return refuse(adopting, []string{name},
-		"The commit changes the %s of %s, which must stay as %s had it while the cluster is being adopted. "+afterFinish,
-		what, name, c.State.Cluster.Adoption.Installer)
+		"The commit changes the %s of %s, which must stay as %s had it while the cluster is being adopted. "+
+			afterFinish, what, name, c.State.Cluster.Adoption.Installer)
 }
 
 func removedInAdoption(c Change, h Host) []Objection {

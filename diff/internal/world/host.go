@@ -45,7 +45,7 @@ type Host struct {
 	Seen, Found facts.Host
 	Recorded    state.Host
 	cloned      bool
-	// FoundInherited is set where that was its presence. FoundFailing is set where it was dead, or its etcd member down.
+	// FoundInherited is set where that was its presence. FoundFailing is set where it, or its etcd member, was down.
 	FoundInherited, FoundFailing bool
 
 	PodCIDR  netip.Prefix

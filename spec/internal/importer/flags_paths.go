@@ -42,14 +42,14 @@ func (s *flagSet) readBinds(list *source.Value) {
 }
 
 // onHost gives the host's path for one in the component's container.
-func (s *flagSet) onHost(name string) (_ string, bound bool) {
+func (s *flagSet) onHost(name string) string {
 	clean := path.Clean(name)
 	for directory := clean; len(directory) > 1; directory = path.Dir(directory) {
 		if outside, found := s.binds[directory]; found {
-			return path.Join(outside, clean[len(directory):]), true
+			return path.Join(outside, clean[len(directory):])
 		}
 	}
-	return name, false
+	return name
 }
 
 // placePaths gives a flag's values as Keelson's component needs them, and lists the files that they name.
@@ -59,7 +59,7 @@ func (s *flagSet) placePaths(name string, given flag) []string {
 		switch {
 		case value == "" || namesFile(name) && path.Dir(value) == fileDir:
 		case namesDirectory(name):
-			values[i], _ = s.onHost(value)
+			values[i] = s.onHost(value)
 		case name == "tls-sni-cert-key":
 			pair, domains, limited := strings.Cut(value, ":")
 			certificate, key, _ := strings.Cut(pair, ",")

@@ -84,7 +84,8 @@ func (c *cluster) readGroup(i *inventory, given *source.Value, parent *group) {
 				c.readMachines(i, entry, g)
 			}
 		default:
-			part.Refuse("this is no part of a group, so a machine would be left out", "put it under hosts, children or vars")
+			part.Refuse("this is no part of a group, so a machine would be left out",
+				"put it under hosts, children or vars")
 		}
 	}
 }

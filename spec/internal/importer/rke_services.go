@@ -79,7 +79,7 @@ func (c *cluster) rkeDataDirs(prefix *source.Value) {
 			delete(flags.flags, data.flag)
 			origin, directory = given.origin, given.last()
 		}
-		directory, _ = flags.onHost(directory)
+		directory = flags.onHost(directory)
 		c.setDataDir(data.component, directory, origin)
 	}
 }

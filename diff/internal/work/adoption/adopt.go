@@ -145,7 +145,8 @@ func unwell(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 	case h.Record.Node && !node.Joined(b.Spec.Network.Plugin):
 		return obstacle.WaitingFor("its Node is not Ready: %s", node.Problem)
 	case h.Record.Node && node.BootID != "" && node.BootID != h.Seen.BootID:
-		return obstacle.WaitingFor("its Node has not reported from the machine at %s since that booted", h.Entry.Address)
+		return obstacle.WaitingFor("its Node has not reported from the machine at %s since that booted",
+			h.Entry.Address)
 	case h.HoldsRole(spec.RoleEtcd) && !member.Votes():
 		return obstacle.WaitingFor("its etcd member is not healthy; repair it, or replace the host with a commit")
 	case h.HoldsRole(spec.RoleControlPlane) && !b.ServesAPI(h):
