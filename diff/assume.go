@@ -148,5 +148,7 @@ func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State
 	verdict.Complete(p)
 	p.State.Completed = p.Plan.Intent.Completed
 	p.State.Accepted.Spec = created.Spec
+	// The file does not say what `auto` would stand for.
+	p.State.Cluster.Network.Chosen = ""
 	return p.State
 }

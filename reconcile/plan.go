@@ -14,6 +14,7 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/pki"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -157,8 +158,15 @@ func (r *Reconciler) loadBase(
 	return loaded, err
 }
 
-// unseenChanges names the add-ons whose files differ, where a plan cannot show all of the difference.
+// unseenChanges says where a plan from two files cannot show all of their difference.
 func unseenChanges(before, after *bundle.Bundle) (warnings []string) {
+	was, is := before.Spec.Network, after.Spec.Network
+	routed := was.Plugin == spec.PluginRouted && is.Plugin == spec.PluginRouted
+	differs := was.Encapsulation != is.Encapsulation || was.VXLANPort() != is.VXLANPort()
+	if routed && differs && (was.Encapsulation == "" || is.Encapsulation == "") {
+		warnings = append(warnings, "this plan takes `encapsulation: auto` for direct routes; if the cluster was "+
+			"created with VXLAN, only a plan against its state shows whether pods' traffic moves")
+	}
 	for _, entry := range after.Spec.Addons {
 		if name := entry.Name; after.WhyUnseen(name) != "" && before.Inputs[name] != after.Inputs[name] {
 			warnings = append(warnings, "add-on "+name+" changes, and may do so in more than this plan shows")

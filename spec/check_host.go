@@ -121,7 +121,8 @@ func (r *report) checkInternalAddress(at keyPath, host Host) bool {
 	case r.isUnread(key):
 	case !address.IsValid() && !strings.Contains(host.Address, ":"):
 	case !address.Is4():
-		r.add(key, "etcd and the control plane use IPv4 only, also in a dual-stack cluster", remedy)
+		r.add(key, "etcd and the control plane use IPv4 only, also in a dual-stack cluster",
+			remedy+"; internalAddressIPv6 takes a Node's other address")
 	case !address.IsGlobalUnicast():
 		r.add(key, fmt.Sprintf("other hosts cannot reach %s: it is a loopback, link-local, multicast, "+
 			"broadcast or unspecified address", address), remedy)

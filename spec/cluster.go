@@ -183,7 +183,7 @@ type SSH struct {
 type API struct {
 	// A free IPv4 address on the control plane's network segment. One host whose API server is ready holds it.
 	VirtualIP netip.Addr `json:"virtualIP,omitzero"`
-	// The name or address of a `loadbalancer` host, or of a balancer of your own.
+	// The name or address of a `loadbalancer` host, of a balancer of your own, or of `api.virtualIP`.
 	Endpoint string `json:"endpoint,omitempty"`
 	// The balancer's port.
 	// Default: 6443; 8443 if a `loadbalancer` host also has `controlplane`

@@ -111,6 +111,11 @@ func (r *report) checkIPv6Addresses(c *Cluster) {
 	taken := firstUses{}
 	for i, host := range c.Hosts {
 		at, address := keyPath("hosts").index(i).key("internalAddressIPv6"), host.InternalAddressIPv6
+		// That is the Node's too, unless another is stated.
+		login, _ := netip.ParseAddr(host.Address)
+		if !address.IsValid() && login.Unmap().Is6() && login.IsGlobalUnicast() && c.Network.DualStack() {
+			at, address = keyPath("hosts").index(i).key("address"), login.WithZone("")
+		}
 		switch {
 		case !address.IsValid():
 		case !c.Network.DualStack() && !c.Network.ServiceCIDR.IPv6.IsValid():

@@ -52,7 +52,7 @@ func howToWrite(t reflect.Type) string {
 	case reflect.TypeFor[Share]():
 		return "write a count such as 2, or a percentage such as 25%"
 	case reflect.TypeFor[netip.Addr]():
-		return "write an IPv4 address such as 198.51.100.11, without leading zeros"
+		return "write one such as 198.51.100.10 or 2001:db8::10, with no name, prefix length, port or leading zeros"
 	case reflect.TypeFor[Ranges]():
 		return `write a range such as 10.244.0.0/16, or for dual stack two such as [10.244.0.0/16, "fd00:244::/56"]`
 	case reflect.TypeFor[Secret]():

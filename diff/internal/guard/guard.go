@@ -93,7 +93,7 @@ func Check(change Change) []Objection {
 		guards = append(guards, staleKeys, unmanagedPods)
 	case phase == state.Running:
 		guards = append(guards, stateMissing, staleKeys, foreignHost, immutable, otherBranch, staleCommit, hostRenamed,
-			componentSettings, networkPlugin, brokenLogin, adoption,
+			componentSettings, networkPlugin, floatingAddress, brokenLogin, adoption,
 			etcdReplaced, etcdQuorum, etcdQuota, lastControlPlane, massRemoval, massReimage, versionSkew, reimageHook,
 			addonPrune, removedAPIs, osdPurge, localVolumes,
 			unmanagedPods, unplaceablePods, approval, after)

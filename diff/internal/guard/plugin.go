@@ -31,11 +31,15 @@ func networkPlugin(c Change) []Objection {
 			"%s changes from %q to %q, and a restore cannot do that. Put it back until the restore is over.",
 			key, was, is)
 	}
+	remarks := c.PluginMove.remarks()
+	if *c.State.Accepted.Spec.Network.KubeProxy && !*c.Target.Network.KubeProxy {
+		remarks += " kube-proxy is removed after the last Node."
+	}
 	return askApproval("network-plugin", []string{key},
 		"%s changes from %q to %q. Each Node is drained and moved in turn. Until the last has moved, Nodes that have "+
 			"moved and pods on the others cannot reach each other, which also cuts Services, DNS and webhooks.%s "+
-			"Until then a revert goes back, with a reboot of each Node that has moved; afterwards there is no way "+
-			"back. Read the plan, and approve.", key, was, is, c.PluginMove.remarks())
+			"Until the move has ended, a revert goes back, with a reboot of each Node that has moved; afterwards "+
+			"there is no way back. Read the plan, and approve.", key, was, is, remarks)
 }
 
 func (m PluginMove) remarks() string {

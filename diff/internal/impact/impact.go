@@ -76,6 +76,8 @@ func (l *List) Add(w *world.World, work Work) {
 	note := func(kind Kind, what string, names ...string) { l.note(place{kind, what, work.Held}, work.Host, names) }
 	if cause := outage(w, work.On, effects); cause != "" {
 		note(APIOutage, cause)
+	} else if effects.Sign == op.Removes && servesEndpoint(w, work.On, work.Role) {
+		note(APIOutage, endpointLost)
 	}
 	if effects.Deletes.What != "" {
 		note(DataDeleted, effects.Deletes.What, effects.Deletes.Names...)
@@ -139,6 +141,23 @@ func (l *List) Sorted() []Disturbance {
 	})
 }
 
+// AddLostAddress notes a floating address that the commit gives up.
+func (l *List) AddLostAddress(w *world.World) {
+	if address := w.In.State.Cluster.VirtualIP; address.IsValid() && address != w.Spec.API.VirtualIP {
+		l.note(place{kind: APIOutage, what: "clients outside the cluster lose " + address.String()}, "", nil)
+	}
+}
+
+const endpointLost = "clients outside the cluster lose api.endpoint"
+
+// servesEndpoint reports whether this role of the host is what answers at api.endpoint.
+func servesEndpoint(w *world.World, h *world.Host, role spec.Role) bool {
+	if h == nil || w.State.Cluster.Phase != state.Running || !isEndpoint(w, h) {
+		return false
+	}
+	return role == spec.RoleLoadBalancer || role == spec.RoleControlPlane && !h.Wants(spec.RoleLoadBalancer)
+}
+
 // outage says why the API is down during work with these effects, if it is.
 func outage(w *world.World, h *world.Host, effects op.Effects) string {
 	switch {
@@ -152,7 +171,7 @@ func outage(w *world.World, h *world.Host, effects op.Effects) string {
 	case servesAlone(w, h, spec.RoleControlPlane, w.ServesAPI):
 		return "the only API server that works stops"
 	case isEndpoint(w, h) && (effects.TakesDown || !h.HoldsRole(spec.RoleLoadBalancer)):
-		return "clients outside the cluster lose api.endpoint"
+		return endpointLost
 	case effects.TakesDown && servesAlone(w, h, spec.RoleLoadBalancer, runsBalancer):
 		return "clients outside the cluster lose the only load balancer"
 	}

@@ -26,6 +26,7 @@ func ApplyGuards(b *graph.Builder) {
 	b.Plan.ID = PlanID(b, objections)
 	if b.In.Preview && b.Plan.Problem == "" {
 		b.Impact.AddHeld(b.World)
+		b.Impact.AddLostAddress(b.World)
 		b.Impact.AddLosses(change.Losses, b.Plan.Steps)
 		b.Plan.Disturbed = b.Impact.Sorted()
 	}

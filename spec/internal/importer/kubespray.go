@@ -112,6 +112,9 @@ func (c *cluster) kubesprayNetwork(get lookup) {
 			"to carry them, convert the output of `ansible-inventory -i FILE --list --yaml`")
 	}
 	pods, services := rangesOf(given, "10.233.64.0/18"), rangesOf(get("kube_service_addresses"), "10.233.0.0/18")
+	if ipv4 := get("ipv4_stack"); !ipv4.Bool(true) {
+		ipv4.Refuse("Keelson has no cluster without IPv4", "delete it, for a dual-stack cluster")
+	}
 	if dual := get("ipv6_stack", "enable_dual_stack_networks"); dual.Bool(false) {
 		pods = pods.with(get("kube_pods_subnet_ipv6"), "fd85:ee78:d8a6:8607::1:0/112")
 		services = services.with(get("kube_service_addresses_ipv6"), "fd85:ee78:d8a6:8607::1000/116")
@@ -139,6 +142,10 @@ func kubesprayAdvice(name string) string {
 		return keyAdvice
 	case strings.HasPrefix(name, "ansible_"):
 		return "Keelson logs in with a key and uses sudo; other SSH options go in ~/.ssh/config"
+	case strings.HasPrefix(name, "kube_vip"):
+		return "set api.virtualIP for a floating address"
+	case name == "ip6":
+		return "set the host's internalAddressIPv6, or Keelson picks one of its addresses"
 	case strings.HasPrefix(name, "kube"):
 		return "set it under components, or let `keelson import kubeadm` read the running cluster"
 	}

@@ -29,11 +29,21 @@ func Announce(b *graph.Builder) {
 		return
 	}
 	b.Plan.Warn(graph.NoticeFile, "", fmt.Sprintf("the floating address %s is given up, and clients that use it lose "+
-		"the API; afterwards, give them a new `keelson kubeconfig`", cluster.VirtualIP))
+		"the API; %s", cluster.VirtualIP, afterLoss(b.Spec.API.Endpoint, cluster.VirtualIP)))
 	if !wanted.IsValid() {
 		cluster.VirtualIP = netip.Addr{}
 		b.RecordCluster(cluster)
 	}
+}
+
+func afterLoss(endpoint string, lost netip.Addr) string {
+	switch endpoint {
+	case "":
+		return "afterwards, give them a new `keelson kubeconfig`"
+	case lost.String():
+		return "api.endpoint still names it, and so would every new kubeconfig, so change that too"
+	}
+	return "if api.endpoint leads there, point that elsewhere"
 }
 
 // Advance does what can be done at this point of a plan, and leaves the rest to a later call.
