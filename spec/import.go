@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"keelson.dev/keelson/spec/internal/document"
 	"keelson.dev/keelson/spec/internal/draft"
 	"keelson.dev/keelson/spec/internal/importer"
@@ -87,7 +89,7 @@ func importFile(format importer.Format, name string, data []byte, options Import
 	return nil, r.err()
 }
 
-// ConfigOfFlags gives, in YAML, the configuration that takes the place of the flags which a component would ignore
+// ConfigOfFlags gives, in JSON, the configuration that takes the place of the flags which a component would ignore
 // beside its file, and names those.
 func ConfigOfFlags(component ComponentName, flags map[string][]string) (config []byte, replaced []string) {
 	for name := range flags {
@@ -96,7 +98,9 @@ func ConfigOfFlags(component ComponentName, flags map[string][]string) (config [
 		}
 	}
 	options := importer.Options{OwnedFlag: ownedFlag, ConfigKey: configKeyFor}
-	return importer.Configure(string(component), flags, options), replaced
+	// The importer writes only what can be read.
+	config, _ = yaml.YAMLToJSON(importer.Configure(string(component), flags, options))
+	return config, replaced
 }
 
 func ownedFlag(component, flag string) (remedy string, isOwned bool) {

@@ -147,9 +147,8 @@ func (f Found) Conflicts(cluster *spec.Cluster) (conflicts []string) {
 		differ("coredns.memoryLimit", f.Keys.Memory(), want.Memory())
 	}
 	differ("coredns.upstreams", serverList(f.Keys.Upstreams), serverList(want.Upstreams))
-	zones := slices.Concat(slices.Collect(maps.Keys(f.Keys.StubDomains)), slices.Collect(maps.Keys(want.StubDomains)))
-	slices.Sort(zones)
-	for _, zone := range slices.Compact(zones) {
+	// A further domain loses nothing, and RKE's file may have some that its CoreDNS ignores.
+	for _, zone := range slices.Sorted(maps.Keys(f.Keys.StubDomains)) {
 		differ("coredns.stubDomains."+zone, serverList(f.Keys.StubDomains[zone]), serverList(want.StubDomains[zone]))
 	}
 	return conflicts

@@ -184,11 +184,12 @@ func TestAllElseIsAnObstacle(t *testing.T) {
 func TestAFileThatDiffersNamesEachKey(t *testing.T) {
 	found := Describe(kubeadm())
 	found.Address = netip.MustParseAddr("10.96.0.3")
+	found.Keys.StubDomains = map[string][]string{"a": {"192.0.2.2"}}
 	expect.Same(t, []string{
 		"network.dnsAddress is 10.96.0.10 in the file, and 10.96.0.3 in the cluster; make them the same",
 		"coredns.replicas is 3 in the file, and 2 in the cluster; make them the same",
-		"coredns.stubDomains.a is [192.0.2.1] in the file, and [] in the cluster; make them the same",
+		"coredns.stubDomains.a is [192.0.2.1] in the file, and [192.0.2.2] in the cluster; make them the same",
 	}, found.Conflicts(file(spec.CoreDNS{
-		Replicas: 3, MemoryLimit: "1Gi", StubDomains: map[string][]string{"a": {"192.0.2.1:53"}},
+		Replicas: 3, MemoryLimit: "1Gi", StubDomains: map[string][]string{"a": {"192.0.2.1:53"}, "new": {"192.0.2.3"}},
 	})))
 }

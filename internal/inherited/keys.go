@@ -92,14 +92,17 @@ func (i *Inspection) found() (found pki.Found) {
 	if servers := i.Running(spec.ComponentAPIServer); len(servers) > 0 {
 		server = servers[0]
 	}
+	found.KubernetesCA = i.authority(pki.KubernetesCA)
+	found.EtcdCA = i.authority(pki.EtcdCA)
+	found.FrontProxyCA = i.authority(pki.FrontProxyCA)
+	found.ServiceAccount.Public = server.VerifyingKeys()
+	found.ServiceAccount.Private = server.File(spec.ComponentAPIServer, "service-account-signing-key-file")
 	if i.GivenKeys != nil {
-		found = i.GivenKeys()
-	} else {
-		found.KubernetesCA = i.authority(pki.KubernetesCA)
-		found.EtcdCA = i.authority(pki.EtcdCA)
-		found.FrontProxyCA = i.authority(pki.FrontProxyCA)
-		found.ServiceAccount.Public = server.VerifyingKeys()
-		found.ServiceAccount.Private = server.File(spec.ComponentAPIServer, "service-account-signing-key-file")
+		// What is trusted stays the hosts' word, so keys that are old or another cluster's fit nothing.
+		given := i.GivenKeys()
+		found.KubernetesCA.Private, found.EtcdCA.Private = given.KubernetesCA.Private, given.EtcdCA.Private
+		found.FrontProxyCA.Private = given.FrontProxyCA.Private
+		found.ServiceAccount.Private = given.ServiceAccount.Private
 	}
 	found.Encryption = server.File(spec.ComponentAPIServer, "encryption-provider-config")
 	return found

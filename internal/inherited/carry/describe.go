@@ -176,7 +176,7 @@ func LostNames(seen *inherited.Inspection, cluster *spec.Cluster, server inherit
 	// Some installers give every certificate all servers' names, though no client reaches one server by another's.
 	for _, other := range cluster.Hosts {
 		if other.Has(spec.RoleControlPlane) {
-			kept = append(kept, other.Name, other.InternalAddress.String())
+			kept = append(kept, other.Name, other.Address, other.InternalAddress.String())
 		}
 	}
 	for _, other := range seen.Running(spec.ComponentAPIServer) {

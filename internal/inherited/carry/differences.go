@@ -69,11 +69,8 @@ func Compare(seen *inherited.Inspection, file File) (differences []Difference, l
 				continue
 			}
 			carried := asComponent(c.carry(host, process))
-			have := File{Spec: file.Spec, Secrets: valuesOf(c.secrets)}.settings(name, carried)
-			want := file.settings(name, file.Spec.Component(entry, name))
-			if host.Installer == inherited.RKE {
-				delete(want, "cgroupDriver")
-			}
+			have := File{Spec: file.Spec, Secrets: valuesOf(c.secrets)}.settings(host.Installer, name, carried)
+			want := file.settings(host.Installer, name, file.Spec.Component(entry, name))
 			names := slices.AppendSeq(slices.Collect(maps.Keys(have)), maps.Keys(want))
 			slices.Sort(names)
 			for _, setting := range slices.Compact(names) {
@@ -112,7 +109,7 @@ func (s setting) shown() string {
 	return s.text
 }
 
-func (f File) settings(name spec.ComponentName, custom spec.Component) map[Name]setting {
+func (f File) settings(installer inherited.Installer, name spec.ComponentName, custom spec.Component) map[Name]setting {
 	config := []byte(encode(custom.Config))
 	s := source{
 		name, inherited.Flags{}, spec.ConfigValues(name, config),
@@ -133,6 +130,13 @@ func (f File) settings(name spec.ComponentName, custom spec.Component) map[Name]
 			k.ClusterDNS = defaultClusterDNS(f.Spec)
 		}
 		s.foldKubelet(k)
+		if s.flags["eviction-hard"] != nil {
+			delete(s.flags, "eviction-hard")
+			s.config["evictionHard"] = json.RawMessage(encode(custom.EvictionHard()))
+		}
+	}
+	if installer == inherited.RKE {
+		return s.settingsBesideRKE(f.Spec)
 	}
 	return s.settings(f.Spec)
 }

@@ -31,6 +31,7 @@ func running(seen *inherited.Inspection, host inherited.Host, name spec.Componen
 			s.env[variable] = inherited.Content(process.OnHost(string(file)))
 		}
 	}
+	s.foldIgnoredFlags(config != nil)
 	switch name {
 	case spec.ComponentAPIServer:
 		s.completeAPIServer(host)
@@ -41,14 +42,17 @@ func running(seen *inherited.Inspection, host inherited.Host, name spec.Componen
 		}
 	case spec.ComponentKubelet:
 		s.completeKubelet(seen, host, config)
-	case spec.ComponentKubeProxy:
-		// Its flags count only where it has no file.
-		if mode := s.flags.Get("proxy-mode"); mode != "" && config == nil {
-			s.config["mode"] = json.RawMessage(encode(mode))
-		}
-		delete(s.flags, "proxy-mode")
 	}
 	return s, true
+}
+
+// foldIgnoredFlags writes as keys the flags that count only where kube-proxy or the scheduler has no file.
+func (s source) foldIgnoredFlags(hasFile bool) {
+	config, replaced := spec.ConfigOfFlags(s.component, s.flags)
+	maps.DeleteFunc(s.flags, func(flag string, _ []string) bool { return slices.Contains(replaced, flag) })
+	if !hasFile {
+		maps.Copy(s.config, spec.ConfigValues(s.component, config))
+	}
 }
 
 // completeAPIServer spells out the defaults that are not Keelson's, and what its container hides.
