@@ -10,8 +10,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const untriedRKE = "No real RKE cluster has been tried: tests run other builds with RKE's keys, names and flags.\n" +
-	"Rehearse on a copy of yours first."
+const untriedRKE = "No real RKE cluster has been tried, and this release refuses to adopt one.\n" +
+	"`keelson import rke --new-cluster` converts its file for a new cluster."
 
 // adoptionNotice is what a person should know before agreeing. next is the state with the request in it.
 func adoptionNotice(request state.Request, next *state.State) string {

@@ -29,6 +29,8 @@ func libraryOf(installer state.Installer) (string, error) {
 	switch installer {
 	case state.Kubeadm, state.Kubespray:
 		return "kubeadm", nil
+	case state.RKE:
+		return "rke", nil
 	default:
 		return "", fmt.Errorf("this release of Keelson does not know the installer %q", installer)
 	}

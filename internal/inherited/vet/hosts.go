@@ -49,6 +49,7 @@ func (c *check) host(host inherited.Host) bool {
 			"add a new host only once the adoption has begun", "no kubelet and no etcd runs there")
 	default:
 		c.layout(host)
+		c.containers(host)
 		c.leftovers(host)
 		return true
 	}
