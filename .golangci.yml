@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, long]
+  build-tags: [lab, long, rke]
 linters:
   default: standard
   enable:
