@@ -84,7 +84,7 @@ func (p *pass) conclude(err error) {
 				expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
 		}
 	}
-	err = errors.Join(append([]error{p.trouble, err}, p.asked.declined...)...)
+	err = errors.Join(append([]error{p.trouble, p.stoppedAdoption, err}, p.asked.declined...)...)
 	refuse := func(guard, message string) {
 		record.Refusals, err = append(record.Refusals, state.Refusal{Guard: guard, Message: message}), nil
 	}

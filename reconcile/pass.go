@@ -71,6 +71,8 @@ type pass struct {
 	changed bool
 	// returned is set once it has given the cluster back to its old installer.
 	returned bool
+	// stoppedAdoption says why hosts that were asked for are not taken over.
+	stoppedAdoption error
 }
 
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
@@ -166,6 +168,9 @@ func (p *pass) execute(ctx context.Context, plan *diff.Plan, goal *bundle.Bundle
 	}
 	if err := p.countRuns(plan.Steps); err != nil {
 		return false, err
+	}
+	if fit, err := p.checkSwaps(ctx, plan, goal); !fit {
+		return true, err
 	}
 	snapshots, err := p.snapshots(goal.Spec)
 	if err != nil {

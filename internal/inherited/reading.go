@@ -182,7 +182,7 @@ func (h Host) filesOf(name spec.ComponentName) []string {
 	if name == spec.ComponentKubelet {
 		kubelet := KubeletOf(flags, h.Config(name))
 		files = append(files, flags.Get("config-dir"), kubelet.StaticPodPath, kubelet.Authentication.X509.ClientCAFile,
-			containerdConfig)
+			containerdConfig, selinuxMode)
 	}
 	return slices.Concat(files, h.keyFiles(name), []string{flags.Get("config")})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"crypto/x509"
 	"encoding/hex"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -190,4 +191,14 @@ func (k *Keys) ToReplace() []Purpose {
 		unfit := purpose == Encryption || ring.Current.ID == k.Rings[KubernetesCA].Current.ID
 		return !unfit || !ring.Current.Inherited || ring.Stage() != Settled
 	})
+}
+
+// Holds reports whether what was found is still the key that was inherited for this purpose.
+func (k *Keys) Holds(purpose Purpose, found Found, now time.Time) bool {
+	key, err := found.key(purpose, now)
+	key.Inherited = true
+	// Keys always encode, and in what is stored an empty list and none are alike.
+	is, _ := json.Marshal(key)
+	was, _ := json.Marshal(k.Rings[purpose].Current)
+	return err == nil && bytes.Equal(is, was)
 }

@@ -145,7 +145,7 @@ func TestLongAdoptRKE(t *testing.T) {
 	c.Must(errors.Join(os.WriteFile(file, []byte(s.old.File), 0o600), os.WriteFile(keys, []byte(s.old.State), 0o600)))
 	c.CommitText("describe the cluster", c.Start("import", "rke", file).Exits(0).Output())
 
-	chapter(t, c, "a cluster that Rancher provisioned is refused", func(t *testing.T) {
+	chapter(t, c, "a cluster that Rancher provisioned is refused", func(*testing.T) {
 		c.Create("{apiVersion: v1, kind: Namespace, metadata: {name: cattle-system}}\n---" + strings.NewReplacer(
 			"name: ingress", "name: cattle-node-agent, namespace: cattle-system", `"true"`, "none").Replace(ingress))
 		c.Start("adopt", "--rkestate", keys, "--yes").Exits(3, "Rancher")

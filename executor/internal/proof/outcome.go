@@ -55,6 +55,9 @@ func Flawless() Outcome {
 // Failed reports whether pods do not work there, or the proof could not be finished.
 func (o Outcome) Failed() bool { return o.failed != 0 }
 
+// LacksPlugin reports whether only a pod on the host's network could be tried.
+func (o Outcome) LacksPlugin() bool { return o.Skipped == noPlugin }
+
 // ResolvedName reports whether a pod there has had an answer from the built-in CoreDNS.
 func (o Outcome) ResolvedName() bool { return slices.Contains(o.passed, Name) }
 

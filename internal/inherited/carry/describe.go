@@ -85,7 +85,12 @@ func (d *Description) describeRanges(server inherited.Host) {
 	proxy, hasProxy := running(d.seen, server, spec.ComponentKubeProxy)
 	if hasProxy {
 		configured := unlessUsual(keySetting(proxy.config["clusterCIDR"]).text, "null")
-		pods = cmp.Or(pods, configured, proxy.flags.Get("cluster-cidr"))
+		configured = cmp.Or(configured, proxy.flags.Get("cluster-cidr"))
+		if pods != "" && configured != "" && read("pod CIDR", pods).IPv4 != read("pod CIDR", configured).IPv4 {
+			d.RangeProblem = "kube-proxy takes " + configured + " for the pods' range and the controller manager " +
+				pods + ", and Keelson has one range for both, so make them agree if you can"
+		}
+		pods = cmp.Or(pods, configured)
 	} else {
 		network.KubeProxy = new(false)
 	}

@@ -50,6 +50,7 @@ func (c *check) host(host inherited.Host) bool {
 	default:
 		c.layout(host)
 		c.containers(host)
+		c.runtimeSettings(host)
 		c.leftovers(host)
 		return true
 	}
@@ -89,6 +90,25 @@ func (c *check) layout(host inherited.Host) {
 			c.refuse(Layout, name, "repair the host first", "a part of the control plane runs there, and %s does not",
 				component)
 		}
+	}
+}
+
+// runtimeSettings refuses those that Keelson would replace, to the harm of the pods there.
+func (c *check) runtimeSettings(host inherited.Host) {
+	name, found := host.Entry.Name, host.CNIDirectories()
+	for _, own := range [][2]string{{"conf_dir", "/etc/cni/net.d"}, {"bin_dir", "/opt/cni/bin"}} {
+		if directory := found[own[0]]; directory != "" && directory != own[1] {
+			c.refuse(Network, name, "move the network plugin's files to "+own[1]+" first, and point containerd there",
+				"its containerd has the CNI %s %s, and Keelson's would not look there", own[0], directory)
+		}
+	}
+	if host.SparesPodsSELinux() {
+		c.refuse(Layout, name, "set enable_selinux = true in its containerd first, and see that the workloads run",
+			"SELinux is enforcing there and does not confine its pods, as it would under Keelson")
+	}
+	if host.Components[spec.ComponentEtcd].Flags.On("force-new-cluster") {
+		c.refuse(Etcd, name, "take that flag out first",
+			"its etcd has --force-new-cluster, and so would drop its peers if it were given back")
 	}
 }
 

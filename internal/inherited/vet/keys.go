@@ -91,16 +91,30 @@ func (c *check) sameAuthorities(first, host inherited.Host) {
 }
 
 // ownKeys refuses a host whose keys have changed since Keelson took the cluster's.
-func (c *check) ownKeys(host inherited.Host, keys *pki.Keys) {
-	files := map[pki.Purpose]inherited.Content{pki.EtcdCA: host.File(spec.ComponentEtcd, "trusted-ca-file")}
+func (c *check) ownKeys(host inherited.Host, keys *pki.Keys, now time.Time) {
+	const api, remedy = spec.ComponentAPIServer, "undo the adoption, and begin it again"
+	files := map[pki.Purpose]inherited.Content{
+		pki.EtcdCA:       host.File(spec.ComponentEtcd, "trusted-ca-file"),
+		pki.FrontProxyCA: host.File(api, "requestheader-client-ca-file"),
+	}
 	if host.Registers() {
 		files[pki.KubernetesCA] = host.Files[c.seen.Kubelet(host).Authentication.X509.ClientCAFile]
 	}
 	for _, purpose := range pki.Authorities() {
 		own := inherited.Content(keys.Rings[purpose].Current.Public).Fingerprints()
 		if files[purpose] != nil && !shareOne(files[purpose].Fingerprints(), own) {
-			c.refuse(Keys, host.Entry.Name, "undo the adoption, and begin it again",
-				"it no longer trusts the %s that the adoption began with", purpose)
+			c.refuse(Keys, host.Entry.Name, remedy, "it no longer trusts the %s that the adoption began with", purpose)
+		}
+	}
+	found := pki.Found{
+		ServiceAccount: pki.Pair{
+			Public: host.VerifyingKeys(), Private: host.File(api, "service-account-signing-key-file"),
+		},
+		Encryption: host.File(api, "encryption-provider-config"),
+	}
+	for _, purpose := range []pki.Purpose{pki.ServiceAccount, pki.Encryption} {
+		if host.Runs(api) && !keys.Holds(purpose, found, now) {
+			c.refuse(Keys, host.Entry.Name, remedy, "its %s keys are not those that the adoption began with", purpose)
 		}
 	}
 }

@@ -112,7 +112,7 @@ func checkCluster(seen *inherited.Inspection, now time.Time) (*check, *carry.Des
 
 // CheckRemaining judges once more the hosts whose turn has come, which may be weeks after the adoption began. The
 // inspection has only those, so it says nothing of the cluster as a whole.
-func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, _ time.Time) Findings {
+func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, now time.Time) Findings {
 	c := &check{seen: seen, places: map[[2]string]int{}}
 	for _, host := range seen.Hosts {
 		entry, listed := file.Spec.Host(host.Entry.Name)
@@ -120,7 +120,7 @@ func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, _ tim
 			continue
 		}
 		c.release(host, file.Spec.Kubernetes.Version, "the file has")
-		c.ownKeys(host, keys)
+		c.ownKeys(host, keys, now)
 		c.dataDirs(host, file.Spec.DataDirs)
 		c.servedNames(host, file.Spec)
 		if host.Registers() && host.NodeName() != entry.Name {

@@ -92,8 +92,12 @@ func TestHostsThatCannotBeAdoptedAreRefused(t *testing.T) {
 		"primary family is IPv4": adding(apiServer, "--service-cluster-ip-range=fd02::/112,10.96.0.0/12"),
 		"its containerd listens at": adding("w-1:kubelet",
 			"--container-runtime-endpoint=unix:///run/k3s/containerd.sock"),
-		"is the Node web-9":                   adding("w-1:kubelet", "--hostname-override=WEB-9"),
-		"w-1: the kubelet's data is in /data": adding("w-1:kubelet", "--root-dir=/data"),
+		"is the Node web-9":                      adding("w-1:kubelet", "--hostname-override=WEB-9"),
+		"cp-2: its etcd has --force-new-cluster": adding("cp-2:etcd", "--force-new-cluster"),
+		"w-1: SELinux is enforcing":              adding("w-1/sys/fs/selinux/enforce", "1"),
+		"has the CNI conf_dir /srv/cni":          adding("w-1/etc/containerd/config.toml", `conf_dir = "/srv/cni/"`),
+		"Keelson has one range for both":         adding("cp-1:kube-controller-manager", "--cluster-cidr=10.200.0.0/16"),
+		"w-1: the kubelet's data is in /data":    adding("w-1:kubelet", "--root-dir=/data"),
 	} {
 		t.Run(words, func(t *testing.T) {
 			r := guarded(t)
@@ -273,7 +277,16 @@ func TestAHostIsJudgedAgainWhenItsTurnComes(t *testing.T) {
 	expect.Same(t, "", lines(remaining(deleting())))
 	for words, edit := range map[string]func(*recording){
 		"cp-3: kube-apiserver's --oidc-groups-claim": adding("cp-3:kube-apiserver", "--oidc-groups-claim=teams"),
-		"w-1: it no longer trusts":                   replacing("w-1/etc/kubernetes/pki/ca.crt", "of ", "of other-"),
+		"cp-3: its service-account keys are not those": adding("cp-3/etc/kubernetes/pki/sa.pub",
+			"<certificate of other-service-account>"),
+		"cp-3: its encryption keys are not those": func(r *recording) {
+			r.Add("cp-3:kube-apiserver", "--encryption-provider-config=/etc/kubernetes/new.yaml")
+			r.Add("cp-3/etc/kubernetes/new.yaml", "apiVersion: apiserver.config.k8s.io/v1",
+				"kind: EncryptionConfiguration",
+				"resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: new, secret: "+
+					strings.Repeat("A", 43)+"=}]}}]}]")
+		},
+		"w-1: it no longer trusts": replacing("w-1/etc/kubernetes/pki/ca.crt", "of ", "of other-"),
 		"is 1.34.4, and the file has 1.34.3": replacing("cp-3/etc/kubernetes/manifests/kube-apiserver.yaml",
 			"v1.34.3", "v1.34.4"),
 	} {

@@ -41,7 +41,9 @@ func unpackDocker(ctx context.Context, c cache, to string) error {
 	if err != nil {
 		return err
 	}
-	link := func(path string) error { return os.Link(filepath.Join(bin, path), filepath.Join(to, filepath.Base(path))) }
+	link := func(path string) error {
+		return os.Link(filepath.Join(bin, path), filepath.Join(to, filepath.Base(path)))
+	}
 	return errors.Join(link("docker"), link("../sbin/dockerd"), link("../sbin/docker-proxy"))
 }
 

@@ -3,6 +3,7 @@ package adoptwork
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -167,6 +168,9 @@ func prove(ctx context.Context, t *run.Task, cluster *spec.Cluster) error {
 	t.Report("waiting for pods to work")
 	nodes := []proof.Node{{Entry: t.Machine.Entry, Machine: t.Remote.Machine}}
 	outcomes := proof.Run(ctx, cluster, nodes, witnesses, proof.AfterChange(cluster))
+	if outcomes[0].LacksPlugin() && !hosts[t.Host].Takeover.NoNode {
+		return errors.New("its Node had a pod network, and /etc/cni/net.d has none now; see its network plugin's pod")
+	}
 	if skipped := outcomes[0].Skipped; skipped != "" {
 		t.Report(skipped)
 	}
