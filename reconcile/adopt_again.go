@@ -42,7 +42,7 @@ func (p *pass) checkSwaps(ctx context.Context, plan *diff.Plan, goal *bundle.Bun
 	if len(refusals) == 0 {
 		return true, nil
 	}
-	stopped := []error{p.stoppedAdoption, errors.New("the adoption stops until `keelson adopt` is run again:")}
+	stopped := []error{p.stoppedAdoption, errors.New("the adoption stops until `keelson adopt` is run again")}
 	for _, refusal := range refusals {
 		stopped = append(stopped, errors.New(refusal.String()))
 	}

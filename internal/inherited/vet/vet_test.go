@@ -96,8 +96,9 @@ func TestHostsThatCannotBeAdoptedAreRefused(t *testing.T) {
 		"cp-2: its etcd has --force-new-cluster": adding("cp-2:etcd", "--force-new-cluster"),
 		"w-1: SELinux is enforcing":              adding("w-1/sys/fs/selinux/enforce", "1"),
 		"has the CNI conf_dir /srv/cni":          adding("w-1/etc/containerd/config.toml", `conf_dir = "/srv/cni/"`),
-		"Keelson has one range for both":         adding("cp-1:kube-controller-manager", "--cluster-cidr=10.200.0.0/16"),
-		"w-1: the kubelet's data is in /data":    adding("w-1:kubelet", "--root-dir=/data"),
+		"one range for both": adding("cp-1:kube-controller-manager",
+			"--cluster-cidr=10.200.0.0/16"),
+		"w-1: the kubelet's data is in /data": adding("w-1:kubelet", "--root-dir=/data"),
 	} {
 		t.Run(words, func(t *testing.T) {
 			r := guarded(t)
