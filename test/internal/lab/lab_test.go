@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -286,13 +287,14 @@ func TestNoRouteOut(t *testing.T) {
 	if route := run(t, hosts[0], "ip route show default"); route != "default via "+Gateway+" dev eth0" {
 		t.Errorf("the host's default route is %q", route)
 	}
+	own := []string{
+		"10.77.0.0/16 dev lab0", "10.78.0.0/16 dev lab1", "fd77::/64 dev lab0", "fd78::/64 dev lab1", "fe80::/64 ",
+	}
 	for _, family := range []string{"-4", "-6"} {
 		routes, err := output(command(t.Context(), "ip", family, "route", "show"))
 		expect.OK(t, err)
 		for route := range strings.Lines(routes) {
-			if !strings.HasPrefix(route, "10.77.0.0/16 dev lab0") &&
-				!strings.HasPrefix(route, "10.78.0.0/16 dev lab1") &&
-				!strings.HasPrefix(route, "fe80::/64 ") {
+			if !slices.ContainsFunc(own, func(segment string) bool { return strings.HasPrefix(route, segment) }) {
 				t.Errorf("the lab has the route %s", route)
 			}
 		}
