@@ -61,12 +61,8 @@ sandbox_runs() {
   return 1
 }
 round=0 failing_since= pause=0.04
-# A kubelet that is only starting takes seconds, and needs the processor more than this does. So this starts no process.
-if $early; then
-  pause=0.15
-  bash -c 'until [ -d "$0" ] || [ ! -e "$1" ]; do read -r -t 0.05; [ $? -gt 128 ] || exit 1; done' \
-    "$kubelet_dir/pods/$uid" "$pods_dir/$name.json"
-fi
+# A kubelet that is only starting takes seconds, and needs the processor more than this does.
+! $early || pause=0.1
 while sleep $pause && ! sandbox_runs; do
   # systemd empties the directory when the kubelet ends.
   [ -e "$pods_dir/$name.json" ] || kubelet_stopped
