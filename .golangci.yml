@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, long, rke]
+  build-tags: [lab, long]
 linters:
   default: standard
   enable:

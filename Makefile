@@ -74,7 +74,7 @@ test-race: lab
 
 # golangci-lint's cache holds findings with their paths, so one checkout must not see another's.
 lint: $(GOLANGCI_LINT)
-	go vet -tags lab,long,rke ./...
+	go vet -tags lab,long ./...
 	GOLANGCI_LINT_CACHE='$(LINT_PREFIX)/cache$(CURDIR)' $(GOLANGCI_LINT) run
 
 $(LINT_PREFIX)/bin/golangci-lint:

@@ -10,8 +10,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const untriedRKE = "No real RKE cluster has been tried, and this release refuses to adopt one.\n" +
-	"`keelson import rke --new-cluster` converts its file for a new cluster."
+const untriedRKE = "No real RKE cluster has been tried, only a stand-in with its names, keys and flags.\n" +
+	"Rehearse on a copy of your cluster first."
 
 // adoptionNotice is what a person should know before agreeing. next is the state with the request in it.
 func adoptionNotice(request state.Request, next *state.State) string {

@@ -34,9 +34,12 @@ func (a *app) importCommand() *cobra.Command {
 	)
 }
 
+const adoptsRKE = "To take over the running cluster, commit the result and run `keelson adopt`. " +
+	"For a new one, see --new-cluster."
+
 func (a *app) importRKECommand() *cobra.Command {
 	var fresh, open bool
-	command := a.converterCommand("rke", "RKE's cluster.yml", convertsOnly+"\n"+untriedRKE,
+	command := a.converterCommand("rke", "RKE's cluster.yml", adoptsRKE,
 		func(name string, data []byte, options spec.ImportOptions) (*spec.Imported, error) {
 			options.NewCluster, options.DropNetworkPolicy = fresh, open
 			return spec.ImportRKE(name, data, options)

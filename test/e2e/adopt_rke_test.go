@@ -1,4 +1,4 @@
-//go:build lab && long && rke
+//go:build lab && long
 
 package e2e
 
@@ -137,7 +137,6 @@ links=$(ip -o link show master cni0 | wc -l); echo $leases addresses, $links pod
 	}
 }
 
-// TestLongAdoptRKE has a tag of its own, since it cannot pass while vet refuses every cluster of RKE's.
 func TestLongAdoptRKE(t *testing.T) {
 	s := newRKEStory(t)
 	c, all := s.c, s.old.Names()

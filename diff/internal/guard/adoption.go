@@ -18,7 +18,7 @@ func adoptAdvice(c Change, h Host) string {
 	if h.Marker != nil || c.State.Cluster.Phase.Exists() {
 		return ""
 	}
-	return " To take over a running cluster of kubeadm or Kubespray with its workloads, run `keelson adopt`."
+	return " To take over a running cluster of kubeadm, Kubespray or RKE with its workloads, run `keelson adopt`."
 }
 
 // adoption refuses what the old installer's components could not live with, or could not go back to. It judges only

@@ -7,15 +7,6 @@ import (
 	"keelson.dev/keelson/internal/inherited"
 )
 
-// untried refuses every cluster of RKE's, since the script that takes it down has never run on a host. It is to go
-// once TestLongAdoptRKE passes.
-func (c *check) untried() {
-	if slices.ContainsFunc(c.seen.Hosts, func(host inherited.Host) bool { return host.Installer == inherited.RKE }) {
-		c.refuse(Layout, "", "`keelson import rke --new-cluster` converts its file for a new cluster",
-			"this release does not adopt a cluster of RKE's")
-	}
-}
-
 // rancher refuses a cluster whose hosts Rancher manages. One that it has only imported has no agent on each Node.
 func (c *check) rancher() {
 	if slices.ContainsFunc(c.seen.API.Workloads, func(w inherited.Workload) bool {

@@ -9,9 +9,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-func TestAClusterOfRKEsIsRefused(t *testing.T) {
+func TestContainersOfRKEsThatWouldNotBeFoundAreRefused(t *testing.T) {
 	for container, words := range map[string]string{
-		"kubelet":     "this release does not adopt a cluster of RKE's",
 		"old-kubelet": "kubelet runs in the container old-kubelet",
 		"":            "Docker does not describe",
 	} {

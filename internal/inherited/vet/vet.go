@@ -97,7 +97,6 @@ func Describe(seen *inherited.Inspection, now time.Time) (*carry.Description, Fi
 // would only be an echo.
 func checkCluster(seen *inherited.Inspection, now time.Time) (*check, *carry.Description) {
 	c := &check{seen: seen, places: map[[2]string]int{}}
-	c.untried()
 	c.foreignNodes()
 	if !c.hosts() || !c.keys(now) || !c.access() {
 		return c, nil

@@ -143,7 +143,8 @@ func (c *cluster) rkeAddons(root *source.Value) {
 		if strings.EqualFold(section.Get("provider").Text(), "none") {
 			section.Take()
 		} else {
-			section.Note(NotCarried, "RKE installs "+addon[1]+"; list its manifest under addons if you use it")
+			section.Note(NotCarried, "RKE installs "+addon[1]+", which an adopted cluster keeps; "+
+				"to upgrade it, or for a new cluster, list its manifest under addons")
 		}
 	}
 	provider := root.Get("dns", "provider")
@@ -204,7 +205,7 @@ func rkeAdvice(name string) string {
 	case "is_default":
 		return "use registries[].mirrors, images.pause and images.coredns"
 	case "custom_config":
-		return "Keelson encrypts Secrets with a key of its own"
+		return "an adopted cluster keeps its keys, and a new one gets a key from Keelson"
 	case "pod_security_policy":
 		return "Kubernetes has replaced it with Pod Security Admission"
 	}

@@ -28,7 +28,7 @@ func (c *cluster) rkePlugin(network *source.Value) {
 		if hasFlannel {
 			remedy += ", or convert with " + NewClusterOption
 		}
-		plugin.Note(NotCarried+", so a new cluster has no pod network yet", remedy)
+		plugin.Note("an adopted cluster keeps its plugin, and a new one has no pod network yet", "for that, "+remedy)
 	case name == "canal" && !c.DropNetworkPolicy:
 		c.network.Set("plugin", draft.Text("none", plugin).Comment("list Canal under addons"))
 		plugin.Note("Canal enforces NetworkPolicy and the built-in network does not, so pods have no network yet",
@@ -74,6 +74,6 @@ func (c *cluster) rkeResolver(server, cache *source.Value, services netip.Prefix
 	default:
 		flags.configure(ConfigKey{"clusterDNS", reflect.Slice}, given)
 		given.origin.Note("pods ask the DNS server at this address, which Keelson does not run",
-			"for a new cluster, list it under addons")
+			"an adopted cluster keeps it; for a new one, list it under addons")
 	}
 }
