@@ -30,15 +30,18 @@ func TestMain(m *testing.M) {
 	os.Exit(lab.Main(m.Run))
 }
 
-// chapter runs one part of a story, and ends the story if it fails: later parts build on it.
+// chapter runs one part of a story, and ends the story if it stops short: later parts build on it.
 func chapter(t *testing.T, c *drive.Cluster, name string, run func(t *testing.T)) {
 	t.Helper()
-	passed := t.Run(name, func(part *testing.T) {
+	stoppedShort := false
+	t.Run(name, func(part *testing.T) {
+		stoppedShort = true
 		c.T = part
 		defer func() { c.T = t }()
 		run(part)
+		stoppedShort = false
 	})
-	if !passed {
+	if stoppedShort {
 		t.FailNow()
 	}
 }
