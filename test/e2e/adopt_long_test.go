@@ -183,7 +183,10 @@ func TestLongAdoptKubespray(t *testing.T) {
 	chapter(t, c, "an adoption", func(t *testing.T) {
 		before := nginx()
 		i.run(t, "adopt", all...)
-		equal(t, "the proxy on localhost:6443", nginx(), before)
+		if nginx() != before {
+			t.Errorf("the proxy on localhost:6443 has restarted:\n%s", c.On("w-1",
+				"journalctl -q -u kubelet -u containerd | grep -iE 'nginx|kill|exit' | cut -c -400"))
+		}
 		equal(t, "the timer", c.On("cp-1", "systemctl is-active k8s-certs-renew.timer || true"), "inactive")
 		i.reboot("cp-2")
 		i.standsWith(t, all...)

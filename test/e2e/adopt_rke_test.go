@@ -75,9 +75,9 @@ func tellOfDocker(t *testing.T, c *drive.Cluster) {
 	for name, host := range c.Machines {
 		text, err := host.Run(context.Background(), `exec 2>&1; set +e; docker ps -a --format '{{.Names}} {{.Status}}'
 for name in etcd kube-apiserver kube-controller-manager kubelet kube-proxy nginx-proxy; do
-  docker logs $name 2>&1 | grep -v '^I[0-9]\|info"\|=info' | tail -n 15 | cut -c -500
+  docker logs $name 2>&1 | grep -v '^I[0-9]\|info"\|=info' | tail -n 6 | cut -c -400
 done
-journalctl --no-pager -n 40 -u docker -u containerd -u kubelet -u etcd -u kube-apiserver | cut -c -400`)
+journalctl -q -u docker -u containerd -u kubelet -u etcd -u kube-apiserver | grep -v =info | tail -n 20 | cut -c -400`)
 		t.Logf("%s: %s%v", name, text, err)
 	}
 }

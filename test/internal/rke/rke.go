@@ -58,7 +58,11 @@ func Create(c *drive.Cluster, docker []string, nodes ...Node) *Cluster {
 	}
 	c.Must(group.Wait())
 	c.UseKubeconfig(r.Kubeconfig)
+	// The kubelets have no rights before this.
 	c.Create(r.render("addons.yaml", r.Nodes[0]))
+	for _, node := range r.Nodes {
+		c.On(node.Name, "docker start kubelet kube-proxy")
+	}
 	c.Kubectl("-n", "kube-system", "create", "secret", "generic", "full-cluster-state",
 		"--from-literal", "full-cluster-state="+r.State)
 	for _, node := range r.Nodes {
@@ -106,9 +110,7 @@ func (r *Cluster) install(node Node, docker []string, script string) error {
 			return err
 		}
 	}
-	_, err := host.Run(r.c.Context(), "docker start kubelet kube-proxy; for port in 10248 10256; do "+
-		"curl -fsS --retry 60 --retry-delay 1 --retry-all-errors http://127.0.0.1:$port/healthz 2>/dev/null; done")
-	return err
+	return nil
 }
 
 // Roles are in RKE's words.
