@@ -121,3 +121,15 @@ spec:
   clusterIP: 10.43.0.10
   selector: {k8s-app: kube-dns}
   ports: [{name: dns, port: 53, protocol: UDP}, {name: dns-tcp, port: 53}, {name: metrics, port: 9153}]
+---
+# It has the target of RKE's autoscaler, and scales nothing.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: coredns-autoscaler, namespace: kube-system}
+spec:
+  selector: {matchLabels: {k8s-app: coredns-autoscaler}}
+  template:
+    metadata: {labels: {k8s-app: coredns-autoscaler}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers: [{name: autoscaler, image: "{{.BusyboxImage}}", command: [sh, -c, exec sleep 2147483647, --target=Deployment/coredns]}]

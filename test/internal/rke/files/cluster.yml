@@ -13,6 +13,7 @@ services:
     secrets_encryption_config: {enabled: true}
   kubelet:
     infra_container_image: {{.PauseImage}}
+    extra_binds: ["/var/lib/rook:/var/lib/rook"]
     # Lab hosts see how full the machine's disk is.
     extra_args:
       eviction-hard: memory.available<20Mi,nodefs.available<0%,nodefs.inodesFree<0%,imagefs.available<0%,imagefs.inodesFree<0%

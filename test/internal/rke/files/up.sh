@@ -1,7 +1,7 @@
 # Makes RKE's containers. Their images are empty, and they run the host's programs.
 ssl=/etc/kubernetes/ssl
 hyperkube=rancher/hyperkube:v{{.Version}}-rancher1 etcd=rancher/mirrored-coreos-etcd:v{{.EtcdVersion}} tools=rancher/rke-tools:v0.1.0
-mkdir -p /run/image/{usr,tmp,run,var,etc} /var/lib/{etcd,kubelet,cni,cri-dockerd} /var/log/{pods,containers,kube-audit}
+mkdir -p /run/image/{usr,tmp,run,var,etc} /var/lib/{etcd,kubelet,cni,cri-dockerd,rook} /var/log/{pods,containers,kube-audit}
 for dir in bin sbin lib lib64; do ln -s usr/$dir /run/image/$dir; done
 ln -s /run /run/image/var/run
 cp /etc/{machine-id,passwd,group,os-release} /run/image/etc
@@ -121,7 +121,7 @@ until [ -S /var/run/cri-dockerd.sock ]; do sleep 0.1; done
 wait -n
 END
 container kubelet $config $privileged -e RKE_KUBELET_CRIDOCKERD=true \
-  $(for dir in /etc/cni /opt/cni /var/lib/cni /var/lib/cri-dockerd /var/log/containers /var/log/pods /sys /dev; do echo "-v $dir:$dir"; done) \
+  $(for dir in /etc/cni /opt/cni /var/lib/cni /var/lib/cri-dockerd /var/lib/rook /var/log/containers /var/log/pods /sys /dev; do echo "-v $dir:$dir"; done) \
   -v /var/lib/kubelet:/var/lib/kubelet:shared -v /var/lib/containerd/docker:/var/lib/containerd/docker:rslave \
   $hyperkube with-proc with-cri-dockerd kubelet --hostname-override={{.Name}} --kubeconfig=$ssl/kubecfg-kube-node.yaml \
   --container-runtime-endpoint=unix:///var/run/cri-dockerd.sock --pod-infra-container-image={{.PauseImage}} \
