@@ -49,12 +49,12 @@ func (r results) write(to io.Writer) error {
 	return table.Flush()
 }
 
-// compare sets a row's median against kubeadm's, or one without the proof against that with it.
+// compare sets a row's median against kubeadm's, or its runs without the proof against those with it.
 func (r results) compare(ours row) (ratio, target string) {
 	if proved := r[row{ours.work, keelson}]; ours.tool == keelsonNoProof && len(proved) > 0 {
-		added := summarise(proved).median - summarise(r[ours]).median
-		return "-", fmt.Sprintf("the proof adds %.2f s of %s, %s",
-			added.Seconds(), proofTarget, verdict(added <= proofTarget))
+		added := summarise(differences(proved, r[ours]))
+		return "-", fmt.Sprintf("the proof adds %.2f s (%.2f to %.2f) of %s, %s", added.median.Seconds(),
+			added.least.Seconds(), added.most.Seconds(), proofTarget, verdict(added.median <= proofTarget))
 	}
 	theirs := r[row{ours.work, kubeadm}]
 	if ours.work == idle {

@@ -49,6 +49,15 @@ func undisturbed(works []work, attempt func([]work) (map[work]sample, error)) (m
 	return kept, nil
 }
 
+// differences compares the runs of each round, since the machine's speed drifts by more than a small cost.
+func differences(with, without []sample) []sample {
+	added := make([]sample, min(len(with), len(without)))
+	for round := range added {
+		added[round].took = with[round].took - without[round].took
+	}
+	return added
+}
+
 type summary struct {
 	median, least, most time.Duration
 	mostSteal           float64

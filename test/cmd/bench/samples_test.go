@@ -143,11 +143,13 @@ bare     keelson            1     60.00 s  60.00 to 60.00 s  25.0 % (1 over the 
 	}
 }
 
-func TestReportOfTheProof(t *testing.T) {
-	for without, want := range map[time.Duration]string{
-		25: "the proof adds 2.00 s of 2s, met", 24: "the proof adds 3.00 s of 2s, missed",
+func TestTheProofIsMeasuredWithinEachRound(t *testing.T) {
+	for want, without := range map[string][]sample{
+		"the proof adds 2.00 s (1.00 to 10.00) of 2s, met": lasting(25, 25, 30),
+		// The medians differ by one second.
+		"the proof adds 3.00 s (0.00 to 5.00) of 2s, missed": lasting(24, 26, 35),
 	} {
-		measured := results{{create, keelson}: lasting(27, 26, 40), {create, keelsonNoProof}: lasting(without)}
+		measured := results{{create, keelson}: lasting(27, 26, 40), {create, keelsonNoProof}: without}
 		if _, got := measured.compare(row{create, keelsonNoProof}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
