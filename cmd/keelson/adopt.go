@@ -18,8 +18,8 @@ import (
 func (a *app) adoptCommand() *cobra.Command {
 	var rkestate string
 	command := &cobra.Command{
-		Use: "adopt [HOST...]", Short: "Take over a running kubeadm or Kubespray cluster, host by host",
-		Long: "Take over a running kubeadm or Kubespray cluster, host by host, with its workloads in place.\n" +
+		Use: "adopt [HOST...]", Short: "Take over a running kubeadm, Kubespray or RKE cluster, host by host",
+		Long: "Take over a running kubeadm, Kubespray or RKE cluster, host by host, with its workloads in place.\n" +
 			"Commit the result of `keelson import` first. With no host named, it takes all.\n\n" + untriedRKE,
 		Args: noEmptyHost,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -19,6 +19,10 @@ func adoptionNotice(request state.Request, next *state.State) string {
 	switch request.Kind {
 	case state.RequestAdoptUndo:
 		hosts := next.HostsAt(state.Swapping, state.Swapped, state.TakenOver, state.Returning)
+		if len(hosts) == 0 {
+			return fmt.Sprintf("Every host is %s's. This deletes what Keelson has left, and ends the adoption.",
+				installer)
+		}
 		return fmt.Sprintf("This gives %s back to %s, each drained in its turn. Every write is kept; settings that "+
 			"were committed since are not.", phrase.Count(len(hosts), "host"), installer)
 	case state.RequestAdoptFinish:
@@ -61,28 +65,5 @@ func afterAdoption(current *state.State, installer state.Installer) string {
 	case adoption == nil:
 		return "The adoption is finished. Keelson's state now has the cluster's keys: run `keelson state backup`."
 	}
-	return "Adoption " + strings.Join(describeAdoption(adoption), ".\n") + "."
-}
-
-// describeAdoption gives two lines: how far it has come, and what can be done.
-func describeAdoption(adoption *reconcile.AdoptionStatus) []string {
-	left := slices.Concat(adoption.Changing, adoption.Inherited)
-	progress := fmt.Sprintf("from %s: %d of %s adopted", adoption.Installer, len(adoption.Adopted),
-		phrase.Count(len(adoption.Adopted)+len(left), "host"))
-	if len(left) > 0 {
-		progress += ", not " + phrase.Names(left)
-	}
-	next := "`keelson adopt finish` ends it"
-	switch {
-	case adoption.Course == state.Undoing:
-		return []string{progress, "It is being undone, and the next pass goes on with that"}
-	case adoption.Course == state.Finishing:
-		return []string{progress, "It is being finished, and the next pass goes on with that"}
-	case len(left) > 0:
-		next = "`keelson adopt` takes the rest"
-	}
-	if adoption.UndoEnded != "" {
-		return []string{progress, next + "; undo ended when " + adoption.UndoEnded}
-	}
-	return []string{progress, next + ", and `keelson adopt undo` gives all back"}
+	return "Adoption " + strings.Join(adoption.Describe(), ".\n") + "."
 }

@@ -186,7 +186,7 @@ func (t statusText) standingRows() [][]string {
 		rows = append(rows, []string{"Restoring:", t.Restoring})
 	}
 	if t.Adoption != nil {
-		rows = append(rows, labelled("Adoption:", describeAdoption(t.Adoption)...)...)
+		rows = append(rows, labelled("Adoption:", t.Adoption.Describe()...)...)
 	}
 	for _, request := range t.Requests {
 		rows = append(rows, []string{"Requested:", describeRequest(request)})

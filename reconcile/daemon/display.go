@@ -75,6 +75,9 @@ func openBoard(store *statestore.Store) *page.Board {
 // showCluster lists the state's hosts when no plan has any. wanted may be nil.
 func showCluster(board *page.Board, current *state.State, wanted *spec.Cluster, observed []state.HostResult) {
 	cluster := page.Cluster{Phase: current.Cluster.Phase, Paused: current.Cluster.Paused != nil}
+	if adoption := reconcile.AdoptionOf(current); adoption != nil {
+		cluster.Adoption = adoption.Describe()
+	}
 	if current.Accepted != nil {
 		cluster.Accepted, wanted = current.Accepted.Commit, current.Accepted.Spec
 	}

@@ -24,6 +24,8 @@ type Cluster struct {
 	Wanted state.Versions
 	Phase  state.Phase
 	Paused bool
+	// Adoption has the lines that describe one, while it lasts.
+	Adoption []string
 	// Accepted and Completed are commits, as in the state.
 	Accepted, Completed string
 }

@@ -113,6 +113,15 @@ func TestAnErrorIsOnThePageOnceAndWhole(t *testing.T) {
 	}
 }
 
+func TestAnAdoptionIsShownWhileItLasts(t *testing.T) {
+	const progress = "from kubeadm: 1 of 2 hosts adopted"
+	board := &Board{}
+	board.SetCluster(Cluster{Adoption: []string{progress}}, nil)
+	same(t, 1, strings.Count(ask(t, board, "", "/").Body.String(), progress))
+	board.SetCluster(Cluster{}, nil)
+	same(t, 0, strings.Count(ask(t, board, "", "/").Body.String(), "Adoption"))
+}
+
 func TestAPauseDoesNotHideLostQuorum(t *testing.T) {
 	board := fleet(1)
 	board.End(state.Pass{Outcome: state.Refused, Refusals: []state.Refusal{{Guard: "paused"}}}, nil)
