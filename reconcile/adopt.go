@@ -9,7 +9,6 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
-	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/internal/inherited/vet"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
@@ -88,11 +87,12 @@ func (a *Adoption) inherit(ctx context.Context, oldKeys *pki.Found) (vet.Finding
 	if err := a.readCommit(ctx); err != nil {
 		return nil, err
 	}
-	seen, err := a.inspect(ctx, a.in.Target.Spec.Hosts, oldKeys)
+	seen, file, err := a.r.inspectFor(ctx, executor.InspectQuery{Hosts: a.in.Target.Spec.Hosts, Keys: oldKeys},
+		a.in.Target)
 	if err != nil {
 		return nil, err
 	}
-	findings := vet.Check(seen, a.file(), a.in.Now)
+	findings := vet.Check(seen, file, a.in.Now)
 	if len(findings.Refusals()) > 0 {
 		return findings, nil
 	}
@@ -148,11 +148,7 @@ func (a *Adoption) steer(ctx context.Context, oldKeys *pki.Found) (_ vet.Finding
 	if len(due) == 0 {
 		return nil, nil
 	}
-	seen, err := a.inspect(ctx, due, oldKeys)
-	if err != nil {
-		return nil, err
-	}
-	return vet.CheckRemaining(seen, a.file(), a.in.Keys, a.in.Now), nil
+	return a.r.vetRemaining(ctx, executor.InspectQuery{Hosts: due, Keys: oldKeys}, a.in.Target, a.in.Keys)
 }
 
 func (a *Adoption) readCommit(ctx context.Context) (err error) {
@@ -165,20 +161,6 @@ func (a *Adoption) readCommit(ctx context.Context) (err error) {
 	}
 	a.in.Secrets, err = secretsOf(a.in.Target.Spec)
 	return err
-}
-
-func (a *Adoption) file() vet.File {
-	return vet.File{Spec: a.in.Target.Spec, Files: a.in.Target.Files, Secrets: a.in.Secrets}
-}
-
-func (a *Adoption) inspect(
-	ctx context.Context, hosts []spec.Host, oldKeys *pki.Found,
-) (*inherited.Inspection, error) {
-	fleet, err := a.r.executor()
-	if err != nil {
-		return nil, err
-	}
-	return fleet.Inspect(ctx, executor.InspectQuery{Hosts: hosts, Keys: oldKeys})
 }
 
 func (a *Adoption) preview(ctx context.Context) error {

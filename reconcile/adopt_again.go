@@ -8,12 +8,41 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/internal/inherited/vet"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
+
+// inspectFor reads another installer's hosts, and gives the commit in the form in which it is compared with them.
+func (r *Reconciler) inspectFor(
+	ctx context.Context, query executor.InspectQuery, commit *bundle.Bundle,
+) (*inherited.Inspection, vet.File, error) {
+	secrets, err := secretsOf(commit.Spec)
+	if err != nil {
+		return nil, vet.File{}, err
+	}
+	fleet, err := r.executor()
+	if err != nil {
+		return nil, vet.File{}, err
+	}
+	seen, err := fleet.Inspect(ctx, query)
+	return seen, vet.File{Spec: commit.Spec, Files: commit.Files, Secrets: secrets}, err
+}
+
+// vetRemaining judges hosts of an adoption that has begun.
+func (r *Reconciler) vetRemaining(
+	ctx context.Context, query executor.InspectQuery, commit *bundle.Bundle, keys *pki.Keys,
+) (vet.Findings, error) {
+	seen, file, err := r.inspectFor(ctx, query, commit)
+	if err != nil {
+		return nil, err
+	}
+	return vet.CheckRemaining(seen, file, keys, time.Now()), nil
+}
 
 // checkSwaps reads once more the hosts that a plan is about to take over: a window or a hold may have put that off
 // for weeks. Where one is refused, no host is asked for any longer, and the pass plans again without them.
@@ -29,16 +58,11 @@ func (p *pass) checkSwaps(ctx context.Context, plan *diff.Plan, goal *bundle.Bun
 	if len(due) == 0 || current.Cluster.Restore != nil {
 		return true, nil
 	}
-	secrets, err := secretsOf(goal.Spec)
+	findings, err := p.vetRemaining(ctx, executor.InspectQuery{Hosts: due}, goal, p.keys)
 	if err != nil {
 		return false, err
 	}
-	seen, err := p.fleet.Inspect(ctx, executor.InspectQuery{Hosts: due})
-	if err != nil {
-		return false, err
-	}
-	file := vet.File{Spec: goal.Spec, Files: goal.Files, Secrets: secrets}
-	refusals := vet.CheckRemaining(seen, file, p.keys, time.Now()).Refusals()
+	refusals := findings.Refusals()
 	if len(refusals) == 0 {
 		return true, nil
 	}

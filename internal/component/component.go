@@ -88,6 +88,7 @@ const (
 	PKIDir        = KubernetesDir + "/pki"
 	WorkDir       = "/var/lib/keelson"
 	CNIDir        = "/opt/cni/bin"
+	NetworksDir   = "/etc/cni/net.d"
 	MarkerPath    = ConfigDir + "/marker.json"
 	// SpareMarkerPath keeps a host from looking reinstalled when someone deletes the marker.
 	SpareMarkerPath = WorkDir + "/marker.json"

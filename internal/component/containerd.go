@@ -37,7 +37,7 @@ func containerdSettings(cluster *spec.Cluster, host spec.Host, system facts.Syst
 	settings := []setting{
 		{criV2 + "sandbox_image", criImages + "pinned_images/sandbox", cluster.Images.Pause},
 		{criV2 + "cni/bin_dir", "", CNIDir},
-		both("cni/conf_dir", "/etc/cni/net.d"),
+		both("cni/conf_dir", NetworksDir),
 		both("containerd/runtimes/runc/runtime_type", "io.containerd.runc.v2"),
 		both("containerd/runtimes/runc/options/SystemdCgroup", cluster.CgroupDriver(host) != spec.CgroupFS),
 	}

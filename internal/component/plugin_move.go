@@ -9,7 +9,7 @@ import (
 
 // PinnedNetworkPath is a copy of Keelson's CNI configuration, for the time of a move to another plugin. It sorts
 // before those of Cilium, Calico and Flannel, and after that of Multus, which hands pods on.
-const PinnedNetworkPath = "/etc/cni/net.d/01-keelson.conflist"
+const PinnedNetworkPath = NetworksDir + "/01-keelson.conflist"
 
 // PluginOf is the plugin that gives the machine's pods their network.
 func (l *Layout) PluginOf(machine Machine) spec.NetworkPlugin {

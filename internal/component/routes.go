@@ -20,7 +20,7 @@ const (
 	// RuleComment marks its iptables rules.
 	RuleComment = "KEELSON-PODS"
 	// NetworkPath is its CNI configuration. containerd takes the file that sorts first in the directory.
-	NetworkPath = "/etc/cni/net.d/10-keelson.conflist"
+	NetworkPath = NetworksDir + "/10-keelson.conflist"
 )
 
 const (

@@ -92,7 +92,7 @@ func (s *script) stageChange(change Change, have facts.Host) {
 	switch change.Name {
 	case component.Containerd:
 		s.call("note_service", change.Name.Unit(), states(have.Units[change.Name.Unit()]))
-		s.call("make_dir /etc/cni/net.d")
+		s.call("make_dir", component.NetworksDir)
 	case component.Kubelet:
 		s.call(`make_dir "$kubelet_dir"`)
 	case component.Etcd:

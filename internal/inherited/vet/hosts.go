@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/spec"
 )
@@ -96,7 +97,7 @@ func (c *check) layout(host inherited.Host) {
 // runtimeSettings refuses those that Keelson would replace, to the harm of the pods there.
 func (c *check) runtimeSettings(host inherited.Host) {
 	name, found := host.Entry.Name, host.CNIDirectories()
-	for _, own := range [][2]string{{"conf_dir", "/etc/cni/net.d"}, {"bin_dir", "/opt/cni/bin"}} {
+	for _, own := range [][2]string{{"conf_dir", component.NetworksDir}, {"bin_dir", component.CNIDir}} {
 		if directory := found[own[0]]; directory != "" && directory != own[1] {
 			c.refuse(Network, name, "move the network plugin's files to "+own[1]+" first, and point containerd there",
 				"its containerd has the CNI %s %s, and Keelson's would not look there", own[0], directory)
