@@ -35,8 +35,6 @@ type Found struct {
 	// Address is not valid where there is no Service.
 	Address       netip.Addr
 	Domain, Image string
-	// Down is set where it has pods, and none is ready.
-	Down bool
 	// Keys make Keelson's CoreDNS do the same, if there are no Obstacles.
 	Keys spec.CoreDNS
 	// Obstacles are what would be lost. With any, the DNS can only stay its owner's, with `network.dns: none`.
@@ -54,8 +52,6 @@ func Describe(objects Objects) Found {
 		f.obstacle("kube-system has no Deployment %s", Name)
 		return f
 	}
-	status := objects.Deployments[i].Status
-	f.Down = status.Replicas > 0 && status.ReadyReplicas == 0
 	f.readCorefile(objects.Corefile)
 	f.readDeployment(objects.Deployments[i])
 	if f.Keys.Autoscaled = autoscaled(objects); f.Keys.Autoscaled {

@@ -193,11 +193,3 @@ func TestAFileThatDiffersNamesEachKey(t *testing.T) {
 		Replicas: 3, MemoryLimit: "1Gi", StubDomains: map[string][]string{"a": {"192.0.2.1:53"}, "new": {"192.0.2.3"}},
 	})))
 }
-
-func TestDNSIsDownWhileNoneOfItsPodsIsReady(t *testing.T) {
-	for ready, down := range []bool{true, false} {
-		objects := kubeadm()
-		objects.Deployments[0].Status = appsv1.DeploymentStatus{Replicas: 2, ReadyReplicas: int32(ready)}
-		expect.Same(t, down, Describe(objects).Down)
-	}
-}

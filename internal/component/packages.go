@@ -55,7 +55,7 @@ func MissingPackages(cluster *spec.Cluster, machine Machine, have facts.Host) []
 	missing := slices.DeleteFunc(wantedPackages(cluster, machine, have.System), func(name string) bool {
 		return have.Packages[name]
 	})
-	for _, tool := range toolsOf(cluster, machine.Roles, have.System) {
+	for _, tool := range toolsOf(cluster, machine, have.System) {
 		if !have.Commands[tool.Command] {
 			missing = append(missing, PackageName(tool.Package, have.System))
 		}
@@ -87,7 +87,7 @@ func PinsInPlace(cluster *spec.Cluster, machine Machine, have facts.Host) []stri
 
 // SettlePackages edits facts to what the probe would find once nothing is missing but the exceptions.
 func SettlePackages(cluster *spec.Cluster, machine Machine, host *facts.Host, except ...string) {
-	for _, tool := range toolsOf(cluster, machine.Roles, host.System) {
+	for _, tool := range toolsOf(cluster, machine, host.System) {
 		host.Commands[tool.Command] = true
 	}
 	for _, name := range wantedPackages(cluster, machine, host.System) {

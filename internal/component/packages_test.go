@@ -29,3 +29,12 @@ func TestAHostGetsOneVersionOfEachPackage(t *testing.T) {
 	machine.Entry.Packages = spec.Packages{}
 	expect.Same(t, "jq=1", list(component.MissingPackages))
 }
+
+func TestANodeGetsTheCommandOfKubeProxysMode(t *testing.T) {
+	for mode, want := range map[string]string{"iptables": "", "ipvs": "ipset", "nftables": "nftables"} {
+		cluster := newWorld("components: {kube-proxy: {config: {mode: " + mode + "}}}").Spec
+		machine, host := component.Machine{Roles: []spec.Role{spec.RoleWorker}}, facts.NewHost()
+		component.SettlePackages(newWorld("").Spec, machine, &host)
+		expect.Same(t, want, strings.Join(component.MissingPackages(cluster, machine, host), " "))
+	}
+}

@@ -36,32 +36,6 @@ func (l *Layout) system(machine Machine) Component {
 	}, forwarding...)}
 }
 
-// Tool is a command that a host needs, with the package that brings it.
-type Tool struct {
-	Command string
-	Package spec.Package
-}
-
-// Tools lists the commands that a host with these roles needs.
-func Tools(roles []spec.Role, system facts.System) []Tool {
-	tools := []Tool{
-		{"haproxy", spec.Package{Debian: "haproxy", RHEL: "haproxy"}},
-		{"tar", spec.Package{Debian: "tar", RHEL: "tar"}},
-	}
-	if !spec.IsNode(roles) {
-		return tools
-	}
-	tools = append(tools,
-		Tool{"ip", spec.Package{Debian: "iproute2", RHEL: "iproute"}},
-		Tool{"iptables", spec.Package{Debian: "iptables", RHEL: "iptables"}},
-		Tool{"conntrack", spec.Package{Debian: "conntrack", RHEL: "conntrack-tools"}},
-	)
-	if !system.Container {
-		tools = append(tools, Tool{"modprobe", spec.Package{Debian: "kmod", RHEL: "kmod"}})
-	}
-	return tools
-}
-
 // KernelModules lists those that every Node loads.
 func KernelModules() []string { return []string{"overlay", "br_netfilter", "nf_conntrack"} }
 

@@ -115,11 +115,3 @@ func VirtualIPTools() []Tool {
 func floats(cluster *spec.Cluster, roles []spec.Role) bool {
 	return cluster.API.VirtualIP.IsValid() && slices.Contains(roles, spec.RoleControlPlane)
 }
-
-// toolsOf is Tools, with those that the cluster file's choices need.
-func toolsOf(cluster *spec.Cluster, roles []spec.Role, system facts.System) []Tool {
-	if floats(cluster, roles) {
-		return append(Tools(roles, system), VirtualIPTools()...)
-	}
-	return Tools(roles, system)
-}

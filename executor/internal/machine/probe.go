@@ -104,7 +104,7 @@ func probeScript(question Question, earlier facts.Host) *script {
 	slices.Sort(packages)
 	packages = slices.Compact(packages)
 	var tools []string
-	for _, tool := range append(component.Tools(spec.Roles(), facts.System{}), component.VirtualIPTools()...) {
+	for _, tool := range component.AllTools() {
 		tools = append(tools, tool.Command)
 	}
 	s := &script{}

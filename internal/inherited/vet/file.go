@@ -87,11 +87,6 @@ func (c *check) dns(want *spec.Cluster) {
 		}
 		return
 	}
-	// The first host would be drained for nothing, fail its proof, and go back.
-	if found.Down {
-		c.refuse(DNS, "", "see why, with `kubectl -n kube-system describe pods -l k8s-app=kube-dns`",
-			"no pod of CoreDNS is ready")
-	}
 	if !found.Keys.Autoscaled && found.Keys.Pods() == 1 {
 		c.warn(DNS, "", "scale it to two first, and set coredns.replicas", "CoreDNS has one pod, so names may not "+
 			"resolve while its Node is drained")

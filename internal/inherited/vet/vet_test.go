@@ -240,13 +240,6 @@ func TestAHostKeepsTheRolesThatItHas(t *testing.T) {
 	says(t, findings, "cp-2: it has the role worker")
 }
 
-func TestDNSThatIsDownIsRefused(t *testing.T) {
-	seen := guarded(t).Inspect()
-	seen.API.DNS.Down = true
-	_, findings := vet.Describe(seen, time.Now())
-	says(t, findings.Refusals(), "no pod of CoreDNS is ready")
-}
-
 func TestWhatStaysBehindIsAWarning(t *testing.T) {
 	r := guarded(t)
 	r.Add("cp-1", "timer /etc/cron.d/renew")
