@@ -138,6 +138,10 @@ func (f Found) Conflicts(cluster *spec.Cluster) (conflicts []string) {
 	want := cluster.CoreDNS
 	differ("network.dnsAddress", f.Address.String(), cluster.Network.DNSAddress().String())
 	differ("network.dnsDomain", f.Domain, cluster.Network.DNSDomain)
+	// Hosts that pull it from a registry of their own may reach no other.
+	if own := registryOf(f.Image); own != "" && own != registryOf(cluster.Images.CoreDNS) {
+		differ("images.coredns", f.Image, cluster.Images.CoreDNS)
+	}
 	differ("coredns.serviceName", f.Keys.Service(), want.Service())
 	differ("coredns.autoscaled", strconv.FormatBool(f.Keys.Autoscaled), strconv.FormatBool(want.Autoscaled))
 	if !f.Keys.Autoscaled && !want.Autoscaled {
@@ -152,6 +156,15 @@ func (f Found) Conflicts(cluster *spec.Cluster) (conflicts []string) {
 		differ("coredns.stubDomains."+zone, serverList(f.Keys.StubDomains[zone]), serverList(want.StubDomains[zone]))
 	}
 	return conflicts
+}
+
+// registryOf is empty for Docker Hub.
+func registryOf(image string) string {
+	host, _, hasPath := strings.Cut(image, "/")
+	if !hasPath || !strings.ContainsAny(host, ".:") || host == "docker.io" {
+		return ""
+	}
+	return host
 }
 
 // serverList is the same for every way to write the same servers.

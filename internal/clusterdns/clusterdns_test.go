@@ -193,3 +193,15 @@ func TestAFileThatDiffersNamesEachKey(t *testing.T) {
 		Replicas: 3, MemoryLimit: "1Gi", StubDomains: map[string][]string{"a": {"192.0.2.1:53"}, "new": {"192.0.2.3"}},
 	})))
 }
+
+func TestAnImageStaysInItsOwnRegistry(t *testing.T) {
+	for image, conflicts := range map[string]int{
+		"registry.example.com/rancher/coredns:1": 1, "mirror:5000/coredns:1": 1,
+		"rancher/coredns:1": 0, "docker.io/coredns/coredns:1": 0, "registry.k8s.io/coredns/coredns:v1": 0,
+	} {
+		objects := kubeadm()
+		objects.Deployments[0].Spec.Template.Spec.Containers[0].Image = image
+		found := Describe(objects)
+		expect.Same(t, conflicts, len(found.Conflicts(file(found.Keys))))
+	}
+}

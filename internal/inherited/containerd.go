@@ -22,7 +22,11 @@ func (h Host) CNIDirectories() map[string]string {
 	return directories
 }
 
-// SparesPodsSELinux reports whether SELinux is enforcing, and containerd leaves pods unconfined.
+// SparesPodsSELinux reports whether SELinux is enforcing, and the runtime leaves pods unconfined.
 func (h Host) SparesPodsSELinux() bool {
-	return bytes.HasPrefix(h.Files[selinuxMode], []byte("1")) && !labelsPods.Match(h.Files[containerdConfig])
+	confines := labelsPods.Match(h.Files[containerdConfig])
+	if h.Installer == RKE {
+		confines = h.Docker.SELinux
+	}
+	return bytes.HasPrefix(h.Files[selinuxMode], []byte("1")) && !confines
 }

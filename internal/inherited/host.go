@@ -35,9 +35,21 @@ type Host struct {
 	Timers []string
 	// SandboxImage is empty unless containerd's configuration names one.
 	SandboxImage string
+	// Docker is empty unless the kubelet runs in a container.
+	Docker Docker
 	// Files has the content of the files that the components read, and of the keys, by the path under which the
 	// component knows each. One that does not exist is left out.
 	Files map[string]Content
+}
+
+// Docker is what the pods of a host owe to Docker, and to their kubelet's container.
+type Docker struct {
+	// MissingHelpers are the commands for volumes that the host lacks, and the kubelet's image may have.
+	MissingHelpers []string
+	// HiddenFiles are the first that have been written into the kubelet's container, where it keeps none of its own.
+	HiddenFiles []string
+	// SELinux is set where Docker confines pods.
+	SELinux bool
 }
 
 // Form is how a component is run.

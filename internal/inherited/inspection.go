@@ -53,6 +53,16 @@ type API struct {
 	KubeProxy *KubeProxy
 	// Workloads are the Deployments and DaemonSets of all namespaces.
 	Workloads []Workload
+	// Volumes are listed only under RKE, whose kubelets find them from within a container.
+	Volumes []Volume
+}
+
+// Volume is one that the kubelet mounts by itself.
+type Volume struct {
+	// Owner is a PersistentVolume or a pod, with its name.
+	Owner string
+	// Helper is the command that mounts it. Without one, it is the directory Path.
+	Helper, Path string
 }
 
 // Node is a Kubernetes Node, with what only an adoption needs to know of it.

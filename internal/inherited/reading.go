@@ -79,6 +79,12 @@ func (r *Reading) note(kind string, fields []string) {
 		host.CgroupDriver = fields[0]
 	case "timer":
 		host.Timers = append(host.Timers, fields[0])
+	case "lacks":
+		host.Docker.MissingHelpers = append(host.Docker.MissingHelpers, fields[0])
+	case "hidden":
+		host.Docker.HiddenFiles = append(host.Docker.HiddenFiles, fields[0])
+	case "docker-selinux":
+		host.Docker.SELinux = true
 	case "trace":
 		r.traces = append(r.traces, fields[0])
 	case "file":

@@ -19,7 +19,7 @@ import (
 // This runs before TestMain enters the lab, from which nothing can be fetched.
 var docker, errDocker = lab.BuildDocker(context.Background())
 
-// ingress has a port of each worker, as RKE's ingress controller does, and is not drained.
+// ingress has a port of each worker, as RKE's ingress controller does, and is not drained. It is not root.
 const ingress = `
 apiVersion: apps/v1
 kind: DaemonSet
@@ -30,8 +30,21 @@ spec:
     metadata: {labels: {app: ingress}}
     spec: {terminationGracePeriodSeconds: 1, nodeSelector: {node-role.kubernetes.io/worker: "true"},
       containers: [{name: web, image: "lab.test/only-in-docker:1", imagePullPolicy: Never,
-        ports: [{containerPort: 8080, hostPort: 80}],
-        command: [sh, -c, "echo welcome >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"]}]}
+        ports: [{containerPort: 80, hostPort: 80}], securityContext: {runAsUser: 101},
+        command: [sh, -c, "echo welcome >/dev/shm/index.html; exec httpd -f -p 80 -h /dev/shm"]}]}
+`
+
+// unboundVolumes depend on the kubelet's container.
+const unboundVolumes = `
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: share},
+  spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteMany], nfs: {server: files.invalid, path: /}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: database}
+spec: {nodeName: w-1, restartPolicy: Never, volumes: [{name: data, hostPath: {path: /data, type: DirectoryOrCreate}}],
+  containers: [{name: database, image: "` + lab.BusyboxImage + `", command: [touch, /db/table],
+    volumeMounts: [{name: data, mountPath: /db, subPath: db}]}]}
 `
 
 // rkeStory is a stand-in for a cluster of RKE's, with its users in it.
@@ -150,6 +163,13 @@ func TestLongAdoptRKE(t *testing.T) {
 		c.Start("adopt", "--rkestate", keys, "--yes").Exits(3, "Rancher")
 		c.Kubectl("-n", "cattle-system", "delete", "daemonset", "cattle-node-agent")
 		c.Start("adopt", "--rkestate", keys).Exits(3, "--yes", "No real RKE cluster")
+	})
+	chapter(t, c, "volumes that need the kubelet's container are refused", func(*testing.T) {
+		c.Create(unboundVolumes)
+		c.Shows("Succeeded", "get", "pod", "database", "-o", "jsonpath={.status.phase}")
+		c.Start("adopt", "--rkestate", keys, "--yes").Exits(3, "such as /data/db/table", "share needs mount.nfs")
+		c.Kubectl("delete", "pod/database", "persistentvolume/share")
+		c.On("w-1", "docker exec kubelet rm -r /data")
 	})
 	chapter(t, c, "a mixed cluster outlasts a reboot", func(t *testing.T) {
 		s.run(t, "adopt w-1 --rkestate "+keys, "w-1")

@@ -148,6 +148,9 @@ func (in inspector) readAPI(ctx context.Context, config *tls.Config) {
 			continue
 		}
 		api, err := clients[i].Installation(ctx)
+		if err == nil && host.Installer == inherited.RKE {
+			api.Volumes, err = clients[i].KubeletVolumes(ctx)
+		}
 		if err == nil {
 			in.seen.API, in.seen.APIProblem = api, ""
 			return

@@ -25,6 +25,7 @@ var rkeHabits = patterns{
 		"--node-monitor-grace-period=40s --v=2",
 	spec.ComponentScheduler: "--v=2",
 	spec.ComponentKubelet: "--event-qps=0 --fail-swap-on=false --make-iptables-util-chains=true --v=2 " +
+		"--resolv-conf=/run/systemd/resolve/resolv.conf " +
 		"--streaming-connection-idle-timeout=30m0s --volume-plugin-dir=/var/lib/kubelet/volumeplugins" + rkeCiphers,
 	spec.ComponentKubeProxy: "--v=2",
 }

@@ -73,9 +73,25 @@ func TestRKEsConvertedFileSaysWhatRKERuns(t *testing.T) {
 		},
 		"a policy": {
 			"kube-api: {audit_log: {enabled: true, configuration: {max_age: 30, max_backup: 10, max_size: 100, " +
-				"policy: " +
+				"path: /var/log/kube-audit/audit-log.json, format: json, policy: " +
 				"{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None, resources: [{group: ''}]}]}}}}",
 			rkeHost("{level: None, resources: [{}]}", privileged, nil), nil,
+		},
+		"systemd-resolved": {
+			"", rkeHost(metadata, privileged, map[spec.ComponentName]string{
+				spec.ComponentKubelet: "--resolv-conf=/etc/resolv.conf --resolv-conf=/run/systemd/resolve/resolv.conf",
+			}), nil,
+		},
+		"a flag that overrides a key": {
+			"kube-api: {always_pull_images: true, extra_args: {enable-admission-plugins: PodNodeSelector}}",
+			rkeHost(metadata, privileged,
+				map[spec.ComponentName]string{spec.ComponentAPIServer: "--enable-admission-plugins=PodNodeSelector"}),
+			nil,
+		},
+		"an audit log with no path": {
+			"kube-api: {audit_log: {enabled: true, configuration: {max_age: 30, max_backup: 10, max_size: 100}}}",
+			rkeHost(metadata, privileged, map[spec.ComponentName]string{spec.ComponentAPIServer: "--audit-log-path="}),
+			nil,
 		},
 		"flags that become keys": {
 			"kubeproxy: {extra_args: {proxy-mode: ipvs, nodeport-addresses: primary}}, " +

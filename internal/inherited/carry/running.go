@@ -55,6 +55,13 @@ func (s source) foldIgnoredFlags(hasFile bool) {
 	}
 }
 
+// placeOnHost leaves a flag only the value that counts, as the host's path. RKE may give one twice.
+func (s source) placeOnHost(host inherited.Host, flag string) {
+	if s.flags[flag] != nil {
+		s.flags[flag] = []string{host.Components[s.component].OnHost(s.flags.Get(flag))}
+	}
+}
+
 // completeAPIServer spells out the defaults that are not Keelson's, and what its container hides.
 func (s source) completeAPIServer(host inherited.Host) {
 	if s.flags["allow-privileged"] == nil {
@@ -63,9 +70,7 @@ func (s source) completeAPIServer(host inherited.Host) {
 	if s.flags["authorization-mode"] == nil && s.flags["authorization-config"] == nil {
 		s.flags["authorization-mode"] = []string{"AlwaysAllow"}
 	}
-	if log := s.flags.Get("audit-log-path"); log != "" {
-		s.flags["audit-log-path"] = []string{host.Components[s.component].OnHost(log)}
-	}
+	s.placeOnHost(host, "audit-log-path")
 	// Old servers call aggregated APIs under this name for as long as they run.
 	if own := host.File(s.component, "proxy-client-cert-file").Certificates(); len(own) > 0 {
 		const allowed = "requestheader-allowed-names"
@@ -89,6 +94,7 @@ func (s source) completeKubelet(seen *inherited.Inspection, host inherited.Host,
 	if host.Installer == inherited.RKE {
 		k.CgroupDriver = ""
 	}
+	s.placeOnHost(host, "resolv-conf")
 	s.foldKubelet(k)
 	s.completeEviction(config)
 }

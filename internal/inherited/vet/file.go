@@ -87,6 +87,10 @@ func (c *check) dns(want *spec.Cluster) {
 		}
 		return
 	}
+	if found.Image != want.Images.CoreDNS {
+		c.warn(DNS, "", "make sure that the hosts can pull it, or set images.coredns",
+			"once the adoption is finished, CoreDNS's image changes from %s to %s", found.Image, want.Images.CoreDNS)
+	}
 	if !found.Keys.Autoscaled && found.Keys.Pods() == 1 {
 		c.warn(DNS, "", "scale it to two first, and set coredns.replicas", "CoreDNS has one pod, so names may not "+
 			"resolve while its Node is drained")
@@ -139,6 +143,9 @@ func (c *check) entry(host inherited.Host, entry spec.Host, want *spec.Cluster) 
 	node, isNode := c.seen.Node(host)
 	if !isNode {
 		return
+	}
+	if host.Installer == inherited.RKE {
+		c.leavingDocker(host, entry, want)
 	}
 	if node.AddressIPv6.IsValid() && entry.InternalAddressIPv6.IsValid() {
 		c.same(Network, name, "its internalAddressIPv6", node.AddressIPv6, entry.InternalAddressIPv6)

@@ -51,6 +51,7 @@ func (c *check) host(host inherited.Host) bool {
 	default:
 		c.layout(host)
 		c.containers(host)
+		c.hiddenFiles(host)
 		c.runtimeSettings(host)
 		c.leftovers(host)
 		return true
@@ -104,7 +105,11 @@ func (c *check) runtimeSettings(host inherited.Host) {
 		}
 	}
 	if host.SparesPodsSELinux() {
-		c.refuse(Layout, name, "set enable_selinux = true in its containerd first, and see that the workloads run",
+		setting := "enable_selinux = true in its containerd"
+		if host.Installer == inherited.RKE {
+			setting = `"selinux-enabled": true in its Docker`
+		}
+		c.refuse(Layout, name, "set "+setting+" first, and see that the workloads run",
 			"SELinux is enforcing there and does not confine its pods, as it would under Keelson")
 	}
 	if host.Components[spec.ComponentEtcd].Flags.On("force-new-cluster") {

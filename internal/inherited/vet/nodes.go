@@ -45,8 +45,11 @@ func (c *check) node(host inherited.Host, node inherited.Node) {
 	}
 	advertised := host.Components[spec.ComponentAPIServer].Flags.Get("advertise-address")
 	if advertised != "" && advertised != node.Address.String() {
-		c.refuse(Nodes, name,
-			"give its kubelet --node-ip="+advertised+" first, since a host of Keelson's has one address",
+		remedy := "give its kubelet --node-ip=" + advertised
+		if host.Installer == inherited.RKE {
+			remedy = "give it the internal_address " + advertised + " and another address, such as its name, for RKE"
+		}
+		c.refuse(Nodes, name, remedy+" first, since a host of Keelson's has one address",
 			"its API server is at %s, and its Node at %s", advertised, node.Address)
 	}
 	socket := strings.TrimPrefix(strings.TrimPrefix(c.seen.Kubelet(host).ContainerRuntimeEndpoint, "unix://"), "/var")

@@ -131,8 +131,8 @@ func (c *cluster) rkeVersions(root *source.Value) {
 		c.etcd.Set("version", draft.Text(release(etcd), etcd).Optional())
 	}
 	if !images.Blank() {
-		images.Note(NotCarried+", but for the versions",
-			"Keelson runs binaries, and takes its two images from images.pause and images.coredns")
+		images.Note(NotCarried+", but for the versions and the images of sandboxes and CoreDNS",
+			"Keelson runs binaries")
 	}
 }
 

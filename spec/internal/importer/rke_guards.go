@@ -23,7 +23,7 @@ var (
 )
 
 // rkeAuditLog carries the log that RKE keeps unless the file has this key and does not enable it.
-func rkeAuditLog(audit *source.Value, flags *flagSet, prefix string) {
+func (c *cluster) rkeAuditLog(audit *source.Value, flags *flagSet, prefix string) {
 	if !audit.Get("enabled").Bool(len(audit.Fields()) == 0) {
 		audit.Take()
 		return
@@ -34,7 +34,11 @@ func rkeAuditLog(audit *source.Value, flags *flagSet, prefix string) {
 	}
 	given := audit.Get("configuration")
 	file, format, policy := given.Get("path"), given.Get("format"), given.Get("policy")
-	flags.imply("audit-log-path", cmp.Or(file.Text(), logDir+"/audit-log.json"), file)
+	if len(given.Fields()) > 0 && file.Text() == "" && !flags.has("audit-log-path") && !c.NewCluster {
+		given.Note("carried, and without a path RKE keeps no log", "give audit-log-path once the cluster is adopted")
+	} else {
+		flags.imply("audit-log-path", cmp.Or(file.Text(), logDir+"/audit-log.json"), file)
+	}
 	if format.Text() != "" {
 		flags.imply("audit-log-format", format.Text(), format)
 	}
@@ -49,15 +53,22 @@ func rkeAuditLog(audit *source.Value, flags *flagSet, prefix string) {
 }
 
 // rkeAdmission makes one file of the three keys that configure admission plugins.
-func rkeAdmission(api *source.Value, flags *flagSet) {
+func (c *cluster) rkeAdmission(api *source.Value, flags *flagSet) {
 	own, limit := api.Get("admission_configuration"), api.Get("event_rate_limit")
 	level := api.Get("pod_security_configuration")
-	if always := api.Get("always_pull_images"); always.Bool(false) {
-		flags.extend(admissionPlugins, "AlwaysPullImages", always)
+	overridden := flags.has(admissionPlugins) && !c.NewCluster
+	enable := func(plugin string, key *source.Value) {
+		switch {
+		case !key.Bool(false):
+		case !overridden:
+			flags.extend(admissionPlugins, plugin, key)
+		case !strings.Contains(flags.flags[admissionPlugins].last(), plugin):
+			key.Note(NotCarried+", since RKE lets the flag "+admissionPlugins+" override it",
+				"add "+plugin+" to that flag once the cluster is adopted")
+		}
 	}
-	if limit.Get("enabled").Bool(false) {
-		flags.extend(admissionPlugins, "EventRateLimit", limit)
-	}
+	enable("AlwaysPullImages", api.Get("always_pull_images"))
+	enable("EventRateLimit", limit.Get("enabled"))
 	if flags.has(admissionFile) {
 		for _, key := range []*source.Value{own, limit.Get("configuration"), level} {
 			if !key.Blank() {

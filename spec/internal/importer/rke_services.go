@@ -32,6 +32,9 @@ func (c *cluster) rkeServices(root *source.Value) {
 	service("scheduler", scheduler)
 	agent, agentFlags := service("kubelet", kubelet)
 	service("kubeproxy", kubeProxy)
+	agentFlags.binds["/host/etc"] = "/etc"
+	agentFlags.binds["/host/usr"] = "/usr"
+	c.dockerDefaults(root)
 
 	pods := controllerFlags.override("cluster-cidr", controller.Get("cluster_cidr"))
 	// The API server hands out the addresses, so its range is the one in force.
@@ -41,8 +44,12 @@ func (c *cluster) rkeServices(root *source.Value) {
 		"it differs from the API server's range, which is carried", inForce.Text(), serviceRange.String())
 	c.setDomain(agentFlags.override("cluster-domain", agent.Get("cluster_domain")))
 	c.rkeResolver(agent.Get("cluster_dns_server"), root.Get("dns", "nodelocal", "ip_address"), serviceRange)
-	c.images.Set("pause",
-		draft.Copy(agentFlags.override("pod-infra-container-image", agent.Get("infra_container_image"))).Optional())
+	images := root.Get("system_images")
+	pause := agentFlags.override("pod-infra-container-image", agent.Get("infra_container_image"))
+	if pause.Text() == "" {
+		pause = images.Get("pod_infra_container")
+	}
+	c.images.Set("pause", draft.Copy(pause).Optional()).Set("coredns", draft.Copy(images.Get("coredns")).Optional())
 	// Keelson turns swap off, issues the kubelets' certificates, and encrypts Secrets.
 	agent.Get("fail_swap_on").Take()
 	agent.Get("generate_serving_certificate").Take()
@@ -55,14 +62,21 @@ func (c *cluster) rkeServices(root *source.Value) {
 	}
 	prefix := root.Get("prefix_path")
 	c.rkeDataDirs(prefix)
-	rkeAuditLog(api.Get("audit_log"), apiFlags, freeText(prefix))
-	rkeAdmission(api, apiFlags)
+	c.rkeAuditLog(api.Get("audit_log"), apiFlags, freeText(prefix))
+	c.rkeAdmission(api, apiFlags)
 	rkeWebhook(root.Get("authentication"), apiFlags)
 	if external := etcd.Get("external_urls"); !external.Blank() {
 		external.Refuse("Keelson cannot use an etcd that it does not run",
 			"delete this key, and give one or three nodes the etcd role")
 	}
 	c.rkeSnapshots(etcd)
+}
+
+// dockerDefaults lets any user in a pod listen on a low port and ping, as containerd does by itself only from 2.0.
+func (c *cluster) dockerDefaults(origin *source.Value) {
+	c.flagsOf("containerd").config.Section("plugins").Section("io.containerd.grpc.v1.cri").
+		Set("enable_unprivileged_ports", draft.Bool(true, origin).Comment("as under Docker")).
+		Set("enable_unprivileged_icmp", draft.Bool(true, origin))
 }
 
 // rkeDataDirs finds on the host the directories that the containers use.

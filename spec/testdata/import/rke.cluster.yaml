@@ -48,7 +48,7 @@ components:
       audit-log-path: /var/log/kube-audit/audit-log.json
       audit-policy-file: /etc/kubernetes/files/audit-policy.yaml
       authorization-mode: "Node,RBAC,Webhook"
-      enable-admission-plugins: "NodeRestriction,PodNodeSelector,AlwaysPullImages"
+      enable-admission-plugins: "NodeRestriction,PodNodeSelector"
       oidc-ca-file: /etc/kubernetes/files/oidc-ca-file.pem
       oidc-issuer-url: "https://login.example.com/realms/shop"
       requestheader-allowed-names: kube-apiserver-proxy-client
@@ -75,6 +75,12 @@ components:
   kube-proxy:
     config:
       healthzBindAddress: "127.0.0.1:10256"
+  containerd:
+    config:
+      plugins:
+        io.containerd.grpc.v1.cri:
+          enable_unprivileged_ports: true  # as under Docker
+          enable_unprivileged_icmp: true
 dataDirs:
   etcd: /data/etcd
 drain:

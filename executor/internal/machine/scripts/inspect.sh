@@ -57,7 +57,19 @@ report_process() {
   cat "/proc/$pid/environ" | encode
   fields "$container"
   echo
+  [ "$name:$form" != kubelet:container ] || report_kubelet_container
 }
+
+# report_kubelet_container tells what pods would miss under a kubelet on the host. Reads $pid.
+report_kubelet_container() {
+  for helper in mount.nfs iscsiadm rbd mount.ceph; do command -v $helper >/dev/null || say lacks $helper; done
+  if timeout 20 docker info --format '{{.SecurityOptions}}' 2>/dev/null | grep -q name=selinux; then say docker-selinux; fi
+  # The kubelet resolves a subPath itself, so without a bind that lies in its container. Docker made .dockerenv with that.
+  (cd "/proc/$pid/root" && find . -xdev -regextype posix-extended -regex "\./($kubelets_own)" -prune -o \
+    -type f -cnewer .dockerenv -print 2>/dev/null) | head -n 3 | while IFS= read -r file; do say hidden "${file#.}"; done
+}
+kubelets_own='bin|dev|etc|host|lib[^/]*|proc|root/\.[^/]*|run|sbin|sys|tmp|usr|opt/(cni|rke-tools)|var/(cache|log|tmp)'
+kubelets_own="$kubelets_own|var/lib/(calico|ceph|cni|cri-dockerd|docker|dockershim|dpkg|iscsi|kubelet|nfs|weave)"
 
 # report_files PID PATH reports a file, or those in a directory, as the process sees it or else as the host has it.
 report_files() {
