@@ -75,7 +75,9 @@ type Perform func(context.Context, *Task) error
 
 // All runs the steps as a graph, on the machines of the last observation. The
 // error is only for what ends the whole job; a step's failure is in its result.
-func All(ctx context.Context, e *observe.Fleet, job Job, perform Perform) ([]state.StepResult, error) {
+func All(
+	ctx context.Context, e *observe.Fleet, pods *proof.HeadStart, job Job, perform Perform,
+) ([]state.StepResult, error) {
 	if job.Keys != nil {
 		if err := e.UseKeys(job.Keys); err != nil {
 			return nil, err
@@ -90,9 +92,9 @@ func All(ctx context.Context, e *observe.Fleet, job Job, perform Perform) ([]sta
 		slots:     make(chan struct{}, observe.ParallelHosts),
 		halt:      halt,
 		results:   map[*step.Step]*outcome{},
-		HeadStart: proof.NewHeadStart(ctx),
+		HeadStart: pods,
 	}
-	defer r.HeadStart.Close()
+	defer pods.DropUnused()
 	for _, s := range job.Steps {
 		r.results[s] = &outcome{ended: make(chan struct{})}
 	}

@@ -43,8 +43,12 @@ networked=
 for file in /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json; do [ ! -f "$file" ] || networked=yes; done
 [ -n "$networked" ] || [ -z "$host_manifest" ] || manifest=$host_manifest
 
-scratch=$(mktemp -d /run/keelson-proof.XXXXXX) server=
-trap 'rm -rf -- "$pods_dir/$name.json" "$pods_dir/.$name" "$scratch"; [ -z "$server" ] || kill $server 2>/dev/null || true' EXIT
+scratch=$(mktemp -d /run/keelson-proof.XXXXXX)
+end_pod() {
+  if [ -s "$scratch/pid" ] && read -r server <"$scratch/pid"; then kill "$server" 2>/dev/null || true; fi
+  rm -rf -- "$pods_dir/$name.json" "$pods_dir/.$name" "$scratch"
+}
+trap end_pod EXIT
 trap 'exit 1' HUP INT TERM PIPE
 began=$(date +%s)
 printf '%s' "$manifest" >"$pods_dir/.$name"
@@ -61,8 +65,12 @@ sandbox_runs() {
   return 1
 }
 round=0 failing_since= pause=0.04
-# A kubelet that is only starting takes seconds, and needs the processor more than this does.
-! $early || pause=0.1
+# A kubelet that is only starting takes seconds, and needs the processor more than this does. So this starts no process.
+if $early; then
+  pause=0.15
+  bash -c 'until [ -d "$0" ] || [ ! -e "$1" ]; do read -r -t 0.05; [ $? -gt 128 ] || exit 1; done' \
+    "$kubelet_dir/pods/$uid" "$pods_dir/$name.json"
+fi
 while sleep $pause && ! sandbox_runs; do
   # systemd empties the directory when the kubelet ends.
   [ -e "$pods_dir/$name.json" ] || kubelet_stopped
@@ -84,15 +92,11 @@ else
   ! $dual_stack || address6=$(nsenter -t "$pid" -n ip -6 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
   # HAProxy with no backend answers every request with this page.
   printf 'HTTP/1.0 503 Proof\r\nContent-Length: %s\r\n\r\n%*s' "$size" "$size" '' >"$scratch/page"
-  printf '%s\n' global ' maxconn 64' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
+  printf '%s\n' global ' maxconn 64' ' nbthread 1' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
   [ -z "$address6" ] || echo " bind :::$port v6only" >>"$scratch/cfg"
-  nsenter -t "$pid" -n haproxy -db -f "$scratch/cfg" </dev/null >/dev/null 2>&1 &
-  server=$!
-  # On a slow host, a peer would use up its time before this listens.
-  until grep -qs ":$(printf %04X "$port") 00000000:0000 0A" "/proc/$pid/net/tcp"; do
-    kill -0 $server 2>/dev/null || die "HAProxy does not start in the pod's network"
-    sleep 0.01
-  done
+  # This returns once it listens. On a slow host, a peer would otherwise use up its time before.
+  nsenter -t "$pid" -n haproxy -D -p "$scratch/pid" -f "$scratch/cfg" </dev/null >/dev/null 2>&1 ||
+    die "HAProxy does not start in the pod's network"
   echo "pod $address $address6"
 fi
 while read -r limit trial subject; do within "$limit" "$trial" "$subject"; done
