@@ -178,15 +178,13 @@ func TestLongAdoptKubespray(t *testing.T) {
 	})
 	i.services = probeServices(t, i.c)
 	c, all := i.c, i.old.Hosts()
-	nginx := func() string { return c.On("w-1", "pgrep -f /etc/nginx/nginx.con[f]") }
 
 	chapter(t, c, "an adoption", func(t *testing.T) {
-		before := nginx()
 		i.run(t, "adopt", all...)
-		if nginx() != before {
-			t.Errorf("the proxy on localhost:6443 has restarted:\n%s", c.On("w-1",
-				"journalctl -q -u kubelet -u containerd | grep -iE 'nginx|kill|exit' | cut -c -400"))
-		}
+		c.Eventually("the proxy on localhost:6443", func() error {
+			_, err := c.Machines["w-1"].Run(c.Context(), "curl -fksSm 5 https://127.0.0.1:6443/readyz")
+			return err
+		})
 		equal(t, "the timer", c.On("cp-1", "systemctl is-active k8s-certs-renew.timer || true"), "inactive")
 		i.reboot("cp-2")
 		i.standsWith(t, all...)

@@ -99,7 +99,9 @@ func (i *inheritance) standsWith(t *testing.T, adopted ...string) {
 			// Binaries are staged on all hosts before the first is drained.
 			now := slices.DeleteFunc(installation(c, host), func(line string) bool {
 				staged := strings.Contains(line, "/opt/keelson") || strings.Contains(line, "/var/lib/keelson")
-				return staged && len(adopted) > 0
+				// The network plugin's pod has written this while the host was a Node.
+				plugins := !slices.Contains(i.old.Nodes(), host) && strings.Contains(line, "/etc/cni/net.d/")
+				return staged && len(adopted) > 0 || plugins
 			})
 			if diff := cmp.Diff(i.before[host], now); diff != "" {
 				t.Errorf("%s is not as its installer left it:\n%s", host, diff)
