@@ -32,10 +32,12 @@ func Assume(
 	for _, record := range current.Hosts {
 		used[record.Entry.InternalAddress] = true
 	}
+	// All share its maps, since facts are copied before they are edited.
+	blank := blankMachine()
 	place := func(entry spec.Host) {
 		machine, known := seen.Hosts[facts.EndpointOf(entry)]
 		if !known {
-			machine = blankMachine()
+			machine = blank
 		}
 		address := entry.InternalAddress
 		for !address.IsValid() && !known {
@@ -124,6 +126,22 @@ func assumeMembers(seen *facts.Observation, in Input) {
 
 // StateOf makes up the state of a cluster that a commit has created.
 func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
+	return stateOf(created, keys, now, outlineWorkers)
+}
+
+// outlineWorkers spares a creation the rendering of workers, whose files leave no trace in the state. Only
+// settings for containerd can, by failing to render.
+func outlineWorkers(layout *component.Layout, machine component.Machine) component.Renderer {
+	if world.InPlane(machine.Roles) || len(layout.Spec.ContainerdSettings(machine.Entry)) > 0 {
+		return layout.For(machine)
+	}
+	return component.Outline
+}
+
+func stateOf(
+	created *bundle.Bundle, keys *pki.Keys, now time.Time,
+	rendererFor func(*component.Layout, component.Machine) component.Renderer,
+) *state.State {
 	current := &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
 	entries := *created.Spec
 	entries.Hosts = append([]spec.Host(nil), entries.Hosts...)
@@ -141,6 +159,7 @@ func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State
 		Began:   now,
 		Preview: true,
 	})
+	p.RendererFor = rendererFor
 	world.Survey(p.World)
 	intent.Make(p)
 	create(p)

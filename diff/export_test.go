@@ -2,15 +2,18 @@ package diff
 
 import (
 	"maps"
+	"time"
 
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/scope"
 	"keelson.dev/keelson/diff/internal/work/intent"
 	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -23,7 +26,9 @@ type Render func(*component.Layout, component.Name, component.Machine) (componen
 // allows everything.
 func ComputeWith(in Input, render Render, broken string) *Plan {
 	p := graph.New(in)
-	p.Render = render
+	p.RendererFor = func(layout *component.Layout, machine component.Machine) component.Renderer {
+		return func(name component.Name) (component.Component, error) { return render(layout, name, machine) }
+	}
 	switch broken {
 	case "Fence":
 		p.CheckFence = func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal { return nil }
@@ -65,4 +70,9 @@ func AddEverywhere(in Input, operation op.Op) *Plan {
 		}
 	}
 	return b.Plan
+}
+
+// RenderedStateOf is StateOf with every component rendered in full.
+func RenderedStateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
+	return stateOf(created, keys, now, (*component.Layout).For)
 }

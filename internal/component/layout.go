@@ -45,6 +45,7 @@ type Layout struct {
 
 	once   sync.Once
 	shared sharedFiles
+	groups hostGroups
 }
 
 // Server is a host that others connect to.
@@ -92,9 +93,30 @@ func Names(cluster *spec.Cluster, roles []spec.Role) []Name {
 	})
 }
 
-// Render gives one component of a host.
-func (l *Layout) Render(name Name, machine Machine) (Component, error) {
+// Renderer gives the components of one host.
+type Renderer func(Name) (Component, error)
+
+// For renders for one machine, whose maps and lists must not be edited afterwards.
+func (l *Layout) For(machine Machine) Renderer {
 	l.once.Do(l.renderShared)
+	like := l.like(machine)
+	return func(name Name) (Component, error) {
+		if whole, shared := like.whole[name]; shared {
+			return whole()
+		}
+		return l.render(name, machine, like)
+	}
+}
+
+// Render gives one component of a host.
+func (l *Layout) Render(name Name, machine Machine) (Component, error) { return l.For(machine)(name) }
+
+// Outline is a Renderer for where it matters only that components get installed, and not what they hold.
+func Outline(name Name) (Component, error) {
+	return Component{Name: name, unit: name.Unit(), digest: "outline"}, nil
+}
+
+func (l *Layout) render(name Name, machine Machine, like *likeHosts) (Component, error) {
 	var component Component
 	var err error
 	switch name {
@@ -121,11 +143,11 @@ func (l *Layout) Render(name Name, machine Machine) (Component, error) {
 	case Proxy:
 		component = l.proxy(machine)
 	case Routes:
-		component = l.pinned(l.routes(machine))
+		component = l.pinned(l.routes(machine, like.routesUnit()))
 	case Kubelet:
-		component = l.kubelet(machine)
+		component = l.kubelet(machine, like.kubelet())
 	case KubeProxy:
-		component = l.kubeProxy(machine)
+		component = l.kubeProxy(machine, like.kubeProxy())
 	}
 	component.Name = name
 	custom := l.custom(machine, name)
@@ -174,8 +196,15 @@ func (l *Layout) identity(machine Machine) Component {
 
 func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {
 	leaf.Lifetime = l.Spec.Certificates.Lifetime.Duration
-	names := make([]string, 0, len(leaf.Names))
-	for _, name := range leaf.Names {
+	leaf.Names = canonicalNames(leaf.Names)
+	base = PKIDir + "/" + base
+	return Leaf{Leaf: leaf, Base: base, certificatePath: base + ".crt", keyPath: base + ".key"}
+}
+
+// canonicalNames gives a certificate's names as they are compared.
+func canonicalNames(given []string) []string {
+	names := make([]string, 0, len(given))
+	for _, name := range given {
 		if address, err := netip.ParseAddr(name); err == nil {
 			name = address.Unmap().String()
 		}
@@ -184,9 +213,7 @@ func (l *Layout) leaf(base string, leaf pki.Leaf) Leaf {
 		}
 	}
 	slices.Sort(names)
-	leaf.Names = slices.Compact(names)
-	base = PKIDir + "/" + base
-	return Leaf{Leaf: leaf, Base: base, certificatePath: base + ".crt", keyPath: base + ".key"}
+	return slices.Compact(names)
 }
 
 func (l Leaf) servedAt(port int) Leaf {

@@ -50,14 +50,36 @@ func NodeMeta(host spec.Host, roles []spec.Role) facts.NodeMeta {
 // volumePluginDir keeps the kubelet and the controller manager from making directories under /usr.
 func (l *Layout) volumePluginDir() string { return l.Spec.DataDirs.Kubelet + "/volumeplugins" }
 
-func (l *Layout) kubelet(machine Machine) Component {
-	host, custom := machine.Entry, withEvictionDefaults(l.custom(machine, Kubelet))
-	client := l.leaf("kubelet-client", pki.Leaf{
-		Authority: pki.KubernetesCA, CommonName: "system:node:" + host.Name, Group: "system:nodes", Client: true,
-	})
-	serving := l.leaf("kubelet", pki.Leaf{
-		Authority: pki.KubernetesCA, CommonName: host.Name, Names: nodeAddresses(host),
-	}).
+// kubeletParts is what the kubelets of like hosts share. The certificates have no names yet, and the unit no flags.
+type kubeletParts struct {
+	custom          spec.Component
+	binary          Binary
+	client, serving Leaf
+	unit            service
+	args            flags
+	files           []File
+	health          Health
+}
+
+func (l *Layout) kubelet(machine Machine, parts kubeletParts) Component {
+	host, addresses := machine.Entry, nodeAddresses(machine.Entry)
+	client, serving := parts.client, parts.serving
+	client.CommonName = "system:node:" + host.Name
+	serving.CommonName, serving.Names = host.Name, canonicalNames(addresses)
+	args, unit := maps.Clone(parts.args), parts.unit
+	args["hostname-override"], args["node-ip"] = host.Name, strings.Join(addresses, ",")
+	unit.Args = args.with(Kubelet, parts.custom)
+	return Component{
+		Version: parts.binary.Version, Binaries: []Binary{parts.binary}, Leaves: []Leaf{client, serving},
+		Files:  slices.Concat([]File{l.unit(Kubelet, machine, unit)}, parts.files),
+		Health: parts.health, Restored: l.Restored,
+	}
+}
+
+func (l *Layout) kubeletParts(machine Machine) kubeletParts {
+	custom := withEvictionDefaults(l.custom(machine, Kubelet))
+	client := l.leaf("kubelet-client", pki.Leaf{Authority: pki.KubernetesCA, Group: "system:nodes", Client: true})
+	serving := l.leaf("kubelet", pki.Leaf{Authority: pki.KubernetesCA}).
 		servedAt(portOf(custom, "port", "port", KubeletPort))
 	if address, err := netip.ParseAddr(textOf(custom, "address", "address")); err == nil && !address.IsUnspecified() {
 		serving.ServedOn = address
@@ -76,32 +98,28 @@ func (l *Layout) kubelet(machine Machine) Component {
 		l.volumePluginDir(), "/run/" + staticPodDirName,
 		machine.System, machine.AgentVersion.Minor >= 35, strings.Split(strongCiphers, ","),
 	}), custom))
-
-	registration := registrationFile(NodeMeta(host, machine.Roles).Taints, custom)
-
-	args := flags{
-		"config-dir": path.Dir(registration.Path),
-		"config":     config.Path, "kubeconfig": access.Path, "hostname-override": host.Name,
-		"node-ip": strings.Join(nodeAddresses(host), ","), "root-dir": l.Spec.DataDirs.Kubelet,
-	}
+	registration := registrationFile(NodeMeta(machine.Entry, machine.Roles).Taints, custom)
 	binary := kubernetesBinary(Kubelet, machine.AgentVersion)
-	unit := service{
-		Description: "Kubernetes kubelet", Program: binary.Path(), Args: args.with(Kubelet, custom),
-		Unit: []string{
-			"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
-			"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
+	return kubeletParts{
+		custom: custom, binary: binary, client: client, serving: serving,
+		unit: service{
+			Description: "Kubernetes kubelet", Program: binary.Path(),
+			Unit: []string{
+				"After=" + strings.Join([]string{System.Unit(), Containerd.Unit(), Proxy.Unit()}, " "),
+				"RequiresMountsFor=" + quote.Unit(l.Spec.DataDirs.Kubelet),
+			},
+			Service: []string{
+				"RuntimeDirectory=" + staticPodDirName,
+				// Swap can come back after boot, as with zram. The kubelet's own error says more than the script's.
+				"ExecStartPre=-" + SystemScript,
+			},
 		},
-		Service: []string{
-			"RuntimeDirectory=" + staticPodDirName,
-			// Swap can come back after boot, as with zram. The kubelet's own error says more than the script's.
-			"ExecStartPre=-" + SystemScript,
+		args: flags{
+			"config": config.Path, "config-dir": path.Dir(registration.Path),
+			"kubeconfig": access.Path, "root-dir": l.Spec.DataDirs.Kubelet,
 		},
-	}
-	return Component{
-		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client, serving}, Restored: l.Restored,
-		Files: append([]File{l.unit(Kubelet, machine, unit), config, access, l.shared.ca, registration},
-			staticPodDirFiles(l.Spec, host)...),
-		Health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
+		files:  append([]File{config, access, l.shared.ca, registration}, staticPodDirFiles(l.Spec, machine.Entry)...),
+		health: Health{Port: portOf(custom, "healthz-port", "healthzPort", 10248), Path: "/healthz"},
 	}
 }
 
@@ -159,30 +177,48 @@ func StaleCheckpoints(cluster *spec.Cluster, host spec.Host, have facts.Host) []
 	return stale
 }
 
-func (l *Layout) kubeProxy(machine Machine) Component {
-	custom := l.custom(machine, KubeProxy)
-	client := l.leaf("kube-proxy", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:kube-proxy", Client: true})
-	access := l.kubeconfig(KubeProxy, spec.LocalProxyPort, client)
-	config := privateFile(KubernetesDir+"/kube-proxy.yaml", withConfig(render("kube-proxy.json", struct {
+const kubeProxyConfigPath = KubernetesDir + "/kube-proxy.yaml"
+
+// kubeProxyParts is what the kube-proxies of like hosts share.
+type kubeProxyParts struct {
+	custom       spec.Component
+	binary       Binary
+	client       Leaf
+	unit, access File
+	health       Health
+}
+
+func (l *Layout) kubeProxy(machine Machine, parts kubeProxyParts) Component {
+	config := privateFile(kubeProxyConfigPath, withConfig(render("kube-proxy.json", struct {
 		Kubeconfig, Name, Address, PodCIDR string
 		Container                          bool
 	}{
-		access.Path,
+		parts.access.Path,
 		machine.Entry.Name,
 		machine.Entry.InternalAddress.String(),
 		l.Spec.Network.PodCIDR.String(),
 		machine.System.Container,
-	}), custom))
+	}), parts.custom))
+	return Component{
+		Version: parts.binary.Version, Binaries: []Binary{parts.binary}, Leaves: []Leaf{parts.client},
+		Files:  []File{parts.unit, config, parts.access, l.shared.ca},
+		Health: parts.health, Restored: l.Restored,
+	}
+}
+
+func (l *Layout) kubeProxyParts(machine Machine) kubeProxyParts {
+	custom := l.custom(machine, KubeProxy)
+	client := l.leaf("kube-proxy", pki.Leaf{Authority: pki.KubernetesCA, CommonName: "system:kube-proxy", Client: true})
 	binary := kubernetesBinary(KubeProxy, machine.AgentVersion)
 	unit := service{
 		Description: "Kubernetes Service proxy", Program: binary.Path(),
-		Args: flags{"config": config.Path}.with(KubeProxy, custom),
+		Args: flags{"config": kubeProxyConfigPath}.with(KubeProxy, custom),
 		Unit: []string{"After=" + System.Unit() + " " + Proxy.Unit()},
 	}
-	return Component{
-		Version: binary.Version, Binaries: []Binary{binary}, Leaves: []Leaf{client}, Restored: l.Restored,
-		Files:  []File{l.unit(KubeProxy, machine, unit), config, access, l.shared.ca},
-		Health: Health{Port: portOf(custom, "", "healthzBindAddress", 10256), Path: "/livez"},
+	return kubeProxyParts{
+		custom: custom, binary: binary, client: client,
+		unit: l.unit(KubeProxy, machine, unit), access: l.kubeconfig(KubeProxy, spec.LocalProxyPort, client),
+		health: Health{Port: portOf(custom, "", "healthzBindAddress", 10256), Path: "/livez"},
 	}
 }
 

@@ -71,16 +71,19 @@ func (l *Layout) podMTU(machine Machine) int {
 	return mtu
 }
 
-func (l *Layout) routes(machine Machine) Component {
-	script, own, mtu := l.shared.routeScript, machine.PodCIDR, l.podMTU(machine)
-	ipv6 := l.nodeIPv6(machine)
-	unit := service{
+func (l *Layout) routesUnit(machine Machine) File {
+	script := l.shared.routeScript
+	return service{
 		Description: "Routes to the pods of other Nodes", Program: script.Path, Args: []string{"watch"},
 		Unit:    []string{"After=" + System.Unit()},
 		Service: []string{"ExecStartPre=" + script.Path + " start", "ExecReload=" + script.Path + " start"},
-	}
+	}.file(Routes, machine)
+}
+
+func (l *Layout) routes(machine Machine, unit File) Component {
+	own, mtu, ipv6 := machine.PodCIDR, l.podMTU(machine), l.nodeIPv6(machine)
 	settings := render("routes.conf", struct {
-		state.Transport
+		Transport        state.Transport
 		Own              netip.Prefix
 		Address, Gateway netip.Addr
 		VNI              uint32
@@ -96,9 +99,9 @@ func (l *Layout) routes(machine Machine) Component {
 		IPv6            *nodeIPv6
 	}{Bridge, own.String(), mtu, ipv6})
 	files := []File{
-		unit.file(Routes, machine),
+		unit,
 		publicFile(routeSettingsPath, settings),
-		script,
+		l.shared.routeScript,
 		l.shared.routeTable,
 		privateFile(NetworkPath, network),
 	}

@@ -16,8 +16,8 @@ func TestVariablesStandInAFileThatOnlyRootReads(t *testing.T) {
 		component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler, component.Kubelet,
 		component.KubeProxy, component.Containerd,
 	} {
-		w := newWorld(fmt.Sprintf(
-			`components: {%s: {extraEnv: {A: {fromEnv: KEELSON_SECRET_A}, B: '"$C\ %%h'}}}`, name))
+		keys := fmt.Sprintf(`components: {%s: {extraEnv: {A: {fromEnv: KEELSON_SECRET_A}, B: '"$C\ %%h'}}}`, name)
+		w := newWorld(keys)
 		file := w.file(name, string(name)+".env")
 		expect.Same(t, "A=\"token\n\"\n"+`B="\"\$C\\ %h"`+"\n", string(file.Content))
 		expect.Same(t, 0o600, file.Mode)
@@ -26,6 +26,7 @@ func TestVariablesStandInAFileThatOnlyRootReads(t *testing.T) {
 		w.machine.System.ContainerdConfig = host.System.ContainerdConfig
 		expect.Same(t, string(name), summary(w.fix(&host)))
 
+		w = newWorld(keys)
 		w.Secrets["KEELSON_SECRET_A"] = "hunter2\r\n"
 		_, err := w.Render(name, w.machine)
 		expect.Same(t, true, strings.Contains(fmt.Sprint(err), "carriage return"))

@@ -27,8 +27,8 @@ var templates = sync.OnceValue(func() *template.Template {
 
 // render panics only on a mistake in a template, which the golden tests find.
 func render[Data any](name string, data Data) []byte {
-	var text bytes.Buffer
-	if err := templates().ExecuteTemplate(&text, name, data); err != nil {
+	text := bytes.NewBuffer(make([]byte, 0, 512))
+	if err := templates().ExecuteTemplate(text, name, data); err != nil {
 		panic(err)
 	}
 	return text.Bytes()

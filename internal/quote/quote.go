@@ -63,6 +63,7 @@ func JSON(text string) string {
 // ForYAML escapes what may stand bare in JSON, where YAML refuses it or sees a line break.
 func ForYAML(document string) string {
 	var escaped strings.Builder
+	escaped.Grow(len(document))
 	for _, r := range document {
 		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
 			fmt.Fprintf(&escaped, `\u%04x`, r)

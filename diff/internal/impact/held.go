@@ -99,7 +99,7 @@ func outdated(w *world.World, h *world.Host, name component.Name) bool {
 // differs goes by the accepted commit where the host cannot be asked.
 func differs(w *world.World, h *world.Host, name component.Name) bool {
 	if h.Presence == world.Ours {
-		want, err := w.Render(w.Layout, name, h.Machine(h.Record.Held()))
+		want, err := w.RendererFor(w.Layout, h.Machine(h.Record.Held()))(name)
 		return err == nil && Restarts(component.Compare(want, h.Seen, w.In.Keys, w.In.Now))
 	}
 	accepted, settings := w.In.State.Accepted, spec.ComponentName(name)

@@ -102,7 +102,7 @@ type Pure struct {
 	CanAdd                func(facts.Etcd, string) error
 	CanRemove, CanRestart func(facts.Etcd, uint64) error
 	CheckFence            func(*state.State, *spec.Cluster, fence.Machines) []state.Refusal
-	Render                func(*component.Layout, component.Name, component.Machine) (component.Component, error)
+	RendererFor           func(*component.Layout, component.Machine) component.Renderer
 }
 
 // New has no hosts until Survey has run.
@@ -111,7 +111,7 @@ func New(in Input) *World {
 		In: in, Spec: in.Target.Spec, State: EditableCopy(in.State), Etcd: in.Seen.Etcd,
 		Nodes: maps.Clone(in.Seen.Nodes), API: in.Seen.Nodes != nil,
 		ToPurge: map[string][]state.OSD{}, CephLeft: map[string]bool{},
-		Pure: Pure{quorum.CanAdd, quorum.CanRemove, quorum.CanRestart, fence.Check, (*component.Layout).Render},
+		Pure: Pure{quorum.CanAdd, quorum.CanRemove, quorum.CanRestart, fence.Check, (*component.Layout).For},
 	}
 	w.Etcd.Members = slices.Clone(w.Etcd.Members)
 	w.findPluginMove()

@@ -62,7 +62,7 @@ func Renew(b *graph.Builder, due func(facts.Certificate) time.Time) {
 
 func renewComponent(b *graph.Builder, h *world.Host, name component.Name, late []string) {
 	unit := h.Seen.Units[name.Unit()]
-	want, err := b.Render(b.Layout, name, h.Machine(h.Record.Held()))
+	want, err := b.RendererFor(b.Layout, h.Machine(h.Record.Held()))(name)
 	if err != nil || unit.Masked || !h.Installed(name) {
 		return
 	}

@@ -20,9 +20,13 @@ import (
 
 // Drifts compares components with a host, and returns those that differ.
 func Drifts(b *graph.Builder, h *world.Host, machine component.Machine, names []component.Name) []component.Drift {
+	if len(names) == 0 {
+		return nil
+	}
 	var drifts []component.Drift
+	render := b.RendererFor(b.Layout, machine)
 	for i, name := range names {
-		want, err := b.Render(b.Layout, name, machine)
+		want, err := render(name)
 		if err != nil {
 			b.Blocked(h, "configure "+string(name), obstacle.Of(err))
 			continue
