@@ -30,7 +30,7 @@ func Check(current *state.State, target *spec.Cluster, machines Machines) (refus
 			continue
 		}
 		if newest == nil || newer(have, *newest) {
-			newest = &have
+			newest = new(have)
 		}
 	}
 	if newest != nil {
@@ -77,10 +77,12 @@ func clone(current *state.State, entry spec.Host, machines Machines) (state.Refu
 	}
 	name := have.Marker.Name
 	record := current.Hosts[name]
-	other := machines[facts.EndpointOf(record.Entry)]
+	recordedAt := facts.EndpointOf(record.Entry)
+	other := machines[recordedAt]
+	alsoThere := record.Claimed && recordedAt != at && other.Is(current.Cluster.ID, name)
 	var original string
 	switch {
-	case record.Claimed && other.Is(current.Cluster.ID, name) && other.Identity() != have.Identity():
+	case alsoThere && other.Identity() != have.Identity():
 		original = record.Entry.Address
 	case have.Twin:
 		original = have.Marker.Address.String()

@@ -73,7 +73,7 @@ func (b *Builder) EditFailures(edit func(WorkItem, *state.Failure) (keep bool)) 
 	for name, record := range b.State.Hosts {
 		if failures := edited(name, record.Failures); !maps.Equal(failures, record.Failures) {
 			record.Failures = failures
-			b.Record(state.Change{Hosts: map[string]*state.Host{name: &record}})
+			b.Record(state.Change{Hosts: map[string]*state.Host{name: new(record)}})
 		}
 	}
 }

@@ -109,7 +109,7 @@ func refreshRecord(b *graph.Builder, h *world.Host) {
 		record.Member = state.Member{}
 	}
 	record.Plugin = podnet.PluginOf(b, h)
-	if !reflect.DeepEqual(record, h.Record) {
+	if !reflect.DeepEqual(&record, &h.Record) {
 		h.Record = record
 		b.Record(state.Change{Hosts: map[string]*state.Host{h.Name(): &record}})
 	}
