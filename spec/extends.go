@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -42,6 +43,11 @@ func (f *sourceFile) layer() layer { return layer{node: f.root, file: f} }
 
 // Bases lists the paths of the files that the cluster file extends, the nearest first, up to one that is at fault.
 func (s Source) Bases(data []byte) (names []string) {
+	// Reading a large file takes long. Without an escape, a key stands in the text as it is.
+	text, _ := document.PlainText(data)
+	if !bytes.Contains(text, []byte("extends")) && !bytes.Contains(text, []byte(`\`)) {
+		return nil
+	}
 	files, _ := s.chain(data)
 	for _, base := range files[1:] {
 		names = append(names, base.name)
