@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -65,6 +66,7 @@ func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recover
 	if err != nil {
 		return Recovery{}, err
 	}
+	backup.History = withoutOvertaken(backup.History)
 	source, saved := recoverySource{backup: backup}, backup.State
 	if !saved.Cluster.Phase.Exists() {
 		return r.recoverState(ctx, source)
@@ -86,6 +88,18 @@ func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recover
 	}
 	source.search.Entries = append(source.search.Entries, saved.Accepted.Spec.Hosts...)
 	return r.recoverState(ctx, source)
+}
+
+// withoutOvertaken leaves out the passes that found their state out of date: that was said of the copy which a
+// recovery replaces.
+func withoutOvertaken(history iter.Seq[state.Pass]) iter.Seq[state.Pass] {
+	return func(yield func(state.Pass) bool) {
+		for pass := range history {
+			if _, overtaken := overtakenIn(pass); !overtaken && !yield(pass) {
+				return
+			}
+		}
+	}
 }
 
 // recoverState installs a state that is true, paused, and the only one that the hosts obey. What stood there is set
@@ -114,11 +128,6 @@ func (r *Reconciler) recoverState(ctx context.Context, source recoverySource) (f
 	found.Hosts = slices.Sorted(maps.Keys(whole.State.Hosts))
 	found.Paused = true
 	found.Fenced = append([]string{}, found.Fenced...)
-	// That was said of the copy which this one replaces.
-	whole.History = slices.DeleteFunc(whole.History, func(pass state.Pass) bool {
-		_, overtaken := overtakenIn(pass)
-		return overtaken
-	})
 	// These were made of another state, and a resume or an approval among them would undo the above.
 	if err := r.store.ClearInbox(); err != nil {
 		return found, err

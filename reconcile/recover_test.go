@@ -12,6 +12,7 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -230,4 +231,10 @@ func TestRebuildFromAnOlderBackupBelievesTheHosts(t *testing.T) {
 	if !slices.EqualFunc(warnings, []string{"lb-1 does not answer", "old-1 is left out"}, strings.Contains) {
 		t.Errorf("the warnings are %q", warnings)
 	}
+}
+
+func TestARecoveryLeavesOutThePassesThatFoundTheOldCopyStale(t *testing.T) {
+	stale := state.Pass{Commit: "b", Refusals: []state.Refusal{{Guard: fence.StaleState}}}
+	history := slices.Values([]state.Pass{{Commit: "a"}, stale, {Commit: "c"}})
+	expect.Same(t, []state.Pass{{Commit: "a"}, {Commit: "c"}}, slices.Collect(withoutOvertaken(history)))
 }

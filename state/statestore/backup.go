@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"sync"
 
@@ -30,7 +31,8 @@ var ErrNoBackup = errors.New("not a backup of Keelson's state")
 type Backup struct {
 	State   *state.State
 	Secrets map[string][]byte
-	History []state.Pass
+	// History gives the passes, oldest first. It may be nil.
+	History iter.Seq[state.Pass]
 }
 
 // Secret is the Store's, for a backup.

@@ -17,21 +17,21 @@ import (
 // ReadBackup decrypts and checks a file that Store.Backup wrote. One from a
 // later release fails with versioned.ErrNewer.
 func ReadBackup(r io.Reader, identities ...age.Identity) (*Backup, error) {
-	var history []state.Pass
-	backup, err := readBackup(r, func(pass state.Pass) { history = append(history, pass) }, identities)
+	var history packedHistory
+	backup, err := readBackup(r, history.add, identities)
 	if err != nil {
 		return nil, err
 	}
-	backup.History = history
+	backup.History = history.all
 	return backup, nil
 }
 
 // ReadBackupHead checks as much, and does not keep the history.
 func ReadBackupHead(r io.Reader, identities ...age.Identity) (*Backup, error) {
-	return readBackup(r, func(state.Pass) {}, identities)
+	return readBackup(r, func(state.Pass) error { return nil }, identities)
 }
 
-func readBackup(r io.Reader, take func(state.Pass), identities []age.Identity) (*Backup, error) {
+func readBackup(r io.Reader, take func(state.Pass) error, identities []age.Identity) (*Backup, error) {
 	start := make([]byte, len(ageIntro))
 	if _, err := io.ReadFull(r, start); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("read the backup: %w", err)
@@ -68,7 +68,7 @@ func readBackup(r io.Reader, take func(state.Pass), identities []age.Identity) (
 
 // decode goes key by key, so that the history is never in memory as a whole. It goes on past a value of another shape,
 // since a newer format's version may follow.
-func (h *backupHead) decode(from *json.Decoder, take func(state.Pass)) (failure error) {
+func (h *backupHead) decode(from *json.Decoder, take func(state.Pass) error) (failure error) {
 	if opening, err := from.Token(); err != nil || opening != json.Delim('{') {
 		return errors.Join(ErrNoBackup, err)
 	}
@@ -97,7 +97,7 @@ func (h *backupHead) decode(from *json.Decoder, take func(state.Pass)) (failure 
 	return cmp.Or(failure, err)
 }
 
-func decodePasses(from *json.Decoder, take func(state.Pass)) error {
+func decodePasses(from *json.Decoder, take func(state.Pass) error) error {
 	opening, err := from.Token()
 	if err != nil || opening == nil {
 		return err
@@ -110,7 +110,9 @@ func decodePasses(from *json.Decoder, take func(state.Pass)) error {
 		if err := from.Decode(&pass); err != nil {
 			return err
 		}
-		take(pass)
+		if err := take(pass); err != nil {
+			return err
+		}
 	}
 	_, err = from.Token()
 	return err

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,9 +34,7 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	}
 	backup, err := ReadBackup(&file, identity)
 	expect.OK(t, err)
-	if len(backup.History) != 1 || backup.History[0].Commit != "abc" {
-		t.Errorf("the history is %v", backup.History)
-	}
+	same(t, []state.Pass{{Commit: "abc"}}, slices.Collect(backup.History))
 
 	target := threeEntries(t)
 	target.setFile(stateFile, "rubbish")

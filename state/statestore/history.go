@@ -15,7 +15,11 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-const historyLimit = 200
+const (
+	historyLimit = 200
+	// historyBatch is how many bytes of passes are gathered for one write, which on a branch is a push.
+	historyBatch = 8 << 20
+)
 
 func historyFile(number uint64) string {
 	return path.Join(historyDir, fmt.Sprintf("%010d.json", number))
@@ -106,20 +110,25 @@ func readRecord[T state.Pass | state.Request](from backend, name string) (*T, er
 
 // Record adds a pass to the history, which keeps the newest 200, and makes it
 // the last pass. Its hooks' output goes to the secrets. It works on a missing or damaged state too.
-func (w *Writer) Record(pass state.Pass) error { return w.record([]state.Pass{pass}) }
+func (w *Writer) Record(pass state.Pass) error { return w.record(slices.Values([]state.Pass{pass})) }
 
-func (w *Writer) record(passes []state.Pass) error {
-	if len(passes) == 0 {
-		return nil
-	}
+func (w *Writer) record(passes iter.Seq[state.Pass]) error {
 	return w.unlessNewer(func() error {
 		numbers, err := w.store.historyNumbers()
 		if err != nil {
 			return err
 		}
 		var edits []edit
+		var gathered int
 		var unsealed error
-		for _, pass := range passes {
+		var newest *state.Pass
+		for pass := range passes {
+			if gathered >= historyBatch {
+				if err := w.lease.apply(edits...); err != nil {
+					return err
+				}
+				edits, gathered = nil, 0
+			}
 			// The pass is recorded even if its hooks' output cannot be.
 			output, err := w.sealHookOutput(pass)
 			if err != nil {
@@ -135,12 +144,17 @@ func (w *Writer) record(passes []state.Pass) error {
 				return err
 			}
 			numbers, edits = append(numbers, next), append(edits, edit{historyFile(next), data})
+			gathered += len(data)
+			newest = &pass
+		}
+		if newest == nil {
+			return nil
 		}
 		for _, number := range numbers[:max(0, len(numbers)-historyLimit)] {
-			edits = append(edits, w.store.pruneHookOutput(number, passes[len(passes)-1])...)
+			edits = append(edits, w.store.pruneHookOutput(number, *newest)...)
 			edits = append(edits, edit{name: historyFile(number)})
 		}
-		last, err := encodePass(passes[len(passes)-1])
+		last, err := encodePass(*newest)
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,11 @@
 package statestore
 
 import (
+	"bytes"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"keelson.dev/keelson/internal/expect"
@@ -44,6 +47,53 @@ func TestBadPassHidesNoOther(t *testing.T) {
 	if len(passes) != 1 || passes[0].Commit != "good" {
 		t.Errorf("got %v", passes)
 	}
+}
+
+// longHistory takes several writes.
+func longHistory() (passes []state.Pass) {
+	for i := range 5 {
+		passes = append(passes, state.Pass{Commit: strconv.Itoa(i), Subject: strings.Repeat("x", historyBatch/2)})
+	}
+	return passes
+}
+
+func wantHistory(t *testing.T, store *Store, want []state.Pass) {
+	t.Helper()
+	got := append(expect.Must(passesOf(store)), *expect.Must(store.LastPass()))
+	// A difference would be too long to print.
+	if !reflect.DeepEqual(got, append(want, want[len(want)-1])) {
+		t.Errorf("the history of %s differs; with the last pass, it has %d", store, len(got))
+	}
+}
+
+func TestALongHistoryIsWrittenBeforeAllOfItIsRead(t *testing.T) {
+	s, passes := newSite(t), longHistory()
+	var written []int
+	backup := &Backup{State: v1State(t), History: func(yield func(state.Pass) bool) {
+		for _, pass := range passes {
+			written = append(written, len(expect.Must(s.historyNumbers())))
+			if !yield(pass) {
+				return
+			}
+		}
+	}}
+	expect.OK(t, s.writer().Restore(backup))
+	same(t, []int{0, 0, 0, 2, 2}, written)
+	wantHistory(t, s.Store, passes)
+}
+
+func TestALongHistoryOutlastsABackupAndAMove(t *testing.T) {
+	t.Parallel()
+	r, identity, passes := newRepository(t), newIdentity(t), longHistory()
+	first, second, branch := newSite(t), newSite(t).as(r.identity), r.site()
+	expect.OK(t, first.writer().Restore(&Backup{State: v1State(t), History: slices.Values(passes)}))
+	var file bytes.Buffer
+	expect.OK(t, first.Backup(&file, admitAll, identity.Recipient()))
+	w := second.writer()
+	expect.OK(t, w.Restore(expect.Must(ReadBackup(&file, identity))))
+	expect.OK(t, w.Close())
+	expect.OK(t, second.Move(branch.Store))
+	wantHistory(t, branch.Store, passes)
 }
 
 func passesOf(store *Store) ([]state.Pass, error) {

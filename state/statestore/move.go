@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
 
 	"keelson.dev/keelson/state"
 )
@@ -88,7 +87,7 @@ func (w *Writer) copyTo(target *Writer) error {
 			target.store, w.store)
 	}
 	// A pass that cannot be read stays behind, with what is set aside.
-	return target.record(slices.Collect(w.store.History().All()))
+	return target.record(w.store.History().All())
 }
 
 // mayReceive allows a place with nothing to lose, or with the copy that an earlier attempt made.

@@ -19,7 +19,7 @@ func (w *Writer) Replace(state *state.State, secrets map[string][]byte) error {
 
 // Restore is Replace with a backup, whose history it also installs.
 func (w *Writer) Restore(backup *Backup) error {
-	if err := w.Replace(backup.State, backup.Secrets); err != nil {
+	if err := w.Replace(backup.State, backup.Secrets); err != nil || backup.History == nil {
 		return err
 	}
 	return w.record(backup.History)

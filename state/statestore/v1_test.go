@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -259,5 +260,7 @@ func TestFormat1Backup(t *testing.T) {
 	expect.OK(t, err)
 	backup, err := ReadBackup(bytes.NewReader(v1File(t, "backup.age")), identities...)
 	expect.OK(t, err)
-	same(t, &Backup{State: v1State(t), Secrets: v1Secrets(t), History: v1History()}, backup)
+	same(t, v1State(t), backup.State)
+	same(t, v1Secrets(t), backup.Secrets)
+	same(t, v1History(), slices.Collect(backup.History))
 }
