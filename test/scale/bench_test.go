@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/state/statestore"
+	"keelson.dev/keelson/test/internal/drive"
 	"keelson.dev/keelson/test/internal/fleet"
 )
 
@@ -27,9 +28,11 @@ func BenchmarkPass(b *testing.B) {
 	}
 }
 
-// BenchmarkPlanFrom runs `keelson plan --from`, which contacts no host.
+// BenchmarkPlanFrom runs `keelson plan --from`, which contacts no host, in turns with the first release.
 func BenchmarkPlanFrom(b *testing.B) {
 	keelson := buildKeelson(b)
+	release, err := drive.BuildRelease(drive.FirstRelease)
+	expect.OK(b, err)
 	// The hosts from the given one on have other addresses.
 	file := func(size, moved int) []byte {
 		return fleet.ClusterFile(size, func(i int) string {
@@ -60,8 +63,15 @@ func BenchmarkPlanFrom(b *testing.B) {
 					}
 					return name
 				}
-				measure(b, change.want, keelson, "plan", "--from", write(file(size, size)),
-					"--file", write(change.file(size)))
+				from, to := write(file(size, size)), write(change.file(size))
+				var spent, released cost
+				for b.Loop() {
+					spent.run(b, change.want, keelson, "plan", "--from", from, "--file", to)
+					released.run(b, change.want, release, "plan", "--from", from, "--file", to)
+				}
+				spent.report(b)
+				b.ReportMetric(released.cpu.Seconds()/float64(released.runs), "release-cpu-s/op")
+				b.ReportMetric(spent.cpu.Seconds()/released.cpu.Seconds(), "of-release")
 			})
 		}
 	}
@@ -84,8 +94,33 @@ func BenchmarkHistory(b *testing.B) {
 	b.Run("history", func(b *testing.B) {
 		measure(b, "unchanged", keelson, "state", "history", "--state", c.options.State)
 	})
-	b.Run("backup", func(b *testing.B) {
-		measure(b, "Saved", keelson, "state", "backup", filepath.Join(b.TempDir(), "state.age"), "--state",
-			c.options.State, "--age-recipient", expect.Must(age.GenerateX25519Identity()).Recipient().String())
+	identity, dir := expect.Must(age.GenerateX25519Identity()), b.TempDir()
+	key := filepath.Join(dir, "identity")
+	expect.OK(b, os.WriteFile(key, []byte(identity.String()), 0o600))
+	backup := func(file string) []string {
+		return []string{
+			keelson, "state", "backup", file, "--state", c.options.State,
+			"--age-recipient", identity.Recipient().String(),
+		}
+	}
+	b.Run("backup", func(b *testing.B) { measure(b, "Saved", backup(filepath.Join(b.TempDir(), "state.age"))...) })
+	b.Run("recover", func(b *testing.B) {
+		file := filepath.Join(dir, "state.age")
+		new(cost).run(b, "Saved", backup(file)...)
+		var spent cost
+		for b.Loop() {
+			// The fleet's hosts keep no epoch, so it gets no key to ask them with.
+			spent.run(b, "Recovered", keelson, "state", "recover", file, "--state", b.TempDir(), "--age-identity", key)
+		}
+		spent.report(b)
+	})
+	b.Run("move", func(b *testing.B) {
+		var spent cost
+		for b.Loop() {
+			to := b.TempDir()
+			spent.run(b, "Moved", keelson, "state", "move", to, "--state", c.options.State)
+			c.options.State = to
+		}
+		spent.report(b)
 	})
 }

@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// FirstRelease is the commit of the oldest Keelson whose clusters every later one must take over.
+const FirstRelease = "515b2e620f7b703c88aec5eafab96a6de0cafb39"
+
 // BuildRelease builds keelson as it was at a commit of this repository, given by its full hash, and returns its path.
 // The program is kept, so only the first call on a machine needs the network, for that commit's modules.
 func BuildRelease(commit string) (string, error) {
