@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -111,7 +112,10 @@ func (c oldClient) ready(ctx context.Context) error {
 	return c.admin.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 }
 
-var errWrongSecret = errors.New("the Secret has changed")
+var (
+	errWrongSecret = errors.New("the Secret has changed")
+	etcdsError     = regexp.MustCompile("etcdserver|rpc error")
+)
 
 func (c oldClient) readSecret(ctx context.Context) error {
 	for who, client := range map[string]*kubernetes.Clientset{"kubeconfig": c.admin, "token": c.reader} {
@@ -135,7 +139,8 @@ func (c oldClient) refusal(ctx context.Context) error {
 		return nil
 	}
 	err := c.readSecret(ctx)
-	undecrypted := apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "etcdserver")
+	// A server stays ready for a moment after its etcd has begun to stop.
+	undecrypted := apierrors.IsInternalError(err) && !etcdsError.MatchString(err.Error())
 	if (undecrypted || errors.Is(err, errWrongSecret) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsNotFound(err)) && c.ready(ctx) == nil {
 		return err

@@ -13,11 +13,8 @@ import (
 	"keelson.dev/keelson/test/internal/drive"
 )
 
-// oldCommit is the oldest Keelson whose clusters every later one must take over.
-const oldCommit = "515b2e620f7b703c88aec5eafab96a6de0cafb39"
-
 // This runs before TestMain enters the lab, from which no module can be fetched.
-var oldRelease, errOldRelease = drive.BuildRelease(oldCommit)
+var oldRelease, errOldRelease = drive.BuildRelease(drive.FirstRelease)
 
 func TestLongHandOver(t *testing.T) {
 	if errOldRelease != nil {
