@@ -66,7 +66,7 @@ report_kubelet_container() {
   if timeout 20 docker info --format '{{.SecurityOptions}}' 2>/dev/null | grep -q name=selinux; then say docker-selinux; fi
   # The kubelet resolves a subPath itself, so without a bind that lies in its container. Docker made .dockerenv with that.
   (cd "/proc/$pid/root" && find . -xdev -regextype posix-extended -regex "\./($kubelets_own)" -prune -o \
-    -type f -cnewer .dockerenv -print 2>/dev/null) | head -n 3 | while IFS= read -r file; do say hidden "${file#.}"; done
+    -type f -newercc .dockerenv -print 2>/dev/null) | head -n 3 | while IFS= read -r file; do say hidden "${file#.}"; done
 }
 kubelets_own='bin|dev|etc|host|lib[^/]*|proc|root/\.[^/]*|run|sbin|sys|tmp|usr|opt/(cni|rke-tools)|var/(cache|log|tmp)'
 kubelets_own="$kubelets_own|var/lib/(calico|ceph|cni|cri-dockerd|docker|dockershim|dpkg|iscsi|kubelet|nfs|weave)"
