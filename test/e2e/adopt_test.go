@@ -119,7 +119,8 @@ func (i *inheritance) standsWith(t *testing.T, adopted ...string) {
 
 func runsOursAlone(t *testing.T, c *drive.Cluster, host string) {
 	t.Helper()
-	programs := c.On(host, `for pid in $(pgrep '^(etcd|kube.*)$'); do readlink /proc/$pid/exe || true; done`)
+	// A process's name would not do: a child of the kubelet has that until it runs its own program.
+	programs := c.On(host, `readlink /proc/[0-9]*/exe | grep -E '/(etcd|kube[^/]*)( \(deleted\))?$' || true`)
 	contains(t, programs, "/kubelet", "/kube-proxy")
 	for _, program := range strings.Fields(programs) {
 		if !strings.HasPrefix(program, "/opt/keelson/") {
