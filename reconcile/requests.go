@@ -125,6 +125,8 @@ func decline(request state.Request, current *state.State) error {
 		return errPaused
 	case request.Kind == state.RequestDestroy, request.Kind == state.RequestRestore && !cluster.Phase.Exists():
 		return nil
+	case cluster.Phase == state.Returned:
+		return errors.New("the cluster has been given back to its old installer; `keelson adopt` begins anew")
 	case cluster.Phase != state.Running:
 		return errors.New("there is no running cluster")
 	case request.Kind != state.RequestReboot && request.Kind != state.RequestRotate && !request.Kind.SteersAdoption():

@@ -193,6 +193,10 @@ func (s *Status) addHealth(current *state.State, beat state.Heartbeat) {
 			results = append(results, state.HostResult{Name: step.Host, Result: state.HostFailed, Cause: step.Detail})
 		}
 	}
+	// The hosts are another installer's again, and no pass has looked at them since.
+	if s.Phase == state.Returned {
+		observed, results, s.Etcd, s.Observed = nil, nil, nil, time.Time{}
+	}
 	if observed != nil {
 		s.Observed, s.Etcd, s.APIProblem = observed.Observed, observed.Etcd, observed.APIProblem
 		// An idle pass has found the same since.

@@ -178,7 +178,9 @@ func (s *Status) stale(old func(time.Time) bool) string {
 func (s *Status) refused() string {
 	var guards []string
 	for _, refusal := range s.Refusals() {
-		guards = append(guards, refusal.Guard)
+		if !slices.Contains(guards, refusal.Guard) {
+			guards = append(guards, refusal.Guard)
+		}
 	}
 	return messageIf(len(guards) > 0, "refused by "+phrase.Names(guards))
 }

@@ -147,7 +147,7 @@ func TestASnapshotEndsNoRefusal(t *testing.T) {
 	writer := expect.Must(r.store.Lock(statestore.LockOptions{}))
 	refused := state.Pass{
 		Finished: noon, Outcome: state.Refused, Digest: "one", Plan: "0123456789ab",
-		Refusals: []state.Refusal{{Guard: "approval", Approvable: true}},
+		Refusals: []state.Refusal{{Guard: "approval", Approvable: true}, {Guard: "approval", Approvable: true}},
 	}
 	expect.OK(t, writer.Record(refused))
 	saved := state.Pass{Finished: noon.Add(time.Minute), Outcome: state.Applied, Requests: []string{"r"}}

@@ -154,6 +154,15 @@ func TestLongAdopt(t *testing.T) {
 		c.Start("adopt").Exits(3, "--yes")
 		i.standsWith(t)
 	})
+	chapter(t, c, "status is true while the old installer has the API", func(*testing.T) {
+		pass := c.Start("adopt", "w-1", "--yes")
+		c.Eventually("the drain in the status", func() error {
+			status := c.Start("status")
+			status.Wait()
+			return has(status.Output(), "cordoned")
+		})
+		pass.Exits(0)
+	})
 	chapter(t, c, "an adoption", func(t *testing.T) {
 		i.run(t, "adopt", "cp-1", "w-1")
 		c.Settled()
@@ -161,6 +170,10 @@ func TestLongAdopt(t *testing.T) {
 	chapter(t, c, "an undo", func(t *testing.T) {
 		i.run(t, "adopt undo")
 		i.old.AwaitReady()
+		c.Start("adopt", "undo", "--yes").Exits(3, "has been given back")
+		status := c.Start("status", "-o", "json")
+		status.Wait()
+		equal(t, "the hosts in the status", len(drive.Decode[struct{ Hosts []struct{} }](status).Hosts), 0)
 		refusedBy(t, c.Once(3), "foreign-host")
 	})
 	chapter(t, c, "the state is lost before any host has the keys from Keelson", func(t *testing.T) {

@@ -96,7 +96,10 @@ func (i *inheritance) survives(t *testing.T, random *rand.Rand, command string, 
 			kills++
 			p.Exits(-1)
 		}
-		p.Exits(0)
+		// The last kill may have come just after the end of an undo.
+		if !strings.Contains(p.Log(), "has been given back") {
+			p.Exits(0)
+		}
 		equal(t, "a pass was killed", kills > 0, true)
 		t.Logf("%s survived %d kills", command, kills)
 	})

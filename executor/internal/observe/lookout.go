@@ -133,7 +133,7 @@ func (l *Lookout) etcd(ctx context.Context, current *state.State, hosts map[fact
 
 func (l *Lookout) nodes(ctx context.Context) (map[string]facts.Node, error) {
 	f := l.fleet
-	client, err := kube.New(kube.Config{Dial: f.dialAPI, TLS: func() *tls.Config { return f.OwnCredentials().API }})
+	client, err := kube.New(kube.Config{Dial: f.dialAPI, TLS: f.toAPIServers})
 	if err != nil {
 		return nil, err
 	}

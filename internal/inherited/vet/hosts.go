@@ -25,7 +25,12 @@ func (c *check) hosts() (whole bool) {
 		return false
 	}
 	for _, machine := range c.seen.Missing() {
-		if machine.Node != "" {
+		renamed := slices.IndexFunc(c.seen.Hosts, func(host inherited.Host) bool {
+			return host.Registers() && host.NodeName() == machine.Node
+		})
+		if renamed >= 0 {
+			c.misnamed(c.seen.Hosts[renamed])
+		} else if machine.Node != "" {
 			c.refuse(Unlisted, "", "add it to hosts, or delete the Node if its machine is gone for good",
 				"the cluster has the Node %s at %s, which the file lacks", machine.Node, machine.Address)
 		} else if whole {

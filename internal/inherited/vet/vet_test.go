@@ -127,6 +127,7 @@ func TestClustersThatCannotBeAdoptedAreRefused(t *testing.T) {
 			s.Hosts[4] = inherited.Host{Entry: s.Hosts[4].Entry, Problem: "no route"}
 		},
 		"the Node w-2 at 198.51.100.22, which the file lacks": without("w-2"),
+		"web-2: the machine at 198.51.100.22 is the Node w-2": func(s *inspection) { s.Hosts[4].Entry.Name = "web-2" },
 		"an etcd member at 198.51.100.99, which the file lacks": func(s *inspection) {
 			s.Etcd.Members = append(s.Etcd.Members, facts.Member{ID: 9, PeerURL: "https://198.51.100.99:2380"})
 		},
