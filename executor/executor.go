@@ -8,7 +8,6 @@ import (
 
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/observe"
-	"keelson.dev/keelson/executor/internal/proof"
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/snapshot"
@@ -36,11 +35,7 @@ type (
 var ErrNoMember = observe.ErrNoMember
 
 // Executor keeps its connections from one pass to the next. Observe and Run must not overlap.
-type Executor struct {
-	*observe.Fleet
-	// pods are those of the last Run's proof.
-	pods *proof.HeadStart
-}
+type Executor struct{ *observe.Fleet }
 
 // New contacts nothing.
 func New(options Options) (*Executor, error) {
@@ -48,21 +43,13 @@ func New(options Options) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{Fleet: fleet}, nil
+	return &Executor{fleet}, nil
 }
 
 // Run runs the steps as a graph, on the machines of the last observation. The
 // error is only for what ends the whole job; a step's failure is in its result.
 func (e *Executor) Run(ctx context.Context, job Job) ([]state.StepResult, error) {
-	e.RemoveProofPods()
-	e.pods = proof.NewHeadStart(ctx)
-	return run.All(ctx, e.Fleet, e.pods, job, withHooks)
-}
-
-// RemoveProofPods ends a pass. Until then, the pods of its last proof may stay, so that it does not wait for them.
-func (e *Executor) RemoveProofPods() {
-	e.pods.Close()
-	e.pods = nil
+	return run.All(ctx, e.Fleet, job, withHooks)
 }
 
 // SnapshotOwner tells the cluster's own snapshots from those of others.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"keelson.dev/keelson/executor/internal/observe"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/step"
@@ -28,7 +29,7 @@ func runHooked(t *testing.T, hooks ...spec.Hook) state.StepResult {
 		Files:   map[string][]byte{"hook.sh": []byte("echo from a file")},
 		Secrets: map[string]string{"KEELSON_SECRET_A": "hush", "KEELSON_SECRET_B": "unasked"},
 	}
-	return expect.Must(unconnected().Run(t.Context(), Job{
+	return expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{s}, Commit: "abcd", Journal: &memoryJournal{},
 	}))[0]
 }

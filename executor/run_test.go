@@ -87,7 +87,7 @@ func TestStepsWaitOnlyForWhatTheyNeed(t *testing.T) {
 		slow, quick := passing("slow"), passing("quick")
 		both := gate(slow, quick)
 		start := time.Now()
-		results := expect.Must(unconnected().Run(t.Context(), Job{
+		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 			Steps:   []*step.Step{slow, quick, both, passing("after-both", both), passing("after-quick", quick)},
 			Journal: &memoryJournal{},
 			Progress: whileRunning(func(host string) {
@@ -109,7 +109,7 @@ func TestOnlySoManyStepsRunAtOnce(t *testing.T) {
 			job.Steps = append(job.Steps, passing(fmt.Sprint(i)))
 		}
 		start, waves := time.Now(), map[time.Duration]int{}
-		for _, result := range expect.Must(unconnected().Run(t.Context(), job)) {
+		for _, result := range expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), job)) {
 			waves[result.Started.Sub(start)]++
 		}
 		expect.Same(t, map[time.Duration]int{0: observe.ParallelHosts, time.Second: 3}, waves)
@@ -119,7 +119,7 @@ func TestOnlySoManyStepsRunAtOnce(t *testing.T) {
 func TestIntentIsRecordedBeforeAStepAndItsOutcomeBeforeTheNext(t *testing.T) {
 	journal, a := &memoryJournal{}, passing("a")
 	between := gate(a)
-	expect.Must(unconnected().Run(t.Context(), Job{
+	expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{a, between, passing("b", between)}, Journal: journal,
 		Progress: func(result state.StepResult, _ string) {
 			journal.notes = append(journal.notes, result.Host+" is "+string(result.Status))
@@ -137,7 +137,7 @@ func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 	sound := passing("sound")
 	both := gate(sound, broken)
 	child := passing("child", both)
-	results := expect.Must(unconnected().Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps:   []*step.Step{broken, sound, both, child, passing("grandchild", child), passing("other", sound)},
 		Journal: journal,
 	}))
@@ -155,7 +155,7 @@ func TestAFailureSkipsWhatNeedsItAndNothingElse(t *testing.T) {
 func TestAFailureIsRedactedInTheResultAndTheState(t *testing.T) {
 	journal, s := &memoryJournal{}, failing("a")
 	s.Layout.Secrets = map[string]string{"KEELSON_SECRET_A": "unknown"}
-	results := expect.Must(unconnected().Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{s}, Journal: journal,
 	}))
 	expect.Same(t, `the action "fly" is ***`, results[0].Error)
@@ -166,7 +166,7 @@ func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 	journal := &memoryJournal{}
 	stop := make(chan struct{})
 	a := passing("a")
-	results := expect.Must(unconnected().Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{a, passing("b", a)}, Journal: journal, Stop: stop,
 		Progress: whileRunning(func(string) { close(stop) }),
 	}))
@@ -176,7 +176,7 @@ func TestStopLetsRunningStepsEndAndStartsNoMore(t *testing.T) {
 
 func TestAFailureAfterStopEarnsNoBackOff(t *testing.T) {
 	journal, stop := &memoryJournal{}, make(chan struct{})
-	results := expect.Must(unconnected().Run(t.Context(), Job{
+	results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 		Steps: []*step.Step{failing("a")}, Journal: journal, Stop: stop,
 		Progress: whileRunning(func(string) { close(stop) }),
 	}))
@@ -189,7 +189,7 @@ func TestACancelledJobStartsNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	journal := &memoryJournal{}
-	results, err := unconnected().Run(ctx, Job{Steps: []*step.Step{passing("a")}, Journal: journal})
+	results, err := (&Executor{new(observe.Fleet)}).Run(ctx, Job{Steps: []*step.Step{passing("a")}, Journal: journal})
 	expect.Same(t, true, errors.Is(err, context.Canceled))
 	expect.Same(t, []string{"a skipped"}, statuses(results))
 	expect.Same(t, nil, journal.notes)
@@ -209,7 +209,7 @@ func TestAJournalThatFailsEndsTheWholeJob(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			// The journal fails while slow is under way.
 			first, slow := passing("first"), passing("slow")
-			results, err := unconnected().Run(t.Context(), Job{
+			results, err := (&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 				Steps:   []*step.Step{first, c.step("a", first), slow, passing("unrelated", slow)},
 				Journal: &memoryJournal{failAt: c.failAt},
 				Progress: whileRunning(func(host string) {
@@ -228,12 +228,10 @@ func TestNoStepBeginsAfterItsWindowHasClosed(t *testing.T) {
 		first := passing("first")
 		second := passing("second", first)
 		first.NotAfter, second.NotAfter = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
-		results := expect.Must(unconnected().Run(t.Context(), Job{
+		results := expect.Must((&Executor{new(observe.Fleet)}).Run(t.Context(), Job{
 			Steps: []*step.Step{first, second}, Journal: &memoryJournal{},
 			Progress: whileRunning(func(string) { time.Sleep(time.Hour) }),
 		}))
 		expect.Same(t, []string{"first done", "second skipped"}, statuses(results))
 	})
 }
-
-func unconnected() *Executor { return &Executor{Fleet: new(observe.Fleet)} }

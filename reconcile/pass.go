@@ -78,7 +78,6 @@ type pass struct {
 // run is the whole of a pass. Each plan assumes that its steps succeed, so the
 // pass looks and plans again until nothing is left; the last look is what the result rests on.
 func (p *pass) run(ctx context.Context) error {
-	defer p.fleet.RemoveProofPods()
 	p.enter(state.StageLoad)
 	if _, err := p.writer.Load(); err != nil && !errors.Is(err, state.ErrNoState) {
 		return err

@@ -16,10 +16,6 @@ type HeadStart struct {
 
 	mu   sync.Mutex
 	pods map[*machine.Machine]*earlyPod
-	// taken are those that a proof has. They stay after it if linger is set, and the proof has passed.
-	taken  map[*machine.Pod]func() (stillRuns bool)
-	linger bool
-	proved []*machine.Pod
 	// witnessed is set once a Node that has joined before has been given a pod.
 	witnessed bool
 }
@@ -33,7 +29,7 @@ type earlyPod struct {
 
 // NewHeadStart keeps pods until ctx ends, or it is closed.
 func NewHeadStart(ctx context.Context) *HeadStart {
-	h := &HeadStart{pods: map[*machine.Machine]*earlyPod{}, taken: map[*machine.Pod]func() bool{}}
+	h := &HeadStart{pods: map[*machine.Machine]*earlyPod{}}
 	h.ctx, h.cancel = context.WithCancel(ctx)
 	return h
 }
@@ -85,65 +81,20 @@ func (h *HeadStart) take(ctx context.Context, node Node) (*machine.Pod, Outcome)
 	early := h.pods[node.Machine]
 	delete(h.pods, node.Machine)
 	h.mu.Unlock()
-	detach := context.AfterFunc(ctx, early.cancel)
+	context.AfterFunc(ctx, early.cancel)
 	if <-early.started; early.pod != nil && !early.pod.Runs() {
 		early.pod.Close()
 		return nil, Outcome{}
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.taken[early.pod] = detach
 	return early.pod, early.outcome
 }
 
-// Linger keeps the pods of the proofs that follow until Close. Removing them costs their hosts nearly as much as
-// starting them, and nothing needs to wait for that.
-func (h *HeadStart) Linger() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.linger = true
-}
-
-// release ends a proof's use of a pod.
-func (h *HeadStart) release(pod runningPod) {
-	if h == nil || pod.outcome.Failed() || !h.keep(pod.Pod) {
-		pod.Close()
-	}
-}
-
-func (h *HeadStart) keep(pod *machine.Pod) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	detach, early := h.taken[pod]
-	if !h.linger || !early || !detach() {
-		return false
-	}
-	h.proved = append(h.proved, pod)
-	return true
-}
-
-// DropUnused removes the pods that no proof has taken.
-func (h *HeadStart) DropUnused() {
-	for _, early := range h.pods {
-		early.cancel()
-	}
+// Close removes the pods that no proof has taken.
+func (h *HeadStart) Close() {
+	h.cancel()
 	for _, early := range h.pods {
 		if <-early.started; early.pod != nil {
 			early.pod.Close()
 		}
 	}
-	clear(h.pods)
-}
-
-// Close removes the pods that linger.
-func (h *HeadStart) Close() {
-	if h == nil {
-		return
-	}
-	var closing sync.WaitGroup
-	for _, pod := range h.proved {
-		closing.Go(pod.Close)
-	}
-	closing.Wait()
-	h.cancel()
 }

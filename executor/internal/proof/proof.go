@@ -127,7 +127,7 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 	}
 	t.tryNetwork(ring, witness)
 	for _, pod := range ring {
-		work.Go(func() { t.early.release(pod) })
+		work.Go(pod.Close)
 	}
 	work.Wait()
 	// A Node that could reach no other pod is not shown to work.

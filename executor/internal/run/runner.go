@@ -75,9 +75,7 @@ type Perform func(context.Context, *Task) error
 
 // All runs the steps as a graph, on the machines of the last observation. The
 // error is only for what ends the whole job; a step's failure is in its result.
-func All(
-	ctx context.Context, e *observe.Fleet, pods *proof.HeadStart, job Job, perform Perform,
-) ([]state.StepResult, error) {
+func All(ctx context.Context, e *observe.Fleet, job Job, perform Perform) ([]state.StepResult, error) {
 	if job.Keys != nil {
 		if err := e.UseKeys(job.Keys); err != nil {
 			return nil, err
@@ -92,9 +90,9 @@ func All(
 		slots:     make(chan struct{}, observe.ParallelHosts),
 		halt:      halt,
 		results:   map[*step.Step]*outcome{},
-		HeadStart: pods,
+		HeadStart: proof.NewHeadStart(ctx),
 	}
-	defer pods.DropUnused()
+	defer r.HeadStart.Close()
 	for _, s := range job.Steps {
 		r.results[s] = &outcome{ended: make(chan struct{})}
 	}

@@ -8,7 +8,6 @@ import (
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/op"
-	"keelson.dev/keelson/internal/step"
 )
 
 // Prove runs a pod on each of the hosts, and fails if any does not work.
@@ -20,10 +19,6 @@ func Prove(ctx context.Context, t *run.Task, o *op.Prove) error {
 	cluster := t.Layout.Spec
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()
-	// A later step may need the Nodes empty.
-	if !slices.ContainsFunc(t.Steps[slices.Index(t.Steps, t.Step)+1:], func(s *step.Step) bool { return !s.Hidden() }) {
-		t.HeadStart.Linger()
-	}
 	outcomes := t.HeadStart.Run(ctx, cluster, nodes, t.PodWitnesses(cluster))
 	resolved := false
 	for _, outcome := range outcomes {
