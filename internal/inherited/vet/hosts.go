@@ -28,12 +28,13 @@ func (c *check) hosts() (whole bool) {
 		renamed := slices.IndexFunc(c.seen.Hosts, func(host inherited.Host) bool {
 			return host.Registers() && host.NodeName() == machine.Node
 		})
-		if renamed >= 0 {
+		switch {
+		case renamed >= 0:
 			c.misnamed(c.seen.Hosts[renamed])
-		} else if machine.Node != "" {
+		case machine.Node != "":
 			c.refuse(Unlisted, "", "add it to hosts, or delete the Node if its machine is gone for good",
 				"the cluster has the Node %s at %s, which the file lacks", machine.Node, machine.Address)
-		} else if whole {
+		case whole:
 			c.refuse(Unlisted, "", "add it to hosts, or remove the member if its machine is gone for good",
 				"the cluster has an etcd member at %s, which the file lacks", machine.Address)
 		}
