@@ -114,7 +114,7 @@ func loadFile(ctx context.Context, with loader.Loader, file string) (*bundle.Bun
 	if err != nil {
 		return nil, &bundle.InvalidError{Err: err}
 	}
-	return with.Commit(ctx, found.Tree, found.Name, found.Label)
+	return with.File(ctx, found)
 }
 
 // Validation is a sound cluster file, and what could not be checked of the things that it names.

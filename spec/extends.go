@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -41,22 +40,28 @@ type sourceFile struct {
 
 func (f *sourceFile) layer() layer { return layer{node: f.root, file: f} }
 
-// Bases lists the paths of the files that the cluster file extends, the nearest first, up to one that is at fault.
-func (s Source) Bases(data []byte) (names []string) {
-	// Reading a large file takes long. Without an escape, a key stands in the text as it is.
-	text, _ := document.PlainText(data)
-	if !bytes.Contains(text, []byte("extends")) && !bytes.Contains(text, []byte(`\`)) {
-		return nil
-	}
-	files, _ := s.chain(data)
-	for _, base := range files[1:] {
+// Chain is a cluster file and its bases, read as YAML, up to one that is at fault.
+type Chain struct {
+	files []*sourceFile
+	err   error
+}
+
+// Chain takes the cluster file's text, and reads each base.
+func (s Source) Chain(data []byte) Chain {
+	files, err := s.follow(data)
+	return Chain{files, err}
+}
+
+// Bases lists the paths of the files that the cluster file extends, the nearest first.
+func (c Chain) Bases() (names []string) {
+	for _, base := range c.files[1:] {
 		names = append(names, base.name)
 	}
 	return names
 }
 
-// chain reads the cluster file and then each base. With an error, it gives the files that it has come to.
-func (s Source) chain(data []byte) (files []*sourceFile, err error) {
+// follow gives the files that it has come to, also with an error.
+func (s Source) follow(data []byte) (files []*sourceFile, err error) {
 	files = []*sourceFile{{name: s.Name, label: s.Label}}
 	for {
 		file := files[len(files)-1]

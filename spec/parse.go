@@ -42,15 +42,17 @@ type Parsed struct {
 }
 
 // Parse is ParseGiven for a file that may extend others.
-func (s Source) Parse(data []byte) (Parsed, error) {
-	files, err := s.chain(data)
-	if err != nil {
-		return Parsed{}, err
+func (s Source) Parse(data []byte) (Parsed, error) { return s.Chain(data).Parse() }
+
+// Parse merges, completes and validates the files.
+func (c Chain) Parse() (Parsed, error) {
+	if c.err != nil {
+		return Parsed{}, c.err
 	}
-	r := newReport(files[0])
-	r.extends = len(files) > 1
+	r := newReport(c.files[0])
+	r.extends = len(c.files) > 1
 	w := newWalker(r)
-	top, shared, ok := w.resolvePools(w.inherit(files))
+	top, shared, ok := w.resolvePools(w.inherit(c.files))
 	var cluster Cluster
 	if !ok || !w.decode(w.mapOf(r.file.layer(), top).node, &cluster) {
 		return Parsed{}, r.err()

@@ -221,7 +221,7 @@ func TestABaseIsListedHoweverItsKeyIsWritten(t *testing.T) {
 	source := spec.Source{Name: prodFile, Read: func(string) ([]byte, error) { return []byte(header), nil }}
 	wide := strings.Join(strings.Split(ownKeys, ""), "\x00") + "\x00"
 	for _, text := range []string{ownKeys, wide, `"\x65xtends": ../base.yaml`, `{"\u0065xtends": "../base.yaml"}`} {
-		expect.Same(t, []string{"clusters/base.yaml"}, source.Bases([]byte(text)))
+		expect.Same(t, []string{"clusters/base.yaml"}, source.Chain([]byte(text)).Bases())
 	}
-	expect.Same(t, nil, source.Bases([]byte(header+oneHost)))
+	expect.Same(t, nil, source.Chain([]byte(header+oneHost)).Bases())
 }

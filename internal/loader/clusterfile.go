@@ -16,6 +16,8 @@ type ClusterFile struct {
 	Tree fs.FS
 	// Name is its path in the tree, and Label what errors call it.
 	Name, Label string
+	// chain is set where the file had to be read to find its tree.
+	chain *spec.Chain
 }
 
 // OnDisk finds the tree of a file that need not be committed: its checkout. Outside one, that is its directory, or
@@ -32,7 +34,7 @@ func OnDisk(file string) (ClusterFile, error) {
 	below := func(top string) ClusterFile {
 		// Both paths are absolute.
 		name, _ := filepath.Rel(top, absolute)
-		return ClusterFile{os.DirFS(top), filepath.ToSlash(name), file}
+		return ClusterFile{Tree: os.DirFS(top), Name: filepath.ToSlash(name), Label: file}
 	}
 	dir := filepath.Dir(absolute)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -40,11 +42,19 @@ func OnDisk(file string) (ClusterFile, error) {
 			return below(dir), nil
 		}
 	}
-	// A pipe can be read only once.
-	if anywhere := below(dir); info.Mode().IsRegular() && len(anywhere.Bases()) > 0 {
-		return anywhere, nil
+	found, anywhere := below(filepath.Dir(absolute)), below(dir)
+	if !info.Mode().IsRegular() {
+		// A pipe can be read only once.
+		return found, nil
 	}
-	return below(filepath.Dir(absolute)), nil
+	// Whoever reads the file reports why that fails.
+	if chain, err := anywhere.read(); err == nil {
+		if len(chain.Bases()) > 0 {
+			found = anywhere
+		}
+		found.chain = &chain
+	}
+	return found, nil
 }
 
 // Text is the file's own content.
@@ -59,21 +69,32 @@ func (f ClusterFile) Source() spec.Source {
 
 // Bases lists the paths in the tree of the files that it extends, as far as those can be read.
 func (f ClusterFile) Bases() []string {
-	text, err := f.Text()
+	chain, err := f.read()
 	if err != nil {
 		return nil
 	}
-	return f.Source().Bases(text)
+	return chain.Bases()
 }
 
 // Parse reads the file with its bases, and nothing else that it names.
 func (f ClusterFile) Parse() (spec.Parsed, error) {
+	chain, err := f.read()
+	if err != nil {
+		return spec.Parsed{}, err
+	}
+	return chain.Parse()
+}
+
+func (f ClusterFile) read() (spec.Chain, error) {
+	if f.chain != nil {
+		return *f.chain, nil
+	}
 	text, err := f.Text()
 	if errors.Is(err, fs.ErrNotExist) {
-		return spec.Parsed{}, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", f.Label)
+		return spec.Chain{}, fmt.Errorf("%s does not exist; commit it, or name the cluster file with --path", f.Label)
 	}
 	if err != nil {
-		return spec.Parsed{}, fmt.Errorf("read %s: %w", f.Label, err)
+		return spec.Chain{}, fmt.Errorf("read %s: %w", f.Label, err)
 	}
-	return f.Source().Parse(text)
+	return f.Source().Chain(text), nil
 }

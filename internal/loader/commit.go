@@ -17,22 +17,27 @@ import (
 
 // Commit reads the cluster file at name, and what it names. Errors call the file label.
 func (l Loader) Commit(ctx context.Context, tree fs.FS, name, label string) (*bundle.Bundle, error) {
-	loaded, err := l.load(ctx, tree, name, label)
+	return l.File(ctx, ClusterFile{Tree: tree, Name: name, Label: label})
+}
+
+// File is Commit for a file that has been found.
+func (l Loader) File(ctx context.Context, file ClusterFile) (*bundle.Bundle, error) {
+	loaded, err := l.load(ctx, file)
 	if err != nil {
 		return nil, &bundle.InvalidError{Err: err}
 	}
 	return loaded, nil
 }
 
-func (l Loader) load(ctx context.Context, tree fs.FS, name, label string) (*bundle.Bundle, error) {
-	parsed, err := ClusterFile{tree, name, label}.Parse()
+func (l Loader) load(ctx context.Context, file ClusterFile) (*bundle.Bundle, error) {
+	parsed, err := file.Parse()
 	if err != nil {
 		return nil, err
 	}
-	cluster := parsed.Given
-	sealed := newSealedFiles(input.TreeWithSOPS(tree, name), l.Identities)
-	tree = input.Tree(tree, name)
-	dir := path.Dir(name)
+	cluster, label := parsed.Given, file.Label
+	sealed := newSealedFiles(input.TreeWithSOPS(file.Tree, file.Name), l.Identities)
+	tree := input.Tree(file.Tree, file.Name)
+	dir := path.Dir(file.Name)
 	named, problems := readNamedFiles(sealed, dir, label, parsed)
 	files := named.visible()
 	for _, hook := range cluster.Hooks {
