@@ -3,12 +3,14 @@ package diff
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/diff/internal/graph"
 	"keelson.dev/keelson/diff/internal/verdict"
 	"keelson.dev/keelson/diff/internal/work/converge"
 	"keelson.dev/keelson/diff/internal/work/intent"
+	"keelson.dev/keelson/diff/internal/work/membership"
 	"keelson.dev/keelson/diff/internal/work/virtualip"
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/bundle"
@@ -126,25 +128,14 @@ func assumeMembers(seen *facts.Observation, in Input) {
 
 // StateOf makes up the state of a cluster that a commit has created.
 func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
-	return stateOf(created, keys, now, outlineWorkers)
+	return stateOf(created, keys, now, findTwins(created.Spec))
 }
 
-// outlineWorkers spares a creation the rendering of workers, whose files leave no trace in the state. Only
-// settings for containerd can, by failing to render.
-func outlineWorkers(layout *component.Layout, machine component.Machine) component.Renderer {
-	if world.InPlane(machine.Roles) || len(layout.Spec.ContainerdSettings(machine.Entry)) > 0 {
-		return layout.For(machine)
-	}
-	return component.Outline
-}
-
-func stateOf(
-	created *bundle.Bundle, keys *pki.Keys, now time.Time,
-	rendererFor func(*component.Layout, component.Machine) component.Renderer,
-) *state.State {
-	current := &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
+// stateOf plans the creation without the twins, and then gives each its model's record.
+func stateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time, alike twins) *state.State {
+	current := noCluster()
 	entries := *created.Spec
-	entries.Hosts = append([]spec.Host(nil), entries.Hosts...)
+	entries.Hosts = slices.Clone(entries.Hosts)
 	for i := range entries.Hosts {
 		entries.Hosts[i].Hold = false
 	}
@@ -159,10 +150,19 @@ func stateOf(
 		Began:   now,
 		Preview: true,
 	})
-	p.RendererFor = rendererFor
 	world.Survey(p.World)
 	intent.Make(p)
+	membership.Allot(p, p.Hosts)
+	all := p.Hosts
+	p.Hosts = slices.DeleteFunc(slices.Clone(all), func(h *world.Host) bool { return alike.has(h.Entry) })
 	create(p)
+	for _, h := range all {
+		if alike.has(h.Entry) {
+			record := p.State.Hosts[alike[h.Name()]]
+			record.Entry, record.PodCIDR = h.Entry, h.PodCIDR
+			p.State.Hosts[h.Name()] = record
+		}
+	}
 	p.Plan.Intent = state.Change{}
 	verdict.Complete(p)
 	p.State.Completed = p.Plan.Intent.Completed
@@ -170,4 +170,8 @@ func stateOf(
 	// The file does not say what `auto` would stand for.
 	p.State.Cluster.Network.Chosen = ""
 	return p.State
+}
+
+func noCluster() *state.State {
+	return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
 }

@@ -72,7 +72,10 @@ func AddEverywhere(in Input, operation op.Op) *Plan {
 	return b.Plan
 }
 
-// RenderedStateOf is StateOf with every component rendered in full.
-func RenderedStateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
-	return stateOf(created, keys, now, (*component.Layout).For)
+// StateOfEachHost is StateOf with every host in the creation.
+func StateOfEachHost(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State {
+	return stateOf(created, keys, now, nil)
 }
+
+// The two ways of PlanFrom.
+var PlanUnchanged, PlanInFull = planUnchanged, planInFull

@@ -70,12 +70,16 @@ func (f file) text() []byte {
 	return []byte("apiVersion: keelson.dev/v1\nkind: Cluster\n" + f.String())
 }
 
-func (f file) load() (*bundle.Bundle, error) {
+func (f file) tree() fstest.MapFS {
 	tree := fstest.MapFS{"cluster.yaml": {Data: f.text()}}
 	for name, content := range f.beside {
 		tree[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	loaded, err := loader.Loader{}.Commit(context.Background(), tree, "cluster.yaml", "cluster.yaml")
+	return tree
+}
+
+func (f file) load() (*bundle.Bundle, error) {
+	loaded, err := loader.Loader{}.Commit(context.Background(), f.tree(), "cluster.yaml", "cluster.yaml")
 	if err == nil {
 		loaded.Commit = loaded.Digest
 	}

@@ -3,7 +3,6 @@ package diff_test
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -195,24 +194,6 @@ func TestAnOfflinePlanEqualsTheLiveOneWhereTheStateIsTrue(t *testing.T) {
 			if difference := cmp.Diff(live, stepLines(h.plan(in))); difference != "" {
 				t.Fatalf("seed %d, %s (-live +offline):\n%s\n%s", seed, name, difference, h.file)
 			}
-		}
-	}
-}
-
-func TestAMadeUpStateNeedsNothingRendered(t *testing.T) {
-	unrenderable := large(5)
-	unrenderable.keys["components"] = "{containerd: {config: {plugins: {io.containerd.cri.v1.runtime: " +
-		"{containerd: {runtimes: {gpu: {privileged_without_host_devices: true}}}}}}}}"
-	commits, known := []*bundle.Bundle{mustLoad(t, unrenderable)}, newMemo()
-	for seed := uint64(1); seed <= 150; seed++ {
-		h := known.history(seed)
-		h.edit()
-		commits = append(commits, h.target)
-	}
-	for i, commit := range commits {
-		keys := testKeys()
-		if !reflect.DeepEqual(diff.RenderedStateOf(commit, keys, epoch), diff.StateOf(commit, keys, epoch)) {
-			t.Errorf("the states of commit %d differ", i)
 		}
 	}
 }

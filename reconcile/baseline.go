@@ -17,30 +17,31 @@ type baseline struct {
 	commit *bundle.Bundle
 	// settingsOnly is set where only the state's copy of its cluster file can be read.
 	settingsOnly bool
-	// offline is set where the state is taken to be true, and inWindow where a maintenance window is taken to be open.
-	offline, inWindow bool
-	warnings          []string
+	// offline is set where the state is taken to be true.
+	offline bool
 }
 
-// explain adds the commit's changes to a plan, and says what the plan cannot show.
-func (b baseline) explain(plan *diff.Plan, in diff.Input) {
-	current, before := in.State, b.commit
-	if phase := current.Cluster.Phase; phase != state.Running && phase != state.Destroying {
-		before = nil
-	}
-	options := compare.Options{Keys: in.Keys, SettingsOnly: b.settingsOnly && before != nil}
-	for _, commit := range []*bundle.Bundle{before, in.Target} {
+// changes are what the input's target says anew.
+func (b baseline) changes(in diff.Input) compare.Changes {
+	options := compare.Options{Keys: in.Keys, SettingsOnly: b.settingsOnly && b.commit != nil}
+	for _, commit := range []*bundle.Bundle{b.commit, in.Target} {
 		if commit != nil {
 			for _, name := range commit.Spec.SecretNames() {
 				options.Secrets = append(options.Secrets, os.Getenv(name))
 			}
 		}
 	}
-	changes := compare.Commits(before, in.Target, options)
-	if b.inWindow && len(plan.Disturbed) > 0 {
-		changes.Notes = append(changes.Notes, "Work that disturbs running hosts waits for a maintenance window.")
+	return compare.Commits(b.commit, in.Target, options)
+}
+
+// explain adds the commit's changes to a plan that was made against the state, and says what the plan cannot show.
+func (b baseline) explain(plan *diff.Plan, in diff.Input) {
+	current := in.State
+	if phase := current.Cluster.Phase; phase != state.Running && phase != state.Destroying {
+		b.commit = nil
 	}
-	if before != nil && current.Cluster.Phase == state.Running {
+	changes := b.changes(in)
+	if b.commit != nil && current.Cluster.Phase == state.Running {
 		accepted, completed := current.Accepted, current.Completed
 		finished := completed != nil && completed.Digest == accepted.Digest
 		switch {

@@ -50,6 +50,14 @@ type Host struct {
 // Has reports whether the host has the role.
 func (h Host) Has(role Role) bool { return slices.Contains(h.Roles, role) }
 
+// Anonymous leaves out what differs within a pool. Every other key, also one that is added later, tells hosts apart.
+func (h Host) Anonymous() Host {
+	h.Name, h.Address, h.SSH = "", "", SSH{}
+	h.InternalAddress, h.InternalAddressIPv6 = netip.Addr{}, netip.Addr{}
+	h.Labels, h.Annotations = nil, nil
+	return h
+}
+
 // Role is a job that a host does.
 type Role string
 

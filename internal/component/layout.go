@@ -111,11 +111,6 @@ func (l *Layout) For(machine Machine) Renderer {
 // Render gives one component of a host.
 func (l *Layout) Render(name Name, machine Machine) (Component, error) { return l.For(machine)(name) }
 
-// Outline is a Renderer for where it matters only that components get installed, and not what they hold.
-func Outline(name Name) (Component, error) {
-	return Component{Name: name, unit: name.Unit(), digest: "outline"}, nil
-}
-
 func (l *Layout) render(name Name, machine Machine, like *likeHosts) (Component, error) {
 	var component Component
 	var err error

@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-
-	"keelson.dev/keelson/spec"
 )
 
 // likeHosts has what hosts share whose Machines are equal once they are anonymous. It is rendered from that
@@ -36,9 +34,7 @@ func newLikeHosts(l *Layout, machine Machine) *likeHosts {
 
 // anonymous leaves out what differs within a pool. Every other field, also one that is added later, tells hosts apart.
 func (m Machine) anonymous() Machine {
-	m.Entry.Name, m.Entry.Address, m.Entry.SSH = "", "", spec.SSH{}
-	m.Entry.InternalAddress, m.Entry.InternalAddressIPv6 = netip.Addr{}, netip.Addr{}
-	m.Entry.Labels, m.Entry.Annotations = nil, nil
+	m.Entry = m.Entry.Anonymous()
 	m.PodCIDR, m.System.SmallMTUs = netip.Prefix{}, nil
 	return m
 }
