@@ -21,9 +21,6 @@ const (
 	RKE       Installer = "rke"
 )
 
-// WorkAdopt is the end of an adoption, or of its undo.
-const WorkAdopt Work = "adopt"
-
 // Adoption is the takeover of another installer's cluster, from `keelson adopt` until it is finished or undone.
 type Adoption struct {
 	Installer Installer `json:"installer"`

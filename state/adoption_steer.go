@@ -3,10 +3,8 @@ package state
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
 // ErrNoAdoption is the answer to a request that steers an adoption where there is none.
@@ -118,12 +116,22 @@ func (s *State) steer(course Course) Change {
 	return Change{Cluster: &cluster, Hosts: map[string]*Host{}}
 }
 
-// dueNow returns the failures with their back-offs ended.
-func (f Failures) dueNow() Failures {
-	due := maps.Clone(f)
-	for work, failure := range due {
-		failure.RetryAt = time.Time{}
-		due[work] = failure
+func (r Request) steerAdoption(current *State) (Change, error) {
+	switch r.Kind {
+	case RequestAdoptUndo:
+		return current.UndoAdoption()
+	case RequestAdoptFinish:
+		return current.FinishAdoption()
+	default:
+		return current.Adopt(r.Hosts)
 	}
-	return due
+}
+
+// AgainstAdoption says why the request does not fit the adoption that the state has, or lacks.
+func (r Request) AgainstAdoption(current *State) error {
+	if !r.Kind.SteersAdoption() {
+		return current.AdoptionForbids(r)
+	}
+	_, err := r.steerAdoption(current)
+	return err
 }

@@ -104,3 +104,12 @@ func (s *State) LeftByDestroy() []Leftover {
 	}
 	return cluster.Leftovers
 }
+
+// Destruction is how a destroy that is under way was asked for.
+type Destruction struct {
+	// From is the phase that a failed hook returns the cluster to. It is empty once there is no way back.
+	From      Phase `json:"from,omitempty"`
+	SkipHooks bool  `json:"skipHooks,omitempty"`
+	// Request is the ID of the request for the destruction.
+	Request string `json:"request,omitempty"`
+}

@@ -1,12 +1,6 @@
 package state
 
-import (
-	"maps"
-	"slices"
-	"strings"
-
-	"keelson.dev/keelson/spec"
-)
+import "slices"
 
 // ObjectID names a Kubernetes object.
 type ObjectID struct {
@@ -109,74 +103,3 @@ func (s *State) Inventory() map[ObjectID]Object {
 	}
 	return index
 }
-
-// ReleaseID names a Helm release, as NAMESPACE/NAME. The name is also its add-on's.
-type ReleaseID string
-
-// ReleaseIn names an add-on's release.
-func ReleaseIn(namespace, addon string) ReleaseID { return ReleaseID(namespace + "/" + addon) }
-
-// Namespace is where Helm keeps its record.
-func (id ReleaseID) Namespace() string {
-	namespace, _, _ := strings.Cut(string(id), "/")
-	return namespace
-}
-
-// Name is also that of the add-on.
-func (id ReleaseID) Name() string {
-	_, name, _ := strings.Cut(string(id), "/")
-	return name
-}
-
-// Release is an add-on's Helm release.
-type Release struct {
-	// Digest is that of the chart and values that are deployed, as Revision. It is empty while they are being changed.
-	Digest   string `json:"digest,omitempty"`
-	Revision int    `json:"revision,omitempty"`
-	Origin   Origin `json:"origin,omitempty"`
-	// Keep lets the release stay in the cluster when it leaves the commit.
-	Keep bool `json:"keep,omitempty"`
-	// Timeout is the add-on's, for an uninstall when the commit no longer has that.
-	Timeout spec.Duration `json:"timeout,omitzero"`
-	// Checksums has the SHA-256 of each version of a repository's chart that has been deployed.
-	Checksums Checksums `json:"checksums,omitempty"`
-}
-
-// WithRelease returns the cluster with a release's record put, or without it for nil.
-func (c Cluster) WithRelease(id ReleaseID, release *Release) *Cluster {
-	releases := map[ReleaseID]Release{}
-	maps.Copy(releases, c.Releases)
-	if release == nil {
-		delete(releases, id)
-	} else {
-		releases[id] = *release
-	}
-	if c.Releases = releases; len(releases) == 0 {
-		c.Releases = nil
-	}
-	return &c
-}
-
-// Checksums has the SHA-256 of published charts, by "REPOSITORY/NAME:VERSION".
-type Checksums = map[string]string
-
-// WithChartChecksums returns the cluster with an add-on's checksums put, or without any if there are none.
-func (c Cluster) WithChartChecksums(addon string, checksums Checksums) *Cluster {
-	all := map[string]Checksums{}
-	maps.Copy(all, c.ChartChecksums)
-	all[addon] = checksums
-	if len(checksums) == 0 {
-		delete(all, addon)
-	}
-	c.ChartChecksums = nil
-	if len(all) > 0 {
-		c.ChartChecksums = all
-	}
-	return &c
-}
-
-// WorkOnAddon is the work that applies and prunes one of the commit's add-ons.
-func WorkOnAddon(name string) Work { return WorkAddons + "/" + Work(name) }
-
-// WorkOnReadiness is the wait for an add-on to be ready.
-func WorkOnReadiness(addon string) Work { return "ready/" + Work(addon) }

@@ -8,9 +8,6 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// WorkPurge deletes leftovers. It belongs to no host.
-const WorkPurge Work = "purge"
-
 // Leftover is the etcd data and the snapshots on a machine that has lost the etcd role.
 // It is recorded as the role ends, and stays until the data is deleted.
 type Leftover struct {
@@ -62,11 +59,17 @@ func (c Cluster) Forgetting(names []string) Cluster {
 	return c
 }
 
-// Destruction is how a destroy that is under way was asked for.
-type Destruction struct {
-	// From is the phase that a failed hook returns the cluster to. It is empty once there is no way back.
-	From      Phase `json:"from,omitempty"`
-	SkipHooks bool  `json:"skipHooks,omitempty"`
-	// Request is the ID of the request for the destruction.
-	Request string `json:"request,omitempty"`
+// Cleanup is a cleanup that waits for its machine to return.
+type Cleanup struct {
+	ClusterID string        `json:"clusterID"`
+	Host      spec.Host     `json:"host"`
+	DataDirs  spec.DataDirs `json:"dataDirs"`
+	Since     time.Time     `json:"since"`
+	Failures  Failures      `json:"failures,omitempty"`
+}
+
+// Same reports whether both are for one machine.
+func (c Cleanup) Same(other Cleanup) bool {
+	return c.ClusterID == other.ClusterID && c.Host.Name == other.Host.Name &&
+		c.Host.Address == other.Host.Address && c.Host.SSH.Port == other.Host.SSH.Port
 }

@@ -1,9 +1,6 @@
 package state
 
-import (
-	"fmt"
-	"maps"
-)
+import "fmt"
 
 // Storage is what is unfinished with the Ceph daemons of one host. It is kept
 // apart from the host's record, which a rollback deletes.
@@ -55,15 +52,6 @@ func (o OSD) SameID(other OSD) bool { return o.Namespace == other.Namespace && o
 
 // WithStorage returns the cluster with this as a host's unfinished work on Ceph.
 func (c Cluster) WithStorage(host string, work Storage) Cluster {
-	all := map[string]Storage{}
-	maps.Copy(all, c.Storage)
-	all[host] = work
-	if work.IsZero() {
-		delete(all, host)
-	}
-	c.Storage = all
-	if len(all) == 0 {
-		c.Storage = nil
-	}
+	c.Storage = withEntry(c.Storage, host, work, !work.IsZero())
 	return c
 }
