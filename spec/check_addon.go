@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,9 +79,8 @@ func (c Chart) Problems() (problems []Error) {
 	add := func(key, message, remedy string) {
 		problems = append(problems, Error{Key: key, Message: message, Remedy: remedy})
 	}
-	switch parsed, err := url.Parse(c.Repository); {
-	case err != nil || !slices.Contains([]string{"oci", "https", "http"}, parsed.Scheme) ||
-		!isHostName(strings.ToLower(parsed.Hostname())) || strings.ContainsAny(c.Repository, "?#") ||
+	switch parsed, ok := parseURL(c.Repository, "oci", "https", "http"); {
+	case !ok || strings.ContainsAny(c.Repository, "?#") ||
 		!repositoryPath.MatchString(parsed.Path) || slices.Contains(strings.Split(parsed.Path, "/"), ".."):
 		add("repository", "this is not an oci, https or http URL of a repository",
 			"write one such as oci://registry.example.com/charts or https://charts.example.com")

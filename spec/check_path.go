@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -114,9 +113,7 @@ func isSystemDirectory(name string) bool {
 func (r *report) checkDataDirs(dirs DataDirs) {
 	type dataDir struct{ key, path string }
 	var sound []dataDir
-	for _, dir := range []dataDir{
-		{"etcd", dirs.Etcd}, {"kubelet", dirs.Kubelet}, {"containerd", cmp.Or(dirs.Containerd, "/var/lib/containerd")},
-	} {
+	for _, dir := range []dataDir{{"etcd", dirs.Etcd}, {"kubelet", dirs.Kubelet}, {"containerd", dirs.Images()}} {
 		at := keyPath("dataDirs").key(dir.key)
 		switch {
 		case !r.checkHostPath(at, dir.path):

@@ -99,72 +99,6 @@ type Runtime struct {
 	Version Version `json:"version,omitzero"`
 }
 
-// Etcd selects the etcd release and its scheduled snapshots.
-type Etcd struct {
-	// From 3.4 to 3.7. Without this key, a running cluster keeps its version.
-	// Default: 3.5.36 at creation
-	//
-	// It stays zero when the file is silent: a new cluster then gets DefaultEtcdVersion.
-	Version Version `json:"version,omitzero"`
-	// Snapshots of etcd: their schedule, and a bucket for copies.
-	//
-	// It is never nil after Parse. It is in a spec that was accepted before snapshots were on by default.
-	Snapshots *Snapshots `json:"snapshots,omitempty"`
-}
-
-// Scheduled reports whether the etcd hosts take snapshots on a timer.
-func (e Etcd) Scheduled() bool {
-	return e.Snapshots != nil && (e.Snapshots.Enabled == nil || *e.Snapshots.Enabled)
-}
-
-// Snapshots schedules snapshots on the etcd hosts.
-type Snapshots struct {
-	// Set `false` to take no snapshots on a timer. Those before a change and by hand go on, and so do their copies to
-	// S3.
-	// Default: `true`
-	Enabled *bool `json:"enabled,omitempty"`
-	// A systemd calendar expression, in quotes if it starts with `*`. Cron lines are refused.
-	// Default: `*-*-* 00/6:00:00`
-	Schedule string `json:"schedule,omitempty"`
-	// How many scheduled snapshots each place holds.
-	// Default: `8`
-	Keep int `json:"keep,omitempty"`
-	// Copies each snapshot to S3, encrypted. It needs an age key.
-	S3 *S3 `json:"s3,omitempty"`
-}
-
-// S3 is a bucket that gets a copy of every snapshot.
-type S3 struct {
-	// An http or https URL, with no path or credentials.
-	Endpoint string `json:"endpoint"`
-	// The bucket that gets a copy of each snapshot.
-	Bucket string `json:"bucket"`
-	// What the objects' names start with, such as `clusters/prod`.
-	Prefix string `json:"prefix,omitempty"`
-	// The bucket's region, such as `eu-west-1`.
-	Region string `json:"region,omitempty"`
-	// The access key's ID.
-	AccessKey Secret `json:"accessKey"`
-	// The secret access key.
-	SecretKey Secret `json:"secretKey"`
-	// The session token that goes with temporary keys.
-	SessionToken Secret `json:"sessionToken,omitzero"`
-	// The certificates of a private CA, as PEM text, to trust beside the system's.
-	CABundle string `json:"caBundle,omitempty"`
-	// Whether the bucket's name goes in the URL's path, or in its host name.
-	// Default: `virtual-host` for the clouds that need it, else `path`
-	Addressing Addressing `json:"addressing,omitempty"`
-}
-
-// Addressing is how a request names its bucket.
-type Addressing string
-
-// The ways of addressing.
-const (
-	AddressByPath Addressing = "path"
-	AddressByHost Addressing = "virtual-host"
-)
-
 // SSH says how to log in. What is left empty comes from ~/.ssh/config, and
 // then from SSH's own defaults.
 type SSH struct {
@@ -198,79 +132,6 @@ const (
 	APIServerPort = 6443
 	// LocalProxyPort is the loopback port at which each Node reaches the API servers.
 	LocalProxyPort = 6445
-)
-
-// Network is the pod and Service network.
-type Network struct {
-	// The pods' addresses: an IPv4 range, and for dual stack an IPv6 one after it. Each Node gets a part, so the
-	// defaults hold 256 Nodes. Fixed at creation.
-	// Default: `10.244.0.0/16`; none with `allocateNodeCIDRs: false`
-	PodCIDR Ranges `json:"podCIDR,omitzero"`
-	// Set `false` where a plugin of your own hands out addresses by itself. Nodes then get no part of `podCIDR`, which
-	// only tells kube-proxy what a pod's address is. Fixed at creation.
-	// Default: `true`
-	//
-	// It stays nil for the default. AllocatesNodeCIDRs gives the value in force.
-	AllocateNodeCIDRs *bool `json:"allocateNodeCIDRs,omitempty"`
-	// The prefix length of each Node's IPv4 part: from 16 to 28, or with `plugin: none` from 8 to 32. Fixed at
-	// creation.
-	// Default: `24`
-	//
-	// It stays zero for the default. NodeBits gives the size in force.
-	NodeMaskSize int `json:"nodeMaskSize,omitempty"`
-	// The Services' addresses: an IPv4 range from /12 to /28, and for dual stack an IPv6 one from /108 to /124.
-	// Fixed at creation.
-	// Default: `10.96.0.0/12`
-	ServiceCIDR Ranges `json:"serviceCIDR,omitzero"`
-	// The IPv4 address of the cluster DNS Service, within `serviceCIDR`. Fixed at creation.
-	// Default: the tenth of `serviceCIDR`, as for IPv6
-	//
-	// It stays zero for the default. DNSAddress gives the address in force.
-	DNSServiceAddress netip.Addr `json:"dnsAddress,omitzero"`
-	// The domain of the Services' names. Fixed at creation.
-	// Default: `cluster.local`
-	DNSDomain string `json:"dnsDomain,omitempty"`
-	// `routed` is a bridge and one route for each Node. With `none`, bring a plugin as an add-on. A running
-	// cluster can move from `routed` to `none` with approval, and not the other way.
-	// Default: `routed`
-	Plugin NetworkPlugin `json:"plugin,omitempty"`
-	// How `routed` carries pods' packets between Nodes: directly, or in VXLAN, which crosses routers and networks that
-	// filter source addresses. `auto` is what the cluster was created with, and tries direct routes first.
-	// Default: `auto`
-	//
-	// It stays empty for the default.
-	Encapsulation Encapsulation `json:"encapsulation,omitempty"`
-	// Settings for VXLAN.
-	VXLAN VXLAN `json:"vxlan,omitzero"`
-	// Set `false` where the plugin replaces kube-proxy.
-	// Default: `true`
-	//
-	// It is never nil after Parse.
-	KubeProxy *bool `json:"kubeProxy,omitempty"`
-	// What answers cluster DNS.
-	// Default: `coredns`
-	DNS DNSProvider `json:"dns,omitempty"`
-}
-
-// APIServiceAddress is that of the Service kubernetes.
-func (n Network) APIServiceAddress() netip.Addr { return n.ServiceCIDR.IPv4.Masked().Addr().Next() }
-
-// NetworkPlugin is what connects pods.
-type NetworkPlugin string
-
-// The network plugins.
-const (
-	PluginRouted NetworkPlugin = "routed"
-	PluginNone   NetworkPlugin = "none"
-)
-
-// DNSProvider is what answers cluster DNS.
-type DNSProvider string
-
-// The DNS providers.
-const (
-	DNSCoreDNS DNSProvider = "coredns"
-	DNSNone    DNSProvider = "none"
 )
 
 // Images names the container images that Keelson itself runs.
@@ -339,3 +200,13 @@ type Guards struct {
 	// It stays zero when the file is silent.
 	MaxRemoval Share `json:"maxRemoval,omitzero"`
 }
+
+// Approval says which commits wait for a person, beyond those that a guard stops.
+type Approval string
+
+// The policies, from the loosest. An empty one is ApproveNever.
+const (
+	ApproveNever       Approval = "never"
+	ApproveDestructive Approval = "destructive"
+	ApproveAlways      Approval = "always"
+)

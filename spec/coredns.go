@@ -44,18 +44,18 @@ func (d CoreDNS) IsZero() bool {
 }
 
 // Pods is the number of replicas in force.
-func (d CoreDNS) Pods() int { return cmp.Or(d.Replicas, usualDNSReplicas) }
+func (d CoreDNS) Pods() int { return cmp.Or(d.Replicas, defaultDNSReplicas) }
 
 // Memory is the limit in force.
-func (d CoreDNS) Memory() string { return cmp.Or(d.MemoryLimit, usualDNSMemory) }
+func (d CoreDNS) Memory() string { return cmp.Or(d.MemoryLimit, defaultDNSMemory) }
 
 // Service is the name in force.
-func (d CoreDNS) Service() string { return cmp.Or(d.ServiceName, usualDNSService) }
+func (d CoreDNS) Service() string { return cmp.Or(d.ServiceName, defaultDNSService) }
 
 const (
-	usualDNSReplicas = 2
-	usualDNSMemory   = "170Mi"
-	usualDNSService  = "kube-dns"
+	defaultDNSReplicas = 2
+	defaultDNSMemory   = "170Mi"
+	defaultDNSService  = "kube-dns"
 	// leastDNSMemory is what each pod requests.
 	leastDNSMemory = "70Mi"
 	// maxNameServers is what CoreDNS's forward plugin takes.
@@ -114,13 +114,13 @@ func zoneName(written string) string {
 }
 
 func (d *CoreDNS) canonicalize() {
-	if d.Replicas == usualDNSReplicas {
+	if d.Replicas == defaultDNSReplicas {
 		d.Replicas = 0
 	}
-	if d.MemoryLimit == usualDNSMemory {
+	if d.MemoryLimit == defaultDNSMemory {
 		d.MemoryLimit = ""
 	}
-	if d.ServiceName == usualDNSService {
+	if d.ServiceName == defaultDNSService {
 		d.ServiceName = ""
 	}
 	if len(d.StubDomains) == 0 {

@@ -9,7 +9,7 @@ import (
 
 // The sizes of IPv6 ranges.
 const (
-	usualNodeRangeIPv6 = 64
+	defaultNodeRangeIPv6 = 64
 	// mostNodeBits is how much longer than the cluster's the controller manager lets a Node's IPv6 prefix be.
 	mostNodeBits = 16
 	// familyBits is how much longer an IPv6 prefix is than an IPv4 one with as many addresses.
@@ -22,7 +22,7 @@ func (n Network) DualStack() bool { return n.PodCIDR.IPv6.IsValid() }
 // NodeBitsIPv6 is the prefix length of each Node's IPv6 pod CIDR: 64, or more where the range would otherwise
 // hold fewer Nodes than the IPv4 one does.
 func (n Network) NodeBitsIPv6() int {
-	return max(usualNodeRangeIPv6, n.PodCIDR.IPv6.Bits()+min(n.NodeBits()-n.PodCIDR.IPv4.Bits(), mostNodeBits))
+	return max(defaultNodeRangeIPv6, n.PodCIDR.IPv6.Bits()+min(n.NodeBits()-n.PodCIDR.IPv4.Bits(), mostNodeBits))
 }
 
 // NodeRanges gives a Node's pod CIDRs from its IPv4 one. The nth part of one range goes with the nth of the other,
@@ -87,7 +87,7 @@ func (r *report) checkIPv6IsOn(hosts []Host) {
 func (r *report) checkIPv6Ranges(network Network) {
 	pods, services := network.PodCIDR.IPv6, network.ServiceCIDR.IPv6
 	podsOK, servicesOK := r.checkRange(podKey, pods), r.checkRange(serviceKey, services)
-	widest, narrowest := usualNodeRangeIPv6-mostNodeBits, network.PodCIDR.IPv4.Bits()+familyBits
+	widest, narrowest := defaultNodeRangeIPv6-mostNodeBits, network.PodCIDR.IPv4.Bits()+familyBits
 	sizes := fmt.Sprintf("use a size from /%d to /%d, such as a /56", widest, narrowest)
 	switch {
 	case !podsOK:

@@ -25,20 +25,11 @@ type VXLAN struct {
 	Port int `json:"port,omitempty"`
 }
 
-// usualVXLANPort is IANA's, which network cards expect. Linux's own, 8472, is flannel's and Cilium's.
-const usualVXLANPort = 4789
+// defaultVXLANPort is IANA's, which network cards expect. Linux's own, 8472, is flannel's and Cilium's.
+const defaultVXLANPort = 4789
 
 // VXLANPort is the UDP port for when the cluster uses VXLAN.
-func (n Network) VXLANPort() int { return cmp.Or(n.VXLAN.Port, usualVXLANPort) }
-
-func (n *Network) canonicalizeEncapsulation() {
-	if n.Encapsulation == EncapsulationAuto {
-		n.Encapsulation = ""
-	}
-	if n.VXLAN.Port == usualVXLANPort {
-		n.VXLAN.Port = 0
-	}
-}
+func (n Network) VXLANPort() int { return cmp.Or(n.VXLAN.Port, defaultVXLANPort) }
 
 func (r *report) checkEncapsulation(network Network) {
 	r.checkPort("network.vxlan.port", network.VXLAN.Port)

@@ -37,12 +37,17 @@ var (
 	proxyPattern = regexp.MustCompile(`^[-\w.*:]+$`)
 )
 
+// parseURL takes only a URL with one of these schemes and a valid host.
+func parseURL(text string, schemes ...string) (_ *url.URL, ok bool) {
+	parsed, err := url.Parse(text)
+	return parsed, err == nil && slices.Contains(schemes, parsed.Scheme) &&
+		isHostName(strings.ToLower(parsed.Hostname()))
+}
+
 // checkURL does not show the text, which may hold a password.
 func (r *report) checkURL(at keyPath, text, example, credentials string) {
-	switch parsed, err := url.Parse(text); {
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" ||
-		!isHostName(strings.ToLower(parsed.Hostname())) ||
-		!urlPath.MatchString(parsed.Path) || strings.ContainsAny(text, "?#"):
+	switch parsed, ok := parseURL(text, "http", "https"); {
+	case !ok || !urlPath.MatchString(parsed.Path) || strings.ContainsAny(text, "?#"):
 		r.add(at, "this is not a plain http or https URL", "write one such as "+example)
 	case parsed.User != nil:
 		r.add(at, "the URL holds credentials", credentials)
@@ -58,7 +63,7 @@ func (r *report) checkProxy(at keyPath, proxy Proxy) {
 			r.checkSecretName(at.key("fromEnv"), value.FromEnv)
 		} else if value.Text != "" {
 			r.checkURL(at, value.Text, "http://proxy.example.com:3128",
-				"put the whole URL in a variable, and write {fromEnv: "+SecretPrefix+"PROXY}")
+				"put the whole URL in an environment variable, and write {fromEnv: "+SecretPrefix+"PROXY}")
 		}
 	}
 	check(at.key("http"), proxy.HTTP)

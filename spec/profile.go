@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // Profile is a set of stricter settings, which lies between Keelson's defaults and the file's components.
 type Profile string
@@ -27,18 +24,4 @@ func (c Component) AdmissionFile() (file File, named bool) {
 		file = c.Files[i]
 	}
 	return file, true
-}
-
-func (c *Cluster) profileWarnings() []string {
-	if c.Profile != ProfileCIS {
-		return nil
-	}
-	for _, server := range c.instances(ComponentAPIServer) {
-		if file, named := server.AdmissionFile(); named && file == (File{}) {
-			return []string{fmt.Sprintf("the admission configuration of %s is not among its files, so profile: cis "+
-				"cannot add Pod Security defaults to it; list it under files, or put the defaults in it",
-				c.Hosts[server.host].Name)}
-		}
-	}
-	return nil
 }

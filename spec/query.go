@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -25,7 +24,7 @@ func (c *Cluster) Host(name string) (Host, bool) {
 func (c *Cluster) Component(host Host, name ComponentName) Component {
 	custom := c.Components[name].under(host.Components[name])
 	if name == ComponentKubelet {
-		return custom.withinPodRange(c.Network)
+		return custom.withinPodCIDR(c.Network)
 	}
 	return custom
 }
@@ -134,50 +133,6 @@ func sortedSet(texts []string) []string {
 	}
 	slices.Sort(texts)
 	return slices.Compact(texts)
-}
-
-// Warnings lists what is valid but probably not meant, each with its remedy.
-func (c *Cluster) Warnings() (warnings []string) {
-	warnings = append(c.versionWarnings(), c.profileWarnings()...)
-	holders := c.roleCounts()
-	if members := holders[RoleEtcd]; members > 0 && members%2 == 0 {
-		warnings = append(warnings,
-			fmt.Sprintf("%d etcd hosts survive no more failures than %d; use an odd number", members, members-1))
-	}
-	if holders[RoleWorker] == 0 {
-		warnings = append(warnings,
-			"no host is a worker, so ordinary pods have nowhere to run; give a host the worker role")
-	}
-	if holders[RoleLoadBalancer] > 0 && c.API.Endpoint == "" {
-		warnings = append(warnings, "a host has the loadbalancer role, and api.endpoint is not set; "+
-			"set it to the name or address at which clients reach the balancer")
-	}
-	if proxy := c.Network.KubeProxy; proxy != nil && !*proxy && c.Network.Plugin == PluginRouted {
-		warnings = append(warnings, "network.kubeProxy is false with the routed plugin, so nothing serves Services; "+
-			"turn it on, or bring a replacement as an add-on")
-	}
-	return append(warnings, c.idleSettings()...)
-}
-
-// idleSettings has one warning for each component, since a pool can give its settings to hundreds of hosts.
-func (c *Cluster) idleSettings() (warnings []string) {
-	for _, name := range componentNames() {
-		var hosts []string
-		for _, host := range c.Hosts {
-			if _, set := host.Components[name]; set && !c.runs(host.Roles, name) {
-				hosts = append(hosts, host.Name)
-			}
-		}
-		if len(hosts) == 1 {
-			warnings = append(warnings,
-				fmt.Sprintf("host %s has settings for %s, which it does not run; remove them", hosts[0], name))
-		} else if len(hosts) > 1 {
-			warnings = append(warnings, fmt.Sprintf(
-				"host %s and %d more have settings for %s, which they do not run; remove them",
-				hosts[0], len(hosts)-1, name))
-		}
-	}
-	return warnings
 }
 
 func (c *Cluster) roleCounts() map[Role]int {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // This file has every version that Keelson knows. The sources are kubernetes.io/releases, kubeadm's constants and
@@ -89,28 +88,6 @@ func (s Series) ContainerdAdvice(have Version) string {
 	}
 	return fmt.Sprintf("containerd %s is not supported with Kubernetes 1.%d, which wants %s, or later",
 		have, s.Minor, strings.Join(names, ", "))
-}
-
-// WarningsOn is Warnings, with what depends on the date.
-func (c *Cluster) WarningsOn(day time.Time) []string {
-	warnings := append([]string{}, c.Warnings()...)
-	if series := c.Kubernetes.Series(); day.Format(time.DateOnly) > series.EndOfLife {
-		warnings = append(warnings, fmt.Sprintf("Kubernetes 1.%d has had no security fixes since %s; "+
-			"use a later minor version, and upgrade by one at a time", series.Minor, series.EndOfLife))
-	}
-	return warnings
-}
-
-func (c *Cluster) versionWarnings() (warnings []string) {
-	series := c.Kubernetes.Series()
-	if etcd := c.Etcd.Version; !etcd.IsZero() && etcd.Compare(series.Etcd) < 0 {
-		warnings = append(warnings, fmt.Sprintf("etcd %s is older than Kubernetes 1.%d supports; use %s or later",
-			etcd, series.Minor, series.Etcd))
-	}
-	if pinned := c.Containerd.Version; !pinned.IsZero() && series.ContainerdAdvice(pinned) != "" {
-		warnings = append(warnings, series.ContainerdAdvice(pinned)+"; raise containerd.version")
-	}
-	return warnings
 }
 
 func (r *report) checkVersions(c *Cluster) {

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -28,7 +30,7 @@ func (c Component) Allocatable(capacity Room) Room {
 		parsed, _ := strconv.ParseInt(c.lastValue(flag, key), 10, 64)
 		return parsed
 	}
-	room := Room{cmp.Or(number("--max-pods", "maxPods"), usualMaxPods), capacity.MilliCPU, capacity.Memory}
+	room := Room{cmp.Or(number("--max-pods", "maxPods"), defaultMaxPods), capacity.MilliCPU, capacity.Memory}
 	if perCore := number("--pods-per-core", "podsPerCore"); perCore > 0 {
 		room.Pods = min(room.Pods, perCore*capacity.MilliCPU/1000)
 	}
@@ -51,16 +53,6 @@ func (c Component) Allocatable(capacity Room) Room {
 	return room
 }
 
-// lastValue is that of the first of the names that is given.
-func (c Component) lastValue(names ...settingName) string {
-	for _, name := range names {
-		if values := c.values(name); len(values) > 0 {
-			return values[len(values)-1]
-		}
-	}
-	return ""
-}
-
 func (c Component) reserved(flag, key settingName, what string) *resource.Quantity {
 	items := c.values(flag)
 	if items == nil {
@@ -78,4 +70,23 @@ func (c Component) reserved(flag, key settingName, what string) *resource.Quanti
 func quantity(text string) *resource.Quantity {
 	parsed, _ := resource.ParseQuantity(text)
 	return &parsed
+}
+
+// EvictionHard gives the kubelet's hard eviction thresholds by signal: its defaults, under the key evictionHard,
+// under the flag. The kubelet itself would take only the last of these that is given.
+func (c Component) EvictionHard() map[string]string {
+	thresholds := map[string]string{
+		"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%",
+		"imagefs.available": "15%", "imagefs.inodesFree": "5%",
+	}
+	var given map[string]string
+	// Only an earlier release can have accepted what is no map of texts.
+	_ = json.Unmarshal(c.Config["evictionHard"], &given)
+	maps.Copy(thresholds, given)
+	for _, item := range c.values("--eviction-hard") {
+		if signal, threshold, found := strings.Cut(item, "<"); found {
+			thresholds[strings.TrimSpace(signal)] = strings.TrimSpace(threshold)
+		}
+	}
+	return thresholds
 }

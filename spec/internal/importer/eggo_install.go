@@ -116,10 +116,10 @@ func (c *cluster) eggoHooks(entry *source.Value, role string) {
 	}
 	for _, name := range c.eggoNames(names) {
 		c.hooks.Add(draft.Map(entry).Optional().
-			Set("name", draft.Text(role+"-"+event+"-"+strings.TrimSuffix(name, ".sh"), names)).Set("when",
-			draft.Text(event, nil)).
-			Set("roles", roleList(role)).Set("script", draft.Text("hooks/"+name, names)).Set("timeout",
-			draft.Text(timeout, limit).Optional()))
+			Set("name", draft.Text(role+"-"+event+"-"+strings.TrimSuffix(name, ".sh"), names)).
+			Set("when", draft.Text(event, nil)).
+			Set("roles", roleList(role)).Set("script", draft.Text("hooks/"+name, names)).
+			Set("timeout", draft.Text(timeout, limit).Optional()))
 	}
 	names.Note("the hook is carried, and its script is not",
 		"copy that from the package's file directory to hooks/ beside the cluster file, "+

@@ -231,14 +231,11 @@ func (s *flagSet) obstacle(name string) (why, remedy string) {
 }
 
 // removedFlags are those that old files often have, and that no supported release takes.
-const removedFlags = "network-plugin network-plugin-mtu cni-bin-dir cni-conf-dir cni-cache-dir container-runtime " +
-	"docker-endpoint " +
-	"image-pull-progress-deadline dynamic-config-dir insecure-port insecure-bind-address kubelet-https " +
-	"basic-auth-file " +
-	"enable-swagger-ui service-account-api-audiences experimental-encryption-provider-config " +
-	"experimental-cluster-signing-duration " +
-	"pod-eviction-timeout horizontal-pod-autoscaler-use-rest-clients policy-config-file " +
-	"logtostderr alsologtostderr log-dir log-file log-file-max-size stderrthreshold"
+const removedFlags = `network-plugin network-plugin-mtu cni-bin-dir cni-conf-dir cni-cache-dir container-runtime
+	docker-endpoint image-pull-progress-deadline dynamic-config-dir insecure-port insecure-bind-address kubelet-https
+	basic-auth-file enable-swagger-ui service-account-api-audiences experimental-encryption-provider-config
+	experimental-cluster-signing-duration pod-eviction-timeout horizontal-pod-autoscaler-use-rest-clients
+	policy-config-file logtostderr alsologtostderr log-dir log-file log-file-max-size stderrthreshold`
 
 // usablePlugins starts with Keelson's own NodeRestriction, so that the flag is never left empty.
 func (s *flagSet) usablePlugins(given flag) string {

@@ -88,7 +88,8 @@ func (s *flagSet) bring(name, oldPath string, origin *source.Value) string {
 	}
 	if secretFile.MatchString(name) {
 		variable := secretPrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		origin.Note("the flag is carried, and its file is not", "put the file's text in the variable "+variable)
+		origin.Note("the flag is carried, and its file is not",
+			"put the file's text in the environment variable "+variable)
 		return s.addFile(name+extension.FindString(oldPath), "fromEnv", variable, origin)
 	}
 	name += extension.FindString(oldPath)

@@ -25,10 +25,10 @@ const (
 
 type host struct {
 	origin, address, user, port *source.Value
-	// usualAddress and usualUser hold where the source names none.
-	usualAddress, usualUser string
-	name, labels, taints    *draft.Node
-	roles                   []string
+	// defaultAddress and defaultUser hold where the source names none.
+	defaultAddress, defaultUser string
+	name, labels, taints        *draft.Node
+	roles                       []string
 	// These are empty or nil for a host without them.
 	pool, bastion               string
 	internalAddress, components *draft.Node
@@ -40,7 +40,7 @@ func newHost(origin, address, user, port *source.Value) *host {
 	}
 }
 
-func (h *host) login() string { return cmp.Or(h.user.Text(), h.usualUser) }
+func (h *host) login() string { return cmp.Or(h.user.Text(), h.defaultUser) }
 
 func (h *host) setInternalAddress(given *source.Value) {
 	if given.Text() == "" || given.Text() == h.address.Text() {
@@ -86,11 +86,11 @@ func hop(address, user string, port *source.Value) string {
 }
 
 // bastionOf reads a map of address, user and port.
-func bastionOf(given *source.Value, usualUser string) string {
+func bastionOf(given *source.Value, defaultUser string) string {
 	if given.Get("address").Text() == "" {
 		return ""
 	}
-	return hop(given.Get("address").Text(), cmp.Or(given.Get("user").Text(), usualUser), given.Get("port"))
+	return hop(given.Get("address").Text(), cmp.Or(given.Get("user").Text(), defaultUser), given.Get("port"))
 }
 
 // fits refuses too many hosts before any work is spent on them.
@@ -159,7 +159,7 @@ func (c *cluster) setHosts(list *source.Value, hosts []*host) {
 			set(ssh, h)
 		}
 		c.hosts.Add(draft.Map(h.origin).Set("name", h.name).
-			Set("address", draft.Text(cmp.Or(h.address.Text(), h.usualAddress), h.address)).
+			Set("address", draft.Text(cmp.Or(h.address.Text(), h.defaultAddress), h.address)).
 			Set("internalAddress", cmp.Or(h.internalAddress, draft.Map(nil))).Set("roles", roleList(h.roles...)).
 			Set("pool", draft.Text(h.pool, nil)).Set("ssh", ssh).Set("labels", h.labels).Set("taints", h.taints).
 			Set("components", cmp.Or(h.components, draft.Map(nil))))

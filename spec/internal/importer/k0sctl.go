@@ -44,9 +44,9 @@ func (c *cluster) k0sHost(entry *source.Value) *host {
 	login := preferred(entry.Get("openSSH"), entry.Get("ssh"))
 	h := newHost(entry, login.Get("address"), login.Get("user"), login.Get("port"))
 	if login.Name() == "ssh" {
-		h.usualUser = "root"
+		h.defaultUser = "root"
 	}
-	h.bastion = bastionOf(login.Get("bastion"), h.usualUser)
+	h.bastion = bastionOf(login.Get("bastion"), h.defaultUser)
 	if login.Blank() {
 		entry.Refuse("this host has no address for SSH", "Keelson reaches Linux hosts over SSH; give it ssh.address")
 	}

@@ -55,7 +55,7 @@ func kubesprayHost(m *machine, get lookup) *host {
 	address := preferred(get("ansible_host", "ansible_ssh_host"), get("ip"))
 	h := newHost(m.entries[0], address, get("ansible_user", "ansible_ssh_user"),
 		get("ansible_port", "ansible_ssh_port"))
-	h.usualAddress = m.name
+	h.defaultAddress = m.name
 	name := get("kube_override_hostname")
 	h.name = hostName(cmp.Or(literal(name), m.name), h.origin)
 	h.setInternalAddress(get("ip"))

@@ -180,8 +180,8 @@ func (c *cluster) rkeRegistries(registries *source.Value) {
 			continue
 		}
 		name, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(name, "https://"), "http://"), "/")
-		c.registries.Add(draft.Map(registry).Optional().Set("name", draft.Text(name, address)).Set("username",
-			draft.Copy(user)).
+		c.registries.Add(draft.Map(registry).Optional().Set("name", draft.Text(name, address)).
+			Set("username", draft.Copy(user)).
 			Set("password", fromEnv(registry.Get("password"), "REGISTRY_"+strconv.Itoa(i+1))))
 	}
 }

@@ -143,8 +143,8 @@ func (c *cluster) rkeSnapshots(etcd *source.Value) {
 		every = durationOf(creation, hoursByDefault*time.Hour)
 		keep = int(max(1, durationOf(retention, keptByDefault*hoursByDefault*time.Hour)/every))
 	}
-	snapshots := draft.Map(etcd).Set("schedule", draft.Text(calendar(every, creation), creation)).Set("keep",
-		draft.Number(keep, retention).Optional())
+	snapshots := draft.Map(etcd).Set("schedule", draft.Text(calendar(every, creation), creation)).
+		Set("keep", draft.Number(keep, retention).Optional())
 	if s3 := backup.Get("s3backupconfig"); !s3.Blank() {
 		rkeBucket(snapshots, s3)
 	}
@@ -186,9 +186,9 @@ func rkeBucket(snapshots *draft.Node, s3 *source.Value) {
 	}
 	snapshots.Set("s3", draft.Map(s3).Optional().
 		Set("endpoint", draft.Text(address, endpoint)).Set("bucket", draft.Copy(s3.Get("bucket_name"))).
-		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).Set("region",
-		draft.Copy(s3.Get("region"))).
+		Set("prefix", draft.Text(strings.Trim(freeText(directory), "/"), directory)).
+		Set("region", draft.Copy(s3.Get("region"))).
 		Set("caBundle", draft.Copy(s3.Get("custom_ca"))).
-		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).Set("secretKey",
-		fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
+		Set("accessKey", fromEnv(s3.Get("access_key"), "S3_ACCESS_KEY")).
+		Set("secretKey", fromEnv(s3.Get("secret_key"), "S3_SECRET_KEY")))
 }

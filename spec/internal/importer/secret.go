@@ -79,6 +79,6 @@ const secretPrefix = "KEELSON_SECRET_"
 // fromEnv stands in for a secret of the source.
 func fromEnv(secret *source.Value, name string) *draft.Node {
 	variable := secretPrefix + name
-	secret.Note(NotCarried, "put it in the variable "+variable)
+	secret.Note(NotCarried, "put it in the environment variable "+variable)
 	return draft.Map(secret).Set("fromEnv", draft.Text(variable, nil))
 }

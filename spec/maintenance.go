@@ -7,16 +7,6 @@ import (
 	_ "time/tzdata" // for machines and images that have no zone files
 )
 
-// Approval says which commits wait for a person, beyond those that a guard stops.
-type Approval string
-
-// The policies, from the loosest. An empty one is ApproveNever.
-const (
-	ApproveNever       Approval = "never"
-	ApproveDestructive Approval = "destructive"
-	ApproveAlways      Approval = "always"
-)
-
 // Maintenance limits when running hosts may be disturbed.
 type Maintenance struct {
 	// An IANA name. Windows follow its summer time.
