@@ -1,6 +1,6 @@
 // Package git reads commits from a local or remote repository, and keeps files
 // on refs of Keelson's own. It never runs the git program, and never looks at
-// a working tree. Only a Ledger writes. No credential leaves it in an error.
+// a working tree. Only a RefStore writes. No credential leaves it in an error.
 package git
 
 import (

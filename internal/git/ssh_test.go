@@ -216,5 +216,5 @@ func TestThroughABastion(t *testing.T) {
 		wantHead(t, source, text)
 	}
 	bare := newRepo(t, "--bare")
-	testLedger(t, bare, Options{Repo: "ssh://git@" + address + bare.dir})
+	testRefStore(t, bare, Options{Repo: "ssh://git@" + address + bare.dir})
 }

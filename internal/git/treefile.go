@@ -39,22 +39,22 @@ type directory struct {
 	entries []fs.DirEntry
 }
 
-func (f *directory) Stat() (fs.FileInfo, error) { return f.info, nil }
-func (f *directory) Close() error               { return nil }
+func (d *directory) Stat() (fs.FileInfo, error) { return d.info, nil }
+func (d *directory) Close() error               { return nil }
 
-func (f *directory) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: f.info.Name(), Err: errIsDirectory}
+func (d *directory) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: d.info.Name(), Err: errIsDirectory}
 }
 
-func (f *directory) ReadDir(n int) ([]fs.DirEntry, error) {
-	if n > 0 && len(f.entries) == 0 {
+func (d *directory) ReadDir(n int) ([]fs.DirEntry, error) {
+	if n > 0 && len(d.entries) == 0 {
 		return nil, io.EOF
 	}
-	if n <= 0 || n > len(f.entries) {
-		n = len(f.entries)
+	if n <= 0 || n > len(d.entries) {
+		n = len(d.entries)
 	}
-	read := f.entries[:n:n]
-	f.entries = f.entries[n:]
+	read := d.entries[:n:n]
+	d.entries = d.entries[n:]
 	return read, nil
 }
 

@@ -126,7 +126,7 @@ func parseKeyring(data []byte) (keyring openpgp.EntityList, err error) {
 // checkOutside refuses key files that a commit to a checkout could change.
 func (t trust) checkOutside(repository string) error {
 	for _, file := range []string{t.allowedSigners, t.gpgKeyring} {
-		if file != "" && (liesIn(repository, file) || liesIn(repository, relinked(file))) {
+		if file != "" && (liesIn(repository, file) || liesIn(repository, withoutLinks(file))) {
 			return fmt.Errorf(
 				"%s lies in the repository, so whoever can commit could add a key to it; keep it elsewhere", file)
 		}
@@ -134,7 +134,7 @@ func (t trust) checkOutside(repository string) error {
 	return nil
 }
 
-func relinked(path string) string {
+func withoutLinks(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}

@@ -41,8 +41,7 @@ type backend interface {
 	retract(name string) error
 	watchInbox(ctx context.Context) (<-chan struct{}, error)
 
-	holder() (*state.Holder, error)
-	// presence is holder, with the times of the last pass that was only noted, if those are kept apart from it.
+	// presence gives the lock's holder, and the times of the last pass that was only noted, if those are kept apart.
 	presence() (*state.Holder, state.Heartbeat, error)
 	// progress gives what was last published, or nothing.
 	progress() ([]byte, error)
@@ -56,8 +55,8 @@ type lease interface {
 	// renew prepares for a fresh read, and settles what a writer that was killed
 	// left unfinished. It takes a lost lock again, if that cannot run out.
 	renew() error
-	// heldLease takes a lock that has run out again, and ends before it next does.
-	heldLease() context.Context
+	// term takes a lock that has run out again. Its result ends before the lock next does.
+	term() context.Context
 	// apply makes the edits in their order, or all at once.
 	apply(edits ...edit) error
 	// note keeps a last pass that is not worth a place in a lasting history.

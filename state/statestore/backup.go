@@ -141,7 +141,7 @@ func (s *Store) stateWithSecrets() (*state.State, map[string][]byte, error) {
 		return nil, nil, err
 	}
 	for range rereads {
-		state, err := s.Read()
+		current, err := s.Read()
 		if err != nil {
 			return nil, nil, err
 		}
@@ -150,7 +150,7 @@ func (s *Store) stateWithSecrets() (*state.State, map[string][]byte, error) {
 			return nil, nil, err
 		}
 		if maps.EqualFunc(before, after, bytes.Equal) {
-			return state, after, nil
+			return current, after, nil
 		}
 		before = after
 	}

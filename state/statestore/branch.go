@@ -30,13 +30,13 @@ const (
 // lease, the inbox and the progress have refs of their own, so that a request
 // never has to win a race against a busy pass, nor a step wait for a report.
 type branch struct {
-	ledger *git.Ledger
-	name   string
+	refs *git.RefStore
+	name string
 
 	// tip is the branch as it was last read or written, and lastLease and lastProgress likewise.
 	tip, lastLease, lastProgress atomic.Pointer[git.Version]
-	// held is the current heldLease of this process's writer, if it has one.
-	held atomic.Pointer[heldLease]
+	// held is the current term of this process's writer, if it has one.
+	held atomic.Pointer[leaseTerm]
 
 	inboxMu sync.Mutex
 	inbox   *git.Version
@@ -48,7 +48,7 @@ func openBranch(location string, access GitOptions) (*branch, error) {
 		return nil, errors.New(
 			"a state in git is written git+URL#BRANCH, as in git+https://git.example.com/ops/infra.git#keelson-state")
 	}
-	ledger, err := git.OpenLedger(git.Options{
+	refs, err := git.OpenRefStore(git.Options{
 		Repo: repo, Username: access.Username, Token: access.Token, CAFile: access.CAFile,
 		SSHKeyFiles: access.SSHKeyFiles, Passphrase: access.Passphrase, KnownHostsFile: access.KnownHostsFile,
 		AcceptNewHostKeys: access.AcceptNewHostKeys,
@@ -56,21 +56,21 @@ func openBranch(location string, access GitOptions) (*branch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the state's repository: %w", err)
 	}
-	b := &branch{ledger: ledger, name: name, inbox: git.Absent(git.OwnRefs + "inbox/" + name)}
+	b := &branch{refs: refs, name: name, inbox: git.Absent(git.OwnRefs + "inbox/" + name)}
 	b.tip.Store(git.Absent("refs/heads/" + name))
 	b.lastLease.Store(git.Absent(git.OwnRefs + "lease/" + name))
 	b.lastProgress.Store(git.Absent(git.OwnRefs + "progress/" + name))
 	return b, nil
 }
 
-func (b *branch) String() string { return branchScheme + b.ledger.String() + "#" + b.name }
+func (b *branch) String() string { return branchScheme + b.refs.String() + "#" + b.name }
 
 func (b *branch) locate(name string) string { return b.String() + ":" + name }
 
 func (b *branch) fetch(ctx context.Context, known *git.Version) (*git.Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	current, err := b.ledger.Read(ctx, known)
+	current, err := b.refs.Read(ctx, known)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", state.ErrUnreachable, err)
 	}

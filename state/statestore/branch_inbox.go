@@ -83,7 +83,7 @@ func (b *branch) editInbox(change edit) error {
 		if err != nil {
 			return err
 		}
-		tried, failure = inbox, b.ledger.Push(ctx, next)
+		tried, failure = inbox, b.refs.Push(ctx, next)
 		if failure == nil {
 			return nil
 		}

@@ -22,7 +22,7 @@ type branchLease struct {
 
 	// mu orders the writer's pushes and the renewals, and guards the rest.
 	mu     sync.Mutex
-	held   *heldLease
+	held   *leaseTerm
 	serial uint64
 	beat   state.Heartbeat
 	// claimed and base are where the lease and the branch must stand for the next push.
@@ -41,7 +41,7 @@ func (b *branch) lock(holder state.Holder) (lease, error) {
 
 func (l *branchLease) claim(since time.Time) claim {
 	holder := l.holder
-	holder.Until = since.Add(leaseTerm).UTC()
+	holder.Until = since.Add(leaseDuration).UTC()
 	return claim{Holder: &holder, Token: l.token, Serial: l.serial, Heartbeat: l.beat}
 }
 
@@ -83,11 +83,11 @@ func (l *branchLease) acquire() error {
 func (l *branchLease) push(ctx context.Context, versions ...*git.Version) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	return l.branch.ledger.Push(ctx, versions...)
+	return l.branch.refs.Push(ctx, versions...)
 }
 
 // keep renews the lease whenever no write has done so.
-func (l *branchLease) keep(held *heldLease) {
+func (l *branchLease) keep(held *leaseTerm) {
 	due := func() time.Duration { return renewAfter - time.Since(*held.renewed.Load()) }
 	for {
 		select {
@@ -97,7 +97,7 @@ func (l *branchLease) keep(held *heldLease) {
 		}
 		l.mu.Lock()
 		if l.held == held && due() <= 0 {
-			// It fails only with the heldLease, which keeps the cause.
+			// It fails only with the term, which keeps the cause.
 			_ = l.advance(nil)
 		}
 		l.mu.Unlock()
@@ -105,7 +105,7 @@ func (l *branchLease) keep(held *heldLease) {
 }
 
 // advance renews the lease, and with it moves the branch to commit unless that
-// is nil. It outlasts an outage for as long as the heldLease does. The caller holds l.mu.
+// is nil. It outlasts an outage for as long as the term does. The caller holds l.mu.
 func (l *branchLease) advance(commit *git.Version) error {
 	l.serial++
 	held, first := l.held, time.Now()
@@ -170,7 +170,7 @@ func (l *branchLease) check() error {
 	return l.held.check()
 }
 
-func (l *branchLease) heldLease() context.Context {
+func (l *branchLease) term() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held.check() == nil {
@@ -232,7 +232,8 @@ func (l *branchLease) release() error {
 			return nil
 		}
 		if failed != nil || attempt == pushAttempts || !backOff(ctx, attempt) {
-			return fmt.Errorf("cannot give back the lease on the state, so it runs out within %s: %w", leaseTerm, err)
+			return fmt.Errorf("cannot give back the lease on the state, so it runs out within %s: %w",
+				leaseDuration, err)
 		}
 		l.claimed = current
 	}

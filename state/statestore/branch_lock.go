@@ -18,8 +18,8 @@ import (
 const (
 	renewAfter = 15 * time.Second
 	// giveUpAfter leaves the rest of the term for steps to stop, and for clocks to differ.
-	giveUpAfter = 45 * time.Second
-	leaseTerm   = time.Minute
+	giveUpAfter   = 45 * time.Second
+	leaseDuration = time.Minute
 )
 
 const (
@@ -61,19 +61,14 @@ func (b *branch) fetchClaim(ctx context.Context) (*git.Version, claim, error) {
 	if !version.Exists() {
 		return version, found, nil
 	}
-	message, where := []byte(version.Message()), version.Ref()+" in "+b.ledger.String()
-	if format, _ := formatOf(message); format > layoutFormat {
-		return nil, claim{}, versioned.Newer(where, format, layoutFormat)
+	message, where := []byte(version.Message()), version.Ref()+" in "+b.refs.String()
+	if err := versioned.Check(where, message, layoutFormat); err != nil {
+		return nil, claim{}, err
 	}
 	if json.Unmarshal(message, &found) != nil || found.Token == "" {
 		return nil, claim{}, fmt.Errorf("%s is not a lease; make sure that no Keelson runs, and delete that ref", where)
 	}
 	return version, found, nil
-}
-
-func (b *branch) holder() (*state.Holder, error) {
-	holder, _, err := b.presence()
-	return holder, err
 }
 
 func (b *branch) presence() (*state.Holder, state.Heartbeat, error) {
@@ -89,11 +84,11 @@ func Renewed(holder state.Holder) time.Time {
 	if holder.Until.IsZero() {
 		return time.Time{}
 	}
-	return holder.Until.Add(-leaseTerm)
+	return holder.Until.Add(-leaseDuration)
 }
 
-// heldLease is one unbroken time for which a writer holds the lease.
-type heldLease struct {
+// leaseTerm is one unbroken time for which a writer holds the lease.
+type leaseTerm struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 	// renewed is when the last push that is known to have arrived began.
@@ -104,8 +99,8 @@ type heldLease struct {
 	noted   atomic.Pointer[[]byte]
 }
 
-func newLeaseTerm(since time.Time) *heldLease {
-	t := &heldLease{}
+func newLeaseTerm(since time.Time) *leaseTerm {
+	t := &leaseTerm{}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	t.renewed.Store(&since)
 	// A timer of its own, so that no push that hangs can put the end off.
@@ -114,8 +109,8 @@ func newLeaseTerm(since time.Time) *heldLease {
 	return t
 }
 
-func (t *heldLease) extend(since time.Time) {
-	// A heldLease that has ended stays so: its steps have been told to stop.
+func (t *leaseTerm) extend(since time.Time) {
+	// A term that has ended stays so: its steps have been told to stop.
 	if t.check() == nil {
 		t.renewed.Store(&since)
 		t.trouble.Store(nil)
@@ -123,8 +118,8 @@ func (t *heldLease) extend(since time.Time) {
 	}
 }
 
-// check returns why the heldLease is over, if it is.
-func (t *heldLease) check() error {
+// check returns why the term is over, if it is.
+func (t *leaseTerm) check() error {
 	// Timers stand still while the machine sleeps, and the wall clock does not.
 	if since := *t.renewed.Load(); max(time.Since(since), time.Since(since.Round(0))) >= giveUpAfter {
 		t.runOut()
@@ -132,7 +127,7 @@ func (t *heldLease) check() error {
 	return context.Cause(t.ctx)
 }
 
-func (t *heldLease) runOut() {
+func (t *leaseTerm) runOut() {
 	cause := errors.New("the process or the server stood still")
 	if trouble := t.trouble.Load(); trouble != nil {
 		cause = *trouble
@@ -140,7 +135,7 @@ func (t *heldLease) runOut() {
 	t.lose(fmt.Errorf("it could not be renewed for %s: %w", giveUpAfter, cause))
 }
 
-func (t *heldLease) lose(cause error) {
+func (t *leaseTerm) lose(cause error) {
 	t.end(fmt.Errorf("%w, so the work was stopped, and the next pass goes on from there: %w",
 		state.ErrLeaseLost, cause))
 }

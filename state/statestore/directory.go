@@ -16,60 +16,60 @@ type directory struct {
 	disk disk
 }
 
-func (f *directory) String() string { return f.dir }
+func (d *directory) String() string { return d.dir }
 
-func (f *directory) refresh() error { return nil }
+func (d *directory) refresh() error { return nil }
 
-func (f *directory) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+func (d *directory) locate(name string) string { return filepath.Join(d.dir, filepath.FromSlash(name)) }
 
-func (f *directory) image() (image, error) {
+func (d *directory) image() (image, error) {
 	for range rereads {
-		before, err := f.replacements()
+		before, err := d.replacements()
 		if err != nil {
 			return image{}, err
 		}
-		found, err := f.readImage()
+		found, err := d.readImage()
 		if err != nil {
 			return image{}, err
 		}
-		after, err := f.replacements()
+		after, err := d.replacements()
 		if err != nil || slices.Equal(before, after) {
 			return found, err
 		}
 	}
-	return image{}, fmt.Errorf("the state in %s keeps being replaced; try again", f.dir)
+	return image{}, fmt.Errorf("the state in %s keeps being replaced; try again", d.dir)
 }
 
 // readImage reads the state file last. A writer creates it before the journal
 // and the secrets, and renews it before dropping the journal, so what was read
 // earlier can never be ahead of it by more than the journal's own entries.
-func (f *directory) readImage() (image, error) {
-	if data, exists, err := readIfExists(filepath.Join(f.dir, replacementDir, stateFile)); exists || err != nil {
+func (d *directory) readImage() (image, error) {
+	if data, exists, err := readIfExists(filepath.Join(d.dir, replacementDir, stateFile)); exists || err != nil {
 		return image{state: data, exists: exists}, err
 	}
 	var found image
-	secrets, err := f.list(secretsDir)
+	secrets, err := d.list(secretsDir)
 	if err != nil {
 		return image{}, err
 	}
 	if len(secrets) > 0 {
 		found.trace = secretsDir + "/"
 	}
-	journal, exists, err := readIfExists(f.locate(journalFile))
+	journal, exists, err := readIfExists(d.locate(journalFile))
 	if err != nil {
 		return image{}, err
 	}
 	if exists {
 		found.journal, found.trace = journal, journalFile
 	}
-	found.state, found.exists, err = readIfExists(f.locate(stateFile))
+	found.state, found.exists, err = readIfExists(d.locate(stateFile))
 	return found, err
 }
 
-func (f *directory) read(name string) ([]byte, error) { return readCurrent(f, name, os.ReadFile) }
+func (d *directory) read(name string) ([]byte, error) { return readCurrent(d, name, os.ReadFile) }
 
-func (f *directory) list(dir string) ([]string, error) {
-	entries, err := readCurrent(f, dir, os.ReadDir)
+func (d *directory) list(dir string) ([]string, error) {
+	entries, err := readCurrent(d, dir, os.ReadDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -83,23 +83,23 @@ func (f *directory) list(dir string) ([]string, error) {
 }
 
 // readCurrent prefers the secrets of a replacement that is not yet moved into place.
-func readCurrent[T []byte | []os.DirEntry](f *directory, name string, read func(string) (T, error)) (T, error) {
+func readCurrent[T []byte | []os.DirEntry](d *directory, name string, read func(string) (T, error)) (T, error) {
 	if top, _, _ := strings.Cut(name, "/"); top == secretsDir {
-		content, err := read(filepath.Join(f.dir, replacementDir, filepath.FromSlash(name)))
-		if err == nil || exists(filepath.Join(f.dir, replacementDir, secretsDir)) {
+		content, err := read(filepath.Join(d.dir, replacementDir, filepath.FromSlash(name)))
+		if err == nil || exists(filepath.Join(d.dir, replacementDir, secretsDir)) {
 			return content, readFailure(err)
 		}
 	}
-	content, err := read(f.locate(name))
+	content, err := read(d.locate(name))
 	return content, readFailure(err)
 }
 
 // post leaves the file readable, for a loop that runs as another user than the
 // command did. The inbox itself keeps others out.
-func (f *directory) post(name string, data []byte) error {
-	return writeFailure(f.locate(name), writeAtomically(f.disk, f.locate(name), data, 0o644))
+func (d *directory) post(name string, data []byte) error {
+	return writeFailure(d.locate(name), writeAtomically(d.disk, d.locate(name), data, 0o644))
 }
 
-func (f *directory) retract(name string) error {
-	return writeFailure(f.locate(name), removeDurably(f.disk, f.locate(name)))
+func (d *directory) retract(name string) error {
+	return writeFailure(d.locate(name), removeDurably(d.disk, d.locate(name)))
 }

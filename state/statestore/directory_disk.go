@@ -30,6 +30,11 @@ func (osDisk) sync(file *os.File) error { return file.Sync() }
 
 func (osDisk) rename(from, to string) error { return os.Rename(from, to) }
 
+// unsyncedDisk is for a file that need not outlast a power cut.
+type unsyncedDisk struct{ osDisk }
+
+func (unsyncedDisk) sync(*os.File) error { return nil }
+
 func writeAtomically(d disk, path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := makeDir(d, dir); err != nil {

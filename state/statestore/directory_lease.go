@@ -19,18 +19,18 @@ type directoryLease struct {
 	lock      *directoryLock
 }
 
-func (f *directory) lock(holder state.Holder) (lease, error) {
-	lock, err := f.acquire(holder)
+func (d *directory) lock(holder state.Holder) (lease, error) {
+	lock, err := d.acquire(holder)
 	if err != nil {
 		return nil, err
 	}
-	return &directoryLease{directory: f, holder: holder, lock: lock}, nil
+	return &directoryLease{directory: d, holder: holder, lock: lock}, nil
 }
 
 func (l *directoryLease) renew() error {
-	f := l.directory
+	d := l.directory
 	if !l.lock.stands() {
-		lock, err := f.acquire(l.holder)
+		lock, err := d.acquire(l.holder)
 		if err != nil {
 			return err
 		}
@@ -38,20 +38,20 @@ func (l *directoryLease) renew() error {
 		_ = l.lock.release()
 		l.lock = lock
 	}
-	f.sweep()
-	if err := f.finishReplacement(); err != nil {
-		return writeFailure(f.dir, err)
+	d.sweep()
+	if err := d.finishReplacement(); err != nil {
+		return writeFailure(d.dir, err)
 	}
 	// A writer killed before its sync left entries that are about to be relied on.
-	if journal := f.locate(journalFile); exists(journal) {
-		return writeFailure(journal, errors.Join(syncPath(f.disk, journal), syncPath(f.disk, f.dir)))
+	if journal := d.locate(journalFile); exists(journal) {
+		return writeFailure(journal, errors.Join(syncPath(d.disk, journal), syncPath(d.disk, d.dir)))
 	}
 	return nil
 }
 
 // sweep removes what killed writers left half-written. What stays does no harm.
-func (f *directory) sweep() {
-	for _, dir := range []string{f.dir, f.locate(secretsDir), f.locate(historyDir)} {
+func (d *directory) sweep() {
+	for _, dir := range []string{d.dir, d.locate(secretsDir), d.locate(historyDir)} {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if strings.HasPrefix(entry.Name(), tempPrefix) {
@@ -72,7 +72,7 @@ func (l *directoryLease) write(name string, change func(path string) error) erro
 	return writeFailure(path, change(path))
 }
 
-func (l *directoryLease) heldLease() context.Context { return context.Background() }
+func (l *directoryLease) term() context.Context { return context.Background() }
 
 func (l *directoryLease) apply(edits ...edit) (err error) {
 	for _, edit := range edits {
@@ -107,13 +107,13 @@ func (l *directoryLease) remove(name string) error {
 }
 
 func (l *directoryLease) appendJournal(write journalWrite) error {
-	f, offset := l.directory, write.offset
+	d, offset := l.directory, write.offset
 	return l.write(journalFile, func(path string) error {
 		info, err := os.Stat(path)
 		if offset > 0 && (err != nil || info.Size() < offset) {
 			return errors.New("it was deleted or cut short while in use")
 		}
-		if !exists(f.locate(stateFile)) {
+		if !exists(d.locate(stateFile)) {
 			return errors.New(stateFile + " was deleted while in use")
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
@@ -124,9 +124,9 @@ func (l *directoryLease) appendJournal(write journalWrite) error {
 		if err := file.Truncate(offset); err != nil {
 			return err
 		}
-		err = writeSynced(f.disk, file, write.lines, offset)
+		err = writeSynced(d.disk, file, write.lines, offset)
 		if err == nil && offset == 0 {
-			err = syncPath(f.disk, f.dir)
+			err = syncPath(d.disk, d.dir)
 		}
 		if err != nil {
 			// Whole lines of a failed write would otherwise count at the next read.

@@ -27,32 +27,32 @@ const announceWait = 250 * time.Millisecond
 // directoryLock is the open files. Go opens them close-on-exec, so no child inherits them.
 type directoryLock struct{ lock, holder *os.File }
 
-func (f *directory) acquire(holder state.Holder) (*directoryLock, error) {
-	if err := makeDir(f.disk, f.locate(inboxDir)); err != nil {
-		return nil, writeFailure(f.dir, err)
+func (d *directory) acquire(holder state.Holder) (*directoryLock, error) {
+	if err := makeDir(d.disk, d.locate(inboxDir)); err != nil {
+		return nil, writeFailure(d.dir, err)
 	}
-	file, err := os.OpenFile(f.locate(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(d.locate(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, writeFailure(f.locate(lockFile), err)
+		return nil, writeFailure(d.locate(lockFile), err)
 	}
-	if err := f.contend(file); err != nil {
+	if err := d.contend(file); err != nil {
 		file.Close()
 		return nil, err
 	}
-	announcement, err := f.announce(holder)
+	announcement, err := d.announce(holder)
 	if err != nil {
-		return nil, errors.Join(writeFailure(f.locate(holderFile), err), unlock(file))
+		return nil, errors.Join(writeFailure(d.locate(holderFile), err), unlock(file))
 	}
 	return &directoryLock{lock: file, holder: announcement}, nil
 }
 
-func (f *directory) contend(file *os.File) error {
+func (d *directory) contend(file *os.File) error {
 	deadline := time.After(announceWait)
 	for retry := time.Tick(5 * time.Millisecond); ; {
 		if taken, err := tryLock(file, unix.LOCK_EX); taken || err != nil {
 			return err
 		}
-		if holder, err := f.holder(); err == nil && holder != nil {
+		if holder, err := d.holder(); err == nil && holder != nil {
 			return &state.LockedError{Holder: *holder}
 		}
 		select {
@@ -63,19 +63,19 @@ func (f *directory) contend(file *os.File) error {
 	}
 }
 
-func (f *directory) announce(holder state.Holder) (*os.File, error) {
+func (d *directory) announce(holder state.Holder) (*os.File, error) {
 	data, err := json.Marshal(holder)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(f.dir, tempPrefix)
+	file, err := os.CreateTemp(d.dir, tempPrefix)
 	if err != nil {
 		return nil, err
 	}
 	// No sync: the file means nothing once its process is gone.
-	err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), f.disk.write(file, append(data, '\n'), 0))
+	err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), d.disk.write(file, append(data, '\n'), 0))
 	if err == nil {
-		err = f.disk.rename(file.Name(), f.locate(holderFile))
+		err = d.disk.rename(file.Name(), d.locate(holderFile))
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
@@ -83,8 +83,8 @@ func (f *directory) announce(holder state.Holder) (*os.File, error) {
 	return file, nil
 }
 
-func (f *directory) holder() (*state.Holder, error) {
-	file, err := os.Open(f.locate(holderFile))
+func (d *directory) holder() (*state.Holder, error) {
+	file, err := os.Open(d.locate(holderFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -12,9 +12,9 @@ import (
 	"keelson.dev/keelson/internal/fswatch"
 )
 
-func (f *directory) watchInbox(ctx context.Context) (<-chan struct{}, error) {
-	inbox := f.locate(inboxDir)
-	if err := makeDir(f.disk, inbox); err != nil {
+func (d *directory) watchInbox(ctx context.Context) (<-chan struct{}, error) {
+	inbox := d.locate(inboxDir)
+	if err := makeDir(d.disk, inbox); err != nil {
 		return nil, writeFailure(inbox, err)
 	}
 	watcher, err := fsnotify.NewWatcher()

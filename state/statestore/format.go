@@ -100,9 +100,9 @@ func formatOf(data []byte) (int, error) {
 }
 
 func encodeState(s *state.State) ([]byte, error) {
-	versioned := *s
-	versioned.FormatVersion = state.FormatVersion
-	data, err := json.MarshalIndent(versioned, "", "  ")
+	current := *s
+	current.FormatVersion = state.FormatVersion
+	data, err := json.MarshalIndent(current, "", "  ")
 	if err != nil {
 		return nil, fmt.Errorf("encode the state: %w", err)
 	}

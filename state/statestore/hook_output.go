@@ -45,8 +45,8 @@ func (s *Store) WithHookOutput(pass state.Pass) (state.Pass, error) {
 		return pass, err
 	}
 	file := s.backend.locate(path.Join(secretsDir, name))
-	if version, _ := formatOf(data); version > hookOutputFormat {
-		return pass, versioned.Newer(file, version, hookOutputFormat)
+	if err := versioned.Check(file, data, hookOutputFormat); err != nil {
+		return pass, err
 	}
 	var stored storedHookOutput
 	fits := func(outputs []string, step state.StepResult) bool { return len(outputs) == len(step.Hooks) }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"filippo.io/age"
 	"filippo.io/age/agessh"
@@ -48,13 +49,8 @@ func newKeyring(identities []age.Identity, recipients []age.Recipient) (*keyring
 	if err != nil {
 		return nil, err
 	}
-	recipients = slices.Clone(recipients)
-	for _, identity := range identities {
-		own, err := recipientOf(identity)
-		if err != nil {
-			return nil, err
-		}
-		recipients = append(recipients, own)
+	if recipients, err = withOwnRecipients(recipients, identities); err != nil {
+		return nil, err
 	}
 	ring := &keyring{key: key, readers: map[string]string{}}
 	_, err = ring.admit(recipients)
@@ -79,16 +75,24 @@ func openKeyring(file string, data []byte, identities []age.Identity) (*keyring,
 	failure := fmt.Errorf("%w, and not for the key that --age-identity names; give one of those that %s lists, "+
 		"or have one of them add this one with --age-recipient", state.ErrNoKey, file)
 	for _, name := range slices.Sorted(maps.Keys(stored.Readers)) {
-		text, err := decrypt(armor.NewReader(bytes.NewReader([]byte(stored.Readers[name]))), identities...)
-		if other := (*age.NoIdentityMatchError)(nil); errors.As(err, &other) {
-			continue
-		}
-		if key, invalid := age.ParseHybridIdentity(string(bytes.TrimSpace(text))); err == nil && invalid == nil {
+		key, err := openEnvelope(stored.Readers[name], identities)
+		if err == nil {
 			return &keyring{key: key, readers: stored.Readers}, nil
 		}
-		failure = damaged(file, fmt.Errorf("the entry of %s cannot be decrypted", name))
+		if !errors.As(err, new(*age.NoIdentityMatchError)) {
+			failure = damaged(file, fmt.Errorf("the entry of %s cannot be decrypted", name))
+		}
 	}
 	return nil, failure
+}
+
+// openEnvelope decrypts one reader's copy of the state's key.
+func openEnvelope(envelope string, identities []age.Identity) (*age.HybridIdentity, error) {
+	text, err := decrypt(armor.NewReader(strings.NewReader(envelope)), identities...)
+	if err != nil {
+		return nil, err
+	}
+	return age.ParseHybridIdentity(strings.TrimSpace(string(text)))
 }
 
 // admit adds the recipients that are not readers yet, and reports whether there were any.
@@ -145,18 +149,24 @@ func decrypt(from io.Reader, identities ...age.Identity) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
-func recipientOf(identity age.Identity) (age.Recipient, error) {
-	switch identity := identity.(type) {
-	case *age.X25519Identity:
-		return identity.Recipient(), nil
-	case *age.HybridIdentity:
-		return identity.Recipient(), nil
-	case *agessh.Ed25519Identity:
-		return identity.Recipient(), nil
-	case *agessh.RSAIdentity:
-		return identity.Recipient(), nil
+// withOwnRecipients adds the public key of each identity.
+func withOwnRecipients(recipients []age.Recipient, identities []age.Identity) ([]age.Recipient, error) {
+	recipients = slices.Clone(recipients)
+	for _, identity := range identities {
+		switch identity := identity.(type) {
+		case *age.X25519Identity:
+			recipients = append(recipients, identity.Recipient())
+		case *age.HybridIdentity:
+			recipients = append(recipients, identity.Recipient())
+		case *agessh.Ed25519Identity:
+			recipients = append(recipients, identity.Recipient())
+		case *agessh.RSAIdentity:
+			recipients = append(recipients, identity.Recipient())
+		default:
+			return nil, fmt.Errorf("the state cannot be encrypted for a %T; give an age or SSH key", identity)
+		}
 	}
-	return nil, fmt.Errorf("the state cannot be encrypted for a %T; give an age or SSH key", identity)
+	return recipients, nil
 }
 
 // readerName is the public key, or a digest of one that is long or not to be had.

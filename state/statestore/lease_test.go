@@ -51,7 +51,7 @@ func TestLeaseIsRenewedAndLeavesNothingBehind(t *testing.T) {
 		defer cancel()
 		objects := func() string { return strings.Fields(r.git("count-objects"))[0] }
 		before := objects()
-		time.Sleep(3*leaseTerm + time.Second)
+		time.Sleep(3*leaseDuration + time.Second)
 		expect.OK(t, held.Err())
 		wantError(t, r.site().lockError(), nil, "its lease runs out at")
 		same(t, before, objects())
@@ -80,7 +80,7 @@ func TestShortOutageKeepsTheLease(t *testing.T) {
 		time.Sleep(giveUpAfter - 10*time.Second)
 		synctest.Wait()
 		over()
-		time.Sleep(leaseTerm)
+		time.Sleep(leaseDuration)
 		expect.OK(t, held.Err())
 		addHosts(t, w, "a")
 	})
@@ -117,7 +117,7 @@ func TestHolderThatCannotRenewStopsBeforeItsLeaseEnds(t *testing.T) {
 
 		// To others it is a holder that was killed.
 		wantLocked(t, r.site().lockError(), os.Getpid())
-		time.Sleep(leaseTerm - giveUpAfter)
+		time.Sleep(leaseDuration - giveUpAfter)
 		next := r.site().writer()
 		addHosts(t, next, "c")
 

@@ -27,7 +27,7 @@ func (s *Store) Nested(ctx context.Context, parts int) (names []string, err erro
 	if kept, inGit := s.backend.(*branch); inGit {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
-		if names, err = kept.ledger.BranchesBelow(ctx, kept.name); err != nil {
+		if names, err = kept.refs.BranchesBelow(ctx, kept.name); err != nil {
 			return nil, fmt.Errorf("%w: %w", state.ErrUnreachable, err)
 		}
 		return slices.DeleteFunc(names, func(name string) bool { return strings.Count(name, "/") >= parts }), nil

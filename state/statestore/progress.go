@@ -70,13 +70,13 @@ func (w *Writer) publisher() publisher {
 	return w.lease
 }
 
-func (f *directory) presence() (*state.Holder, state.Heartbeat, error) {
-	holder, err := f.holder()
+func (d *directory) presence() (*state.Holder, state.Heartbeat, error) {
+	holder, err := d.holder()
 	return holder, state.Heartbeat{}, err
 }
 
-func (f *directory) progress() ([]byte, error) {
-	data, _, err := readIfExists(f.locate(progressFile))
+func (d *directory) progress() ([]byte, error) {
+	data, _, err := readIfExists(d.locate(progressFile))
 	return data, err
 }
 
@@ -92,18 +92,7 @@ func (l *directoryLease) publish(_ context.Context, progress []byte) error {
 		return state.ErrLeaseLost
 	}
 	path := l.directory.locate(progressFile)
-	file, err := os.CreateTemp(l.directory.dir, tempPrefix)
-	if err != nil {
-		return writeFailure(path, err)
-	}
-	_, err = file.Write(progress)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return writeFailure(path, err)
+	return writeFailure(path, writeAtomically(unsyncedDisk{}, path, progress, 0o600))
 }
 
 func (l *directoryLease) unpublish() {

@@ -1,13 +1,10 @@
 package statestore
 
 import (
-	"bytes"
 	"maps"
 	"slices"
-	"strings"
 
 	"filippo.io/age"
-	"filippo.io/age/armor"
 )
 
 // Readers are those for whom a file outside the state is encrypted.
@@ -20,13 +17,9 @@ type Readers struct {
 
 // Readers gives the store's recipients and identities, and the readers of its secrets if they are encrypted.
 func (s *Store) Readers() (Readers, error) {
-	recipients := slices.Clone(s.recipients)
-	for _, identity := range s.identities {
-		own, err := recipientOf(identity)
-		if err != nil {
-			return Readers{}, err
-		}
-		recipients = append(recipients, own)
+	recipients, err := withOwnRecipients(s.recipients, s.identities)
+	if err != nil {
+		return Readers{}, err
 	}
 	if err := s.backend.refresh(); err != nil {
 		return Readers{}, err
@@ -60,11 +53,8 @@ type unlabelled struct{ age.Recipient }
 func OpenEnvelopes(envelopes []string, identities []age.Identity) []age.Identity {
 	opened := slices.Clone(identities)
 	for _, envelope := range envelopes {
-		text, err := decrypt(armor.NewReader(strings.NewReader(envelope)), identities...)
-		if err != nil {
-			continue // it is another reader's
-		}
-		if key, err := age.ParseHybridIdentity(string(bytes.TrimSpace(text))); err == nil {
+		// One that does not open is another reader's.
+		if key, err := openEnvelope(envelope, identities); err == nil {
 			opened = append(opened, key)
 		}
 	}

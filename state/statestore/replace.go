@@ -13,8 +13,8 @@ import (
 // leaves either all of the old or all of the new. What was encrypted stays so:
 // for the same readers if one of the store's identities is among them, and
 // otherwise for those identities.
-func (w *Writer) Replace(state *state.State, secrets map[string][]byte) error {
-	return w.replace(state, secrets, w.store.keyringToReplace)
+func (w *Writer) Replace(next *state.State, secrets map[string][]byte) error {
+	return w.replace(next, secrets, w.store.keyringToReplace)
 }
 
 // Restore is Replace with a backup, whose history it also installs.
@@ -25,11 +25,11 @@ func (w *Writer) Restore(backup *Backup) error {
 	return w.record(backup.History)
 }
 
-func (w *Writer) replace(state *state.State, secrets map[string][]byte, choose func() (*keyring, error)) error {
-	if state == nil {
+func (w *Writer) replace(next *state.State, secrets map[string][]byte, choose func() (*keyring, error)) error {
+	if next == nil {
 		return errors.New("there is no state to install")
 	}
-	data, err := encodeState(state.Clone())
+	data, err := encodeState(next.Clone())
 	if err != nil {
 		return err
 	}

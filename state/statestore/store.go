@@ -118,4 +118,7 @@ func (s *Store) load() (stored, error) {
 
 // Holder returns who has the lock, or nil when nobody does. Asking never gets
 // in the way of Lock.
-func (s *Store) Holder() (*state.Holder, error) { return s.backend.holder() }
+func (s *Store) Holder() (*state.Holder, error) {
+	holder, _, err := s.backend.presence()
+	return holder, err
+}

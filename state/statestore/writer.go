@@ -74,9 +74,9 @@ func (w *Writer) WhileHeld(ctx context.Context) (context.Context, context.Cancel
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := func() bool { return false }
 	if err := w.exclusively(func() error {
-		heldLease := w.lease.heldLease()
-		stop = context.AfterFunc(heldLease, func() { cancel(context.Cause(heldLease)) })
-		return context.Cause(heldLease)
+		term := w.lease.term()
+		stop = context.AfterFunc(term, func() { cancel(context.Cause(term)) })
+		return context.Cause(term)
 	}); err != nil {
 		cancel(err)
 	}

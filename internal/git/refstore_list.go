@@ -11,10 +11,10 @@ import (
 )
 
 // BranchesBelow lists the branches whose names go on from this one's after a slash, by that rest.
-func (l *Ledger) BranchesBelow(ctx context.Context, branch string) (names []string, err error) {
-	refs, err := l.keeper.branches(ctx)
+func (s *RefStore) BranchesBelow(ctx context.Context, branch string) (names []string, err error) {
+	refs, err := s.backend.branches(ctx)
 	if err != nil {
-		return nil, l.failure(err)
+		return nil, s.failure(err)
 	}
 	for _, ref := range refs {
 		if name, below := strings.CutPrefix(ref, "refs/heads/"+branch+"/"); below && IsBranchName(branch+"/"+name) {
@@ -38,7 +38,7 @@ func (e endpoint) branches(ctx context.Context) ([]string, error) {
 
 // branches reads only names: go-git's list fails on the lock file of a ref that is being moved.
 func (l local) branches(ctx context.Context) (refs []string, err error) {
-	dirs, err := l.ledgerLayout(ctx)
+	dirs, err := l.refStoreLayout(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -20,15 +20,15 @@ var ErrRefused = errors.New("the push was refused")
 // readAttempts covers a ref that is replaced between being listed and being read.
 const readAttempts = 4
 
-// Ledger reads and moves refs of a repository. It keeps nothing on this
+// RefStore reads and moves refs of a repository. It keeps nothing on this
 // machine, and is safe for concurrent use.
-type Ledger struct {
-	keeper  keeper
+type RefStore struct {
+	backend refBackend
 	secrets []string
 }
 
-// keeper is what differs between a local ledger and a remote one.
-type keeper interface {
+// refBackend is what differs between a local repository and a remote one.
+type refBackend interface {
 	fmt.Stringer
 	// read fails with a transferError when another try may do better.
 	read(ctx context.Context, known *Version) (*Version, error)
@@ -37,14 +37,14 @@ type keeper interface {
 	branches(ctx context.Context) ([]string, error)
 }
 
-// OpenLedger checks the repository's address and credentials, and uses no network.
-func OpenLedger(options Options) (*Ledger, error) {
+// OpenRefStore checks the repository's address and credentials, and uses no network.
+func OpenRefStore(options Options) (*RefStore, error) {
 	if isRemote(options.Repo) {
 		server, err := newEndpoint(options)
-		return &Ledger{keeper: server, secrets: server.secrets}, err
+		return &RefStore{backend: server, secrets: server.secrets}, err
 	}
 	directory, err := localAt(options.Repo)
-	return &Ledger{keeper: directory}, err
+	return &RefStore{backend: directory}, err
 }
 
 // IsBranchName reports whether git would give a branch this name.
@@ -54,32 +54,32 @@ func IsBranchName(name string) bool {
 }
 
 // String names the repository, without credentials.
-func (l *Ledger) String() string { return l.keeper.String() }
+func (s *RefStore) String() string { return s.backend.String() }
 
 // Read returns the version that known's ref has now. It fetches only if that is another.
-func (l *Ledger) Read(ctx context.Context, known *Version) (*Version, error) {
+func (s *RefStore) Read(ctx context.Context, known *Version) (*Version, error) {
 	for attempt := 1; ; attempt++ {
-		current, err := l.keeper.read(ctx, known)
+		current, err := s.backend.read(ctx, known)
 		if err == nil {
 			return current, nil
 		}
 		if !errors.As(err, &transferError{}) || ctx.Err() != nil || attempt == readAttempts {
-			return nil, l.failure(err)
+			return nil, s.failure(err)
 		}
 	}
 }
 
 // Push moves each version's ref to it, provided that every one of them still
 // has the version that the new one was made from. All move, or none does.
-func (l *Ledger) Push(ctx context.Context, versions ...*Version) error {
-	if err := l.keeper.push(ctx, versions); err != nil {
-		return l.failure(err)
+func (s *RefStore) Push(ctx context.Context, versions ...*Version) error {
+	if err := s.backend.push(ctx, versions); err != nil {
+		return s.failure(err)
 	}
 	return nil
 }
 
-func (l *Ledger) failure(err error) error {
-	return fmt.Errorf("repository %s: %w", l, redact(err, l.secrets))
+func (s *RefStore) failure(err error) error {
+	return fmt.Errorf("repository %s: %w", s, redact(err, s.secrets))
 }
 
 func (v *Version) mayReplace(current plumbing.Hash) error {

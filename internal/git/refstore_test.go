@@ -15,10 +15,10 @@ import (
 
 const stateRef, sideRef = "refs/heads/state", OwnRefs + "lease/state"
 
-func ledgerOf(t *testing.T, options Options) *Ledger {
-	ledger, err := OpenLedger(options)
+func ledgerOf(t *testing.T, options Options) *RefStore {
+	store, err := OpenRefStore(options)
 	expect.OK(t, err)
-	return ledger
+	return store
 }
 
 func next(t *testing.T, from *Version, content string) *Version {
@@ -30,27 +30,27 @@ func next(t *testing.T, from *Version, content string) *Version {
 	return made
 }
 
-// testLedger wants a bare, empty repository.
-func testLedger(t *testing.T, r repo, options Options) {
-	ledger := ledgerOf(t, options)
-	absent, err := ledger.Read(t.Context(), Absent(stateRef))
+// testRefStore wants a bare, empty repository.
+func testRefStore(t *testing.T, r repo, options Options) {
+	store := ledgerOf(t, options)
+	absent, err := store.Read(t.Context(), Absent(stateRef))
 	expect.OK(t, err)
 	one, side := next(t, absent, "one"), next(t, Absent(sideRef), "side")
-	expect.OK(t, ledger.Push(t.Context(), one, side))
+	expect.OK(t, store.Push(t.Context(), one, side))
 	two := next(t, one, "two")
-	expect.OK(t, ledger.Push(t.Context(), two))
+	expect.OK(t, store.Push(t.Context(), two))
 
-	wantError(t, ledger.Push(t.Context(), next(t, one, "stale")), ErrRefused, stateRef)
-	wantError(t, ledger.Push(t.Context(), next(t, two, "half"), next(t, Absent(sideRef), "stale")), ErrRefused, sideRef)
+	wantError(t, store.Push(t.Context(), next(t, one, "stale")), ErrRefused, stateRef)
+	wantError(t, store.Push(t.Context(), next(t, two, "half"), next(t, Absent(sideRef), "stale")), ErrRefused, sideRef)
 	// Only the server sees this one, as it does the loser of a close race.
 	lock := r.write(sideRef+".lock", "")
-	wantError(t, ledger.Push(t.Context(), next(t, two, "half"), next(t, side, "locked")), ErrRefused, sideRef)
+	wantError(t, store.Push(t.Context(), next(t, two, "half"), next(t, side, "locked")), ErrRefused, sideRef)
 	expect.OK(t, os.Remove(lock))
 
 	orphan, err := side.Instead("alone", map[string][]byte{"dir0": nil})
-	expect.OK(t, errors.Join(err, ledger.Push(t.Context(), orphan)))
+	expect.OK(t, errors.Join(err, store.Push(t.Context(), orphan)))
 	for _, want := range []*Version{two, orphan} {
-		got, err := ledger.Read(t.Context(), Absent(want.Ref()))
+		got, err := store.Read(t.Context(), Absent(want.Ref()))
 		expect.OK(t, err)
 		content, _ := got.File("dir/file")
 		if !got.Is(want) || got.Message() != want.Message() || len(got.Names()) != len(want.Names()) ||
@@ -65,16 +65,16 @@ func testLedger(t *testing.T, r repo, options Options) {
 	r.git("fsck", "--strict")
 }
 
-func TestLocalLedger(t *testing.T) {
+func TestLocalRefStore(t *testing.T) {
 	r := newRepo(t, "--bare")
 	t.Run("without git", func(t *testing.T) {
 		t.Setenv("PATH", "")
 		expect.OK(t, ledgerOf(t, Options{Repo: r.dir}).Push(t.Context(), next(t, Absent("refs/heads/other"), "other")))
 	})
-	testLedger(t, r, Options{Repo: r.dir})
+	testRefStore(t, r, Options{Repo: r.dir})
 }
 
-func TestLedgerOverHTTPS(t *testing.T) {
+func TestRefStoreOverHTTPS(t *testing.T) {
 	r := newRepo(t, "--bare")
 	r.git("config", "http.receivepack", "true")
 	s := unstarted(r)
@@ -88,25 +88,25 @@ func TestLedgerOverHTTPS(t *testing.T) {
 		return refused
 	})
 	options := Options{Repo: s.address(), Token: "may-write", CAFile: s.caFile()}
-	testLedger(t, r, options)
+	testRefStore(t, r, options)
 
 	options.Token = "swordfish"
 	err := ledgerOf(t, options).Push(t.Context(), next(t, Absent("refs/heads/other"), "other"))
 	wantError(t, err, ErrRefused, "[redacted] may not push", "a token that may write")
 }
 
-func TestLedgerOverSSH(t *testing.T) {
+func TestRefStoreOverSSH(t *testing.T) {
 	r := newRepo(t, "--bare")
 	keyFile, key := newKey(t, "ed25519")
 	_, hostKey := newKey(t, "ed25519")
 	address := serveSSH(t, key.PublicKey(), hostKey)
 	hosts := repo{t, t.TempDir()}.write("hosts", knownhosts.Line([]string{address}, hostKey.PublicKey()))
-	testLedger(t, r, Options{
+	testRefStore(t, r, Options{
 		Repo: "ssh://git@" + address + r.dir, SSHKeyFiles: []string{keyFile}, KnownHostsFile: hosts,
 	})
 }
 
-func TestLedgerNeedsAtomicPushes(t *testing.T) {
+func TestRefStoreNeedsAtomicPushes(t *testing.T) {
 	r := newRepo(t, "--bare")
 	r.git("config", "http.receivepack", "true")
 	r.git("config", "receive.advertiseAtomic", "false")
@@ -114,21 +114,21 @@ func TestLedgerNeedsAtomicPushes(t *testing.T) {
 		ErrRefused, "atomic")
 }
 
-func TestLedgerInACheckout(t *testing.T) {
+func TestRefStoreInACheckout(t *testing.T) {
 	r := newRepo(t)
 	r.commit("one")
 	r.git("worktree", "add", "-b", "linked", t.TempDir())
-	ledger := ledgerOf(t, Options{Repo: r.dir})
+	store := ledgerOf(t, Options{Repo: r.dir})
 	for _, ref := range []string{"refs/heads/main", "refs/heads/linked"} {
-		current, err := ledger.Read(t.Context(), Absent(ref))
+		current, err := store.Read(t.Context(), Absent(ref))
 		expect.OK(t, err)
-		wantError(t, ledger.Push(t.Context(), next(t, current, "two")), ErrRefused, "is checked out")
+		wantError(t, store.Push(t.Context(), next(t, current, "two")), ErrRefused, "is checked out")
 	}
 
 	// As a push that was killed leaves it.
 	long := time.Now().Add(-2 * abandoned)
 	expect.OK(t, os.Chtimes(r.write(".git/"+stateRef+".lock", ""), long, long))
-	expect.OK(t, ledger.Push(t.Context(), next(t, Absent(stateRef), "state")))
+	expect.OK(t, store.Push(t.Context(), next(t, Absent(stateRef), "state")))
 	wantHead(t, r.source(), "one")
 	if status := r.git("status", "--porcelain"); status != "" {
 		t.Errorf("the working tree has %q", status)

@@ -25,7 +25,7 @@ const (
 	abandoned = 30 * time.Second
 )
 
-func (l local) ledgerLayout(ctx context.Context) (layout, error) {
+func (l local) refStoreLayout(ctx context.Context) (layout, error) {
 	if err := ctx.Err(); err != nil {
 		return layout{}, err
 	}
@@ -37,7 +37,7 @@ func (l local) ledgerLayout(ctx context.Context) (layout, error) {
 }
 
 func (l local) read(ctx context.Context, known *Version) (*Version, error) {
-	dirs, err := l.ledgerLayout(ctx)
+	dirs, err := l.refStoreLayout(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (l local) read(ctx context.Context, known *Version) (*Version, error) {
 
 // push follows git's own protocol of lock files, so that git may work in the repository meanwhile.
 func (l local) push(ctx context.Context, versions []*Version) error {
-	dirs, err := l.ledgerLayout(ctx)
+	dirs, err := l.refStoreLayout(ctx)
 	if err != nil {
 		return err
 	}
