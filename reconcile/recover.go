@@ -92,10 +92,10 @@ func (r *Reconciler) RecoverBackup(ctx context.Context, file io.Reader) (Recover
 
 // withoutOvertaken leaves out the passes that found their state out of date: that was said of the copy which a
 // recovery replaces.
-func withoutOvertaken(history iter.Seq[state.Pass]) iter.Seq[state.Pass] {
-	return func(yield func(state.Pass) bool) {
-		for pass := range history {
-			if _, overtaken := overtakenIn(pass); !overtaken && !yield(pass) {
+func withoutOvertaken(history iter.Seq2[state.Pass, error]) iter.Seq2[state.Pass, error] {
+	return func(yield func(state.Pass, error) bool) {
+		for pass, err := range history {
+			if _, overtaken := overtakenIn(pass); (!overtaken || err != nil) && !yield(pass, err) {
 				return
 			}
 		}

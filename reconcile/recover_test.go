@@ -235,6 +235,12 @@ func TestRebuildFromAnOlderBackupBelievesTheHosts(t *testing.T) {
 
 func TestARecoveryLeavesOutThePassesThatFoundTheOldCopyStale(t *testing.T) {
 	stale := state.Pass{Commit: "b", Refusals: []state.Refusal{{Guard: fence.StaleState}}}
-	history := slices.Values([]state.Pass{{Commit: "a"}, stale, {Commit: "c"}})
-	expect.Same(t, []state.Pass{{Commit: "a"}, {Commit: "c"}}, slices.Collect(withoutOvertaken(history)))
+	history := func(yield func(state.Pass, error) bool) {
+		_ = yield(state.Pass{Commit: "a"}, nil) && yield(stale, nil) && yield(state.Pass{Commit: "c"}, nil)
+	}
+	var kept []state.Pass
+	for pass, err := range withoutOvertaken(history) {
+		kept = append(kept, expect.Must(pass, err))
+	}
+	expect.Same(t, []state.Pass{{Commit: "a"}, {Commit: "c"}}, kept)
 }

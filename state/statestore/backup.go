@@ -32,7 +32,7 @@ type Backup struct {
 	State   *state.State
 	Secrets map[string][]byte
 	// History gives the passes, oldest first. It may be nil.
-	History iter.Seq[state.Pass]
+	History iter.Seq2[state.Pass, error]
 }
 
 // Secret is the Store's, for a backup.

@@ -16,19 +16,21 @@ type packedHistory [][]byte
 func (h *packedHistory) add(pass state.Pass) error {
 	var packed bytes.Buffer
 	packer, err := flate.NewWriter(&packed, flate.BestSpeed)
-	if err == nil {
-		err = errors.Join(json.NewEncoder(packer).Encode(pass), packer.Close())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(packer).Encode(pass), packer.Close()); err != nil {
+		return err
 	}
 	*h = append(*h, bytes.Clone(packed.Bytes()))
-	return err
+	return nil
 }
 
-func (h *packedHistory) all(yield func(state.Pass) bool) {
+func (h *packedHistory) all(yield func(state.Pass, error) bool) {
 	for _, packed := range *h {
 		var pass state.Pass
-		// It is what add has written.
-		_ = json.NewDecoder(flate.NewReader(bytes.NewReader(packed))).Decode(&pass)
-		if !yield(pass) {
+		err := json.NewDecoder(flate.NewReader(bytes.NewReader(packed))).Decode(&pass)
+		if !yield(pass, err) {
 			return
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +22,28 @@ func newIdentity(t *testing.T) *age.X25519Identity {
 
 func admitAll(*Backup) error { return nil }
 
+func historyOf(backup *Backup) (passes []state.Pass) {
+	for pass, err := range backup.History {
+		passes = append(passes, expect.Must(pass, err))
+	}
+	return passes
+}
+
+func pack(t *testing.T, passes ...state.Pass) *packedHistory {
+	var history packedHistory
+	for _, pass := range passes {
+		expect.OK(t, history.add(pass))
+	}
+	return &history
+}
+
+func TestARestoreReportsAPassThatItCannotUnpack(t *testing.T) {
+	s, history := newSite(t), pack(t, state.Pass{Commit: "a"}, state.Pass{Commit: "b"}, state.Pass{Commit: "c"})
+	(*history)[1] = (*history)[1][:4]
+	wantError(t, s.writer().Restore(&Backup{State: v1State(t), History: history.all}), nil, "its history lacks a pass")
+	wantHistory(t, s.Store, []state.Pass{{Commit: "a"}, {Commit: "c"}})
+}
+
 func TestBackupRestoresOverDamage(t *testing.T) {
 	s, w := busySite(t)
 	expect.OK(t, w.Record(state.Pass{Commit: "abc"}))
@@ -34,7 +55,7 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	}
 	backup, err := ReadBackup(&file, identity)
 	expect.OK(t, err)
-	same(t, []state.Pass{{Commit: "abc"}}, slices.Collect(backup.History))
+	same(t, []state.Pass{{Commit: "abc"}}, historyOf(backup))
 
 	target := threeEntries(t)
 	target.setFile(stateFile, "rubbish")

@@ -69,10 +69,10 @@ func wantHistory(t *testing.T, store *Store, want []state.Pass) {
 func TestALongHistoryIsWrittenBeforeAllOfItIsRead(t *testing.T) {
 	s, passes := newSite(t), longHistory()
 	var written []int
-	backup := &Backup{State: v1State(t), History: func(yield func(state.Pass) bool) {
+	backup := &Backup{State: v1State(t), History: func(yield func(state.Pass, error) bool) {
 		for _, pass := range passes {
 			written = append(written, len(expect.Must(s.historyNumbers())))
-			if !yield(pass) {
+			if !yield(pass, nil) {
 				return
 			}
 		}
@@ -86,7 +86,7 @@ func TestALongHistoryOutlastsABackupAndAMove(t *testing.T) {
 	t.Parallel()
 	r, identity, passes := newRepository(t), newIdentity(t), longHistory()
 	first, second, branch := newSite(t), newSite(t).as(r.identity), r.site()
-	expect.OK(t, first.writer().Restore(&Backup{State: v1State(t), History: slices.Values(passes)}))
+	expect.OK(t, first.writer().Restore(&Backup{State: v1State(t), History: pack(t, passes...).all}))
 	var file bytes.Buffer
 	expect.OK(t, first.Backup(&file, admitAll, identity.Recipient()))
 	w := second.writer()

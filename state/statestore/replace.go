@@ -3,6 +3,7 @@ package statestore
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path"
 
 	"keelson.dev/keelson/state"
@@ -22,7 +23,17 @@ func (w *Writer) Restore(backup *Backup) error {
 	if err := w.Replace(backup.State, backup.Secrets); err != nil || backup.History == nil {
 		return err
 	}
-	return w.record(backup.History)
+	var unread error
+	err := w.record(func(yield func(state.Pass) bool) {
+		for pass, err := range backup.History {
+			if err != nil {
+				unread = fmt.Errorf("the state is restored, but its history lacks a pass that cannot be read: %w", err)
+			} else if !yield(pass) {
+				return
+			}
+		}
+	})
+	return errors.Join(err, unread)
 }
 
 func (w *Writer) replace(next *state.State, secrets map[string][]byte, choose func() (*keyring, error)) error {

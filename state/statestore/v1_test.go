@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -262,5 +261,5 @@ func TestFormat1Backup(t *testing.T) {
 	expect.OK(t, err)
 	same(t, v1State(t), backup.State)
 	same(t, v1Secrets(t), backup.Secrets)
-	same(t, v1History(), slices.Collect(backup.History))
+	same(t, v1History(), historyOf(backup))
 }
