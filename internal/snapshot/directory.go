@@ -17,10 +17,10 @@ type directory string
 
 func (directory) label() string { return PlaceLocal }
 
-func (f directory) path(name string) string { return filepath.Join(string(f), name) }
+func (d directory) path(name string) string { return filepath.Join(string(d), name) }
 
-func (f directory) files(_ context.Context, prefix string) ([]file, error) {
-	entries, err := os.ReadDir(string(f))
+func (d directory) files(_ context.Context, prefix string) ([]file, error) {
+	entries, err := os.ReadDir(string(d))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -32,7 +32,7 @@ func (f directory) files(_ context.Context, prefix string) ([]file, error) {
 			continue
 		}
 		// Stat follows a link, which saves users from copying gigabytes.
-		switch stat, err := os.Stat(f.path(entry.Name())); {
+		switch stat, err := os.Stat(d.path(entry.Name())); {
 		case err == nil && stat.Mode().IsRegular():
 			found.size = stat.Size()
 			found.modified = stat.ModTime()
@@ -44,8 +44,8 @@ func (f directory) files(_ context.Context, prefix string) ([]file, error) {
 	return files, errors.Join(problems...)
 }
 
-func (f directory) read(ctx context.Context, name string, to io.Writer) error {
-	from, err := os.Open(f.path(name))
+func (d directory) read(ctx context.Context, name string, to io.Writer) error {
+	from, err := os.Open(d.path(name))
 	if err != nil {
 		return diskFailure(err)
 	}
@@ -54,15 +54,15 @@ func (f directory) read(ctx context.Context, name string, to io.Writer) error {
 	return err
 }
 
-func (f directory) remove(_ context.Context, name string) error {
-	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+func (d directory) remove(_ context.Context, name string) error {
+	if err := os.Remove(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
 		return diskFailure(err)
 	}
 	return nil
 }
 
-func (f directory) sync() error {
-	dir, err := os.Open(string(f))
+func (d directory) sync() error {
+	dir, err := os.Open(string(d))
 	if err != nil {
 		return diskFailure(err)
 	}

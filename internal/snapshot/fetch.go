@@ -86,8 +86,11 @@ func (s *Store) bring(ctx context.Context, name, clusterID string, receive recei
 		return record{}, nil, err
 	}
 	defer staging.end()
-	// What cannot be described is damaged, and is set aside.
-	local, _ := find(ctx, s.local, name)
+	// A damaged copy is set aside. One that is newer than this release, or cannot be read, may be sound.
+	local, err := find(ctx, s.local, name)
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return record{}, nil, err
+	}
 	local = slices.DeleteFunc(local, func(r record) bool { return r.sealed })
 	// Another process may have put it here while this one waited for the lock.
 	if len(local) > 0 && sameCluster(clusterID, local[0].ClusterID) {

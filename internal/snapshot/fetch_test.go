@@ -12,6 +12,7 @@ import (
 	"filippo.io/age"
 
 	"keelson.dev/keelson/internal/expect"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/spec"
 )
 
@@ -123,11 +124,12 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	}
 	overwrite(t, s, "a.json", `{"time": {"unix": 1}, "formatVersion": 3}`)
 	_, err := s.Fetch(t.Context(), "a")
-	wantError(t, err, ErrNewer, "a.json", "formatVersion 3", "upgrade Keelson")
+	wantError(t, err, versioned.ErrNewer, "a.json", "format 3", "use a newer Keelson")
+	wantError(t, s.Import(t.Context(), described("a", 0), nil, sends(etcdSnapshot("a"))), versioned.ErrNewer)
 	infos, err := s.List(t.Context())
-	wantError(t, err, ErrNewer)
+	wantError(t, err, versioned.ErrNewer)
 	same(t, []string{"b local", "c local"}, summary(infos))
-	wantError(t, s.Prune(t.Context(), own, "", 1), ErrNewer)
+	wantError(t, s.Prune(t.Context(), own, "", 1), versioned.ErrNewer)
 	wantFiles(t, s, "a.db", "a.json", "a.keys.age", "c.db", "c.json", "c.keys.age")
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/internal/versioned"
 )
 
 const formatVersion = 2
@@ -31,7 +32,7 @@ type sealedData struct {
 // Encode gives the content of NAME.json, for a copy that carries no keys.
 func (d Description) Encode() ([]byte, error) { return metadata{Description: d}.encode() }
 
-// ParseDescription reads NAME.json. It fails with ErrDamaged or ErrNewer.
+// ParseDescription reads NAME.json. It fails with ErrDamaged or versioned.ErrNewer.
 func ParseDescription(data []byte) (Description, error) {
 	m, err := decodeMetadata(data)
 	return m.Description, err
@@ -45,20 +46,11 @@ func (m metadata) encode() ([]byte, error) {
 
 func decodeMetadata(data []byte) (metadata, error) {
 	data = input.Text(data)
-	// The version is read alone first: a newer format may change any other field.
-	var head struct {
-		FormatVersion int `json:"formatVersion"`
+	if err := versioned.Check("it", data, formatVersion); err != nil {
+		return metadata{}, err
 	}
 	var m metadata
-	err := json.Unmarshal(data, &head)
-	if head.FormatVersion > formatVersion {
-		return m, fmt.Errorf("%w: it has formatVersion %d, and this release reads %d; upgrade Keelson",
-			ErrNewer, head.FormatVersion, formatVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &m)
-	}
-	switch {
+	switch err := json.Unmarshal(data, &m); {
 	case err != nil:
 		return metadata{}, fmt.Errorf("%w: %w", ErrDamaged, err)
 	case m.FormatVersion < 1 || m.Time.IsZero() || m.Checksum == "":

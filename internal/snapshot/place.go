@@ -128,7 +128,7 @@ func describe(ctx context.Context, p place, f file) (record, error) {
 	case errors.Is(err, ErrDamaged):
 		return record{}, fmt.Errorf("%s is %w; move it away to use the data alone", p.path(r.stem+metadataSuffix), err)
 	case err != nil:
-		return record{}, fmt.Errorf("%s was %w", p.path(r.stem+metadataSuffix), err)
+		return record{}, fmt.Errorf("%s: %w", p.path(r.stem+metadataSuffix), err)
 	case r.Sealed != nil:
 		r.size = r.Sealed.Size
 	}

@@ -29,21 +29,21 @@ type staging struct {
 }
 
 // begin creates the directory if need be, and waits for its lock.
-func (f directory) begin(ctx context.Context) (*staging, error) {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
+func (d directory) begin(ctx context.Context) (*staging, error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, diskFailure(err)
 	}
 	// A state directory may stand in a checkout, and snapshots are not encrypted.
-	if err := os.WriteFile(f.path(ignoreName), []byte("*\n"), 0o600); err != nil {
+	if err := os.WriteFile(d.path(ignoreName), []byte("*\n"), 0o600); err != nil {
 		return nil, diskFailure(err)
 	}
 	// The directory's own entry must outlast a power cut too. Its parent may be unreadable.
-	_ = directory(filepath.Dir(filepath.Clean(string(f)))).sync()
-	s := &staging{scratch: directory(f.path(stagingName)), final: f, lock: flock.New(f.path(lockName))}
+	_ = directory(filepath.Dir(filepath.Clean(string(d)))).sync()
+	s := &staging{scratch: directory(d.path(stagingName)), final: d, lock: flock.New(d.path(lockName))}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	if _, err := s.lock.TryLockContext(ctx, lockRetry); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", f, diskFailure(err))
+		return nil, fmt.Errorf("lock %s: %w", d, diskFailure(err))
 	}
 	if err := os.RemoveAll(string(s.scratch)); err != nil {
 		s.end()
@@ -89,10 +89,10 @@ func (s *staging) publish(ctx context.Context, r record, sealed []byte) error {
 			return err
 		}
 	}
-	// Only Fetch gets here with the name taken, and the file may be all that is left of something.
+	// Only Fetch and Import get here with the name taken, and the file may be all that is left of something.
 	data := r.name + dataSuffix
-	if err := os.Rename(s.final.path(data),
-		s.final.path(r.name+damagedSuffix)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	err = os.Rename(s.final.path(data), s.final.path(r.name+damagedSuffix))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return diskFailure(err)
 	}
 	for _, sidecar := range sidecars {

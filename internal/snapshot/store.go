@@ -25,8 +25,6 @@ var (
 	ErrExists   = errors.New("already exists")
 	ErrNotFound = errors.New("not found")
 	ErrDamaged  = errors.New("damaged")
-	// ErrNewer is metadata in a format that this release does not know.
-	ErrNewer = errors.New("written by a newer Keelson")
 	// ErrCopy leaves the local snapshot as it is. Sync tries the copy again.
 	ErrCopy = errors.New("not copied to S3")
 	// ErrNoReader holds an upload. The text says why, and how to go on.
