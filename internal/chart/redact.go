@@ -12,6 +12,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/redact"
 )
 
 var (
@@ -25,9 +26,6 @@ var (
 	secretKey   = regexp.MustCompile(`(?i)pass|secret|token|credential|key$`)
 )
 
-// shortestSecret keeps values such as "1" from blanking out half a message.
-const shortestSecret = 4
-
 func withoutYAMLContent(message string) string {
 	return yamlFailure.ReplaceAllStringFunc(message, func(cause string) string {
 		return addon.SyntaxError(errors.New(cause)).Error()
@@ -40,11 +38,7 @@ func renderError(err error, chart *helm.Chart, options RenderOptions) error {
 	if options.Confidential {
 		message = placeAlone(message, chart)
 	} else {
-		secrets := likelySecrets(map[string]any(options.Values), false)
-		slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-		for _, secret := range secrets {
-			message = strings.ReplaceAll(message, secret, "…")
-		}
+		message = redact.Values(message, likelySecrets(map[string]any(options.Values), false))
 	}
 	return fmt.Errorf("the chart does not render: %s; correct the values or the chart",
 		strings.Join(strings.Fields(message), " "))
@@ -92,7 +86,7 @@ func inTemplates(chart *helm.Chart, text string) bool {
 func likelySecrets(tree any, secret bool) (found []string) {
 	switch tree := tree.(type) {
 	case string:
-		if secret && len(tree) >= shortestSecret {
+		if secret {
 			found = append(found, tree)
 		}
 	case []any:

@@ -100,7 +100,7 @@ func TestRenderErrorsSayWhereAndQuoteNoSecret(t *testing.T) {
 	}{
 		{charttest.Files{template: `{{ required "set a host" .Values.host }}`}, false, "a.yaml:1:3): set a host"},
 		{charttest.Files{template: `{{ required "set a host" .Values.host }}`}, true, "set a host"},
-		{charttest.Files{template: `{{ fail (print "bad " .Values.password) }}`}, false, "bad …"},
+		{charttest.Files{template: `{{ fail (print "bad " .Values.password) }}`}, false, "bad ***"},
 		{charttest.Files{template: `{{ fail (b64enc .Values.password) }}`}, true, "fails in web/templates/a.yaml:1"},
 		{charttest.Files{template: "a: *{{ .Values.password }}"}, false, "web/templates/a.yaml: this is not valid"},
 		{charttest.Files{template: "{{ nosuch }}"}, false, `"nosuch" not defined`},
@@ -115,6 +115,21 @@ func TestRenderErrorsSayWhereAndQuoteNoSecret(t *testing.T) {
 		expect.Error(t, err, test.want)
 		if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "aHVudGVy") {
 			t.Errorf("the secret shows in: %v", err)
+		}
+	}
+}
+
+func TestRenderErrorsQuoteNoEscapedSecret(t *testing.T) {
+	for _, files := range []charttest.Files{
+		{"templates/a.yaml": `{{ fail (quote .Values.password) }}`},
+		{"values.schema.json": `{"properties": {"password": {"pattern": "^x"}}}`},
+	} {
+		for _, password := range []string{`it's"hunter2\`, "hunter2\nhunter3\n"} {
+			options := release(chart.Values{"password": password})
+			_, err := chart.Render(t.Context(), charttest.Pack(t, "web", "1.0.0", files), options)
+			if err == nil || strings.Contains(err.Error(), "hunter") {
+				t.Errorf("%q gives: %v", password, err)
+			}
 		}
 	}
 }

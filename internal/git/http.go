@@ -94,7 +94,7 @@ func basicAuth(inURL *url.Userinfo, options Options) (transport.AuthMethod, []st
 	// With no password, the name is the token.
 	secret := cmp.Or(password, auth.Username)
 	header := base64.StdEncoding.EncodeToString([]byte(auth.Username + ":" + auth.Password))
-	return auth, []string{header, secret, url.QueryEscape(secret)}
+	return auth, []string{header, secret}
 }
 
 // trustedCAs returns nil, which means the system's CAs, when there is none to add.

@@ -79,7 +79,7 @@ func (s *RefStore) Push(ctx context.Context, versions ...*Version) error {
 }
 
 func (s *RefStore) failure(err error) error {
-	return fmt.Errorf("repository %s: %w", s, redact(err, s.secrets))
+	return fmt.Errorf("repository %s: %w", s, withoutSecrets(err, s.secrets))
 }
 
 func (v *Version) mayReplace(current plumbing.Hash) error {

@@ -92,7 +92,7 @@ func TestRefStoreOverHTTPS(t *testing.T) {
 
 	options.Token = "swordfish"
 	err := ledgerOf(t, options).Push(t.Context(), next(t, Absent("refs/heads/other"), "other"))
-	wantError(t, err, ErrRefused, "[redacted] may not push", "a token that may write")
+	wantError(t, err, ErrRefused, "*** may not push", "a token that may write")
 }
 
 func TestRefStoreOverSSH(t *testing.T) {

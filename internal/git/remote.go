@@ -73,7 +73,7 @@ func (r *remote) resolve(ctx context.Context, wanted revision) (*Commit, error) 
 	}
 	candidates, err := r.update(ctx, wanted, held)
 	if err != nil {
-		return nil, redact(err, r.secrets)
+		return nil, withoutSecrets(err, r.secrets)
 	}
 	return wanted.resolve(r.stored, candidates)
 }

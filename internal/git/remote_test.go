@@ -291,7 +291,7 @@ func TestTokenAndPrivateCA(t *testing.T) {
 	} {
 		options.CAFile = ca
 		err := headError(t, open(t, options))
-		wantError(t, err, nil, "give a token", "Basic [redacted]")
+		wantError(t, err, nil, "give a token", "Basic ***")
 		if strings.Contains(err.Error(), "hush") {
 			t.Errorf("the token shows: %v", err)
 		}

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"unicode"
 
+	"keelson.dev/keelson/internal/redact"
 	"keelson.dev/keelson/internal/ssh"
 )
+
 
 // printable puts text that others wrote on one line, with nothing in it that a
 // terminal would act on.
@@ -25,17 +27,11 @@ type redactedError struct {
 func (e *redactedError) Error() string { return e.text }
 func (e *redactedError) Unwrap() error { return e.cause }
 
-// redact also bounds the text, since go-git quotes a server's whole error page.
-func redact(err error, secrets []string) error {
+// withoutSecrets also bounds the text, since go-git quotes a server's whole error page.
+func withoutSecrets(err error, secrets []string) error {
 	const limit = 800
-	text := err.Error()
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
+	text := printable(redact.Values(err.Error(), secrets))
 	// The remedy for a host key is its line for known_hosts, which is of use only in whole.
-	text = printable(text)
 	if len(text) > limit && !errors.Is(err, ssh.ErrHostKey) {
 		// The remedy stands at the end.
 		text = strings.ToValidUTF8(text[:limit/2]+" … "+text[len(text)-limit/2:], "")

@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/deprecation"
 	"keelson.dev/keelson/internal/loader/internal/cni"
+	"keelson.dev/keelson/internal/redact"
 	"keelson.dev/keelson/spec"
 )
 
@@ -23,7 +24,7 @@ func checkFit(cluster *spec.Cluster, content addon.Content) error {
 		}
 	}
 	if err := cni.Check(cluster, content); err != nil {
-		problems = append(problems, errors.New(secrets(content.Decrypted).blank(err.Error())))
+		problems = append(problems, errors.New(redact.Values(err.Error(), content.Decrypted)))
 	}
 	return errors.Join(problems...)
 }

@@ -1,13 +1,12 @@
 package loader
 
 import (
-	"cmp"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 
 	"keelson.dev/keelson/internal/addon"
+	"keelson.dev/keelson/internal/redact"
 )
 
 // secrets are the values that an error must not repeat.
@@ -60,14 +59,5 @@ var pluginConfig = regexp.MustCompile("(?s) with config: `\n.*?\n`:")
 // redact returns the error's text without any content of the files.
 func (s secrets) redact(err error) string {
 	text := pluginConfig.ReplaceAllString(strings.TrimSpace(err.Error()), ":")
-	return s.blank(dump.ReplaceAllString(text, "…"))
-}
-
-// blank takes the secrets out of a text.
-func (s secrets) blank(text string) string {
-	longestFirst := slices.SortedFunc(slices.Values(s), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range longestFirst {
-		text = strings.ReplaceAll(text, secret, "…")
-	}
-	return text
+	return redact.Values(dump.ReplaceAllString(text, "…"), s)
 }

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"keelson.dev/keelson/internal/redact"
 	"keelson.dev/keelson/spec"
 )
 
@@ -187,13 +187,8 @@ func (b *bucket) call(ctx context.Context, verb, name string, request func(conte
 	if errors.As(err, new(x509.UnknownAuthorityError)) {
 		remedy = "give its CA with caBundle"
 	}
-	// Servers repeat keys in their messages. The longer goes first, as it may hold the other.
-	long, short := b.secretKey, b.accessKey
-	if len(long) < len(short) {
-		long, short = short, long
-	}
-	said := strings.NewReplacer(cmp.Or(b.sessionToken, long), "[hidden]", long, "[hidden]", short, "[hidden]").
-		Replace(err.Error())
+	// Servers repeat keys in their messages.
+	said := redact.Values(err.Error(), []string{b.accessKey, b.secretKey, b.sessionToken})
 	failure.text = fmt.Sprintf("%s: %s; %s", what, strings.TrimSuffix(said, "."), remedy)
 	return failure
 }

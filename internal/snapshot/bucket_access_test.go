@@ -33,7 +33,7 @@ func TestPrivateCAAndSessionToken(t *testing.T) {
 	wantError(t, list(), nil, "give its CA with caBundle")
 	options.S3.CABundle = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	options.SessionToken = "an-old-token"
-	wantError(t, list(), nil, "No, [hidden] with", "sessionToken")
+	wantError(t, list(), nil, "No, *** with", "sessionToken")
 	options.SessionToken = token + "\n"
 	expect.OK(t, list())
 }

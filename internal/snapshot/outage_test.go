@@ -18,7 +18,7 @@ func TestSyncFinishesAFailedCopy(t *testing.T) {
 		s := open(t, options)
 		server.on(http.MethodPut, suffix, denied)
 		info, err := s.Save(t.Context(), described("a", 1), []byte(secretKeys), sends(etcdSnapshot("a")))
-		wantError(t, err, ErrCopy, "a@c0ffee"+suffix, "[hidden]")
+		wantError(t, err, ErrCopy, "a@c0ffee"+suffix, "***")
 		same(t, fetch(t, s, "a").Info, info)
 		wantError(t, s.Sync(t.Context(), own), ErrCopy)
 		wantList(t, s, "a local")
