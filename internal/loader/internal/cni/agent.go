@@ -74,11 +74,15 @@ func (c *commit) env(a agent, name string) (value string, known bool) {
 		}
 	}
 	for _, from := range slices.Backward(a.container.EnvFrom) {
+		key, mayGive := strings.CutPrefix(name, from.Prefix)
+		if !mayGive {
+			continue
+		}
 		if from.ConfigMapRef == nil {
 			return "", false
 		}
 		data := c.configMap(a, from.ConfigMapRef.Name)
-		if value, found := data[strings.TrimPrefix(name, from.Prefix)]; found {
+		if value, found := data[key]; found {
 			return value, true
 		}
 		// Calico's manifests name an optional one, which most clusters lack.

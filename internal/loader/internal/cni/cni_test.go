@@ -120,6 +120,15 @@ func TestPluginsAgainstTheClusterFile(t *testing.T) {
 	}
 }
 
+func TestAPrefixChangesWhichVariablesAConfigMapGives(t *testing.T) {
+	from := func(prefix, data string) error {
+		return check("plugin: none", daemon("calico-node", "env: [{name: NO_DEFAULT_POOLS, value: 'false'}], "+
+			"envFrom: [{prefix: "+prefix+", configMapRef: {name: c}}]", "c", data))
+	}
+	expect.OK(t, from("CALICO_", "IPV4POOL_CIDR: 10.244.0.0/16"))
+	expect.Error(t, from("FELIX_", "CALICO_IPV4POOL_CIDR: 10.244.0.0/16"), "names no pool")
+}
+
 func TestAPoolMayBeAmongWhatIsUnseen(t *testing.T) {
 	expect.OK(t, check("plugin: none", operator(""), addon.Unseen{Addon: "pools"}))
 }
