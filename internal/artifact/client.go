@@ -18,7 +18,6 @@ const (
 	// downloadTimeout ends a download that trickles without ever stalling.
 	downloadTimeout = 2 * time.Hour
 	maxSumsSize     = 4 << 20
-	maxRedirects    = 10
 )
 
 var errForbidden = errors.New("access denied")
@@ -34,19 +33,7 @@ func newClient(options Options) *client {
 	transport := cleartext.Transport{Next: cmp.Or(options.Transport, http.DefaultTransport)}
 	return &client{
 		stall: cmp.Or(options.StallTimeout, defaultStallTimeout),
-		http: &http.Client{
-			Transport: transport,
-			Timeout:   downloadTimeout,
-			CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-				if earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
-					return errors.New("redirected from HTTPS to plain HTTP")
-				}
-				if len(earlier) >= maxRedirects {
-					return errors.New("too many redirects")
-				}
-				return nil
-			},
-		},
+		http:  &http.Client{Transport: transport, Timeout: downloadTimeout, CheckRedirect: cleartext.CheckRedirect},
 	}
 }
 

@@ -33,16 +33,16 @@ func openDirectory(root string, hashes *hasher) (*directory, error) {
 	return &directory{root: root, hashes: hashes}, nil
 }
 
-func (f *directory) binary(ctx context.Context, ref Ref) (File, error) {
-	return f.file(ctx, ref.directory(), ref.Name)
+func (d *directory) binary(ctx context.Context, ref Ref) (File, error) {
+	return d.file(ctx, ref.directory(), ref.Name)
 }
 
-func (f *directory) file(ctx context.Context, directory, name string) (File, error) {
-	return f.verified(ctx, filepath.Join(f.root, directory, name))
+func (d *directory) file(ctx context.Context, directory, name string) (File, error) {
+	return d.verified(ctx, filepath.Join(d.root, directory, name))
 }
 
-func (f *directory) list(ctx context.Context, directory, suffix string) ([]File, error) {
-	dir := filepath.Join(f.root, directory)
+func (d *directory) list(ctx context.Context, directory, suffix string) ([]File, error) {
+	dir := filepath.Join(d.root, directory)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("list artifacts: %w", err)
@@ -52,7 +52,7 @@ func (f *directory) list(ctx context.Context, directory, suffix string) ([]File,
 		if entry.IsDir() || !isPlainName(entry.Name()) || !strings.HasSuffix(entry.Name(), suffix) {
 			continue
 		}
-		file, err := f.verified(ctx, filepath.Join(dir, entry.Name()))
+		file, err := d.verified(ctx, filepath.Join(dir, entry.Name()))
 		if err != nil {
 			return nil, err
 		}
@@ -61,13 +61,13 @@ func (f *directory) list(ctx context.Context, directory, suffix string) ([]File,
 	return files, nil
 }
 
-func (f *directory) digests(ctx context.Context, directory, suffix string) ([]string, error) {
-	return digestsOf(f.list(ctx, directory, suffix))
+func (d *directory) digests(ctx context.Context, directory, suffix string) ([]string, error) {
+	return digestsOf(d.list(ctx, directory, suffix))
 }
 
 // verified checks the file against each checksum that stands beside it.
-func (f *directory) verified(ctx context.Context, path string) (File, error) {
-	file, err := f.hashes.file(ctx, path)
+func (d *directory) verified(ctx context.Context, path string) (File, error) {
+	file, err := d.hashes.file(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return File{}, fmt.Errorf(
 			"%w: %s does not exist; put it there, or leave out --artifacts to download from upstream", ErrMissing, path)

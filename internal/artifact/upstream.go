@@ -26,6 +26,10 @@ func (*upstream) list(context.Context, string, string) ([]File, error) { return 
 
 func (*upstream) digests(context.Context, string, string) ([]string, error) { return nil, nil }
 
+func (*upstream) file(_ context.Context, directory, name string) (File, error) {
+	return File{}, fmt.Errorf("%w: upstream has no %s/%s", ErrMissing, directory, name)
+}
+
 func (u *upstream) binary(ctx context.Context, ref Ref) (File, error) {
 	from, err := releaseOf(ref)
 	if err != nil {
@@ -97,8 +101,4 @@ func (u *upstream) unpack(ctx context.Context, archive, inner, directory string)
 		}
 	}
 	return ctx.Err()
-}
-
-func (*upstream) file(_ context.Context, directory, name string) (File, error) {
-	return File{}, fmt.Errorf("%w: upstream has no %s/%s", ErrMissing, directory, name)
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"keelson.dev/keelson/internal/input"
 	"keelson.dev/keelson/spec"
 )
@@ -39,30 +41,17 @@ func (e cacheEntry) read() ([]byte, bool) {
 	return archive, err == nil && strings.TrimSpace(string(sum)) == Checksum(archive)
 }
 
-// write needs no sync and no lock: read takes a torn entry for a damaged one.
+// write needs no lock: read takes a torn entry for a damaged one.
 func (e cacheEntry) write(archive []byte) error {
 	if e == "" {
 		return nil
 	}
 	// A chart that needed a login is not for other users.
-	if err := os.MkdirAll(filepath.Dir(string(e)), 0o700); err != nil {
+	dir := filepath.Dir(string(e))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := replaceFile(string(e)+sumSuffix, []byte(Checksum(archive)+"\n")); err != nil {
-		return err
-	}
-	return replaceFile(string(e), archive)
-}
-
-func replaceFile(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), ".part-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
+	sum := []byte(Checksum(archive) + "\n")
+	return errors.Join(renameio.WriteFile(string(e)+sumSuffix, sum, 0o600, renameio.WithTempDir(dir)),
+		renameio.WriteFile(string(e), archive, 0o600, renameio.WithTempDir(dir)))
 }

@@ -16,8 +16,6 @@ import (
 	"keelson.dev/keelson/internal/input"
 )
 
-const maxRedirects = 10
-
 var errNotFound = errors.New("status 404")
 
 // doer is an HTTP client, with or without a registry's way of logging in.
@@ -26,18 +24,7 @@ type doer interface {
 }
 
 func httpClient(transport loginTransport) *http.Client {
-	return &http.Client{
-		Transport: transport,
-		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-			if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-				return errors.New("redirected from HTTPS to plain HTTP")
-			}
-			if len(earlier) >= maxRedirects {
-				return errors.New("too many redirects")
-			}
-			return nil
-		},
-	}
+	return &http.Client{Transport: transport, CheckRedirect: cleartext.CheckRedirect}
 }
 
 // fetch reads one URL. Its errors name only the host: a URL may carry a signature, and an answer may echo a login.

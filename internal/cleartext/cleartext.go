@@ -39,3 +39,15 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	return nil, err
 }
+
+// CheckRedirect is an http.Client's, for downloads. It keeps one that has reached HTTPS from leaving it.
+func CheckRedirect(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+	switch {
+	case earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("redirected from HTTPS to plain HTTP")
+	case len(earlier) >= maxRedirects:
+		return errors.New("too many redirects")
+	}
+	return nil
+}

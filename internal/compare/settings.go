@@ -180,16 +180,11 @@ func split(cluster *spec.Cluster) clusterTrees {
 	bare := *cluster
 	bare.Hosts = nil
 	trees := clusterTrees{cluster: cluster, own: treeOf(bare), inherited: branch{}}
-	// Pools and bases have become a part of the other keys.
-	for _, key := range []string{"apiVersion", "kind", "hosts", "pools", "extends"} {
+	for _, key := range []string{"apiVersion", "kind", "hosts"} {
 		delete(trees.own, key)
 	}
-	inheritable := []string{"packages"}
 	for field := range reflect.TypeFor[spec.Host]().Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		inheritable = append(inheritable, key)
-	}
-	for _, key := range inheritable {
 		if value, given := trees.own[key]; given && key != "name" {
 			trees.inherited[key] = value
 			delete(trees.own, key)
@@ -207,7 +202,6 @@ func split(cluster *spec.Cluster) clusterTrees {
 func (t clusterTrees) effective(host spec.Host, roles []spec.Role) branch {
 	own := treeOf(host)
 	settings := merge(t.inherited, own).(branch)
-	delete(settings, "pool")
 	components := branch{}
 	for _, name := range component.Names(t.cluster, roles) {
 		custom := treeOf(t.cluster.Component(host, spec.ComponentName(name)))
@@ -249,18 +243,18 @@ func single(list tree) tree {
 }
 
 // packagesFor has each package by its name, with the version that it is pinned to.
-// A source is a list, or has lists by role.
+// A source has lists by role.
 func packagesFor(roles []spec.Role, sources ...tree) branch {
 	packages := branch{}
 	add := func(text tree, family string) {
-		name, version, pinned := strings.Cut(fmt.Sprint(text), "=")
+		name, version := spec.SplitPin(fmt.Sprint(text))
 		packages[name+family] = member{}
-		if pinned {
+		if version != "" {
 			packages[name+family] = version
 		}
 	}
 	for _, source := range sources {
-		lists := []tree{source, below(source, "all")}
+		lists := []tree{below(source, "all")}
 		for _, role := range roles {
 			lists = append(lists, below(source, string(role)))
 		}

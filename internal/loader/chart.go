@@ -75,12 +75,23 @@ func (a *addonReader) Get(ctx context.Context, published spec.Chart) ([]byte, er
 	return archive, err
 }
 
+// packChart makes an archive of the chart in a directory, whose files become the input of this name.
+func (a *addonReader) packChart(dir, input string) ([]byte, error) {
+	directory, err := chart.ReadDirectory(a.tree, dir)
+	if err != nil {
+		return nil, err
+	}
+	digest := directory.Digest()
+	a.input(input, digest[:])
+	return directory.Pack(a.ctx, a)
+}
+
 // release is an add-on that is a chart, on its way to being rendered.
 type release struct {
 	*addonReader
 	chart  addon.Chart
 	values chart.Values
-	// confidential is set where a values file was decrypted, and locked where one could not be.
+	// confidential is set where a values file is encrypted, and locked where one could not be decrypted.
 	confidential, locked bool
 
 	// apis are those, beyond Kubernetes' own, that the last rendering was told of.
@@ -99,13 +110,7 @@ func (r *release) readArchive(name string) (err error) {
 		return err
 	}
 	if chart.IsDirectory(r.tree, name) {
-		directory, err := chart.ReadDirectory(r.tree, name)
-		if err != nil {
-			return err
-		}
-		digest := directory.Digest()
-		r.input(":chart", digest[:])
-		r.chart.Archive, err = directory.Pack(r.ctx, r)
+		r.chart.Archive, err = r.packChart(name, ":chart")
 		return err
 	}
 	if r.chart.Archive, err = fs.ReadFile(r.tree, name); err != nil {
@@ -168,8 +173,8 @@ func (r *release) valuesText(source spec.Values) ([]byte, error) {
 	}
 	read, err := r.file(name)
 	r.locked = r.locked || read.locked
-	r.confidential = r.confidential || sha256.Sum256(read.text) != r.inputs[name]
 	if r.encrypted[name] != nil {
+		r.confidential = true
 		r.chart.Sealed = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, r.chart.Sealed, r.inputs[name])))
 	}
 	return read.text, err

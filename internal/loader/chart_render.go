@@ -111,8 +111,7 @@ func (r *release) explain(failure error, incomplete bool) error {
 // finish gives the objects their namespaces, and digests that do not depend on chance or the time.
 func (r *release) finish(first []addon.Sourced, namespaced scopes) ([]addon.Sourced, error) {
 	options := r.renderOptions()
-	// Every part of this date differs from today's.
-	options.Now = time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
+	options.Now = anotherTime()
 	second, err := r.render(options)
 	if err != nil {
 		return nil, err
@@ -141,4 +140,9 @@ func (r *release) finish(first []addon.Sourced, namespaced scopes) ([]addon.Sour
 		stable = append(stable, object)
 	}
 	return stable, nil
+}
+
+// anotherTime differs from now in every part, so that a second rendering shows what depends on the time.
+func anotherTime() time.Time {
+	return time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
 }

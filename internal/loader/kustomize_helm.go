@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -76,8 +75,7 @@ func (s *stage) helmChart(dir, home string, entry types.HelmChart) (string, erro
 	if err != nil {
 		return "", err
 	}
-	// Every part of this date differs from today's.
-	options.Now = time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
+	options.Now = anotherTime()
 	second, err := s.helmTemplate(archive, entry, options)
 	if err != nil {
 		return "", err
@@ -106,13 +104,7 @@ func (s *stage) helmArchive(dir, home string, entry types.HelmChart) ([]byte, er
 	}
 	name := path.Join(dir, home, entry.Name)
 	if chart.IsDirectory(s.tree, name) {
-		directory, err := chart.ReadDirectory(s.tree, name)
-		if err != nil {
-			return nil, err
-		}
-		digest := directory.Digest()
-		s.input(name, digest[:])
-		return directory.Pack(s.ctx, s)
+		return s.packChart(name, name)
 	}
 	if entry.Repo == "" {
 		return nil, fmt.Errorf("%s has no Chart.yaml; commit the chart there, or give its repo and version", name)

@@ -126,7 +126,7 @@ func (p Pair) authority(now time.Time) (Key, error) {
 // tryIssuing finds a certificate that is no CA's, or whose constraints on names and uses shut Keelson's leaves out.
 func (k Key) tryIssuing(own *x509.Certificate, now time.Time) error {
 	// The host that made the CA may have a clock that is ahead of this one.
-	if own.NotBefore.After(now) && own.NotBefore.Before(now.Add(backdating)) {
+	if own.NotBefore.After(now) && own.NotBefore.Before(now.Add(Backdating)) {
 		now = own.NotBefore
 	}
 	trial := &Keys{Rings: map[Purpose]Ring{KubernetesCA: {Current: k}}}

@@ -210,7 +210,7 @@ func newKey(purpose Purpose, now time.Time) (Key, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: fmt.Sprintf("%s-%s", purpose, key.ID[:8])},
 		SubjectKeyId:          id,
-		NotBefore:             now.Add(-backdating),
+		NotBefore:             now.Add(-Backdating),
 		NotAfter:              now.Add(authorityLifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:                  true,

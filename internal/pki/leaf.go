@@ -16,8 +16,8 @@ import (
 	"keelson.dev/keelson/internal/facts"
 )
 
-// backdating lets a host whose clock is behind accept a new certificate.
-const backdating = time.Hour
+// Backdating lets a host whose clock is behind accept a new certificate.
+const Backdating = time.Hour
 
 // Leaf says what a certificate must mean.
 type Leaf struct {
@@ -51,7 +51,7 @@ func (k *Keys) Issue(leaf Leaf, now time.Time, moreGroups ...string) (Issued, er
 	}
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: leaf.CommonName},
-		NotBefore: now.Add(-backdating),
+		NotBefore: now.Add(-Backdating),
 		NotAfter:  now.Add(leaf.Lifetime),
 		KeyUsage:  x509.KeyUsageDigitalSignature,
 
@@ -100,7 +100,7 @@ func intermediates(authority tls.Certificate) (chain []byte) {
 func (k *Keys) Meaning(leaf Leaf, now time.Time) facts.Certificate {
 	return facts.Certificate{
 		Issuer: k.Rings[leaf.Authority].Current.ID, CommonName: leaf.CommonName, Group: leaf.Group, Names: leaf.Names,
-		NotBefore: now.Add(-backdating), NotAfter: now.Add(leaf.Lifetime), Epoch: k.LeafEpoch,
+		NotBefore: now.Add(-Backdating), NotAfter: now.Add(leaf.Lifetime), Epoch: k.LeafEpoch,
 	}
 }
 
@@ -131,7 +131,7 @@ func sameLife(have facts.Certificate, leaf Leaf) bool {
 }
 
 func life(certificate facts.Certificate) time.Duration {
-	return certificate.NotAfter.Sub(certificate.NotBefore) - backdating
+	return certificate.NotAfter.Sub(certificate.NotBefore) - Backdating
 }
 
 // RenewalTime is when a certificate has a third of its life left.

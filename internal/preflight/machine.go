@@ -9,6 +9,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
 )
 
@@ -24,8 +25,6 @@ const (
 	serverMemory, nodeMemory = 1700 * mib, 850 * mib
 
 	toleratedSkew = 5 * time.Second
-	// backdating is how long before its issue a certificate is valid.
-	backdating = time.Hour
 )
 
 func size(bytes uint64) string {
@@ -217,7 +216,7 @@ func (s *Site) clock(h host) (found Findings) {
 		skew.Abs().Round(time.Second), side)
 	// A worker that joins a running cluster has to accept only certificates that are old already.
 	seesNew := h.Has(spec.RoleEtcd) || h.Has(spec.RoleControlPlane) || !s.census().running
-	if skew < -backdating && seesNew || skew > s.cluster.Certificates.Lifetime.Duration {
+	if skew < -pki.Backdating && seesNew || skew > s.cluster.Certificates.Lifetime.Duration {
 		found.add(Clock, Failed, remedy, "%s, so new certificates are not valid there", problem)
 	} else {
 		found.add(Clock, Warning, remedy, "%s", problem)

@@ -10,8 +10,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// maxWitnesses is how many hosts try each port, which keeps the number of paths linear in that of hosts.
-const maxWitnesses = 3
+// maxClients is how many hosts try each port, which keeps the number of paths linear in that of hosts.
+const maxClients = 3
 
 // Path is a TCP connection that one host must be able to open to another.
 type Path struct {
@@ -76,10 +76,10 @@ func (s *Site) usable(h host) bool {
 	return h.have.Access == facts.Reachable && s.traces(h).Err() == nil && len(h.address()) == 0
 }
 
-// witnesses picks the first hosts of a kind, with one to spare for when a host is itself among them.
-func (s *Site) witnesses(ofKind func(spec.Host) bool) (picked []host) {
+// clients picks the first hosts of a kind, with one to spare for when a host is itself among them.
+func (s *Site) clients(ofKind func(spec.Host) bool) (picked []host) {
 	for _, entry := range s.cluster.Hosts {
-		if len(picked) > maxWitnesses {
+		if len(picked) > maxClients {
 			break
 		}
 		if !ofKind(entry) || entry.Hold {
@@ -92,9 +92,9 @@ func (s *Site) witnesses(ofKind func(spec.Host) bool) (picked []host) {
 	return picked
 }
 
-func without(witnesses []host, h host) []host {
-	others := slices.DeleteFunc(slices.Clone(witnesses), func(other host) bool { return other.Name == h.Name })
-	return others[:min(len(others), maxWitnesses)]
+func without(clients []host, h host) []host {
+	others := slices.DeleteFunc(slices.Clone(clients), func(other host) bool { return other.Name == h.Name })
+	return others[:min(len(others), maxClients)]
 }
 
 // Paths lists the connections to try for a host: to each of its ports, to the API servers, and to itself.

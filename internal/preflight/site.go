@@ -44,9 +44,9 @@ type host struct {
 func NewSite(cluster *spec.Cluster, factsOf func(spec.Host) facts.Host) *Site {
 	s := &Site{cluster: cluster, factsOf: factsOf}
 	s.census = sync.OnceValue(s.takeCensus)
-	s.etcd = s.witnesses(func(entry spec.Host) bool { return entry.Has(spec.RoleEtcd) })
-	s.servers = s.witnesses(func(entry spec.Host) bool { return entry.Has(spec.RoleControlPlane) })
-	s.others = s.witnesses(func(spec.Host) bool { return true })
+	s.etcd = s.clients(func(entry spec.Host) bool { return entry.Has(spec.RoleEtcd) })
+	s.servers = s.clients(func(entry spec.Host) bool { return entry.Has(spec.RoleControlPlane) })
+	s.others = s.clients(func(spec.Host) bool { return true })
 	return s
 }
 
@@ -87,7 +87,7 @@ func (s *Site) takeCensus() census {
 func (s *Site) Check(entry spec.Host) Findings {
 	h := s.host(entry)
 	if h.have.Access != facts.Reachable {
-		return Findings{h.shutOut()}
+		return Findings{h.loginFailure()}
 	}
 	// More findings would be about what the other installation runs.
 	found := s.traces(h)
@@ -141,8 +141,8 @@ func (h host) describe() string {
 		h.have.System.Arch, size(fitness.Memory), fitness.CgroupVersion, standing)
 }
 
-// shutOut passes on SSH's own error, which ends with its remedy.
-func (h host) shutOut() Finding {
+// loginFailure passes on SSH's own error, which ends with its remedy.
+func (h host) loginFailure() Finding {
 	finding := Finding{
 		Login,
 		Failed,
