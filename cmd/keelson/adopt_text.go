@@ -26,8 +26,13 @@ func adoptionNotice(request state.Request, next *state.State) string {
 		return fmt.Sprintf("This gives %s back to %s, each drained in its turn. Every write is kept; settings that "+
 			"were committed since are not.", phrase.Count(len(hosts), "host"), installer)
 	case state.RequestAdoptFinish:
-		return fmt.Sprintf("This deletes what was saved of %s and its bootstrap tokens, and encrypts every Secret "+
+		notice := fmt.Sprintf("This deletes what was saved of %s and its bootstrap tokens, and encrypts every Secret "+
 			"with a new key.\nIt ends `keelson adopt undo`.", installer)
+		if installer == state.RKE {
+			notice += "\nEach host keeps the stopped container kubelet, in which pods may have kept files.\n" +
+				"`docker diff kubelet` lists what it holds, and `docker rm -v kubelet` deletes it."
+		}
+		return notice
 	default:
 	}
 	hosts := slices.DeleteFunc(next.HostsAt(state.Inherited, state.Swapping, state.Swapped, state.Returning),

@@ -228,6 +228,23 @@ take_down` + installEtcd + "drop_saved; drop_saved")
 	}
 }
 
+func TestAFinishKeepsTheContainerOfRKEsKubelet(t *testing.T) {
+	const docker = `
+docker() { :; }
+ask_docker() { case $1 in ps) printf '%s\n' $containers ;; rm) echo "$*" >&2 ;; esac; }
+note config /etc/kubernetes
+drop_old
+`
+	library := string(expect.Must(scripts.ReadFile("scripts/rke.sh")))
+	for containers, want := range map[string]string{
+		"kube-proxy kubelet etcd other": "rm -fv etcd kube-proxy\n", "kubelet": "",
+	} {
+		output, ended := newOldHost(t).run(0, "containers='"+containers+"'\n"+library+docker)
+		expect.Same(t, want, output)
+		expect.Same(t, true, ended)
+	}
+}
+
 func TestAnOldCertificateThatHasExpiredSinceBarsTheWayBack(t *testing.T) {
 	key := expect.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{NotAfter: time.Unix(2000, 0)}

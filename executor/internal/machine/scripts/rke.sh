@@ -136,12 +136,14 @@ start_old() {
 
 old_logs() { for name in $(noted containers | awk '$3 == "true" { print $1 }'); do ask_docker logs --tail 3 "$name" 2>&1 | sed "s/^/$name: /"; done; }
 
-# drop_old leaves Docker, the images of pods, and RKE's snapshots of etcd.
+# drop_old leaves Docker, the images of pods, and RKE's snapshots of etcd. It also leaves the kubelet's container:
+# pods may have kept data anywhere in that, and nothing tells all of it from the kubelet's own files.
 drop_old() {
   # Its owner may have removed Docker by now.
   if has docker; then
     require_docker
     all=$(existing)
+    all=$(printf '%s\n' "$all" | grep -vx kubelet) || true
     images=$(describe '{{.Config.Image}}' $all | sort -u)
     [ -z "$all" ] || ask_docker rm -fv $all >/dev/null
     [ -z "$images" ] || ask_docker rmi $images >/dev/null 2>&1 || true
