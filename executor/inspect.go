@@ -13,8 +13,8 @@ import (
 // InspectQuery says where an inspection looks.
 type InspectQuery = inspect.Query
 
-// Inspect reads a cluster that another installer has made, and changes nothing. It fails only when the context ends:
-// a host, an API or an etcd that does not answer is a part of the result.
+// Inspect reads a cluster that another installer has made, and changes nothing. A host, an API or an etcd that does not
+// answer is a part of the result, unless the query counts on that API.
 func (e *Executor) Inspect(ctx context.Context, query InspectQuery) (*inherited.Inspection, error) {
 	return inspect.Cluster(ctx, e.Fleet, query)
 }

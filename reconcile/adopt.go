@@ -29,6 +29,7 @@ type Adoption struct {
 	State *state.State
 
 	r       *Reconciler
+	fleet   *executor.Executor
 	request state.Request
 	in      diff.Input
 	// first puts the cluster into a state that has none.
@@ -87,12 +88,15 @@ func (a *Adoption) inherit(ctx context.Context, oldKeys *pki.Found) (vet.Finding
 	if err := a.readCommit(ctx); err != nil {
 		return nil, err
 	}
-	seen, file, err := a.r.inspectFor(ctx, executor.InspectQuery{Hosts: a.in.Target.Spec.Hosts, Keys: oldKeys},
-		a.in.Target)
+	fleet, err := a.r.executor()
 	if err != nil {
 		return nil, err
 	}
-	findings := vet.Check(seen, file, a.in.Now)
+	seen, err := fleet.Inspect(ctx, executor.InspectQuery{Hosts: a.in.Target.Spec.Hosts, Keys: oldKeys})
+	if err != nil {
+		return nil, err
+	}
+	findings := vet.Check(seen, vetFile(a.in.Target, a.in.Secrets), a.in.Now)
 	if len(findings.Refusals()) > 0 {
 		return findings, nil
 	}
@@ -108,11 +112,11 @@ func (a *Adoption) inherit(ctx context.Context, oldKeys *pki.Found) (vet.Finding
 	}
 	a.first, a.request.ClusterID = &change, a.in.Keys.ClusterID
 	current.Apply(change)
-	return findings, nil
+	a.fleet, err = a.observe(ctx)
+	return findings, err
 }
 
-// steer foresees a request in an adoption that has begun. Hosts may have changed since, so those that are asked for
-// are read again.
+// steer foresees a request in an adoption that has begun.
 func (a *Adoption) steer(ctx context.Context, oldKeys *pki.Found) (_ vet.Findings, err error) {
 	current := a.in.State
 	a.request.ClusterID = current.Cluster.ID
@@ -130,25 +134,41 @@ func (a *Adoption) steer(ctx context.Context, oldKeys *pki.Found) (_ vet.Finding
 	a.endsUndo = a.request.Kind == state.RequestAdoptFinish && !current.Cluster.Adoption.Is(state.Finishing)
 	current.Apply(a.request.Effect(current))
 	if a.request.Kind == state.RequestAdoptUndo {
-		if a.in.Target, err = a.r.accepted(current); err == nil {
-			a.in.Secrets, err = secretsOf(a.in.Target.Spec)
-		}
+		err = a.readAccepted()
+	} else if err = a.readCommit(ctx); err == nil {
+		a.in.History, err = a.r.history(ctx, a.in.Target, current)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := a.readCommit(ctx); err != nil {
+	if a.fleet, err = a.observe(ctx); err != nil {
 		return nil, err
 	}
-	if a.in.History, err = a.r.history(ctx, a.in.Target, current); err != nil {
-		return nil, err
-	}
+	return a.vetDue(ctx, oldKeys)
+}
+
+// vetDue reads again the hosts that are asked for, which may have changed since the adoption began.
+func (a *Adoption) vetDue(ctx context.Context, oldKeys *pki.Found) (vet.Findings, error) {
 	due := slices.DeleteFunc(slices.Clone(a.in.Target.Spec.Hosts), func(entry spec.Host) bool {
-		takeover := current.Hosts[entry.Name].Takeover
+		takeover := a.in.State.Hosts[entry.Name].Takeover
 		return takeover.Stage != state.Inherited || !takeover.Asked
 	})
 	if len(due) == 0 {
 		return nil, nil
 	}
-	return a.r.vetRemaining(ctx, executor.InspectQuery{Hosts: due, Keys: oldKeys}, a.in.Target, a.in.Keys)
+	query := executor.InspectQuery{Hosts: due, Keys: oldKeys, APIObserved: a.in.Seen.Nodes != nil}
+	seen, err := a.fleet.Inspect(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return vet.CheckRemaining(seen, vetFile(a.in.Target, a.in.Secrets), a.in.Keys, a.in.Now), nil
+}
+
+func (a *Adoption) readAccepted() (err error) {
+	if a.in.Target, err = a.r.accepted(a.in.State); err == nil {
+		a.in.Secrets, err = secretsOf(a.in.Target.Spec)
+	}
+	return err
 }
 
 func (a *Adoption) readCommit(ctx context.Context) (err error) {
@@ -163,25 +183,26 @@ func (a *Adoption) readCommit(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *Adoption) preview(ctx context.Context) error {
-	in := a.in
+func (a *Adoption) observe(ctx context.Context) (*executor.Executor, error) {
 	fleet, err := a.r.executor()
 	if err == nil {
-		in.Seen, err = fleet.Observe(ctx, in.Target.Spec, in.State, in.Keys)
+		a.in.Seen, err = fleet.Observe(ctx, a.in.Target.Spec, a.in.State, a.in.Keys)
 	}
 	if err == nil && a.first == nil {
-		err = a.r.catchUpEpoch(in.State)
+		err = a.r.catchUpEpoch(a.in.State)
 	}
-	if err != nil {
-		return err
-	}
+	return fleet, err
+}
+
+func (a *Adoption) preview(ctx context.Context) error {
+	in := a.in
 	situation, commit := diff.Situation{Input: in}, diff.Commit{Bundle: in.Target, Secrets: in.Secrets}
 	if a.request.Kind == state.RequestAdoptUndo {
 		situation.Accepted = commit
 	} else {
 		situation.Followed = commit
 	}
-	decision, err := decideAsking(ctx, fleet, situation)
+	decision, err := decideAsking(ctx, a.fleet, situation)
 	if err != nil {
 		return err
 	}
@@ -197,7 +218,7 @@ func (a *Adoption) preview(ctx context.Context) error {
 	if !a.endsUndo {
 		return nil
 	}
-	obstacles, err := fleet.FinishObstacles(ctx, in.Target.Spec)
+	obstacles, err := a.fleet.FinishObstacles(ctx, in.Target.Spec)
 	for _, obstacle := range obstacles {
 		a.refuse(obstacle)
 	}

@@ -8,40 +8,16 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
-	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/internal/inherited/vet"
 	"keelson.dev/keelson/internal/op"
-	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
-// inspectFor reads another installer's hosts, and gives the commit in the form in which it is compared with them.
-func (r *Reconciler) inspectFor(
-	ctx context.Context, query executor.InspectQuery, commit *bundle.Bundle,
-) (*inherited.Inspection, vet.File, error) {
-	secrets, err := secretsOf(commit.Spec)
-	if err != nil {
-		return nil, vet.File{}, err
-	}
-	fleet, err := r.executor()
-	if err != nil {
-		return nil, vet.File{}, err
-	}
-	seen, err := fleet.Inspect(ctx, query)
-	return seen, vet.File{Spec: commit.Spec, Files: commit.Files, Secrets: secrets}, err
-}
-
-// vetRemaining judges hosts of an adoption that has begun.
-func (r *Reconciler) vetRemaining(
-	ctx context.Context, query executor.InspectQuery, commit *bundle.Bundle, keys *pki.Keys,
-) (vet.Findings, error) {
-	seen, file, err := r.inspectFor(ctx, query, commit)
-	if err != nil {
-		return nil, err
-	}
-	return vet.CheckRemaining(seen, file, keys, time.Now()), nil
+// vetFile gives a commit in the form in which it is compared with another installer's hosts.
+func vetFile(commit *bundle.Bundle, secrets map[string]string) vet.File {
+	return vet.File{Spec: commit.Spec, Files: commit.Files, Secrets: secrets}
 }
 
 // checkSwaps reads once more the hosts that a plan is about to take over: a window or a hold may have put that off
@@ -58,11 +34,15 @@ func (p *pass) checkSwaps(ctx context.Context, plan *diff.Plan, goal *bundle.Bun
 	if len(due) == 0 || current.Cluster.Restore != nil {
 		return true, nil
 	}
-	findings, err := p.vetRemaining(ctx, executor.InspectQuery{Hosts: due}, goal, p.keys)
+	secrets, err := secretsOf(goal.Spec)
 	if err != nil {
 		return false, err
 	}
-	refusals := findings.Refusals()
+	seen, err := p.fleet.Inspect(ctx, executor.InspectQuery{Hosts: due, APIObserved: p.seen.Nodes != nil})
+	if err != nil {
+		return false, err
+	}
+	refusals := vet.CheckRemaining(seen, vetFile(goal, secrets), p.keys, time.Now()).Refusals()
 	if len(refusals) == 0 {
 		return true, nil
 	}

@@ -46,7 +46,7 @@ type Host struct {
 type Docker struct {
 	// MissingHelpers are the commands for volumes that the host lacks, and the kubelet's image may have.
 	MissingHelpers []string
-	// HiddenFiles are the first that have been written into the kubelet's container, where it keeps none of its own.
+	// HiddenFiles are the first that pods have written into the kubelet's container.
 	HiddenFiles []string
 	// SELinux is set where Docker confines pods.
 	SELinux bool
@@ -97,6 +97,9 @@ func (h Host) Runs(name spec.ComponentName) bool {
 func (h Host) Registers() bool {
 	return h.Components[spec.ComponentKubelet].Flags.Get("kubeconfig") != ""
 }
+
+// KubeletInDocker reports whether the kubelet has a file system of its own, as RKE's does.
+func (h Host) KubeletInDocker() bool { return h.Components[spec.ComponentKubelet].Form == Container }
 
 // NodeName is the name under which the host's kubelet registers, or would.
 func (h Host) NodeName() string {

@@ -36,6 +36,8 @@ type Inspection struct {
 	// API is nil when no API server answered to the old keys, and APIProblem then says why.
 	API        *API
 	APIProblem string
+	// Volumes are listed only where a kubelet finds them from within a container.
+	Volumes []Volume
 	// GivenKeys, unless nil, gives the keys of an installer that keeps them off the hosts. As a function, it neither
 	// prints nor encodes.
 	GivenKeys func() pki.Found `json:"-"`
@@ -53,22 +55,11 @@ type API struct {
 	KubeProxy *KubeProxy
 	// Workloads are the Deployments and DaemonSets of all namespaces.
 	Workloads []Workload
-	// Volumes are listed only under RKE, whose kubelets find them from within a container.
-	Volumes []Volume
-}
-
-// Volume is one that the kubelet mounts by itself.
-type Volume struct {
-	// Owner is a PersistentVolume or a pod, with its name.
-	Owner string
-	// Helper is the command that mounts it. Without one, it is the directory Path.
-	Helper, Path string
 }
 
 // Node is a Kubernetes Node, with what only an adoption needs to know of it.
 type Node struct {
 	facts.Node
-	UID string
 	// OS is linux or windows, and Runtime is as in containerd://1.7.24.
 	OS, Runtime string
 	// ExternalAddress is empty unless the Node reports one.

@@ -34,7 +34,7 @@ spec:
         command: [sh, -c, "echo welcome >/dev/shm/index.html; exec httpd -f -p 80 -h /dev/shm"]}]}
 `
 
-// unboundVolumes depend on the kubelet's container.
+// unboundVolumes depend on the container of HOST's kubelet.
 const unboundVolumes = `
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: share},
   spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteMany], nfs: {server: files.invalid, path: /}}}
@@ -42,9 +42,10 @@ const unboundVolumes = `
 apiVersion: v1
 kind: Pod
 metadata: {name: database}
-spec: {nodeName: w-1, restartPolicy: Never, volumes: [{name: data, hostPath: {path: /data, type: DirectoryOrCreate}}],
-  containers: [{name: database, image: "` + lab.BusyboxImage + `", command: [touch, /db/table],
-    volumeMounts: [{name: data, mountPath: /db, subPath: db}]}]}
+spec: {nodeName: HOST, restartPolicy: Never,
+  volumes: [{name: data, hostPath: {path: /data, type: DirectoryOrCreate}}, {name: tmp, hostPath: {path: /tmp}}],
+  containers: [{name: database, image: "` + lab.BusyboxImage + `", command: [touch, /db/table, /cache/page],
+    volumeMounts: [{name: data, mountPath: /db, subPath: db}, {name: tmp, mountPath: /cache, subPath: cache}]}]}
 `
 
 // rkeStory is a stand-in for a cluster of RKE's, with its users in it.
@@ -150,6 +151,16 @@ links=$(ip -o link show master cni0 | wc -l); echo $leases addresses, $links pod
 	}
 }
 
+func (s *rkeStory) refusesUnboundVolumes(host string, command ...string) {
+	c := s.c
+	c.Create(strings.Replace(unboundVolumes, "HOST", host, 1))
+	c.Shows("Succeeded", "get", "pod", "database", "-o", "jsonpath={.status.phase}")
+	c.Start(command...).Exits(3, "such as /data/db/table", "/tmp/cache/page", "share needs mount.nfs")
+	c.Kubectl("delete", "pod/database", "persistentvolume/share")
+	// With no volume that names it, the file in /tmp passes for the kubelet's own.
+	c.On(host, "docker exec kubelet rm -r /data")
+}
+
 func TestLongAdoptRKE(t *testing.T) {
 	s := newRKEStory(t)
 	c, all := s.c, s.old.Names()
@@ -165,11 +176,7 @@ func TestLongAdoptRKE(t *testing.T) {
 		c.Start("adopt", "--rkestate", keys).Exits(3, "--yes", "No real RKE cluster")
 	})
 	chapter(t, c, "volumes that need the kubelet's container are refused", func(*testing.T) {
-		c.Create(unboundVolumes)
-		c.Shows("Succeeded", "get", "pod", "database", "-o", "jsonpath={.status.phase}")
-		c.Start("adopt", "--rkestate", keys, "--yes").Exits(3, "such as /data/db/table", "share needs mount.nfs")
-		c.Kubectl("delete", "pod/database", "persistentvolume/share")
-		c.On("w-1", "docker exec kubelet rm -r /data")
+		s.refusesUnboundVolumes("w-1", "adopt", "--rkestate", keys, "--yes")
 	})
 	chapter(t, c, "a mixed cluster outlasts a reboot", func(t *testing.T) {
 		s.run(t, "adopt w-1 --rkestate "+keys, "w-1")
@@ -177,6 +184,9 @@ func TestLongAdoptRKE(t *testing.T) {
 		c.Each((*lab.Host).PowerOn, "w-1")
 		s.standsWith(t, "w-1")
 		s.works()
+	})
+	chapter(t, c, "volumes from the mixed period are refused too", func(*testing.T) {
+		s.refusesUnboundVolumes("cp-1", "adopt", "--yes")
 	})
 	chapter(t, c, "an adoption", func(t *testing.T) {
 		s.run(t, "adopt", all...)
@@ -190,7 +200,11 @@ func TestLongAdoptRKE(t *testing.T) {
 		s.run(t, "adopt", all...)
 		s.run(t, "adopt finish", all...)
 		for _, host := range all {
-			equal(t, "what is left on "+host, containersOfRKE(c, host)+c.On(host, "ls /etc/kubernetes/ssl"), "")
+			if left := containersOfRKE(c, host); strings.Count(left, "restart=") != 1 {
+				t.Errorf("%s is to keep only the kubelet's container, and has:\n%s", host, left)
+			}
+			equal(t, "RKE's keys on "+host, c.On(host, "ls /etc/kubernetes/ssl"), "")
+			contains(t, c.On(host, "docker diff kubelet"), "/tmp/cache/page")
 		}
 		equal(t, "RKE's copy of the keys", c.Kubectl("-n", "kube-system", "get", "secret", "full-cluster-state",
 			"--ignore-not-found"), "")

@@ -38,44 +38,78 @@ type Query struct {
 	Hosts []spec.Host
 	// Keys, unless nil, are those of an installer that keeps them off the hosts. Their Encryption is not used.
 	Keys *pki.Found
+	// APIObserved is set where the fleet's last observation has reached the API. The hosts need not serve it then.
+	APIObserved bool
 }
 
 // inspector is one run of Cluster.
 type inspector struct {
+	query    Query
 	seen     *inherited.Inspection
 	machines map[string]*machine.Machine
 }
 
-// Cluster fails only when the context ends. Whatever else goes wrong is a part of the inspection.
+// Cluster fails when the context ends, or an API that was observed no longer answers. Whatever else goes wrong is a
+// part of the inspection.
 func Cluster(ctx context.Context, fleet *observe.Fleet, query Query) (*inherited.Inspection, error) {
-	entries := slices.SortedFunc(slices.Values(query.Hosts), func(a, b spec.Host) int {
-		return cmp.Compare(a.Name, b.Name)
-	})
-	in := inspector{&inherited.Inspection{Hosts: make([]inherited.Host, len(entries))}, map[string]*machine.Machine{}}
+	in := inspector{query: query, seen: &inherited.Inspection{}, machines: map[string]*machine.Machine{}}
 	if query.Keys != nil {
 		in.seen.GivenKeys = func() pki.Found { return *query.Keys }
 	}
+	for _, entry := range query.Hosts {
+		in.machines[entry.Name] = fleet.Visit(entry)
+		in.seen.Hosts = append(in.seen.Hosts, inherited.Host{Entry: entry})
+	}
+	slices.SortFunc(in.seen.Hosts, func(a, b inherited.Host) int { return cmp.Compare(a.Entry.Name, b.Entry.Name) })
+	in.readHosts(func(m *machine.Machine, host inherited.Host) (inherited.Host, error) {
+		return m.Inspect(ctx, host.Entry)
+	})
+	if toAPI, toEtcd, err := in.credentials(); err != nil {
+		in.seen.APIProblem, in.seen.Etcd.Problem = err.Error(), err.Error()
+	} else {
+		in.readEtcd(ctx, toEtcd)
+		in.readAPI(ctx, toAPI)
+	}
+	if query.APIObserved {
+		if err := in.readVolumes(ctx, fleet.Kube); err != nil {
+			return nil, err
+		}
+	}
+	in.readHosts(func(m *machine.Machine, host inherited.Host) (_ inherited.Host, err error) {
+		if host.KubeletInDocker() {
+			pid := host.Components[spec.ComponentKubelet].PID
+			host.Docker.HiddenFiles, err = m.HiddenFiles(ctx, pid, in.seen.Volumes)
+		}
+		return host, err
+	})
+	return in.seen, ctx.Err()
+}
+
+// readHosts replaces each host with what read gives. A failure is the host's Problem.
+func (in inspector) readHosts(read func(*machine.Machine, inherited.Host) (inherited.Host, error)) {
 	var hosts errgroup.Group
 	hosts.SetLimit(observe.ParallelHosts)
-	for i, entry := range entries {
-		m := fleet.Visit(entry)
-		in.machines[entry.Name] = m
+	for i, before := range in.seen.Hosts {
 		hosts.Go(func() error {
-			in.seen.Hosts[i] = m.Inspect(ctx, entry)
-			return ctx.Err()
+			host, err := read(in.machines[before.Entry.Name], before)
+			if err != nil {
+				host = inherited.Host{Entry: before.Entry, Problem: err.Error()}
+			}
+			in.seen.Hosts[i] = host
+			return nil
 		})
 	}
-	if err := hosts.Wait(); err != nil {
-		return nil, err
+	_ = hosts.Wait() // None returns an error.
+}
+
+func (in inspector) readVolumes(ctx context.Context, api *kube.Client) (err error) {
+	if !slices.ContainsFunc(in.seen.Hosts, inherited.Host.KubeletInDocker) {
+		return nil
 	}
-	toAPI, toEtcd, err := in.credentials()
-	if err != nil {
-		in.seen.APIProblem, in.seen.Etcd.Problem = err.Error(), err.Error()
-		return in.seen, ctx.Err()
-	}
-	in.readEtcd(ctx, toEtcd)
-	in.readAPI(ctx, toAPI)
-	return in.seen, ctx.Err()
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	in.seen.Volumes, err = api.KubeletVolumes(ctx)
+	return err
 }
 
 func (in inspector) credentials() (toAPI, toEtcd *tls.Config, err error) {
@@ -148,8 +182,8 @@ func (in inspector) readAPI(ctx context.Context, config *tls.Config) {
 			continue
 		}
 		api, err := clients[i].Installation(ctx)
-		if err == nil && host.Installer == inherited.RKE {
-			api.Volumes, err = clients[i].KubeletVolumes(ctx)
+		if err == nil && !in.query.APIObserved {
+			err = in.readVolumes(ctx, clients[i])
 		}
 		if err == nil {
 			in.seen.API, in.seen.APIProblem = api, ""

@@ -61,8 +61,7 @@ func (c *Client) readNodes(ctx context.Context, api *inherited.API) error {
 	for i, node := range listed {
 		info := node.Status.NodeInfo
 		nodes[i] = inherited.Node{
-			Node: describe(&node), UID: string(node.UID), OS: info.OperatingSystem,
-			Runtime: info.ContainerRuntimeVersion,
+			Node: describe(&node), OS: info.OperatingSystem, Runtime: info.ContainerRuntimeVersion,
 		}
 		for _, address := range node.Status.Addresses {
 			if address.Type == corev1.NodeExternalIP && nodes[i].ExternalAddress == "" {

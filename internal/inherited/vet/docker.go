@@ -1,7 +1,6 @@
 package vet
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -9,39 +8,46 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// helperPackages bring the commands that mount volumes.
-var helperPackages = map[string]spec.Package{
-	"mount.nfs":  {Debian: "nfs-common", RHEL: "nfs-utils"},
-	"iscsiadm":   {Debian: "open-iscsi", RHEL: "iscsi-initiator-utils"},
-	"rbd":        {Debian: "ceph-common", RHEL: "ceph-common"},
-	"mount.ceph": {Debian: "ceph-common", RHEL: "ceph-common"},
+// withRKEUp ends a remedy that needs RKE to make its containers anew.
+func (c *check) withRKEUp(remedy string) string {
+	if c.begun {
+		return "run `keelson adopt undo`, since `rke up` destroys adopted hosts; then " + remedy + ", and run `rke up`"
+	}
+	return remedy + ", and run `rke up`"
 }
 
-// hiddenFiles refuses data that pods would no longer see, and that would be deleted with the kubelet's container.
+// hiddenFiles refuses data that pods would no longer see.
 func (c *check) hiddenFiles(host inherited.Host) {
-	if files := host.Docker.HiddenFiles; len(files) > 0 {
-		c.refuse(Layout, host.Entry.Name, "stop the pod whose subPath that is, copy its volume to the same path on "+
-			"the host with `docker cp`, add that to the kubelet's extra_binds, and run `rke up`",
-			"the container kubelet has files that the host lacks, such as %s", strings.Join(files, ", "))
+	if len(host.Docker.HiddenFiles) == 0 {
+		return
 	}
+	then := "add that to the kubelet's extra_binds, and run `rke up`"
+	if c.begun {
+		then = "delete it with `docker exec kubelet rm`, and start the pod again only once the host is adopted"
+	}
+	c.refuse(Layout, host.Entry.Name, "stop the pod whose subPath that is, copy its volume to the same path on "+
+		"the host with `docker cp`, "+then,
+		"the container kubelet has files that the host lacks, such as %s", strings.Join(host.Docker.HiddenFiles, ", "))
 }
 
 // leavingDocker finds what pods have under RKE and would lose, and that the proof's pod does not need.
 func (c *check) leavingDocker(host inherited.Host, entry spec.Host, want *spec.Cluster) {
+	if !host.KubeletInDocker() {
+		return
+	}
 	kubelet := host.Components[spec.ComponentKubelet]
-	for _, volume := range c.seen.API.Volumes {
-		if source := kubelet.OnHost(volume.Path); volume.Path != "" && source != path.Clean(volume.Path) {
-			c.refuse(Layout, entry.Name, "mount the one at the other on the host, give the kubelet's extra_binds "+
-				"the same path on both sides, and run `rke up`",
+	for _, volume := range c.seen.Volumes {
+		if source := kubelet.OnHost(volume.Path); source != volume.Path {
+			c.refuse(Layout, entry.Name, c.withRKEUp("mount the one at the other on the host, give the kubelet's "+
+				"extra_binds the same path on both sides"),
 				"%s is at %s, for which RKE's kubelet has the host's %s", volume.Owner, volume.Path, source)
 		}
-	}
-	for _, helper := range host.Docker.MissingHelpers {
-		user := slices.IndexFunc(c.seen.API.Volumes, func(v inherited.Volume) bool { return v.Helper == helper })
-		wanted := helperPackages[helper]
-		if user >= 0 && entry.Has(spec.RoleWorker) && !brings(want.PackagesOf(entry, entry.Roles), wanted) {
-			c.refuse(Layout, entry.Name, "list "+wanted.Debian+", or on RHEL "+wanted.RHEL+", under packages.worker",
-				"%s needs %s, which only the image of RKE's kubelet has", c.seen.API.Volumes[user].Owner, helper)
+		helper := volume.Helper
+		lacks := slices.Contains(host.Docker.MissingHelpers, helper.Command)
+		if lacks && entry.Has(spec.RoleWorker) && !brings(want.PackagesOf(entry, entry.Roles), helper.Package) {
+			c.refuse(Layout, entry.Name,
+				"list "+helper.Package.Debian+", or on RHEL "+helper.Package.RHEL+", under packages.worker",
+				"%s needs %s, which only the image of RKE's kubelet has", volume.Owner, helper.Command)
 		}
 	}
 	const lowPorts = "enable_unprivileged_ports"

@@ -113,6 +113,13 @@ func (c *check) endpoint(want *spec.Cluster) {
 	}
 }
 
+// fitsFile has the comparisons of one host with the file that need no Node, and so are made again at its turn.
+func (c *check) fitsFile(host inherited.Host, entry spec.Host, want *spec.Cluster) {
+	c.dataDirs(host, want.DataDirs)
+	c.servedNames(host, want)
+	c.leavingDocker(host, entry, want)
+}
+
 func (c *check) servedNames(host inherited.Host, want *spec.Cluster) {
 	if lost := carry.LostNames(c.seen, want, host); len(lost) > 0 {
 		c.refuse(Names, host.Entry.Name, "list them under api.extraNames",
@@ -138,14 +145,10 @@ func (c *check) entry(host inherited.Host, entry spec.Host, want *spec.Cluster) 
 		c.same(Network, name, "its internalAddress", c.seen.Address(host), entry.InternalAddress)
 	}
 	c.roles(host, entry)
-	c.dataDirs(host, want.DataDirs)
-	c.servedNames(host, want)
+	c.fitsFile(host, entry, want)
 	node, isNode := c.seen.Node(host)
 	if !isNode {
 		return
-	}
-	if host.Installer == inherited.RKE {
-		c.leavingDocker(host, entry, want)
 	}
 	if node.AddressIPv6.IsValid() && entry.InternalAddressIPv6.IsValid() {
 		c.same(Network, name, "its internalAddressIPv6", node.AddressIPv6, entry.InternalAddressIPv6)

@@ -27,8 +27,8 @@ func (c *check) containers(host inherited.Host) {
 			c.refuse(Layout, host.Entry.Name, "make `sudo docker ps` work there, on Docker's usual socket",
 				"Docker does not describe RKE's containers")
 		default:
-			c.refuse(Layout, host.Entry.Name, "let `rke up` finish first", "%s runs in the container %s",
-				name, process.Source)
+			c.refuse(Layout, host.Entry.Name, c.withRKEUp("see why RKE has not finished there"),
+				"%s runs in the container %s", name, process.Source)
 		}
 	}
 }

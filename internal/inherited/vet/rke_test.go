@@ -1,8 +1,11 @@
 package vet_test
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/inherited"
@@ -27,8 +30,9 @@ func TestContainersOfRKEsThatWouldNotBeFoundAreRefused(t *testing.T) {
 	}
 }
 
-// underRKE is a cluster that is fit but for the forms of its components, whose worker has RKE's kubelet.
-func underRKE(t *testing.T, more string, edit func(*inherited.API, *inherited.Host)) vet.Findings {
+// underRKE is a cluster that is fit but for the forms of its components, whose worker has RKE's kubelet. It gives
+// the findings when the adoption begins, and those at that worker's turn.
+func underRKE(t *testing.T, more string, edit func(*inherited.Inspection, *inherited.Host)) [2]vet.Findings {
 	t.Helper()
 	seen := inheritedtest.Open(t, "kubeadm").Inspect()
 	text, secrets := imported(t, seen)
@@ -38,35 +42,44 @@ func underRKE(t *testing.T, more string, edit func(*inherited.API, *inherited.Ho
 	kubelet.Mounts = map[string]string{"/mnt/data": "/data", "/srv": "/srv"}
 	worker.Installer, worker.Components[spec.ComponentKubelet] = inherited.RKE, kubelet
 	worker.Docker.MissingHelpers = []string{"mount.nfs"}
-	edit(seen.API, worker)
-	return vet.Check(seen, parsed(t, text+more, secrets), time.Now())
+	edit(seen, worker)
+	file, keys := parsed(t, text+more, secrets), expect.Must(seen.Keys("id", time.Now()))
+	alone := &inherited.Inspection{Hosts: []inherited.Host{*worker}, Volumes: seen.Volumes}
+	return [2]vet.Findings{vet.Check(seen, file, time.Now()), vet.CheckRemaining(alone, file, keys, time.Now())}
 }
 
 func TestWhatPodsOweToRKEsKubeletIsNotLost(t *testing.T) {
-	has := func(volume inherited.Volume) func(*inherited.API, *inherited.Host) {
-		return func(api *inherited.API, _ *inherited.Host) { api.Volumes = []inherited.Volume{volume} }
+	type edit = func(*inherited.Inspection, *inherited.Host)
+	has := func(volume inherited.Volume) edit {
+		return func(seen *inherited.Inspection, _ *inherited.Host) { seen.Volumes = []inherited.Volume{volume} }
 	}
-	enforces := func(docker bool) func(*inherited.API, *inherited.Host) {
-		return func(_ *inherited.API, host *inherited.Host) {
+	enforces := func(docker bool) edit {
+		return func(_ *inherited.Inspection, host *inherited.Host) {
 			host.Files["/sys/fs/selinux/enforce"], host.Docker.SELinux = []byte("1"), docker
 		}
 	}
-	share := has(inherited.Volume{Owner: "it", Helper: "mount.nfs"})
-	for words, edit := range map[string]func(*inherited.API, *inherited.Host){
+	nfs := inherited.MountHelperOf(&corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{}})
+	share := has(inherited.Volume{Owner: "it", Helper: nfs})
+	for words, edit := range map[string]edit{
 		"it needs mount.nfs":      share,
 		"has the host's /data/db": has(inherited.Volume{Path: "/mnt/data/db"}),
 		"true in its Docker":      enforces(false),
-		"such as /data/db/table": func(_ *inherited.API, host *inherited.Host) {
+		"such as /data/db/table": func(_ *inherited.Inspection, host *inherited.Host) {
 			host.Docker.HiddenFiles = []string{"/data/db/table"}
 		},
 	} {
-		says(t, underRKE(t, "", edit).Refusals(), words)
+		findings := underRKE(t, "", edit)
+		says(t, findings[0].Refusals(), words)
+		says(t, findings[1].Refusals(), words)
+		if advice := lines(findings[1]); strings.Contains(advice, "rke up") && !strings.Contains(advice, "adopt undo") {
+			t.Errorf("this would destroy the adopted hosts: %s", advice)
+		}
 	}
-	for _, fit := range []vet.Findings{
+	for _, fit := range [][2]vet.Findings{
 		underRKE(t, "packages: {worker: [nfs-common]}\n", share), underRKE(t, "", enforces(true)),
-		underRKE(t, "", has(inherited.Volume{Path: "/srv/db/"})),
+		underRKE(t, "", has(inherited.Volume{Path: "/srv/db"})),
 	} {
-		expect.Same(t, "", lines(fit.Refusals()))
-		says(t, fit.Warnings(), "below port 1024")
+		expect.Same(t, "", lines(fit[0].Refusals())+lines(fit[1].Refusals()))
+		says(t, fit[0].Warnings(), "below port 1024")
 	}
 }

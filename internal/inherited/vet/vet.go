@@ -69,7 +69,9 @@ func (f Findings) only(refuses bool) Findings {
 
 // check is one run of Check.
 type check struct {
-	seen     *inherited.Inspection
+	seen *inherited.Inspection
+	// begun is set where other hosts may be Keelson's already.
+	begun    bool
 	findings Findings
 	// places finds a finding by all but its hosts.
 	places map[[2]string]int
@@ -110,9 +112,9 @@ func checkCluster(seen *inherited.Inspection, now time.Time) (*check, *carry.Des
 }
 
 // CheckRemaining judges once more the hosts whose turn has come, which may be weeks after the adoption began. The
-// inspection has only those, so it says nothing of the cluster as a whole.
+// inspection has only those and the volumes, so it says nothing else of the cluster as a whole.
 func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, now time.Time) Findings {
-	c := &check{seen: seen, places: map[[2]string]int{}}
+	c := &check{seen: seen, begun: true, places: map[[2]string]int{}}
 	for _, host := range seen.Hosts {
 		entry, listed := file.Spec.Host(host.Entry.Name)
 		if !c.host(host) || !listed {
@@ -120,8 +122,7 @@ func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, now t
 		}
 		c.release(host, file.Spec.Kubernetes.Version, "the file has")
 		c.ownKeys(host, keys, now)
-		c.dataDirs(host, file.Spec.DataDirs)
-		c.servedNames(host, file.Spec)
+		c.fitsFile(host, entry, file.Spec)
 		if host.Registers() && host.NodeName() != entry.Name {
 			c.misnamed(host)
 		}

@@ -1,5 +1,6 @@
 # Reports what another installer runs here, and changes nothing. It starts none of the programs that it finds.
 # Each line is a word, and then fields in base64. It takes renewal_timers from kubeadm.sh, which stops those.
+# Reads $mount_helpers.
 newline='
 '
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -60,15 +61,30 @@ report_process() {
   [ "$name:$form" != kubelet:container ] || report_kubelet_container
 }
 
-# report_kubelet_container tells what pods would miss under a kubelet on the host. Reads $pid.
+# report_kubelet_container tells what pods would miss under a kubelet on the host.
 report_kubelet_container() {
-  for helper in mount.nfs iscsiadm rbd mount.ceph; do command -v $helper >/dev/null || say lacks $helper; done
+  for helper in $mount_helpers; do command -v "$helper" >/dev/null || say lacks "$helper"; done
   if timeout 20 docker info --format '{{.SecurityOptions}}' 2>/dev/null | grep -q name=selinux; then say docker-selinux; fi
-  # The kubelet resolves a subPath itself, so without a bind that lies in its container. Docker made .dockerenv with that.
-  (cd "/proc/$pid/root" && find . -xdev -regextype posix-extended -regex "\./($kubelets_own)" -prune -o \
-    -type f -newercc .dockerenv -print 2>/dev/null) | head -n 3 | while IFS= read -r file; do say hidden "${file#.}"; done
 }
-kubelets_own='bin|dev|etc|host|lib[^/]*|proc|root/\.[^/]*|run|sbin|sys|tmp|usr|opt/(cni|rke-tools)|var/(cache|log|tmp)'
+
+# report_hidden /proc/PID PATH... names the first files that have been written into a kubelet's container. The kubelet
+# resolves a subPath itself, so without a bind the data lies there. Each PATH is one that a volume has. The rest of the
+# container is searched for the data of volumes that the API no longer lists.
+report_hidden() {
+  cd "$1/root" || exit 1
+  mounts=$1/mountinfo device=$(stat -c %d .)
+  shift
+  # Docker made .dockerenv with the container. RKE's entry point runs update-alternatives.
+  written() { find -H "$@" -type f -newercc .dockerenv ! -path ./var/log/alternatives.log -print; }
+  { for path; do
+      if [ -e ".$path" ] && [ "$(stat -Lc %d ".$path")" = "$device" ]; then written ".$path" -xdev; fi
+    done
+    written . -xdev -regextype posix-extended -regex "\./($kubelets_own)" -prune -o
+  } 2>/dev/null | unless_mounted "$mounts" | head -n 3 | while IFS= read -r file; do say hidden "${file#.}"; done
+}
+# unless_mounted MOUNTINFO passes each path on once, and none of a file that is bound from the host.
+unless_mounted() { awk 'FILENAME == ARGV[1] { said["." $5] = 1; next } !said[$0]++' "$1" -; }
+kubelets_own='\.docker|bin|dev|etc|host|lib[^/]*|proc|root/\.[^/]*|run|sbin|sys|tmp|usr|opt/(cni|rke-tools)|var/(cache|log|tmp)'
 kubelets_own="$kubelets_own|var/lib/(calico|ceph|cni|cri-dockerd|docker|dockershim|dpkg|iscsi|kubelet|nfs|weave)"
 
 # report_files PID PATH reports a file, or those in a directory, as the process sees it or else as the host has it.
