@@ -249,22 +249,8 @@ func (a *Adoption) begin() error {
 	if before.Cluster.Phase.Exists() {
 		return fmt.Errorf("%w: the state has been given a cluster meanwhile; run the command again", ErrDeclined)
 	}
-	if err := putKeys(writer, a.in.Keys); err != nil {
-		return err
-	}
-	if err := putBundle(writer, a.in.Target); err != nil {
-		return err
-	}
-	if err := writer.Update("adopt", func(*state.State) state.Change { return *a.first }); err != nil {
+	if err := putIntent(writer, "adopt", *a.first, a.in.Keys, a.in.Target); err != nil {
 		return err
 	}
 	return dropCommitsOf(writer, before)
-}
-
-// putKeys stores the keys of a cluster that the state is about to get.
-func putKeys(writer *statestore.Writer, keys *pki.Keys) error {
-	if err := writer.EncryptByDefault(); err != nil {
-		return err
-	}
-	return writer.PutSecret(pki.SecretName(keys.ClusterID), keys.Encode())
 }

@@ -170,7 +170,7 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 	switch {
 	case p.asked.destroy && !cluster.Phase.Exists() && destroyIsPartial(cluster):
 		return state.Partial, ""
-	case p.asked.destroy && !cluster.Phase.Exists(), cluster.Phase == state.Destroyed, p.returned:
+	case p.asked.destroy && !cluster.Phase.Exists(), cluster.Phase == state.Destroyed, p.gaveBack(cluster):
 		return state.Applied, ""
 	case p.decision.Last == nil:
 		return state.Failed, "there is no cluster and no commit; name a repository with --repo"

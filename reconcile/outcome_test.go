@@ -8,6 +8,8 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/step"
 )
 
 func TestRepeats(t *testing.T) {
@@ -49,6 +51,7 @@ func TestRepeats(t *testing.T) {
 
 func TestJudge(t *testing.T) {
 	type edit = func(*pass, *state.Cluster)
+	endOfUndo := &diff.Plan{Steps: []*step.Step{{Op: &op.EndUndo{}}}}
 	host := func(result state.Result) edit {
 		return func(p *pass, _ *state.Cluster) {
 			p.record.Hosts = []state.HostResult{{Result: state.HostReady}, {Result: result}}
@@ -73,6 +76,7 @@ func TestJudge(t *testing.T) {
 	destroying := func(p *pass, _ *state.Cluster) { p.asked.destroy = true }
 	pending := func(_ *pass, c *state.Cluster) { c.Cleanups = []state.Cleanup{{}} }
 	noPlan := func(p *pass, _ *state.Cluster) { p.decision.Last = nil }
+	ranEndUndo := func(p *pass, _ *state.Cluster) { p.decision.Run = endOfUndo }
 	noQuorum := func(p *pass, _ *state.Cluster) {
 		p.seen.Etcd = facts.Etcd{Quorum: facts.Known(false), Problem: "none runs"}
 	}
@@ -116,6 +120,7 @@ func TestJudge(t *testing.T) {
 			[]edit{full}, state.Failed, "etcd takes no writes, since it is out of space (NOSPACE)",
 		},
 		"a host cannot be checked": {[]edit{host(state.HostUnknown)}, state.Partial, ""},
+		"an undo has ended": {[]edit{phase(state.Returned), ranEndUndo}, state.Applied, ""},
 		"no commit": {
 			[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo",
 		},

@@ -69,8 +69,6 @@ type pass struct {
 	preflight []diff.Notice
 	// changed is set once it has accepted a commit that changes something, which may take no step.
 	changed bool
-	// returned is set once it has given the cluster back to its old installer.
-	returned bool
 	// stoppedAdoption says why hosts that were asked for are not taken over.
 	stoppedAdoption error
 }
@@ -119,7 +117,7 @@ func (p *pass) run(ctx context.Context) error {
 		if again, err = p.execute(ctx, p.decision.Run, p.decision.Goal); err != nil {
 			return err
 		}
-		if p.returned = p.gaveBack(situation.State); p.returned {
+		if p.gaveBack(p.writer.Snapshot().Cluster) {
 			return nil
 		}
 		again = again || p.settling(ctx)
@@ -132,11 +130,6 @@ func (p *pass) run(ctx context.Context) error {
 		p.copySnapshots(ctx)
 	}
 	return nil
-}
-
-// gaveBack ends a pass that has completed an undo: to a further plan, the hosts would be another installer's.
-func (p *pass) gaveBack(before *state.State) bool {
-	return before.Cluster.Phase != state.Returned && p.writer.Snapshot().Cluster.Phase == state.Returned
 }
 
 func (p *pass) stopped() bool {
@@ -211,26 +204,8 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 		return nil
 	}
 	p.enter(state.StageRecord)
-	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !before.Cluster.Phase.Exists() {
-		// A restore arrives as Running. There the identity may only be meant to open the snapshot.
-		if intent.Cluster.Phase == state.Creating {
-			if err := p.writer.EncryptByDefault(); err != nil {
-				return err
-			}
-		}
-		if err := p.writer.PutSecret(pki.SecretName(p.keys.ClusterID), p.keys.Encode()); err != nil {
-			return err
-		}
-	}
-	if intent.Accepted != nil {
-		p.changed = p.changed || p.changesSomething(goal, before)
-		if err := putBundle(p.writer, goal); err != nil {
-			return err
-		}
-	}
-	if err := p.writer.Update("plan "+p.decision.Last.ID, func(*state.State) state.Change {
-		return intent
-	}); err != nil {
+	p.changed = p.changed || intent.Accepted != nil && p.changesSomething(goal, before)
+	if err := putIntent(p.writer, "plan "+p.decision.Last.ID, intent, p.keys, goal); err != nil {
 		return err
 	}
 	if intent.Cluster != nil && intent.Cluster.Restore != nil {
@@ -241,6 +216,29 @@ func (p *pass) accept(before *state.State, intent state.Change, goal *bundle.Bun
 		}
 	}
 	return dropCommitsOf(p.writer, before)
+}
+
+// putIntent stores the keys and the commit that a change needs, and then the change.
+func putIntent(
+	writer *statestore.Writer, cause string, intent state.Change, keys *pki.Keys, goal *bundle.Bundle,
+) error {
+	if intent.Cluster != nil && intent.Cluster.Phase.Exists() && !writer.Snapshot().Cluster.Phase.Exists() {
+		// In a restore, the identity may only be meant to open the snapshot.
+		if intent.Cluster.Restore == nil {
+			if err := writer.EncryptByDefault(); err != nil {
+				return err
+			}
+		}
+		if err := writer.PutSecret(pki.SecretName(keys.ClusterID), keys.Encode()); err != nil {
+			return err
+		}
+	}
+	if intent.Accepted != nil {
+		if err := putBundle(writer, goal); err != nil {
+			return err
+		}
+	}
+	return writer.Update(cause, func(*state.State) state.Change { return intent })
 }
 
 // dropCommitsOf deletes the stored commits that an earlier state needed, and the present one does not.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"slices"
 	"context"
 	"errors"
 	"time"
@@ -60,4 +61,10 @@ func (p *pass) checkSwaps(ctx context.Context, plan *diff.Plan, goal *bundle.Bun
 		}
 		return change
 	})
+}
+
+// gaveBack ends a pass that has completed an undo: to a further plan, the hosts would be another installer's.
+func (p *pass) gaveBack(cluster state.Cluster) bool {
+	plan := p.decision.Run
+	return cluster.Phase == state.Returned && plan != nil && slices.ContainsFunc(plan.Steps, step.Is[*op.EndUndo])
 }
