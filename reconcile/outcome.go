@@ -17,6 +17,7 @@ import (
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/internal/phrase"
 )
 
 // guardPaused is the guard of a pass that a pause has refused.
@@ -82,6 +83,11 @@ func (p *pass) conclude(err error) {
 		if p.admitted() {
 			record.Warnings = append(record.Warnings,
 				expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
+		}
+	}
+	if p.stopped() {
+		if left := leftCordoned(p.seen.Nodes, record.Steps, current); len(left) > 0 {
+			p.warn("this leaves %s cordoned, until a later pass has done the work there", phrase.Names(left))
 		}
 	}
 	err = errors.Join(append([]error{p.trouble, p.stoppedAdoption, err}, p.asked.declined...)...)

@@ -40,7 +40,7 @@ type Drain struct {
 	Unmanaged []string
 }
 
-func (*Drain) Action(Target) Action { return "drain" }
+func (*Drain) Action(Target) Action { return ActionDrain }
 
 func (o *Drain) Effects(Target) Effects { return Effects{Evicts: true, StopsMember: o.StopsMember} }
 
@@ -50,7 +50,7 @@ type Uncordon struct {
 	Components []component.Name
 }
 
-func (*Uncordon) Action(Target) Action { return "release" }
+func (*Uncordon) Action(Target) Action { return ActionUncordon }
 
 func (*Uncordon) Effects(Target) Effects { return Effects{} }
 

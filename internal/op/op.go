@@ -48,6 +48,8 @@ const (
 	ActionVerify    Action = "verify"
 	ActionConfigure Action = "configure"
 	ActionSnapshot  Action = "snapshot"
+	ActionDrain     Action = "drain"
+	ActionUncordon  Action = "release"
 )
 
 // Sign says whether an operation adds, changes or removes something. It is empty for one that only serves others.
