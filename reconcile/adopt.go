@@ -14,6 +14,7 @@ import (
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/state/statestore"
+	"keelson.dev/keelson/internal/git"
 )
 
 // ErrDeclined marks a request that does not fit the cluster as it stands.
@@ -172,7 +173,11 @@ func (a *Adoption) readAccepted() (err error) {
 }
 
 func (a *Adoption) readCommit(ctx context.Context) (err error) {
-	if a.in.Target, _, err = a.r.head(ctx); err != nil {
+	a.in.Target, _, err = a.r.head(ctx)
+	if errors.Is(err, git.ErrUnknownRevision) {
+		return fmt.Errorf("an adoption reads %s from a commit: %w", a.r.options.Path, err)
+	}
+	if err != nil {
 		return err
 	}
 	a.in.Target = a.r.filled(a.in.Target, a.in.State)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"bytes"
 	"cmp"
 	"context"
@@ -28,7 +29,8 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 		}
 		return ""
 	}
-	if !slices.Contains([]string{"adopt", "check", "plan", "reconcile", "stage", "trust"}, command.Name()) ||
+	typed := strings.TrimPrefix(command.CommandPath(), command.Root().Name()+" ")
+	if !slices.Contains([]string{"adopt", "adopt finish", "check", "plan", "reconcile", "stage", "trust"}, typed) ||
 		given("repo")+given("ref")+given("file") != "" || given("log-format") == "json" ||
 		a.flags.untrusted != nil {
 		return
@@ -50,7 +52,7 @@ func (a *app) noteUncommitted(command *cobra.Command) {
 	for _, name := range slices.Compact(names) {
 		if a.isEdited(command.Context(), name) {
 			fmt.Fprintf(a.errOut, "keelson: %s is not committed as it stands, and `%s` reads the commit; %s\n",
-				quote.Printable(a.flags.checkout.fromHere(name)), command.Name(), remedy)
+				quote.Printable(a.flags.checkout.fromHere(name)), typed, remedy)
 		}
 	}
 }
