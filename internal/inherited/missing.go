@@ -19,8 +19,13 @@ type Machine struct {
 
 // Missing lists the Nodes, the etcd members and the API servers' etcd endpoints that are on none of the hosts.
 func (i *Inspection) Missing() (missing []Machine) {
-	known := map[string]bool{"": true, "localhost": true}
+	known, nodes := map[string]bool{"": true, "localhost": true}, map[string]bool{}
 	for _, host := range i.Hosts {
+		// A host that cannot be read has only its entry's name.
+		nodes[host.Entry.Name] = true
+		if host.Registers() {
+			nodes[host.NodeName()] = true
+		}
 		known[host.Entry.Name], known[host.Entry.Address], known[host.Entry.InternalAddress.String()] = true, true, true
 		for _, address := range host.Addresses {
 			known[address.String()] = true
@@ -35,7 +40,7 @@ func (i *Inspection) Missing() (missing []Machine) {
 			if address := i.API.Nodes[name].Address; address.IsValid() {
 				machine.Address = address.String()
 			}
-			if _, found := i.Host(name); !found {
+			if !nodes[name] {
 				missing = append(missing, machine)
 			}
 			known[name], known[machine.Address] = true, true

@@ -24,13 +24,9 @@ func (c *check) hosts() (whole bool) {
 			"no host runs kube-apiserver")
 		return false
 	}
-	for _, machine := range c.seen.Missing() {
-		renamed := slices.IndexFunc(c.seen.Hosts, func(host inherited.Host) bool {
-			return host.Registers() && host.NodeName() == machine.Node
-		})
+	missing := c.seen.Missing()
+	for _, machine := range missing {
 		switch {
-		case renamed >= 0:
-			c.misnamed(c.seen.Hosts[renamed])
 		case machine.Node != "":
 			c.refuse(Unlisted, "", "add it to hosts, or delete the Node if its machine is gone for good",
 				"the cluster has the Node %s at %s, which the file lacks", machine.Node, machine.Address)
@@ -39,10 +35,10 @@ func (c *check) hosts() (whole bool) {
 				"the cluster has an etcd member at %s, which the file lacks", machine.Address)
 		}
 	}
-	return whole && len(c.seen.Missing()) == 0
+	return whole && len(missing) == 0
 }
 
-// host reports whether one was read, and runs a part of another installer's cluster.
+// host reports whether one was read, and runs a part of another installer's cluster under its own name.
 func (c *check) host(host inherited.Host) bool {
 	name := host.Entry.Name
 	switch {
@@ -54,6 +50,9 @@ func (c *check) host(host inherited.Host) bool {
 	case len(host.Components) == 0:
 		c.refuse(Layout, name, "start its kubelet or etcd, or check its address; "+
 			"add a new host only once the adoption has begun", "no kubelet and no etcd runs there")
+	case host.Registers() && host.NodeName() != name:
+		c.refuse(Nodes, name, "give the host its Node's name, or check its address",
+			"the machine at %s is the Node %s", host.Entry.Address, host.NodeName())
 	default:
 		c.layout(host)
 		c.containers(host)

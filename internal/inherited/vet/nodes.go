@@ -18,19 +18,12 @@ func (c *check) nodes() {
 		case !host.Registers() && host.Runs(spec.ComponentEtcd) && !host.Runs(spec.ComponentAPIServer):
 		case !host.Registers():
 			c.refuse(Nodes, name, "start its kubelet, and have that register, first", "it is no Node")
-		case host.NodeName() != name:
-			c.misnamed(host)
 		case !found:
 			c.refuse(Nodes, name, "restart its kubelet, or take it out of the file", "the cluster has no Node for it")
 		default:
 			c.node(host, node)
 		}
 	}
-}
-
-func (c *check) misnamed(host inherited.Host) {
-	c.refuse(Nodes, host.Entry.Name, "give the host its Node's name, or check its address",
-		"the machine at %s is the Node %s", host.Entry.Address, host.NodeName())
 }
 
 func (c *check) node(host inherited.Host, node inherited.Node) {

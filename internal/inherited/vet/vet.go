@@ -123,9 +123,6 @@ func CheckRemaining(seen *inherited.Inspection, file File, keys *pki.Keys, now t
 		c.release(host, file.Spec.Kubernetes.Version, "the file has")
 		c.ownKeys(host, keys, now)
 		c.fitsFile(host, entry, file.Spec)
-		if host.Registers() && host.NodeName() != entry.Name {
-			c.misnamed(host)
-		}
 	}
 	c.settings(file)
 	return c.findings
