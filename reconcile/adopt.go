@@ -9,12 +9,12 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/executor"
+	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/inherited/vet"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/state/statestore"
-	"keelson.dev/keelson/internal/git"
 )
 
 // ErrDeclined marks a request that does not fit the cluster as it stands.
@@ -174,7 +174,7 @@ func (a *Adoption) readAccepted() (err error) {
 
 func (a *Adoption) readCommit(ctx context.Context) (err error) {
 	a.in.Target, _, err = a.r.head(ctx)
-	if errors.Is(err, git.ErrUnknownRevision) {
+	if errors.Is(err, git.ErrUnknownRevision) || errors.Is(err, git.ErrNoRepository) {
 		return fmt.Errorf("an adoption reads %s from a commit: %w", a.r.options.Path, err)
 	}
 	if err != nil {

@@ -1,9 +1,9 @@
 package reconcile
 
 import (
-	"slices"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/diff"

@@ -15,9 +15,9 @@ import (
 	"keelson.dev/keelson/internal/fence"
 	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
-	"keelson.dev/keelson/internal/phrase"
 )
 
 // guardPaused is the guard of a pass that a pause has refused.

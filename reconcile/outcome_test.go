@@ -6,10 +6,10 @@ import (
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/quorum"
-	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/state"
 )
 
 func TestRepeats(t *testing.T) {
@@ -120,7 +120,7 @@ func TestJudge(t *testing.T) {
 			[]edit{full}, state.Failed, "etcd takes no writes, since it is out of space (NOSPACE)",
 		},
 		"a host cannot be checked": {[]edit{host(state.HostUnknown)}, state.Partial, ""},
-		"an undo has ended": {[]edit{phase(state.Returned), ranEndUndo}, state.Applied, ""},
+		"an undo has ended":        {[]edit{phase(state.Returned), ranEndUndo}, state.Applied, ""},
 		"no commit": {
 			[]edit{phase(""), noPlan}, state.Failed, "there is no cluster and no commit; name a repository with --repo",
 		},
