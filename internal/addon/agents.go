@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/state"
 )
-
-// cniDir is where containerd looks for the network of pods.
-const cniDir = "/etc/cni/net.d"
 
 // Agent is a DaemonSet that sets up a network plugin on Nodes.
 type Agent struct {
@@ -43,6 +41,6 @@ func mountsCNIDir(object Object) bool {
 	_ = json.Unmarshal(object.Manifest, &daemon)
 	return slices.ContainsFunc(daemon.Spec.Template.Spec.Volumes, func(v volume) bool {
 		mounted := path.Clean(v.HostPath.Path)
-		return mounted == path.Dir(cniDir) || strings.HasPrefix(mounted+"/", cniDir+"/")
+		return mounted == path.Dir(component.NetworksDir) || strings.HasPrefix(mounted+"/", component.NetworksDir+"/")
 	})
 }

@@ -46,6 +46,15 @@ type Chart struct {
 	Version string `json:"version,omitempty"`
 }
 
+// Download is a published chart that a kustomization has rendered into plain objects,
+// or on which a chart in the commit depends.
+type Download struct {
+	Addon string `json:"addon"`
+	// Source is "REPOSITORY/NAME:VERSION", and Checksum the SHA-256 of its archive.
+	Source   string `json:"source"`
+	Checksum string `json:"checksum"`
+}
+
 // Unseen is a part of an add-on that could not be read, for want of a key or a chart.
 type Unseen struct {
 	Addon string `json:"addon"`

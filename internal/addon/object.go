@@ -4,6 +4,8 @@ package addon
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,6 +27,14 @@ type Object struct {
 	Untemplated bool `json:"untemplated,omitempty"`
 	// Manifest is compact JSON with sorted keys. It may hold a Secret's data.
 	Manifest json.RawMessage `json:"manifest"`
+}
+
+// Confidential reports whether the manifest must not be shown: it is a Secret's, or depends on an encrypted value or
+// on chance, as a generated password does. The loader gives just those a digest that is not the manifest's plain hash,
+// so this holds for stored commits too.
+func (o Object) Confidential() bool {
+	digest := sha256.Sum256(o.Manifest)
+	return o.Kind == "Secret" || o.Unseen || o.Digest != hex.EncodeToString(digest[:])
 }
 
 // Join puts lists, such as Keelson's and a commit's, into one in the order

@@ -54,7 +54,8 @@ func Describe(objects Objects) Found {
 	}
 	f.readCorefile(objects.Corefile)
 	f.readDeployment(objects.Deployments[i])
-	if f.Keys.Autoscaled = autoscaled(objects); f.Keys.Autoscaled {
+	f.Keys.Autoscaled = autoscaled(objects)
+	if f.Keys.Autoscaled {
 		f.Keys.Replicas = 0
 	}
 	for _, other := range objects.Deployments {

@@ -72,7 +72,7 @@ func (f *Found) readCorefile(text string) {
 	hasRoot := false
 	for _, server := range servers {
 		if len(server.block) == 0 {
-			f.unsaid(server.String())
+			f.unsupported(server.String())
 			continue
 		}
 		for _, key := range server.words {
@@ -99,7 +99,7 @@ func (f *Found) readServer(zone string, plugins []directive) {
 		case name == "kubernetes" && zone == "":
 			f.readKubernetes(plugin)
 		case !usual.MatchString(plugin.String()):
-			f.unsaid(plugin.String())
+			f.unsupported(plugin.String())
 			continue
 		}
 		for _, option := range plugin.block {
@@ -118,7 +118,7 @@ func (f *Found) readOption(line string) {
 	case "cache: disable success " + f.Domain, "cache: disable denial " + f.Domain:
 	default:
 		if !usual.MatchString(line) {
-			f.unsaid(line)
+			f.unsupported(line)
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (f *Found) readKubernetes(plugin directive) {
 	}
 	slices.Sort(zones[min(1, len(zones)):])
 	if !slices.Equal(zones, []string{f.Domain, "in-addr.arpa", "ip6.arpa"}) {
-		f.unsaid(plugin.String())
+		f.unsupported(plugin.String())
 	}
 	if !slices.ContainsFunc(plugin.block, func(option directive) bool { return option.words[0] == "ttl" }) {
 		f.note("the cluster's names get a TTL of 30 seconds, in place of 5")
@@ -139,7 +139,7 @@ func (f *Found) readKubernetes(plugin directive) {
 
 func (f *Found) readForward(zone string, plugin directive) {
 	if len(plugin.words) < 3 || plugin.words[1] != "." && zoneName(plugin.words[1]) != zone {
-		f.unsaid(plugin.String())
+		f.unsupported(plugin.String())
 		return
 	}
 	if zone == "" && slices.Equal(plugin.words[2:], []string{"/etc/resolv.conf"}) {
@@ -149,7 +149,7 @@ func (f *Found) readForward(zone string, plugin directive) {
 	for _, word := range plugin.words[2:] {
 		server, ok := spec.ParseNameServer(strings.TrimPrefix(word, "dns://"))
 		if !ok {
-			f.unsaid(plugin.String())
+			f.unsupported(plugin.String())
 			return
 		}
 		servers = append(servers, strings.TrimSuffix(server.String(), ":53"))
@@ -164,6 +164,6 @@ func (f *Found) readForward(zone string, plugin directive) {
 	f.Keys.StubDomains[zone] = servers
 }
 
-func (f *Found) unsaid(line string) {
+func (f *Found) unsupported(line string) {
 	f.obstacle("the Corefile has %q, which no key of coredns can say", line)
 }

@@ -24,7 +24,8 @@ func (f *Found) readDeployment(deployment appsv1.Deployment) {
 	if deployment.Spec.Replicas != nil {
 		replicas = int(*deployment.Spec.Replicas)
 	}
-	if f.Image = container.Image; replicas != f.Keys.Pods() {
+	f.Image = container.Image
+	if replicas != f.Keys.Pods() {
 		f.Keys.Replicas = replicas
 	}
 	switch limit := container.Resources.Limits.Memory(); {

@@ -16,8 +16,8 @@ const rkeCiphers = " --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256
 	"TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305," +
 	"TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305"
 
-// rkeHabits are the values that RKE gives every cluster, and that none depends on.
-var rkeHabits = patterns{
+// rkeDefaults are the values that RKE gives every cluster, and that none depends on.
+var rkeDefaults = patterns{
 	spec.ComponentEtcd: "--cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256," +
 		"TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384",
 	spec.ComponentAPIServer: "--audit-log-format=json --runtime-config=authorization.k8s.io/v1beta1=true" + rkeCiphers,
@@ -38,7 +38,7 @@ func (s source) settingsBesideRKE(cluster *spec.Cluster) map[Name]setting {
 	settings := s.settings(cluster)
 	maps.DeleteFunc(settings, func(name Name, given setting) bool {
 		// Pods do not outlast the change of runtime, and so need not keep their driver.
-		return name == "cgroupDriver" || rkeHabits.match(s.component, string(name)+"="+given.text)
+		return name == "cgroupDriver" || rkeDefaults.match(s.component, string(name)+"="+given.text)
 	})
 	return settings
 }

@@ -67,8 +67,8 @@ var usual = patterns{
 	spec.ComponentKubeProxy: "mode=iptables bindAddress=0.0.0.0",
 }
 
-// unsaid are owned settings that Keelson has no counterpart to, so that a cluster which uses one would lose it.
-var unsaid = patterns{
+// unsupported are owned settings that Keelson has no counterpart to, so that a cluster which uses one would lose it.
+var unsupported = patterns{
 	spec.ComponentEtcd: "--wal-dir --config-file --peer-cert-allowed-* --client-cert-allowed-hostname " +
 		"--listen-client-http-urls",
 	spec.ComponentAPIServer: "--secure-port --admission-control --service-account-signing-endpoint",

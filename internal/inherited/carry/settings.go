@@ -69,7 +69,7 @@ func (s source) settings(cluster *spec.Cluster) map[Name]setting {
 		text, has := implied[name]
 		return has && text == given.text || replaced.match(s.component, string(name)) ||
 			usual.match(s.component, string(name)+"="+given.text) ||
-			spec.Owns(s.component, string(name)) && !unsaid.match(s.component, string(name))
+			spec.Owns(s.component, string(name)) && !unsupported.match(s.component, string(name))
 	})
 	return all
 }

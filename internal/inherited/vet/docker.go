@@ -1,12 +1,28 @@
 package vet
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"keelson.dev/keelson/internal/inherited"
 	"keelson.dev/keelson/spec"
 )
+
+// containers refuses what the script that takes RKE down would not find, since that goes by the containers' names.
+func (c *check) containers(host inherited.Host) {
+	for _, name := range slices.Sorted(maps.Keys(host.Components)) {
+		switch process := host.Components[name]; {
+		case host.Installer != inherited.RKE || process.Form != inherited.Container || process.Source == string(name):
+		case process.Source == "":
+			c.refuse(Layout, host.Entry.Name, "make `sudo docker ps` work there, on Docker's usual socket",
+				"Docker does not describe RKE's containers")
+		default:
+			c.refuse(Layout, host.Entry.Name, c.withRKEUp("see why RKE has not finished there"),
+				"%s runs in the container %s", name, process.Source)
+		}
+	}
+}
 
 // withRKEUp ends a remedy that needs RKE to make its containers anew.
 func (c *check) withRKEUp(remedy string) string {

@@ -2,6 +2,7 @@ package vet
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -39,8 +40,7 @@ func (c *check) members() {
 	}
 	for _, member := range etcd.Members {
 		if !claimed[member.ID] {
-			c.refuse(Etcd, "", "start it, or remove it with `etcdctl member remove "+strconv.FormatUint(member.ID,
-				16)+"`",
+			c.refuse(Etcd, "", fmt.Sprintf("start it, or remove it with `etcdctl member remove %x`", member.ID),
 				"the etcd member %s runs on none of the hosts", member.Label())
 		}
 	}
@@ -55,8 +55,8 @@ func (c *check) member(host inherited.Host, member facts.Member) {
 	case member.Learner:
 		c.refuse(Etcd, name, "promote it or remove it first", "its etcd member is a learner")
 	case !member.Healthy:
-		c.refuse(Etcd, name, "repair it first", "its etcd member is not healthy: %s", cmp.Or(member.Problem,
-			"no answer"))
+		c.refuse(Etcd, name, "repair it first", "its etcd member is not healthy: %s",
+			cmp.Or(member.Problem, "no answer"))
 	}
 	if member.PeerURL != want {
 		c.refuse(Etcd, name, "move it there with the old installer and `etcdctl member update` first",
@@ -79,14 +79,13 @@ func (c *check) etcdServers(server inherited.Host) {
 		c.refuse(Etcd, name, "move those objects back to the main etcd first",
 			"its API server keeps some objects in another etcd (--etcd-servers-overrides)")
 	}
+	const unserved = "its API server reaches etcd at %s, where Keelson's would not answer"
 	for _, endpoint := range flags.List("etcd-servers") {
 		parsed, err := url.Parse(endpoint)
 		if err != nil || parsed.Scheme != "https" || parsed.Port() != strconv.Itoa(facts.EtcdClientPort) {
-			c.refuse(Etcd, name, "move etcd to TLS on the port 2379 first",
-				"its API server reaches etcd at %s, where Keelson's would not answer", endpoint)
+			c.refuse(Etcd, name, "move etcd to TLS on the port 2379 first", unserved, endpoint)
 		} else if !c.wouldServe(server, parsed.Hostname()) {
-			c.refuse(Etcd, name, "give --etcd-servers the members' own addresses first",
-				"its API server reaches etcd at %s, where Keelson's would not answer", endpoint)
+			c.refuse(Etcd, name, "give --etcd-servers the members' own addresses first", unserved, endpoint)
 		}
 	}
 }

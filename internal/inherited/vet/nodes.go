@@ -1,7 +1,6 @@
 package vet
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -68,74 +67,6 @@ func (c *check) foreignNodes() {
 	for _, name := range slices.Sorted(maps.Keys(c.seen.API.Nodes)) {
 		if system := c.seen.API.Nodes[name].OS; system != "" && system != "linux" {
 			c.refuse(Nodes, name, "remove it from the cluster first", "it runs %s, and Keelson only Linux", system)
-		}
-	}
-}
-
-const finishUpgrade = "bring all to one version with the old installer first"
-
-func (c *check) versions() {
-	first := c.servers()[0]
-	release := first.Components[spec.ComponentAPIServer].Version
-	if oldest := spec.KubernetesSeries()[0].Minor; release.Minor < oldest {
-		c.refuse(Versions, "", "upgrade it with the old installer first",
-			"the cluster runs Kubernetes %s, and Keelson needs 1.%d or later", release, oldest)
-	}
-	for _, host := range c.seen.Hosts {
-		c.release(host, release, "the API server of "+first.Entry.Name+" is")
-	}
-	if proxy := c.seen.API.KubeProxy; proxy != nil && cmp.Or(inherited.VersionOf(proxy.Image), release) != release {
-		c.warn(Versions, "", "Keelson's has the version of the cluster", "kube-proxy's image is %s", proxy.Image)
-	}
-	members := c.seen.Etcd.Members
-	for _, member := range members {
-		if member.Healthy && members[0].Healthy && member.Version != members[0].Version {
-			c.refuse(Versions, "", finishUpgrade, "the etcd member %s is %s, and %s is %s",
-				member.Label(), member.Version, members[0].Label(), members[0].Version)
-		}
-	}
-}
-
-// release refuses a host whose parts of Kubernetes are not all of one release. whose says who has that.
-func (c *check) release(host inherited.Host, release spec.Version, whose string) {
-	for _, name := range slices.Sorted(maps.Keys(host.Components)) {
-		version := host.Components[name].Version
-		if node, found := c.seen.Node(host); found && name == spec.ComponentKubelet {
-			version = node.Version
-		}
-		if name != spec.ComponentEtcd && !version.IsZero() && version != release {
-			c.refuse(Versions, host.Entry.Name, finishUpgrade, "its %s is %s, and %s %s", name, version, whose, release)
-		}
-	}
-}
-
-// controllers finds what else works on the hosts or on etcd.
-func (c *check) controllers() {
-	const ownProxy = "kube-system/kube-proxy"
-	for _, workload := range c.seen.API.Workloads {
-		title := "the " + workload.Kind + " " + workload.Namespace + "/" + workload.Name
-		runs := func(image string) bool {
-			return slices.ContainsFunc(workload.Images, func(have string) bool {
-				return strings.Contains(have+":", "/"+image+":") || strings.Contains(have, "/"+image+"@")
-			})
-		}
-		switch {
-		case workload.Idle:
-		case runs("machine-controller") || runs("operating-system-manager"):
-			c.refuse(Controllers, "", "move its workers to static hosts, and remove it, first",
-				"%s creates and replaces machines", title)
-		case workload.Name == "calico-node" && slices.Contains(workload.Env, "ETCD_ENDPOINTS"):
-			c.refuse(Controllers, "", "move Calico to the Kubernetes datastore first",
-				"%s keeps its data in etcd, with certificates and addresses that Keelson would not keep up", title)
-		case runs("kube-proxy") && workload.Kind == "DaemonSet" && workload.Namespace+"/"+workload.Name != ownProxy:
-			c.refuse(Controllers, "", "run it as "+ownProxy+" first",
-				"%s runs kube-proxy, which Keelson would not find", title)
-		case workload.Down && workload.Namespace+"/"+workload.Name == "kube-system/coredns":
-			c.refuse(DNS, "", "repair it first, since each host is tried with a name after its turn",
-				"%s has no pod that is ready", title)
-		case runs("kured"):
-			c.warn(Controllers, "", "stop it until the adoption is finished",
-				"%s drains and reboots hosts, beside Keelson's rollout", title)
 		}
 	}
 }

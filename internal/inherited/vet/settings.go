@@ -15,7 +15,7 @@ func (c *check) settings(file File) {
 		const format = "%s's %s cannot be carried: %s"
 		if carry.Vital(loss.Component, loss.Name) {
 			c.refuse(Settings, loss.Host,
-				"mend it or do without it in the old cluster first, since it must not be dropped",
+				"repair it or do without it in the old cluster first, since it must not be dropped",
 				format, loss.Component, loss.Name, loss.Why)
 		} else {
 			c.warn(Settings, loss.Host, "the host does without it from its turn on",

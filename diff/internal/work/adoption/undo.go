@@ -1,7 +1,6 @@
 package adoption
 
 import (
-	"fmt"
 	"slices"
 
 	"keelson.dev/keelson/diff/internal/graph"
@@ -83,9 +82,8 @@ func unstage(b *graph.Builder, h *world.Host) *step.Step {
 		return nil
 	}
 	if obstacle.Any([]obstacle.Obstacle{h.OnHold(), b.Failed(h, state.WorkRepair)}) {
-		b.Plan.Warn(graph.NoticeLeftover, "", fmt.Sprintf(
-			"%s keeps Keelson's files; delete /opt/keelson, /etc/keelson "+
-				"and /var/lib/keelson there", h.Name()))
+		b.Plan.Warn(graph.NoticeLeftover, "",
+			h.Name()+" keeps Keelson's files; delete /opt/keelson, /etc/keelson and /var/lib/keelson there")
 		return nil
 	}
 	return b.Emit(h, &step.Step{
