@@ -113,7 +113,7 @@ func (a *Adoption) inherit(ctx context.Context, oldKeys *pki.Found) (vet.Finding
 	}
 	a.first, a.request.ClusterID = &change, a.in.Keys.ClusterID
 	current.Apply(change)
-	a.fleet, err = a.observe(ctx)
+	a.fleet, err = a.r.observe(ctx, &a.in)
 	return findings, err
 }
 
@@ -142,7 +142,7 @@ func (a *Adoption) steer(ctx context.Context, oldKeys *pki.Found) (_ vet.Finding
 	if err != nil {
 		return nil, err
 	}
-	if a.fleet, err = a.observe(ctx); err != nil {
+	if a.fleet, err = a.r.observe(ctx, &a.in); err != nil {
 		return nil, err
 	}
 	return a.vetDue(ctx, oldKeys)
@@ -181,22 +181,8 @@ func (a *Adoption) readCommit(ctx context.Context) (err error) {
 		return err
 	}
 	a.in.Target = a.r.filled(a.in.Target, a.in.State)
-	if err := errors.Join(a.r.usable(a.in.Target.Spec), checkUnlocked(a.in.Target)); err != nil {
-		return err
-	}
 	a.in.Secrets, err = secretsOf(a.in.Target.Spec)
-	return err
-}
-
-func (a *Adoption) observe(ctx context.Context) (*executor.Executor, error) {
-	fleet, err := a.r.executor()
-	if err == nil {
-		a.in.Seen, err = fleet.Observe(ctx, a.in.Target.Spec, a.in.State, a.in.Keys)
-	}
-	if err == nil && a.first == nil {
-		err = a.r.catchUpEpoch(a.in.State)
-	}
-	return fleet, err
+	return errors.Join(a.r.allowsHooks(a.in.Target.Spec), err, checkUnlocked(a.in.Target))
 }
 
 func (a *Adoption) preview(ctx context.Context) error {

@@ -86,8 +86,9 @@ func (r *Reconciler) catchUpEpoch(current *state.State) error {
 	if !current.Cluster.Phase.Exists() {
 		return nil
 	}
-	fresh, err := r.store.Read()
-	if err == nil {
+	fresh, err := r.readState()
+	// A cluster whose adoption is only planned is not in the store.
+	if err == nil && fresh.Cluster.ID == current.Cluster.ID {
 		current.Fence.Epoch, current.Fence.Earlier = fresh.Fence.Epoch, fresh.Fence.Earlier
 	}
 	return err

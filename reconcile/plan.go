@@ -148,10 +148,12 @@ func (r *Reconciler) foresee(in *diff.Input) (requests []state.Request, err erro
 	return requests, nil
 }
 
-// observe adds the keys and the observation to an input that has its target and state.
+// observe adds the observation to an input that has its target and state, and the keys unless it has those too.
 func (r *Reconciler) observe(ctx context.Context, in *diff.Input) (fleet *executor.Executor, err error) {
-	if in.Keys, err = r.keys(in.State); err != nil {
-		return nil, err
+	if in.Keys == nil {
+		if in.Keys, err = r.keys(in.State); err != nil {
+			return nil, err
+		}
 	}
 	if fleet, err = r.executor(); err == nil {
 		in.Seen, err = fleet.Observe(ctx, in.Target.Spec, in.State, in.Keys)

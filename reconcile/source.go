@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -171,6 +172,11 @@ func isLocal(hook spec.Hook) bool { return hook.Where == spec.Local }
 
 // usable checks what a commit needs of this process.
 func (r *Reconciler) usable(cluster *spec.Cluster) error {
+	_, unset := secretsOf(cluster)
+	return cmp.Or(r.allowsHooks(cluster), unset)
+}
+
+func (r *Reconciler) allowsHooks(cluster *spec.Cluster) error {
 	for _, hook := range cluster.Hooks {
 		if isLocal(hook) && !r.options.AllowLocalHooks {
 			return &bundle.InvalidError{Err: fmt.Errorf(
@@ -178,6 +184,5 @@ func (r *Reconciler) usable(cluster *spec.Cluster) error {
 					"start Keelson with --allow-local-hooks, or take the hook out", hook.Name)}
 		}
 	}
-	_, err := secretsOf(cluster)
-	return err
+	return nil
 }
