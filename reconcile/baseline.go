@@ -3,8 +3,10 @@ package reconcile
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/addon"
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/compare"
 	"keelson.dev/keelson/internal/component"
@@ -40,7 +42,7 @@ func (b baseline) explain(plan *diff.Plan, in diff.Input) {
 	if phase := current.Cluster.Phase; phase != state.Running && phase != state.Destroying {
 		b.commit = nil
 	}
-	changes := b.changes(in)
+	changes := withoutWithheld(b.changes(in), current.Cluster.Adoption)
 	if b.commit != nil && current.Cluster.Phase == state.Running {
 		accepted, completed := current.Accepted, current.Completed
 		finished := completed != nil && completed.Digest == accepted.Digest
@@ -62,6 +64,29 @@ func (b baseline) explain(plan *diff.Plan, in diff.Input) {
 		}
 	}
 	diff.Explain(plan, changes)
+}
+
+// withoutWithheld leaves out the built-in objects that stay the old installer's until an adoption is finished.
+func withoutWithheld(changes compare.Changes, adoption *state.Adoption) compare.Changes {
+	if adoption == nil || adoption.Is(state.Finishing) {
+		return changes
+	}
+	shown := []compare.Addon{}
+	for _, changed := range changes.Addons {
+		all := len(changed.Objects)
+		changed.Objects = slices.DeleteFunc(changed.Objects, func(object compare.Object) bool {
+			return addon.Object{ObjectID: object.ObjectID, Addon: changed.Name}.ReplacesInstallers()
+		})
+		if all == 0 || len(changed.Objects) > 0 {
+			shown = append(shown, changed)
+		}
+		if changed.Name == addon.CoreDNS {
+			changes.Notes = append(changes.Notes, fmt.Sprintf(
+				"CoreDNS stays as %s has set it up, until `keelson adopt finish`.", adoption.Installer))
+		}
+	}
+	changes.Addons = shown
+	return changes
 }
 
 func isAccepted(commit *bundle.Bundle, current *state.State) bool {
