@@ -106,6 +106,8 @@ func (p *pass) run(ctx context.Context) error {
 		if goal.Bundle == nil {
 			return goal.Unusable
 		}
+		// Or the last facts of every host would stay in memory beside the new ones.
+		p.seen = facts.Observation{}
 		if p.seen, err = p.fleet.ObserveAtRest(ctx, goal.Spec, situation.State, p.keys); err != nil {
 			return err
 		}
