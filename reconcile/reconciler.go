@@ -28,8 +28,8 @@ type Options struct {
 	// Shared stands in for Repo and Ref, and Siblings tells of the other clusters, where a repository has several.
 	Shared   *git.Source
 	Siblings Siblings
-	// Meant is the cluster file that the state, or a backup, must be of.
-	Meant Meant
+	// Expected is the cluster file that the state, or a backup, must be of.
+	Expected Expected
 	// State is a directory, or git+URL#BRANCH.
 	State     string
 	SSH       SSHOptions

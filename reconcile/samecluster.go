@@ -22,11 +22,11 @@ import (
 // ErrOtherCluster means that the cluster file and the state are of different clusters.
 var ErrOtherCluster = errors.New("the cluster file and the state are of different clusters")
 
-// meantTimeout is all that a git server that hangs can hold up a command such as pause.
-const meantTimeout = 5 * time.Second
+// compareTimeout is all that a git server that hangs can hold up a command such as pause.
+const compareTimeout = 5 * time.Second
 
-// Meant is the cluster file that a command was pointed at. The zero value is none.
-type Meant struct {
+// Expected is the cluster file that a command was pointed at. The zero value is none.
+type Expected struct {
 	// File is a file on disk. Without one, it is Path in the followed commit.
 	File string
 	// Path is the file's name in Repo, if it has one. Repo is a checkout, and only counts where the Options have none.
@@ -39,26 +39,26 @@ type Meant struct {
 	Unchecked func(error)
 }
 
-// CheckSameCluster fails with ErrOtherCluster when Options.Meant is not the file of the state's cluster.
+// CheckSameCluster fails with ErrOtherCluster when Options.Expected is not the file of the state's cluster.
 // A repository that is down, or an invalid commit of the right file, is no reason to fail.
 func (r *Reconciler) CheckSameCluster(ctx context.Context, current *state.State) error {
 	return r.checkSameCluster(ctx, current, "the state in "+r.store.String())
 }
 
 func (r *Reconciler) checkSameCluster(ctx context.Context, current *state.State, where string) error {
-	meant := r.options.Meant
-	if !current.Cluster.Phase.Exists() || meant.File == "" && meant.Path == "" {
+	expected := r.options.Expected
+	if !current.Cluster.Phase.Exists() || expected.File == "" && expected.Path == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, meantTimeout)
+	ctx, cancel := context.WithTimeout(ctx, compareTimeout)
 	defer cancel()
-	c := comparison{Meant: meant, state: current, refGiven: r.options.Ref != ""}
-	if meant.Path != "" {
-		c.source, c.Path = r.source, path.Clean(filepath.ToSlash(meant.Path))
+	c := comparison{Expected: expected, state: current, refGiven: r.options.Ref != ""}
+	if expected.Path != "" {
+		c.source, c.Path = r.source, path.Clean(filepath.ToSlash(expected.Path))
 	}
-	if c.source == nil && meant.Repo != "" {
+	if c.source == nil && expected.Repo != "" {
 		// It fails only for options that New would have refused.
-		c.source, _ = git.Open(git.Options{Repo: meant.Repo, Ref: r.options.Ref})
+		c.source, _ = git.Open(git.Options{Repo: expected.Repo, Ref: r.options.Ref})
 	}
 	if last, _ := r.store.LastPass(); last != nil {
 		c.lastRead = last.Commit
@@ -75,12 +75,12 @@ func (r *Reconciler) checkSameCluster(ctx context.Context, current *state.State,
 		ErrOtherCluster, difference, where, accepted.Name, current.Cluster.ID, coreAddresses(accepted))
 }
 
-// likeness is how close a cluster file is to a state.
-type likeness int
+// similarity is how close a cluster file is to a state.
+type similarity int
 
 const (
 	// unreadable files say nothing, and absent ones are not in their commit.
-	unreadable likeness = iota
+	unreadable similarity = iota
 	absent
 	// unrelated files have another name, and none of the state's hosts.
 	unrelated
@@ -94,7 +94,7 @@ const (
 // comparison holds a cluster file against a state. No ID ties the two, so it goes by the name and the hosts,
 // and where a commit could have changed those, by what the same path held in the accepted commit.
 type comparison struct {
-	Meant
+	Expected
 	source   *git.Source
 	state    *state.State
 	refGiven bool
@@ -139,7 +139,7 @@ func (c comparison) difference(ctx context.Context) string {
 }
 
 // mayBeAnEdit reports whether a file that differs from the state may still be a later version of its cluster's.
-func (c comparison) mayBeAnEdit(ctx context.Context, now, before likeness, head string) bool {
+func (c comparison) mayBeAnEdit(ctx context.Context, now, before similarity, head string) bool {
 	if c.Proposed {
 		return before == alike || before == unreadable && now != unrelated
 	}
@@ -170,7 +170,7 @@ func (c comparison) find(ctx context.Context) (head string, file loader.ClusterF
 	return head, file, err
 }
 
-func (c comparison) atAcceptedCommit(ctx context.Context) (likeness, string) {
+func (c comparison) atAcceptedCommit(ctx context.Context) (similarity, string) {
 	if c.source == nil || c.state.Accepted.Commit == "" {
 		return unreadable, ""
 	}
@@ -186,7 +186,7 @@ func (c comparison) atAcceptedCommit(ctx context.Context) (likeness, string) {
 	return c.judge(file, text, err)
 }
 
-func (c comparison) judge(source loader.ClusterFile, text []byte, err error) (_ likeness, described string) {
+func (c comparison) judge(source loader.ClusterFile, text []byte, err error) (_ similarity, described string) {
 	if _, down := errors.AsType[*git.UnreadableError](err); !down && errors.Is(err, fs.ErrNotExist) {
 		return absent, ""
 	}

@@ -40,22 +40,16 @@ func (a *app) noteLoop(r *reconcile.Reconciler) {
 	}
 }
 
-func (a *app) confirmFor(ctx context.Context, current *state.State, question string) error {
-	if current.Accepted == nil {
-		return a.confirm(ctx, question, "yes")
-	}
-	return a.confirm(ctx, question, current.Accepted.Spec.Name)
-}
-
-// showList prints what could be listed, and ends with exit 4 if that is not all.
-func showList[Item any](a *app, items []Item, rows [][]string, trouble error) error {
-	if len(items) == 0 && trouble != nil {
-		return trouble
-	}
-	err := show(a, append([]Item{}, items...), func(page *page) { page.table("", rows) })
-	if err != nil || trouble == nil {
-		return err
-	}
-	fmt.Fprintln(a.errOut, "keelson: the list is not complete:", trouble)
-	return exitPartial
+// follow shows a pass as it runs, prints its result, and ends with its exit code.
+func (a *app) follow(run func(*reconcile.Reconciler) (state.Pass, error)) error {
+	progress := a.watchProgress()
+	defer progress.close()
+	return a.with(func(r *reconcile.Reconciler) error {
+		pass, err := run(r)
+		if err != nil {
+			return err
+		}
+		progress.Pass(pass)
+		return exitOf(pass.Outcome)
+	})
 }

@@ -1,15 +1,11 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"keelson.dev/keelson/cmd/keelson/internal/view"
 	"keelson.dev/keelson/reconcile"
-	"keelson.dev/keelson/state"
 )
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -18,12 +14,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.with(func(r *reconcile.Reconciler) error {
 				request, err := r.Cancel(strings.TrimSpace(args[0]))
-				switch {
-				case errors.Is(err, reconcile.ErrNoRequest):
-					return usageError{err}
-				case errors.Is(err, reconcile.ErrBegun):
-					return fmt.Errorf("%w: %w", errRefused, err)
-				case err != nil:
+				if err != nil {
 					return err
 				}
 				return show(a, request, func(page *page) {
@@ -36,6 +27,3 @@ func (a *app) cancelCommand() *cobra.Command {
 		},
 	}
 }
-
-// describeRequest gives the ID that `cancel` takes.
-func describeRequest(request state.Request) string { return view.Request(request) }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/cmd/keelson/internal/view"
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/internal/ssh"
@@ -32,9 +34,8 @@ What cannot work is a failure, and the exit code is then 1. What is only unwise 
 				if err != nil {
 					return err
 				}
-				if err := show(a, report, func(page *page) {
-					page.check(report)
-				}); err != nil || report.Count(preflight.Failed) == 0 {
+				err = show(a, report, func(page *page) { page.check(report) })
+				if err != nil || report.Count(preflight.Failed) == 0 {
 					return err
 				}
 				if lacksHostKeys(report) {
@@ -88,5 +89,5 @@ func (p *page) check(report *preflight.Report) {
 	p.table("", rows)
 	failed, warned := report.Count(preflight.Failed), report.Count(preflight.Warning)
 	p.linef("\nChecked %s%s: %d ok, %d with warnings, %d failed.",
-		count(len(report.Hosts), "host"), atCommit(report.Commit), report.Count(preflight.OK), warned, failed)
+		phrase.Count(len(report.Hosts), "host"), view.AtCommit(report.Commit), report.Count(preflight.OK), warned, failed)
 }

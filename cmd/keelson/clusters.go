@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -107,19 +106,6 @@ func eachCluster[Result any](a *app, found []clusters.Cluster, ask func(*app, cl
 	}
 	asking.Wait()
 	return results
-}
-
-// codeOf is the code with which an error would end the command.
-func (a *app) codeOf(err error) exitCode { return (&app{errOut: io.Discard}).report(a.command, err) }
-
-// worst puts a host that is down above a refusal, which a monitor may have been told to let pass.
-func worst[Result any](results []Result, codeOf func(Result) exitCode) exitCode {
-	for _, code := range []exitCode{exitFailed, exitPartial, exitUsage, exitRefused, exitChanges} {
-		if slices.ContainsFunc(results, func(result Result) bool { return codeOf(result) == code }) {
-			return code
-		}
-	}
-	return exitDone
 }
 
 func (p *page) heading(cluster clusters.Cluster) { p.linef("\nCluster %s\n", cluster.Name) }

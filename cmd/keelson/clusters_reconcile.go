@@ -93,7 +93,7 @@ type clusterProgress struct {
 
 func (p clusterProgress) log(line string) {
 	if line != "" {
-		p.progress.update(p.cluster.Name+": "+line, func() {})
+		p.progress.print(p.cluster.Name + ": " + line)
 	}
 }
 
@@ -114,7 +114,7 @@ func (p clusterProgress) Pass(pass state.Pass) {
 		// The lines of other clusters' steps may be drawn below.
 		var text string
 		text, err = p.results.text(p.cluster, pass)
-		p.progress.update(strings.TrimSpace(text)+"\n", func() {})
+		p.progress.print(strings.TrimSpace(text) + "\n")
 	} else {
 		for _, line := range failureLines(pass) {
 			p.log(line)

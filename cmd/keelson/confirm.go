@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"keelson.dev/keelson/state"
 )
 
 // terminal returns the stream as a file if a person is at its other end.
@@ -69,4 +71,11 @@ func (v *interview) line(ctx context.Context) (answer string, given bool) {
 	}
 	fmt.Fprintln(v.out)
 	return "", false
+}
+
+func (a *app) confirmFor(ctx context.Context, current *state.State, question string) error {
+	if current.Accepted == nil {
+		return a.confirm(ctx, question, "yes")
+	}
+	return a.confirm(ctx, question, current.Accepted.Spec.Name)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -35,7 +36,7 @@ func destroyQuestion(current *state.State, request state.Request) string {
 	sentences := []string{fmt.Sprintf("The cluster %s is gone already.", name)}
 	if current.Cluster.Phase.Exists() {
 		sentences[0] = fmt.Sprintf("This ends every pod of the cluster %s, and cleans its %s.",
-			name, count(len(current.Hosts), "host"))
+			name, phrase.Count(len(current.Hosts), "host"))
 	}
 	if request.SkipHooks {
 		sentences = append(sentences, "No hook runs, not even one that takes a backup.")

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -98,3 +100,33 @@ func loss(source, newer reconcile.Survivor) string {
 	return fmt.Sprintf("the writes in its last %d entries are lost; leave out --from to keep them",
 		newer.Index-source.Index)
 }
+
+func (a *app) etcdStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Ask etcd for its members, leader, sizes and alarms", Args: takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.with(func(r *reconcile.Reconciler) error {
+				etcd, err := r.EtcdStatus(command.Context())
+				if err != nil {
+					return err
+				}
+				rows := etcdRows(etcd)
+				if etcd.Quorum == state.Yes {
+					rows = append(rows, []string{"Alarms:", cmp.Or(strings.Join(etcd.Alarms, ", "), "none")})
+				}
+				err = show(a, etcd, func(page *page) { page.table("", rows) })
+				switch {
+				case err != nil:
+					return err
+				case etcd.Writable != state.Yes:
+					return exitFailed
+				case slices.ContainsFunc(etcd.Members, isUnhealthy):
+					return exitPartial
+				}
+				return nil
+			})
+		},
+	}
+}
+
+func isUnhealthy(member state.EtcdMember) bool { return member.Healthy != state.Yes }

@@ -39,7 +39,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 		"current directory")
 	set.StringVar(&f.cluster, "cluster", "", "where --path is a pattern, the `name` of one of its clusters")
 	// Hooks get KEELSON_CLUSTER, and may run keelson themselves.
-	set.Lookup("cluster").Annotations = map[string][]string{noVariable: {}}
+	withoutVariable(set, "cluster")
 	set.StringVar(&o.State, "state", "", "the state's `location`: a directory, or git+URL#BRANCH (default: "+
 		"keelson in $XDG_STATE_HOME or ~/.local/state)")
 	set.StringArrayVar(&o.SSH.KeyFiles, "ssh-key", nil, "a private key `file`; may be repeated")
@@ -63,10 +63,16 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringVarP(&f.output, "output", "o", "text", "the `format` of results: text or json, and for plan, markdown")
 }
 
-// noVariable marks a flag whose variable is that of another command's flag, with another meaning.
 const noVariable = "no-variable"
 
-// complete takes each flag that was not given from its variable.
+// withoutVariable is for flags whose environment variable has another meaning, such as another command's flag.
+func withoutVariable(set *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		set.Lookup(name).Annotations = map[string][]string{noVariable: {}}
+	}
+}
+
+// complete takes each flag that was not given from its environment variable.
 func (f *flags) complete(set *pflag.FlagSet) (err error) {
 	set.VisitAll(func(flag *pflag.Flag) {
 		name := "KEELSON_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/spec"
 )
@@ -161,7 +162,7 @@ func relativeTo(directory, path string) string {
 }
 
 func (r initResult) write(page *page) {
-	page.linef("Wrote %s: cluster %s, %s.", r.File, r.Cluster, count(len(r.Hosts), "host"))
+	page.linef("Wrote %s: cluster %s, %s.", r.File, r.Cluster, phrase.Count(len(r.Hosts), "host"))
 	var rows [][]string
 	for _, host := range r.Hosts {
 		rows = append(rows, []string{host.Name, host.Address, roleList(host.Roles)})

@@ -44,7 +44,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		"the API's `URL` (default: api.endpoint, a load balancer, or a control-plane host)")
 	set.StringVar(&f.User, "user", "",
 		"the user's `name`, who has only the rights that RBAC gives (default: an administrator)")
-	set.Lookup("user").Annotations = map[string][]string{noVariable: {"KEELSON_USER is init's SSH user"}}
+	// KEELSON_USER is the SSH user of `init`.
+	withoutVariable(set, "user")
 	set.StringArrayVar(&f.Groups, "group", nil, "a `group` of that user; may be repeated")
 	set.BoolVar(&f.exec, "exec", false, "hold no key, and have kubectl ask Keelson for one at each use")
 	set.BoolVar(&f.credential, "credential", false, "print only the credential, as a kubeconfig from --exec asks")

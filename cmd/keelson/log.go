@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"keelson.dev/keelson/cmd/keelson/internal/view"
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/state"
 )
@@ -26,7 +27,7 @@ func (l jsonLog) record(level slog.Level, message string, attrs ...slog.Attr) {
 // Plan implements reconcile.Observer.
 func (l jsonLog) Plan(plan *diff.Plan) {
 	l.record(slog.LevelInfo, "plan", slog.String("plan", plan.ID), slog.String("commit", plan.Commit),
-		slog.Int("steps", len(viewOf(plan).Steps)))
+		slog.Int("steps", len(view.Of(plan).Steps)))
 }
 
 // Step implements reconcile.Observer.
@@ -46,7 +47,7 @@ func (l jsonLog) Step(result state.StepResult, detail string) {
 	l.record(level, "step", attrs...)
 }
 
-// Pass is called when a pass has ended.
+// Pass implements daemon.Output.
 func (l jsonLog) Pass(pass state.Pass) {
 	commit, plan := slog.String("commit", pass.Commit), slog.String("plan", pass.Plan)
 	for _, host := range pass.Hosts {
@@ -100,6 +101,6 @@ func (l plainLog) Handle(_ context.Context, record slog.Record) error {
 	for _, attr := range slices.AppendSeq(slices.Clone(l.attrs), record.Attrs) {
 		words = append(words, attr.String())
 	}
-	l.progress.update(strings.Join(words, " "), func() {})
+	l.progress.print(strings.Join(words, " "))
 	return nil
 }

@@ -15,37 +15,7 @@ import (
 	_ "time/tzdata" // A container or a small host may have no time zones of its own.
 
 	"github.com/spf13/cobra"
-
-	"keelson.dev/keelson/internal/bundle"
-	"keelson.dev/keelson/internal/git"
-	"keelson.dev/keelson/internal/quote"
-	"keelson.dev/keelson/state"
 )
-
-// exitCode is how a command ends. As an error, it means that all there is to say has been printed.
-type exitCode int
-
-const (
-	exitDone exitCode = iota
-	exitFailed
-	exitUsage
-	exitRefused
-	exitPartial
-	exitChanges
-)
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
-
-// usageError is a mistake on the command line.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// errDeclined means that a person was asked, or could not be, and has not agreed.
-var errDeclined = errors.New("not confirmed")
-
-// errRefused ends a command that would be unsafe.
-var errRefused = errors.New("refused")
 
 // app is what every command shares.
 type app struct {
@@ -96,7 +66,7 @@ func (a *app) execute(ctx context.Context, args []string) exitCode {
 	if err != nil && !began {
 		err = usageError{err}
 	}
-	return a.report(command, err)
+	return report(a.errOut, command, err)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -115,13 +85,12 @@ func (a *app) rootCommand() *cobra.Command {
 	heading("Look at the cluster:", a.statusCommand(), a.logsCommand(), a.sshCommand(), a.kubeconfigCommand(),
 		a.stateCommand(), a.supportCommand())
 	heading("Steer the loop:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.retryCommand(),
-		a.cancelCommand(),
-		a.forgetCommand())
+		a.cancelCommand(), a.forgetCommand())
 	heading("Maintain the cluster:", a.rebootCommand(), a.certsCommand(), a.snapshotCommand(), a.etcdCommand(),
 		a.destroyCommand())
 	root.Long = root.Short + `.
 
-Every flag is also a variable: --ssh-key is KEELSON_SSH_KEY.
+Every flag is also an environment variable: --ssh-key is KEELSON_SSH_KEY.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage or an invalid cluster file, 3 refused,
 4 some hosts failed, 5 there are changes (plan --exit-code).`
@@ -163,28 +132,4 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	parent.AddCommand(commands...)
 	return parent
-}
-
-func (a *app) report(command *cobra.Command, err error) exitCode {
-	var (
-		code    exitCode
-		invalid *bundle.InvalidError
-		locked  *state.LockedError
-	)
-	switch {
-	case err == nil || errors.As(err, &code):
-		return code
-	case errors.As(err, &usageError{}):
-		fmt.Fprintf(a.errOut, "keelson: %v\nSee `%s --help`.\n", err, command.CommandPath())
-		return exitUsage
-	case errors.As(err, &invalid):
-		fmt.Fprintln(a.errOut, quote.Printable(err.Error()))
-		return exitUsage
-	}
-	fmt.Fprintln(a.errOut, "keelson:", quote.Printable(err.Error()))
-	if errors.As(err, &locked) || errors.Is(err, errDeclined) || errors.Is(err, errRefused) ||
-		errors.Is(err, git.ErrSignature) {
-		return exitRefused
-	}
-	return exitFailed
 }

@@ -41,7 +41,7 @@ func (a *app) open() (*reconcile.Reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Meant = a.meant()
+	options.Expected = a.expected()
 	opened, err := reconcile.New(options)
 	if err != nil {
 		return nil, usageError{err}
@@ -56,7 +56,7 @@ func (a *app) with(work func(*reconcile.Reconciler) error) error {
 		return err
 	}
 	defer opened.Close()
-	if err := a.admit(opened); err != nil {
+	if err := a.checkState(opened); err != nil {
 		return classify(err)
 	}
 	return classify(work(opened))

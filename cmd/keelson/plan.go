@@ -119,5 +119,3 @@ func exitOfPlan(plan view.Plan, exitCodes bool) exitCode {
 	}
 	return exitDone
 }
-
-func viewOf(plan *diff.Plan) view.Plan { return view.Of(plan) }

@@ -13,7 +13,9 @@ import (
 
 	"golang.org/x/term"
 
+	"keelson.dev/keelson/cmd/keelson/internal/view"
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/state"
 )
@@ -70,10 +72,13 @@ func (p *progress) animate() {
 		case <-p.done:
 			return
 		case <-ticker.C:
-			p.update("", func() {})
+			p.print("")
 		}
 	}
 }
+
+// print puts a line above what is running. Without one, it only redraws.
+func (p *progress) print(line string) { p.update(line, func() {}) }
 
 // update edits what is running, and prints a line above it.
 func (p *progress) update(line string, edit func()) {
@@ -121,10 +126,10 @@ func (p *progress) board() (lines []string) {
 }
 
 // Plan implements reconcile.Observer.
-func (p *progress) Plan(plan *diff.Plan) { p.update(planLine(plan), func() {}) }
+func (p *progress) Plan(plan *diff.Plan) { p.print(planLine(plan)) }
 
 func planLine(plan *diff.Plan) string {
-	return fmt.Sprintf("plan %s%s: %s", plan.ID, atCommit(plan.Commit), count(len(viewOf(plan).Steps), "step"))
+	return fmt.Sprintf("plan %s%s: %s", plan.ID, view.AtCommit(plan.Commit), phrase.Count(len(view.Of(plan).Steps), "step"))
 }
 
 // Step implements reconcile.Observer.
@@ -147,17 +152,17 @@ func (p *progress) Step(result state.StepResult, detail string) {
 	p.update(line, func() { p.running[owner] = activity{what, detail, result.Started} })
 }
 
-// Pass is called when a pass has ended.
+// Pass implements daemon.Output.
 func (p *progress) Pass(pass state.Pass) {
 	p.update("", func() { clear(p.running) })
 	// The reason for a failure is a log line too, for those who keep only standard error.
 	if !sameFile(p.app.out, p.out) || p.app.flags.json() {
 		for _, line := range failureLines(pass) {
-			p.update(line, func() {})
+			p.print(line)
 		}
 	}
 	if err := p.app.showPass(pass); err != nil {
-		p.update("cannot print the result: "+err.Error(), func() {})
+		p.print("cannot print the result: " + err.Error())
 	}
 	if p.app.flags.timings {
 		p.timings(pass)
@@ -171,22 +176,6 @@ func failureLines(pass state.Pass) (lines []string) {
 	return append(lines, pass.Error)
 }
 
-// showPass prints the result of a pass.
-func (a *app) showPass(pass state.Pass) error {
-	return show(a, pass, func(page *page) {
-		page.failedHooks(pass.Steps)
-		page.pass(pass)
-		if pass.Created {
-			news := "The cluster is up. To use it"
-			if pass.Outcome != state.Applied {
-				news = "The cluster has been created, but not all of it works. To look at it"
-			}
-			page.linef("\n%s:\n  (umask 077; %s > ~/admin.conf)\n"+
-				"  kubectl --kubeconfig ~/admin.conf get nodes", news, a.kubeconfigHint())
-		}
-	})
-}
-
 // sameFile reports whether both streams lead to one terminal, pipe or log.
 func sameFile(a, b io.Writer) bool {
 	var infos [2]os.FileInfo
@@ -197,15 +186,4 @@ func sameFile(a, b io.Writer) bool {
 		}
 	}
 	return os.SameFile(infos[0], infos[1])
-}
-
-func (a *app) kubeconfigHint() string {
-	switch location := a.flags.options.State; {
-	case strings.HasPrefix(location, "git+"):
-		// The URL may hold a password.
-		return "keelson kubeconfig --state git+URL#BRANCH --age-identity FILE"
-	case location != "":
-		return "keelson kubeconfig --state " + quote.Shell(location)
-	}
-	return "keelson kubeconfig"
 }

@@ -19,7 +19,7 @@ func (a *app) rebootCommand() *cobra.Command {
 	var all, required bool
 	command := &cobra.Command{
 		Use:   "reboot HOST... | --all | --required",
-		Short: "Drain, reboot, verify and uncordon hosts, in turns", Args: noEmptyHost,
+		Short: "Drain, reboot, verify and uncordon hosts, in rolling batches", Args: noEmptyHost,
 		RunE: func(command *cobra.Command, args []string) error {
 			switch named := len(args) > 0; {
 			case required && !all && !named:

@@ -98,7 +98,7 @@ func (a *app) reconcileWithJSONLog(command *cobra.Command, f serviceFlags) error
 	log := slog.New(slog.NewJSONHandler(a.errOut, nil))
 	var said strings.Builder
 	err := a.reconcile(command.Context(), f, log, a.jsonOutput(log, a.showPass), a.jsonOutputs(log, f.once))
-	code := (&app{errOut: &said}).report(command, err)
+	code := report(&said, command, err)
 	if said.Len() > 0 {
 		log.Error("exit", "code", int(code), "error", strings.TrimSpace(strings.TrimPrefix(said.String(), "keelson: ")))
 	}
@@ -162,33 +162,4 @@ func secretOf(value, valueName, file, fileFlag string) (string, error) {
 		return "", usagef("the file of %s is empty", fileFlag)
 	}
 	return value, nil
-}
-
-// follow shows a pass as it runs, prints its result, and ends with its exit code.
-func (a *app) follow(run func(*reconcile.Reconciler) (state.Pass, error)) error {
-	progress := a.watchProgress()
-	defer progress.close()
-	return a.with(func(r *reconcile.Reconciler) error {
-		pass, err := run(r)
-		if err != nil {
-			return err
-		}
-		progress.Pass(pass)
-		return exitOf(pass.Outcome)
-	})
-}
-
-func exitOf(outcome state.Outcome) exitCode {
-	switch outcome {
-	case state.Unchanged, state.Applied:
-		return exitDone
-	case state.Partial:
-		return exitPartial
-	case state.Refused:
-		return exitRefused
-	case state.Invalid:
-		return exitUsage
-	default:
-		return exitFailed
-	}
 }

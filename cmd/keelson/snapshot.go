@@ -96,16 +96,3 @@ func snapshotRows(infos []snapshot.Info) [][]string {
 	}
 	return rows
 }
-
-// savedSnapshots says where the pass has put its snapshots.
-func (p *page) savedSnapshots(steps []state.StepResult) {
-	for _, result := range steps {
-		for i, where := range result.Saved {
-			if i == 0 {
-				p.linef("Saved a snapshot to %s", where)
-			} else {
-				p.linef("  with a copy at %s", where)
-			}
-		}
-	}
-}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -82,8 +81,7 @@ func writeJSONList(out io.Writer, passes iter.Seq[state.Pass]) error {
 	before, end := "[\n  ", "[]\n"
 	for pass := range passes {
 		var item strings.Builder
-		encoder := json.NewEncoder(&item)
-		encoder.SetEscapeHTML(false)
+		encoder := newEncoder(&item)
 		encoder.SetIndent("  ", "  ")
 		if err := encoder.Encode(pass); err != nil {
 			return err
@@ -95,21 +93,6 @@ func writeJSONList(out io.Writer, passes iter.Seq[state.Pass]) error {
 	}
 	_, err := io.WriteString(out, end)
 	return err
-}
-
-// failedHooks prints the last lines of each hook that has failed its step.
-func (p *page) failedHooks(steps []state.StepResult) {
-	const shown = 10
-	for _, s := range steps {
-		if s.Status != state.StepFailed || len(s.Hooks) == 0 {
-			continue
-		}
-		if hook := s.Hooks[len(s.Hooks)-1]; hook.Error != "" && hook.Output != "" {
-			lines := strings.Split(hook.Output, "\n")
-			end := strings.Join(lines[max(0, len(lines)-shown):], "\n")
-			p.linef("\nThe output of the %s hook %q for %s ends:\n%s", hook.Event, hook.Name, s.Host, indented(end))
-		}
-	}
 }
 
 // noteOn says what went wrong in a pass, and who was behind it.

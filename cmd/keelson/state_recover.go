@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/reconcile"
 )
 
@@ -37,9 +38,7 @@ func (a *app) recoverCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return show(a, found, func(page *page) {
-					page.recovery(found)
-				})
+				return show(a, found, func(page *page) { page.recovery(found) })
 			})
 		},
 	}
@@ -58,10 +57,10 @@ func (a *app) recoverFile(ctx context.Context, r *reconcile.Reconciler, name str
 }
 
 func (p *page) recovery(found reconcile.Recovery) {
-	p.linef("Recovered cluster %s with %s.", found.ClusterID, count(len(found.Hosts), "host"))
+	p.linef("Recovered cluster %s with %s.", found.ClusterID, phrase.Count(len(found.Hosts), "host"))
 	if len(found.Fenced) > 0 {
 		p.linef("Every other copy of the state is now fenced: %s took a new epoch, and their passes are refused.",
-			count(len(found.Fenced), "host"))
+			phrase.Count(len(found.Fenced), "host"))
 	}
 	if found.Replaces != nil {
 		p.linef("The last one was %s. If a loop or a CI job still uses it, stop that.", found.Replaces.Origin())

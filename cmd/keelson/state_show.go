@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson.dev/keelson/cmd/keelson/internal/view"
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -30,7 +32,7 @@ func (a *app) showCommand() *cobra.Command {
 				if !known {
 					return fmt.Errorf("the state has no host named %s; `keelson state show` lists them", args[0])
 				}
-				return show(a, record, func(page *page) { page.record(record, podRanges(current, record)) })
+				return show(a, record, func(page *page) { page.record(record, podCIDRs(current, record)) })
 			})
 		},
 	}
@@ -48,7 +50,7 @@ func heldRoles(record state.Host) string {
 	return cmp.Or(strings.Join(roles, ","), "none")
 }
 
-func podRanges(current *state.State, record state.Host) spec.Ranges {
+func podCIDRs(current *state.State, record state.Host) spec.Ranges {
 	if current.Accepted == nil {
 		return spec.Ranges{IPv4: record.PodCIDR}
 	}
@@ -73,7 +75,7 @@ func (p *page) state(current *state.State) {
 		return
 	}
 	p.linef("Cluster %s (%s), %s, generation %d%s\n",
-		current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, atCommit(current.Accepted.Commit))
+		current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, view.AtCommit(current.Accepted.Commit))
 	rows := [][]string{{"HOST", "ADDRESS", "ROLES", "POD RANGE", "KUBELET", "ETCD"}}
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]
@@ -81,7 +83,7 @@ func (p *page) state(current *state.State) {
 			name,
 			record.Entry.Address,
 			heldRoles(record),
-			optional(podRanges(current, record)),
+			optional(podCIDRs(current, record)),
 			optional(record.Versions.Node),
 			optional(record.Versions.Etcd),
 		})
@@ -122,7 +124,7 @@ func (p *page) record(record state.Host, pods spec.Ranges) {
 func (p *page) failures(failures state.Failures) {
 	for _, work := range slices.Sorted(maps.Keys(failures)) {
 		failure := failures[work]
-		p.linef("\nIts %s work has failed %s, and is tried again %s:\n%s", work, count(failure.Attempts, "time"),
+		p.linef("\nIts %s work has failed %s, and is tried again %s:\n%s", work, phrase.Count(failure.Attempts, "time"),
 			cmp.Or(stamp(failure.RetryAt), "at the next pass"), indented(failure.Cause))
 	}
 }

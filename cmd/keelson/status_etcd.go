@@ -1,15 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
 
@@ -45,33 +40,3 @@ func etcdRows(etcd *state.EtcdStatus) [][]string {
 	}
 	return rows
 }
-
-func (a *app) etcdStatusCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "status", Short: "Ask etcd for its members, leader, sizes and alarms", Args: takes(0, 0),
-		RunE: func(command *cobra.Command, _ []string) error {
-			return a.with(func(r *reconcile.Reconciler) error {
-				etcd, err := r.EtcdStatus(command.Context())
-				if err != nil {
-					return err
-				}
-				rows := etcdRows(etcd)
-				if etcd.Quorum == state.Yes {
-					rows = append(rows, []string{"Alarms:", cmp.Or(strings.Join(etcd.Alarms, ", "), "none")})
-				}
-				err = show(a, etcd, func(page *page) { page.table("", rows) })
-				switch {
-				case err != nil:
-					return err
-				case etcd.Writable != state.Yes:
-					return exitFailed
-				case slices.ContainsFunc(etcd.Members, isUnwell):
-					return exitPartial
-				}
-				return nil
-			})
-		},
-	}
-}
-
-func isUnwell(member state.EtcdMember) bool { return member.Healthy != state.Yes }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -145,9 +144,7 @@ func (v *statusStream) show(r reading, now time.Time) error {
 	}
 	switch {
 	case v.json && (p.text.Len() > 0 || len(v.said) != len(before)):
-		encoder := json.NewEncoder(v.out)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(r.Status)
+		return newEncoder(v.out).Encode(r.Status)
 	case v.json:
 		return nil
 	case first:

@@ -50,7 +50,7 @@ func (a *app) supportCommand() *cobra.Command {
 	set.IntVarP(&options.Lines, "lines", "n", 500, "how many of the newest lines to take of each journal")
 	set.BoolVar(&options.AllWorkers, "all", false, "take the journals of every worker of a large cluster")
 	// Its variable is meant for `reboot`.
-	set.Lookup("all").Annotations = map[string][]string{noVariable: {}}
+	withoutVariable(set, "all")
 	return command
 }
 

@@ -53,7 +53,7 @@ func (p *progress) timings(pass state.Pass) {
 // timedLog is a JSON log with --timings.
 type timedLog struct{ jsonLog }
 
-// Pass is called when a pass has ended.
+// Pass implements daemon.Output.
 func (l timedLog) Pass(pass state.Pass) {
 	for _, line := range timingsOf(pass) {
 		l.record(slog.LevelInfo, "timing", slog.String("stage", line.stage), slog.String("step", line.step),

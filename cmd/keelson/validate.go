@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/clusters"
@@ -201,7 +202,7 @@ func (p *page) verdict(result fileVerdict) {
 		p.linef("%s is a base, and was checked as part of %s.", result.File, strings.Join(result.BaseOf, ", "))
 	default:
 		p.linef("%s is valid: cluster %s, %s.",
-			result.File, result.cluster.Name, count(len(result.cluster.Hosts), "host"))
+			result.File, result.cluster.Name, phrase.Count(len(result.cluster.Hosts), "host"))
 	}
 	for _, part := range result.NotChecked {
 		p.linef("Not checked: %s: %s", cmp.Or(part.File, "add-on "+part.Addon), part.Reason)

@@ -60,7 +60,7 @@ func (s *Set) Watch(ctx context.Context) <-chan struct{} {
 func (s *Set) Options(cluster Cluster) reconcile.Options {
 	options := s.options
 	options.Path, options.State = cluster.Path, statestore.Below(options.State, cluster.Name)
-	options.Meant = reconcile.Meant{Path: cluster.Path, Named: true, Proposed: true}
+	options.Expected = reconcile.Expected{Path: cluster.Path, Named: true, Proposed: true}
 	options.Shared = s.source.Share()
 	return options
 }

@@ -49,8 +49,7 @@ func Table(rows [][]string) (lines []string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			first, _, _ := strings.Cut(cell, "\n")
-			cells[i] = plain(strings.ReplaceAll(first, "\t", " "))
+			cells[i] = plain(strings.ReplaceAll(firstLine(cell), "\t", " "))
 		}
 		fmt.Fprintln(writer, strings.Join(cells, "\t"))
 	}

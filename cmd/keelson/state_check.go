@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"keelson.dev/keelson/internal/cleartext"
 	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
-	"keelson.dev/keelson/reconcile/clusters"
 	"keelson.dev/keelson/state"
 )
 
@@ -20,8 +18,8 @@ func (a *app) isCommand(names ...string) bool {
 	return slices.Contains(names, strings.TrimPrefix(a.command.CommandPath(), "keelson "))
 }
 
-// admit refuses a damaged state, and one of another cluster than the command was pointed at.
-func (a *app) admit(r *reconcile.Reconciler) error {
+// checkState refuses a damaged state, and one of another cluster than the command was pointed at.
+func (a *app) checkState(r *reconcile.Reconciler) error {
 	if a.flags.options.State == os.DevNull {
 		return nil
 	}
@@ -42,20 +40,20 @@ func (a *app) admit(r *reconcile.Reconciler) error {
 // runByKubectl is for a command whose directory and environment are anyone's, so that only its state counts.
 func (a *app) runByKubectl() bool { return a.command.Flags().Changed("credential") }
 
-// meant finds the cluster file that the flags or the current directory point at.
-func (a *app) meant() reconcile.Meant {
+// expected finds the cluster file that the flags or the current directory point at.
+func (a *app) expected() reconcile.Expected {
 	if a.runByKubectl() {
-		return reconcile.Meant{}
+		return reconcile.Expected{}
 	}
 	options := a.flags.options
-	meant := reconcile.Meant{
+	expected := reconcile.Expected{
 		Path:  options.Path,
 		Named: a.command.Flags().Changed("path"),
 		Proposed: a.isCommand("plan", "reconcile", "stage", "trust", "approve", "snapshot restore", "adopt",
 			"adopt finish"),
 	}
-	if !meant.Proposed {
-		meant.Unchecked = func(err error) {
+	if !expected.Proposed {
+		expected.Unchecked = func(err error) {
 			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:",
 				quote.Printable(err.Error()))
 		}
@@ -63,44 +61,31 @@ func (a *app) meant() reconcile.Meant {
 	if flag := a.command.Flags().Lookup("file"); flag != nil && flag.Value.String() != "" {
 		// A pipe can be read only once, and the command needs it.
 		if !isRegular(flag.Value.String()) {
-			return reconcile.Meant{}
+			return reconcile.Expected{}
 		}
-		meant.File, meant.Path = flag.Value.String(), ""
-		return meant
+		expected.File, expected.Path = flag.Value.String(), ""
+		return expected
 	}
 	if options.Repo != "" {
-		return meant
+		return expected
 	}
 	file := a.flags.checkout.fromHere(options.Path)
 	onDisk := options.Ref == "" && isRegular(file)
 	// In a subdirectory, the default may have been found at HEAD alone.
-	if !onDisk && !meant.Named && options.Ref == "" && !a.flags.checkout.inSubdirectory() {
-		return reconcile.Meant{}
+	if !onDisk && !expected.Named && options.Ref == "" && !a.flags.checkout.inSubdirectory() {
+		return reconcile.Expected{}
 	}
-	meant.Repo = a.flags.checkout.top
+	expected.Repo = a.flags.checkout.top
 	if onDisk {
-		meant.File = file
+		expected.File = file
 	}
 	if onDisk && filepath.IsAbs(file) {
-		meant.Path = relativeTo(meant.Repo, file)
+		expected.Path = relativeTo(expected.Repo, file)
 	}
-	return meant
+	return expected
 }
 
 func isRegular(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.Mode().IsRegular()
-}
-
-// classify gives the errors of the checks their exit codes.
-func classify(err error) error {
-	switch {
-	case errors.Is(err, reconcile.ErrOtherCluster), errors.Is(err, reconcile.ErrKept),
-		errors.Is(err, reconcile.ErrDeclined):
-		return fmt.Errorf("%w: %w", errRefused, err)
-	case errors.Is(err, cleartext.ErrRefused), errors.Is(err, reconcile.ErrUnknownName),
-		errors.Is(err, clusters.ErrNone):
-		return usageError{err}
-	}
-	return err
 }
