@@ -102,14 +102,6 @@ func (p *pass) disarm(request state.Request) error {
 	return dropCommitsOf(p.writer, before)
 }
 
-// withoutAbandonedWork shows the state as the next pass will find it. With no holder, no command waits.
-func withoutAbandonedWork(current *state.State, holder *state.Holder) {
-	if request, armed := current.Unbegun(); armed && holder == nil {
-		change, _ := current.Cancel(request.ID)
-		current.Apply(change)
-	}
-}
-
 // answerChallenges tells a pass that the command of this request still waits.
 func (r *Reconciler) answerChallenges(id string) error {
 	requests, err := r.store.Requests()

@@ -63,16 +63,8 @@ func checkSecrets(current *state.State, read secretReader) error {
 }
 
 func checkKeys(current *state.State, data []byte) error {
-	keys, err := pki.Parse(data)
-	switch {
-	case err != nil:
-		return err
-	case keys.ClusterID != current.Cluster.ID:
-		return errors.New("they are another cluster's")
-	case keys.Generation < current.Cluster.KeyGeneration:
-		return errors.New("they are older than the state")
-	}
-	return keys.Check()
+	_, err := keysOf(current, data)
+	return err
 }
 
 func checkCommitCopy(current *state.State, data []byte) error {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
@@ -66,27 +64,6 @@ func (r *Reconciler) filled(target *bundle.Bundle, current *state.State) *bundle
 		return target.FilledFrom(accepted)
 	}
 	return target
-}
-
-var localPort = regexp.MustCompile(`:\d+->`)
-
-// SameError reports whether two errors differ in no more than our end of a connection.
-func SameError(a, b string) bool {
-	return localPort.ReplaceAllString(a, "->") == localPort.ReplaceAllString(b, "->")
-}
-
-// errorKey is a pass's error without what differs from one try to the next: how git is down, how etcd is
-// out of reach, and our end of a connection.
-func errorKey(pass state.Pass) string {
-	text := pass.Error
-	if etcd := pass.Etcd; etcd != nil && etcd.Quorum == state.Unknown {
-		text = strings.Replace(text, etcd.Problem, "unknown quorum", 1)
-	}
-	if pass.InOutage() {
-		_, rest, _ := strings.Cut(text, "\n")
-		text = "outage\n" + rest
-	}
-	return localPort.ReplaceAllString(text, "->")
 }
 
 // noteForcePush warns when the followed ref has left the history that the last pass saw.

@@ -65,7 +65,7 @@ func (r *Reconciler) await(ctx context.Context, request state.Request) (state.Pa
 		// A loop that has died leaves the work to this process. An outage says nothing about the loop.
 		if holder, err := r.store.Holder(); holder == nil && !errors.Is(err, state.ErrUnreachable) {
 			record, err := r.once(ctx, requested{retry: true, sole: &request, own: true})
-			if locked := (*state.LockedError)(nil); !errors.As(err, &locked) {
+			if !errors.As(err, new(*state.LockedError)) {
 				return record, err
 			}
 		}

@@ -30,7 +30,7 @@ func (r *Reconciler) findHost(name string) (spec.Host, *spec.Cluster, error) {
 		return spec.Host{}, nil, err
 	}
 	if current.Accepted == nil {
-		return spec.Host{}, nil, errors.New("the state has no cluster; `keelson reconcile` creates one")
+		return spec.Host{}, nil, errNoCluster
 	}
 	cluster := current.Accepted.Spec
 	if record, recorded := current.Hosts[name]; recorded {

@@ -84,8 +84,8 @@ func oldSecrets(store *statestore.Store) []string {
 	var warnings []string
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "replaced-") {
-			warnings = append(warnings, filepath.Join(store.String(),
-				entry.Name())+" still has the secrets as they were; delete it when you no longer need it")
+			warnings = append(warnings, filepath.Join(store.String(), entry.Name())+
+				" still has the secrets as they were; delete it when you no longer need it")
 		}
 	}
 	return warnings

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +19,11 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// guardPaused is the guard of a pass that a pause has refused.
-const guardPaused = "paused"
+// Guards that refuse a pass before it has a plan.
+const (
+	guardPaused       = "paused"
+	guardStateMissing = "state-missing"
+)
 
 func hasResult(hosts []state.HostResult, results ...state.Result) bool {
 	return slices.ContainsFunc(hosts, func(host state.HostResult) bool { return slices.Contains(results, host.Result) })
@@ -66,64 +68,29 @@ func (p *pass) warn(format string, args ...any) {
 }
 
 // conclude fills in how the pass ended.
-func (p *pass) conclude(err error) {
+func (p *pass) conclude(failure error) {
 	record, current := &p.record, p.writer.Snapshot()
-	record.CriticalPath, record.Finished = p.clock.path(), time.Now().UTC()
-	record.Etcd = p.etcdStatus(current.Cluster)
-	if p.decision.Last != nil {
-		record.Commit = cmp.Or(record.Commit, p.decision.Last.Commit)
-		record.Warnings = slices.Concat(p.decision.Last.Warnings(), p.earlierWarnings(current), record.Warnings)
-		record.Hosts = p.table(current)
-		for _, hold := range p.decision.Last.Held {
-			record.Held = append(record.Held, state.HeldWork{
-				Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind),
-			})
-		}
-		p.keepToRequest()
-		if p.admitted() {
-			record.Warnings = append(record.Warnings,
-				expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
-		}
-	}
-	if p.stopped() {
-		if left := leftCordoned(p.seen.Nodes, record.Steps, current); len(left) > 0 {
-			p.warn("this leaves %s cordoned, until a later pass has done the work there", phrase.Names(left))
-		}
-	}
-	err = errors.Join(append([]error{p.trouble, p.stoppedAdoption, err}, p.asked.declined...)...)
-	refuse := func(guard, message string) {
-		record.Refusals, err = append(record.Refusals, state.Refusal{Guard: guard, Message: message}), nil
-	}
+	p.noteFindings(current)
+	err := errors.Join(p.trouble, p.stoppedAdoption, failure, errors.Join(p.asked.declined...))
 	overtaken, fenced := errors.AsType[*executor.OvertakenError](err)
-	switch pause := current.Cluster.Paused; {
+	switch refusal, refused := p.refusalFor(err, current); {
 	case fenced:
-		refusal := fence.Overtaken(current.Fence.Epoch, overtaken.Host, overtaken.Held)
-		refuse(refusal.Guard, refusal.Message)
+		record.Refusals = append(record.Refusals, fence.Overtaken(current.Fence.Epoch, overtaken.Host, overtaken.Held))
+		err = nil
 	case p.decision.Last != nil && p.decision.Last.Fenced:
 		// Whatever else is wrong may be so only for this copy.
 		err = nil
-	case p.stopped() && pause == nil:
+	case p.stopped() && current.Cluster.Paused == nil:
 		record.Outcome = state.Interrupted
 		record.Error = "the pass was stopped at a safe point, and the next one goes on from there"
 		return
-	case errors.Is(err, state.ErrDamaged):
-		refuse("state-missing", err.Error())
-	case errors.Is(err, git.ErrSignature):
-		refuse("signature", err.Error())
-	case errors.Is(err, errPaused), err == nil && pause != nil && !p.asked.destroy && !p.savedSnapshot():
-		advice := "Run `keelson resume`."
-		if current.Cluster.Phase == state.Destroyed {
-			advice += " The next pass then creates an empty cluster: stop the loop first to restore a snapshot."
-		}
-		refuse(guardPaused, fmt.Sprintf(
-			"The cluster has been paused since %s (%s), so nothing is changed or repaired. %s",
-			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given"), advice))
-	case errors.Is(err, errRecovered), err == nil && current.Recovered() && p.target == nil && !p.asked.destroy &&
-		!p.savedSnapshot():
-		refuse("state-missing", errRecovered.Error())
+	case refused:
+		record.Refusals = append(record.Refusals, refusal)
+		err = nil
 	}
-	switch invalid := (*bundle.InvalidError)(nil); {
-	case errors.As(err, &invalid):
+
+	switch {
+	case errors.As(err, new(*bundle.InvalidError)):
 		record.Outcome, record.Error = state.Invalid, err.Error()
 	case err != nil:
 		record.Outcome, record.Error = state.Failed, err.Error()
@@ -131,34 +98,95 @@ func (p *pass) conclude(err error) {
 		record.Outcome = state.Refused
 	default:
 		record.Outcome, record.Error = p.judge(current.Cluster)
-		i := slices.IndexFunc(record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Deferred) })
-		if i >= 0 && (record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
-			record.Outcome = state.Refused
-			refuse("maintenance-window", "Work that disturbs running hosts waits: "+record.Held[i].Reason+
-				". To have it done now, commit a wider window.")
-		}
-		if (p.leftUndone(current) || p.suspended()) &&
-			(record.Outcome == state.Applied || record.Outcome == state.Unchanged) {
-			record.Outcome = state.Partial
-		}
-		if p.leftUndone(current) {
-			p.warn("the request stands, and later passes go on with it; `keelson cancel %s` withdraws it",
-				p.asked.sole.ID)
+		p.noteUnfinished(current)
+	}
+}
+
+// noteFindings adds to the record what the last observation and the last plan have found.
+func (p *pass) noteFindings(current *state.State) {
+	record, last := &p.record, p.decision.Last
+	record.CriticalPath, record.Finished = p.clock.path(), time.Now().UTC()
+	record.Etcd = p.etcdStatus(current.Cluster)
+	if last == nil {
+		return
+	}
+	record.Commit = cmp.Or(record.Commit, last.Commit)
+	record.Warnings = slices.Concat(last.Warnings(), p.earlierWarnings(current), record.Warnings)
+	record.Hosts = p.table(current)
+	for _, hold := range last.Held {
+		record.Held = append(record.Held, state.HeldWork{
+			Host: hold.Host, Work: hold.Work, Reason: hold.Reason, Kind: string(hold.Kind),
+		})
+	}
+	p.keepToRequest()
+	if p.admitted() {
+		record.Warnings = append(record.Warnings,
+			expiryWarnings(current, p.seen, p.keys, record.Finished, !p.interactive)...)
+	}
+	if p.stopped() {
+		if left := leftCordoned(p.seen.Nodes, record.Steps, current); len(left) > 0 {
+			p.warn("this leaves %s cordoned, until a later pass has done the work there", phrase.Names(left))
 		}
 	}
 }
 
-// savedSnapshot reports whether saving snapshots is all that the pass was asked for.
-func (p *pass) savedSnapshot() bool {
-	return slices.ContainsFunc(p.asked.pending, func(request state.Request) bool {
-		return request.Kind == state.RequestSnapshot
-	}) &&
-		(p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil)
+// RefusalFor gives the refusal that an error stands for, in a pass or a plan: a damaged state, or a bad signature.
+func RefusalFor(err error) (state.Refusal, bool) {
+	switch {
+	case errors.Is(err, state.ErrDamaged):
+		return state.Refusal{Guard: guardStateMissing, Message: err.Error()}, true
+	case errors.Is(err, git.ErrSignature):
+		return state.Refusal{Guard: "signature", Message: err.Error()}, true
+	}
+	return state.Refusal{}, false
+}
+
+// refusalFor adds the refusals that come from the state, and from no plan. err may be nil.
+func (p *pass) refusalFor(err error, current *state.State) (state.Refusal, bool) {
+	if refusal, refused := RefusalFor(err); refused {
+		return refusal, true
+	}
+	// Neither a pause nor a recovery stands in the way of a snapshot, or of a destroy that was taken.
+	wouldChange := err == nil && !p.asked.destroy && !p.onlySavesSnapshots()
+	switch pause := current.Cluster.Paused; {
+	case errors.Is(err, errPaused), wouldChange && pause != nil:
+		advice := "Run `keelson resume`."
+		if current.Cluster.Phase == state.Destroyed {
+			advice += " The next pass then creates an empty cluster: stop the loop first to restore a snapshot."
+		}
+		return state.Refusal{Guard: guardPaused, Message: fmt.Sprintf(
+			"The cluster has been paused since %s (%s), so nothing is changed or repaired. %s",
+			pause.Since.Format(time.RFC3339), cmp.Or(pause.Reason, "no reason was given"), advice)}, true
+	case errors.Is(err, errRecovered), wouldChange && current.Recovered() && p.target == nil:
+		return state.Refusal{Guard: guardStateMissing, Message: errRecovered.Error()}, true
+	}
+	return state.Refusal{}, false
+}
+
+// noteUnfinished keeps a pass from succeeding while work waits for a window, or a request's work is not all done.
+func (p *pass) noteUnfinished(current *state.State) {
+	record, undone := &p.record, p.leftUndone(current)
+	i := slices.IndexFunc(record.Held, func(held state.HeldWork) bool { return held.Kind == string(diff.Deferred) })
+	switch {
+	case !record.Succeeded():
+	case i >= 0:
+		record.Outcome = state.Refused
+		record.Refusals = append(record.Refusals, state.Refusal{
+			Guard: "maintenance-window",
+			Message: "Work that disturbs running hosts waits: " + record.Held[i].Reason +
+				". To have it done now, commit a wider window.",
+		})
+	case undone || p.suspended():
+		record.Outcome = state.Partial
+	}
+	if undone {
+		p.warn("the request stands, and later passes go on with it; `keelson cancel %s` withdraws it", p.asked.sole.ID)
+	}
 }
 
 // judge rates a pass that ran to its end.
 func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
-	if p.savedSnapshot() {
+	if p.onlySavesSnapshots() {
 		return p.judgeSnapshots()
 	}
 	var unfinished []string
@@ -191,27 +219,6 @@ func (p *pass) judge(cluster state.Cluster) (state.Outcome, string) {
 		return state.Applied, ""
 	}
 	return state.Unchanged, ""
-}
-
-func (p *pass) judgeSnapshots() (state.Outcome, string) {
-	for _, result := range p.record.Steps {
-		if result.Error != "" {
-			return state.Failed, result.Error
-		}
-	}
-	for _, held := range p.record.Held {
-		if slices.Contains(p.asked.snapshots, strings.TrimPrefix(held.Work, "snapshot ")) {
-			return state.Failed, held.Work + ": " + held.Reason
-		}
-	}
-	if len(p.asked.snapshots) > 0 {
-		return state.Failed, "no snapshot can be taken while the cluster is being restored"
-	}
-	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool { return held.Work != uploadWork })
-	if len(p.record.Held) > 0 {
-		return state.Partial, ""
-	}
-	return state.Applied, ""
 }
 
 // table adds to how hosts stand what the pass did to them.
@@ -253,35 +260,3 @@ func (p *pass) table(current *state.State) []state.HostResult {
 	slices.SortStableFunc(table, func(a, b state.HostResult) int { return strings.Compare(a.Name, b.Name) })
 	return table
 }
-
-// Repeats reports whether a pass has nothing to say that the one before did not.
-func Repeats(pass state.Pass, before *state.Pass) bool {
-	isNew := func(warning string) bool { return !slices.Contains(before.Warnings, warning) }
-	if before == nil || len(pass.Steps)+len(pass.Requests)+len(pass.Dropped)+len(pass.Asked) > 0 ||
-		slices.ContainsFunc(pass.Warnings, isNew) {
-		return false
-	}
-	sameCommit := pass.Commit == before.Commit || pass.Content() == before.Content()
-	if pass.Outcome == state.Unchanged && before.Outcome == state.Applied {
-		return sameCommit
-	}
-	standing := func(of state.Pass) (results []state.Result) {
-		for _, host := range of.Hosts {
-			if host.Cause != "" {
-				results = append(results, state.Result(host.Name)+host.Result)
-			}
-		}
-		return results
-	}
-	return pass.Outcome == before.Outcome && sameCommit && errorKey(pass) == errorKey(*before) &&
-		slices.EqualFunc(pass.Refusals, before.Refusals, sameRefusal) &&
-		reflect.DeepEqual(standing(pass), standing(*before))
-}
-
-func sameRefusal(a, b state.Refusal) bool {
-	a.Message, b.Message = WithoutLocalPorts(a.Message), WithoutLocalPorts(b.Message)
-	return a == b
-}
-
-// WithoutLocalPorts takes out of an error our end of each connection, which differs from one try to the next.
-func WithoutLocalPorts(text string) string { return localPort.ReplaceAllString(text, "->") }

@@ -169,11 +169,12 @@ func recordOfMachine(entry spec.Host, have facts.Host) state.Host {
 		},
 	}
 	for _, role := range marker.Roles {
-		status, proof := state.Active, component.Kubelet
+		// A role is active once its first component and the host's last are installed.
+		status, own, last := state.Active, component.OfRole(role), component.Kubelet
 		if role == spec.RoleLoadBalancer {
-			proof = component.LoadBalancer
+			last = component.LoadBalancer
 		}
-		for _, name := range append(component.OfRole(role)[:min(1, len(component.OfRole(role)))], proof) {
+		for _, name := range append(slices.Clone(own[:min(1, len(own))]), last) {
 			if _, installed := have.Stamps[string(name)]; !installed {
 				status = state.Joining
 			}

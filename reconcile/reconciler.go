@@ -98,16 +98,12 @@ func New(options Options) (*Reconciler, error) {
 		return nil, err
 	}
 	r := &Reconciler{options: options, store: store, source: options.Shared, close: func() {}}
-	login, remote := options.SSH, options.Git
-	if options.Repo != "" && r.source == nil {
-		r.source, err = git.Open(git.Options{
-			Repo: options.Repo, Ref: options.Ref, Unwatched: store.Branch(),
-			Username: remote.Username, Token: remote.Token, CAFile: remote.CAFile,
-			SSHKeyFiles: login.KeyFiles, Passphrase: login.Passphrase, KnownHostsFile: login.KnownHosts,
-			AcceptNewHostKeys: login.AcceptNewHostKeys,
-			AllowedSigners:    remote.AllowedSigners, GPGKeyring: remote.GPGKeyring,
-		})
+	if r.source == nil {
+		if r.source, err = options.OpenRepo(store); err != nil {
+			return nil, err
+		}
 	}
+	login := options.SSH
 	r.executor = sync.OnceValues(func() (*executor.Executor, error) {
 		made, err := executor.New(executor.Options{
 			Artifacts: artifact.Options{Source: options.Artifacts},
@@ -122,7 +118,21 @@ func New(options Options) (*Reconciler, error) {
 		}
 		return made, err
 	})
-	return r, err
+	return r, nil
+}
+
+// OpenRepo gives nil without a Repo. It contacts nothing. A commit to the state's branch does not wake the loop.
+func (o Options) OpenRepo(store *statestore.Store) (*git.Source, error) {
+	if o.Repo == "" {
+		return nil, nil
+	}
+	return git.Open(git.Options{
+		Repo: o.Repo, Ref: o.Ref, Unwatched: store.Branch(),
+		Username: o.Git.Username, Token: o.Git.Token, CAFile: o.Git.CAFile,
+		SSHKeyFiles: o.SSH.KeyFiles, Passphrase: o.SSH.Passphrase, KnownHostsFile: o.SSH.KnownHosts,
+		AcceptNewHostKeys: o.SSH.AcceptNewHostKeys,
+		AllowedSigners:    o.Git.AllowedSigners, GPGKeyring: o.Git.GPGKeyring,
+	})
 }
 
 // OpenState reaches a state in git with the credentials of the followed repository.
@@ -140,9 +150,6 @@ func (o Options) OpenState(location string) (*statestore.Store, error) {
 
 // Store is the state, for reading and for requests.
 func (r *Reconciler) Store() *statestore.Store { return r.store }
-
-// Source is the repository, or nil.
-func (r *Reconciler) Source() *git.Source { return r.source }
 
 // Close ends every connection.
 func (r *Reconciler) Close() { r.close() }

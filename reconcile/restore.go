@@ -78,10 +78,12 @@ func revisionBump(age time.Duration) int64 {
 func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki.Keys, err error) {
 	switch {
 	case !current.Cluster.Phase.Exists():
-		if keys, err = p.storedKeys(saved.ClusterID); err != nil && saved.Keys != nil {
-			if keys, err = pki.Parse(saved.Keys); err == nil {
-				err = keys.Check()
-			}
+		var data []byte
+		if data, err = p.store.Secret(pki.SecretName(saved.ClusterID)); err == nil {
+			keys, err = parseKeys(data)
+		}
+		if err != nil && saved.Keys != nil {
+			keys, err = parseKeys(saved.Keys)
 		}
 		if errors.Is(err, versioned.ErrNewer) {
 			return nil, err

@@ -101,3 +101,17 @@ func (p *pass) report(news bool) Report {
 	}
 	return report
 }
+
+// Once runs one pass to its end. The error is only for a pass that could not begin, such as a *state.LockedError.
+func (r *Reconciler) Once(ctx context.Context) (state.Pass, error) {
+	return r.once(ctx, requested{retry: true})
+}
+
+func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, error) {
+	session, err := r.Open(false)
+	if err != nil {
+		return state.Pass{}, err
+	}
+	defer session.Close()
+	return session.run(ctx, &pass{asked: asked}).Pass, nil
+}

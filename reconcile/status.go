@@ -249,28 +249,6 @@ func (s Status) Refusals() []state.Refusal {
 	})
 }
 
-// waiting lists the requests that a pass would act on: those whose work is unfinished, and those in the inbox.
-func waiting(current *state.State, inbox []state.Request, holder *state.Holder) []state.Request {
-	listed := []state.Request{}
-	for _, request := range current.Unfinished() {
-		if _, possible := current.Cancel(request.ID); !possible || !state.Cancels(inbox, request.ID) {
-			listed = append(listed, request)
-		}
-	}
-	for _, request := range inbox {
-		switch {
-		case request.Kind == state.RequestCancel, request.Kind == state.RequestChallenge, state.Cancels(inbox,
-			request.ID):
-		// A command that still waited would have taken the lock itself.
-		case request.Destructive() && holder == nil:
-		case slices.ContainsFunc(listed, func(taken state.Request) bool { return taken.ID == request.ID }):
-		default:
-			listed = append(listed, request)
-		}
-	}
-	return listed
-}
-
 // Overtaken reports whether the last pass found that the hosts follow another copy of the state.
 func (s Status) Overtaken() (state.Refusal, bool) {
 	if s.LastPass == nil {

@@ -1,13 +1,17 @@
 package reconcile
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/executor"
 	"keelson.dev/keelson/internal/bundle"
+	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
@@ -47,11 +51,7 @@ func (r *Reconciler) accepted(current *state.State) (*bundle.Bundle, error) {
 	return stored, nil
 }
 
-func (r *Reconciler) storedKeys(clusterID string) (*pki.Keys, error) {
-	data, err := r.store.Secret(pki.SecretName(clusterID))
-	if err != nil {
-		return nil, err
-	}
+func parseKeys(data []byte) (*pki.Keys, error) {
 	keys, err := pki.Parse(data)
 	if err != nil {
 		return nil, err
@@ -59,14 +59,29 @@ func (r *Reconciler) storedKeys(clusterID string) (*pki.Keys, error) {
 	return keys, keys.Check()
 }
 
+// keysOf parses keys that must be those of the state's cluster.
+func keysOf(current *state.State, data []byte) (*pki.Keys, error) {
+	keys, err := parseKeys(data)
+	switch {
+	case err != nil:
+		return nil, err
+	case keys.ClusterID != current.Cluster.ID:
+		return nil, errors.New("they are another cluster's")
+	case keys.Generation < current.Cluster.KeyGeneration:
+		return nil, errors.New("they are older than the state")
+	}
+	return keys, nil
+}
+
 // keys returns the cluster's keys, or when there is no cluster, fresh ones that are not stored.
 func (r *Reconciler) keys(current *state.State) (*pki.Keys, error) {
 	if !current.Cluster.Phase.Exists() {
 		return pki.New(randomID(), time.Now())
 	}
-	keys, err := r.storedKeys(current.Cluster.ID)
-	if err == nil && (keys.ClusterID != current.Cluster.ID || keys.Generation < current.Cluster.KeyGeneration) {
-		err = errors.New("they are older than the state")
+	data, err := r.store.Secret(pki.SecretName(current.Cluster.ID))
+	var keys *pki.Keys
+	if err == nil {
+		keys, err = keysOf(current, data)
 	}
 	if err != nil {
 		return nil, lostError("the cluster's keys", err)
@@ -87,4 +102,26 @@ func (r *Reconciler) readState() (*state.State, error) {
 		return emptyState(), nil
 	}
 	return current, err
+}
+
+var errNoCluster = errors.New("the state has no cluster; `keelson reconcile` creates one")
+
+// running reads the state of a cluster that exists, with its keys.
+func (r *Reconciler) running() (*state.State, *pki.Keys, error) {
+	current, err := r.store.Read()
+	if err != nil {
+		return nil, nil, err
+	}
+	if !current.Cluster.Phase.Exists() {
+		return nil, nil, errNoCluster
+	}
+	keys, err := r.keys(current)
+	return current, keys, err
+}
+
+// look observes the cluster by its accepted commit.
+func (r *Reconciler) look(ctx context.Context, current *state.State) (*executor.Executor, facts.Observation, error) {
+	in := diff.Input{Target: &bundle.Bundle{Spec: current.Accepted.Spec}, State: current}
+	fleet, err := r.observe(ctx, &in)
+	return fleet, in.Seen, err
 }

@@ -11,7 +11,6 @@ import (
 	"keelson.dev/keelson/cmd/keelson/internal/view"
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/bundle"
-	"keelson.dev/keelson/internal/git"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -81,10 +80,8 @@ func (a *app) plan(ctx context.Context, options reconcile.PlanOptions) (view.Pla
 	var plan *diff.Plan
 	err := a.with(func(r *reconcile.Reconciler) (err error) {
 		plan, err = r.Plan(ctx, options)
-		for guard, cause := range map[string]error{"state-missing": state.ErrDamaged, "signature": git.ErrSignature} {
-			if errors.Is(err, cause) {
-				plan, err = &diff.Plan{Refusals: []state.Refusal{{Guard: guard, Message: err.Error()}}}, nil
-			}
+		if refusal, refused := reconcile.RefusalFor(err); refused {
+			plan, err = &diff.Plan{Refusals: []state.Refusal{refusal}}, nil
 		}
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/input"
+	"keelson.dev/keelson/internal/loader"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -96,7 +97,7 @@ func (s *Set) orderAt(ctx context.Context, hash string) (all order, err error) {
 		for _, cluster := range found {
 			one := declared{Cluster: cluster}
 			// Its own passes say what is wrong with it.
-			text, _ := fs.ReadFile(input.Tree(files, cluster.Path), cluster.Path)
+			text, _ := loader.ClusterFile{Tree: files, Name: cluster.Path}.Text()
 			_ = yaml.Unmarshal(input.Text(text), &one)
 			all = append(all, one)
 		}

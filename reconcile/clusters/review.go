@@ -3,7 +3,6 @@ package clusters
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"keelson.dev/keelson/internal/git"
@@ -101,7 +100,7 @@ func (s *Set) filesAt(commit *git.Commit) (files []File) {
 	found, _ := s.at(commit)
 	for _, cluster := range found {
 		file, source := File{Cluster: cluster}, loader.ClusterFile{Tree: commit.FS(), Name: cluster.Path}
-		text, _ := fs.ReadFile(source.Tree, source.Name)
+		text, _ := source.Text()
 		if parsed, err := source.Source().Parse(text); err == nil {
 			file.Spec = parsed.Given.WithDefaults()
 		}

@@ -40,11 +40,15 @@ func Open(options reconcile.Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := reconcile.New(options)
+	states, err := options.OpenState(options.State)
 	if err != nil {
 		return nil, err
 	}
-	return &Set{pattern: pattern, options: options, states: all.Store(), source: all.Source()}, nil
+	source, err := options.OpenRepo(states)
+	if err != nil {
+		return nil, err
+	}
+	return &Set{pattern: pattern, options: options, states: states, source: source}, nil
 }
 
 // Pin keeps all clusters on the first commit that any of them reads.

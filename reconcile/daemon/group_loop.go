@@ -124,7 +124,7 @@ func (l *groupLoop) note(ctx context.Context, trouble error) {
 		text = trouble.Error()
 	}
 	before := l.trouble.Swap(&text)
-	if text != "" && (before == nil || !reconcile.SameError(*before, text)) {
+	if text != "" && (before == nil || reconcile.WithoutLocalPorts(*before) != reconcile.WithoutLocalPorts(text)) {
 		l.options.Log.Error(text)
 	}
 }

@@ -24,8 +24,8 @@ const (
 	FewWorkers    = 20
 	mostEvents    = 5000
 	parallelHosts = 16
-	// patience is how long one host has for its journals, and the API for each list.
-	patience = 2 * time.Minute
+	// readTimeout is how long one host has for its journals, and the API for each list.
+	readTimeout = 2 * time.Minute
 )
 
 // Cluster is a cluster that has just been observed.
@@ -102,7 +102,7 @@ func (c Cluster) addKubernetes(ctx context.Context, b *Bundle) {
 		b.Miss("the Nodes and the events", errors.New("the Kubernetes API does not answer: "+c.Seen.APIProblem))
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	ctx, cancel := context.WithTimeout(ctx, 3*readTimeout)
 	defer cancel()
 	api := c.Fleet.Kube
 	if nodes, err := api.WholeNodes(ctx); !b.Miss("the Nodes", err) {
@@ -139,7 +139,7 @@ func (c Cluster) addJournals(ctx context.Context, b *Bundle, entry spec.Host, ro
 	if have := c.Seen.Hosts[facts.EndpointOf(entry)]; have.Access == facts.Denied {
 		return errors.New(have.Problem)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	cluster := c.State.Accepted.Spec
 	// Whoever asks may lack the variables that the loop has.

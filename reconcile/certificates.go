@@ -10,34 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"keelson.dev/keelson/diff"
-	"keelson.dev/keelson/executor"
-	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/pki"
-	"keelson.dev/keelson/state"
 )
-
-// running reads the state of a cluster that exists, with its keys.
-func (r *Reconciler) running() (*state.State, *pki.Keys, error) {
-	current, err := r.store.Read()
-	if err != nil {
-		return nil, nil, err
-	}
-	if !current.Cluster.Phase.Exists() {
-		return nil, nil, errors.New("the state has no cluster; `keelson reconcile` creates one")
-	}
-	keys, err := r.keys(current)
-	return current, keys, err
-}
-
-// look observes the cluster by its accepted commit.
-func (r *Reconciler) look(ctx context.Context, current *state.State) (*executor.Executor, facts.Observation, error) {
-	in := diff.Input{Target: &bundle.Bundle{Spec: current.Accepted.Spec}, State: current}
-	fleet, err := r.observe(ctx, &in)
-	return fleet, in.Seen, err
-}
 
 // Certificate is a CA, or a leaf on a host.
 type Certificate struct {

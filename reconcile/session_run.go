@@ -16,20 +16,6 @@ import (
 // It is below the half minute that service managers commonly allow; any step can be cut off and run again.
 const stopGrace = 20 * time.Second
 
-// Once runs one pass to its end. The error is only for a pass that could not begin, such as a *state.LockedError.
-func (r *Reconciler) Once(ctx context.Context) (state.Pass, error) {
-	return r.once(ctx, requested{retry: true})
-}
-
-func (r *Reconciler) once(ctx context.Context, asked requested) (state.Pass, error) {
-	session, err := r.Open(false)
-	if err != nil {
-		return state.Pass{}, err
-	}
-	defer session.Close()
-	return session.run(ctx, &pass{asked: asked}).Pass, nil
-}
-
 // run runs and records a pass.
 func (s *Session) run(ctx context.Context, p *pass) Report {
 	p.Reconciler = s.r
@@ -64,6 +50,14 @@ func (s *Session) run(ctx context.Context, p *pass) Report {
 	}
 	p.conclude(failure)
 	endTracking()
+	news := p.keepRecord()
+	stop()
+	watching.Wait()
+	return p.report(news)
+}
+
+// keepRecord stores the pass, and reports whether it differs from the last one. Only then does the history get it.
+func (p *pass) keepRecord() (news bool) {
 	keep, news := p.writer.Note, !Repeats(p.record, p.before)
 	if news {
 		keep = p.writer.Record
@@ -78,15 +72,11 @@ func (s *Session) run(ctx context.Context, p *pass) Report {
 	if p.decision.Last != nil && err == nil {
 		err = p.writer.Checkpoint()
 	}
-	if err != nil && (p.record.Outcome == state.Applied || p.record.Outcome == state.Unchanged ||
-		p.record.Outcome == state.Partial) {
-		p.record.Outcome = state.Failed
-		p.record.Error = err.Error()
-		news = true
+	if err != nil && (p.record.Succeeded() || p.record.Outcome == state.Partial) {
+		p.record.Outcome, p.record.Error = state.Failed, err.Error()
+		return true
 	}
-	stop()
-	watching.Wait()
-	return p.report(news)
+	return news
 }
 
 // awaitPause stops a pass when a pause arrives in the inbox, or the cancellation of work that the pass may do.

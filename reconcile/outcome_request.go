@@ -43,3 +43,31 @@ func (p *pass) suspended() bool {
 			return held.Kind == string(diff.Suspended)
 		})
 }
+
+// onlySavesSnapshots reports whether saving snapshots is all that the pass was asked for.
+func (p *pass) onlySavesSnapshots() bool {
+	isSnapshot := func(request state.Request) bool { return request.Kind == state.RequestSnapshot }
+	return slices.ContainsFunc(p.asked.pending, isSnapshot) &&
+		(p.asked.onlySnapshots() || p.writer.Snapshot().Cluster.Paused != nil)
+}
+
+func (p *pass) judgeSnapshots() (state.Outcome, string) {
+	for _, result := range p.record.Steps {
+		if result.Error != "" {
+			return state.Failed, result.Error
+		}
+	}
+	for _, held := range p.record.Held {
+		if slices.Contains(p.asked.snapshots, strings.TrimPrefix(held.Work, "snapshot ")) {
+			return state.Failed, held.Work + ": " + held.Reason
+		}
+	}
+	if len(p.asked.snapshots) > 0 {
+		return state.Failed, "no snapshot can be taken while the cluster is being restored"
+	}
+	p.record.Held = slices.DeleteFunc(p.record.Held, func(held state.HeldWork) bool { return held.Work != uploadWork })
+	if len(p.record.Held) > 0 {
+		return state.Partial, ""
+	}
+	return state.Applied, ""
+}
