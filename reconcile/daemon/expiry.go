@@ -22,39 +22,39 @@ type expiryMetrics struct {
 }
 
 // read brings the expiry metrics up to date with a pass that has ended.
-func (v *expiryMetrics) read(ctx context.Context, r *reconcile.Reconciler, report reconcile.Report) metrics.Reading {
+func (e *expiryMetrics) read(ctx context.Context, r *reconcile.Reconciler, report reconcile.Report) metrics.Reading {
 	current := report.State
 	// A state that cannot be read is empty, and that is just when certificates run out.
-	if current.Accepted == nil && v.last != nil && !report.Succeeded() {
-		current = v.last
+	if current.Accepted == nil && e.last != nil && !report.Succeeded() {
+		current = e.last
 	}
-	defer func() { v.last = current }()
+	defer func() { e.last = current }()
 	reading := metrics.Reading{Pass: report.Pass, Head: report.Head, Outage: report.InOutage()}
 	if !current.Cluster.Phase.Exists() || current.Accepted == nil {
 		return reading
 	}
-	if v.clusterID != current.Cluster.ID {
-		*v = expiryMetrics{clusterID: current.Cluster.ID}
+	if e.clusterID != current.Cluster.ID {
+		*e = expiryMetrics{clusterID: current.Cluster.ID}
 	}
 	if current.Completed != nil {
 		reading.Applied = current.Completed.Commit
 	}
-	v.readCertificates(report, current)
-	reading.Certificates, reading.Authorities = v.certificates, v.authorities
+	e.readCertificates(report, current)
+	reading.Certificates, reading.Authorities = e.certificates, e.authorities
 	reading.Running = current.Cluster.Phase == state.Running
 	if reading.Running {
 		reading.Scheduled = current.Accepted.Spec.Etcd.Scheduled()
 		local, onHosts := r.NewestSnapshots(ctx, current, report.Seen)
-		reading.Snapshot = v.readSnapshots(current, local, onHosts)
+		reading.Snapshot = e.readSnapshots(current, local, onHosts)
 	}
 	return reading
 }
 
-func (v *expiryMetrics) readCertificates(report reconcile.Report, current *state.State) {
+func (e *expiryMetrics) readCertificates(report reconcile.Report, current *state.State) {
 	expiries := map[string]time.Time{}
 	for name := range current.Hosts {
 		have, reached := report.Seen.Member(current, name)
-		if known, was := v.certificates[name]; was && !reached {
+		if known, was := e.certificates[name]; was && !reached {
 			expiries[name] = known
 		}
 		for _, leaf := range have.Certificates {
@@ -63,29 +63,29 @@ func (v *expiryMetrics) readCertificates(report reconcile.Report, current *state
 			}
 		}
 	}
-	v.certificates = expiries
+	e.certificates = expiries
 	if report.Keys == nil || report.Keys.ClusterID != current.Cluster.ID {
 		return
 	}
-	v.authorities = map[string]time.Time{}
+	e.authorities = map[string]time.Time{}
 	for _, purpose := range pki.Authorities() {
 		if expires, err := report.Keys.Expiry(purpose); err == nil {
-			v.authorities[string(purpose)] = expires
+			e.authorities[string(purpose)] = expires
 		}
 	}
 }
 
 // readSnapshots returns the time of the newest good one. A host that was not seen keeps its last.
-func (v *expiryMetrics) readSnapshots(current *state.State, local time.Time, seen map[string]time.Time) time.Time {
+func (e *expiryMetrics) readSnapshots(current *state.State, local time.Time, seen map[string]time.Time) time.Time {
 	onHosts, times := map[string]time.Time{}, []time.Time{local}
 	for name := range current.Hosts {
 		newest, reached := seen[name]
 		if !reached {
-			newest = v.snapshots[name]
+			newest = e.snapshots[name]
 		}
 		onHosts[name] = newest
 		times = append(times, newest)
 	}
-	v.snapshots = onHosts
+	e.snapshots = onHosts
 	return slices.MaxFunc(times, time.Time.Compare)
 }

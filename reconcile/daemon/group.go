@@ -61,8 +61,8 @@ func (s *Service) checkSameCluster(ctx context.Context) error {
 	return nil
 }
 
-// unbegun stands for a pass that could not begin.
-func unbegun(cause error) state.Pass {
+// startFailure stands for a pass that could not begin.
+func startFailure(cause error) state.Pass {
 	now := time.Now().UTC()
 	pass := state.Pass{Started: now, Finished: now, Outcome: state.Failed, Error: cause.Error()}
 	if errors.As(cause, new(*state.LockedError)) || errors.Is(cause, reconcile.ErrOtherCluster) {
@@ -94,7 +94,7 @@ func (g *Group) Once(ctx context.Context) ([]Result, error) {
 			defer close(ended[cluster.Name])
 			pass, err := g.once(ctx, cluster, await)
 			if err != nil {
-				pass = unbegun(err)
+				pass = startFailure(err)
 			}
 			results[i] = Result{cluster, pass}
 			g.output(cluster).Pass(pass)

@@ -28,9 +28,9 @@ type groupLoop struct {
 
 	mu      sync.Mutex
 	members map[string]*member
-	// commits has that of each cluster's last pass. turned is closed, and replaced, when a pass ends.
-	commits map[string]string
-	turned  chan struct{}
+	// commits has that of each cluster's last pass. passEnded is closed, and replaced, when a pass ends.
+	commits   map[string]string
+	passEnded chan struct{}
 }
 
 // member is one cluster's loop.
@@ -46,7 +46,7 @@ type member struct {
 // Loop follows the clusters as commits add and remove them, until ctx ends. Each then stops at a safe point.
 func (g *Group) Loop(ctx context.Context) error {
 	l := &groupLoop{
-		Group: g, members: map[string]*member{}, commits: map[string]string{}, turned: make(chan struct{}),
+		Group: g, members: map[string]*member{}, commits: map[string]string{}, passEnded: make(chan struct{}),
 	}
 	calls := make(chan struct{}, 1)
 	if g.options.Listen != "" {
@@ -90,7 +90,7 @@ func (l *groupLoop) ready() bool {
 
 func (l *groupLoop) follow(ctx context.Context, relist <-chan struct{}) {
 	for ctx.Err() == nil {
-		l.note(ctx, l.align(ctx))
+		l.note(ctx, l.syncMembers(ctx))
 		select {
 		case <-ctx.Done():
 		case <-relist:
@@ -99,8 +99,8 @@ func (l *groupLoop) follow(ctx context.Context, relist <-chan struct{}) {
 	}
 }
 
-// align starts and stops loops. It stops none unless the list is whole.
-func (l *groupLoop) align(ctx context.Context) error {
+// syncMembers starts and stops loops. It stops none unless the list is whole.
+func (l *groupLoop) syncMembers(ctx context.Context) error {
 	found, trouble := l.set.List(ctx)
 	gone := l.snapshot()
 	for _, cluster := range found {
@@ -132,13 +132,13 @@ func (l *groupLoop) note(ctx context.Context, trouble error) {
 func (l *groupLoop) start(ctx context.Context, cluster clusters.Cluster) (err error) {
 	m := &member{}
 	m.Service, err = l.service(cluster, func(ctx context.Context, predecessor, commit string) {
-		l.letGoFirst(ctx, predecessor, commit)
+		l.awaitPredecessor(ctx, predecessor, commit)
 		m.waits.Store(true)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", cluster.Name, err)
 	}
-	m.turned = func(pass state.Pass, before *state.Pass) { l.noteTurn(cluster.Name, pass, before) }
+	m.passEnded = func(pass state.Pass, before *state.Pass) { l.notePass(cluster.Name, pass, before) }
 	ctx, m.stop = context.WithCancel(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -179,7 +179,7 @@ func (m *member) run(ctx context.Context) {
 			m.passes(ctx, session)
 			return
 		}
-		m.showUnbegun(ctx, err)
+		m.showStartFailure(ctx, err)
 		select {
 		case <-ctx.Done():
 			return
@@ -189,14 +189,14 @@ func (m *member) run(ctx context.Context) {
 	}
 }
 
-func (m *member) showUnbegun(ctx context.Context, cause error) {
-	pass := unbegun(cause)
+func (m *member) showStartFailure(ctx context.Context, cause error) {
+	pass := startFailure(cause)
 	// The time at which another's lease runs out moves on with each renewal.
 	locked := errors.As(cause, new(*state.LockedError))
 	if m.previous == nil || !locked && !reconcile.Repeats(pass, m.previous) {
 		m.options.Ended(pass)
 		if m.notifier != nil && !locked {
-			m.notifier.tellUnbegun(ctx, cause)
+			m.notifier.postStartFailure(ctx, cause)
 		}
 	}
 	m.previous = &pass

@@ -10,14 +10,14 @@ import (
 // headStart is about what an idle pass takes at most.
 const headStart = 5 * time.Second
 
-// letGoFirst gives a cluster a moment to pass over a commit. One that changes nothing there is then no cause for a
+// awaitPredecessor gives a cluster a moment to pass over a commit. One that changes nothing there is then no cause for a
 // refusal, and none for an entry in the history of the cluster that comes after it.
-func (l *groupLoop) letGoFirst(ctx context.Context, name, commit string) {
+func (l *groupLoop) awaitPredecessor(ctx context.Context, name, commit string) {
 	ctx, cancel := context.WithTimeout(ctx, headStart)
 	defer cancel()
 	for woken := false; ctx.Err() == nil; woken = true {
 		l.mu.Lock()
-		first, passed, turned := l.members[name], l.commits[name] == commit, l.turned
+		first, passed, passEnded := l.members[name], l.commits[name] == commit, l.passEnded
 		l.mu.Unlock()
 		if passed {
 			return
@@ -26,19 +26,19 @@ func (l *groupLoop) letGoFirst(ctx context.Context, name, commit string) {
 			hint(first.calls)
 		}
 		select {
-		case <-turned:
+		case <-passEnded:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// noteTurn wakes the clusters that wait, if this one has got further.
-func (l *groupLoop) noteTurn(name string, pass state.Pass, before *state.Pass) {
+// notePass wakes the clusters that wait, if this one has got further.
+func (l *groupLoop) notePass(name string, pass state.Pass, before *state.Pass) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.commits[name] = pass.Commit
-	close(l.turned)
-	l.turned = make(chan struct{})
+	close(l.passEnded)
+	l.passEnded = make(chan struct{})
 	if !pass.Succeeded() || before != nil && before.Succeeded() && before.Commit == pass.Commit {
 		return
 	}

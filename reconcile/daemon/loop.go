@@ -31,7 +31,7 @@ func (s *Service) passes(ctx context.Context, session *reconcile.Session) {
 	staleNodes := &staleNodeWatch{hints: make(chan struct{}, 1)}
 	defer staleNodes.end()
 	for ctx.Err() == nil {
-		report := s.turn(ctx, session, hints)
+		report := s.runPass(ctx, session, hints)
 		staleNodes.follow(ctx, session.WatchNodes, report.State)
 		if report.Again {
 			continue
@@ -48,8 +48,8 @@ func (s *Service) passes(ctx context.Context, session *reconcile.Session) {
 	}
 }
 
-// turn runs one of the loop's passes, and shows it.
-func (s *Service) turn(ctx context.Context, session *reconcile.Session, hints reconcile.Hints) reconcile.Report {
+// runPass runs one of the loop's passes, and shows it.
+func (s *Service) runPass(ctx context.Context, session *reconcile.Session, hints reconcile.Hints) reconcile.Report {
 	var monitor reconcile.Monitor
 	if s.metrics != nil {
 		s.metrics.Begin(time.Now())
@@ -58,15 +58,15 @@ func (s *Service) turn(ctx context.Context, session *reconcile.Session, hints re
 	}
 	report := session.Pass(ctx, hints, monitor)
 	if s.notifier != nil {
-		s.notifier.tell(ctx, session, report)
+		s.notifier.post(ctx, session, report)
 	}
 	// While the state cannot be written, every pass is news to it, but not to the log.
 	report.News = report.News && !reconcile.Repeats(report.Pass, s.previous)
 	if s.options.Ended != nil && (s.previous == nil || report.News) {
 		s.options.Ended(report.Pass)
 	}
-	if s.turned != nil {
-		s.turned(report.Pass, s.previous)
+	if s.passEnded != nil {
+		s.passEnded(report.Pass, s.previous)
 	}
 	s.previous = new(report.Pass)
 	if s.metrics != nil {
@@ -85,7 +85,7 @@ func (s *Service) publish(ctx context.Context, report reconcile.Report) {
 		Snapshot: reading.Snapshot, Scheduled: reading.Scheduled,
 	})
 	if s.notifier != nil {
-		reading.Unsent = len(s.notifier.ledger.Unsent)
+		reading.Unsent = len(s.notifier.outbox.Unsent)
 	}
 	if report.ForcePush != "" {
 		s.metrics.CountForcePush()

@@ -59,8 +59,8 @@ type Service struct {
 	ready atomic.Bool
 	// calls holds a hint that the webhook was called.
 	calls chan struct{}
-	// turned, if set, is called after each pass of the loop, with the one before or nil.
-	turned func(pass state.Pass, before *state.Pass)
+	// passEnded, if set, is called after each pass of the loop, with the one before or nil.
+	passEnded func(pass state.Pass, before *state.Pass)
 }
 
 // checked fills in the defaults.
@@ -70,8 +70,8 @@ func (o Options) checked() (_ Options, err error) {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	// Secrets that come from files often end in a newline.
-	o.WebhookSecret, o.PageToken = strings.TrimSpace(o.WebhookSecret),
-		strings.TrimSpace(o.PageToken)
+	o.WebhookSecret = strings.TrimSpace(o.WebhookSecret)
+	o.PageToken = strings.TrimSpace(o.PageToken)
 	if o.Listen, err = listenAddress(o.Listen); err != nil {
 		return o, err
 	}
@@ -114,14 +114,14 @@ func (s *Service) Once(ctx context.Context) (state.Pass, error) {
 	session, err := s.reconciler.Open(false)
 	if err != nil {
 		if s.notifier != nil && !errors.As(err, new(*state.LockedError)) {
-			s.notifier.tellUnbegun(ctx, err)
+			s.notifier.postStartFailure(ctx, err)
 		}
 		return state.Pass{}, err
 	}
 	defer session.Close()
 	report := session.Pass(ctx, reconcile.Hints{}, nil)
 	if s.notifier != nil {
-		s.notifier.tell(ctx, session, report)
+		s.notifier.post(ctx, session, report)
 	}
 	return report.Pass, nil
 }

@@ -17,34 +17,34 @@ type staleNodeWatch struct {
 	names []string
 }
 
-func (g *staleNodeWatch) follow(ctx context.Context, watch func(context.Context, func(string)), current *state.State) {
+func (w *staleNodeWatch) follow(ctx context.Context, watch func(context.Context, func(string)), current *state.State) {
 	var names []string
 	for _, cleanup := range current.Cluster.Cleanups {
 		names = append(names, cleanup.Host.Name)
 	}
-	g.mu.Lock()
-	g.names = names
-	g.mu.Unlock()
+	w.mu.Lock()
+	w.names = names
+	w.mu.Unlock()
 	switch {
 	case len(names) == 0 || current.Cluster.Phase != state.Running:
-		g.end()
-	case g.cancel == nil:
-		ctx, g.cancel = context.WithCancel(ctx)
-		go watch(ctx, g.registered)
+		w.end()
+	case w.cancel == nil:
+		ctx, w.cancel = context.WithCancel(ctx)
+		go watch(ctx, w.registered)
 	}
 }
 
-func (g *staleNodeWatch) registered(name string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if slices.Contains(g.names, name) {
-		hint(g.hints)
+func (w *staleNodeWatch) registered(name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if slices.Contains(w.names, name) {
+		hint(w.hints)
 	}
 }
 
-func (g *staleNodeWatch) end() {
-	if g.cancel != nil {
-		g.cancel()
-		g.cancel = nil
+func (w *staleNodeWatch) end() {
+	if w.cancel != nil {
+		w.cancel()
+		w.cancel = nil
 	}
 }

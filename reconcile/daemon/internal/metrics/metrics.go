@@ -30,10 +30,10 @@ type Reading struct {
 
 // Metrics are one cluster's, and safe for concurrent use.
 type Metrics struct {
-	registry  *prometheus.Registry
-	passes    prometheus.Counter
-	rewrites  prometheus.Counter
-	durations prometheus.Histogram
+	registry    *prometheus.Registry
+	passes      prometheus.Counter
+	forcePushes prometheus.Counter
+	durations   prometheus.Histogram
 
 	mu                   sync.Mutex
 	last                 *Reading
@@ -47,7 +47,7 @@ func newMetrics(labels prometheus.Labels, lastSuccess time.Time) *Metrics {
 		passes: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "keelson_passes_total", Help: "Passes that have ended.",
 		}),
-		rewrites: prometheus.NewCounter(prometheus.CounterOpts{
+		forcePushes: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "keelson_force_pushes_total",
 			Help: "Moves of the followed ref to a commit that does not descend from the last.",
 		}),
@@ -56,12 +56,12 @@ func newMetrics(labels prometheus.Labels, lastSuccess time.Time) *Metrics {
 			Buckets: prometheus.ExponentialBuckets(0.0625, 4, 9),
 		}),
 	}
-	prometheus.WrapRegistererWith(labels, m.registry).MustRegister(m.passes, m.rewrites, m.durations, gauges{m})
+	prometheus.WrapRegistererWith(labels, m.registry).MustRegister(m.passes, m.forcePushes, m.durations, gauges{m})
 	return m
 }
 
-// CountForcePush counts one.
-func (m *Metrics) CountForcePush() { m.rewrites.Inc() }
+// CountForcePush is for a pass that has found one.
+func (m *Metrics) CountForcePush() { m.forcePushes.Inc() }
 
 // Begin notes that a pass has started.
 func (m *Metrics) Begin(now time.Time) {

@@ -142,41 +142,41 @@ func TestEachThingIsToldOnce(t *testing.T) {
 			// Each pass is a new process.
 			var stored []byte
 			for _, turn := range turns {
-				ledger := Decode(stored)
-				ledger.Add(turn.report)
-				expect.Same(t, turn.want, strings.Join(ledger.Unsent, "\n\n"))
-				ledger.Unsent = nil
-				stored = ledger.Encode()
+				outbox := Decode(stored)
+				outbox.Add(turn.report)
+				expect.Same(t, turn.want, strings.Join(outbox.Unsent, "\n\n"))
+				outbox.Unsent = nil
+				stored = outbox.Encode()
 			}
 		})
 	}
 }
 
-func TestAnIdlePassLeavesTheLedgerAlone(t *testing.T) {
-	ledger := Decode(nil)
-	ledger.Add(pass(state.Applied, "c1", did("add", "a")))
-	before := string(ledger.Encode())
-	ledger.Add(pass(state.Unchanged, "c1"))
-	expect.Same(t, before, string(ledger.Encode()))
+func TestAnIdlePassLeavesTheOutboxAlone(t *testing.T) {
+	outbox := Decode(nil)
+	outbox.Add(pass(state.Applied, "c1", did("add", "a")))
+	before := string(outbox.Encode())
+	outbox.Add(pass(state.Unchanged, "c1"))
+	expect.Same(t, before, string(outbox.Encode()))
 }
 
-func TestALedgerOfFormat1IsRead(t *testing.T) {
+func TestAnOutboxOfFormat1IsRead(t *testing.T) {
 	stored := `{"formatVersion":1,"standing":["host w"],"commit":"c1","work":"ab","unsent":["hello"]}`
-	expect.Same(t, Ledger{1, []string{"host w"}, "c1", "ab", []string{"hello"}}, Decode([]byte(stored)))
+	expect.Same(t, Outbox{1, []string{"host w"}, "c1", "ab", []string{"hello"}}, Decode([]byte(stored)))
 	expect.Same(t, Decode(nil), Decode([]byte(stored[:40])))
 }
 
 func TestMessagesAndTheirQueueAreBounded(t *testing.T) {
-	ledger := Decode(nil)
+	outbox := Decode(nil)
 	for i := range maxUnsent + 5 {
 		report := pass(state.Failed, fmt.Sprint(i), failure(strings.Repeat("é", 10_000)))
 		for j := range 500 {
 			report.Hosts = append(report.Hosts, state.HostResult{Name: fmt.Sprint(i, "-", j), Result: state.HostFailed})
 		}
-		ledger.Add(report)
+		outbox.Add(report)
 	}
-	expect.Same(t, maxUnsent, len(ledger.Unsent))
-	oldest := ledger.Unsent[0]
+	expect.Same(t, maxUnsent, len(outbox.Unsent))
+	oldest := outbox.Unsent[0]
 	if !strings.HasPrefix(oldest, "Keelson prod: failed at commit 5\n") ||
 		!strings.HasSuffix(oldest, "more; see `keelson status`.") || len([]rune(oldest)) > 4000 {
 		t.Errorf("the oldest message is %q", oldest)

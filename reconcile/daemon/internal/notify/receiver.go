@@ -43,11 +43,11 @@ func NewReceiver(address string) (*Receiver, error) {
 // errRejected is a message that will never be taken, and must not hold up the others.
 var errRejected = errors.New("the receiver rejects the message, which is dropped; it must take Slack's JSON")
 
-// Deliver posts the unsent messages in order, and takes them off the ledger.
+// Deliver posts the unsent messages in order, and takes them off the outbox.
 // It stops at a failure that a later try may overcome.
-func (r *Receiver) Deliver(ctx context.Context, ledger *Ledger) (err error) {
-	for ; len(ledger.Unsent) > 0; ledger.Unsent = ledger.Unsent[1:] {
-		if failed := r.post(ctx, ledger.Unsent[0]); errors.Is(failed, errRejected) {
+func (r *Receiver) Deliver(ctx context.Context, outbox *Outbox) (err error) {
+	for ; len(outbox.Unsent) > 0; outbox.Unsent = outbox.Unsent[1:] {
+		if failed := r.post(ctx, outbox.Unsent[0]); errors.Is(failed, errRejected) {
 			err = failed
 		} else if failed != nil {
 			return fmt.Errorf("%w; check the URL, and a later pass tries again", failed)

@@ -21,14 +21,14 @@ func deliver(
 	t.Helper()
 	receiver, err := NewReceiver(server.URL + secretPath + "\n")
 	expect.Same(t, nil, err)
-	ledger := Ledger{Unsent: messages}
-	if err := receiver.Deliver(ctx, &ledger); err != nil {
+	outbox := Outbox{Unsent: messages}
+	if err := receiver.Deliver(ctx, &outbox); err != nil {
 		failure = err.Error()
 	}
 	if strings.Contains(failure, "hush") || strings.Contains(failure, "127.0.0.1") {
 		t.Errorf("%q shows the URL", failure)
 	}
-	return len(ledger.Unsent), failure
+	return len(outbox.Unsent), failure
 }
 
 func TestUsersTextStaysText(t *testing.T) {

@@ -60,13 +60,13 @@ type Board struct {
 
 // notes are replaced and never modified, but for the steps.
 type notes struct {
-	cluster       Cluster
-	hosts         []Host
-	health        *state.Health
-	rollout       *state.Rollout
-	expiryMetrics Expiries
-	head          string
-	commits       map[string]git.Description
+	cluster  Cluster
+	hosts    []Host
+	health   *state.Health
+	rollout  *state.Rollout
+	expiries Expiries
+	head     string
+	commits  map[string]git.Description
 
 	// stage is empty between passes.
 	stage   state.Stage
@@ -128,9 +128,9 @@ func (b *Board) SetCluster(cluster Cluster, hosts []Host) {
 	b.edit(func() { b.cluster, b.hosts, b.observed = cluster, hosts, len(b.steps) })
 }
 
-// SetExpiries replaces the expiry metrics.
-func (b *Board) SetExpiries(expiryMetrics Expiries) {
-	b.edit(func() { b.expiryMetrics = expiryMetrics })
+// SetExpiries replaces the times that run out.
+func (b *Board) SetExpiries(expiries Expiries) {
+	b.edit(func() { b.expiries = expiries })
 }
 
 // SetHead names the commit that the ref points at. Its message is kept for as long as the page mentions it.

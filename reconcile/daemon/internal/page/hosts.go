@@ -192,7 +192,7 @@ func (n notes) annotate(row *hostRow, now time.Time, once *phrase.Once) {
 	for _, mark := range row.Marks() {
 		row.Badges = append(row.Badges, markBadge(mark))
 	}
-	row.Certificates = expiry(n.expiryMetrics.Certificates[row.Name], now, certificateMargin)
+	row.Certificates = expiry(n.expiries.Certificates[row.Name], now, certificateMargin)
 	if row.Problem != "" {
 		row.Notes = []badge{{cmp.Or(once.Of(row.Problem), "as above"), markBadge(row.Condition).Tone}}
 	}

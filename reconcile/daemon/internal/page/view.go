@@ -89,7 +89,7 @@ func (n notes) view(f filter, now time.Time) view {
 	v := view{
 		Cluster: n.cluster, Now: now, Stage: n.stage, Stages: stages, Elapsed: exactly(now.Sub(n.started)),
 		Waiting: n.waiting(), Rollout: n.rolloutView(now),
-		Expiries: n.expiries(now), Snapshot: n.snapshot(now), Scheduled: n.expiryMetrics.Scheduled,
+		Expiries: n.expiryViews(now), Snapshot: n.snapshot(now), Scheduled: n.expiries.Scheduled,
 	}
 	// An error goes to the first of these that has it.
 	once := &phrase.Once{}
@@ -229,26 +229,26 @@ func (n notes) pass(pass state.Pass, now time.Time, once *phrase.Once) passView 
 	}
 }
 
-// expiries lists the first leaf to expire, and each CA.
-func (n notes) expiries(now time.Time) (all []expiryView) {
-	if leaves := n.expiryMetrics.Certificates; len(leaves) > 0 {
+// expiryViews lists the first leaf to expire, and each CA.
+func (n notes) expiryViews(now time.Time) (all []expiryView) {
+	if leaves := n.expiries.Certificates; len(leaves) > 0 {
 		host := slices.MinFunc(slices.Sorted(maps.Keys(leaves)), func(a, b string) int {
 			return leaves[a].Compare(leaves[b])
 		})
 		all = append(all, expiryView{Host: host, Left: expiry(leaves[host], now, certificateMargin)})
 	}
-	for _, name := range slices.Sorted(maps.Keys(n.expiryMetrics.Authorities)) {
-		all = append(all, expiryView{Name: name, Left: expiry(n.expiryMetrics.Authorities[name], now, authorityMargin)})
+	for _, name := range slices.Sorted(maps.Keys(n.expiries.Authorities)) {
+		all = append(all, expiryView{Name: name, Left: expiry(n.expiries.Authorities[name], now, authorityMargin)})
 	}
 	return all
 }
 
 func (n notes) snapshot(now time.Time) age {
-	if n.expiryMetrics.Snapshot.IsZero() {
+	if n.expiries.Snapshot.IsZero() {
 		return age{}
 	}
-	newest := ago(n.expiryMetrics.Snapshot, now)
-	if n.expiryMetrics.Scheduled && now.Sub(newest.At) > oldSnapshot {
+	newest := ago(n.expiries.Snapshot, now)
+	if n.expiries.Scheduled && now.Sub(newest.At) > oldSnapshot {
 		newest.Tone = warn
 	}
 	return newest

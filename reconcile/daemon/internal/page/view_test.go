@@ -161,18 +161,18 @@ func TestTheCommandIsOfferedOnlyWhileAnApprovalWouldHelp(t *testing.T) {
 }
 
 func TestTimesThatRunOutAreMarked(t *testing.T) {
-	n := notes{expiryMetrics: Expiries{
+	n := notes{expiries: Expiries{
 		Certificates: map[string]time.Time{"a": noon.Add(day), "b": noon.Add(-3 * time.Hour)},
 		Authorities:  map[string]time.Time{"far": noon.Add(3650 * day), "near": noon.Add(30 * day)},
 		Snapshot:     noon.Add(-3 * day),
 	}}
 	var got []string
-	for _, e := range n.expiries(noon) {
+	for _, e := range n.expiryViews(noon) {
 		got = append(got, fmt.Sprint(e.Host, e.Name, e.Left.badge))
 	}
 	same(t, []string{"b{expired 3 h ago bad}", "far{10 years left plain}", "near{30 days left warn}"}, got)
 	same(t, badge{"3 days ago", plain}, n.snapshot(noon).badge)
-	n.expiryMetrics.Scheduled = true
+	n.expiries.Scheduled = true
 	same(t, warn, n.snapshot(noon).Tone)
 }
 

@@ -18,12 +18,13 @@ import (
 
 const (
 	formatVersion = 1
-	// maxUnsent bounds the ledger through a long outage of the receiver. The oldest messages go.
+	// maxUnsent bounds the outbox through a long outage of the receiver. The oldest messages go.
 	maxUnsent = 20
 )
 
-// Ledger is what has been told. A pass like the one before leaves it as it is, so that it need not be stored again.
-type Ledger struct {
+// Outbox is what has been sent, and what waits. A pass like the one before leaves it as it is, so that it need not be
+// stored again.
+type Outbox struct {
 	FormatVersion int `json:"formatVersion"`
 	// Standing has the keys of the troubles that have been told and are not known to be over.
 	Standing []string `json:"standing,omitempty"`
@@ -34,19 +35,19 @@ type Ledger struct {
 	Unsent []string `json:"unsent,omitempty"`
 }
 
-// Decode reads a stored ledger. One that cannot be read is empty, which at worst repeats a message.
-func Decode(data []byte) Ledger {
-	var stored Ledger
+// Decode reads a stored outbox. One that cannot be read is empty, which at worst repeats a message.
+func Decode(data []byte) Outbox {
+	var stored Outbox
 	if json.Unmarshal(data, &stored) != nil || stored.FormatVersion != formatVersion {
-		return Ledger{FormatVersion: formatVersion}
+		return Outbox{FormatVersion: formatVersion}
 	}
 	return stored
 }
 
 // Encode is the stored form.
-func (l Ledger) Encode() []byte {
+func (o Outbox) Encode() []byte {
 	// Strings and numbers always encode.
-	data, _ := json.Marshal(l)
+	data, _ := json.Marshal(o)
 	return data
 }
 
@@ -77,9 +78,9 @@ func (r Report) troubles() (found []trouble) {
 	}
 	if failure != "" {
 		// What follows a colon is the cause, whose words change from try to try.
-		errorKey, _, _ := strings.Cut(firstLine(failure), ": ")
+		what, _, _ := strings.Cut(firstLine(failure), ": ")
 		found = append(found, trouble{
-			"failure " + r.Content() + " " + digest(numbers.ReplaceAllString(errorKey, "")), failure,
+			"failure " + r.Content() + " " + digest(numbers.ReplaceAllString(what, "")), failure,
 		})
 	}
 	approvable := len(r.Refusals) > 0
@@ -119,27 +120,27 @@ func (r Report) troubles() (found []trouble) {
 }
 
 // Add queues one message with all that is new in a pass, if anything is.
-func (l *Ledger) Add(r Report) {
+func (o *Outbox) Add(r Report) {
 	lines := slices.Clone(r.Notices)
 	if r.Outcome != state.Interrupted {
-		lines = slices.Concat(l.completion(r), l.changes(r), lines)
+		lines = slices.Concat(o.completion(r), o.changes(r), lines)
 	}
 	if len(lines) > 0 {
-		l.Unsent = append(l.Unsent, compose(r, lines))
-		l.Unsent = l.Unsent[max(0, len(l.Unsent)-maxUnsent):]
+		o.Unsent = append(o.Unsent, compose(r, lines))
+		o.Unsent = o.Unsent[max(0, len(o.Unsent)-maxUnsent):]
 	}
 }
 
 // changes lists the troubles that have begun, or says that all are over.
-func (l *Ledger) changes(r Report) (lines []string) {
+func (o *Outbox) changes(r Report) (lines []string) {
 	var standing []string
 	for _, t := range r.troubles() {
 		standing = append(standing, t.key)
-		if !slices.Contains(l.Standing, t.key) {
+		if !slices.Contains(o.Standing, t.key) {
 			lines = append(lines, t.text)
 		}
 	}
-	for _, key := range l.Standing {
+	for _, key := range o.Standing {
 		// A pass knows nothing of hosts that it did not look at, nor of a commit that it could not read.
 		ofHost := strings.HasPrefix(key, hostKey)
 		if ofHost && len(r.Hosts) == 0 && !r.Succeeded() || !ofHost && r.Outage {
@@ -150,16 +151,16 @@ func (l *Ledger) changes(r Report) (lines []string) {
 		// Work still waits, so it is too soon to say.
 		return nil
 	}
-	if len(l.Standing) > 0 && len(standing) == 0 {
+	if len(o.Standing) > 0 && len(standing) == 0 {
 		lines = append(lines, "What was reported before is over.")
 	}
 	slices.Sort(standing)
-	l.Standing = slices.Compact(standing)
+	o.Standing = slices.Compact(standing)
 	return lines
 }
 
 // completion lists the work that a pass has done, unless it was told.
-func (l *Ledger) completion(r Report) (lines []string) {
+func (o *Outbox) completion(r Report) (lines []string) {
 	var actions []string
 	hosts := map[string][]string{}
 	for _, step := range r.Steps {
@@ -180,11 +181,11 @@ func (l *Ledger) completion(r Report) (lines []string) {
 	work := digest(fmt.Sprint(r.Commit, r.Requests, r.Finished.Format(time.DateOnly),
 		slices.Sorted(slices.Values(lines))))
 	// Beside a failure, the steps that succeed are mostly those of each new try at it.
-	partly := r.Outcome == state.Partial && (r.Commit != l.Commit || len(r.Requests) > 0)
-	if len(lines) == 0 || work == l.Work || r.Outcome != state.Applied && !partly {
+	partly := r.Outcome == state.Partial && (r.Commit != o.Commit || len(r.Requests) > 0)
+	if len(lines) == 0 || work == o.Work || r.Outcome != state.Applied && !partly {
 		return nil
 	}
-	l.Commit, l.Work = r.Commit, work
+	o.Commit, o.Work = r.Commit, work
 	return []string{"Done: " + strings.Join(lines, "; ")}
 }
 
