@@ -88,6 +88,6 @@ func (p *page) check(report *preflight.Report) {
 	}
 	p.table("", rows)
 	failed, warned := report.Count(preflight.Failed), report.Count(preflight.Warning)
-	p.linef("\nChecked %s%s: %d ok, %d with warnings, %d failed.",
-		phrase.Count(len(report.Hosts), "host"), view.AtCommit(report.Commit), report.Count(preflight.OK), warned, failed)
+	p.linef("\nChecked %s%s: %d ok, %d with warnings, %d failed.", phrase.Count(len(report.Hosts), "host"),
+		view.AtCommit(report.Commit), report.Count(preflight.OK), warned, failed)
 }

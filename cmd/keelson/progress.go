@@ -129,7 +129,8 @@ func (p *progress) board() (lines []string) {
 func (p *progress) Plan(plan *diff.Plan) { p.print(planLine(plan)) }
 
 func planLine(plan *diff.Plan) string {
-	return fmt.Sprintf("plan %s%s: %s", plan.ID, view.AtCommit(plan.Commit), phrase.Count(len(view.Of(plan).Steps), "step"))
+	steps := phrase.Count(len(view.Of(plan).Steps), "step")
+	return fmt.Sprintf("plan %s%s: %s", plan.ID, view.AtCommit(plan.Commit), steps)
 }
 
 // Step implements reconcile.Observer.

@@ -74,8 +74,8 @@ func (p *page) state(current *state.State) {
 		p.linef("There is no cluster yet.")
 		return
 	}
-	p.linef("Cluster %s (%s), %s, generation %d%s\n",
-		current.Accepted.Spec.Name, cluster.ID, cluster.Phase, cluster.Generation, view.AtCommit(current.Accepted.Commit))
+	p.linef("Cluster %s (%s), %s, generation %d%s\n", current.Accepted.Spec.Name, cluster.ID, cluster.Phase,
+		cluster.Generation, view.AtCommit(current.Accepted.Commit))
 	rows := [][]string{{"HOST", "ADDRESS", "ROLES", "POD RANGE", "KUBELET", "ETCD"}}
 	for _, name := range slices.Sorted(maps.Keys(current.Hosts)) {
 		record := current.Hosts[name]

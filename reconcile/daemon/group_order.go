@@ -10,8 +10,8 @@ import (
 // headStart is about what an idle pass takes at most.
 const headStart = 5 * time.Second
 
-// awaitPredecessor gives a cluster a moment to pass over a commit. One that changes nothing there is then no cause for a
-// refusal, and none for an entry in the history of the cluster that comes after it.
+// awaitPredecessor gives a cluster a moment to pass over a commit. One that changes nothing there is then no cause
+// for a refusal, and none for an entry in the history of the cluster that comes after it.
 func (l *groupLoop) awaitPredecessor(ctx context.Context, name, commit string) {
 	ctx, cancel := context.WithTimeout(ctx, headStart)
 	defer cancel()
