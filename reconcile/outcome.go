@@ -71,7 +71,7 @@ func (p *pass) warn(format string, args ...any) {
 func (p *pass) conclude(failure error) {
 	record, current := &p.record, p.writer.Snapshot()
 	p.noteFindings(current)
-	err := errors.Join(p.trouble, p.stoppedAdoption, failure, errors.Join(p.asked.declined...))
+	err := errors.Join(p.trouble, p.stoppedAdoption, failure, p.noteDeclined(current))
 	overtaken, fenced := errors.AsType[*executor.OvertakenError](err)
 	switch refusal, refused := p.refusalFor(err, current); {
 	case fenced:
@@ -149,7 +149,7 @@ func (p *pass) refusalFor(err error, current *state.State) (state.Refusal, bool)
 	// Neither a pause nor a recovery stands in the way of a snapshot, or of a destroy that was taken.
 	wouldChange := err == nil && !p.asked.destroy && !p.onlySavesSnapshots()
 	switch pause := current.Cluster.Paused; {
-	case errors.Is(err, errPaused), wouldChange && pause != nil:
+	case pause != nil && (wouldChange || errors.Is(err, errPaused)):
 		advice := "Run `keelson resume`."
 		if current.Cluster.Phase == state.Destroyed {
 			advice += " The next pass then creates an empty cluster: stop the loop first to restore a snapshot."

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -70,4 +71,18 @@ func (p *pass) judgeSnapshots() (state.Outcome, string) {
 		return state.Partial, ""
 	}
 	return state.Applied, ""
+}
+
+// noteDeclined returns why requests were given up, but for a pause that has ended since, which it notes as a refusal.
+func (p *pass) noteDeclined(current *state.State) error {
+	metPause := func(reason error) bool { return errors.Is(reason, errPaused) }
+	if current.Cluster.Paused != nil || !slices.ContainsFunc(p.asked.declined, metPause) {
+		return errors.Join(p.asked.declined...)
+	}
+	p.record.Refusals = append(p.record.Refusals, state.Refusal{
+		Guard: guardPaused,
+		Message: "The cluster was paused when the request was made, so it was dropped. " +
+			"The cluster has been resumed since: run the command again.",
+	})
+	return errors.Join(slices.DeleteFunc(slices.Clone(p.asked.declined), metPause)...)
 }

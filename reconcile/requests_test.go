@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/state"
 )
 
@@ -52,4 +53,20 @@ func TestOnlyClaimedHostsAreRebooted(t *testing.T) {
 	} {
 		wantError(t, decline(state.Request{Kind: state.RequestReboot, Hosts: []string{"ours", name}}, current), words)
 	}
+}
+
+func TestARequestBetweenAPauseAndItsEndIsRefused(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	r := expect.Must(New(s.options))
+	for _, kind := range []state.RequestKind{state.RequestPause, state.RequestRotate, state.RequestResume} {
+		expect.Must(r.Submit(state.Request{Kind: kind, ClusterID: "seeded"}))
+	}
+	pass := s.once()
+	expect.Same(t, []state.Refusal{{Guard: guardPaused, Message: "The cluster was paused when the request was made, " +
+		"so it was dropped. The cluster has been resumed since: run the command again."}}, pass.Refusals)
+	expect.Same(t, state.Refused, pass.Outcome)
+	status := expect.Must(ReadStatus(r.store))
+	expect.Same(t, nil, status.Paused)
+	expect.Same(t, []state.Request{}, status.Requests)
 }
