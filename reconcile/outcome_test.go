@@ -1,6 +1,9 @@
 package reconcile
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"keelson.dev/keelson/diff"
@@ -167,4 +170,16 @@ func TestJudge(t *testing.T) {
 			expect.Same(t, c.message, message)
 		})
 	}
+}
+
+func TestAPassThatCannotBeRecordedSaysSo(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	s.Commit("kind: nonsense")
+	history := filepath.Join(s.State, "history")
+	expect.OK(t, os.RemoveAll(history))
+	s.Put(history, "no directory")
+	pass := s.once()
+	expect.Same(t, state.Invalid, pass.Outcome)
+	expect.Same(t, true, strings.Contains(strings.Join(pass.Warnings, "\n"), "the state could not be updated"))
 }

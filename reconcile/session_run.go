@@ -72,9 +72,14 @@ func (p *pass) keepRecord() (news bool) {
 	if p.decision.Last != nil && err == nil {
 		err = p.writer.Checkpoint()
 	}
-	if err != nil && (p.record.Succeeded() || p.record.Outcome == state.Partial) {
+	switch {
+	case err == nil, p.record.Outcome == state.Failed:
+	case p.record.Succeeded(), p.record.Outcome == state.Partial:
 		p.record.Outcome, p.record.Error = state.Failed, err.Error()
-		return true
+		news = true
+	default:
+		p.warn("the state could not be updated at the end of this pass: %s", WithoutLocalPorts(err.Error()))
+		news = true
 	}
 	return news
 }
