@@ -60,9 +60,10 @@ func (s *Service) runPass(ctx context.Context, session *reconcile.Session, hints
 	if s.notifier != nil {
 		s.notifier.post(ctx, session, report)
 	}
-	// While the state cannot be written, every pass is news to it, but not to the log.
-	report.News = report.News && !reconcile.Repeats(report.Pass, s.previous)
-	if s.options.Ended != nil && (s.previous == nil || report.News) {
+	// The log goes by what it has shown, which differs from the state's last pass where that could not be written.
+	differs := !reconcile.Repeats(report.Pass, s.previous)
+	report.News = report.News && differs
+	if s.options.Ended != nil && differs {
 		s.options.Ended(report.Pass)
 	}
 	if s.passEnded != nil {

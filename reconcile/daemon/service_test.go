@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -160,4 +161,22 @@ func TestRunnersWithoutADiskTellOnceAndThenWriteNothing(t *testing.T) {
 	s.once()
 	s.posted()
 	expect.Same(t, tip, s.Git("-C", bare, "rev-parse", "state"))
+}
+
+func TestTheLogShowsTheEndOfAFailureThatWasNeverRecorded(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	usual := s.once()
+	file := filepath.Join(s.options.State, "state.json")
+	sound := string(expect.Must(os.ReadFile(file)))
+	s.Put(file, `{"formatVersion": 99}`)
+	l := s.loop()
+	l.awaitPasses(1)
+	s.Put(file, sound)
+	l.call("POST", "/webhook", "hush")
+	l.awaitPasses(2)
+	passes := drain(s, &s.passes)
+	if len(passes) != 2 || !reconcile.Repeats(passes[1], &usual) {
+		t.Errorf("the log has %+v, and should end with the usual pass", passes)
+	}
 }
