@@ -129,7 +129,7 @@ func (l *troubleList) add(work, host, text string) {
 func (t statusText) gatherTroubles(listed []health.Host) []*trouble {
 	var list troubleList
 	if t.LastPass != nil && !t.Superseded() {
-		list.add("", "", t.LastPass.Error)
+		list.add("", "", t.Standing().Error)
 	}
 	if t.Etcd != nil {
 		list.add("", "", t.Etcd.Problem)

@@ -14,6 +14,7 @@ import (
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
+	"keelson.dev/keelson/state/statestore"
 )
 
 const journal = "kubelet keeps stopping. Its journal ends:\nunknown flag: --tpyo\nexit status 1"
@@ -138,6 +139,35 @@ func TestTheHistoryHasEachErrorOnceAndWhole(t *testing.T) {
 		result.pass(pass)
 		for _, text := range []string{history.text.String(), result.text.String()} {
 			expect.Same(t, []int{1, 1}, []int{strings.Count(text, "--tpyo"), strings.Count(text, "exit status 1")})
+		}
+	}
+}
+
+// afterASnapshot is the status once a snapshot has followed a pass.
+func afterASnapshot(t *testing.T, pass state.Pass) reconcile.Status {
+	store := expect.Must(statestore.Open(statestore.Options{Location: t.TempDir()}))
+	writer := expect.Must(store.Lock(statestore.LockOptions{}))
+	expect.OK(t, writer.Record(pass))
+	expect.OK(t, writer.Record(state.Pass{
+		Finished: noon, Outcome: state.Applied, Requests: []string{"save"}, Plan: "ffffffffffff",
+	}))
+	expect.OK(t, writer.Close())
+	return expect.Must(reconcile.ReadStatus(store))
+}
+
+func TestASnapshotHidesNeitherThePlanToApproveNorTheError(t *testing.T) {
+	for want, pass := range map[string]state.Pass{
+		"keelson approve 0123456789ab": {
+			Outcome: state.Refused, Plan: "0123456789ab",
+			Refusals: []state.Refusal{{Guard: "approval", Approvable: true}},
+		},
+		"netwrok: unknown key": {Outcome: state.Invalid, Error: "netwrok: unknown key"},
+	} {
+		s := afterASnapshot(t, pass)
+		for _, text := range []string{textOf(s, false), fmt.Sprint(factsOf(s, noon))} {
+			if !strings.Contains(text, want) {
+				t.Errorf("%q is not in:\n%s", want, text)
+			}
 		}
 	}
 }

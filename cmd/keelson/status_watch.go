@@ -206,7 +206,7 @@ func factsOf(s reconcile.Status, now time.Time) (facts []fact) {
 			say("Warning: " + warning)
 		}
 		var p page
-		p.refusals(s.LastPass.Plan, s.Refusals())
+		p.refusals(s.Standing().Plan, s.Refusals())
 		if text := strings.TrimSpace(p.text.String()); text != "" {
 			facts = append(facts, fact{reconcile.WithoutLocalPorts(text), text})
 		}
