@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,17 +28,6 @@ func (a *app) showPass(pass state.Pass) error {
 				"  kubectl --kubeconfig ~/admin.conf get nodes", news, a.kubeconfigHint())
 		}
 	})
-}
-
-func (a *app) kubeconfigHint() string {
-	switch location := a.flags.options.State; {
-	case strings.HasPrefix(location, "git+"):
-		// The URL may hold a password.
-		return "keelson kubeconfig --state git+URL#BRANCH --age-identity FILE"
-	case location != "":
-		return "keelson kubeconfig --state " + quote.Shell(location)
-	}
-	return "keelson kubeconfig"
 }
 
 // pass prints how a pass ended.
@@ -147,4 +137,19 @@ func (p *page) savedSnapshots(steps []state.StepResult) {
 			}
 		}
 	}
+}
+
+func (a *app) kubeconfigHint() string {
+	hint, identities := "keelson kubeconfig", ""
+	for _, file := range a.flags.identities {
+		identities += " --age-identity " + quote.Shell(file)
+	}
+	switch location := a.flags.options.State; {
+	case strings.HasPrefix(location, "git+"):
+		// The URL may hold a password.
+		return hint + " --state git+URL#BRANCH" + cmp.Or(identities, " --age-identity FILE")
+	case location != "":
+		hint += " --state " + quote.Shell(location)
+	}
+	return hint + identities
 }

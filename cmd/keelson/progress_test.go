@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
@@ -160,4 +161,11 @@ func TestAFailureReachesEachStreamOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	same(t, string(both), "the disk is full", "", "Failed.")
+}
+
+func TestTheWayInNamesTheKeyOfAnEncryptedState(t *testing.T) {
+	a := &app{flags: flags{identities: []string{"my.key"}}}
+	expect.Same(t, "keelson kubeconfig --age-identity my.key", a.kubeconfigHint())
+	a.flags.options.State = "git+https://ops:hush@git.example.com/state.git#prod"
+	expect.Same(t, "keelson kubeconfig --state git+URL#BRANCH --age-identity my.key", a.kubeconfigHint())
 }
