@@ -68,12 +68,18 @@ func (a *app) validateCommand() *cobra.Command {
 
 // expandPatterns does the shell's work for a pattern in quotes. One that matches nothing stays, to be reported.
 func expandPatterns(args []string) (files []string) {
+	listed := map[string]bool{}
 	for _, arg := range args {
 		matches, _ := filepath.Glob(arg)
 		if _, err := os.Lstat(arg); err == nil || len(matches) == 0 {
 			matches = []string{arg}
 		}
-		files = append(files, matches...)
+		for _, file := range matches {
+			if name := absolute(file); !listed[name] {
+				listed[name] = true
+				files = append(files, file)
+			}
+		}
 	}
 	return files
 }
