@@ -103,7 +103,7 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 			err = errors.Join(err, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
 		}
 	}
-	err = errors.Join(err, f.completeSSH())
+	err = errors.Join(err, f.completePaths())
 	for _, id := range f.options.Approve {
 		// A script may pass a variable that is empty.
 		if id != "" {
@@ -113,16 +113,22 @@ func (f *flags) complete(set *pflag.FlagSet) (err error) {
 	return err
 }
 
-// completeSSH readies the files that logins to hosts and to the repository share.
-func (f *flags) completeSSH() error {
-	login := &f.options.SSH
-	for i, file := range login.KeyFiles {
-		if holdsKey(file) {
-			return errors.New("--ssh-key takes the path of a key file, not the key")
-		}
-		login.KeyFiles[i] = fromHome(file)
+// completePaths expands ~/ in the flags that name a file or a directory.
+func (f *flags) completePaths() error {
+	o := &f.options
+	if slices.ContainsFunc(o.SSH.KeyFiles, holdsKey) {
+		return errors.New("--ssh-key takes the path of a key file, not the key")
 	}
-	login.KnownHosts = fromHome(login.KnownHosts)
+	for _, files := range [][]string{o.SSH.KeyFiles, f.identities} {
+		for i, file := range files {
+			files[i] = fromHome(file)
+		}
+	}
+	for _, path := range []*string{
+		&o.Repo, &o.State, &o.Artifacts, &o.SSH.KnownHosts, &o.Git.CAFile, &o.Git.AllowedSigners, &o.Git.GPGKeyring,
+	} {
+		*path = fromHome(*path)
+	}
 	return nil
 }
 
@@ -132,13 +138,18 @@ func holdsKey(path string) bool {
 		strings.Contains(path, "\n")
 }
 
-// fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline.
+// fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline. A path that exists as it is
+// written stays: it may be a cluster's state.
 func fromHome(path string) string {
 	rest, below := strings.CutPrefix(path, "~/")
-	if home, err := os.UserHomeDir(); below && err == nil {
-		return filepath.Join(home, rest)
+	home, err := os.UserHomeDir()
+	if !below || err != nil {
+		return path
 	}
-	return path
+	if _, err := os.Lstat(path); err == nil {
+		return path
+	}
+	return filepath.Join(home, rest)
 }
 
 func (f *flags) json() bool { return f.output == "json" }
@@ -150,7 +161,7 @@ func (f *flags) needNoState() {
 	f.options.State, f.recipients = os.DevNull, nil
 	// One that is there opens encrypted add-ons.
 	f.identities = slices.DeleteFunc(f.identities, func(file string) bool {
-		if !isRegular(fromHome(file)) {
+		if !isRegular(file) {
 			return true
 		}
 		_, err := (&flags{identities: []string{file}}).ageIdentities()

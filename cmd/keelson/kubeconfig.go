@@ -115,7 +115,7 @@ func (a *app) credentialCommand(r *reconcile.Reconciler, login reconcile.Login) 
 	}
 	var failures []error
 	absolute := func(path string) string {
-		path, err := filepath.Abs(fromHome(path))
+		path, err := filepath.Abs(path)
 		failures = append(failures, err)
 		return path
 	}

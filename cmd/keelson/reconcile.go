@@ -152,7 +152,7 @@ func secretOf(value, valueName, file, fileFlag string) (string, error) {
 	if value != "" {
 		return "", usagef("give %s or %s, not both", valueName, fileFlag)
 	}
-	data, err := input.ReadFile(file, input.Small)
+	data, err := input.ReadFile(fromHome(file), input.Small)
 	if failure, failed := errors.AsType[*os.PathError](err); failed {
 		// The path is not quoted: it may be the secret, given by mistake.
 		return "", usagef("%s takes the path of a file that can be read: %w", fileFlag, failure.Err)
