@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
@@ -35,7 +34,7 @@ func (a *app) ask(
 
 func (a *app) noteLoop(r *reconcile.Reconciler) {
 	if holder, _ := r.Store().Holder(); holder != nil && holder.Loop {
-		fmt.Fprintf(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.\n",
+		notef(a.errOut, "The loop (process %d on %s) does the work, and its log shows the steps.",
 			holder.PID, holder.Host)
 	}
 }

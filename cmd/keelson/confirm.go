@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/state"
 )
 
@@ -32,7 +33,7 @@ func (a *app) confirm(ctx context.Context, question, answer string) error {
 }
 
 func (v *interview) confirm(ctx context.Context, question, answer string) error {
-	fmt.Fprintf(v.out, "%s\nType %q to go on: ", question, answer)
+	fmt.Fprintf(v.out, "%s\nType %q to go on: ", quote.Printable(question), answer)
 	if typed, given := v.line(ctx); !given || typed != answer {
 		return fmt.Errorf("%w; nothing was changed", errDeclined)
 	}

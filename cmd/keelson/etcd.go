@@ -40,7 +40,7 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 				}
 				recovery, err := r.PlanRecovery(ctx, current, from)
 				if errors.Is(err, reconcile.ErrNoRecovery) {
-					fmt.Fprintln(a.errOut, "keelson:", quote.Printable(err.Error()))
+					notef(a.errOut, "keelson: %v", err)
 					return exitRefused
 				} else if err != nil {
 					return err

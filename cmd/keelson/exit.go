@@ -11,7 +11,6 @@ import (
 	"keelson.dev/keelson/internal/bundle"
 	"keelson.dev/keelson/internal/cleartext"
 	"keelson.dev/keelson/internal/git"
-	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/clusters"
 	"keelson.dev/keelson/state"
@@ -62,13 +61,13 @@ func report(to io.Writer, command *cobra.Command, err error) exitCode {
 	}
 	switch {
 	case errors.As(err, new(usageError)):
-		fmt.Fprintf(to, "keelson: %v\nSee `%s --help`.\n", err, command.CommandPath())
+		notef(to, "keelson: %v\nSee `%s --help`.", err, command.CommandPath())
 		return exitUsage
 	case errors.As(err, new(*bundle.InvalidError)):
-		fmt.Fprintln(to, quote.Printable(err.Error()))
+		notef(to, "%v", err)
 		return exitUsage
 	}
-	fmt.Fprintln(to, "keelson:", quote.Printable(err.Error()))
+	notef(to, "keelson: %v", err)
 	if errors.As(err, new(*state.LockedError)) || errors.Is(err, errDeclined) || errors.Is(err, errRefused) ||
 		errors.Is(err, git.ErrSignature) {
 		return exitRefused

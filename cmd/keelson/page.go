@@ -40,6 +40,11 @@ func (a *app) showText(write func(*page)) error {
 	return err
 }
 
+// notef writes a line to standard error. What it quotes may come from a host or a commit.
+func notef(to io.Writer, format string, args ...any) {
+	fmt.Fprintln(to, quote.Printable(fmt.Sprintf(format, args...)))
+}
+
 func (p *page) linef(format string, args ...any) { fmt.Fprintf(&p.text, format+"\n", args...) }
 
 // table aligns rows. Of a cell with several lines, it shows the first.
@@ -104,6 +109,6 @@ func showList[Item any](a *app, items []Item, rows [][]string, trouble error) er
 	if err != nil || trouble == nil {
 		return err
 	}
-	fmt.Fprintln(a.errOut, "keelson: the list is not complete:", trouble)
+	notef(a.errOut, "keelson: the list is not complete: %v", trouble)
 	return exitPartial
 }

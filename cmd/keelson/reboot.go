@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -64,7 +62,7 @@ func (a *app) rebootRequired(ctx context.Context) error {
 	}
 	for _, line := range survey.Unknown {
 		pass.Outcome = state.Partial
-		fmt.Fprintln(a.errOut, "keelson: cannot tell whether a reboot is required on", quote.Printable(line))
+		notef(a.errOut, "keelson: cannot tell whether a reboot is required on %s", line)
 	}
 	if len(survey.Required) > 0 {
 		err = a.reboot(ctx, survey.Required)

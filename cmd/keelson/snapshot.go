@@ -60,7 +60,7 @@ func (a *app) listSnapshots(ctx context.Context, r *reconcile.Reconciler) error 
 			"check --state\n", r.Store())
 	}
 	if list.Gaps != nil {
-		fmt.Fprintln(a.errOut, "keelson: the list is not complete:", list.Gaps)
+		notef(a.errOut, "keelson: the list is not complete: %v", list.Gaps)
 		return exitPartial
 	}
 	return nil

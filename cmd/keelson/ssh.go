@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -45,7 +44,7 @@ The exit code is the command's, or 255 if the host could not be reached.`,
 			return a.with(func(r *reconcile.Reconciler) error {
 				status, err := r.Shell(ctx, strings.ToLower(args[0]), shell)
 				if err != nil && !errors.Is(err, reconcile.ErrUnknownName) {
-					fmt.Fprintln(a.errOut, "keelson:", quote.Printable(err.Error()))
+					notef(a.errOut, "keelson: %v", err)
 					return exitNoSession
 				}
 				return cmp.Or[error](err, exitCode(status))

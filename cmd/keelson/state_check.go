@@ -2,13 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -54,8 +52,7 @@ func (a *app) expected() reconcile.Expected {
 	}
 	if !expected.Proposed {
 		expected.Unchecked = func(err error) {
-			fmt.Fprintln(a.errOut, "keelson: going by the state alone, which may be another cluster's:",
-				quote.Printable(err.Error()))
+			notef(a.errOut, "keelson: going by the state alone, which may be another cluster's: %v", err)
 		}
 	}
 	if flag := a.command.Flags().Lookup("file"); flag != nil && flag.Value.String() != "" {

@@ -65,7 +65,7 @@ func (a *app) withHookOutput(
 				pass, err = store.WithHookOutput(pass)
 			}
 			if errors.Is(err, state.ErrNoKey) || errors.Is(err, fs.ErrPermission) {
-				fmt.Fprintln(a.errOut, "keelson: the output of hooks is left out:", err)
+				notef(a.errOut, "keelson: the output of hooks is left out: %v", err)
 				locked, err = true, nil
 			}
 			*failures = append(*failures, err)

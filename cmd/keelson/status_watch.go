@@ -129,7 +129,7 @@ func (v *statusStream) show(r reading, now time.Time) error {
 		// How a server is down differs from one try to the next.
 		if kind := firstWords(r.err); kind != v.failure {
 			v.failure = kind
-			fmt.Fprintln(v.errOut, "keelson:", quote.Printable(r.err.Error()))
+			notef(v.errOut, "keelson: %v", r.err)
 		}
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/state"
 )
@@ -56,8 +55,7 @@ func (a *app) steer(ctx context.Context, request state.Request, done string, che
 				return errors.Join(noEffect(request, refusals[0]), r.Store().Withdraw(request.ID))
 			}
 			if err != nil {
-				fmt.Fprintln(a.errOut, "keelson: could not check that the hosts follow this copy of the state:",
-					quote.Printable(err.Error()))
+				notef(a.errOut, "keelson: could not check that the hosts follow this copy of the state: %v", err)
 			}
 		}
 		return show(a, request, func(page *page) { page.linef("%s", done) })

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keelson.dev/keelson/internal/quote"
 	"keelson.dev/keelson/reconcile"
 )
 
@@ -57,7 +56,7 @@ func (a *app) supportCommand() *cobra.Command {
 func (a *app) deliverBundle(archive []byte, result supportResult) error {
 	if result.File == "-" {
 		for _, item := range result.Missing {
-			fmt.Fprintln(a.errOut, quote.Printable("keelson: the archive lacks "+item.What+": "+item.Why))
+			notef(a.errOut, "keelson: the archive lacks %s: %s", item.What, item.Why)
 		}
 		_, err := a.out.Write(archive)
 		return err
