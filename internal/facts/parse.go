@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
@@ -27,8 +28,9 @@ var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)
 func Parse(output string) (Host, error) {
 	reader := probeReader{host: NewHost()}
 	for line := range strings.Lines(output) {
-		// A fact that was a part of the output would keep all of it in memory, for every host.
-		kind, rest, _ := strings.Cut(strings.Clone(strings.TrimSuffix(line, "\n")), " ")
+		// A fact that was a part of the output would keep all of it in memory, for every host. Most lines are the
+		// same on all of them, and so share one copy.
+		kind, rest, _ := strings.Cut(unique.Make(strings.TrimSuffix(line, "\n")).Value(), " ")
 		if kind == "end" {
 			return reader.finish()
 		}
