@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -78,8 +77,9 @@ type run struct {
 	session  channel
 	how      elevation
 	password string
-	script   string
-	stdin    io.Reader
+	// script is in parts, which are never joined: each of many hosts can be sent the routes to all.
+	script []string
+	stdin  io.Reader
 
 	stdout, stderr *frame
 	stderrTail     tail
@@ -97,10 +97,11 @@ type run struct {
 }
 
 func newRun(conn *connection, session channel, command Command, password string) *run {
+	before, after := watchdog.Remote(command.Grace)
 	r := &run{
 		conn: conn, session: session, password: password, stdin: command.Stdin,
 		// Command substitution would strip newlines from the end.
-		script:   watchdog.Remote(command.Script, command.Grace) + "\n#",
+		script:   []string{before, command.Script, after, "\n#"},
 		prompted: make(chan struct{}), begun: make(chan struct{}), finished: make(chan struct{}),
 		failed: make(chan error, 1),
 	}
@@ -155,7 +156,11 @@ func (r *run) fail(err error) {
 // send starts the command and feeds it. It reports no failed write: that
 // means an early exit or a lost link, and outcome tells which.
 func (r *run) send() {
-	request := ssh.Marshal(struct{ Command string }{commandLine(r.how, r.stdout.marker, len(r.script))})
+	size := 0
+	for _, part := range r.script {
+		size += len(part)
+	}
+	request := ssh.Marshal(struct{ Command string }{commandLine(r.how, r.stdout.marker, size)})
 	// Asking for a reply would cost a round trip, and the markers tell us as much.
 	if _, err := r.session.SendRequest("exec", false, request); err != nil {
 		return
@@ -163,13 +168,11 @@ func (r *run) send() {
 	if r.how == sudoWithPassword && !r.answerSudo() {
 		return
 	}
-	for piece := range slices.Chunk([]byte(r.script), scriptPiece) {
-		if _, err := r.session.Write(piece); err != nil {
-			return
-		}
+	if writeInPieces(r.session, r.script) != nil {
+		return
 	}
 	if r.stdin != nil {
-		if err, _ := pour(r.session, r.stdin); err != nil {
+		if err, _ := pourThrough(make([]byte, uploadPiece), r.session, r.stdin); err != nil {
 			r.fail(fmt.Errorf("read the script's input: %w", err))
 			return
 		}

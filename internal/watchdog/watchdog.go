@@ -23,15 +23,16 @@ var (
 // variable marks the processes of one run, so that those that leave their group and their parent are found too.
 const variable = "keelson_run"
 
-// Remote wraps a script so that it ends, with all that it has started, once its
-// standard error has been closed for the time of grace. The watchdog writes NUL
-// bytes there. What a script that succeeds leaves running is left alone.
+// Remote gives the text that goes before and after a script, so that it ends, with all that it has started, once its
+// standard error has been closed for the time of grace. The watchdog writes NUL bytes there. What a script that
+// succeeds leaves running is left alone.
 //
 // The script may call end_processes of processes.sh, with $keelson_run as the token.
-func Remote(script string, grace time.Duration) string {
+func Remote(grace time.Duration) (before, after string) {
 	token := rand.Text()
-	return fmt.Sprintf("%s%sstart_watchdog %s %d\n(\nexport %s=%s\n%s\n)\nstop_watchdog $?",
-		processesScript, remoteScript, token, seconds(grace), variable, token, script)
+	before = fmt.Sprintf("%s%sstart_watchdog %s %d\n(\nexport %s=%s\n",
+		processesScript, remoteScript, token, seconds(grace), variable, token)
+	return before, "\n)\nstop_watchdog $?"
 }
 
 func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
