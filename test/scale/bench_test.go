@@ -58,9 +58,7 @@ func BenchmarkPlanFrom(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d", change.name, size), func(b *testing.B) {
 				write := func(text []byte) string {
 					name := filepath.Join(b.TempDir(), "cluster.yaml")
-					if err := os.WriteFile(name, text, 0o600); err != nil {
-						b.Fatal(err)
-					}
+					expect.OK(b, os.WriteFile(name, text, 0o600))
 					return name
 				}
 				from, to := write(file(size, size)), write(change.file(size))

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -71,13 +69,6 @@ patches:
 `, p.repository, p.oci(), version)
 }
 
-func (c *cluster) put(name, text string) (path string) {
-	path = filepath.Join(c.options.Repo, name)
-	expect.OK(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	expect.OK(c.t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 func (c *cluster) putAddons(name, addons string) (path string) {
 	return c.put(name, string(c.fleet.ClusterFile(c.size))+"addons: "+addons)
 }
@@ -87,8 +78,7 @@ func TestAKustomizationsPublishedCharts(t *testing.T) {
 	c, p := newCluster(t, 3), newPublisher(t)
 	commit := func(version string) {
 		c.put("shop/kustomization.yaml", p.kustomization(version))
-		c.git(c.options.Repo, "add", ".")
-		c.git(c.options.Repo, "commit", "-m", "Name the charts")
+		c.push()
 	}
 	wantApplied := func(says string) {
 		t.Helper()

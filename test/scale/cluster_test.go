@@ -22,30 +22,47 @@ type cluster struct {
 	options reconcile.Options
 }
 
-func newCluster(t testing.TB, size int) *cluster {
+// newRepository is a cluster that has no hosts and no commit yet.
+func newRepository(t testing.TB) *cluster {
 	// The user's own SSH configuration and agent have no say.
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
-	hosts, repo := fleet.Start(t, size+spare), t.TempDir()
-	c := &cluster{t: t, fleet: hosts, options: reconcile.Options{
-		Repo: repo, State: t.TempDir(), Artifacts: hosts.Artifacts,
-		SSH: reconcile.SSHOptions{KeyFiles: []string{hosts.KeyFile}, KnownHosts: hosts.KnownHosts},
-	}}
-	c.git(repo, "init")
+	c := &cluster{t: t, options: reconcile.Options{Repo: t.TempDir(), State: t.TempDir()}}
+	c.git(c.options.Repo, "init")
+	return c
+}
+
+func newCluster(t testing.TB, size int) *cluster {
+	c := newRepository(t)
+	c.startFleet(size)
 	c.commit(size)
 	c.pass(state.Applied)
 	return c
 }
 
+func (c *cluster) startFleet(size int) {
+	c.fleet, c.size = fleet.Start(c.t, size+spare), size
+	c.options.Artifacts = c.fleet.Artifacts
+	c.options.SSH = reconcile.SSHOptions{KeyFiles: []string{c.fleet.KeyFile}, KnownHosts: c.fleet.KnownHosts}
+}
+
+func (c *cluster) put(name, text string) (path string) {
+	path = filepath.Join(c.options.Repo, name)
+	expect.OK(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	expect.OK(c.t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
 func (c *cluster) commit(size int) {
 	c.size = size
-	err := os.WriteFile(filepath.Join(c.options.Repo, "cluster.yaml"), c.fleet.ClusterFile(size), 0o600)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	c.git(c.options.Repo, "add", ".")
-	c.git(c.options.Repo, "commit", "-m", "List the hosts")
+	c.put("cluster.yaml", string(c.fleet.ClusterFile(size)))
+	c.push()
+}
+
+func (c *cluster) push() {
+	c.git(c.options.Repo, "add", "-A")
+	c.git(c.options.Repo, "commit", "--allow-empty", "-m", "Change the files")
 }
 
 func (c *cluster) git(dir string, args ...string) {

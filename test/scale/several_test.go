@@ -18,7 +18,6 @@ import (
 
 	"keelson.dev/keelson/diff"
 	"keelson.dev/keelson/internal/expect"
-	"keelson.dev/keelson/reconcile"
 	"keelson.dev/keelson/reconcile/clusters"
 	"keelson.dev/keelson/reconcile/daemon"
 	"keelson.dev/keelson/state"
@@ -42,24 +41,17 @@ type several struct {
 }
 
 func newSeveral(t testing.TB, size int, names ...string) *several {
-	for _, name := range []string{"HOME", "XDG_CACHE_HOME"} {
-		t.Setenv(name, t.TempDir())
-	}
-	t.Setenv("SSH_AUTH_SOCK", "")
 	s := &several{
-		cluster: &cluster{t: t, size: size},
+		cluster: newRepository(t),
 		fleets:  map[string]*fleet.Fleet{}, ended: map[string]state.Pass{}, stalls: map[string]chan struct{}{},
 	}
-	s.options = reconcile.Options{Repo: t.TempDir(), State: t.TempDir(), Path: pattern}
+	s.options.Path = pattern
 	var known []byte
 	for _, name := range names {
-		s.fleet = fleet.Start(t, size+spare)
+		s.startFleet(size)
 		s.fleets[name], known = s.fleet, append(known, expect.Must(os.ReadFile(s.fleet.KnownHosts))...)
 	}
 	expect.OK(t, os.WriteFile(s.fleet.KnownHosts, known, 0o600))
-	s.options.Artifacts = s.fleet.Artifacts
-	s.options.SSH = reconcile.SSHOptions{KeyFiles: []string{s.fleet.KeyFile}, KnownHosts: s.fleet.KnownHosts}
-	s.git(s.options.Repo, "init")
 	return s
 }
 
@@ -69,13 +61,7 @@ func (s *several) file(name string) string {
 
 // write lists more hosts than at first, and ends the file with further lines.
 func (s *several) write(name string, more int, lines string) {
-	expect.OK(s.t, os.MkdirAll(filepath.Dir(s.file(name)), 0o700))
-	expect.OK(s.t, os.WriteFile(s.file(name), append(s.fleets[name].ClusterFile(s.size+more), lines...), 0o600))
-}
-
-func (s *several) push() {
-	s.git(s.options.Repo, "add", "-A")
-	s.git(s.options.Repo, "commit", "--allow-empty", "-m", "Change the clusters")
+	s.put(filepath.Join("clusters", name, "cluster.yaml"), string(s.fleets[name].ClusterFile(s.size+more))+lines)
 }
 
 func (s *several) store(name string) *statestore.Store {

@@ -58,9 +58,7 @@ func (c *cluster) addToDirectory() (written int64) {
 	watcher := expect.Must(fsnotify.NewBufferedWatcher(1 << 16))
 	defer watcher.Close()
 	for _, below := range []string{".", "secrets", "history"} {
-		if err := watcher.Add(filepath.Join(dir, below)); err != nil {
-			c.t.Fatal(err)
-		}
+		expect.OK(c.t, watcher.Add(filepath.Join(dir, below)))
 	}
 	journal := &journalHolder{path: filepath.Join(dir, "journal.jsonl")}
 	c.options.Observer = journal

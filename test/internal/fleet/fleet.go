@@ -79,12 +79,8 @@ func Start(t testing.TB, size int) *Fleet {
 		}
 	}
 	for name, data := range files {
-		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, data, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		expect.OK(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		expect.OK(t, os.WriteFile(name, data, 0o600))
 	}
 	return f
 }

@@ -147,12 +147,11 @@ func commands(text string) (all [][]string) {
 			quoted, text, _ = strings.Cut(text, "'")
 			word.WriteString(quoted)
 		case '\\':
+			escaped := min(1, len(text))
+			word.WriteString(text[:escaped])
+			text = text[escaped:]
 		default:
 			word.WriteByte(first)
-		}
-		if first == '\\' && text != "" {
-			word.WriteByte(text[0])
-			text = text[1:]
 		}
 		inWord = first != ' ' && first != '\n'
 	}
