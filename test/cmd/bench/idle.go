@@ -23,10 +23,12 @@ func idlePass(c *drive.Cluster) sample {
 		return metrics
 	}
 	first := after(warmUp)
+	c.Logf("%s begins", idle)
 	var last map[string]float64
 	taken, err := clock(func() { last = after(first[count] + passes) })
 	c.Must(err)
-	loop.Terminate().Exits(0, "Nothing to do")
 	taken.took = time.Duration((last[sum] - first[sum]) / (last[count] - first[count]) * float64(time.Second))
+	c.Logf("%s ends: %s", idle, taken)
+	loop.Terminate().Exits(0, "Nothing to do")
 	return taken
 }

@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/test/internal/drive"
+	"keelson.dev/keelson/test/internal/lab"
 )
 
 type keelsonInstaller struct {
@@ -14,7 +15,8 @@ type keelsonInstaller struct {
 	flags []string
 }
 
-func newKeelson(c *drive.Cluster, variant tool, flags []string) keelsonInstaller {
+func newKeelson(c *drive.Cluster, version string, variant tool, flags []string) keelsonInstaller {
+	c.Kubernetes = version
 	if variant == keelsonNoAddons {
 		c.More = "network: {dns: none, kubeProxy: false}"
 	}
@@ -55,6 +57,12 @@ func (k keelsonInstaller) create() func() {
 func (k keelsonInstaller) replace() func() {
 	k.describe(replaced)
 	k.Commit("replace " + oldPlane)
+	return k.once
+}
+
+func (k keelsonInstaller) upgrade() func() {
+	k.Kubernetes = lab.KubernetesVersion
+	k.stage([]shape{created})
 	return k.once
 }
 

@@ -12,10 +12,16 @@ import (
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/test/internal/drive"
 	labkubeadm "keelson.dev/keelson/test/internal/kubeadm"
+	"keelson.dev/keelson/test/internal/lab"
 )
 
 //go:embed files/members.sh
 var membersScript string
+
+const (
+	kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
+	drain   = kubectl + "drain --ignore-daemonsets --delete-emptydir-data "
+)
 
 // kubeadmInstaller runs kubeadm as the keenest script would, through Keelson's own SSH client.
 type kubeadmInstaller struct {
@@ -23,7 +29,7 @@ type kubeadmInstaller struct {
 	tool    *labkubeadm.Cluster
 }
 
-func newKubeadm(c *drive.Cluster) *kubeadmInstaller {
+func newKubeadm(c *drive.Cluster, version string) *kubeadmInstaller {
 	pool, err := ssh.NewPool(ssh.Options{
 		KeyFiles: []string{c.Lab.SSHKey()}, KnownHostsFile: c.Lab.KnownHosts(), ConfigFile: os.DevNull,
 	})
@@ -39,7 +45,8 @@ func newKubeadm(c *drive.Cluster) *kubeadmInstaller {
 	if c.Machines[newPlane] != nil {
 		planes = append(planes, newPlane)
 	}
-	return &kubeadmInstaller{c, labkubeadm.New(c, labkubeadm.Options{Planes: planes, Bare: true, Run: run})}
+	options := labkubeadm.Options{Planes: planes, Version: version, Bare: true, Run: run}
+	return &kubeadmInstaller{c, labkubeadm.New(c, options)}
 }
 
 func (k *kubeadmInstaller) stage(shapes []shape) { k.tool.Stage(hostsOf(shapes)...) }
@@ -49,10 +56,37 @@ func (k *kubeadmInstaller) kubeconfig() string {
 	return k.tool.Do(first, "cat /etc/kubernetes/super-admin.conf")
 }
 
+// create joins control-plane hosts one after another, which is faster than to have them contend for etcd.
 func (k *kubeadmInstaller) create() func() {
 	return func() {
 		k.tool.Init()
-		k.tool.JoinStaged(created.nodes()[1:]...)
+		var workers sync.WaitGroup
+		defer workers.Wait()
+		workers.Go(func() { k.tool.JoinStaged(created.workers...) })
+		for _, name := range created.planes[1:] {
+			k.tool.JoinStaged(name)
+		}
+	}
+}
+
+// upgrade follows kubeadm's manual, but leaves etcd and the certificates alone, as Keelson does here.
+func (k *kubeadmInstaller) upgrade() func() {
+	const version = lab.KubernetesVersion
+	const plane = " --skip-phases=preflight,addon --etcd-upgrade=false --certificate-renewal=false"
+	k.tool.StageUpgrade(version, created.nodes()...)
+	return func() {
+		for _, name := range created.nodes() {
+			if name == first {
+				k.tool.Logged(name, "kubeadm upgrade apply --yes v"+version+plane)
+			} else {
+				k.tool.Logged(name, "kubeadm upgrade node"+plane)
+			}
+			k.tool.Logged(first, drain+name)
+			k.tool.Logged(name, "mv /usr/bin/kubelet.new /usr/bin/kubelet; systemctl restart kubelet")
+			k.tool.Logged(first, kubectl+"wait --timeout 2m --for jsonpath={.status.nodeInfo.kubeletVersion}=v"+
+				version+" node/"+name)
+			k.tool.Logged(first, kubectl+"uncordon "+name)
+		}
 	}
 }
 
@@ -62,10 +96,9 @@ func (k *kubeadmInstaller) join() (timed, finish func()) {
 }
 
 func (k *kubeadmInstaller) replace() func() {
-	const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
 	return func() {
 		k.tool.JoinStaged(newPlane)
-		k.tool.Logged(first, kubectl+"drain --ignore-daemonsets --delete-emptydir-data "+oldPlane)
+		k.tool.Logged(first, drain+oldPlane)
 		k.tool.Logged(oldPlane, "kubeadm reset --force --skip-phases=preflight")
 		k.tool.Logged(first, kubectl+"delete node "+oldPlane)
 	}

@@ -18,6 +18,8 @@ const (
 	replace work = "replace"
 	// idle is a pass of Keelson's loop with nothing to do.
 	idle work = "idle"
+	// upgrade has a cluster of its own, which is a minor version behind.
+	upgrade work = "upgrade"
 	// These are creations too, by Keelson alone.
 	bare  work = "bare"
 	delay work = "delay"
@@ -36,12 +38,12 @@ const (
 )
 
 var (
-	allWorks = []work{create, join, idle, replace, bare, delay}
+	allWorks = []work{create, join, idle, replace, upgrade, bare, delay}
 	allTools = []tool{keelson, keelsonNoAddons, keelsonNoProof, kubeadm}
 )
 
 func (t tool) does(w work) bool {
-	return t == keelson || w == create || w != idle && t != keelsonNoProof
+	return t == keelson || w == create || t != keelsonNoProof && (w == join || w == replace || w == upgrade)
 }
 
 type options struct {
@@ -107,16 +109,15 @@ type turn struct {
 // turns lists a round. Every other one is backwards, so that no tool always follows the same one.
 func (o options) turns(round int) []turn {
 	var turns []turn
-	compared := slices.DeleteFunc(slices.Clone(o.works), func(w work) bool { return w == bare || w == delay })
-	for _, t := range o.tools {
-		works := slices.DeleteFunc(slices.Clone(compared), func(w work) bool { return !t.does(w) })
-		if len(works) > 0 {
-			turns = append(turns, turn{t, works})
-		}
-	}
-	for _, w := range o.works[len(compared):] {
-		if slices.Contains(o.tools, keelson) {
-			turns = append(turns, turn{keelson, []work{w}})
+	together := slices.DeleteFunc(slices.Clone(o.works), func(w work) bool {
+		return w == upgrade || w == bare || w == delay
+	})
+	for _, group := range append([][]work{together}, slices.Collect(slices.Chunk(o.works[len(together):], 1))...) {
+		for _, t := range o.tools {
+			works := slices.DeleteFunc(slices.Clone(group), func(w work) bool { return !t.does(w) })
+			if len(works) > 0 {
+				turns = append(turns, turn{t, works})
+			}
 		}
 	}
 	if round%2 == 0 {

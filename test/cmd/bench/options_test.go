@@ -15,7 +15,9 @@ func TestOptionsChooseTurns(t *testing.T) {
 	}{
 		{
 			"", 1, "[{keelson [create join idle replace]} {keelson-no-addons [create join replace]} " +
-				"{keelson-no-proof [create]} {kubeadm [create join replace]} {keelson [bare]} {keelson [delay]}] 8 []",
+				"{keelson-no-proof [create]} {kubeadm [create join replace]} " +
+				"{keelson [upgrade]} {keelson-no-addons [upgrade]} {kubeadm [upgrade]} " +
+				"{keelson [bare]} {keelson [delay]}] 8 []",
 		},
 		{
 			"--work delay,create --tool kubeadm,keelson", 2,
@@ -35,7 +37,7 @@ func TestOptionsChooseTurns(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for args, want := range map[string]string{
-		"--work upgrade":             `--work has no "upgrade"`,
+		"--work destroy":             `--work has no "destroy"`,
 		"--tool rke":                 `--tool has no "rke"`,
 		"--runs 0":                   "give 1 or more",
 		"create":                     "put Keelson's flags after --",

@@ -2,7 +2,9 @@ package main
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"keelson.dev/keelson/test/internal/drive"
@@ -55,6 +57,7 @@ type installer interface {
 	// Each of these does what is not timed, and returns what is.
 	create() (timed func())
 	replace() (timed func())
+	upgrade() (timed func())
 	// join's timed part only begins the work, and finish waits for its end.
 	join() (timed, finish func())
 	// check ends the turn unless the cluster is whole, with just these members of etcd.
@@ -63,11 +66,15 @@ type installer interface {
 
 // play takes blank hosts through a turn's works.
 func play(c *drive.Cluster, next turn, keelsonFlags []string) map[work]sample {
+	version := lab.KubernetesVersion
+	if next.works[0] == upgrade {
+		version = lab.OldKubernetesVersion
+	}
 	var with installer
 	if next.tool == kubeadm {
-		with = newKubeadm(c)
+		with = newKubeadm(c, version)
 	} else {
-		with = newKeelson(c, next.tool, keelsonFlags)
+		with = newKeelson(c, version, next.tool, keelsonFlags)
 	}
 	creation, shapes := create, shapesOf(next.works)
 	if next.works[0] == bare || next.works[0] == delay {
@@ -96,6 +103,11 @@ func play(c *drive.Cluster, next turn, keelsonFlags []string) map[work]sample {
 
 	measure(creation, with.create(), created)
 	with.check(created)
+	if next.works[0] == upgrade {
+		measure(upgrade, with.upgrade(), created)
+		with.check(created)
+		checkVersions(c, with.kubeconfig())
+	}
 	if len(shapes) > 1 {
 		begin, finish := with.join()
 		measure(join, begin, joined)
@@ -118,6 +130,21 @@ func slowDown(c *drive.Cluster) (undo func()) {
 		c.Must(link.Close())
 		if got, want := link.Connections(), len(created.nodes()); got < want {
 			c.Fatalf("the slow link carried %d connections for %d hosts, so some went past it", got, want)
+		}
+	}
+}
+
+// checkVersions ends the turn unless every API server and kubelet is upgraded.
+func checkVersions(c *drive.Cluster, kubeconfig string) {
+	c.UseKubeconfig(kubeconfig)
+	reports := strings.Fields(c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"))
+	for _, name := range created.planes {
+		server := "https://" + netip.AddrPortFrom(c.Machines[name].Address, 6443).String()
+		reports = append(reports, c.Kubectl("--server", server, "get", "--raw", "/version"))
+	}
+	for _, report := range reports {
+		if !strings.Contains(report, "v"+lab.KubernetesVersion) {
+			c.Fatalf("after the upgrade to %s, a host reports %s", lab.KubernetesVersion, report)
 		}
 	}
 }

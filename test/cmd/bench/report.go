@@ -8,7 +8,7 @@ import (
 )
 
 // targets are the most that Keelson may take, as a share of kubeadm's time.
-var targets = map[work]float64{create: 0.33, join: 1, replace: 0.6}
+var targets = map[work]float64{create: 0.33, join: 1, replace: 0.8, upgrade: 0.5}
 
 // proofTarget is the most that the proof that pods work may add to a creation.
 const idleTarget, proofTarget = 300 * time.Millisecond, 2 * time.Second

@@ -69,10 +69,24 @@ func (k *Cluster) Stage(names ...string) {
 			layout = "kubespray.sh"
 		}
 		k.feed(name, k.render(layout, name)+k.render("prepare.sh", name), strings.NewReader(k.render(config, name)))
-		for _, archive := range archives[name] {
-			k.send(name, "ctr --namespace k8s.io images import -", archive)
-		}
+		k.importImages(name, archives[name])
 	})
+}
+
+// StageUpgrade brings another version's images, and its kubelet as /usr/bin/kubelet.new.
+func (k *Cluster) StageUpgrade(version string, names ...string) {
+	k.Version = version
+	for _, name := range names {
+		k.send(name, "cat >/usr/bin/kubelet.new; chmod 755 /usr/bin/kubelet.new",
+			k.c.Lab.KubernetesBinary(version, "kubelet"))
+		k.importImages(name, k.archives(name))
+	}
+}
+
+func (k *Cluster) importImages(name string, archives []string) {
+	for _, archive := range archives {
+		k.send(name, "ctr --namespace k8s.io images import -", archive)
+	}
 }
 
 func (k *Cluster) archives(name string) []string {
