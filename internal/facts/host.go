@@ -52,6 +52,8 @@ type Host struct {
 	BootID, MachineID string
 	// ContainerdFile changes whenever the host's own containerd does, so that its version need not be asked each time.
 	ContainerdFile string
+	// ImageStore is the same for Images.
+	ImageStore string
 	// Fitness is nil for a machine with a marker, unless the probe was asked for it. It is never edited.
 	Fitness *Fitness
 	// Addresses are the machine's own IPv4 ones; the one to use by default is first.

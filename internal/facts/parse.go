@@ -172,6 +172,8 @@ func (r *probeReader) software(kind, rest string) {
 		host.Binaries[rest] = true
 	case "image":
 		host.Images[rest] = true
+	case "image-store":
+		host.ImageStore = rest
 	case "lost":
 		name, reason, _ := strings.Cut(rest, " ")
 		host.Lost[name] = reason

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"maps"
 	"context"
 	"errors"
 	"slices"
@@ -129,6 +130,8 @@ func probeScript(question Question, earlier facts.Host) *script {
 	}
 	s.set("known_file", earlier.ContainerdFile)
 	s.set("known_containerd", earlier.System.Containerd.String())
+	s.set("known_store", earlier.ImageStore)
+	s.set("known_images", strings.Join(slices.Sorted(maps.Keys(earlier.Images)), " "))
 	s.set("vip_settings", component.VirtualIPSettings)
 	s.set("vip_comment", component.VirtualIPComment)
 	s.includeFloating()

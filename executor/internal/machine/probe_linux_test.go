@@ -17,8 +17,6 @@ func TestTheProbeTellsWhereTheLiveRoutesDifferFromTheirFile(t *testing.T) {
 	if err := os.WriteFile(table, []byte("own/24 .1\nright/24 .2\nwrong/24 .3\ndropped/24 .4\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	comparison := regexp.MustCompile(`(?s)awk -v table=\S+( '.*?')`).
-		FindStringSubmatch(probeScript(Question{}, facts.Host{}).text.String())[1]
 	for file, want := range map[string][]string{
 		table: {
 			"missing-route dropped/24", "missing-route own/24", "missing-route wrong/24", "stray-route stray/24 .5",
@@ -26,13 +24,41 @@ func TestTheProbeTellsWhereTheLiveRoutesDifferFromTheirFile(t *testing.T) {
 		},
 		table + ".gone": {"stray-route right/24 .2", "stray-route stray/24 .5", "stray-route wrong/24 .2"},
 	} {
-		command := exec.CommandContext(t.Context(), "sh", "-c", `awk -v table="$0"`+comparison, file)
-		command.Stdin = strings.NewReader(
-			"right/24 via .2 dev eth0\nwrong/24 via .2 dev eth0\nstray/24 via .5 dev eth0\n")
-		output, err := command.CombinedOutput()
-		got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(output)), "\n"))
-		if err != nil || !slices.Equal(got, want) {
-			t.Errorf("with %s: got %q, %v; want %q", file, got, err, want)
+		got := readNetwork(t, file, "right/24 via .2 dev eth0\nwrong/24 via .2 dev eth0\nstray/24 via .5 dev eth0\n")
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("with %s: got %q, want %q", file, got, want)
 		}
 	}
+}
+
+func TestTheProbeListsTheMainInterfaceFirstAndLeavesTheFloatingAddressOut(t *testing.T) {
+	got := readNetwork(t, os.DevNull, `default via 192.0.2.1 dev second proto dhcp metric 100
+default via 198.51.100.1 dev first metric 200
+2: first    inet 198.51.100.7/24 brd 198.51.100.255 scope global first\       valid_lft forever
+2: first    inet6 2001:db8::7/64 scope global \       valid_lft forever
+3: second    inet 192.0.2.7/24 scope global dynamic second\       valid_lft 5sec
+3: second    inet 192.0.2.100/32 scope global floating\       valid_lft forever
+3: second    inet6 2001:db8:1::7/64 scope global temporary dynamic \       valid_lft 5sec
+`)
+	want := []string{
+		`address6 2001:db8::7/64 -,198.51.100.7 scope global \       `, "address 192.0.2.7/24",
+		`address6 2001:db8:1::7/64 -,192.0.2.7 main scope global temporary dynamic \       `, "address 198.51.100.7/24",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// readNetwork gives the probe's lines for what ip has printed.
+func readNetwork(t *testing.T, table, printed string) []string {
+	t.Helper()
+	probe := probeScript(Question{}, facts.Host{}).text.String()
+	function := regexp.MustCompile(`(?s)read_network\(\) \{.*?\n\}\n`).FindString(probe)
+	command := exec.CommandContext(t.Context(), "sh", "-c", function+`vip_label=floating; read_network "$0"`, table)
+	command.Stdin = strings.NewReader(printed)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return strings.Split(strings.TrimSpace(string(output)), "\n")
 }

@@ -1,4 +1,5 @@
-# Defines what reports the state that lives outside files, and changes nothing. Reads $work, $rule_comment and $ask_dnf.
+# Defines what reports the state that lives outside files, and changes nothing. Reads $work, $rule_comment, $ask_dnf,
+# $containerd_dir, $known_store and $known_images.
 
 # lost COMPONENT REASON is for a component whose restart puts it right.
 lost() { [ ! -f "$work/components/$1" ] || echo "lost $1 $2"; }
@@ -92,10 +93,20 @@ pod_ipv6() {
 imported_images() {
   set -- "$work"/images/*
   [ -f "$1" ] || return 0
+  # ctr costs more than any other part of a probe. Its answer holds until containerd writes to its database, or restarts.
+  database=$containerd_dir/io.containerd.metadata.v1.bolt/meta.db
+  store=$(exec stat -L --printf '%i:%z ' -- "$database" /run/containerd/containerd.sock "$work/images" 2>/dev/null) || store=
+  if [ -n "$store" ] && [ "$store" = "$known_store" ]; then
+    echo "image-store $store"
+    for sum in $known_images; do echo "image $sum"; done
+    return 0
+  fi
   ctr=ctr
   for own in /opt/keelson/bin/containerd/*/ctr; do [ ! -x "$own" ] || ctr=$own; done
   asked=
   [ ! -S /run/containerd/containerd.sock ] || ! listed=$($ctr --connect-timeout 2s --timeout 10s -n k8s.io images list -q 2>/dev/null) || asked=yes
+  # containerd locks the database that it uses. One that it has left behind in a move says nothing.
+  [ -z "$asked" ] || [ -z "$store" ] || flock -ns 7 7<"$database" || echo "image-store $store"
   for file; do
     whole=yes
     while [ -n "$asked" ] && { read -r name || [ -n "$name" ]; }; do
