@@ -12,9 +12,8 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-const convertsOnly = "This converts the file, and does not take over a running cluster. To move, " +
-	"create a new cluster\n" +
-	"on clean hosts and bring the workloads across, as docs/migrating.md describes."
+const convertsOnly = "This only converts the file. To take over a running cluster that kubeadm, Kubespray or RKE " +
+	"has made,\nsee `keelson adopt --help`."
 
 type conversion struct {
 	File     string       `json:"file"`

@@ -90,10 +90,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.destroyCommand())
 	root.Long = root.Short + `.
 
-Every flag is also an environment variable: --ssh-key is KEELSON_SSH_KEY.
+Nearly every flag is also an environment variable: --ssh-key is KEELSON_SSH_KEY.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage or an invalid cluster file, 3 refused,
-4 some hosts failed, 5 there are changes (plan --exit-code).`
+4 some hosts failed or work waits, 5 there are changes (plan --exit-code).`
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Version}}\n")

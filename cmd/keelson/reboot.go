@@ -29,6 +29,7 @@ func (a *app) rebootCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false, "reboot every host")
+	withoutVariable(command.Flags(), "all")
 	command.Flags().BoolVar(&required, "required", false, "reboot the hosts whose system asks for it")
 	return command
 }

@@ -22,7 +22,7 @@ func invocations(c *drive.Cluster, units string, hosts ...string) string {
 	return strings.Join(all, "\n")
 }
 
-// footprint lists all that Keelson could leave on a host, but for what docs/hosts.md says that it leaves.
+// footprint lists all that Keelson could leave on a host, but for what docs/on-a-host.md says that it leaves.
 func footprint(c *drive.Cluster, host string) string {
 	c.Helper()
 	return c.On(host, `
