@@ -23,7 +23,7 @@ import (
 const redrawInterval = 200 * time.Millisecond
 
 // progress shows passes on standard error: log lines for a pipe, and for a
-// terminal also a line for each host at work, which is redrawn in place.
+// terminal also a line for each step that runs, which is redrawn in place.
 type progress struct {
 	app *app
 	out io.Writer
@@ -33,18 +33,21 @@ type progress struct {
 	done chan struct{}
 
 	mu      sync.Mutex
-	running map[string]activity
+	running map[stepName]activity
 	drawn   int
 }
 
+// stepName tells steps apart, of which a host may run two at once.
+type stepName struct{ owner, what string }
+
 type activity struct {
-	what, detail string
-	since        time.Time
+	detail string
+	since  time.Time
 }
 
 // watchProgress makes the reconciler report to standard error.
 func (a *app) watchProgress() *progress {
-	p := &progress{app: a, out: a.errOut, now: time.Now, running: map[string]activity{}, done: make(chan struct{})}
+	p := &progress{app: a, out: a.errOut, now: time.Now, running: map[stepName]activity{}, done: make(chan struct{})}
 	if file, live := terminal(a.errOut); live && os.Getenv("TERM") != "dumb" {
 		p.size = func() (int, int) { return terminalSize(file) }
 		go p.animate()
@@ -107,15 +110,17 @@ func (p *progress) update(line string, edit func()) {
 // board fits the screen, since lines that wrap or scroll could not be redrawn.
 func (p *progress) board() (lines []string) {
 	columns, rows := p.size()
-	names := slices.Sorted(maps.Keys(p.running))
+	names := slices.SortedFunc(maps.Keys(p.running), func(a, b stepName) int {
+		return cmp.Or(strings.Compare(a.owner, b.owner), strings.Compare(a.what, b.what))
+	})
 	shown, width := names[:min(len(names), max(1, rows-3))], 0
 	for _, name := range shown {
-		width = max(width, len(name))
+		width = max(width, len(name.owner))
 	}
 	for _, name := range shown {
 		work := p.running[name]
 		text := fmt.Sprintf("  %-*s  %3.0fs  %s  %s",
-			width, name, p.now().Sub(work.since).Seconds(), work.what, firstLine(work.detail))
+			width, name.owner, p.now().Sub(work.since).Seconds(), name.what, firstLine(work.detail))
 		line := []rune(quote.Printable(strings.TrimRight(strings.ReplaceAll(text, "\t", " "), " ")))
 		lines = append(lines, string(line[:min(len(line), columns-1)]))
 	}
@@ -136,21 +141,21 @@ func planLine(plan *diff.Plan) string {
 // Step implements reconcile.Observer.
 func (p *progress) Step(result state.StepResult, detail string) {
 	what := strings.TrimSpace(result.Action + " " + string(result.Role))
-	owner := cmp.Or(result.Host, "("+result.Action+")")
+	name := stepName{cmp.Or(result.Host, "("+result.Action+")"), what}
 	line := cmp.Or(result.Host, "cluster") + ": " + what
 	if result.Status != state.StepRunning {
 		line += fmt.Sprintf(": %s in %.1fs", result.Status, result.Seconds)
 		if result.Error != "" {
 			line += ": " + firstLine(result.Error)
 		}
-		p.update(line, func() { delete(p.running, owner) })
+		p.update(line, func() { delete(p.running, name) })
 		return
 	}
 	line += ": " + firstLine(cmp.Or(detail, result.Reason))
 	if p.size != nil {
 		line = ""
 	}
-	p.update(line, func() { p.running[owner] = activity{what, detail, result.Started} })
+	p.update(line, func() { p.running[name] = activity{detail, result.Started} })
 }
 
 // Pass implements daemon.Output.

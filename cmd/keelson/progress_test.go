@@ -84,6 +84,16 @@ func TestATerminalShowsEachHostAtWorkBelowWhatIsDone(t *testing.T) {
 	same(t, screen(stderr.String()), "12:00:03 worker-2: add worker: done in 3.0s")
 }
 
+func TestAHostsStepStaysWhenAnotherOfItsStepsEnds(t *testing.T) {
+	p, _, stderr := watched(80, 24)
+	plane := adding("all", state.StepRunning)
+	plane.Role = "controlplane"
+	p.Step(plane, "")
+	p.Step(adding("all", state.StepRunning), "")
+	p.Step(adding("all", state.StepDone), "")
+	same(t, screen(stderr.String()), "12:00:03 all: add worker: done in 3.0s", "  all    3s  add controlplane")
+}
+
 func TestTheBoardFitsTheScreen(t *testing.T) {
 	p, _, stderr := watched(34, 5)
 	for i := range 9 {
