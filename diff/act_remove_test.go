@@ -35,6 +35,10 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 		for _, name := range slices.DeleteFunc(slices.Clone(o.Components), func(name component.Name) bool {
 			return name == component.Identity
 		}) {
+			if o.OnlyStop {
+				delete(m.disk.Units, name.Unit())
+				continue
+			}
 			component.Forget(&m.disk, name)
 			if name == component.Etcd {
 				if m.data != 0 {
@@ -51,7 +55,7 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 		delete(c.nodes, s.Host)
 	}
 	switch {
-	case s.Absent:
+	case s.Absent, o.OnlyStop:
 	case o.Final:
 		m.reinstall()
 	default:

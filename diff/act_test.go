@@ -256,7 +256,7 @@ func (c *cluster) install(s *step.Step, m *machine, names ...component.Name) {
 				e.name, e.host = cmp.Or(s.Machine.Member.Name, s.Host), s.Host
 			}
 		case component.APIServer:
-			m.etcd = s.Layout.Etcd
+			m.etcd = s.Layout.EtcdFor(s.Host)
 		case component.VirtualIP:
 			m.peers = s.Machine.Peers
 		case component.Proxy:

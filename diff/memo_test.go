@@ -226,8 +226,9 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 		return string(text)
 	case component.APIServer:
 		for _, server := range layout.Etcd {
-			text = append(server.Address.AppendTo(text), ' ')
+			text = append(server.Address.AppendTo(append(text, server.Name+" "...)), ' ')
 		}
+		text = strconv.AppendBool(text, len(layout.APIServers) > 1)
 		text = layout.Spec.API.VirtualIP.AppendTo(strconv.AppendBool(text, layout.OldAllocator))
 		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"+layout.Spec.API.Endpoint+"/"...)
 		fallthrough

@@ -38,6 +38,19 @@ func (l *Layout) apiServerNames(machine Machine) []string {
 	}, nodeAddresses(host), l.Spec.API.ExtraNames, l.Balancers, l.floatingNames(machine))
 }
 
+// EtcdFor lists the members that the host's API server uses. That is its own host's alone, so that no change of the
+// others restarts it. It takes all where its host has none, or where no other API server could stand in for it.
+func (l *Layout) EtcdFor(host string) []Server {
+	own := slices.IndexFunc(l.Etcd, func(server Server) bool { return server.Name == host })
+	if own >= 0 && len(l.APIServers) > 1 {
+		return l.Etcd[own : own+1]
+	}
+	return l.Etcd
+}
+
+// UsesOwnMember reports whether the host's API server fails with its member, while those of other hosts go on.
+func (l *Layout) UsesOwnMember(host string) bool { return len(l.EtcdFor(host)) < len(l.Etcd) }
+
 func (l *Layout) apiServer(machine Machine) Component {
 	host := machine.Entry
 	serving := l.leaf("apiserver", pki.Leaf{
@@ -57,9 +70,9 @@ func (l *Layout) apiServer(machine Machine) Component {
 	encryption := privateFile(KubernetesDir+"/encryption.yaml", render("encryption.yaml", l.Keys.EncryptionRules()))
 	verifyKeys := publicFile(PKIDir+"/sa.pub", l.Keys.Rings[pki.ServiceAccount].Bundle())
 	signingKey, frontProxyCA := l.serviceAccountKey(), l.frontProxyCA()
-	etcdServers := make([]string, len(l.Etcd))
-	for i, server := range l.Etcd {
-		etcdServers[i] = clientURL(server.Address)
+	var etcdServers []string
+	for _, server := range l.EtcdFor(host.Name) {
+		etcdServers = append(etcdServers, clientURL(server.Address))
 	}
 	args := flags{
 		"advertise-address":                  host.InternalAddress.String(),
@@ -93,8 +106,8 @@ func (l *Layout) apiServer(machine Machine) Component {
 		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
 		"requestheader-group-headers":        "X-Remote-Group",
 		"requestheader-username-headers":     "X-Remote-User",
-		// Without these two, open watches hold a stopping server for a minute.
-		"shutdown-send-retry-after":               "true",
+		// Without this, open watches hold a stopping server for a minute. shutdown-send-retry-after would end the
+		// other streams too, but tells each client to wait 5 s, where it could go to another server at once.
 		"shutdown-watch-termination-grace-period": "1s",
 	}
 	// 1.33 reserves each clusterIP twice, for the sake of older servers, and never frees the second after an
@@ -118,6 +131,8 @@ func (l *Layout) apiServer(machine Machine) Component {
 		Description: "Kubernetes API server", Program: binary.Path(),
 		Args: args.with(APIServer, custom),
 		Unit: []string{"After=" + Etcd.Unit()}, Critical: true,
+		// By then it has finished its requests, and waits only for streams such as `kubectl logs -f`.
+		StopSeconds: 5,
 	}
 	keys := l.Keys.Encode(pki.KubernetesCA, pki.FrontProxyCA, pki.ServiceAccount, pki.Encryption)
 	return Component{

@@ -73,9 +73,16 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 		"an API name": {
 			edit: func(w *world) { w.Spec.API.ExtraNames = []string{"more"} }, want: "kube-apiserver",
 		},
-		"the API port":   {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
-		"an etcd member": {edit: func(w *world) { w.Etcd = w.Etcd[:1] }, want: "kube-apiserver"},
-		"an API server":  {edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer proxy"},
+		"the API port":     {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
+		"another's member": {edit: func(w *world) { w.Etcd = w.Etcd[:1] }},
+		"its own member":   {edit: func(w *world) { w.Etcd = w.Etcd[1:] }, want: "kube-apiserver"},
+		"an API server": {
+			edit: func(w *world) { w.APIServers[1].Name = "another" },
+			want: "loadbalancer proxy",
+		},
+		"all other API servers": {
+			edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer kube-apiserver proxy",
+		},
 		"a worker":       {edit: func(w *world) { delete(w.Routes, podRange(2)) }, want: "routes"},
 		"etcd's version": {edit: func(w *world) { w.machine.EtcdVersion.Patch++ }, want: "etcd (snapshots)"},
 		"the plane's":    {edit: func(w *world) { w.machine.ControlPlaneVersion.Patch++ }, want: controlPlane},

@@ -50,6 +50,8 @@ type service struct {
 	InheritsProxy bool
 	// EnvFile holds the cluster file's variables.
 	EnvFile string
+	// StopSeconds, if set, is how long it may take to stop before it is killed.
+	StopSeconds int
 }
 
 func (s service) file(name Name, machine Machine) File {

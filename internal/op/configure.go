@@ -2,6 +2,7 @@ package op
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"keelson.dev/keelson/internal/component"
@@ -22,6 +23,8 @@ type Configure struct {
 	// Readdress is set when etcd must learn its member's new address.
 	Readdress   bool
 	StopsMember bool
+	// WithAPIServer is set when the host's API server uses only that member, and is stopped around its start.
+	WithAPIServer bool
 }
 
 func (*Configure) Action(Target) Action { return ActionConfigure }
@@ -31,7 +34,14 @@ func (o *Configure) Effects(Target) Effects {
 	if o.Restarts && o.Restarted == nil {
 		effects.Restarts = o.Components
 	}
-	return effects
+	return effects.withAPIServer(o.WithAPIServer)
+}
+
+func (e Effects) withAPIServer(stops bool) Effects {
+	if stops {
+		e.Restarts = append(slices.Clip(e.Restarts), component.APIServer)
+	}
+	return e
 }
 
 func (o *Configure) Key() string { return fmt.Sprint(o.Components, o.Inputs) }
@@ -63,15 +73,17 @@ func pinVersions(on Target, current *state.State) state.Change {
 // Renew replaces certificates where all other work is held.
 type Renew struct {
 	defaults
-	Component   component.Name
-	Leaves      []component.Leaf
-	StopsMember bool
+	Component component.Name
+	Leaves    []component.Leaf
+	// These are as in Configure.
+	StopsMember, WithAPIServer bool
 }
 
 func (*Renew) Action(Target) Action { return "renew" }
 
 func (o *Renew) Effects(Target) Effects {
-	return Effects{Sign: Changes, StopsMember: o.StopsMember, Restarts: []component.Name{o.Component}}
+	effects := Effects{Sign: Changes, StopsMember: o.StopsMember, Restarts: []component.Name{o.Component}}
+	return effects.withAPIServer(o.WithAPIServer)
 }
 
 func (o *Renew) Key() string { return string(o.Component) }

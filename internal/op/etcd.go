@@ -3,6 +3,7 @@ package op
 import (
 	"time"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/state"
 )
 
@@ -27,12 +28,20 @@ func (*Compact) Action(Target) Action { return "compact" }
 func (*Compact) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // Defragment gives one member's free pages back.
-type Defragment struct{ defaults }
+type Defragment struct {
+	defaults
+	// WithAPIServer is set when the host's API server uses only that member, and so waits with it.
+	WithAPIServer bool
+}
 
 func (*Defragment) Action(Target) Action { return "defragment" }
 
-func (*Defragment) Effects(Target) Effects {
-	return Effects{Sign: Changes, StopsMember: true, Pauses: "etcd"}
+func (o *Defragment) Effects(Target) Effects {
+	effects := Effects{Sign: Changes, StopsMember: true, Pauses: "etcd"}
+	if o.WithAPIServer {
+		effects.Pauses = "etcd and " + string(component.APIServer)
+	}
+	return effects
 }
 
 func (*Defragment) Done(on Target, current *state.State, now time.Time) state.Change {

@@ -17,6 +17,8 @@ type Remove struct {
 	Unregister bool
 	// Final takes the marker off, and ends the host's record.
 	Final bool
+	// OnlyStop leaves the cleaning to the step that takes the host's next role.
+	OnlyStop bool
 	// Teardown is set when all of etcd goes, so that neither it nor Kubernetes need be told.
 	Teardown bool
 	// CleanLater is set when the machine cannot be cleaned now.

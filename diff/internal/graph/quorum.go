@@ -7,7 +7,7 @@ import (
 	"keelson.dev/keelson/spec"
 )
 
-// CannotStopMember is an obstacle when etcd cannot do without the host for a while.
+// CannotStopMember is an obstacle when etcd, or the API, cannot do without the host's member for a while.
 func (b *Builder) CannotStopMember(h *world.Host) obstacle.Obstacle {
 	if !h.HoldsRole(spec.RoleEtcd) {
 		return obstacle.Obstacle{}
@@ -16,6 +16,9 @@ func (b *Builder) CannotStopMember(h *world.Host) obstacle.Obstacle {
 	err := b.CanRestart(b.Etcd, member.ID)
 	if err == nil && b.MayRegainQuorum {
 		return b.QuorumMayReturn()
+	}
+	if err == nil && b.APIFollowsMember(h) {
+		return b.OnlyAPIServer(h)
 	}
 	return b.QuorumHazard(h, "restart", err)
 }

@@ -40,7 +40,10 @@ func (l *List) AddHeld(w *world.World) {
 			continue
 		}
 		for _, name := range restarts {
-			add("", &op.Configure{Restarted: []component.Name{name}, StopsMember: name == component.Etcd})
+			stops := name == component.Etcd
+			add("", &op.Configure{
+				Restarted: []component.Name{name}, StopsMember: stops, WithAPIServer: stops && w.APIFollowsMember(h),
+			})
 		}
 		if w.DueHandover(h) != "" {
 			add("", &op.Swap{Replaced: w.Swapped(h), StopsMember: member})

@@ -28,6 +28,8 @@ type Change struct {
 	Bootstrap string
 	// OnTrial keeps the earlier files until the Commit, also of a component that has no health check.
 	OnTrial bool
+	// WithAPIServer keeps the host's API server stopped while the unit restarts.
+	WithAPIServer bool
 }
 
 // Proven reports whether systemd's word is enough to call the change good.
@@ -57,11 +59,8 @@ func (h Host) Apply(ctx context.Context, changes []Change) error {
 	if len(enable) > 0 {
 		s.call("systemctl enable -q --no-reload", enable...)
 	}
-	reloadPending := s.loadUnits(changes, have)
+	s.loadUnits(changes, have)
 	s.start(changes)
-	if reloadPending {
-		s.call("systemctl daemon-reload")
-	}
 	s.commit(slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.Proven() }), have)
 	return h.do(ctx, s)
 }
@@ -177,8 +176,8 @@ func (s *script) commit(changes []Change, have facts.Host) {
 	for _, change := range changes {
 		name := string(change.Name)
 		released := obsolete(change, have.Stamps[name])
-		for _, path := range released {
-			s.call("release_path", stampDir+name, path)
+		if len(released) > 0 {
+			s.call("release_paths", append([]string{stampDir + name}, released...)...)
 		}
 		s.put(stampDir+name, 0o644, stampText(change, change.Digest(), nil))
 		if len(released) > 0 {
@@ -199,6 +198,9 @@ func (s *script) commit(changes []Change, have facts.Host) {
 func (h Host) Commit(ctx context.Context, changes []Change, keys *pki.Keys, now time.Time) error {
 	if awaited := slices.DeleteFunc(slices.Clone(changes), Change.Proven); len(awaited) > 0 {
 		s := h.begin(claimed, "install")
+		if reloadIsDue(awaited, h.Facts()) {
+			s.call("systemctl daemon-reload")
+		}
 		s.commit(awaited, h.Facts())
 		if err := h.do(ctx, s); err != nil {
 			return err

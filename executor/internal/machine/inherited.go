@@ -96,12 +96,7 @@ func (h Host) GiveBack(ctx context.Context, installer state.Installer) error {
 func (s *script) giveBack() {
 	s.call("require_way_back")
 	names := lastFirst(component.All())
-	for _, name := range names {
-		if name != component.Containerd {
-			s.call("stop", string(name), name.Unit())
-		}
-	}
-	s.call("forget_failures")
+	s.stop(names)
 	for _, name := range names {
 		s.call("withdraw", string(name))
 	}

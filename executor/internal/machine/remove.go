@@ -21,10 +21,7 @@ func lastFirst(names []component.Name) []component.Name {
 func (h Host) Stop(ctx context.Context, names []component.Name) error {
 	names = slices.DeleteFunc(lastFirst(names), func(name component.Name) bool { return name == component.Containerd })
 	s := h.begin(claimed, "clean")
-	for _, name := range names {
-		s.call("stop", string(name), name.Unit())
-	}
-	s.call("forget_failures")
+	s.stop(names)
 	// From here on, nothing should count on them.
 	h.edit(func(host *facts.Host) {
 		for _, name := range names {
@@ -32,6 +29,19 @@ func (h Host) Stop(ctx context.Context, names []component.Name) error {
 		}
 	})
 	return h.do(ctx, s)
+}
+
+// stop leaves the order to systemd, but that the floating address is gone before the control plane begins to stop.
+func (s *script) stop(names []component.Name) {
+	for _, name := range names {
+		if name != component.Containerd {
+			s.call("to_stop", string(name), name.Unit())
+		}
+		if name == component.VirtualIP {
+			s.call("stop_units")
+		}
+	}
+	s.call("stop_units")
 }
 
 // Clean takes stopped components off the host. The marker stays. leftover is nil unless etcd's data is left for later.

@@ -7,6 +7,7 @@ func (h Host) Renew(ctx context.Context, change Change) error {
 	s := h.begin(claimed, "install")
 	s.putFiles(change)
 	s.call("publish")
-	s.call("control try-restart", change.Name.Unit())
+	s.grace = swapGrace
+	s.restart("try-restart", change)
 	return h.do(ctx, s)
 }

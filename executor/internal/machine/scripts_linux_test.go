@@ -55,7 +55,7 @@ func TestTheHostsOwnFileOutlastsARepeatedCleanUp(t *testing.T) {
 		keep_original "$dir/config"; put "$dir/config" 644 unlisted; publish
 		keep_original "$dir/config"; put "$stamps/a" 644 "file $dir/config"; put "$dir/config" 644 ours; publish
 		keep_original "$dir/config"
-		release_path "$stamps/a" "$dir/config"; release_path "$stamps/a" "$dir/config"; rm "$stamps/a"
+		release_paths "$stamps/a" "$dir/config"; release_paths "$stamps/a" "$dir/config"; rm "$stamps/a"
 		cat "$dir/config" 2>/dev/null || printf none`
 	dir := t.TempDir()
 	for _, c := range []struct{ before, want string }{

@@ -6,6 +6,7 @@ import (
 
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
+	"keelson.dev/keelson/spec"
 )
 
 // unitFiles lists the units and drop-ins that the change writes.
@@ -19,17 +20,16 @@ func (c Change) unitFiles() (paths []string) {
 }
 
 // loadUnits makes sure that systemd knows the files. It finds new ones by itself, which spares a host
-// on its way to being a Node several slow reloads. One is still needed, for systemd to see what
-// is enabled: it is due once the kubelet has started, and runs while that is getting ready.
-func (s *script) loadUnits(changes []Change, have facts.Host) (reloadPending bool) {
+// on its way to being a Node several slow reloads.
+func (s *script) loadUnits(changes []Change, have facts.Host) {
 	_, isNode := have.Stamps[string(component.Kubelet)]
 	var units, files []string
 	for _, change := range changes {
 		stamp, installed := have.Stamps[string(change.Name)]
 		switch written := change.unitFiles(); {
 		case change.Name.Unit() == "":
-		case !isNode && !installed && change.Name != component.LoadBalancer:
-			reloadPending = reloadPending || change.Name == component.Kubelet
+		case !installed && (!isNode && change.Name != component.LoadBalancer ||
+			slices.Contains(component.OfRole(spec.RoleControlPlane), change.Name)):
 			for _, path := range written {
 				unit, _, _ := strings.Cut(strings.TrimPrefix(path, component.UnitDir+"/"), ".d/")
 				units, files = append(units, unit), append(files, path)
@@ -37,13 +37,22 @@ func (s *script) loadUnits(changes []Change, have facts.Host) (reloadPending boo
 		// A change that was cut short may have left its files without their reload.
 		case len(written) > 0 || !change.Running || !have.Units[change.Name.Unit()].Enabled || stamp.Digest == "":
 			s.call("systemctl daemon-reload")
-			return false
+			return
 		}
 	}
 	if len(files) > 0 {
 		s.call("load_units", slices.Insert(files, 0, strings.Join(units, " "))...)
 	}
-	return reloadPending
+}
+
+// reloadIsDue reports whether the changes complete a Node. systemd then needs one reload to see what is enabled,
+// which would slow the kubelet's start. The control plane starts beside the kubelet, so either may be last.
+func reloadIsDue(changes []Change, have facts.Host) bool {
+	_, isNode := have.Stamps[string(component.Kubelet)]
+	return slices.ContainsFunc(changes, func(change Change) bool {
+		_, installed := have.Stamps[string(change.Name)]
+		return !installed && (change.Name == component.Kubelet || isNode && change.Name == component.Scheduler)
+	})
 }
 
 // start restarts running units in turn, and starts the others side by side.
@@ -70,15 +79,23 @@ func (s *script) start(changes []Change) {
 		}
 		switch {
 		case !change.Restart:
-		case !change.Running:
+		case !change.Running && !change.WithAPIServer:
 			together = append(together, unit)
 		case change.Reloads && len(change.unitFiles()) == 0:
 			s.call("control reload", unit)
 		default:
-			s.call("control restart", unit)
+			s.restart("restart", change)
 		}
 	}
 	flush()
+}
+
+func (s *script) restart(verb string, change Change) {
+	if change.WithAPIServer {
+		s.call("without", component.APIServer.Unit(), "control", verb, change.Name.Unit())
+	} else {
+		s.call("control", verb, change.Name.Unit())
+	}
 }
 
 // states is what `systemctl is-enabled` and `is-active` say of the unit.

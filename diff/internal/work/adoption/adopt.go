@@ -177,7 +177,7 @@ func cannotHandOver(b *graph.Builder, h *world.Host, limit obstacle.Obstacle) []
 	if obstacle.Any(obstacles) {
 		return obstacles
 	}
-	return []obstacle.Obstacle{b.CannotStopMember(h), rollout.CanStopAPI(b, h)}
+	return []obstacle.Obstacle{b.CannotStopMember(h), b.OnlyAPIServer(h)}
 }
 
 func adoptBatch(b *graph.Builder, batch []*world.Host) {

@@ -2,6 +2,7 @@
 package configure
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -160,7 +161,7 @@ func restart(b *graph.Builder, h *world.Host, role spec.Role, drifts []component
 	var limit obstacle.Obstacle
 	switch {
 	case role == spec.RoleControlPlane:
-		limit = scope.NoQuorum(b.World)
+		limit = cmp.Or(scope.NoQuorum(b.World), b.OwnMemberDown(h))
 	case takesTurn:
 		limit = b.OverBudget(h)
 	}

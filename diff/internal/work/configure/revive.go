@@ -38,7 +38,11 @@ func Revive(b *graph.Builder) {
 		}
 		plane := world.Only(names, component.OfRole(spec.RoleControlPlane)...)
 		revived = append(revived, reviveComponents(b, h, world.Without(names, plane...), nil))
-		if len(plane) > 0 && !b.Blocked(h, "start the control plane", obstacle.Of(quorum.Present(b.Etcd))) {
+		if len(plane) == 0 || b.Blocked(h, "start the control plane", obstacle.Of(quorum.Present(b.Etcd))) {
+			continue
+		}
+		// Its member may yet join afresh in this plan. All then starts the API server, or else holds that.
+		if b.OwnMemberDown(h).Kind == "" {
 			revived = append(revived, reviveComponents(b, h, plane, members))
 			b.API = b.API || b.ServesAPI(h)
 		}

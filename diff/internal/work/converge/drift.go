@@ -139,6 +139,8 @@ func Change(drifts []component.Drift) *op.Configure {
 func MemberChange(b *graph.Builder, h *world.Host, drifts []component.Drift, runs bool) *op.Configure {
 	change := Change(drifts)
 	change.StopsMember, change.Readdress = runs, b.Moved(h)
+	change.WithAPIServer = b.APIFollowsMember(h) &&
+		slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Name == component.Etcd && d.Restart })
 	return change
 }
 

@@ -148,8 +148,9 @@ func cannotDefragment(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 }
 
 func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {
+	serves := h.Active(spec.RoleControlPlane) && b.Layout.UsesOwnMember(h.Name())
 	s := &step.Step{
-		Op:     &op.Defragment{},
+		Op:     &op.Defragment{WithAPIServer: serves},
 		Target: op.Target{Role: spec.RoleEtcd},
 		Reason: reason + b.Outage(h),
 		Work:   state.WorkEtcd,

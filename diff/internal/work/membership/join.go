@@ -28,6 +28,8 @@ type Joiner struct {
 	reason  string
 	// A host that is a Node already needs none of these, but for its proxy while no API server answers.
 	runtime, agents []component.Name
+	// prepared is its last step before the control plane's. The first API server's host has none.
+	prepared *step.Step
 }
 
 // Newcomers lists the hosts that lack a role and wait for no other host to leave.
@@ -63,9 +65,16 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 	addMembers(b, joiners)
 	first := addFirstAPIServer(b, joiners)
 	others := slices.DeleteFunc(slices.Clone(joiners), func(j *Joiner) bool { return j == first })
+	for _, j := range others {
+		j.prepared = j.Last
+	}
 	servers := addAll(b, others, spec.RoleControlPlane, b.Chain)
 	b.Await(balancers)
-	if first == nil || b.In.State.Cluster.Phase == state.Running {
+	// One API server is enough for the kubelets, if their proxies know it.
+	sideBySide := first != nil || slices.ContainsFunc(b.Plane, func(h *world.Host) bool {
+		return h.Active(spec.RoleControlPlane) && b.PointedAt(h, spec.RoleControlPlane) && b.ServesAPI(h)
+	})
+	if !sideBySide {
 		b.Await(servers)
 	}
 	if b.Nodes == nil && b.In.State.Cluster.Phase != state.Running {
@@ -73,14 +82,10 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 	}
 	addons := addons.Builtin(b)
 	b.Await(chosen)
-	// CoreDNS starts on the first Node meanwhile. The other kubelets wait, or they would all stay with one server.
-	if first != nil {
-		register(b, first)
-	}
-	b.Await(servers)
-	for _, j := range others {
+	for _, j := range joiners {
 		register(b, j)
 	}
+	b.Await(servers)
 	ready := b.Gate(addons, b.Chain)
 	var plane, workers []*step.Step
 	for _, j := range joiners {
@@ -231,7 +236,14 @@ func register(b *graph.Builder, j *Joiner) {
 	if slices.Contains(j.Joins, spec.RoleWorker) {
 		role = spec.RoleWorker
 	}
-	add(b, j, role, j.agents, b.Chain)
+	plane := j.Last
+	if j.prepared != nil && j.prepared != plane && slices.Contains(j.agents, component.Kubelet) {
+		// A new kubelet starts beside its host's control plane.
+		j.Last = j.prepared
+		j.Last = b.Gate(plane, add(b, j, role, j.agents, b.Chain))
+	} else {
+		add(b, j, role, j.agents, b.Chain)
+	}
 	b.NodeReady(j.Host, j.machine.Roles)
 }
 

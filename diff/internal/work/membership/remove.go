@@ -213,6 +213,9 @@ func takeOff(b *graph.Builder, h *world.Host, role spec.Role, reason string, byC
 	s := Removal(b, h, role, reason)
 	if byCommit {
 		announceLeave(h, s)
+		// If the next role's removal is held after all, tidy cleans.
+		RemovalOf(s).OnlyStop = len(h.Unwanted()) > 1 && slices.Contains(h.Unwanted(), role) &&
+			role != spec.RoleEtcd && !RemovalOf(s).Unregister
 	}
 	if b.CephLeft[h.Name()] {
 		b.CephChain = s
@@ -274,7 +277,13 @@ func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step
 	remove := RemovalOf(s)
 	remove.Leftover = leftoverOf(b, h, s)
 	b.Emit(h, s, after)
-	if h.Presence == world.Ours {
+	switch {
+	case h.Presence != world.Ours:
+	case remove.OnlyStop:
+		for _, name := range remove.Components {
+			delete(h.Editable().Units, name.Unit())
+		}
+	default:
 		h.Forget(remove.Components...)
 		if !remove.Final {
 			converge.AssumeApplied(b, h, converge.Drifts(b, h, s.Machine, []component.Name{component.Identity}))

@@ -51,18 +51,6 @@ func stranded(b *graph.Builder, hosts []*world.Host) obstacle.Obstacle {
 	return obstacle.Obstacle{}
 }
 
-// CanStopAPI is an obstacle when the host has the only one of several API servers that works.
-func CanStopAPI(b *graph.Builder, h *world.Host) obstacle.Obstacle {
-	others := slices.DeleteFunc(slices.Clone(b.Plane), func(other *world.Host) bool {
-		return other == h || !other.Wants(spec.RoleControlPlane)
-	})
-	works := func(other *world.Host) bool { return other.Active(spec.RoleControlPlane) && b.ServesAPI(other) }
-	if works(h) && len(others) > 0 && !slices.ContainsFunc(others, works) {
-		return obstacle.WaitingFor("no other API server works")
-	}
-	return obstacle.Obstacle{}
-}
-
 func describe(acts []world.Disruption) string {
 	texts := make([]string, len(acts))
 	for i, a := range acts {
@@ -87,16 +75,16 @@ func cannotDisrupt(b *graph.Builder, h *world.Host, behind, stranded, unproven o
 			obstacles = append(obstacles, behind, b.ClusterFailed(state.WorkFetch))
 		case world.Reboot:
 			obstacles = append(obstacles, stranded, prove.FailedElsewhere(b, h), b.CannotStopMember(h),
-				CanStopAPI(b, h))
+				b.OnlyAPIServer(h))
 		case world.Reimage:
 			if !b.MidReimage(h) {
-				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), CanStopAPI(b, h))
+				obstacles = append(obstacles, stranded, unproven, prove.FailedElsewhere(b, h), b.OnlyAPIServer(h))
 			}
 			obstacles = append(obstacles, membership.CannotReimage(b, h)...)
 		case world.RestartRuntime:
 			obstacles = append(obstacles, converge.Unfetched(b, runtimeDrifts(b, h)))
 		case world.ReturnToRoutes:
-			obstacles = append(obstacles, stranded, b.CannotStopMember(h), CanStopAPI(b, h))
+			obstacles = append(obstacles, stranded, b.CannotStopMember(h), b.OnlyAPIServer(h))
 		case world.ResetPolicy, world.Shrink, world.Taint, world.Adopt, world.GiveBack, world.LeaveRoutes:
 		}
 	}

@@ -40,10 +40,12 @@ func UpgradeControlPlane(b *graph.Builder) {
 			}
 			obstacles := append(cannotUpgrade(b, h), b.ClusterFailed(state.WorkSnapshot))
 			if role == spec.RoleEtcd {
-				obstacles = append(obstacles, b.CannotStopMember(h))
+				obstacles = append(obstacles, b.CannotStopMember(h), scope.NoQuorum(b.World))
+			} else {
+				obstacles = append(obstacles, scope.NoQuorum(b.World), b.OwnMemberDown(h))
 			}
-			if role == spec.RoleEtcd && b.LostData(h) || b.Blocked(h, "upgrade "+string(role),
-				append(obstacles, scope.NoQuorum(b.World), scope.OutsideWindow(b.World, h))...) {
+			if role == spec.RoleEtcd && b.LostData(h) ||
+				b.Blocked(h, "upgrade "+string(role), append(obstacles, scope.OutsideWindow(b.World, h))...) {
 				continue
 			}
 			etcdcare.SnapshotFirst(b)
@@ -103,6 +105,7 @@ func upgrade(b *graph.Builder, h *world.Host, role spec.Role, after *step.Step) 
 	drifts := converge.Drifts(b, h, s.Machine, upgraded(b, h, role))
 	upgrade.Configure = *converge.Change(drifts)
 	upgrade.StopsMember = role == spec.RoleEtcd
+	upgrade.WithAPIServer = upgrade.StopsMember && b.APIFollowsMember(h)
 	converge.Apply(b, h, s, drifts, after)
 	if role != spec.RoleWorker {
 		runPendingHooks(b, h)

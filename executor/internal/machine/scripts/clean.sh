@@ -3,15 +3,19 @@
 
 installed() { [ -f "$stamps/$1" ]; }
 
-# stop NAME UNIT also keeps the unit from starting at boot.
-stop() {
-  installed "$1" || return 0
-  systemctl disable -q --no-reload "$2" 2>/dev/null || true
-  systemctl stop "$2" 2>/dev/null || ! systemctl is-active -q "$2" || die "$2 does not stop"
-  stopped="$stopped $2"
+# to_stop NAME UNIT adds the unit to those that stop_units stops side by side, and keeps from starting at boot.
+to_stop() { ! installed "$1" || stopping="$stopping $2"; }
+stopping=
+stop_units() {
+  [ -n "$stopping" ] || return 0
+  # One unit whose file is gone fails the call for all.
+  systemctl disable -q --no-reload $stopping 2>/dev/null ||
+    for unit in $stopping; do systemctl disable -q --no-reload "$unit" 2>/dev/null || true; done
+  systemctl stop $stopping 2>/dev/null ||
+    for unit in $stopping; do ! systemctl is-active -q "$unit" || die "$unit does not stop"; done
+  systemctl reset-failed $stopping 2>/dev/null || true
+  stopping=
 }
-stopped=
-forget_failures() { [ -z "$stopped" ] || systemctl reset-failed $stopped 2>/dev/null || true; }
 
 # mounts_under DIR lists mount points below it, the deepest first.
 mounts_under() {
@@ -80,10 +84,11 @@ drop_rules() {
 }
 
 clean_kube_proxy() {
-  for program in /opt/keelson/bin/kubernetes/*/kube-proxy; do
-    # This covers its nftables and IPVS modes.
-    [ ! -x "$program" ] || "$program" --cleanup >/dev/null 2>&1 || true
-  done
+  # Its own cleanup takes a second, and is needed only for the nftables and IPVS modes.
+  grep -qsE '^  "mode": "iptables",?$' /etc/kubernetes/kube-proxy.yaml ||
+    for program in /opt/keelson/bin/kubernetes/*/kube-proxy; do
+      [ ! -x "$program" ] || "$program" --cleanup >/dev/null 2>&1 || true
+    done
   drop_rules 'KUBE-(SERVICES|EXTERNAL|NODEPORTS|POSTROUTING|FORWARD|MARK|PROXY|SVC|SVL|SEP|EXT|FW)'
 }
 
@@ -161,7 +166,7 @@ clean_component() {
 }
 
 release_component() {
-  paths_of "$stamps/$1" | while IFS= read -r path; do release_path "$stamps/$1" "$path"; done
+  with_lines "$(paths_of "$stamps/$1")" release_paths "$stamps/$1"
   if [ "$1" = containerd ]; then
     systemctl daemon-reload
     systemctl try-restart containerd.service 2>/dev/null || true

@@ -98,21 +98,30 @@ relabel() { restorecon -F -- "$1" || true; }
 
 paths_of() { sed -n 's/^\(file\|cert\) //p' "$@"; }
 
-# release_path STAMP PATH deletes a file that no other component owns, or puts back the one that it replaced.
-release_path() {
-  for other in "$stamps"/*; do
-    if [ "$other" != "$1" ] && grep -qsxF -e "file $2" -e "cert $2" "$other"; then return 0; fi
+# release_paths STAMP PATH... deletes the files that no other component owns, or puts back those that they replaced.
+release_paths() {
+  owned=$newline$(paths_of_others "$1")$newline unowned=
+  shift
+  for released; do
+    case $owned in *"$newline$released$newline"*) continue ;; esac
+    unowned=$unowned$released.keelson-new$newline
+    saved=$work/original$released
+    if [ -e "$saved" ] || [ -L "$saved" ]; then
+      # The saved file stays, or a cleanup that is repeated would delete the host's own. A link needs no space.
+      [ "$saved" -ef "$released" ] || ln -PfT -- "$saved" "$released" 2>/dev/null || copy_whole "$saved" "$released"
+      sync -- "${released%/*}/"
+      true >"$saved.keelson-restored" || true
+    else
+      unowned=$unowned$released$newline
+    fi
   done
-  saved=$work/original$2
-  rm -f -- "$2.keelson-new"
-  if [ -e "$saved" ] || [ -L "$saved" ]; then
-    # The saved file stays, or a cleanup that is repeated would delete the host's own. A link needs no space.
-    [ "$saved" -ef "$2" ] || ln -PfT -- "$saved" "$2" 2>/dev/null || copy_whole "$saved" "$2"
-    sync -- "${2%/*}/"
-    true >"$saved.keelson-restored" || true
-  else
-    rm -f -- "$2"
-  fi
+  [ -z "$unowned" ] || with_lines "$unowned" rm -f --
+}
+paths_of_others() {
+  own=$1
+  set --
+  for other in "$stamps"/*; do [ "$other" = "$own" ] || [ ! -f "$other" ] || set -- "$@" "$other"; done
+  [ $# = 0 ] || paths_of "$@"
 }
 
 # copy_whole FROM TO keeps owner, mode and links, and leaves no part of a file after a power cut.

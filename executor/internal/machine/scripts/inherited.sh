@@ -146,7 +146,7 @@ drop_saved() {
 }
 
 # delete_unless_ours PATH... is for drop_old, and so is delete_on_leaving PATH..., for files that others may still read.
-delete_unless_ours() { for file; do release_path none "$file"; done; }
+delete_unless_ours() { release_paths none "$@"; }
 delete_on_leaving() {
   put $work/inherited-files 600 "$(for file; do ! exists "$file" || printf '%s\n' "$file"; done)$newline"
   publish

@@ -54,7 +54,7 @@ roll_back() {
   # An empty unit, which a power cut could leave, counts as masked.
   with_lines "$(tar -tPf "$work/previous/$1" --quoting-style=literal)" sync --
   printf '%s\n' "$abandoned" | while IFS= read -r path; do
-    grep -qxF -e "file $path" -e "cert $path" "$stamps/$1" || release_path "$stamps/$1" "$path"
+    grep -qxF -e "file $path" -e "cert $path" "$stamps/$1" || release_paths "$stamps/$1" "$path"
   done
   rm -f "$work/previous/$1"
   systemctl daemon-reload
@@ -68,7 +68,7 @@ take_back_first_sysctls() {
   restore_sysctls
   systemctl disable -q --now "$1" || true
   systemctl reset-failed "$1" 2>/dev/null || true
-  paths_of "$stamps/system" | while IFS= read -r path; do release_path "$stamps/system" "$path"; done
+  with_lines "$(paths_of "$stamps/system")" release_paths "$stamps/system"
   rm -f "$stamps/system"
   systemctl daemon-reload
   echo restored
@@ -101,6 +101,16 @@ control() {
   systemctl "$verb" -- "$@" 2>/dev/null && return
   for unit; do systemctl is-active -q "$unit" || break; done
   die "$unit did not $verb. Its journal ends:$newline$(journal "$unit")"
+}
+
+# without UNIT COMMAND... keeps the unit stopped while the command runs, and starts it again whatever comes of that.
+without() {
+  paused=$1 status=0
+  shift
+  systemctl stop -- "$paused" 2>/dev/null || true
+  ("$@") || status=$?
+  systemctl start -- "$paused" 2>/dev/null || true
+  [ $status = 0 ] || exit $status
 }
 
 # require_running UNIT... reads each answer, since the status would tell only whether any is active.

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net/netip"
 
+	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/run"
 	"keelson.dev/keelson/executor/internal/run/install"
 	"keelson.dev/keelson/executor/internal/wait"
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
@@ -115,8 +117,13 @@ func RestartMember(ctx context.Context, t *run.Task, o *op.Configure) error {
 	if err := PrepareToStop(ctx, t); err != nil {
 		return err
 	}
+	restart := func() error {
+		return install.Converge(ctx, t, o.Components, func(change *machine.Change) {
+			change.WithAPIServer = o.WithAPIServer && change.Name == component.Etcd
+		})
+	}
 	if !o.Readdress {
-		return install.Converge(ctx, t, o.Components, nil)
+		return restart()
 	}
 	// With quorum, the others must learn the new address before the member can reach them. A sole member must start
 	// first.
@@ -124,9 +131,9 @@ func RestartMember(ctx context.Context, t *run.Task, o *op.Configure) error {
 		if err := readdress(ctx, t, member); err != nil {
 			return err
 		}
-		return install.Converge(ctx, t, o.Components, nil)
+		return restart()
 	}
-	if err := install.Converge(ctx, t, o.Components, nil); err != nil {
+	if err := restart(); err != nil {
 		return err
 	}
 	member, listed, err := withQuorum(ctx, t)

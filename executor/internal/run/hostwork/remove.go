@@ -41,7 +41,7 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 			return err
 		}
 	}
-	if t.Absent {
+	if t.Absent || o.OnlyStop {
 		return nil
 	}
 	// The files that an adoption has saved hold the cluster's keys.
@@ -50,8 +50,8 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 			return err
 		}
 	}
-	if err := t.Remote.Clean(ctx, o.Components,
-		o.Leftover); err != nil || slices.Contains(o.Components, component.Identity) {
+	err := t.Remote.Clean(ctx, o.Components, o.Leftover)
+	if err != nil || slices.Contains(o.Components, component.Identity) {
 		return err
 	}
 	return install.Converge(ctx, t, []component.Name{component.Identity}, nil)
