@@ -76,3 +76,7 @@ func refusedBy(t *testing.T, pass state.Pass, guard string) {
 		t.Fatalf("want no step and a refusal by %s, got %+v and %+v", guard, pass.Steps, pass.Refusals)
 	}
 }
+
+func except(names []string, unwanted ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
+}

@@ -28,10 +28,6 @@ func (l layout) hosts() []string { return slices.Concat(l.planes, l.workers) }
 
 func (l layout) spares() []string { return except(campaignMachines, l.hosts()...) }
 
-func except(names []string, unwanted ...string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
-}
-
 type changeKind string
 
 const (

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"slices"
 	"strings"
 
 	"keelson.dev/keelson/test/internal/drive"
@@ -47,11 +46,8 @@ func untouched(c *drive.Cluster, before map[string]string) {
 	c.Helper()
 	for host, was := range before {
 		then, now := strings.Split(was, "\n"), strings.Split(footprint(c, host), "\n")
-		extra := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return slices.Contains(then, line) })
-		gone := slices.DeleteFunc(slices.Clone(then), func(line string) bool { return slices.Contains(now, line) })
-		if len(extra)+len(gone) > 0 {
-			c.Fatalf("%s is not as it was.\nNew:\n%s\nGone:\n%s",
-				host, strings.Join(extra, "\n"), strings.Join(gone, "\n"))
+		if extra, gone := onlyIn(now, then), onlyIn(then, now); extra+gone != "" {
+			c.Fatalf("%s is not as it was.\nNew:\n%s\nGone:\n%s", host, extra, gone)
 		}
 	}
 }

@@ -54,11 +54,15 @@ func transfers(c *drive.Cluster, one, other string) {
 	}
 }
 
+func tunnelsOn(c *drive.Cluster, host string) string {
+	c.Helper()
+	return c.On(host, "ip -o link show type vxlan | awk -F': ' '{ print $2 }' | xargs")
+}
+
 // networkIs checks a Node's tunnels, and the MTU of its pod.
 func networkIs(t *testing.T, c *drive.Cluster, node, tunnels string, mtu int) {
 	t.Helper()
-	got := c.On(node, "ip -o link show type vxlan | awk -F': ' '{ print $2 }' | xargs") + " " +
-		inPod(c, node, "cat /sys/class/net/eth0/mtu")
+	got := tunnelsOn(c, node) + " " + inPod(c, node, "cat /sys/class/net/eth0/mtu")
 	if want := fmt.Sprint(tunnels, " ", mtu); got != want {
 		t.Errorf("%s has the tunnels and the pod MTU %q, want %q", node, got, want)
 	}

@@ -10,16 +10,12 @@ import (
 	"keelson.dev/keelson/test/internal/lab"
 )
 
+const pauseTypo = "images: {pause: 'registry.invalid/puase:3.10'}"
+
 func TestLongProofThatPodsWork(t *testing.T) {
 	c := drive.New(t, "cp", "w-1", "w-2", "w-3")
 	c.Put(drive.Plane, "cp")
 	c.Put(drive.Worker, "w-1", "w-2")
-	const typo = "images: {pause: 'registry.invalid/puase:3.10'}"
-	fails := func(message string, words ...string) {
-		c.Helper()
-		c.Commit(message)
-		c.Start("reconcile", "--once").Exits(4, words...)
-	}
 	leavesNothing := func(names ...string) {
 		for _, name := range names {
 			c.Eventually("the proof has left nothing on "+name, func() error {
@@ -33,8 +29,8 @@ func TestLongProofThatPodsWork(t *testing.T) {
 	}
 
 	chapter(t, c, "a creation on which no pod starts is no success, and takes its fix", func(t *testing.T) {
-		c.More = typo
-		fails("create the cluster", "no pod starts", "images.pause")
+		c.More = pauseTypo
+		partial(c, "create the cluster", "no pod starts", "images.pause")
 		c.More = ""
 		stepOf(t, c.Apply("correct the pause image"), "prove")
 		c.Whole()
@@ -44,8 +40,8 @@ func TestLongProofThatPodsWork(t *testing.T) {
 
 	chapter(t, c, "a change that breaks pods is put back on its first host", func(t *testing.T) {
 		running := invocations(c, "containerd", "w-1", "w-2")
-		c.More = typo
-		fails("misspell the pause image", "pods worked before this change", "images.pause", "has put back")
+		c.More = pauseTypo
+		partial(c, "misspell the pause image", "pods worked before this change", "images.pause", "has put back")
 		equal(t, "the workers' containerd", invocations(c, "containerd", "w-1", "w-2"), running)
 		check(c, 0)
 		killed := c.Start("reconcile", "--once")
@@ -59,7 +55,7 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		c.Hosts["w-1"] = drive.Entry{
 			Roles: drive.Worker, More: "components: {kubelet: {config: {kubeReserved: {memory: 5000Gi}}}}",
 		}
-		fails("reserve more memory than there is", "the kubelet has stopped", "Allocatable", "has put back")
+		partial(c, "reserve more memory than there is", "the kubelet has stopped", "Allocatable", "has put back")
 		c.Put(drive.Worker, "w-1")
 
 		c.Components = "kube-proxy: {config: {iptables: {syncPeriod: 20s}}}"
@@ -73,7 +69,7 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		c.On("w-3", "echo 'MaxSessions 1' >/etc/ssh/sshd_config.d/one.conf; systemctl restart ssh")
 		c.Drop("w-2")
 		c.Put(drive.Worker, "w-3")
-		fails("replace a worker", "its pods cannot reach those of", "encapsulation: vxlan", "source addresses")
+		partial(c, "replace a worker", "its pods cannot reach those of", "encapsulation: vxlan", "source addresses")
 		c.Must(c.NodesAre("cp", "w-1", "w-2", "w-3"))
 		c.Must(c.Lab.PassPackets(t.Context()))
 		c.Once(0)
@@ -105,14 +101,14 @@ func TestLongProofThatPodsWork(t *testing.T) {
 
 	chapter(t, c, "an old CoreDNS that still answers does not hide a wrong image", func(*testing.T) {
 		c.More = "images: {coredns: 'registry.invalid/cordns:1'}"
-		fails("misspell CoreDNS's image", "check images.coredns", "cordns")
+		partial(c, "misspell CoreDNS's image", "check images.coredns", "cordns")
 		c.More = ""
 		c.Apply("revert")
 	})
 
 	chapter(t, c, "without kube-proxy there are no Services", func(*testing.T) {
 		c.Components, c.More = "", "network: {kubeProxy: false}"
-		fails("drop kube-proxy", "cannot reach the Service kubernetes", "network.kubeProxy")
+		partial(c, "drop kube-proxy", "cannot reach the Service kubernetes", "network.kubeProxy")
 		c.More = ""
 		c.Apply("revert")
 		check(c, 0)

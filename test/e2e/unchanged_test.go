@@ -59,10 +59,7 @@ func keeps(t *testing.T, look func() []string, action func()) {
 	}
 }
 
-func onlyIn(lines, others []string) string {
-	shared := func(line string) bool { return slices.Contains(others, line) }
-	return strings.Join(slices.DeleteFunc(slices.Clone(lines), shared), "\n")
-}
+func onlyIn(lines, others []string) string { return strings.Join(except(lines, others...), "\n") }
 
 // copyOf copies a state or a checkout, as someone does who takes it to another machine. The copy lasts as long as t.
 func copyOf(t *testing.T, dir string) string {

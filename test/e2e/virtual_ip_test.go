@@ -110,6 +110,13 @@ func servedNames(c *drive.Cluster, host string) string {
 	return fmt.Sprint(conn.ConnectionState().PeerCertificates[0].IPAddresses)
 }
 
+// dropKeepalivedsFile deletes what any keepalived writes as it starts, and which stays with its package.
+func dropKeepalivedsFile(c *drive.Cluster, host string) {
+	c.Helper()
+	c.On(host, `cd /etc; [ -d iproute2/rt_addrprotos.d ] || exit 0
+		rm -f iproute2/rt_addrprotos.d/keepalived.conf; rmdir -p iproute2/rt_addrprotos.d`)
+}
+
 // tellKeepalived puts the hosts' side of the story in the log of a test that fails.
 func tellKeepalived(t *testing.T, c *drive.Cluster) {
 	if t.Failed() {
@@ -151,7 +158,7 @@ func TestLongVirtualIP(t *testing.T) {
 
 	chapter(t, c, "a power cut, and a boot without Keelson", func(t *testing.T) {
 		old := holder(c, floatingA)
-		others := slices.DeleteFunc(slices.Clone(planes), func(name string) bool { return name == old })
+		others := except(planes, old)
 		within(t, c, floatingA, 5*time.Second, func() {
 			c.Each((*lab.Host).PowerOff, old)
 			c.Eventually("another host holds the address", func() error {
@@ -310,7 +317,6 @@ func TestLongVirtualIPAlone(t *testing.T) {
 
 	c.Start("destroy", "--yes").Exits(0)
 	equal(t, "the holders", len(holders(c, floatingA, "a")), 0)
-	// Any keepalived that starts writes this, and the owner's has too.
-	c.On("a", "cd /etc; rm iproute2/rt_addrprotos.d/keepalived.conf; rmdir -p iproute2/rt_addrprotos.d")
+	dropKeepalivedsFile(c, "a")
 	untouched(c, before)
 }

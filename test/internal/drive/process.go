@@ -95,17 +95,6 @@ func (p *Process) Says(text string) {
 	})
 }
 
-// Suspend stops the process where it is, until resume is called.
-func (p *Process) Suspend() (resume func()) {
-	p.cluster.Helper()
-	p.cluster.Must(p.command.Process.Signal(syscall.SIGSTOP))
-	// The signal arrives some time after it was sent.
-	var status syscall.WaitStatus
-	_, err := syscall.Wait4(p.command.Process.Pid, &status, syscall.WUNTRACED, nil)
-	p.cluster.Must(err)
-	return func() { p.cluster.Must(p.command.Process.Signal(syscall.SIGCONT)) }
-}
-
 // Ended reports whether Wait would return at once.
 func (p *Process) Ended() bool {
 	select {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -198,18 +197,6 @@ func (r *Rook) release(ctx context.Context, name, run string) error {
 		continue
 	}
 	return err
-}
-
-// PoweredOff ends the leases of a host that is off, which would last a few
-// seconds more. Its daemons start again by themselves, when their pods do.
-func (r *Rook) PoweredOff(node string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, d := range r.daemons {
-		if d.node == node {
-			maps.DeleteFunc(d.leases, func(_ string, end time.Time) bool { return !end.IsZero() })
-		}
-	}
 }
 
 // LoseDisks destroys the data of a Node's OSDs. They stay down, and their pods crash.
