@@ -14,10 +14,14 @@ DIST ?= dist
 DIST_FLAGS ?= -trimpath
 FUZZTIME ?= 30s
 HISTORIES ?= 1000000
+SEED ?= 1
+# With 0, the campaign ends once it has had every kind of change.
+FAULTS ?= 0
+CHAOS = go test -tags lab,long -count 1 -timeout 180m -v ./test/e2e -seed $(SEED) -faults $(FAULTS)
 
 # Lab tests take turns on the machine, and a busy machine slows them most.
 .NOTPARALLEL:
-.PHONY: build dist fuzz test test-planner test-unit test-lab test-long test-vm test-race chaos simulate lint prerequisites lab demo bench bench-scale soak
+.PHONY: build dist fuzz test test-planner test-unit test-lab test-long test-vm test-race chaos campaign simulate lint prerequisites lab demo bench bench-scale soak
 
 build:
 	go build -o bin/keelson ./cmd/keelson
@@ -60,8 +64,11 @@ fuzz:
 	done
 
 chaos: lab
-	go test -tags lab,long -count 1 -timeout 180m -v -run '^TestChaos' ./test/e2e
+	$(CHAOS) -run '^TestChaos'
 	$(MAKE) simulate
+
+campaign: lab
+	$(CHAOS) -run '^TestChaosCampaign$$'
 
 simulate:
 	go test -count 1 -timeout 0 -v -run '^TestSimulation' ./diff -histories $(HISTORIES)

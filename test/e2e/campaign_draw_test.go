@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"keelson.dev/keelson/spec"
 )
 
 // The campaign's machines. Any of them may take either role, and one that leaves is a spare again.
@@ -22,7 +24,21 @@ type layout struct {
 	planes, workers []string
 	// labels and flags give the round that last changed a host's label or a component's flag.
 	labels, flags map[string]int
+	encapsulation spec.Encapsulation
+	// address is the floating one.
+	address string
+	chart   chartValues
+	// mistake is set only for a commit that is to be reverted.
+	mistake mistakeKind
 }
+
+// chartValues are those of the chart, which the zero value leaves out of the file.
+type chartValues struct {
+	colour string
+	extra  bool
+}
+
+func (v chartValues) wanted() bool { return v != chartValues{} }
 
 func (l layout) hosts() []string { return slices.Concat(l.planes, l.workers) }
 
@@ -50,6 +66,32 @@ var changeLines = map[changeKind]int{
 
 // harmlessFlags has, for each component that is changed, a flag that takes any number from 400 up.
 var harmlessFlags = map[string]string{"etcd": "max-txn-ops", "kube-apiserver": "max-requests-inflight"}
+
+// cycle is how many rounds it takes to have a bad commit, each move, and each step in the life of the chart.
+const cycle = 3
+
+// moveKind is what a round's commit changes in the network, beside its own change.
+type moveKind string
+
+const (
+	movePods    moveKind = "move pods"
+	moveAddress moveKind = "move the address"
+)
+
+// Pods move there and back in a cycle.
+var moveKinds = [cycle]moveKind{movePods, movePods, moveAddress}
+
+// moveLines is about how many lines either move logs.
+const moveLines = 30
+
+type mistakeKind string
+
+const (
+	unknownFlag     mistakeKind = "a flag that the API server does not know"
+	wrongPauseImage mistakeKind = "a pause image that does not exist"
+)
+
+var mistakeKinds = []mistakeKind{unknownFlag, wrongPauseImage}
 
 type faultKind string
 
@@ -96,12 +138,22 @@ type round struct {
 	// cordoned is the Node that someone else has cordoned.
 	cordoned string
 	faults   []fault
+	// mistake, if any, is committed and reverted before the change.
+	mistake mistakeKind
+	// mistakeKill and chartKill are how long after it begins that work a pass is killed.
+	mistakeKill, chartKill time.Duration
 }
 
 func (r round) String() string {
 	parts := []string{
 		fmt.Sprintf("%s %s in %v %v", r.change, strings.Join(r.subjects, " by "), r.before.planes, r.before.workers),
+		fmt.Sprintf("encapsulation %s to %s", r.before.encapsulation, r.after.encapsulation),
+		fmt.Sprintf("address %s to %s", r.before.address, r.after.address),
+		fmt.Sprintf("chart %+v to %+v, killed after %s", r.before.chart, r.after.chart, r.chartKill),
 		"cordon " + r.cordoned,
+	}
+	if r.mistake != "" {
+		parts = append(parts, fmt.Sprintf("first %s, killed after %s", r.mistake, r.mistakeKill))
 	}
 	for _, f := range r.faults {
 		parts = append(parts, f.String())
@@ -117,18 +169,37 @@ func (r round) keptPlanes() []string { return except(r.before.planes, r.after.sp
 // dealer draws rounds from a seed alone: nothing that happens in the lab changes them.
 // Kinds come from shuffled decks, so that a short campaign has them all.
 type dealer struct {
-	random  *rand.Rand
-	last    round
-	changes []changeKind
-	faults  []faultKind
+	random   *rand.Rand
+	last     round
+	changes  []changeKind
+	faults   []faultKind
+	moves    []moveKind
+	mistakes []mistakeKind
+	// mistaken says which round of a cycle has the bad commit.
+	mistaken []bool
+	// changed and mistook hold the kinds that have been dealt.
+	changed map[changeKind]bool
+	mistook map[mistakeKind]bool
 }
 
 func newDealer(seed uint64) *dealer {
 	first := layout{
 		planes: campaignMachines[:fewestPlanes], workers: campaignMachines[fewestPlanes:][:fewestWorkers],
 		labels: map[string]int{}, flags: map[string]int{},
+		encapsulation: spec.EncapsulationNone, address: floatingA,
 	}
-	return &dealer{random: rand.New(rand.NewPCG(seed, 0)), last: round{after: first}}
+	return &dealer{
+		random: rand.New(rand.NewPCG(seed, 0)), last: round{after: first},
+		changed: map[changeKind]bool{}, mistook: map[mistakeKind]bool{},
+	}
+}
+
+func (d *dealer) dealtEveryKind() bool {
+	return len(d.changed) == len(changeLines) && len(d.mistook) == len(mistakeKinds)
+}
+
+func (d *dealer) upTo(limit time.Duration) time.Duration {
+	return time.Duration(d.random.Int64N(limit.Milliseconds())) * time.Millisecond
 }
 
 func pick[Item any](random *rand.Rand, items []Item) Item { return items[random.IntN(len(items))] }
@@ -152,6 +223,13 @@ func (d *dealer) next() round {
 		r.change = deal(d.random, &d.changes, slices.Sorted(maps.Keys(changeLines)))
 		r.subjects = d.edit(&r)
 	}
+	d.changed[r.change] = true
+	d.move(&r)
+	r.after.chart, r.chartKill = nextChart(r), d.upTo(time.Second)
+	if deal(d.random, &d.mistaken, (&[cycle]bool{true})[:]) {
+		r.mistake, r.mistakeKill = deal(d.random, &d.mistakes, mistakeKinds), d.upTo(3*time.Second)
+		d.mistook[r.mistake] = true
+	}
 	planes := slices.Concat(r.before.planes, except(r.after.planes, r.before.planes...))
 	workers := slices.Concat(r.before.workers, except(r.after.workers, r.before.workers...))
 	// The hosts that the change is about are drawn more often.
@@ -165,9 +243,9 @@ func (d *dealer) next() round {
 		r.cordoned = r.subjects[0]
 	}
 	count := 4 + d.random.IntN(3)
+	mostLines := 2 * (changeLines[r.change] + moveLines) / count
 	for range count {
-		r.faults = append(r.faults,
-			d.fault(favour(append(slices.Clip(workers), r.victim, r.victim)), 2*changeLines[r.change]/count))
+		r.faults = append(r.faults, d.fault(favour(append(slices.Clip(workers), r.victim, r.victim)), mostLines))
 	}
 	// By its first step, a pass has recorded what it was asked for.
 	r.faults[0].lines++
@@ -206,11 +284,35 @@ func (d *dealer) edit(r *round) (subjects []string) {
 	return subjects
 }
 
+func (d *dealer) move(r *round) {
+	switch deal(d.random, &d.moves, moveKinds[:]) {
+	case movePods:
+		r.after.encapsulation = otherOf(r.before.encapsulation, spec.EncapsulationNone, spec.EncapsulationVXLAN)
+	case moveAddress:
+		r.after.address = otherOf(r.before.address, floatingA, floatingB)
+	}
+}
+
+func otherOf[Value comparable](present, a, b Value) Value {
+	if present == a {
+		return b
+	}
+	return a
+}
+
+// nextChart installs the chart, upgrades it so that it has an object less, and removes it, in turn.
+func nextChart(r round) chartValues {
+	if r.before.chart.wanted() && !r.before.chart.extra {
+		return chartValues{}
+	}
+	return chartValues{colour: fmt.Sprint("round-", r.number), extra: !r.before.chart.wanted()}
+}
+
 func (d *dealer) fault(hosts []string, mostLines int) fault {
 	f := fault{
 		kind:  deal(d.random, &d.faults, faultKinds),
 		lines: d.random.IntN(mostLines + 1),
-		delay: time.Duration(d.random.IntN(1000)) * time.Millisecond,
+		delay: d.upTo(time.Second),
 	}
 	if f.kind != killed {
 		f.host, f.lasts = pick(d.random, hosts), time.Duration(pick(d.random, faultSeconds))*time.Second

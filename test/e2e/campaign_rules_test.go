@@ -14,6 +14,7 @@ import (
 
 	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/test/internal/drive"
+	"keelson.dev/keelson/test/internal/lab"
 )
 
 // stock is how things stood as a round began.
@@ -120,6 +121,37 @@ func (c *campaign) oneCluster(l layout) {
 	}
 }
 
+func (c *campaign) apiServersUseOwnMembers(l layout) {
+	for _, name := range l.planes {
+		c.same("the members that the API server uses on "+name, etcdServersOf(c.Cluster, name),
+			clientURLOf(c.Cluster, name))
+	}
+}
+
+// chartIsAsCommitted asks Helm's own client, and looks at the objects.
+func (c *campaign) chartIsAsCommitted(want chartValues) {
+	if !want.wanted() {
+		c.same("the list of releases", c.Helm(lab.HelmVersion, "list", "-A", "-q"), "")
+		for _, object := range []string{"deployment/site", "configmap/settings", "secret/login", "gadget/one"} {
+			absent(c.Cluster, object, "-n", "web")
+		}
+		return
+	}
+	history := statuses(c.Cluster, "web", "site")
+	if !strings.HasSuffix(history, "deployed") || strings.Count(history, "deployed") != 1 ||
+		strings.Contains(history, "pending") {
+		c.broken("the release's revisions are %q, want the last alone deployed, and none pending", history)
+	}
+	c.same("the chart's colour", valueIn(c.Cluster, "configmap/settings", ".data.colour", "-n", "web"), want.colour)
+	extra := c.Kubectl("-n", "web", "get", "configmap/extra", "--ignore-not-found", "-o", "name") != ""
+	c.same("whether the chart's extra object exists", fmt.Sprint(extra), fmt.Sprint(want.extra))
+	c.chartIsReady()
+}
+
+func (c *campaign) chartIsReady() {
+	c.Shows("1", "-n", "web", "get", "deployment/site", "-o", "jsonpath={.status.availableReplicas}")
+}
+
 // sparesAreClean checks rule 6.
 func (c *campaign) sparesAreClean(l layout, s *storm) {
 	for _, name := range l.spares() {
@@ -129,6 +161,7 @@ func (c *campaign) sparesAreClean(l layout, s *storm) {
 		}) {
 			c.On(name, "[ ! -d /etc/kubernetes ] || find /etc/kubernetes -type d -empty -delete")
 		}
+		dropKeepalivedsFile(c.Cluster, name)
 		untouched(c.Cluster, map[string]string{name: c.blank[name]})
 	}
 }

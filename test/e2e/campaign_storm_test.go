@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"keelson.dev/keelson/test/internal/drive"
@@ -50,10 +51,25 @@ type storm struct {
 	blows      []*blow
 	// toTrust has the words by which Keelson asked for trust, by machine.
 	toTrust map[string]string
+	// chartKill is the kill that is aimed at the round's work on the chart.
+	chartKill aimedKill
+	// copyState copies the state. Copies that were taken after kills are fresh until a later pass has a step.
+	copyState        func() string
+	fresh, overtaken []oldCopy
 }
 
-func newStorm(c *campaign) *storm {
-	return &storm{campaign: c, deadline: time.Now().Add(roundLimit), toTrust: map[string]string{}}
+// aimedKill comes once, a delay after a line of the log has set it off.
+type aimedKill struct {
+	delay time.Duration
+	due   time.Time
+	spent bool
+}
+
+func newStorm(t *testing.T, c *campaign, r round) *storm {
+	return &storm{
+		campaign: c, deadline: time.Now().Add(roundLimit), toTrust: map[string]string{},
+		chartKill: aimedKill{delay: r.chartKill}, copyState: func() string { return copyOf(t, c.State) },
+	}
 }
 
 // rage runs the command, and then pass after pass until every fault has struck and ended.
@@ -89,6 +105,11 @@ func (s *storm) converge() {
 		s.pass = s.Start("reconcile", "--once")
 		s.finishPass()
 		if s.successes == successes {
+			// After a timeout, passes report this without waiting.
+			if strings.Contains(s.lastSaid, "Deployment web/site is not ready") {
+				s.Kubeconfig()
+				s.chartIsReady()
+			}
 			continue
 		}
 		plan := s.Start("plan", "--exit-code")
@@ -96,6 +117,9 @@ func (s *storm) converge() {
 		s.hear(plan.Log() + plan.Output())
 		if code == 0 {
 			s.note(fmt.Sprint("converged in pass ", passes))
+			if s.chartKill.due.IsZero() {
+				s.broken("no pass has logged work on the chart, as %s", chartLine)
+			}
 			return
 		}
 	}
@@ -127,6 +151,7 @@ func (s *storm) attend() {
 		s.Fatalf("the round has not ended in %s", roundLimit)
 	}
 	if s.pass != nil {
+		s.killInChart()
 		s.follow()
 	}
 	for _, b := range s.blows {
@@ -145,6 +170,21 @@ func (s *storm) attend() {
 	}
 }
 
+// chartLine matches the line with which a pass begins to install, upgrade or uninstall the chart.
+var chartLine = regexp.MustCompile(`(install|upgrade) the release web/site`)
+
+func (s *storm) killInChart() {
+	kill := &s.chartKill
+	if kill.spent || kill.due.IsZero() || time.Now().Before(kill.due) {
+		return
+	}
+	kill.spent = true
+	if s.pass.Kill() {
+		s.struck[killed]++
+		s.note(fmt.Sprint("FAULT kill ", kill.delay, " into the work on the chart"))
+	}
+}
+
 func (s *storm) follow() {
 	ended, log := s.pass.Ended(), s.pass.Log()
 	whole := strings.LastIndexByte(log, '\n') + 1
@@ -152,6 +192,10 @@ func (s *storm) follow() {
 		if match := stepLine.FindStringSubmatch(line); match != nil {
 			s.lines++
 			s.working, _, _ = strings.Cut(match[1], ":")
+			s.overtaken, s.fresh = append(s.overtaken, s.fresh...), nil
+		}
+		if s.chartKill.due.IsZero() && chartLine.MatchString(line) {
+			s.chartKill.due = time.Now().Add(s.chartKill.delay)
 		}
 	}
 	s.hear(log[s.read:whole])
@@ -162,6 +206,10 @@ func (s *storm) follow() {
 	code := s.pass.Wait()
 	if code == 0 {
 		s.successes++
+	}
+	if code == -1 {
+		name := "from the kill at " + time.Now().UTC().Format(time.RFC3339)
+		s.fresh = append(s.fresh, oldCopy{name, s.copyState(), s.Repo})
 	}
 	if code == 2 {
 		s.Fatalf("keelson crashed, or found the file invalid\n%s", s.pass.Output())

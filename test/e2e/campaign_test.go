@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 100, "the campaign ends with the round in which this many faults have struck")
+	faultCount = flag.Int("faults", 0,
+		"the campaign ends with the round in which this many faults have struck; 0 is once it has had every kind")
 	firstRound = flag.Int("round", 1, "the campaign begins at this round, on a new cluster with that round's hosts")
 )
 
@@ -26,8 +27,9 @@ type campaign struct {
 	// blank has each machine's footprint from when it was installed.
 	blank map[string]string
 	// untrusted holds the machines whose new SSH keys are not on record.
-	untrusted map[string]bool
-	struck    map[faultKind]int
+	untrusted     map[string]bool
+	struck        map[faultKind]int
+	copiesRefused int
 	// identity is what every host must say of the cluster.
 	identity clusterIdentity
 	// judged holds the changes of etcd's membership that have been seen.
@@ -39,16 +41,22 @@ func TestChaosCampaign(t *testing.T) {
 	for range *firstRound - 1 {
 		rounds.next()
 	}
-	c := newCampaign(t, rounds.last.after)
-	defer func() { t.Logf("%d faults: %v", c.total(), c.struck) }()
+	c := newCampaign(t)
+	c.chapter(t, "creation", func(*testing.T) { c.create(rounds.last.after) })
+	defer func() { t.Logf("%d faults: %v; %d old copies refused", c.total(), c.struck, c.copiesRefused) }()
+	enough := func() bool {
+		if *faultCount == 0 {
+			return rounds.dealtEveryKind()
+		}
+		return c.total() >= *faultCount && rounds.last.number >= cycle
+	}
 	var writers []*drive.Writer
-	for c.total() < *faultCount {
+	for len(writers) == 0 || !enough() {
 		r := rounds.next()
 		t.Logf("-seed %d -round %d: %s", *seed, r.number, r)
-		chapter(t, c.Cluster, fmt.Sprint("round ", r.number), func(t *testing.T) {
-			defer c.explainFailure(t)
+		c.chapter(t, fmt.Sprint("round ", r.number), func(t *testing.T) {
 			writer := c.KeepWriting(campaignMachines...)
-			c.play(r)
+			c.play(t, r)
 			writer.Check()
 			writers = append(writers, writer)
 		})
@@ -59,18 +67,34 @@ func TestChaosCampaign(t *testing.T) {
 	}
 }
 
-func newCampaign(t *testing.T, first layout) *campaign {
+func newCampaign(t *testing.T) *campaign {
 	c := &campaign{
-		Cluster: drive.New(t, campaignMachines...), broken: t.Errorf,
+		Cluster:   drive.New(t, campaignMachines...),
 		untrusted: map[string]bool{}, struck: map[faultKind]int{}, judged: map[[2]string]bool{},
 	}
 	c.blank = footprints(c.Cluster, campaignMachines...)
+	writeChart(c.Cluster, "site", siteChart())
+	return c
+}
+
+// chapter runs a part of the campaign, and explains its failure.
+func (c *campaign) chapter(t *testing.T, name string, run func(t *testing.T)) {
+	chapter(t, c.Cluster, name, func(t *testing.T) {
+		c.broken = t.Errorf
+		defer c.explainFailure(t)
+		run(t)
+	})
+}
+
+func (c *campaign) create(first layout) {
 	c.describe(first)
 	c.Apply("create the cluster")
 	c.Whole()
+	c.Create(mesh)
+	c.oneHostHoldsTheAddress(first)
+	c.podsReachEachOther(first)
 	c.identity = c.identityOn(first.planes[0])
 	c.newMemberChanges(first.planes[0])
-	return c
 }
 
 func (c *campaign) total() (faults int) {
@@ -80,20 +104,25 @@ func (c *campaign) total() (faults int) {
 	return faults
 }
 
-func (c *campaign) play(r round) {
+func (c *campaign) play(t *testing.T, r round) {
+	laptop := oldCopy{"from before the round", copyOf(t, c.State), copyOf(t, c.Repo)}
+	if r.mistake != "" {
+		c.commitAndRevert(r)
+	}
 	before := c.takeStock(r)
+	c.describe(r.after)
+	c.Commit(fmt.Sprint(r.change, " ", r.subjects))
 	command := []string{"reconcile", "--once"}
 	if r.change == rebootHost {
 		command = []string{"reboot", r.subjects[0]}
-	} else {
-		c.describe(r.after)
-		c.Commit(fmt.Sprint(r.change, " ", r.subjects))
 	}
-	s := newStorm(c)
+	s := newStorm(t, c, r)
 	s.rage(command, r.faults)
 	s.converge()
 
 	c.Kubeconfig()
+	c.oneHostHoldsTheAddress(r.after)
+	c.chartIsAsCommitted(r.after.chart)
 	c.changeIsMade(r, before)
 	c.keptHostsAreKept(r, before, s)
 	c.membersChangedSafely(r, before)
@@ -103,7 +132,10 @@ func (c *campaign) play(r round) {
 	c.Kubectl("uncordon", r.cordoned)
 	c.Eventually("the Nodes are Ready", func() error { return c.NodesAre(r.after.hosts()...) })
 	c.Whole()
+	c.podsReachEachOther(r.after)
+	c.apiServersUseOwnMembers(r.after)
 	c.sparesAreClean(r.after, s)
+	c.copiesAreRefused(t, r.after, append(s.overtaken, laptop))
 }
 
 // describe puts a layout in the cluster file.
@@ -117,12 +149,28 @@ func (c *campaign) describe(l layout) {
 			c.Hosts[name] = entry
 		}
 	}
-	var components []string
-	for _, name := range slices.Sorted(maps.Keys(l.flags)) {
-		components = append(components,
-			fmt.Sprintf(`%s: {extraArgs: {%s: "%d"}}`, name, harmlessFlags[name], flagValue(l.flags[name])))
+	flags := map[string][]string{}
+	for name, number := range l.flags {
+		flags[name] = []string{fmt.Sprintf(`%s: "%d"`, harmlessFlags[name], flagValue(number))}
 	}
-	c.Components = strings.Join(components, ", ")
+	more := []string{floatAt(l.address), fmt.Sprintf("network: {encapsulation: %s}", l.encapsulation)}
+	switch l.mistake {
+	case unknownFlag:
+		flags["kube-apiserver"] = append(flags["kube-apiserver"], "no-such-flag: x")
+	case wrongPauseImage:
+		more = append(more, pauseTypo)
+	}
+	if l.chart.wanted() {
+		// A pass that waits for a pod on a dead host repairs nothing meanwhile, so the timeout is short.
+		more = append(more, fmt.Sprintf(
+			"addons: [{path: site, namespace: web, timeout: 45s, values: [{colour: %s, extra: %t}]}]",
+			l.chart.colour, l.chart.extra))
+	}
+	var components []string
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		components = append(components, fmt.Sprintf("%s: {extraArgs: {%s}}", name, strings.Join(flags[name], ", ")))
+	}
+	c.Components, c.More = strings.Join(components, ", "), strings.Join(more, "\n")
 }
 
 func flagValue(round int) int { return 400 + round }
@@ -132,11 +180,22 @@ func (c *campaign) explainFailure(t *testing.T) {
 	if !t.Failed() {
 		return
 	}
-	for _, name := range campaignMachines {
-		report, err := c.Machines[name].Run(t.Context(), `for unit in `+services+`; do
-			systemctl -q is-enabled $unit 2>/dev/null || continue
-			echo "== $unit is $(systemctl is-active $unit)"; journalctl -q -u $unit -n 5 -o short-iso | cut -c -400
-		done`)
-		t.Logf("%s: %v\n%s", name, err, report)
+	t.Logf("the cluster file:\n%s", c.File())
+	for _, command := range []string{"status", "plan"} {
+		p := c.Start(command)
+		t.Logf("keelson %s: exit %d\n%s%s", command, p.Wait(), p.Log(), p.Output())
 	}
+	for _, query := range []string{"get nodes,pods -A -o wide", "get secrets,jobs -n web --show-labels"} {
+		said, err := c.TryKubectl("", strings.Fields(query)...)
+		t.Logf("kubectl %s: %v\n%s", query, err, said)
+	}
+	for _, name := range campaignMachines {
+		said, err := c.Machines[name].Run(t.Context(), `set +e; exec 2>&1
+ip -4 -br address; ip -o link show type vxlan; ip route show proto 75
+tail /var/lib/keelson/epoch /etc/keelson/routes.conf /run/keelson-virtual-ip/state
+journalctl -q --no-hostname -n 10 -u containerd -u keelson-routes -u keelson-proxy | cut -c -300`)
+		t.Logf("%s (%v):\n%s", name, err, said)
+	}
+	tellOfHosts(t, c.Cluster)
+	tellKeepalived(t, c.Cluster)
 }
