@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"keelson.dev/keelson/internal/expect"
 )
 
 // shell runs calls to the libraries, with a directory of the test's as $dir and with Keelson's own directory inside it.
@@ -91,5 +93,31 @@ func TestSystemdIsReloadedOnlyIfItHasMissedAFile(t *testing.T) {
 		if got != want {
 			t.Errorf("with %q: got %q, want %q", known, got, want)
 		}
+	}
+}
+
+func TestAPausedUnitIsStartedAgainHoweverTheScriptEnds(t *testing.T) {
+	// During the call in $fatal, the script gets the watchdog's signal.
+	const systemd = `journal() { :; }
+systemctl() {
+  echo "$*" >>"$dir/calls"
+  case $* in "$fatal") kill -TERM $$ ;; *broken) return 1 ;; esac
+}
+`
+	const stop, restart = "stop -- api\n", "restart -- etcd\n"
+	const start, queue = "start -- api\n", "start --no-block -- api\n"
+	for _, c := range []struct {
+		fatal, unit, want string
+		succeeds          bool
+	}{
+		{"", "etcd", stop + restart + start, true},
+		{"", "broken", stop + "restart -- broken\nis-active -q broken\n" + start, false},
+		{"stop -- api", "etcd", stop + queue, false},
+		{"restart -- etcd", "etcd", stop + restart + queue, false},
+	} {
+		dir := t.TempDir()
+		_, err := shell(t, dir, systemd+"fatal='"+c.fatal+"'; without api control restart "+c.unit)
+		expect.Same(t, c.succeeds, err == nil)
+		expect.Same(t, c.want, string(expect.Must(os.ReadFile(dir+"/calls"))))
 	}
 }

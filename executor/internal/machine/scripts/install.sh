@@ -107,9 +107,12 @@ control() {
 without() {
   paused=$1 status=0
   shift
+  # A script that has lost its connection is ended, and has no time to wait for the start.
+  trap 'trap "" TERM PIPE; systemctl start --no-block -- "$paused" 2>/dev/null || true; each_staged discard' EXIT
   systemctl stop -- "$paused" 2>/dev/null || true
   ("$@") || status=$?
   systemctl start -- "$paused" 2>/dev/null || true
+  trap 'each_staged discard' EXIT
   [ $status = 0 ] || exit $status
 }
 

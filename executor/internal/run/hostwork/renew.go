@@ -32,9 +32,9 @@ func Renew(ctx context.Context, t *run.Task, o *op.Renew) error {
 	if err := t.Remote.Renew(ctx, change); err != nil {
 		return err
 	}
-	// What was not well before may need others, which are renewed next.
-	wasWell := have.Units[name.Unit()].Running && have.Unhealthy[string(name)] == ""
-	if !wasWell || name == component.Etcd && !o.StopsMember {
+	// What was unhealthy before may need others, which are renewed next.
+	wasHealthy := have.Units[name.Unit()].Running && have.Unhealthy[string(name)] == ""
+	if !wasHealthy || name == component.Etcd && !o.StopsMember {
 		return nil
 	}
 	return install.AwaitStart(ctx, t, change)

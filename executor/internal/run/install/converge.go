@@ -156,7 +156,7 @@ func AwaitStart(ctx context.Context, t *run.Task, change machine.Change) error {
 	if err := AwaitHealth(ctx, t, change.Name, change.Health); err != nil {
 		return err
 	}
-	// An API server that was ill may have faults of its own, for a later step.
+	// An API server that was unhealthy may have faults of its own, for a later step.
 	if have, api := t.Remote.Facts(), component.APIServer; change.WithAPIServer && have.Unhealthy[string(api)] == "" {
 		if err := AwaitHealth(ctx, t, api, have.Stamps[string(api)].Health); err != nil {
 			return err
