@@ -121,3 +121,26 @@ systemctl() {
 		expect.Same(t, c.want, string(expect.Must(os.ReadFile(dir+"/calls"))))
 	}
 }
+
+func TestOnlyAnotherInstalledComponentKeepsAFileFromCleanup(t *testing.T) {
+	got := mustShell(t, t.TempDir(), `
+		for name in key "shared ca" staged; do put "$dir/files/$name" 600 text; done
+		put "$stamps/a" 644 "file $dir/files/key"; put "$stamps/b" 644 "cert $dir/files/shared ca"; publish
+		cp "$stamps/a" "$stamps/a.keelson-new"; echo "file $dir/files/staged" >"$stamps/c.keelson-new"
+		release_paths "$stamps/a" "$dir"/files/*; ls "$dir/files"`)
+	expect.Same(t, "shared ca\n", got)
+}
+
+func TestUnitsStopTogetherThoughOneHasLostItsFile(t *testing.T) {
+	stop := string(expect.Must(scripts.ReadFile("scripts/clean.sh"))) + `
+systemctl() {
+  case $* in is-active*"$stuck") ;; is-active* | *gone*) return 1 ;; *) echo "$*" ;; esac
+}
+put "$stamps/a" 644 ""; put "$stamps/b" 644 ""; publish
+to_stop a gone; to_stop b kept; to_stop c foreign; stop_units`
+	expect.Same(t, "disable -q --no-reload kept\n", mustShell(t, t.TempDir(), "stuck=none\n"+stop))
+	output, err := shell(t, t.TempDir(), "stuck=kept\n"+stop)
+	if err == nil || !strings.HasSuffix(output, "kept does not stop\n") {
+		t.Errorf("got %q, %v", output, err)
+	}
+}

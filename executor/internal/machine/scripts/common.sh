@@ -120,7 +120,10 @@ release_paths() {
 paths_of_others() {
   own=$1
   set --
-  for other in "$stamps"/*; do [ "$other" = "$own" ] || [ ! -f "$other" ] || set -- "$@" "$other"; done
+  for other in "$stamps"/*; do
+    # A stamp that a power cut has left staged owns nothing.
+    case $other in "$own" | *.keelson-new) ;; *) [ ! -f "$other" ] || set -- "$@" "$other" ;; esac
+  done
   [ $# = 0 ] || paths_of "$@"
 }
 
