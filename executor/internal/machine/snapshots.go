@@ -63,8 +63,12 @@ func parseSnapshot(line string) (snapshot.Info, error) {
 		return info, nil
 	}
 	var err error
-	if info.Description, err = snapshot.ParseDescription(description); err != nil {
-		return snapshot.Info{}, fmt.Errorf("%s.json: %w; move it away to use the data alone", name, err)
+	info.Description, err = snapshot.ParseDescription(description)
+	if errors.Is(err, snapshot.ErrDamaged) {
+		err = fmt.Errorf("%w; move it away to use the data alone", err)
+	}
+	if err != nil {
+		return snapshot.Info{}, fmt.Errorf("%s.json: %w", name, err)
 	}
 	return info, nil
 }
