@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"keelson.dev/keelson/internal/expect"
 	"keelson.dev/keelson/internal/facts"
 )
 
@@ -61,4 +63,26 @@ func readNetwork(t *testing.T, table, printed string) []string {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return strings.Split(strings.TrimSpace(string(output)), "\n")
+}
+
+func TestTheProbeReadsMultipathRoutesAndPointToPointAddresses(t *testing.T) {
+	var table, printed strings.Builder
+	printed.WriteString("unreachable default metric 9\n" +
+		"default proto static \\\tnexthop via 192.0.2.1 dev tunnel weight 1 \\\tnexthop via 192.0.2.2 dev other\n")
+	for i := range 5000 {
+		fmt.Fprintf(&table, "10.%d.%d.0/24 198.18.%[1]d.%[2]d\n", i/256, i%256)
+		if i != 4000 {
+			fmt.Fprintf(&printed, "10.%d.%d.0/24 via 198.18.%[1]d.%[2]d dev other\n", i/256, i%256)
+		}
+	}
+	printed.WriteString(`2: other    inet 198.51.100.7/24 scope global other\       valid_lft forever
+3: tunnel    inet 192.0.2.7 peer 192.0.2.1/32 scope global tunnel\       valid_lft forever
+3: tunnel    inet6 2001:db8::7 peer 2001:db8::1/128 scope global \       valid_lft forever
+`)
+	file := filepath.Join(t.TempDir(), "routes")
+	expect.OK(t, os.WriteFile(file, []byte(table.String()), 0o600))
+	host := expect.Must(facts.Parse(strings.Join(append(readNetwork(t, file, printed.String()), "end"), "\n")))
+	expect.Same(t, "[192.0.2.7 198.51.100.7]", fmt.Sprint(host.Addresses))
+	expect.Same(t, "[10.15.160.0/24] []", fmt.Sprint(host.Routes.Missing, host.Routes.Stray))
+	expect.Same(t, "2001:db8::7/128 true", fmt.Sprint(host.IPv6[0].Prefix, host.IPv6[0].OnMain))
 }
