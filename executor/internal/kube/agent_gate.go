@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -124,10 +123,4 @@ func (c *Client) LiftAgentGate(ctx context.Context) error {
 		}
 		return ignoreMissing(api.ValidatingAdmissionPolicies().Delete(ctx, gateName, options))
 	})
-}
-
-// isPodOf reports whether one of the agents controls the pod.
-func isPodOf(pod corev1.Pod, agents []Agent) bool {
-	owner := metav1.GetControllerOf(&pod)
-	return owner != nil && owner.Kind == "DaemonSet" && slices.Contains(agents, Agent(pod.Namespace+"/"+owner.Name))
 }

@@ -75,3 +75,9 @@ func (c *Client) AwaitAgentsGone(ctx context.Context, agents []Agent) error {
 		return err
 	})
 }
+
+// isPodOf reports whether one of the agents controls the pod.
+func isPodOf(pod corev1.Pod, agents []Agent) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return owner != nil && owner.Kind == "DaemonSet" && slices.Contains(agents, Agent(pod.Namespace+"/"+owner.Name))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -35,4 +36,11 @@ func (c *Client) AwaitDNSRollout(ctx context.Context) error {
 		}
 		return retryable("they are not ready; see `kubectl -n kube-system describe pods -l k8s-app=kube-dns`")
 	})
+}
+
+// The label of the cluster's DNS, whichever server that is.
+const dnsLabel, dnsApp = "k8s-app", "kube-dns"
+
+func isDNS(pod corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && pod.Labels[dnsLabel] == dnsApp
 }

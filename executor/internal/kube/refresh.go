@@ -12,9 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// The label of the cluster's DNS, whichever server that is.
-const dnsLabel, dnsApp = "k8s-app", "kube-dns"
-
 // Refresh says what a restore has left pods with.
 type Refresh struct {
 	// Since is when the restored etcd started.
@@ -122,10 +119,6 @@ func (r *refresher) awaitNodes(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-func isDNS(pod corev1.Pod) bool {
-	return pod.Namespace == metav1.NamespaceSystem && pod.Labels[dnsLabel] == dnsApp
 }
 
 // stalePods lists the pods to replace, with the DNS servers first.

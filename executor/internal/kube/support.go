@@ -7,27 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"keelson.dev/keelson/state"
 )
-
-// each visits a list in pages. It does not retry.
-func each[Item, List runtime.Object](
-	ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error),
-	options metav1.ListOptions, visit func(Item),
-) error {
-	return once(ctx, what, func(ctx context.Context) error {
-		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return list(ctx, options)
-		})
-		return pages.EachListItem(ctx, options, func(object runtime.Object) error {
-			visit(object.(Item))
-			return nil
-		})
-	})
-}
 
 // WholeNodes lists the Nodes as the API has them, without their field managers and images. It does not retry.
 func (c *Client) WholeNodes(ctx context.Context) (nodes []corev1.Node, err error) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
 )
 
 type list interface {
@@ -75,3 +76,19 @@ func only[T any](listed runtime.Object) (*T, error) {
 }
 
 func named(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
+
+// each visits a list in pages. It does not retry.
+func each[Item, List runtime.Object](
+	ctx context.Context, what string, list func(context.Context, metav1.ListOptions) (List, error),
+	options metav1.ListOptions, visit func(Item),
+) error {
+	return once(ctx, what, func(ctx context.Context) error {
+		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return list(ctx, options)
+		})
+		return pages.EachListItem(ctx, options, func(object runtime.Object) error {
+			visit(object.(Item))
+			return nil
+		})
+	})
+}

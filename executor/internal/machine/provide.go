@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"strings"
 
@@ -12,17 +11,6 @@ import (
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
-
-// send runs a script with a local file as its input.
-func (h Host) send(ctx context.Context, s *script, local string) error {
-	file, err := os.Open(local)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = h.run(ctx, s, file)
-	return err
-}
 
 // PutBinary uploads a program. It needs no claim, so that hosts can be staged ahead of time.
 func (h Host) PutBinary(ctx context.Context, binary component.Binary, file artifact.File) error {

@@ -8,14 +8,6 @@ import (
 	"keelson.dev/keelson/internal/facts"
 )
 
-// How long a script may run on without its connection, where that is not simply cut.
-const (
-	// swapGrace lets files that belong together change together, and lets a unit that was stopped start again.
-	swapGrace = 10 * time.Second
-	// packageGrace is long because a package manager that is cut off can leave the host unable to boot.
-	packageGrace = 30 * time.Minute
-)
-
 // restLimit is how long a script of an earlier pass may hold up all hosts.
 const restLimit = 5 * time.Minute
 

@@ -168,3 +168,11 @@ func (f *Fleet) TrustHostKey(entry spec.Host, key ssh.HostKey) error {
 	}
 	return nil
 }
+
+// FactsOf returns no facts for an entry that has not been probed.
+func (f *Fleet) FactsOf(entry spec.Host) facts.Host {
+	if m := f.MachineAt(entry); m != nil {
+		return m.Facts()
+	}
+	return facts.Host{}
+}

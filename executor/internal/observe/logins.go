@@ -100,7 +100,7 @@ func (f *Fleet) BrokenLogins(ctx context.Context, cluster *spec.Cluster, current
 			machines[i] = refused.machine
 			continue
 		}
-		machines[i] = machine.New(f.pool.Host(targets[i]), facts.Host{})
+		machines[i] = f.Visit(entry)
 		group.Go(func() error {
 			machines[i].Probe(ctx, f.Question)
 			return nil

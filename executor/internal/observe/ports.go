@@ -7,10 +7,13 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/wait"
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/internal/ssh"
+	"keelson.dev/keelson/spec"
 )
 
 // closedPort is one at which nothing listens.
@@ -56,4 +59,25 @@ func Try(ctx context.Context, from *machine.Machine, path preflight.Path, limit 
 		}
 	}
 	return outcome
+}
+
+const (
+	// pathLimit lets two connections time out before a path counts as blocked.
+	pathLimit = 2 * tunnelTimeout
+	// parallelPaths keeps the tunnels from one witness well below its sshd's limit of 1,024 open files.
+	parallelPaths = 256
+)
+
+// TryPaths fills in the outcomes.
+func (f *Fleet) TryPaths(ctx context.Context, cluster *spec.Cluster, paths []preflight.Path) {
+	var group errgroup.Group
+	group.SetLimit(parallelPaths)
+	for i, path := range paths {
+		group.Go(func() error {
+			from, _ := cluster.Host(path.From)
+			paths[i].Outcome = Try(ctx, f.MachineAt(from), path, pathLimit)
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is one of the outcomes.
 }

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/proof"
 	"keelson.dev/keelson/internal/component"
@@ -15,13 +13,6 @@ import (
 	"keelson.dev/keelson/internal/preflight"
 	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
-)
-
-const (
-	// pathLimit lets two connections time out before a path counts as blocked.
-	pathLimit = 2 * tunnelTimeout
-	// parallelPaths keeps the tunnels from one witness well below its sshd's limit of 1,024 open files.
-	parallelPaths = 256
 )
 
 // Preflight checks every host of a cluster file. It needs no keys, and changes nothing that lasts.
@@ -111,26 +102,4 @@ func (f *Fleet) PodWitnesses(cluster *spec.Cluster) (nodes []proof.Node) {
 	}
 	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	return nodes
-}
-
-// FactsOf returns no facts for an entry that has not been probed.
-func (f *Fleet) FactsOf(entry spec.Host) facts.Host {
-	if m := f.MachineAt(entry); m != nil {
-		return m.Facts()
-	}
-	return facts.Host{}
-}
-
-// TryPaths fills in the outcomes.
-func (f *Fleet) TryPaths(ctx context.Context, cluster *spec.Cluster, paths []preflight.Path) {
-	var group errgroup.Group
-	group.SetLimit(parallelPaths)
-	for i, path := range paths {
-		group.Go(func() error {
-			from, _ := cluster.Host(path.From)
-			paths[i].Outcome = Try(ctx, f.MachineAt(from), path, pathLimit)
-			return nil
-		})
-	}
-	_ = group.Wait() // A failure is one of the outcomes.
 }

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
-	"slices"
 	"time"
 
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/executor/internal/observe"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/redact"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/state"
 )
@@ -41,22 +39,6 @@ func (t *Task) Reprobe(ctx context.Context) error {
 		return errors.New(found.Problem)
 	}
 	return nil
-}
-
-// Redact keeps the commit's secrets out of text that hosts and hooks produce.
-func (t *Task) Redact(text string) string {
-	return redact.Values(text, slices.AppendSeq(slices.Clone(t.Decrypted), maps.Values(t.Layout.Secrets)))
-}
-
-// ReportChanges gives a report that leaves out what repeats the one before.
-func (t *Task) ReportChanges() func(string) {
-	var last string
-	return func(detail string) {
-		if detail != last {
-			last = detail
-			t.Report(detail)
-		}
-	}
 }
 
 // UntilStopped is for a long wait that can be given up at any moment.
@@ -131,45 +113,6 @@ func (t *Task) record(what string, edit func(*state.State) state.Change) bool {
 	return err == nil
 }
 
-// Report shows what the step is doing now.
-func (t *Task) Report(detail string) { t.report(nil, detail) }
-
-// ReportWait is Report for a step that waits, until its next report.
-func (t *Task) ReportWait(kind state.WaitKind, detail string, names ...string) {
-	t.report(&state.Wait{For: kind, Names: names}, detail)
-}
-
-// ReportWaits gives a ReportWait that leaves out what repeats the one before.
-func (t *Task) ReportWaits() func(kind state.WaitKind, detail string, names ...string) {
-	var last string
-	return func(kind state.WaitKind, detail string, names ...string) {
-		if detail != last {
-			last = detail
-			t.ReportWait(kind, detail, names...)
-		}
-	}
-}
-
-// report masks secrets, since what a step says is published with the state.
-func (t *Task) report(wait *state.Wait, detail string) {
-	if t.Progress == nil || t.Hidden() {
-		return
-	}
-	if detail != "" {
-		detail = t.Redact(detail)
-	}
-	result := t.Result
-	result.Wait = wait
-	t.Progress(result, detail)
-}
-
-// ReportError shows an error that the step will retry.
-func (t *Task) ReportError(err error) {
-	if err != nil {
-		t.Report(err.Error())
-	}
-}
-
 // Yielding reports whether the step is to be left for a newer commit to decide.
 func (t *Task) Yielding() bool {
 	select {
@@ -178,4 +121,10 @@ func (t *Task) Yielding() bool {
 	default:
 		return false
 	}
+}
+
+// Succeeds waits for another step of the job, for a task that can do without it. That step must not need this one.
+func (t *Task) Succeeds(other *step.Step) bool {
+	<-t.results[other].ended
+	return t.results[other].result.Status == state.StepDone
 }
