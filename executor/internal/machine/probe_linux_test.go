@@ -86,3 +86,27 @@ func TestTheProbeReadsMultipathRoutesAndPointToPointAddresses(t *testing.T) {
 	expect.Same(t, "[10.15.160.0/24] []", fmt.Sprint(host.Routes.Missing, host.Routes.Stray))
 	expect.Same(t, "2001:db8::7/128 true", fmt.Sprint(host.IPv6[0].Prefix, host.IPv6[0].OnMain))
 }
+
+func TestContainerdIsAskedForItsImagesOnlyWhenTheAnswerMayHaveChanged(t *testing.T) {
+	dir := t.TempDir()
+	// Any file stands in for the socket, and the shell holds the database as containerd would.
+	live := strings.NewReplacer("/run/containerd/containerd.sock", "$dir/socket", "! -S", "! -e",
+		"/opt/keelson/bin", "$dir/bin").Replace(string(expect.Must(scripts.ReadFile("scripts/live.sh"))))
+	got := mustShell(t, dir, live+`
+		containerd_dir=$dir db=$dir/io.containerd.metadata.v1.bolt/meta.db known_store= known_images=
+		put "$db" 600 ""; put "$dir/socket" 600 ""; put "$work/images/sum" 644 pause; publish
+		exec 5>&1; ctr() { printf 'asked, ' >&5; echo "$names"; }
+		probe() {
+			said=$(imported_images)
+			known_store=$(echo "$said" | sed -n 's/^image-store //p')
+			known_images=$(echo "$said" | sed -n 's/^image //p')
+			echo "$1: $known_images"
+		}
+		rewrite() { put "$1" 600 new; publish; exec 6<&-; exec 6<"$db"; flock 6; }
+		names=pause; probe "another database"; probe "still another"
+		rewrite "$db"; probe first; probe idle
+		rewrite "$dir/socket"; probe restarted
+		names=; rewrite "$db"; probe pruned; probe idle`)
+	expect.Same(t, "asked, another database: sum\nasked, still another: sum\nasked, first: sum\nidle: sum\n"+
+		"asked, restarted: sum\nasked, pruned: \nidle: \n", got)
+}
