@@ -99,7 +99,7 @@ func act(ctx context.Context, t *run.Task) error {
 	case *op.Drain:
 		return hostwork.Drain(ctx, t, o)
 	case *op.Uncordon:
-		return hostwork.Release(ctx, t, o)
+		return hostwork.Uncordon(ctx, t, o)
 	case *op.Reboot:
 		return hostwork.Reboot(ctx, t, o)
 	case *op.Reimage:

@@ -29,14 +29,14 @@ func (c *Client) MoveLeader(ctx context.Context, at []netip.Addr, from uint64, p
 			return nil
 		}
 		leader, reached := seen.endpoints[from]
-		namesake, found := seen.namesake(from, prefer)
+		successor, found := seen.successor(from, prefer)
 		if !reached || !found {
 			return retryable("that needs both the leader and another healthy voter: " + seen.trouble())
 		}
 		again := asked
 		asked = true
 		err := c.call(ctx, leader, func(ctx context.Context, conn *grpc.ClientConn) error {
-			_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: namesake})
+			_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: successor})
 			return err
 		})
 		switch {
@@ -49,7 +49,7 @@ func (c *Client) MoveLeader(ctx context.Context, at []netip.Addr, from uint64, p
 	})
 }
 
-func (v view) namesake(from uint64, prefer []netip.Addr) (uint64, bool) {
+func (v view) successor(from uint64, prefer []netip.Addr) (uint64, bool) {
 	voters := v.soundest(from)
 	if len(voters) == 0 {
 		return 0, false

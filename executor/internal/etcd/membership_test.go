@@ -99,15 +99,15 @@ func TestCheckHoldsEveryChange(t *testing.T) {
 func TestMoveLeader(t *testing.T) {
 	c := newCluster(t, etcdtest.Etcd, "a", "b", "c")
 	through := at(c.first...)
-	for _, namesake := range c.first {
+	for _, successor := range c.first {
 		seen := c.want(through, "a b c")
 		for _, other := range c.first {
-			if other != namesake {
-				expect.OK(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(namesake)))
+			if other != successor {
+				expect.OK(t, c.MoveLeader(c.ctx, through, other.in(seen).ID, at(successor)))
 			}
 		}
-		if seen := c.want(through, "a b c"); !namesake.in(seen).Leader {
-			t.Errorf("%s does not lead in %+v", namesake.name, seen)
+		if seen := c.want(through, "a b c"); !successor.in(seen).Leader {
+			t.Errorf("%s does not lead in %+v", successor.name, seen)
 		}
 	}
 }

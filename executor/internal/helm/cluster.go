@@ -154,7 +154,8 @@ func objectsOf(resources helmkube.ResourceList, owner state.ReleaseID) (objects 
 	place := map[state.ObjectID]int{}
 	for _, info := range resources {
 		manifest := info.Object.(*unstructured.Unstructured).DeepCopy()
-		if manifest.SetNamespace(""); info.Namespaced() {
+		manifest.SetNamespace("")
+		if info.Namespaced() {
 			manifest.SetNamespace(info.Namespace)
 		}
 		if owner != "" {

@@ -77,7 +77,8 @@ func (r *Release) History() (history History, err error) {
 		}
 		if record.Version > history.Last {
 			history.Last, history.Installed = record.Version, status != common.StatusUninstalled
-			if history.PendingSince = (time.Time{}); status.IsPending() || status == common.StatusUninstalling {
+			history.PendingSince = time.Time{}
+			if status.IsPending() || status == common.StatusUninstalling {
 				history.PendingSince = record.Info.LastDeployed
 			}
 		}

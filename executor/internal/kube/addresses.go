@@ -38,8 +38,8 @@ func (c *Client) freeIfLeaked(
 	if parent := reserved.Spec.ParentRef; parent == nil || *parent != own {
 		return false, nil
 	}
-	if _, err := c.typed.CoreV1().Services(own.Namespace).Get(ctx, own.Name,
-		metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err = c.typed.CoreV1().Services(own.Namespace).Get(ctx, own.Name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		return false, err
 	}
 	err = ignoreMissing(addresses.Delete(ctx, reserved.Name,

@@ -57,7 +57,12 @@ func (c *Client) locate(ctx context.Context, kind schema.GroupVersionKind) (serv
 	return served, found, err
 }
 
-// locateID finds an object's kind in any version. It calls groupKinds only if it must.
+// locateAny finds an object's kind in any version.
+func (c *Client) locateAny(ctx context.Context, id state.ObjectID) (served resource, found bool, err error) {
+	return locateID(id, func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
+}
+
+// locateID is locateAny for a caller that keeps a group's kinds. It calls groupKinds only if it must.
 func locateID(
 	id state.ObjectID, groupKinds func() (map[string]resource, error),
 ) (served resource, found bool, err error) {

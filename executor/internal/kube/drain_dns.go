@@ -12,9 +12,7 @@ import (
 // dnsPatience is how long a drain lets another DNS pod start, before it evicts the last one that answers.
 const dnsPatience = time.Minute
 
-func answersDNS(pod corev1.Pod) bool {
-	return pod.Namespace == metav1.NamespaceSystem && pod.Labels[dnsLabel] == dnsApp && podReady(pod)
-}
+func answersDNS(pod corev1.Pod) bool { return isDNS(pod) && podReady(pod) }
 
 // evictSparingDNS is evictAll, but leaves the last pod that answers DNS while another is on its way. kubeadm often
 // puts both of its pods on the first Node, and gives them no budget.

@@ -29,11 +29,11 @@ func (c *Client) Evictable(ctx context.Context, node string, future []FutureNode
 		if err != nil {
 			return err
 		}
-		all, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+		all, err := c.podsOn(ctx, node)
 		if err != nil {
 			return err
 		}
-		for _, pod := range all.Items {
+		for _, pod := range all {
 			if !podEnded(pod) && pod.DeletionTimestamp == nil {
 				moves := slices.ContainsFunc(drained, func(other corev1.Pod) bool { return other.UID == pod.UID })
 				described = append(described, describePod(pod, moves, future))

@@ -24,7 +24,8 @@ func (c *Client) HasLeftovers(ctx context.Context) (has bool, err error) {
 	err = retry(ctx, "look for an old installer's objects", func(ctx context.Context) error {
 		for _, name := range []string{kubeadmSign, rkeSign} {
 			_, err := c.typed.RbacV1().ClusterRoleBindings().Get(ctx, name, metav1.GetOptions{})
-			if has = err == nil; !apierrors.IsNotFound(err) {
+			has = err == nil
+			if !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
@@ -94,7 +95,7 @@ func ofType(kind corev1.SecretType) metav1.ListOptions {
 // DeleteNamed deletes whichever object has this name.
 func (c *Client) DeleteNamed(ctx context.Context, id state.ObjectID) error {
 	return retry(ctx, "delete "+id.String(), func(ctx context.Context) error {
-		served, ok, err := locateID(id, func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
+		served, ok, err := c.locateAny(ctx, id)
 		if !ok {
 			return err
 		}

@@ -25,24 +25,24 @@ const (
 	cordonAnnotation  = ownPrefix + "cordoned"
 )
 
-// ledger is the content of managedAnnotation: the keys that Keelson set.
-type ledger struct {
+// managedKeys is the content of managedAnnotation: those that Keelson has set.
+type managedKeys struct {
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
 	// Taints are KEY:EFFECT.
 	Taints []string `json:"taints,omitempty"`
 }
 
-// readLedger takes a damaged ledger for an empty one, so that nothing is removed on a guess.
-func readLedger(node *corev1.Node) ledger {
-	var kept ledger
+// readManagedKeys takes a damaged annotation for an empty one, so that nothing is removed on a guess.
+func readManagedKeys(node *corev1.Node) managedKeys {
+	var kept managedKeys
 	if json.Unmarshal([]byte(node.Annotations[managedAnnotation]), &kept) != nil {
-		return ledger{}
+		return managedKeys{}
 	}
 	return kept
 }
 
-func (l ledger) meta() facts.NodeMeta {
+func (l managedKeys) meta() facts.NodeMeta {
 	keys := facts.NodeMeta{Labels: map[string]string{}, Annotations: map[string]string{}}
 	for _, key := range l.Labels {
 		keys.Labels[key] = ""
@@ -59,7 +59,7 @@ func (l ledger) meta() facts.NodeMeta {
 
 // SetMeta makes the Node carry want. Of what else it carries, only the keys that an earlier call set are removed.
 func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) error {
-	next := ledger{
+	next := managedKeys{
 		Labels: slices.Sorted(maps.Keys(want.Labels)), Annotations: slices.Sorted(maps.Keys(want.Annotations)),
 	}
 	for _, taint := range want.Taints {
@@ -76,7 +76,7 @@ func (c *Client) SetMeta(ctx context.Context, name string, want facts.NodeMeta) 
 		}); i >= 0 {
 			return fmt.Errorf("the annotation %s is reserved for Keelson; use another prefix", next.Annotations[i])
 		}
-		before := readLedger(node)
+		before := readManagedKeys(node)
 		node.Labels = overlay(node.Labels, before.Labels, want.Labels)
 		node.Annotations = overlay(node.Annotations, before.Annotations, want.Annotations)
 		node.Annotations[managedAnnotation] = string(record)

@@ -55,7 +55,8 @@ func (c *Client) WaitNode(ctx context.Context, name string, ready func(facts.Nod
 			seen = facts.Node{}
 			return retryable("its kubelet has not registered it")
 		}
-		switch seen = describe(node); {
+		seen = describe(node)
+		switch {
 		case ready(seen):
 			return nil
 		case seen.Ready:
@@ -129,7 +130,7 @@ func describe(node *corev1.Node) facts.Node {
 		BootID:   node.Status.NodeInfo.BootID,
 		Problem:  "its kubelet has not reported yet",
 		Meta:     facts.NodeMeta{Labels: node.Labels, Annotations: maps.Clone(node.Annotations)},
-		Managed:  readLedger(node).meta(),
+		Managed:  readManagedKeys(node).meta(),
 
 		Capacity: roomOf(node.Status.Capacity), Allocatable: roomOf(node.Status.Allocatable),
 	}

@@ -73,7 +73,8 @@ func withTerms(affinity *corev1.Affinity, terms []corev1.NodeSelectorTerm) *core
 	if len(terms) > 0 {
 		ofNodes.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
 	}
-	if whole.NodeAffinity = nil; ofNodes.Size() > 0 {
+	whole.NodeAffinity = nil
+	if ofNodes.Size() > 0 {
 		whole.NodeAffinity = &ofNodes
 	}
 	if whole.Size() == 0 {
@@ -190,7 +191,8 @@ func (c *Client) editOldProxy(
 	ctx context.Context, before *appsv1.DaemonSet, edit func(*appsv1.DaemonSet),
 ) (*appsv1.DaemonSet, error) {
 	after := before.DeepCopy()
-	if edit(after); equality.Semantic.DeepEqual(before, after) {
+	edit(after)
+	if equality.Semantic.DeepEqual(before, after) {
 		return before, nil
 	}
 	patch, err := mergePatch(before, after, true)

@@ -102,7 +102,8 @@ func (c *Client) forgetRevisions(ctx context.Context, set *appsv1.DaemonSet) err
 	alike := map[string]appsv1.ControllerRevision{}
 	for _, revision := range listed.Items {
 		if metav1.IsControlledBy(&revision, set) && givesSamePods(revision, set.Spec.Template) {
-			if alike[revision.Labels[hashLabel]] = revision; revision.Revision > newest.Revision {
+			alike[revision.Labels[hashLabel]] = revision
+			if revision.Revision > newest.Revision {
 				newest = revision
 			}
 		}
@@ -113,7 +114,8 @@ func (c *Client) forgetRevisions(ctx context.Context, set *appsv1.DaemonSet) err
 		if _, same := alike[pod.Labels[hashLabel]]; !same || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if updated++; pod.Labels[hashLabel] == current {
+		updated++
+		if pod.Labels[hashLabel] == current {
 			continue
 		}
 		_, err := c.typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,

@@ -20,7 +20,7 @@ func (c *Client) withLive(
 	use func(context.Context, location, *metav1.PartialObjectMetadata) error,
 ) error {
 	return retry(ctx, what+" "+id.String(), func(ctx context.Context) error {
-		served, ok, err := locateID(id, func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
+		served, ok, err := c.locateAny(ctx, id)
 		if !ok {
 			return err
 		}
@@ -68,11 +68,12 @@ func (a Applier) LetGo(ctx context.Context, id state.ObjectID, uid string, recor
 				stay = ours.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata")))
 			}
 			if !stay.Difference(former).Empty() {
-				heir := withFields(metav1.ManagedFieldsEntry{
+				successor := withFields(metav1.ManagedFieldsEntry{
 					Manager: formerOwner, Operation: metav1.ManagedFieldsOperationUpdate,
 					APIVersion: entries[i].APIVersion,
 				}, stay.Union(former))
-				if err := at.setManagers(ctx, live, append(slices.DeleteFunc(entries, isFormer), heir)); err != nil {
+				entries = append(slices.DeleteFunc(entries, isFormer), successor)
+				if err := at.setManagers(ctx, live, entries); err != nil {
 					return err
 				}
 				return retryable("its fields are being handed over")

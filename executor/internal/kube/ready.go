@@ -79,7 +79,7 @@ func (c *Client) Restarting(ctx context.Context, id state.ObjectID) string {
 func (c *Client) podsOf(ctx context.Context, id state.ObjectID) (pods []corev1.Pod, refusal string) {
 	ctx, cancel := context.WithTimeout(quiet(ctx), c.readLimit)
 	defer cancel()
-	served, found, _ := locateID(id, func() (map[string]resource, error) { return c.groupKinds(ctx, id.Group) })
+	served, found, _ := c.locateAny(ctx, id)
 	if !found || id.Group != "apps" && id.Group != "batch" && id.Group != "" {
 		return nil, ""
 	}
@@ -100,7 +100,7 @@ func (c *Client) podsOf(ctx context.Context, id state.ObjectID) (pods []corev1.P
 			refusal = condition.Message
 		}
 	}
-	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", id.Name).String()}
+	options := metav1.ListOptions{FieldSelector: named(id.Name)}
 	if selector := workload.Spec.Selector; selector != nil {
 		options = metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)}
 	}

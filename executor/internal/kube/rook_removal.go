@@ -110,8 +110,8 @@ func jobFromTemplate(text []byte, ids string) (*batchv1.Job, error) {
 		object = strings.ReplaceAll(object, "${"+parameter.Name+"}", string(quoted[1:len(quoted)-1]))
 	}
 	var job batchv1.Job
-	if err := json.Unmarshal([]byte(object),
-		&job); err != nil || job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
+	err := json.Unmarshal([]byte(object), &job)
+	if err != nil || job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
 		return nil, fmt.Errorf("the template %s does not hold a Job", removalTemplate)
 	}
 	return &job, nil

@@ -25,9 +25,8 @@ func (r *refresher) reissueTokens(ctx context.Context) (tokenSecrets, error) {
 		trusted[base64.RawURLEncoding.EncodeToString(sum[:])] = true
 	}
 	found := tokenSecrets{}
-	ofType := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)}
 	return found, r.patiently(ctx, "reissue tokens that a retired key has signed", func(ctx context.Context) error {
-		secrets, err := r.typed.CoreV1().Secrets("").List(ctx, ofType)
+		secrets, err := r.typed.CoreV1().Secrets("").List(ctx, ofType(corev1.SecretTypeServiceAccountToken))
 		if err != nil {
 			return err
 		}

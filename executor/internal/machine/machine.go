@@ -25,7 +25,7 @@ type Machine struct {
 // New returns a machine that is yet to be probed. The facts of an earlier pass, if any, make that cheaper.
 func New(link *ssh.Host, earlier facts.Host) *Machine { return &Machine{link: link, facts: earlier} }
 
-// Facts must not be modified.
+// Facts are shared, and must not be modified.
 func (m *Machine) Facts() facts.Host {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -1,9 +1,9 @@
 package machine
 
 import (
-	"maps"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"

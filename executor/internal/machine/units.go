@@ -28,8 +28,7 @@ func (s *script) loadUnits(changes []Change, have facts.Host) {
 		stamp, installed := have.Stamps[string(change.Name)]
 		switch written := change.unitFiles(); {
 		case change.Name.Unit() == "":
-		case !installed && (!isNode && change.Name != component.LoadBalancer ||
-			slices.Contains(component.OfRole(spec.RoleControlPlane), change.Name)):
+		case !installed && reloadFollows(change.Name, isNode):
 			for _, path := range written {
 				unit, _, _ := strings.Cut(strings.TrimPrefix(path, component.UnitDir+"/"), ".d/")
 				units, files = append(units, unit), append(files, path)
@@ -43,6 +42,14 @@ func (s *script) loadUnits(changes []Change, have facts.Host) {
 	if len(files) > 0 {
 		s.call("load_units", slices.Insert(files, 0, strings.Join(units, " "))...)
 	}
+}
+
+// reloadFollows reports whether a new component can leave the reload to the one that completes the Node.
+func reloadFollows(name component.Name, isNode bool) bool {
+	if isNode {
+		return slices.Contains(component.OfRole(spec.RoleControlPlane), name)
+	}
+	return name != component.LoadBalancer
 }
 
 // reloadIsDue reports whether the changes complete a Node. systemd then needs one reload to see what is enabled,

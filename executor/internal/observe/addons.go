@@ -88,7 +88,8 @@ func (f *Fleet) Dependents(
 	for _, id := range ids {
 		observed, exists := objects[id]
 		live, known := observed.Get()
-		if found[id] = facts.Observe(byOwner[live.UID], err); exists && !known {
+		found[id] = facts.Observe(byOwner[live.UID], err)
+		if exists && !known {
 			found[id] = facts.Unknown[[]state.ObjectID](observed.Why())
 		}
 	}

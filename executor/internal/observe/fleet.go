@@ -69,9 +69,17 @@ func New(options Options) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{pool: pool, Artifacts: artifacts}
-	f.Etcd = etcd.New(etcd.Config{Dial: f.dialEtcd, TLS: func() *tls.Config { return f.OwnCredentials().etcd }})
-	f.Kube, err = kube.New(kube.Config{Dial: f.dialAPI, TLS: f.toAPIServers})
+	f.Etcd = f.newEtcdClient()
+	f.Kube, err = f.newKubeClient()
 	return f, err
+}
+
+func (f *Fleet) newEtcdClient() *etcd.Client {
+	return etcd.New(etcd.Config{Dial: f.dialEtcd, TLS: func() *tls.Config { return f.OwnCredentials().etcd }})
+}
+
+func (f *Fleet) newKubeClient() (*kube.Client, error) {
+	return kube.New(kube.Config{Dial: f.dialAPI, TLS: f.toAPIServers})
 }
 
 // toAPIServers asks for a name that another installer's certificates have too.

@@ -2,15 +2,12 @@ package observe
 
 import (
 	"context"
-	"crypto/tls"
 	"maps"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"keelson.dev/keelson/executor/internal/etcd"
-	"keelson.dev/keelson/executor/internal/kube"
 	"keelson.dev/keelson/executor/internal/machine"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/state"
@@ -19,14 +16,14 @@ import (
 // Lookout sees how hosts, Nodes and etcd stand while steps run. Steps never learn of what it finds: it has clients and
 // facts of its own, and shares only the SSH connections. It is not safe for concurrent use.
 type Lookout struct {
-	fleet *Fleet
-	posts map[facts.Endpoint]*post
+	fleet   *Fleet
+	watched map[facts.Endpoint]*watchedHost
 	// quotas has those of etcd's members by ID, since each costs a read of all its metrics.
 	quotas map[uint64]facts.Observed[int64]
 }
 
-// post is what a Lookout remembers of one machine.
-type post struct {
+// watchedHost is what a Lookout remembers of one machine.
+type watchedHost struct {
 	// known is the machine as it last answered.
 	known facts.Host
 	// denied is set once a login has failed, after which more tries might get this machine banned.
@@ -35,7 +32,7 @@ type post struct {
 
 // Lookout contacts nothing.
 func (f *Fleet) Lookout() *Lookout {
-	return &Lookout{fleet: f, posts: map[facts.Endpoint]*post{}, quotas: map[uint64]facts.Observed[int64]{}}
+	return &Lookout{fleet: f, watched: map[facts.Endpoint]*watchedHost{}, quotas: map[uint64]facts.Observed[int64]{}}
 }
 
 // Look gives the part of an observation that health is judged by.
@@ -65,10 +62,10 @@ func (l *Lookout) hosts(ctx context.Context) map[facts.Endpoint]facts.Host {
 	var group errgroup.Group
 	group.SetLimit(ParallelHosts)
 	for i, endpoint := range endpoints {
-		if l.posts[endpoint] == nil {
-			l.posts[endpoint] = &post{}
+		if l.watched[endpoint] == nil {
+			l.watched[endpoint] = &watchedHost{}
 		}
-		at := l.posts[endpoint]
+		at := l.watched[endpoint]
 		group.Go(func() error {
 			found[i] = at.look(ctx, machines[endpoint], question, f.OwnCredentials())
 			return nil
@@ -82,37 +79,39 @@ func (l *Lookout) hosts(ctx context.Context) map[facts.Endpoint]facts.Host {
 	return hosts
 }
 
-func (p *post) look(ctx context.Context, m *machine.Machine, question machine.Question, own Credentials) facts.Host {
+func (w *watchedHost) look(
+	ctx context.Context, m *machine.Machine, question machine.Question, own Credentials,
+) facts.Host {
 	switch have := m.Facts(); have.Access {
 	case facts.Denied:
 		return have
 	case facts.Reachable:
 		// A step has got in since, as after a reimage.
-		if have.BootID != p.known.BootID {
-			p.denied = facts.Host{}
+		if have.BootID != w.known.BootID {
+			w.denied = facts.Host{}
 		}
-		p.known = have
+		w.known = have
 	}
-	if p.denied.Access == facts.Denied {
-		return p.denied
+	if w.denied.Access == facts.Denied {
+		return w.denied
 	}
-	found := p.known
+	found := w.known
 	if found.Access != facts.Reachable {
 		found = m.ProbeApart(ctx, question)
-		p.known = found
+		w.known = found
 	}
 	if found.Marker != nil && found.Marker.ClusterID == own.clusterID {
 		found = m.Recheck(ctx, found, own.API)
 	}
 	if found.Access == facts.Denied {
-		p.denied = found
+		w.denied = found
 	}
 	return found
 }
 
 func (l *Lookout) etcd(ctx context.Context, current *state.State, hosts map[facts.Endpoint]facts.Host) facts.Etcd {
 	f := l.fleet
-	client := etcd.New(etcd.Config{Dial: f.dialEtcd, TLS: func() *tls.Config { return f.OwnCredentials().etcd }})
+	client := f.newEtcdClient()
 	defer client.Close()
 	sites := f.EtcdSites(current)
 	for i, site := range sites {
@@ -132,8 +131,7 @@ func (l *Lookout) etcd(ctx context.Context, current *state.State, hosts map[fact
 }
 
 func (l *Lookout) nodes(ctx context.Context) (map[string]facts.Node, error) {
-	f := l.fleet
-	client, err := kube.New(kube.Config{Dial: f.dialAPI, TLS: f.toAPIServers})
+	client, err := l.fleet.newKubeClient()
 	if err != nil {
 		return nil, err
 	}

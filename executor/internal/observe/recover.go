@@ -86,8 +86,7 @@ func (f *Fleet) recoverFrom(ctx context.Context, search Search) (recovered *Reco
 		ids = []string{search.Keys.ClusterID}
 	case search.Keys != nil && len(ids) > 0:
 		return nil, fmt.Errorf("the backup is of the cluster %s, and the hosts belong to %s; "+
-			"take that cluster's backup, "+
-			"or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
+			"take that cluster's backup, or recover from the hosts", search.Keys.ClusterID, strings.Join(ids, " and "))
 	case len(ids) != 1:
 		return nil, ambiguity(recovered.Entries, clusters, recovered.Hosts)
 	}

@@ -74,15 +74,19 @@ func (h *HeadStart) has(node Node) bool {
 
 // take hands over the Node's pod, if it has one that runs. The pod then ends with ctx too.
 func (h *HeadStart) take(ctx context.Context, node Node) (*machine.Pod, Outcome) {
-	if !h.has(node) {
+	if h == nil {
 		return nil, Outcome{}
 	}
 	h.mu.Lock()
 	early := h.pods[node.Machine]
 	delete(h.pods, node.Machine)
 	h.mu.Unlock()
+	if early == nil {
+		return nil, Outcome{}
+	}
 	context.AfterFunc(ctx, early.cancel)
-	if <-early.started; early.pod != nil && !early.pod.Runs() {
+	<-early.started
+	if early.pod != nil && !early.pod.Runs() {
 		early.pod.Close()
 		return nil, Outcome{}
 	}
@@ -93,7 +97,8 @@ func (h *HeadStart) take(ctx context.Context, node Node) (*machine.Pod, Outcome)
 func (h *HeadStart) Close() {
 	h.cancel()
 	for _, early := range h.pods {
-		if <-early.started; early.pod != nil {
+		<-early.started
+		if early.pod != nil {
 			early.pod.Close()
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // apply goes on past an object that is refused, and records how each has fared.
 func (l ledger) apply(ctx context.Context, objects []addon.Object) error {
-	entries, failures, err := l.enlist(ctx, objects)
+	entries, failures, err := l.recordOrigins(ctx, objects)
 	if err != nil {
 		return err
 	}
@@ -36,8 +36,8 @@ func (l ledger) apply(ctx context.Context, objects []addon.Object) error {
 	return errors.Join(l.record("applied", listOf(objects, entries)), summary(failures))
 }
 
-// enlist journals each object with its origin, which can be told only before Keelson first writes it.
-func (l ledger) enlist(
+// recordOrigins journals each object with its origin, which can be told only before Keelson first writes it.
+func (l ledger) recordOrigins(
 	ctx context.Context, objects []addon.Object,
 ) (entries map[state.ObjectID]*state.Object, failures []error, err error) {
 	inventory, live := l.inventory(), l.read(ctx, idsOf(objects))

@@ -104,7 +104,8 @@ func (w *watch) check(ctx context.Context) error {
 	for _, id := range w.ids {
 		observed, exists := objects[id]
 		live, known := observed.Get()
-		switch live.Unready = w.lacks(live); {
+		live.Unready = w.lacks(live)
+		switch {
 		case !exists && !w.lapse[id]:
 			return fmt.Errorf("%s is missing", id)
 		case exists && !known:

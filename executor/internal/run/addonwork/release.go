@@ -34,13 +34,13 @@ func Deploy(ctx context.Context, t *run.Task, o *op.Deploy) error {
 	if err != nil {
 		return err
 	}
-	before, err := settle(ctx, t, release, o)
+	before, err := prepareRelease(ctx, t, release, o)
 	if err != nil {
 		return err
 	}
 	earlier := objects.inventory()
 	if err = deploy(ctx, release, objects, o, before); err == nil {
-		err = objects.takeStock(ctx)
+		err = objects.recordFields(ctx)
 	}
 	after, unread := release.History()
 	switch {
@@ -58,8 +58,10 @@ func Deploy(ctx context.Context, t *run.Task, o *op.Deploy) error {
 	return conclude(ctx, t, err)
 }
 
-// settle records who installed the release, and ends an operation on it that was cut short.
-func settle(ctx context.Context, t *run.Task, release *helm.Release, o *op.Deploy) (history helm.History, err error) {
+// prepareRelease records who installed the release, and ends an operation on it that was cut short.
+func prepareRelease(
+	ctx context.Context, t *run.Task, release *helm.Release, o *op.Deploy,
+) (history helm.History, err error) {
 	ctx, cancel := t.UntilStopped(ctx)
 	defer cancel()
 	report := t.ReportChanges()
@@ -108,7 +110,8 @@ func deploy(
 	objects.keepAll, objects.digests = o.Keep, map[state.ObjectID]string{}
 	var definitions []addon.Object
 	for _, object := range o.Objects {
-		if objects.digests[object.ObjectID] = object.Digest; object.Untemplated {
+		objects.digests[object.ObjectID] = object.Digest
+		if object.Untemplated {
 			definitions = append(definitions, object)
 		}
 	}
@@ -150,7 +153,7 @@ func rollBack(
 		})
 	}
 	if err == nil {
-		err = objects.takeStock(ctx)
+		err = objects.recordFields(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nRolling back failed too: %w", cause, err)

@@ -63,7 +63,7 @@ func (r *releaseObjects) Converge(ctx context.Context, objects, former []addon.O
 	unlisted := slices.DeleteFunc(r.own(former), func(object addon.Object) bool {
 		return stays[object.ObjectID] || inventory[object.ObjectID].Name != ""
 	})
-	if _, _, err := r.enlist(ctx, unlisted); err != nil {
+	if _, _, err := r.recordOrigins(ctx, unlisted); err != nil {
 		return err
 	}
 	if err := r.apply(ctx, objects); err != nil {
@@ -75,12 +75,12 @@ func (r *releaseObjects) Converge(ctx context.Context, objects, former []addon.O
 			leaving = append(leaving, entry)
 		}
 	}
-	return r.dismiss(ctx, leaving)
+	return r.detach(ctx, leaving)
 }
 
-// dismiss takes objects out of the release. What holds data is left for a later step, which the guards judge: so an
+// detach takes objects out of the release. What holds data is left for a later step, which the guards judge: so an
 // upgrade that fails, and its rollback, lose nothing.
-func (r *releaseObjects) dismiss(ctx context.Context, leaving []state.Object) error {
+func (r *releaseObjects) detach(ctx context.Context, leaving []state.Object) error {
 	var edit state.InventoryEdit
 	var ids []state.ObjectID
 	for _, entry := range leaving {
@@ -98,8 +98,8 @@ func (r *releaseObjects) dismiss(ctx context.Context, leaving []state.Object) er
 	}))
 }
 
-// takeStock records the fields as the hooks have left them, or what a hook has patched would look like drift.
-func (r *releaseObjects) takeStock(ctx context.Context) error {
+// recordFields takes them as the hooks have left them, or what a hook has patched would look like drift.
+func (r *releaseObjects) recordFields(ctx context.Context) error {
 	var edit state.InventoryEdit
 	entries := slices.DeleteFunc(slices.Clone(r.StateNow().Objects), func(entry state.Object) bool {
 		return entry.Release != r.release

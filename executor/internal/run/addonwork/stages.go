@@ -97,7 +97,8 @@ func (l ledger) inStages(ctx context.Context, stages [][]job) (failures []error)
 		if len(causes) == 0 {
 			return failures
 		}
-		if stages = waiting; began.IsZero() {
+		stages = waiting
+		if began.IsZero() {
 			began = time.Now()
 		} else {
 			report(l.Redact(causes[0].Error()))

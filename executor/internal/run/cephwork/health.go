@@ -14,18 +14,18 @@ import (
 
 const cephRemedy = "Fix it, name a harmless warning in storage.ceph.tolerate, or raise storage.ceph.timeout"
 
-// healthGate takes no report of Rook's for fresh until it has seen one replace another, so no two clocks need agree.
-type healthGate struct {
+// healthCheck takes no report of Rook's for fresh until it has seen one replace another, so no two clocks need agree.
+type healthCheck struct {
 	*run.Task
 	// first holds the time of the first report that was seen, by namespace.
 	first map[string]time.Time
 }
 
-func newHealthGate(t *run.Task) healthGate { return healthGate{t, map[string]time.Time{}} }
+func newHealthCheck(t *run.Task) healthCheck { return healthCheck{t, map[string]time.Time{}} }
 
 // look says why work must wait, unless both a fresh report and Ceph itself show no warning but those allowed.
-func (g healthGate) look(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
-	report, err := g.Kube.CephReport(ctx, namespace)
+func (c healthCheck) look(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
+	report, err := c.Kube.CephReport(ctx, namespace)
 	if err != nil {
 		return ceph.View{}, err
 	}
@@ -33,21 +33,21 @@ func (g healthGate) look(ctx context.Context, namespace string, absent []facts.D
 	for name, detail := range report.Details {
 		reported.Checks[name] = ceph.Check{Message: detail.Message}
 	}
-	if _, seen := g.first[namespace]; !seen {
-		g.first[namespace] = report.LastChecked.Time
+	if _, seen := c.first[namespace]; !seen {
+		c.first[namespace] = report.LastChecked.Time
 	}
-	if first := g.first[namespace]; report.LastChecked.Time.Equal(first) {
+	if first := c.first[namespace]; report.LastChecked.Time.Equal(first) {
 		return ceph.View{}, fmt.Errorf("the storage in %s was %s at %s, and Rook's operator has not checked it since",
 			namespace, reported, first.UTC().Format(time.RFC3339))
 	}
 	if err := reported.Fit(func(string) bool { return true }); err != nil {
 		return ceph.View{}, err
 	}
-	view, err := healthNow(ctx, g.Task, namespace, absent)
+	view, err := healthNow(ctx, c.Task, namespace, absent)
 	if err != nil {
 		return view, err
 	}
-	return view, reported.Fit(view.Allows(g.Layout.Spec.Storage.Ceph.Tolerate, cephNames(namespace, absent)))
+	return view, reported.Fit(view.Allows(c.Layout.Spec.Storage.Ceph.Tolerate, cephNames(namespace, absent)))
 }
 
 // healthNow asks Ceph alone.

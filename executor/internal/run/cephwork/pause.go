@@ -47,14 +47,14 @@ func StopCeph(ctx context.Context, t *run.Task, o *op.CephStop) error {
 
 // awaitSpare waits until every Ceph with daemons on the host is healthy and can spare them, and returns those daemons.
 func awaitSpare(ctx context.Context, t *run.Task, o *op.CephStop, resumed bool) (daemons []facts.Daemon, err error) {
-	gate := newHealthGate(t)
+	health := newHealthCheck(t)
 	err = waitForCeph(ctx, t, func(ctx context.Context) error {
 		all, err := t.Kube.CephDaemons(ctx)
 		if err != nil {
 			return err
 		}
 		daemons = all[t.Host]
-		look, absent := gate.look, ifAllDown(daemons)
+		look, absent := health.look, ifAllDown(daemons)
 		if resumed {
 			look, absent = func(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
 				return healthNow(ctx, t, namespace, absent)
@@ -138,7 +138,7 @@ func StartCeph(ctx context.Context, t *run.Task, o *op.CephStart) error {
 
 // AwaitCeph waits for the daemons that ran before, and then for health that was checked after they came back.
 func AwaitCeph(ctx context.Context, t *run.Task) error {
-	work, gate := storageWork(t), newHealthGate(t)
+	work, health := storageWork(t), newHealthCheck(t)
 	var missing []facts.Daemon
 	err := waitForCeph(ctx, t, func(ctx context.Context) error {
 		all, err := t.Kube.CephDaemons(ctx)
@@ -156,11 +156,11 @@ func AwaitCeph(ctx context.Context, t *run.Task) error {
 			}
 		}
 		if len(missing) > 0 {
-			gate = newHealthGate(t)
+			health = newHealthCheck(t)
 			return fmt.Errorf("the pod of %s is not ready", missing[0].Name)
 		}
 		return inEach(namespacesOf(slices.Concat(awaited, all[t.Host]), daemonNamespace), func(namespace string) error {
-			view, err := gate.look(ctx, namespace, nil)
+			view, err := health.look(ctx, namespace, nil)
 			if err != nil {
 				return err
 			}

@@ -40,7 +40,7 @@ func empty(
 	ctx context.Context, t *run.Task, planned []state.OSD, namespace string, absent []facts.Daemon,
 ) (osds []state.OSD, err error) {
 	client := cephIn(t, namespace)
-	gate := newHealthGate(t)
+	health := newHealthCheck(t)
 	recorded := storageWork(t).Out
 	purge, purging := t.Op.(*op.CephPurge)
 	// Data that is on its way already may raise warnings of its own, so only OSDs that are not yet recorded wait for
@@ -52,7 +52,7 @@ func empty(
 		var view ceph.View
 		var unfit error
 		if slices.ContainsFunc(planned, unrecorded) {
-			view, unfit = gate.look(ctx, namespace, absent)
+			view, unfit = health.look(ctx, namespace, absent)
 		}
 		if view.OSDs == nil {
 			if view.OSDs, err = client.OSDs(ctx); err != nil {

@@ -51,7 +51,7 @@ func runLocally(ctx context.Context, text string, env []string, timeout time.Dur
 		return arg == ""
 	})
 	command := exec.CommandContext(limited, interpreter, args...)
-	// Keelson's own variables hold passwords and the commit's secrets.
+	// Keelson's own environment variables hold passwords and the commit's secrets.
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "KEELSON_") })
 	command.Env = slices.Concat(inherited, env)
 	command.Stdout = output

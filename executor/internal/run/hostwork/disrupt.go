@@ -19,8 +19,8 @@ import (
 // bootInterval is how often a machine that is on its way back is probed.
 const bootInterval = time.Second
 
-// Release uncordons a host once it is verified.
-func Release(ctx context.Context, t *run.Task, o *op.Uncordon) error {
+// Uncordon verifies the host first.
+func Uncordon(ctx context.Context, t *run.Task, o *op.Uncordon) error {
 	if err := Verify(ctx, t, o.Components); err != nil || !spec.IsNode(t.Machine.Roles) {
 		return err
 	}

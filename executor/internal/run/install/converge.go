@@ -77,7 +77,7 @@ func apply(ctx context.Context, t *run.Task, changes []machine.Change) error {
 		return err
 	}
 	keepWrites := mustKeepWrites(ctx, t, changes)
-	gate := openGate(ctx, t, changes)
+	pods := beginPodCheck(ctx, t, changes)
 	err := t.Remote.Apply(ctx, changes)
 	for _, change := range changes {
 		if err == nil && !change.Proven() {
@@ -87,8 +87,8 @@ func apply(ctx context.Context, t *run.Task, changes []machine.Change) error {
 	if err == nil && keepWrites {
 		err = requireWrites(ctx, t)
 	}
-	if err == nil && gate != nil {
-		err = gate.judge(ctx)
+	if err == nil && pods != nil {
+		err = pods.judge(ctx)
 	}
 	if err == nil {
 		err = t.Remote.Commit(ctx, changes, t.Layout.Keys, time.Now())

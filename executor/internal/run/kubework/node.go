@@ -1,4 +1,4 @@
-// Package kubework carries out what needs only the Kubernetes API: drains, labels, add-ons and the rotation of keys.
+// Package kubework carries out what needs only the Kubernetes API: drains, labels and the rotation of keys.
 package kubework
 
 import (

@@ -13,17 +13,17 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// podGate stops a change that breaks pods on its host. It compares with how they worked before, so that a cluster
+// podCheck stops a change that breaks pods on its host. It compares with how they worked before, so that a cluster
 // which is ill can take its fix, or a revert.
-type podGate struct {
+type podCheck struct {
 	task   *run.Task
 	before proof.Outcome
 	// witnesses stay the same, or an ill one would be taken for a fault of the change.
 	witnesses []proof.Node
 }
 
-// openGate returns nil for changes that need none, and otherwise puts them on trial.
-func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGate {
+// beginPodCheck returns nil for changes that need none, and otherwise puts them on trial.
+func beginPodCheck(ctx context.Context, t *run.Task, changes []machine.Change) *podCheck {
 	// A swap has a proof of its own, and no kubelet to compare with.
 	if t.Work != state.WorkRollout || !spec.IsNode(t.Machine.Roles) || step.Is[*op.Swap](t.Step) {
 		return nil
@@ -46,32 +46,32 @@ func openGate(ctx context.Context, t *run.Task, changes []machine.Change) *podGa
 		return nil
 	}
 	// After a kill, the change runs already. If pods fail, it is put back, and the next pass can compare.
-	gate := &podGate{task: t, before: proof.Flawless(), witnesses: t.PodWitnesses(t.Layout.Spec)}
+	check := &podCheck{task: t, before: proof.Flawless(), witnesses: t.PodWitnesses(t.Layout.Spec)}
 	if !resumed {
-		gate.before = gate.prove(ctx, proof.Settled())
+		check.before = check.prove(ctx, proof.Settled())
 	}
-	return gate
+	return check
 }
 
-func (g *podGate) prove(ctx context.Context, patience proof.Patience) proof.Outcome {
-	t := g.task
+func (c *podCheck) prove(ctx context.Context, patience proof.Patience) proof.Outcome {
+	t := c.task
 	node := proof.Node{Entry: t.Machine.Entry, Machine: t.Remote.Machine}
-	return proof.Run(ctx, t.Layout.Spec, []proof.Node{node}, g.witnesses, patience)[0]
+	return proof.Run(ctx, t.Layout.Spec, []proof.Node{node}, c.witnesses, patience)[0]
 }
 
 // judge fails only for what the change has broken. Anything else is left to a proof at the end of the pass.
-func (g *podGate) judge(ctx context.Context) error {
-	t := g.task
-	after := g.prove(ctx, proof.Settled())
+func (c *podCheck) judge(ctx context.Context) error {
+	t := c.task
+	after := c.prove(ctx, proof.Settled())
 	// The witness may have been restarted beside this host, or CoreDNS moved by its drain.
-	if after.WorseThan(g.before) {
+	if after.WorseThan(c.before) {
 		t.Report("waiting for pods to work")
-		after = g.prove(ctx, proof.AfterChange(t.Layout.Spec))
+		after = c.prove(ctx, proof.AfterChange(t.Layout.Spec))
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case after.WorseThan(g.before):
+	case after.WorseThan(c.before):
 		return fmt.Errorf("pods worked before this change, and now %w", after.Finding)
 	case after.Failed():
 		return t.Journal.Update("due for the proof: "+t.Host, func(current *state.State) state.Change {
