@@ -27,6 +27,8 @@ type Writer struct {
 
 	acknowledged []string
 	longestGap   time.Duration
+	// gapEnd says how and when the longest gap ended.
+	gapEnd string
 }
 
 // KeepWriting starts a writer that moves to the next of these machines whenever a write fails.
@@ -60,6 +62,7 @@ func (c *Cluster) KeepWritingAs(kubeconfig string, machines ...string) *Writer {
 func (w *Writer) write(ctx context.Context) {
 	last := time.Now()
 	for n, server := 0, 0; ctx.Err() == nil; n++ {
+		began := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
 		object := &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{
@@ -68,7 +71,11 @@ func (w *Writer) write(ctx context.Context) {
 		}
 		_, err := w.clients[server].CoreV1().ConfigMaps("default").Create(attempt, object, metav1.CreateOptions{})
 		cancel()
-		w.longestGap = max(w.longestGap, time.Since(last))
+		if gap := time.Since(last); gap > w.longestGap {
+			w.longestGap = gap
+			w.gapEnd = fmt.Sprintf("until %s, with a write to server %d that took %s",
+				time.Now().Format("15:04:05.0"), server+1, time.Since(began).Round(time.Millisecond))
+		}
 		if err == nil {
 			w.acknowledged, last = append(w.acknowledged, object.Name), time.Now()
 		} else {
@@ -100,6 +107,6 @@ func (w *Writer) Check() {
 			c.Fatalf("the acknowledged write %s is lost", name)
 		}
 	}
-	c.Logf("%d acknowledged writes, none lost; the longest gap in service was %s",
-		len(w.acknowledged), w.longestGap.Round(100*time.Millisecond))
+	c.Logf("%d acknowledged writes, none lost; the longest gap in service was %s, %s",
+		len(w.acknowledged), w.longestGap.Round(100*time.Millisecond), w.gapEnd)
 }
