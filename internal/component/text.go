@@ -41,9 +41,7 @@ type service struct {
 	Args        []string
 	// Unit and Service are further lines of those sections.
 	Unit, Service []string
-	// Variable names a variable that is split into further arguments.
-	Variable   string
-	Restricted bool
+	Restricted    bool
 	// Critical services are the last that the kernel kills for memory.
 	Critical bool
 	// InheritsProxy leaves it the HTTP proxy that systemd may give every unit. The others speak to the cluster's hosts.

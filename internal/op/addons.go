@@ -54,7 +54,7 @@ func (o *Addons) dueForProof(current *state.State) map[string]*state.Host {
 	due := map[string]*state.Host{}
 	for name, host := range current.Hosts {
 		if host.Node && host.Unproven == "" && host.Roles[spec.RoleControlPlane].Serves() {
-			doubt(&host)
+			markUnproven(&host)
 			due[name] = &host
 		}
 	}
@@ -91,7 +91,8 @@ func applied(current *state.State, objects []addon.Object, release state.Release
 	for _, object := range objects {
 		before, listed := inventory[object.ObjectID]
 		entry := object.Entry(before)
-		if entry.Release = release; !listed {
+		entry.Release = release
+		if !listed {
 			entry.Origin = state.Created
 		}
 		if entry != before {

@@ -65,7 +65,7 @@ func (o *MoveNetwork) Done(_ Target, current *state.State, _ time.Time) state.Ch
 	change := state.Change{Hosts: map[string]*state.Host{}}
 	for name, host := range current.Hosts {
 		if o.From.Send != o.To.Send {
-			doubt(&host)
+			markUnproven(&host)
 			change.Hosts[name] = &host
 		}
 	}

@@ -87,7 +87,7 @@ func EndReboot(host *state.Host, now time.Time) {
 		host.RebootedUnasked = now
 	}
 	EndRebootRequest(host)
-	doubt(host)
+	markUnproven(host)
 }
 
 // EndRebootRequest notes that no reboot is due or under way.

@@ -115,7 +115,7 @@ func (*TakeRoutes) Effects(Target) Effects { return Effects{Sign: Changes} }
 func (*TakeRoutes) Done(on Target, current *state.State, _ time.Time) state.Change {
 	return editHost(on, current, func(host *state.Host) {
 		host.Plugin = state.NodePlugin{}
-		doubt(host)
+		markUnproven(host)
 	})
 }
 

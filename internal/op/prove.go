@@ -42,10 +42,10 @@ func (o *Prove) Done(_ Target, current *state.State, _ time.Time) state.Change {
 
 // DueForProof is for a Node on which pods may not work, after a change that is not put back.
 func DueForProof(on Target, current *state.State) state.Change {
-	return editHost(on, current, doubt)
+	return editHost(on, current, markUnproven)
 }
 
-func doubt(host *state.Host) {
+func markUnproven(host *state.Host) {
 	if host.Node {
 		host.Unproven = cmp.Or(host.Unproven, state.UnprovenChange)
 	}

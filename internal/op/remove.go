@@ -83,7 +83,7 @@ func (o *Remove) removed(on Target, host state.Host, current *state.State, now t
 		host.Member = state.Member{}
 	}
 	if slices.Contains(o.Components, component.KubeProxy) {
-		doubt(&host)
+		markUnproven(&host)
 	}
 	if !o.Final {
 		return putHost(on, host)

@@ -13,8 +13,7 @@ func Writable(etcd facts.Etcd) error {
 	switch {
 	case etcd.Corrupt():
 		return errors.New("etcd takes no writes, since it has raised the alarm CORRUPT; `etcdctl alarm list` names " +
-			"the member: " +
-			"stop it and move its data directory aside, so that Keelson has it join afresh, " +
+			"the member: stop it and move its data directory aside, so that Keelson has it join afresh, " +
 			"then run `etcdctl alarm disarm`")
 	case etcd.OutOfSpace():
 		return errors.New("etcd takes no writes, since it is out of space (NOSPACE)")
@@ -37,6 +36,6 @@ func CanDisarm(etcd facts.Etcd) error {
 	}
 	size, quota, _ := etcd.Members[i].Space()
 	return fmt.Errorf("the database of %s takes %s of its quota of %s; raise quota-backend-bytes in "+
-		"components.etcd.extraArgs, "+
-		"or delete objects", etcd.Members[i].Label(), facts.Bytes(size.File), facts.Bytes(quota))
+		"components.etcd.extraArgs, or delete objects",
+		etcd.Members[i].Label(), facts.Bytes(size.File), facts.Bytes(quota))
 }

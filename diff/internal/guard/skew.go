@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 
 	"keelson.dev/keelson/spec"
@@ -48,18 +49,9 @@ func versionSkew(c Change) (objections []Objection) {
 			}
 			continue
 		}
-		if problem := minorJump("etcd", running.Etcd, etcd, restore.Etcd); problem != "" {
+		problem := cmp.Or(minorJump("etcd", running.Etcd, etcd, restore.Etcd), etcdPatchTooOld(running.Etcd, etcd))
+		if problem != "" {
 			note(h, "%s", problem)
-		} else if safe := (spec.Version{
-			Major: 3, Minor: 5, Patch: 26,
-		}); etcd.Minor == 6 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first",
-				running.Etcd, etcd, safe)
-		} else if safe := (spec.Version{
-			Major: 3, Minor: 6, Patch: 11,
-		}); etcd.Minor == 7 && running.Etcd.Compare(safe) < 0 {
-			note(h, "etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first",
-				running.Etcd, etcd, safe)
 		}
 	}
 	for _, problem := range order {
@@ -67,6 +59,20 @@ func versionSkew(c Change) (objections []Objection) {
 			refuse("version-skew", problems[problem], "On %s: %s.", List(problems[problem]), problem)...)
 	}
 	return objections
+}
+
+// etcdPatchTooOld says why the next minor release cannot follow this patch release, if it cannot.
+func etcdPatchTooOld(running, target spec.Version) string {
+	before36, before37 := spec.Version{Major: 3, Minor: 5, Patch: 26}, spec.Version{Major: 3, Minor: 6, Patch: 11}
+	switch {
+	case target.Minor == 6 && running.Compare(before36) < 0:
+		return fmt.Sprintf("etcd %s to %s can bring back removed members and fail. Go to %s or a later 3.5 first",
+			running, target, before36)
+	case target.Minor == 7 && running.Compare(before37) < 0:
+		return fmt.Sprintf("etcd does not support a rolling upgrade from %s to %s. Go to %s or a later 3.6 first",
+			running, target, before37)
+	}
+	return ""
 }
 
 // minorJump allows a downgrade only to the release that a restore in progress goes back to.
@@ -78,8 +84,7 @@ func minorJump(project string, running, target, restored spec.Version) string {
 			project, running, target, running.Major, running.Minor+1)
 	case target.Minor < running.Minor && (restored.IsZero() || restored.Minor != target.Minor):
 		return fmt.Sprintf("%s %s to %s is a minor downgrade, and the older release may not read what the newer has "+
-			"stored. "+
-			"Stay on %d.%d; or to undo the upgrade, keep this commit and run `keelson snapshot restore NAME` "+
+			"stored. Stay on %d.%d; or to undo the upgrade, keep this commit and run `keelson snapshot restore NAME` "+
 			"with a snapshot that `keelson snapshot list` shows as taken under %d.%d",
 			project, running, target, running.Major, running.Minor, target.Major, target.Minor)
 	}

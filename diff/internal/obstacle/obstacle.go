@@ -25,7 +25,7 @@ func Of(err error) Obstacle {
 	return WaitingFor("%v", err)
 }
 
-// Any is blocked without the record.
+// Any reports whether one of them is set. Unlike Builder.Blocked, it holds no work.
 func Any(obstacles []Obstacle) bool {
 	return slices.ContainsFunc(obstacles, func(o Obstacle) bool { return o.Kind != "" })
 }

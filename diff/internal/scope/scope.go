@@ -43,7 +43,7 @@ func OutOfScope(w *world.World, roles ...spec.Role) obstacle.Obstacle {
 	return obstacle.OnlyRepairs()
 }
 
-// OutOfScopeUnless is outOfScope for work that a request of this kind asks for.
+// OutOfScopeUnless is OutOfScope for work that a request of this kind asks for.
 func OutOfScopeUnless(w *world.World, kind state.RequestKind, roles ...spec.Role) obstacle.Obstacle {
 	if w.In.Request == kind {
 		return WorkersOnly(w, roles...)

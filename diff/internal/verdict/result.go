@@ -13,8 +13,8 @@ import (
 	"keelson.dev/keelson/state"
 )
 
-// doubt says why the health of a host that SSH reaches is unknown, if it is.
-func doubt(b *graph.Builder, h *world.Host) string {
+// unknownReason says why the health of a host that SSH reaches is unknown, if it is.
+func unknownReason(b *graph.Builder, h *world.Host) string {
 	if !h.Recorded.Claimed || b.In.State.Cluster.Phase != state.Running {
 		return ""
 	}
@@ -58,7 +58,7 @@ func result(b *graph.Builder, h *world.Host) state.HostResult {
 		{state.HostFailed, cmp.Or(hold(obstacle.Failed), h.Problem)},
 		{state.HostHeld, hold(obstacle.Suspended)},
 		{state.HostUnhealthy, unhealthyReason(b, h)},
-		{state.HostUnknown, doubt(b, h)},
+		{state.HostUnknown, unknownReason(b, h)},
 		{state.HostHeld, hold(obstacle.Deferred)},
 		{state.HostWaiting, hold(obstacle.Waiting)},
 		{state.HostHeld, hold(obstacle.LeftOut)},

@@ -79,16 +79,19 @@ func (w *World) Votes(h *Host) bool {
 	return member.Healthy && !member.Learner && h.Installed(component.Etcd)
 }
 
-// Leads is 1 for etcd's leader and 0 for others, so that the leader sorts last.
-func (w *World) Leads(h *Host) int {
-	if member, _ := w.Member(h); member.Leader {
-		return 1
-	}
-	return 0
-}
-
 // Moved reports whether etcd knows the host's member at another address.
 func (w *World) Moved(h *Host) bool {
 	member, listed := w.Member(h)
 	return listed && member.PeerURL != facts.PeerURL(h.Entry.InternalAddress)
+}
+
+// SortLeaderLast moves the host of etcd's leader to the end, so that leadership moves once.
+func (w *World) SortLeaderLast(hosts []*Host) {
+	leads := func(h *Host) int {
+		if member, _ := w.Member(h); member.Leader {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(hosts, func(one, other *Host) int { return leads(one) - leads(other) })
 }

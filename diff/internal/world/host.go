@@ -41,7 +41,7 @@ type Host struct {
 	Problem string
 	// noIPv6 says why the machine cannot be a Node of a dual-stack cluster.
 	noIPv6 string
-	// Seen is carried forward; found and recorded stay as they were.
+	// Seen is carried forward; Found and Recorded stay as they were.
 	Seen, Found facts.Host
 	Recorded    state.Host
 	cloned      bool

@@ -52,6 +52,14 @@ func (h *Host) Masked() obstacle.Obstacle {
 	return obstacle.MaskedUnit(first)
 }
 
+// MaskOn is Masked for one component's unit.
+func (h *Host) MaskOn(name component.Name) obstacle.Obstacle {
+	if !h.Seen.Units[name.Unit()].Masked {
+		return obstacle.Obstacle{}
+	}
+	return obstacle.MaskedUnit(name.Unit())
+}
+
 // OutOfReach is an obstacle to work on the machine itself.
 func (h *Host) OutOfReach() obstacle.Obstacle {
 	switch h.Presence {

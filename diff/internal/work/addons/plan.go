@@ -60,7 +60,8 @@ func (s *survey) apply() map[string]progress {
 	for _, u := range s.inOrder() {
 		needs, waiting := []*step.Step{b.Chain}, obstacle.Obstacle{}
 		for _, name := range u.DependsOn {
-			if needs = append(needs, done[name].ready); done[name].stuck {
+			needs = append(needs, done[name].ready)
+			if done[name].stuck {
 				waiting = obstacle.WaitingFor("it depends on the add-on %s, which is not ready", name)
 			}
 		}
@@ -92,7 +93,8 @@ func (s *survey) bringUp(u *unit, waiting obstacle.Obstacle, after *step.Step) (
 	} else {
 		p.applied, p.stuck = s.applyObjects(u, waiting, after)
 	}
-	if p.ready = p.applied; p.stuck || !u.Waits() {
+	p.ready = p.applied
+	if p.stuck || !u.Waits() {
 		return p
 	}
 	if waited, stuck := s.awaitReadiness(u, p.applied, after); waited != nil || stuck {
@@ -168,7 +170,8 @@ func (s *survey) holdUnreadable(u *unit) {
 	count := 0
 	for _, entry := range u.entries {
 		if why := s.unreadable(entry.ObjectID); why != "" {
-			if count++; count <= named {
+			count++
+			if count <= named {
 				s.Blocked(nil, "check add-on "+entry.Addon, obstacle.WaitingFor("%s cannot be read: %s", entry, why))
 			}
 		}
@@ -200,7 +203,8 @@ func (s *survey) emit(u *unit, o op.Op, reason string, changes []step.ObjectChan
 			reasons = append(reasons, "let go of "+world.Count(len(adopted), "object")+" that others created")
 		}
 	}
-	if reasons = append(reasons, deleted...); len(reasons) == 0 {
+	reasons = append(reasons, deleted...)
+	if len(reasons) == 0 {
 		reasons = []string{"update the list of objects that Keelson owns, and delete none"}
 	}
 	if u.Name == builtin {

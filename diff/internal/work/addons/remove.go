@@ -24,15 +24,17 @@ func (s *survey) takeDown(after *step.Step, done map[string]progress) {
 		for _, user := range units {
 			if user != u && user.standsOn(u) {
 				remove(user)
-				if needs = append(needs, steps[user]); stuck[user] {
+				needs = append(needs, steps[user])
+				if stuck[user] {
 					waiting = obstacle.WaitingFor("the add-on %s has to go first", user.Name)
 				}
 			}
 		}
-		for _, heir := range s.heirs(u) {
-			if needs = append(needs, done[heir].applied); done[heir].stuck {
+		for _, successor := range s.successors(u) {
+			needs = append(needs, done[successor].applied)
+			if done[successor].stuck {
 				waiting = obstacle.WaitingFor("its release stays until the add-on %s, which replaces it, is deployed; "+
-					"if the two cannot run side by side, remove the old one in a commit of its own", heir)
+					"if the two cannot run side by side, remove the old one in a commit of its own", successor)
 			}
 		}
 		steps[u], stuck[u] = s.remove(u, waiting, s.Gate(needs...))
@@ -42,8 +44,9 @@ func (s *survey) takeDown(after *step.Step, done map[string]progress) {
 	}
 }
 
-// heirs names the add-ons that replace a unit's former releases: the unit itself, and those that take over its objects.
-func (s *survey) heirs(u *unit) (names []string) {
+// successors names the add-ons that replace a unit's former releases: the unit itself, and those that take over its
+// objects.
+func (s *survey) successors(u *unit) (names []string) {
 	if len(u.former) == 0 {
 		return nil
 	}

@@ -68,7 +68,7 @@ func Advance(b *graph.Builder) {
 	}
 }
 
-// due lists the hosts that are to change hands. etcd's leader is last, so that leadership moves once.
+// due lists the hosts that are to change hands.
 func due(b *graph.Builder, handover world.Disruption) (workers, plane []*world.Host) {
 	for _, h := range b.Hosts {
 		switch {
@@ -79,7 +79,7 @@ func due(b *graph.Builder, handover world.Disruption) (workers, plane []*world.H
 			workers = append(workers, h)
 		}
 	}
-	slices.SortStableFunc(plane, func(one, other *world.Host) int { return b.Leads(one) - b.Leads(other) })
+	b.SortLeaderLast(plane)
 	return workers, plane
 }
 

@@ -22,14 +22,10 @@ func components(b *graph.Builder, h *world.Host) []component.Name {
 	return world.Without(component.Names(b.Spec, h.Record.Held()), component.VirtualIP)
 }
 
-func drifts(b *graph.Builder, h *world.Host, names ...component.Name) []component.Drift {
-	return converge.Drifts(b, h, h.Machine(h.Record.Held()), names)
-}
-
 // stageBinaries gives no step for a host that has them all.
 func stageBinaries(b *graph.Builder, h *world.Host, work state.Work) *step.Step {
 	names := components(b, h)
-	fetch := converge.StageBinaries(b, h, drifts(b, h, names...))
+	fetch := converge.StageBinaries(b, h, converge.HostDrifts(b, h, names...))
 	if fetch == nil {
 		return nil
 	}
@@ -47,7 +43,7 @@ func memberRuns(b *graph.Builder, h *world.Host) bool {
 // swapStopsMember is false where Keelson's etcd has taken over already.
 func swapStopsMember(b *graph.Builder, h *world.Host) bool {
 	restarts := func(drift component.Drift) bool { return drift.Restart }
-	return memberRuns(b, h) && (!h.Seen.TakenDown || slices.ContainsFunc(drifts(b, h, component.Etcd), restarts))
+	return memberRuns(b, h) && (!h.Seen.TakenDown || slices.ContainsFunc(converge.HostDrifts(b, h, component.Etcd), restarts))
 }
 
 func swap(b *graph.Builder, h *world.Host, reason string) {
@@ -65,7 +61,7 @@ func swap(b *graph.Builder, h *world.Host, reason string) {
 		reasons = append(reasons, "it becomes a Node")
 	}
 	s := &step.Step{Op: change, Work: state.WorkRollout, Reason: strings.Join(reasons, "; ")}
-	converge.Apply(b, h, s, drifts(b, h, names...), b.Chain)
+	converge.Apply(b, h, s, converge.HostDrifts(b, h, names...), b.Chain)
 	h.Presence = world.Ours
 	h.Editable().CPUPolicy, h.Editable().MemoryPolicy = "", ""
 	if spec.IsNode(machine.Roles) {
@@ -120,7 +116,7 @@ func ClaimForRestore(b *graph.Builder) {
 		claimed = append(claimed, converge.Apply(b, h, &step.Step{
 			Op: &op.Claim{}, Work: state.WorkRestore,
 			Reason: "claim the host, which is adopted without a drain as etcd starts anew",
-		}, drifts(b, h, component.Identity), b.Chain))
+		}, converge.HostDrifts(b, h, component.Identity), b.Chain))
 		h.Presence = world.Ours
 	}
 	b.Await(claimed...)

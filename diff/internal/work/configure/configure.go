@@ -182,11 +182,7 @@ func restartMember(b *graph.Builder, h *world.Host, drifts []component.Drift) {
 	if work == "" {
 		return
 	}
-	s := &step.Step{
-		Op:     converge.MemberChange(b, h, drifts, true),
-		Target: op.Target{Role: spec.RoleEtcd},
-		Work:   work,
-	}
+	s := converge.MemberStep(b, h, drifts, work, true)
 	if len(drifts) == 0 {
 		s.Reason = "etcd knows its member at another address"
 	}

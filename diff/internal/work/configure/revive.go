@@ -10,7 +10,6 @@ import (
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
-	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -77,11 +76,7 @@ func reviveMembers(b *graph.Builder, hosts []*world.Host) (steps []*step.Step) {
 			b.Blocked(h, "repair", b.Failed(h, state.WorkRepair), converge.Unfetched(b, drifts)) {
 			continue
 		}
-		s := &step.Step{
-			Op:     converge.MemberChange(b, h, drifts, false),
-			Target: op.Target{Role: spec.RoleEtcd},
-			Work:   state.WorkRepair,
-		}
+		s := converge.MemberStep(b, h, drifts, state.WorkRepair, false)
 		var first []*step.Step
 		if len(steps) >= missing {
 			first = steps[:missing]

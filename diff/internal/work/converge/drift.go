@@ -49,17 +49,20 @@ func Drifts(b *graph.Builder, h *world.Host, machine component.Machine, names []
 	return drifts
 }
 
+// HostDrifts is Drifts for a host with the roles that it holds.
+func HostDrifts(b *graph.Builder, h *world.Host, names ...component.Name) []component.Drift {
+	return Drifts(b, h, h.Machine(h.Record.Held()), names)
+}
+
 // PermittedDrifts are a member's drifts, but for those that a person or the scope of the pass keeps Keelson from.
 func PermittedDrifts(b *graph.Builder, h *world.Host, names []component.Name) []component.Drift {
-	return slices.DeleteFunc(Drifts(b, h, h.Machine(h.Record.Held()), names), func(drift component.Drift) bool {
-		var mask, limit obstacle.Obstacle
-		if h.Seen.Units[drift.Name.Unit()].Masked {
-			mask = obstacle.MaskedUnit(drift.Name.Unit())
-		}
+	return slices.DeleteFunc(HostDrifts(b, h, names...), func(drift component.Drift) bool {
+		var limit obstacle.Obstacle
 		if drift.Name != component.Routes && drift.Name != component.Identity {
 			limit = scope.WorkersOnly(b.World, h.Record.Held()...)
 		}
-		blocked := b.Blocked(h, "configure "+string(drift.Name), h.OnHold(), mask, limit, h.BlindRestart(drift))
+		blocked := b.Blocked(h, "configure "+string(drift.Name), h.OnHold(), h.MaskOn(drift.Name), limit,
+			h.BlindRestart(drift))
 		if blocked {
 			NoteBehind(b, h, drift)
 		}
@@ -77,7 +80,7 @@ func AssumeApplied(b *graph.Builder, h *world.Host, drifts []component.Drift) *s
 	return fetch
 }
 
-// StageBinaries is settle for a step that only brings the binaries.
+// StageBinaries is AssumeApplied for a step that only brings the binaries.
 func StageBinaries(b *graph.Builder, h *world.Host, drifts []component.Drift) (fetch *step.Step) {
 	for _, drift := range drifts {
 		for _, binary := range drift.Missing {
@@ -89,7 +92,7 @@ func StageBinaries(b *graph.Builder, h *world.Host, drifts []component.Drift) (f
 				})
 			}
 			fetching := b.Fetch.Op.(*op.Fetch)
-			wanted := (op.Binary{Binary: binary, Arch: h.Seen.System.Arch})
+			wanted := op.Binary{Binary: binary, Arch: h.Seen.System.Arch}
 			if !slices.Contains(fetching.Binaries, wanted) {
 				fetching.Binaries = append(fetching.Binaries, wanted)
 			}
@@ -135,13 +138,13 @@ func Change(drifts []component.Drift) *op.Configure {
 	return change
 }
 
-// MemberChange is Change for etcd, whose member may have moved.
-func MemberChange(b *graph.Builder, h *world.Host, drifts []component.Drift, runs bool) *op.Configure {
+// MemberStep puts etcd's drifts right. Its member may have moved.
+func MemberStep(b *graph.Builder, h *world.Host, drifts []component.Drift, work state.Work, runs bool) *step.Step {
 	change := Change(drifts)
 	change.StopsMember, change.Readdress = runs, b.Moved(h)
 	change.WithAPIServer = b.APIFollowsMember(h) &&
 		slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Name == component.Etcd && d.Restart })
-	return change
+	return &step.Step{Op: change, Target: op.Target{Role: spec.RoleEtcd}, Work: work}
 }
 
 // Changed reports whether the desired state has moved, rather than only the host.

@@ -28,7 +28,7 @@ func Relayout(b *graph.Builder) {
 	setLayout(b, routes)
 }
 
-// Repoint is relayout for when the routes are the same. A layout
+// Repoint is Relayout for when the routes are the same. A layout
 // renders what all hosts share only once, so one that is still right is kept.
 func Repoint(b *graph.Builder) {
 	old := b.Layout

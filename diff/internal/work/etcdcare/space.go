@@ -93,11 +93,7 @@ func raiseQuotas(b *graph.Builder) {
 				converge.Unfetched(b, drifts)) {
 			continue
 		}
-		s := &step.Step{
-			Op:     converge.MemberChange(b, h, drifts, true),
-			Target: op.Target{Role: spec.RoleEtcd},
-			Work:   state.WorkRollout,
-		}
+		s := converge.MemberStep(b, h, drifts, state.WorkRollout, true)
 		b.Chain = converge.Apply(b, h, s, drifts, b.Chain)
 		s.Reason += b.Outage(h)
 		b.EditMember(h, func(member *facts.Member) { member.Quota = facts.Known(wanted) })
@@ -163,13 +159,13 @@ func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {
 	return s
 }
 
-// membersWhere picks among the hosts of healthy voters. The leader is last, so that leadership moves once.
+// membersWhere picks among the hosts of healthy voters.
 func membersWhere(b *graph.Builder, keep func(*world.Host, facts.Member) bool) []*world.Host {
 	hosts := slices.DeleteFunc(slices.Clone(b.Plane), func(h *world.Host) bool {
 		member, _ := b.Member(h)
 		return !h.Active(spec.RoleEtcd) || !member.Votes() || !keep(h, member)
 	})
-	slices.SortStableFunc(hosts, func(one, other *world.Host) int { return b.Leads(one) - b.Leads(other) })
+	b.SortLeaderLast(hosts)
 	return hosts
 }
 

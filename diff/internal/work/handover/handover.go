@@ -22,7 +22,7 @@ func Begin(b *graph.Builder) { b.Await(addons.Builtin(b)) }
 // KubeProxy keeps the old DaemonSet on the inherited Nodes, and off Keelson's. A swap sees to its own Node, so this is
 // due after a restore, an edit of the DaemonSet, or a commit that adds or removes Nodes.
 func KubeProxy(b *graph.Builder) {
-	// What cannot be read now is mended by a later pass. A swap or a join reads it for itself.
+	// What cannot be read now is repaired by a later pass. A swap or a join reads it for itself.
 	old, _ := b.In.Seen.OldKubeProxy.Get()
 	if !old.Exists {
 		return
@@ -64,7 +64,8 @@ func Finish(b *graph.Builder) *step.Step {
 	dns, inventory := &op.TakeOverDNS{}, b.State.Inventory()
 	remove := &op.RemoveInstaller{Addons: map[state.ObjectID]bool{}}
 	for _, object := range b.In.Target.Wanted {
-		if remove.Addons[object.ObjectID] = true; object.Addon == addon.CoreDNS {
+		remove.Addons[object.ObjectID] = true
+		if object.Addon == addon.CoreDNS {
 			dns.Objects = append(dns.Objects, object)
 		}
 	}

@@ -28,7 +28,7 @@ func admit(b *graph.Builder, hosts []*world.Host) []*Joiner {
 	}
 	// What a role rests on may itself be among the joiners, so these checks come after.
 	if b.State.Cluster.Phase == state.Creating {
-		joiners = holdJoiners(b, joiners, cannotFound(b, joiners), func(*Joiner) bool { return true })
+		joiners = holdJoiners(b, joiners, cannotBootstrap(b, joiners), func(*Joiner) bool { return true })
 	} else if !slices.ContainsFunc(joiners, joinsAs(spec.RoleEtcd)) {
 		joiners = holdJoiners(b, joiners, obstacle.Of(quorum.Present(b.Etcd)), joinsAs(spec.RoleControlPlane))
 	}
@@ -120,8 +120,8 @@ func withInitialMembers(b *graph.Builder) facts.Etcd {
 	return etcd
 }
 
-// cannotFound is an obstacle to a creation while too few of etcd's first members can start.
-func cannotFound(b *graph.Builder, joiners []*Joiner) obstacle.Obstacle {
+// cannotBootstrap is an obstacle to a creation while too few of etcd's first members can start.
+func cannotBootstrap(b *graph.Builder, joiners []*Joiner) obstacle.Obstacle {
 	able := 0
 	for _, j := range joiners {
 		if joinsAs(spec.RoleEtcd)(j) {

@@ -95,7 +95,7 @@ func drifts(b *graph.Builder, h *world.Host) []component.Drift {
 	if !hasRoutes(h) {
 		return nil
 	}
-	return converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Routes})
+	return converge.HostDrifts(b, h, component.Routes)
 }
 
 // spread gives every Node the present stage, and names those between which a new way is to be tried.

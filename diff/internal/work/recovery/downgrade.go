@@ -82,11 +82,7 @@ func cannotDowngrade(b *graph.Builder, downgrades []*hostDowngrade) string {
 		if !h.HoldsRole(spec.RoleControlPlane) || h.Wanted == nil || h.Presence == world.Blank {
 			continue
 		}
-		for _, o := range []obstacle.Obstacle{h.OnHold(), h.OutOfReach(), h.Masked()} {
-			if o.Kind != "" {
-				problems = append(problems, h.Name()+": "+o.Reason)
-			}
-		}
+		problems = append(problems, problemsOn(h, h.OnHold(), h.OutOfReach(), h.Masked())...)
 	}
 	if len(problems) == 0 {
 		return ""
@@ -99,7 +95,7 @@ func cannotDowngrade(b *graph.Builder, downgrades []*hostDowngrade) string {
 func stageDowngrades(b *graph.Builder, downgrades []*hostDowngrade) {
 	var staged []*step.Step
 	for _, d := range downgrades {
-		fetch := converge.StageBinaries(b, d.Host, converge.Drifts(b, d.Host, d.Machine(d.Record.Held()), d.components))
+		fetch := converge.StageBinaries(b, d.Host, converge.HostDrifts(b, d.Host, d.components...))
 		if fetch != nil {
 			staged = append(staged, b.Emit(d.Host, &step.Step{
 				Op:     &op.Stage{Components: d.components},

@@ -100,11 +100,7 @@ func cannotRecover(b *graph.Builder, source *world.Host) string {
 	if failure := b.ClusterFailed(state.WorkRestore); failure.Kind != "" {
 		problems = append(problems, failure.Reason)
 	}
-	for _, o := range []obstacle.Obstacle{source.OnHold(), source.Unanswered(), source.Masked()} {
-		if o.Kind != "" {
-			problems = append(problems, source.Name()+": "+o.Reason)
-		}
-	}
+	problems = append(problems, problemsOn(source, source.OnHold(), source.Unanswered(), source.Masked())...)
 	for _, h := range b.Plane {
 		if member, _ := b.Member(h); h != source && member.Healthy && oldQuorumIsBack(b) && leftAlone(b, h) {
 			problems = append(problems, h.Name()+": its member is in a quorum again, and Keelson cannot stop it")

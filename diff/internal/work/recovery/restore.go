@@ -101,11 +101,7 @@ func cannotRestore(b *graph.Builder, members []*world.Host) string {
 		}
 	}
 	for _, h := range members {
-		for _, o := range []obstacle.Obstacle{h.OnHold(), h.CannotBeClaimed(), h.Masked()} {
-			if o.Kind != "" {
-				problems = append(problems, h.Name()+": "+o.Reason)
-			}
-		}
+		problems = append(problems, problemsOn(h, h.OnHold(), h.CannotBeClaimed(), h.Masked())...)
 	}
 	problems = append(problems, heldInheritance(b)...)
 	if len(problems) == 0 {
@@ -113,6 +109,15 @@ func cannotRestore(b *graph.Builder, members []*world.Host) string {
 	}
 	return "the restore needs every etcd host of the cluster file, and goes on when they are ready:\n" +
 		strings.Join(problems, "\n")
+}
+
+func problemsOn(h *world.Host, obstacles ...obstacle.Obstacle) (problems []string) {
+	for _, o := range obstacles {
+		if o.Kind != "" {
+			problems = append(problems, h.Name()+": "+o.Reason)
+		}
+	}
+	return problems
 }
 
 // heldInheritance names the inherited hosts that a person holds. Their old components would have to stop for good.

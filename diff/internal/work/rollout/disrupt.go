@@ -140,7 +140,7 @@ func DisruptBatch(b *graph.Builder, batch []*world.Host, act func(*graph.Builder
 }
 
 func runtimeDrifts(b *graph.Builder, h *world.Host) []component.Drift {
-	return converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Containerd})
+	return converge.HostDrifts(b, h, component.Containerd)
 }
 
 // stageRuntime comes before the drain, so that no pod moves for a release that cannot be had.
@@ -160,7 +160,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 	case world.UpgradeNode:
 		upgrade(b, h, spec.RoleWorker, b.Chain)
 	case world.ResetPolicy:
-		drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{component.Kubelet})
+		drifts := converge.HostDrifts(b, h, component.Kubelet)
 		s := &step.Step{
 			Op:     &op.Configure{Components: []component.Name{component.Kubelet}, Restarts: true},
 			Work:   state.WorkRollout,
@@ -188,7 +188,7 @@ func act(b *graph.Builder, h *world.Host, a world.Disruption) {
 }
 
 func restart(b *graph.Builder, h *world.Host, name component.Name) {
-	drifts := converge.Drifts(b, h, h.Machine(h.Record.Held()), []component.Name{name})
+	drifts := converge.HostDrifts(b, h, name)
 	converge.Apply(b, h, &step.Step{Op: converge.Change(drifts), Work: state.WorkRollout}, drifts, b.Chain)
 }
 

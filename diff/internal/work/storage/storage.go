@@ -17,7 +17,7 @@ import (
 
 // This file is Ceph's part of the disruption path:
 //
-//	a host that returns   ceph-stop, drain, act, release, ceph-start, ceph-wait
+//	a host that returns   ceph-stop, drain, act, uncordon, ceph-start, ceph-wait
 //	a host that leaves    ceph-out, ceph-stop, drain, ceph-purge, ceph-start, remove
 //	a dead host           ceph-purge, remove
 

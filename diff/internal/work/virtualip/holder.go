@@ -14,8 +14,8 @@ import (
 
 const holding = "hold the floating address"
 
-// electorate is the step that would wait for the hosts as they are by now.
-func electorate(b *graph.Builder) *op.AwaitHolder {
+// holderCheck is the step that would wait for the hosts as they are by now.
+func holderCheck(b *graph.Builder) *op.AwaitHolder {
 	await := &op.AwaitHolder{Address: b.Spec.API.VirtualIP}
 	for _, h := range candidates(b) {
 		if !given(b, h) {
@@ -30,7 +30,7 @@ func electorate(b *graph.Builder) *op.AwaitHolder {
 }
 
 func awaitHolder(b *graph.Builder, newest string) {
-	await := electorate(b)
+	await := holderCheck(b)
 	if len(await.Serving) == 0 || b.ClusterFailed(state.WorkVirtualIP).Kind != "" {
 		return
 	}
@@ -48,7 +48,7 @@ func awaitHolder(b *graph.Builder, newest string) {
 // requireHolder waits for the election unless it has been seen to end well. After other steps on the control plane,
 // the pass's next look tells.
 func requireHolder(b *graph.Builder) {
-	await, cluster := electorate(b), b.State.Cluster
+	await, cluster := holderCheck(b), b.State.Cluster
 	awaited := slices.ContainsFunc(b.Plan.Steps, step.Is[*op.AwaitHolder])
 	// While no host has been given the address, their own held work says why.
 	if awaited || len(await.Hosts) == 0 && cluster.VirtualIP != await.Address {

@@ -68,7 +68,7 @@ func advance(b *graph.Builder, blocked gate) bool {
 	}
 	var newcomers []*world.Host
 	var told []*step.Step
-	deaf := unseen(b)
+	stalePeers := unseen(b)
 	for _, h := range candidates(b) {
 		if !given(b, h) {
 			if h.Presence == world.Ours && h.Active(spec.RoleControlPlane) && h.Wants(spec.RoleControlPlane) {
@@ -81,13 +81,13 @@ func advance(b *graph.Builder, blocked gate) bool {
 		case !blocked(h, work, cannotConfigure(b, h)...):
 			told = append(told, apply(b, h, drifts, b.Chain))
 		case converge.Changed(drifts) && !h.Seen.Units[component.VirtualIP.Unit()].Masked:
-			deaf = obstacle.WaitingFor(
+			stalePeers = obstacle.WaitingFor(
 				"%s has yet to learn of its peers, so two hosts could hold the address", h.Name())
 		}
 	}
 	b.Await(told...)
 	admit(b, slices.DeleteFunc(newcomers, func(h *world.Host) bool {
-		return blocked(h, work, append(cannotConfigure(b, h), scope.OutOfScope(b.World), unfit(b, h), deaf,
+		return blocked(h, work, append(cannotConfigure(b, h), scope.OutOfScope(b.World), unfit(b, h), stalePeers,
 			refused(b))...)
 	}))
 	return true
@@ -103,12 +103,9 @@ func apply(b *graph.Builder, h *world.Host, drifts []component.Drift, after *ste
 }
 
 func cannotConfigure(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
-	var mask obstacle.Obstacle
-	if unit := component.VirtualIP.Unit(); h.Seen.Units[unit].Masked {
-		mask = obstacle.MaskedUnit(unit)
-	}
 	return []obstacle.Obstacle{
-		h.OnHold(), mask, scope.WorkersOnly(b.World, spec.RoleControlPlane), b.Failed(h, state.WorkVirtualIP),
+		h.OnHold(), h.MaskOn(component.VirtualIP), scope.WorkersOnly(b.World, spec.RoleControlPlane),
+		b.Failed(h, state.WorkVirtualIP),
 	}
 }
 
