@@ -11,7 +11,9 @@ import (
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/internal/op"
+	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/internal/step"
+	"keelson.dev/keelson/spec"
 	"keelson.dev/keelson/state"
 )
 
@@ -91,4 +93,27 @@ func (c *cluster) interrupt(s *step.Step, m *machine) error {
 		return breach("its restart loses quorum")
 	}
 	return unless(strings.Contains(s.Reason, "the API is down meanwhile"), breach("its outage is not announced"))
+}
+
+// keepsAPI judges what a step that stops the machine's member does to its API server. stopped is set where the step
+// stops that too, and starts it again as it was.
+func (c *cluster) keepsAPI(s *step.Step, m *machine, stopped bool) error {
+	own := len(m.etcd) == 1 && m.etcd[0].Name == s.Host
+	if stopped && own && m.etcd[0].Address != s.Machine.Entry.InternalAddress {
+		return breach("it starts an API server that knows its member only at the old address")
+	}
+	_, voters := c.votes(nil)
+	if !c.servesAPI(m) || !own && !stopped || voters <= 2 || quorum.Writable(c.basis.Seen.Etcd) != nil {
+		return nil
+	}
+	for _, other := range c.machines {
+		// Keelson cannot tell whether an API server works on a machine that it cannot enter.
+		if other != m && (c.servesAPI(other) || other.noSSH && !other.off) {
+			return nil
+		}
+	}
+	several := slices.ContainsFunc(c.planned.Spec.Hosts, func(host spec.Host) bool {
+		return host.Name != s.Host && host.Has(spec.RoleControlPlane)
+	})
+	return unless(!several, breach("it stops the last API server that works, through its member"))
 }

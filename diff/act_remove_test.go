@@ -19,6 +19,9 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
 			return breach("its removal loses quorum")
 		}
+		if err := c.keepsAPI(s, m, false); err != nil {
+			return err
+		}
 		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })
 		if c.cut() {
 			return errCut

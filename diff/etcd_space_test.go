@@ -1,6 +1,7 @@
 package diff_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -52,7 +53,7 @@ func (c *cluster) freeSpace(s *step.Step) error {
 		c.space.history = 0
 	case *op.Defragment:
 		m := c.at(s.Machine.Entry.Address)
-		if err := c.interrupt(s, m); err != nil {
+		if err := cmp.Or(c.interrupt(s, m), c.keepsAPI(s, m, false)); err != nil {
 			return err
 		}
 		delete(c.space.files, m.data)

@@ -130,6 +130,13 @@ func (s *scenario) befall(verb, name, more string) error {
 		m.loseData()
 	case "move":
 		s.move(addressOf(name), addressOf(more))
+	case "second-address":
+		m.spare = netip.MustParseAddr(addressOf(more))
+	case "use-all-members":
+		m.etcd = nil
+		for _, e := range s.members {
+			m.etcd = append(m.etcd, component.Server{Name: e.name, Address: e.peer})
+		}
 	case "stop":
 		m.stop(component.Name(more))
 	case "mask":

@@ -40,7 +40,9 @@ type world struct {
 }
 
 type machine struct {
-	address           netip.Addr
+	address netip.Addr
+	// spare is a second address, on which nothing runs.
+	spare             netip.Addr
 	disk              facts.Host
 	off, noSSH        bool
 	boots, installs   int
@@ -278,6 +280,9 @@ func (w *world) probe(m *machine) facts.Host {
 	}
 	host := m.disk
 	host.Addresses = []netip.Addr{m.address}
+	if m.spare.IsValid() {
+		host.Addresses = append(host.Addresses, m.spare)
+	}
 	host.IPv6 = ipv6Of(m.address)
 	host.BootID = strconv.Itoa(m.boots)
 	host.EtcdData = m.data != 0

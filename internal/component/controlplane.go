@@ -42,7 +42,7 @@ func (l *Layout) apiServerNames(machine Machine) []string {
 // others restarts it. It takes all where its host has none, or where no other API server could stand in for it.
 func (l *Layout) EtcdFor(host string) []Server {
 	own := slices.IndexFunc(l.Etcd, func(server Server) bool { return server.Name == host })
-	if own >= 0 && len(l.APIServers) > 1 {
+	if own >= 0 && (len(l.APIServers) > 1 || l.APIServerDue) && !slices.Contains(l.WithoutOwnMember, host) {
 		return l.Etcd[own : own+1]
 	}
 	return l.Etcd

@@ -17,8 +17,10 @@ const (
 	BootstrapPath = "/run/keelson-etcd-bootstrap"
 	// EtcdKeysPath holds etcd's CA, for a recovery of the state.
 	EtcdKeysPath = ConfigDir + "/etcd-keys.json"
-	etcdCAPath   = etcdPKIDir + "/ca.crt"
-	etcdPKIDir   = PKIDir + "/etcd"
+	// EtcdCertificatePath names the address that the member listens on.
+	EtcdCertificatePath = etcdPKIDir + "/server.crt"
+	etcdCAPath          = etcdPKIDir + "/ca.crt"
+	etcdPKIDir          = PKIDir + "/etcd"
 )
 
 // With profile: cis, etcd runs as a user of its own. The keys under PKIDir stay root's, so that renewals, snapshots

@@ -24,6 +24,10 @@ type Layout struct {
 	Secrets map[string]string
 	// Etcd and APIServers are those that clients are pointed at.
 	Etcd, APIServers []Server
+	// APIServerDue is set while a control-plane host that the cluster has had is to join again.
+	APIServerDue bool
+	// WithoutOwnMember names the hosts whose API servers cannot wait for their etcd members, since no other works.
+	WithoutOwnMember []string
 	// OldAllocator is set while an API server from before 1.33 may hand out the addresses of Services.
 	OldAllocator bool
 	// Balancers are the addresses of the loadbalancer hosts.

@@ -127,6 +127,10 @@ func (*Add) Begin(on Target, current *state.State) state.Change {
 
 func (*Add) Done(on Target, current *state.State, _ time.Time) state.Change {
 	return editHost(on, current, func(host *state.Host) {
+		// A kubelet starts beside its host's control plane, so the join may have failed while this step ran.
+		if on.Role != spec.RoleEtcd && host.Roles[on.Role] == state.Aborted {
+			return
+		}
 		*host = host.With(on.Role, state.Up)
 		host.Rewound = host.Rewound && on.Role != spec.RoleEtcd
 	})

@@ -17,8 +17,8 @@ func (b *Builder) CannotStopMember(h *world.Host) obstacle.Obstacle {
 	if err == nil && b.MayRegainQuorum {
 		return b.QuorumMayReturn()
 	}
-	if err == nil && b.APIFollowsMember(h) {
-		return b.OnlyAPIServer(h)
+	if err == nil {
+		return b.LastAPIThroughMember(h)
 	}
 	return b.QuorumHazard(h, "restart", err)
 }

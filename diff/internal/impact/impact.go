@@ -160,6 +160,10 @@ func servesEndpoint(w *world.World, h *world.Host, role spec.Role) bool {
 
 // outage says why the API is down during work with these effects, if it is.
 func outage(w *world.World, h *world.Host, effects op.Effects) string {
+	// Nodes no longer reach an API server that is to leave, once their proxies have been told.
+	reached := func(other *world.Host) bool {
+		return w.ServesAPI(other) && (other == h || w.PointedAt(other, spec.RoleControlPlane) || proxyIsBehind(w, h))
+	}
 	switch {
 	case effects.StopsAPI && w.State.Cluster.Phase != state.RollingBack:
 		return "every API server stops"
@@ -167,8 +171,9 @@ func outage(w *world.World, h *world.Host, effects op.Effects) string {
 	case h == nil || effects.Evicts:
 	case effects.StopsMember && w.TooSmallToSpare(h):
 		return "etcd has fewer than three members, and one stops"
-	case !effects.TakesDown && !slices.Contains(effects.Restarts, component.APIServer):
-	case servesAlone(w, h, spec.RoleControlPlane, w.ServesAPI):
+	case !effects.TakesDown && !slices.Contains(effects.Restarts, component.APIServer) &&
+		(!effects.StopsMember || !w.APIUsesOwnMember(h)):
+	case servesAlone(w, h, spec.RoleControlPlane, reached):
 		return "the only API server that works stops"
 	case isEndpoint(w, h) && (effects.TakesDown || !h.HoldsRole(spec.RoleLoadBalancer)):
 		return endpointLost
@@ -176,6 +181,11 @@ func outage(w *world.World, h *world.Host, effects op.Effects) string {
 		return "clients outside the cluster lose the only load balancer"
 	}
 	return ""
+}
+
+func proxyIsBehind(w *world.World, h *world.Host) bool {
+	want, err := w.RendererFor(w.Layout, h.Machine(h.Record.Held()))(component.Proxy)
+	return err != nil || h.Seen.Stamps[string(component.Proxy)].Digest != want.Digest()
 }
 
 func servesAlone(w *world.World, h *world.Host, role spec.Role, works func(*world.Host) bool) bool {

@@ -20,35 +20,55 @@ func (w *World) ServesAPI(h *Host) bool {
 	return h.Presence == Away && w.Nodes[h.Name()].Ready
 }
 
-// APIFollowsMember reports whether the host's API server is stopped and started around its etcd member's start.
-// Clients then go to another and do not wait, and one that has long missed its member need not notice its return,
-// which can take two minutes. One that could not start again is left to wait.
-func (w *World) APIFollowsMember(h *Host) bool {
-	unit := h.Seen.Units[component.APIServer.Unit()]
-	return h.Presence == Ours && h.Active(spec.RoleControlPlane) && w.Layout.UsesOwnMember(h.Name()) &&
-		unit.Running && !unit.Masked && w.Etcd.HasQuorum() && quorum.Writable(w.Etcd) == nil
+// APIUsesOwnMember reports whether the host has an API server that is down while the host's etcd member is.
+func (w *World) APIUsesOwnMember(h *Host) bool {
+	return h.Active(spec.RoleControlPlane) && w.Layout.UsesOwnMember(h.Name())
 }
 
-// OwnMemberDown is an obstacle to starting an API server whose only etcd member does not work.
-func (w *World) OwnMemberDown(h *Host) obstacle.Obstacle {
-	if w.Layout.UsesOwnMember(h.Name()) && !w.Works(h, spec.RoleEtcd) {
-		return MemberDown()
+// APIFollowsMember reports whether the host's API server is stopped and started around its etcd member's start.
+// Clients then go to another and do not wait, and one that has long missed its member need not notice its return,
+// which can take two minutes. One that could not start again, or not find the member at its new address, is left to
+// wait. One that works without the member still has the whole list from before, and is left alone.
+func (w *World) APIFollowsMember(h *Host) bool {
+	unit := h.Seen.Units[component.APIServer.Unit()]
+	canStart := !unit.Masked && w.Etcd.HasQuorum() && quorum.Writable(w.Etcd) == nil && !h.EtcdAddressChanges()
+	needsMember := w.Works(h, spec.RoleEtcd) || h.Down(component.APIServer)
+	return h.Presence == Ours && w.APIUsesOwnMember(h) && unit.Running && canStart && needsMember
+}
+
+// LastAPIThroughMember is an obstacle to stopping a member without which no API server would work.
+// It does not hold up the work that gets a full etcd to take writes again.
+func (w *World) LastAPIThroughMember(h *Host) obstacle.Obstacle {
+	if h.Presence == Ours && w.APIUsesOwnMember(h) && w.Works(h, spec.RoleEtcd) && quorum.Writable(w.Etcd) == nil {
+		return w.OnlyAPIServer(h)
 	}
 	return obstacle.Obstacle{}
 }
 
-// MemberDown is that obstacle.
-func MemberDown() obstacle.Obstacle {
-	return obstacle.WaitingFor("the API server needs this host's etcd member, which is not healthy")
+// OwnMemberDown is an obstacle to starting an API server whose only etcd member does not work.
+func (w *World) OwnMemberDown(h *Host) obstacle.Obstacle {
+	if !w.Layout.UsesOwnMember(h.Name()) {
+		return obstacle.Obstacle{}
+	}
+	return w.MemberDown(h)
 }
 
-// OnlyAPIServer is an obstacle when the host has the only one of several API servers that works.
+// MemberDown is the same for an API server that the layout does not have yet. A learner serves no API server.
+func (w *World) MemberDown(h *Host) obstacle.Obstacle {
+	if member, _ := w.Member(h); member.Down() || member.Learner {
+		return obstacle.WaitingFor("the API server needs this host's etcd member, which is not healthy")
+	}
+	return obstacle.Obstacle{}
+}
+
+// OnlyAPIServer is an obstacle when the host has the only one of several API servers that works, or may.
 func (w *World) OnlyAPIServer(h *Host) obstacle.Obstacle {
 	others := slices.DeleteFunc(slices.Clone(w.Plane), func(other *Host) bool {
 		return other == h || !other.Wants(spec.RoleControlPlane)
 	})
 	works := func(other *Host) bool { return other.Active(spec.RoleControlPlane) && w.ServesAPI(other) }
-	if works(h) && len(others) > 0 && !slices.ContainsFunc(others, works) {
+	mayWork := works(h) || h.Active(spec.RoleControlPlane) && h.Seen.Unchecked != "" && !h.Down(component.APIServer)
+	if mayWork && len(others) > 0 && !slices.ContainsFunc(others, works) {
 		return obstacle.WaitingFor("no other API server works")
 	}
 	return obstacle.Obstacle{}

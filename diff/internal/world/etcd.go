@@ -95,3 +95,10 @@ func (w *World) SortLeaderLast(hosts []*Host) {
 	}
 	slices.SortStableFunc(hosts, func(one, other *Host) int { return leads(one) - leads(other) })
 }
+
+// EtcdAddressChanges reports whether the host's member is set up for another address than its entry's. Unlike Moved,
+// it holds until the member has restarted, whatever the others have been told.
+func (h *Host) EtcdAddressChanges() bool {
+	certificate, present := h.Seen.Certificates[component.EtcdCertificatePath]
+	return present && !slices.Contains(certificate.Names, h.Entry.InternalAddress.String())
+}

@@ -31,6 +31,7 @@ type hostDrifts struct {
 // etcd and the control plane one host at a time, and Nodes in batches after a first one.
 func All(b *graph.Builder) {
 	converge.Repoint(b)
+	restartBeforeOthersLeave(b)
 	var all []hostDrifts
 	var gentle []*step.Step
 	for _, h := range b.Hosts {
@@ -44,16 +45,22 @@ func All(b *graph.Builder) {
 		gentle = append(gentle, provide(b, h.Host))
 	}
 	b.EndTurns()
-	for _, h := range all {
-		runs := h.Active(spec.RoleEtcd) && h.Seen.EtcdData && !h.Down(component.Etcd)
+	for i, h := range all {
+		runs, moves := h.Active(spec.RoleEtcd) && h.Seen.EtcdData && !h.Down(component.Etcd), h.EtcdAddressChanges()
 		if len(h.etcd) > 0 || runs && b.Moved(h.Host) && b.Etcd.HasQuorum() {
 			restartMember(b, h.Host, h.etcd)
 		}
+		if !moves || !b.APIUsesOwnMember(h.Host) {
+			continue
+		}
+		// Its API server follows the member to the new address: not before it, and before the next member stops.
+		if !h.EtcdAddressChanges() {
+			restartControlPlane(b, h.Host, h.plane)
+		}
+		all[i].plane = nil
 	}
 	for _, h := range all {
-		if s := restart(b, h.Host, spec.RoleControlPlane, h.plane, b.Chain); s != nil {
-			b.Chain = s
-		}
+		restartControlPlane(b, h.Host, h.plane)
 	}
 	var agents []*step.Step
 	for _, h := range all {
@@ -61,6 +68,32 @@ func All(b *graph.Builder) {
 	}
 	b.EndTurns()
 	b.Await(slices.Concat(gentle, agents)...)
+}
+
+// restartBeforeOthersLeave is for the one API server that stays, which has to take all of etcd's members. It restarts
+// while the proxies still know those that leave.
+func restartBeforeOthersLeave(b *graph.Builder) {
+	pointedAt := func(h *world.Host) bool { return b.PointedAt(h, spec.RoleControlPlane) }
+	standsIn := func(h *world.Host) bool { return h.Active(spec.RoleControlPlane) && !pointedAt(h) && b.ServesAPI(h) }
+	if len(b.Layout.APIServers) != 1 || !slices.ContainsFunc(b.Plane, standsIn) {
+		return
+	}
+	for _, h := range b.Plane {
+		if h.Presence != world.Ours || !h.Active(spec.RoleControlPlane) || !pointedAt(h) || h.EtcdAddressChanges() {
+			continue
+		}
+		drifts := converge.PermittedDrifts(b, h, []component.Name{component.APIServer})
+		if slices.ContainsFunc(drifts, component.Drift.Interrupts) {
+			b.Joined = b.Gate(b.Joined, restartControlPlane(b, h, drifts))
+		}
+	}
+}
+
+// restartControlPlane returns nil where nothing differs, or the work is held.
+func restartControlPlane(b *graph.Builder, h *world.Host, drifts []component.Drift) *step.Step {
+	s := restart(b, h, spec.RoleControlPlane, drifts, b.Chain)
+	b.Chain = cmp.Or(s, b.Chain)
+	return s
 }
 
 func sortDrifts(b *graph.Builder, h *world.Host) hostDrifts {

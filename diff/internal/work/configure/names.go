@@ -17,8 +17,6 @@ func DropFormerAddress(b *graph.Builder) {
 			continue
 		}
 		drifts := converge.PermittedDrifts(b, h, []component.Name{component.APIServer})
-		if s := restart(b, h, spec.RoleControlPlane, drifts, b.Chain); s != nil {
-			b.Chain = s
-		}
+		restartControlPlane(b, h, drifts)
 	}
 }

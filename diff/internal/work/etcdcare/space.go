@@ -140,13 +140,14 @@ func worthNearQuota(member facts.Member) bool {
 // cannotDefragment treats it as a restart, since the member serves nothing meanwhile.
 func cannotDefragment(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 	member, _ := b.Member(h)
-	return []obstacle.Obstacle{h.OnHold(), h.Unanswered(), h.Masked(), obstacle.Of(b.CanRestart(b.Etcd, member.ID))}
+	return []obstacle.Obstacle{
+		h.OnHold(), h.Unanswered(), h.Masked(), obstacle.Of(b.CanRestart(b.Etcd, member.ID)), b.LastAPIThroughMember(h),
+	}
 }
 
 func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {
-	serves := h.Active(spec.RoleControlPlane) && b.Layout.UsesOwnMember(h.Name())
 	s := &step.Step{
-		Op:     &op.Defragment{WithAPIServer: serves},
+		Op:     &op.Defragment{WithAPIServer: b.APIUsesOwnMember(h)},
 		Target: op.Target{Role: spec.RoleEtcd},
 		Reason: reason + b.Outage(h),
 		Work:   state.WorkEtcd,

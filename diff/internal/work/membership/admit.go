@@ -78,9 +78,8 @@ func cannotJoin(b *graph.Builder, h *world.Host, roles []spec.Role) []obstacle.O
 	if slices.Contains(roles, spec.RoleEtcd) && b.State.Cluster.Phase != state.Creating && h.OnHold().Kind == "" {
 		obstacles = append(obstacles, cannotAddMember(b, h))
 	}
-	if slices.Contains(roles, spec.RoleControlPlane) && h.Active(spec.RoleEtcd) && b.API && b.Etcd.HasQuorum() &&
-		!b.Works(h, spec.RoleEtcd) {
-		obstacles = append(obstacles, world.MemberDown())
+	if slices.Contains(roles, spec.RoleControlPlane) && h.Active(spec.RoleEtcd) && b.API && b.Etcd.HasQuorum() {
+		obstacles = append(obstacles, b.MemberDown(h))
 	}
 	return obstacles
 }

@@ -72,6 +72,10 @@ func stillNeeded(
 		case b.Behind[role] != "" && !b.Dead(h):
 			obstacles = append(obstacles,
 				obstacle.WaitingFor("%s is not yet pointed at the %s hosts that stay", b.Behind[role], role))
+		case role == spec.RoleEtcd && h.Presence == world.Away && !b.Dead(h) && h.Active(spec.RoleControlPlane) &&
+			h.Wants(spec.RoleControlPlane) && len(b.Layout.APIServers) > 1:
+			obstacles = append(obstacles,
+				obstacle.WaitingFor("its API server has to be pointed at the other members first: %s", h.Problem))
 		}
 	}
 	return obstacles

@@ -47,6 +47,13 @@ func given(b *graph.Builder, h *world.Host) bool {
 	return h.Presence == world.Ours && h.Seen.System.VirtualIP == b.Spec.API.VirtualIP
 }
 
+// withdrawn reports whether a removal has stopped and disabled the host's keepalived, and left its files. The others
+// may have stopped sending to it since.
+func withdrawn(h *world.Host) bool {
+	unit := h.Seen.Units[component.VirtualIP.Unit()]
+	return !unit.Running && !unit.Enabled && !unit.Masked
+}
+
 func runs(h *world.Host) bool { return h.Presence == world.Ours && !h.Down(component.VirtualIP) }
 
 // unseen is an obstacle while a host that cannot be asked may hold the address.

@@ -70,7 +70,7 @@ func advance(b *graph.Builder, blocked gate) bool {
 	var told []*step.Step
 	stalePeers := unseen(b)
 	for _, h := range candidates(b) {
-		if !given(b, h) {
+		if !given(b, h) || withdrawn(h) {
 			if h.Presence == world.Ours && h.Active(spec.RoleControlPlane) && h.Wants(spec.RoleControlPlane) {
 				newcomers = append(newcomers, h)
 			}
