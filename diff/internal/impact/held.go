@@ -42,7 +42,9 @@ func (l *List) AddHeld(w *world.World) {
 		for _, name := range restarts {
 			stops := name == component.Etcd
 			follows := w.APIFollowsMember(h) || h.Presence == world.Away && w.APIUsesOwnMember(h)
-			add("", &op.Configure{Restarted: []component.Name{name}, StopsMember: stops, WithAPIServer: stops && follows})
+			add("", &op.Configure{
+				Restarted: []component.Name{name}, StopsMember: stops, WithAPIServer: stops && follows,
+			})
 		}
 		if w.DueHandover(h) != "" {
 			add("", &op.Swap{Replaced: w.Swapped(h), StopsMember: member})

@@ -43,7 +43,8 @@ func memberRuns(b *graph.Builder, h *world.Host) bool {
 // swapStopsMember is false where Keelson's etcd has taken over already.
 func swapStopsMember(b *graph.Builder, h *world.Host) bool {
 	restarts := func(drift component.Drift) bool { return drift.Restart }
-	return memberRuns(b, h) && (!h.Seen.TakenDown || slices.ContainsFunc(converge.HostDrifts(b, h, component.Etcd), restarts))
+	return memberRuns(b, h) &&
+		(!h.Seen.TakenDown || slices.ContainsFunc(converge.HostDrifts(b, h, component.Etcd), restarts))
 }
 
 func swap(b *graph.Builder, h *world.Host, reason string) {
