@@ -19,8 +19,11 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
 			return breach("its removal loses quorum")
 		}
-		if err := c.keepsAPI(s, m, false); err != nil {
+		if err := c.keepsAPI(s, m, o.WithAPIServer); err != nil {
 			return err
+		}
+		if o.WithAPIServer {
+			m.stop(component.APIServer)
 		}
 		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })
 		if c.cut() {

@@ -21,6 +21,11 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 		if err := backups.PassOnSnapshots(ctx, t); err != nil {
 			return err
 		}
+		if o.WithAPIServer {
+			if err := t.Remote.Stop(ctx, []component.Name{component.APIServer}); err != nil {
+				return err
+			}
+		}
 		if err := etcdwork.LeaveEtcd(ctx, t); err != nil {
 			return err
 		}
