@@ -103,7 +103,8 @@ func (c *cluster) keepsAPI(s *step.Step, m *machine, stopped bool) error {
 		return breach("it starts an API server that knows its member only at the old address")
 	}
 	_, voters := c.votes(nil)
-	if !c.servesAPI(m) || !own && !stopped || voters <= 2 || quorum.Writable(c.basis.Seen.Etcd) != nil {
+	writable := quorum.Writable(c.basis.Seen.Etcd) == nil
+	if !c.servesAPI(m) || !own && !stopped || voters <= 2 || !writable {
 		return nil
 	}
 	for _, other := range c.machines {

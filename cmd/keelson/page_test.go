@@ -14,7 +14,7 @@ func TestStandardErrorGetsNoControlCharacters(t *testing.T) {
 	const said = "sudo: \x1b]0;title\x07\x1b[2Jno"
 	for name, write := range map[string]func(*app){
 		"a list with gaps": func(a *app) { _ = showList(a, []int{1}, nil, errors.New(said)) },
-		"wrong usage":      func(a *app) { report(a.errOut, a.rootCommand(), usagef("%s", said)) },
+		"wrong usage":      func(a *app) { _ = report(a.errOut, a.rootCommand(), usagef("%s", said)) },
 		"a question": func(a *app) {
 			person := interview{bufio.NewReader(a.in), a.errOut}
 			expect.OK(t, person.confirm(t.Context(), said, "yes"))

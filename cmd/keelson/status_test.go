@@ -161,7 +161,7 @@ func TestASnapshotHidesNeitherThePlanToApproveNorTheError(t *testing.T) {
 			Outcome: state.Refused, Plan: "0123456789ab",
 			Refusals: []state.Refusal{{Guard: "approval", Approvable: true}},
 		},
-		"netwrok: unknown key": {Outcome: state.Invalid, Error: "netwrok: unknown key"},
+		"nettwork: unknown key": {Outcome: state.Invalid, Error: "nettwork: unknown key"},
 	} {
 		s := afterASnapshot(t, pass)
 		for _, text := range []string{textOf(s, false), fmt.Sprint(factsOf(s, noon))} {

@@ -9,7 +9,6 @@ import (
 	"keelson.dev/keelson/internal/ssh"
 )
 
-
 // printable puts text that others wrote on one line, with nothing in it that a
 // terminal would act on.
 func printable(text string) string {
