@@ -27,7 +27,7 @@ func (k keelsonInstaller) describe(s shape) {
 	clear(k.Hosts)
 	k.Put(drive.Plane, s.planes...)
 	k.Put(drive.Worker, s.workers...)
-	if k.tool == keelsonNoProof {
+	if k.tool != keelson {
 		for name, entry := range k.Hosts {
 			entry.More = drive.NoProof
 			k.Hosts[name] = entry

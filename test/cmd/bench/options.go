@@ -30,7 +30,7 @@ type tool string
 
 const (
 	keelson tool = "keelson"
-	// keelsonNoAddons leaves out CoreDNS and kube-proxy, as kubeadm does here.
+	// keelsonNoAddons leaves out CoreDNS and kube-proxy, as kubeadm does here, and so the proof that needs them.
 	keelsonNoAddons tool = "keelson-no-addons"
 	// keelsonNoProof has kubelets without static pods, which the proof that pods work passes by.
 	keelsonNoProof tool = "keelson-no-proof"
