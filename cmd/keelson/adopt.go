@@ -51,7 +51,7 @@ func readRKEState(name string) (*pki.Found, error) {
 	if name == "" {
 		return nil, nil
 	}
-	data, err := input.ReadFile(name, input.Large)
+	data, err := input.ReadFile(fromHome(name), input.Large)
 	if err != nil {
 		return nil, usagef("--rkestate: %w", err)
 	}

@@ -125,9 +125,13 @@ func (f *flags) completePaths() error {
 		}
 	}
 	for _, path := range []*string{
-		&o.Repo, &o.State, &o.Artifacts, &o.SSH.KnownHosts, &o.Git.CAFile, &o.Git.AllowedSigners, &o.Git.GPGKeyring,
+		&o.Repo, &o.Artifacts, &o.SSH.KnownHosts, &o.Git.CAFile, &o.Git.AllowedSigners, &o.Git.GPGKeyring,
 	} {
 		*path = fromHome(*path)
+	}
+	// A state in a directory named ~ must still open. Any other path that exists so could come from a commit.
+	if _, err := os.Lstat(o.State); err != nil {
+		o.State = fromHome(o.State)
 	}
 	return nil
 }
@@ -138,15 +142,11 @@ func holdsKey(path string) bool {
 		strings.Contains(path, "\n")
 }
 
-// fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline. A path that exists as it is
-// written stays: it may be a cluster's state.
+// fromHome expands ~/, which no shell has done in a variable of a unit or a pipeline.
 func fromHome(path string) string {
 	rest, below := strings.CutPrefix(path, "~/")
 	home, err := os.UserHomeDir()
 	if !below || err != nil {
-		return path
-	}
-	if _, err := os.Lstat(path); err == nil {
 		return path
 	}
 	return filepath.Join(home, rest)

@@ -46,7 +46,7 @@ func (a *app) statusCommand() *cobra.Command {
 	set.BoolVar(&f.all, "all", false, "list every host, error and warning of a large cluster")
 	set.DurationVar(&f.maxAge, "max-age", reconcile.DefaultMaxAge,
 		"how long Keelson may give no sign of headway before that is a problem")
-	// Their variables are meant for `plan` and `reboot`.
+	// KEELSON_EXIT_CODE is meant for `plan`, and --all means something else to each command.
 	withoutVariable(set, "exit-code", "all")
 	return command
 }

@@ -48,7 +48,6 @@ func (a *app) supportCommand() *cobra.Command {
 	set := command.Flags()
 	set.IntVarP(&options.Lines, "lines", "n", 500, "how many of the newest lines to take of each journal")
 	set.BoolVar(&options.AllWorkers, "all", false, "take the journals of every worker of a large cluster")
-	// Its variable is meant for `reboot`.
 	withoutVariable(set, "all")
 	return command
 }
