@@ -20,6 +20,9 @@ func (w *World) ServesAPI(h *Host) bool {
 	return h.Presence == Away && w.Nodes[h.Name()].Ready
 }
 
+// HasWorkingAPI is ServesAPI for a host that has also finished joining the control plane.
+func (w *World) HasWorkingAPI(h *Host) bool { return h.Active(spec.RoleControlPlane) && w.ServesAPI(h) }
+
 // APIUsesOwnMember reports whether the host has an API server that is down while the host's etcd member is.
 func (w *World) APIUsesOwnMember(h *Host) bool {
 	return h.Active(spec.RoleControlPlane) && w.Layout.UsesOwnMember(h.Name())
@@ -66,9 +69,8 @@ func (w *World) OnlyAPIServer(h *Host) obstacle.Obstacle {
 	others := slices.DeleteFunc(slices.Clone(w.Plane), func(other *Host) bool {
 		return other == h || !other.Wants(spec.RoleControlPlane)
 	})
-	works := func(other *Host) bool { return other.Active(spec.RoleControlPlane) && w.ServesAPI(other) }
-	mayWork := works(h) || h.Active(spec.RoleControlPlane) && h.Seen.Unchecked != "" && !h.Down(component.APIServer)
-	if mayWork && len(others) > 0 && !slices.ContainsFunc(others, works) {
+	unchecked := h.Active(spec.RoleControlPlane) && h.Seen.Unchecked != "" && !h.Down(component.APIServer)
+	if (w.HasWorkingAPI(h) || unchecked) && len(others) > 0 && !slices.ContainsFunc(others, w.HasWorkingAPI) {
 		return obstacle.WaitingFor("no other API server works")
 	}
 	return obstacle.Obstacle{}

@@ -74,7 +74,7 @@ func All(b *graph.Builder) {
 // while the proxies still know those that leave.
 func restartBeforeOthersLeave(b *graph.Builder) {
 	pointedAt := func(h *world.Host) bool { return b.PointedAt(h, spec.RoleControlPlane) }
-	standsIn := func(h *world.Host) bool { return h.Active(spec.RoleControlPlane) && !pointedAt(h) && b.ServesAPI(h) }
+	standsIn := func(h *world.Host) bool { return b.HasWorkingAPI(h) && !pointedAt(h) }
 	if len(b.Layout.APIServers) != 1 || !slices.ContainsFunc(b.Plane, standsIn) {
 		return
 	}

@@ -72,7 +72,7 @@ func Join(b *graph.Builder, hosts []*world.Host) {
 	b.Await(balancers)
 	// One API server is enough for the kubelets, if their proxies know it.
 	sideBySide := first != nil || slices.ContainsFunc(b.Plane, func(h *world.Host) bool {
-		return h.Active(spec.RoleControlPlane) && b.PointedAt(h, spec.RoleControlPlane) && b.ServesAPI(h)
+		return b.HasWorkingAPI(h) && b.PointedAt(h, spec.RoleControlPlane)
 	})
 	if !sideBySide {
 		b.Await(servers)

@@ -104,7 +104,7 @@ func lastAPIServer(b *graph.Builder, h *world.Host) obstacle.Obstacle {
 		if other == h || !stays && (h.Successor == nil || !h.Successor.Wants(spec.RoleControlPlane)) {
 			continue
 		}
-		if other.Active(spec.RoleControlPlane) && b.ServesAPI(other) {
+		if b.HasWorkingAPI(other) {
 			return obstacle.Obstacle{}
 		}
 		arriving = arriving || stays && !other.Active(spec.RoleControlPlane) && other.Predecessor == nil
