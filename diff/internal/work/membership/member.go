@@ -49,12 +49,8 @@ func RemoveMember(b *graph.Builder, h *world.Host, reason string, work state.Wor
 	if !h.Wants(spec.RoleEtcd) {
 		announceLeave(h, s)
 	}
-	stopsAPI := b.Works(h, spec.RoleEtcd) && b.APIFollowsMember(h)
-	RemovalOf(s).WithAPIServer = stopsAPI
+	RemovalOf(s).WithAPIServer = b.Works(h, spec.RoleEtcd) && b.APIFollowsMember(h)
 	b.Chain = EmitRemoval(b, h, s, b.Chain)
-	if stopsAPI {
-		delete(h.Editable().Units, component.APIServer.Unit())
-	}
 }
 
 // MemberRemoval is the step that takes only the etcd member off a host.

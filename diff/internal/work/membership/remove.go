@@ -181,6 +181,9 @@ func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step
 			converge.AssumeApplied(b, h, converge.Drifts(b, h, s.Machine, []component.Name{component.Identity}))
 		}
 	}
+	if remove.WithAPIServer {
+		delete(h.Editable().Units, component.APIServer.Unit())
+	}
 	if remove.Unregister {
 		delete(b.Nodes, h.Name())
 	}
