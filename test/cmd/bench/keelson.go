@@ -45,7 +45,7 @@ func (k keelsonInstaller) stage(shapes []shape) {
 
 // kubeconfig names a server, since the state has none so early.
 func (k keelsonInstaller) kubeconfig() string {
-	return k.Kubeconfig("--server", "https://"+apiAddress(k.Cluster))
+	return k.Kubeconfig("--server", "https://"+apiAddress(k.Cluster, first))
 }
 
 func (k keelsonInstaller) create() func() {

@@ -35,7 +35,7 @@ type nodeWatch struct {
 // watchNodes follows the first host's API server until the turn ends, from the moment that it listens.
 func watchNodes(c *drive.Cluster, kubeconfig func() string) *nodeWatch {
 	w := &nodeWatch{changed: make(chan struct{}, 1)}
-	ctx, server := c.Context(), apiAddress(c)
+	ctx, server := c.Context(), apiAddress(c, first)
 	var watching sync.WaitGroup
 	c.Cleanup(watching.Wait)
 	watching.Go(func() {
@@ -54,8 +54,8 @@ func watchNodes(c *drive.Cluster, kubeconfig func() string) *nodeWatch {
 	return w
 }
 
-func apiAddress(c *drive.Cluster) string {
-	return netip.AddrPortFrom(c.Machines[first].Address, 6443).String()
+func apiAddress(c *drive.Cluster, host string) string {
+	return netip.AddrPortFrom(c.Machines[host].Address, 6443).String()
 }
 
 func knock(ctx context.Context, address string) error {

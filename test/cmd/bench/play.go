@@ -2,7 +2,6 @@ package main
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -139,8 +138,7 @@ func checkVersions(c *drive.Cluster, kubeconfig string) {
 	c.UseKubeconfig(kubeconfig)
 	reports := strings.Fields(c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"))
 	for _, name := range created.planes {
-		server := "https://" + netip.AddrPortFrom(c.Machines[name].Address, 6443).String()
-		reports = append(reports, c.Kubectl("--server", server, "get", "--raw", "/version"))
+		reports = append(reports, c.Kubectl("--server", "https://"+apiAddress(c, name), "get", "--raw", "/version"))
 	}
 	for _, report := range reports {
 		if !strings.Contains(report, "v"+lab.KubernetesVersion) {
