@@ -24,7 +24,8 @@ if [ ! -d "$pods_dir" ]; then
   skip "its kubelet reads no static pods from $pods_dir yet"
 fi
 # A power cut leaves the file behind where the directory is on a disk.
-find "$pods_dir" -maxdepth 1 -name 'keelson-proof-*' -mmin +15 -delete
+set -- "$pods_dir"/keelson-proof-*
+[ ! -e "$1" ] || find "$pods_dir" -maxdepth 1 -name 'keelson-proof-*' -mmin +15 -delete
 
 # On a full Node, the kubelet would evict a workload to make room for a static pod.
 [ "$pods_per_core" = 0 ] || [ $((pods_per_core * $(nproc))) -ge "$max_pods" ] || max_pods=$((pods_per_core * $(nproc)))
@@ -50,7 +51,8 @@ end_pod() {
 }
 trap end_pod EXIT
 trap 'exit 1' HUP INT TERM PIPE
-began=$(date +%s)
+read_clock
+began=$now
 printf '%s' "$manifest" >"$pods_dir/.$name"
 mv -- "$pods_dir/.$name" "$pods_dir/$name.json"
 
@@ -67,7 +69,7 @@ sandbox_runs() {
 round=0 failing_since= pause=0.04
 # A kubelet that is only starting takes seconds, and needs the processor more than this does. So this starts no process.
 if $early; then
-  pause=0.15
+  pause=0.3
   bash -c 'until [ -d "$0" ] || [ ! -e "$1" ]; do read -r -t 0.05; [ $? -gt 128 ] || exit 1; done' \
     "$kubelet_dir/pods/$uid" "$pods_dir/$name.json"
 fi
@@ -76,26 +78,26 @@ while sleep $pause && ! sandbox_runs; do
   [ -e "$pods_dir/$name.json" ] || kubelet_stopped
   round=$((round + 1))
   [ $((round % 20)) = 0 ] || continue
-  failure=$(journalctl -q -o cat -u kubelet.service --since "@$began" | grep -F -- "$name" | grep 'Error syncing pod' |
-    grep -v ErrImageNeverPull | tail -n 1)
+  read_clock
+  failure=$(journalctl -q -o cat -u kubelet.service --since "-$((now - began + 1))s" | grep -F -- "$name" |
+    grep 'Error syncing pod' | grep -v ErrImageNeverPull | tail -n 1)
   [ -n "$failure" ] || continue
-  failing_since=${failing_since:-$(date +%s)}
-  [ $(($(date +%s) - failing_since)) -lt "$tolerance" ] ||
+  failing_since=${failing_since:-$now}
+  [ $((now - failing_since)) -lt "$tolerance" ] ||
     die "$(printf '%s\n' "$failure" | sed 's/.*desc = //; s/.* err="//; s/" pod=.*//; s/\\\\*"/"/g')"
 done
 
 if [ "$manifest" = "$host_manifest" ]; then
   echo host-network
 else
-  address=$(nsenter -t "$pid" -n ip -4 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
-  address6=
-  ! $dual_stack || address6=$(nsenter -t "$pid" -n ip -6 -o address show scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
+  address=$(address_in -4) address6=
+  ! $dual_stack || address6=$(address_in -6)
   # HAProxy with no backend answers every request with this page.
   printf 'HTTP/1.0 503 Proof\r\nContent-Length: %s\r\n\r\n%*s' "$size" "$size" '' >"$scratch/page"
   printf '%s\n' global ' maxconn 64' ' nbthread 1' 'frontend proof' ' mode http' ' timeout client 5s' " bind :$port" " errorfile 503 $scratch/page" >"$scratch/cfg"
   [ -z "$address6" ] || echo " bind :::$port v6only" >>"$scratch/cfg"
   # This returns once it listens. On a slow host, a peer would otherwise use up its time before.
-  nsenter -t "$pid" -n haproxy -D -p "$scratch/pid" -f "$scratch/cfg" </dev/null >/dev/null 2>&1 ||
+  in_pod haproxy -D -p "$scratch/pid" -f "$scratch/cfg" </dev/null >/dev/null 2>&1 ||
     die "HAProxy does not start in the pod's network"
   echo "pod $address $address6"
 fi
