@@ -17,14 +17,13 @@ func lastFirst(names []component.Name) []component.Name {
 	return names
 }
 
-// Stop stops and disables components. containerd goes on, because Clean needs it and it may be the host's own.
+// Stop stops and disables components, but for containerd.
 func (h Host) Stop(ctx context.Context, names []component.Name) error {
-	names = slices.DeleteFunc(lastFirst(names), func(name component.Name) bool { return name == component.Containerd })
 	s := h.begin(claimed, "clean")
-	s.stop(names)
+	stopped := s.stop(lastFirst(names))
 	// From here on, nothing should count on them.
 	h.edit(func(host *facts.Host) {
-		for _, name := range names {
+		for _, name := range stopped {
 			delete(host.Units, name.Unit())
 		}
 	})
@@ -32,16 +31,19 @@ func (h Host) Stop(ctx context.Context, names []component.Name) error {
 }
 
 // stop leaves the order to systemd, but that the floating address is gone before the control plane begins to stop.
-func (s *script) stop(names []component.Name) {
+// containerd goes on, because Clean needs it and it may be the host's own.
+func (s *script) stop(names []component.Name) (stopped []component.Name) {
 	for _, name := range names {
 		if name != component.Containerd {
 			s.call("to_stop", string(name), name.Unit())
+			stopped = append(stopped, name)
 		}
 		if name == component.VirtualIP {
 			s.call("stop_units")
 		}
 	}
 	s.call("stop_units")
+	return stopped
 }
 
 // Clean takes stopped components off the host. The marker stays. leftover is nil unless etcd's data is left for later.

@@ -144,3 +144,15 @@ to_stop a gone; to_stop b kept; to_stop c foreign; stop_units`
 		t.Errorf("got %q, %v", output, err)
 	}
 }
+
+func TestARollBackTakesOnlyTheFilesThatTheChangeBrought(t *testing.T) {
+	got := mustShell(t, t.TempDir(), `systemctl() { :; }; mkdir "$dir/files"; cd "$dir/files"
+		stamp() { put "$stamps/a" 644 "$(echo digest 1; for name; do echo "file $dir/files/$name"; done)
+"; }
+		printf theirs >config; printf old >kept; stamp kept; publish
+		keep_previous a; roll_back a unit
+		keep_previous a; keep_original "$dir/files/config"; stamp kept config "new one" "*"
+		for name in kept config "new one" "*"; do put "$dir/files/$name" 644 new; done; publish
+		roll_back a unit; grep "" *`)
+	expect.Same(t, "restored\nrestored\nconfig:theirs\nkept:old\n", got)
+}

@@ -30,7 +30,9 @@ with_lines() {
 each() { action=$1; shift; for path; do "$action" "$path"; done; }
 each_staged() { with_lines "$staged" each "$1"; }
 discard() { rm -f -- "$1.keelson-new"; }
-trap 'each_staged discard' EXIT
+# at_exit [COMMANDS] takes the place of any earlier call. Staged files are discarded in any case.
+at_exit() { trap "${1:-:}; each_staged discard" EXIT; }
+at_exit
 trap 'exit 1' HUP INT TERM PIPE
 
 marked() { [ -e /etc/keelson/marker.json ] || [ -e $work/marker.json ]; }

@@ -41,7 +41,7 @@ preload_images() {
   printf '%s\n' 'version = 2' 'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]' >"$run/config.toml"
   timeout 1800 "$containerd" --config "$run/config.toml" --root "$root" --state "$run/state" --address "$run/socket" </dev/null >"$run/log" 2>&1 &
   daemon=$!
-  trap 'kill $daemon 2>/dev/null && wait $daemon || true; rm -rf "$run"; each_staged discard' EXIT
+  at_exit 'kill $daemon 2>/dev/null && wait $daemon || true; rm -rf "$run"'
   tries=0
   until [ -S "$run/socket" ]; do
     tries=$((tries + 1))

@@ -53,9 +53,8 @@ roll_back() {
   tar -xPf "$work/previous/$1"
   # An empty unit, which a power cut could leave, counts as masked.
   with_lines "$(tar -tPf "$work/previous/$1" --quoting-style=literal)" sync --
-  printf '%s\n' "$abandoned" | while IFS= read -r path; do
-    grep -qxF -e "file $path" -e "cert $path" "$stamps/$1" || release_paths "$stamps/$1" "$path"
-  done
+  abandoned=$(printf '%s\n' "$abandoned" | grep -vxF -e "$(paths_of "$stamps/$1")" || true)
+  with_lines "$abandoned" release_paths "$stamps/$1"
   rm -f "$work/previous/$1"
   systemctl daemon-reload
   [ "$1" != system ] || restore_sysctls /opt/keelson/libexec/system
@@ -108,11 +107,11 @@ without() {
   paused=$1 status=0
   shift
   # A script that has lost its connection is ended, and has no time to wait for the start.
-  trap 'trap "" TERM PIPE; systemctl start --no-block -- "$paused" 2>/dev/null || true; each_staged discard' EXIT
+  at_exit 'trap "" TERM PIPE; systemctl start --no-block -- "$paused" 2>/dev/null || true'
   systemctl stop -- "$paused" 2>/dev/null || true
   ("$@") || status=$?
   systemctl start -- "$paused" 2>/dev/null || true
-  trap 'each_staged discard' EXIT
+  at_exit
   [ $status = 0 ] || exit $status
 }
 
