@@ -134,6 +134,14 @@ func TestWhichRuntimeANodeGets(t *testing.T) {
 	}
 }
 
+func TestTheNewestContainerdIsAsked(t *testing.T) {
+	have := facts.NewHost()
+	for _, release := range []string{"containerd/v2.3.9", "containerd/v2.3.10", "containerd/old", "other/v3.0.0"} {
+		have.Binaries[component.BinaryDir+"/"+release+"/ctr"] = true
+	}
+	expect.Same(t, component.BinaryDir+"/containerd/v2.3.10/ctr", component.ContainerdProgram(have, "ctr"))
+}
+
 func TestKeelsonsPluginsAreFoundFirst(t *testing.T) {
 	const header, cni = "version = 3\n[plugins.'" + criV3 + "'.cni]\n", "plugins/" + criV3 + "/cni/"
 	listed := merged(header + "bin_dirs = ['/usr/lib/cni', '/opt/cni/bin']")

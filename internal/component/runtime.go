@@ -21,15 +21,16 @@ func BroughtContainerd(cluster *spec.Cluster, system facts.System) spec.Version 
 	return cmp.Or(cluster.Containerd.Version, spec.DefaultContainerdVersion())
 }
 
-// ContainerdProgram is the command for containerd or its client ctr on a host: Keelson's own, where it has one.
+// ContainerdProgram is the command for containerd or its client ctr on a host: the newest of Keelson's own, if any.
 func ContainerdProgram(have facts.Host, name string) string {
-	program := ""
+	program, newest := name, spec.Version{}
 	for binary := range have.Binaries {
-		if strings.HasPrefix(binary, BinaryDir+"/containerd/") && path.Base(binary) == name {
-			program = max(program, binary)
+		version, err := spec.ParseVersion(strings.TrimPrefix(path.Base(path.Dir(binary)), "v"))
+		if err == nil && version.Compare(newest) > 0 && binary == (Binary{"containerd", version, name}).Path() {
+			program, newest = binary, version
 		}
 	}
-	return cmp.Or(program, name)
+	return program
 }
 
 // bring returns the directory of the programs.
