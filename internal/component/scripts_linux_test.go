@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,6 +44,22 @@ func TestEtcdStartsOnAnEmptyDirectoryOnlyWhenItIsAdded(t *testing.T) {
 	expect.Same(t, false, allowed())
 	expect.Same(t, nil, os.WriteFile(dir+"/data/member/wal/0.wal", nil, 0o600))
 	expect.Same(t, true, allowed())
+}
+
+func TestPodsAreAcceptedBeforeTheRuleThatRefusesAllElse(t *testing.T) {
+	script := expect.Must(os.ReadFile("templates/routes.sh"))
+	accept := regexp.MustCompile(`(?s)\naccept\(\) \{.*?\n\}\n`).Find(script)
+	const iptables = `iptables() {
+		case $2 in -S) printf '%s\n' "-P FORWARD ACCEPT" "-A FORWARD $0" ;; -D) false ;; *) echo "$2 $4" ;; esac
+	}; accept -s pods`
+	for rule, want := range map[string]string{
+		"-j REJECT --reject-with icmp-host-prohibited":                  "-I 1\n",
+		`-m comment --comment "999 drop all" -j DROP`:                   "-I 1\n",
+		"-m comment --comment a -m conntrack --ctstate INVALID -j DROP": "-A -s\n",
+	} {
+		got := expect.Must(exec.CommandContext(t.Context(), "sh", "-c", string(accept)+iptables, rule).CombinedOutput())
+		expect.Same(t, want, string(got))
+	}
 }
 
 // timer is an etcd host's directory of snapshots, with two good ones and room for two.

@@ -158,7 +158,7 @@ accept() {
   set -- "$@" -m comment --comment {{.Comment}} -j ACCEPT
   end=$(iptables -w -S FORWARD | awk -v rule="-A FORWARD $*" '
     $0 == rule { print "reached"; exit }
-    /^-A FORWARD -j (REJECT|DROP)/ { print NR - 1; exit }')
+    /^-A FORWARD (-m comment .* )?-j (REJECT|DROP)/ && !/ -m .* -m / { print NR - 1; exit }')
   case $end in
   reached) ;;
   "") iptables -w -A FORWARD "$@" ;;
