@@ -14,6 +14,8 @@ kernel_settings() {
     # The shell reads byte by byte, and the kernel then ends the file after the first: read fails, with the value.
     value=
     [ ! -r /proc/sys/$key ] || read -r value </proc/sys/$key
+    # A container's script loads no modules.
+    [ -n "$value" ] || [ "${key#net/bridge/}" = $key ] || ! grep -qs modprobe /opt/keelson/libexec/system || lost system "br_netfilter was unloaded"
     [ "$value" != 0 ] || lost system "$([ ${key##*/} != forwarding ] || printf 'IPv6 ')${key##*/} was turned off"
   done
   # The first line is a header. The script leaves swap alone where the kubelet is to run with it.
@@ -66,8 +68,25 @@ pod_rules_in() {
     return 0
     ;;
   esac
-  forward=${forward%%"-A FORWARD -j REJECT"*}
-  case ${forward%%"-A FORWARD -j DROP"*} in *"$rule_comment"*"$rule_comment"*) ;; *) lost routes "the FORWARD chain no longer accepts pods' packets" ;; esac
+  accepts_pods "$forward" || lost routes "the FORWARD chain no longer accepts pods' packets"
+}
+
+# accepts_pods RULES looks for both of Keelson's before one that refuses all the rest, as the network's script does.
+accepts_pods() {
+  accepted=0 IFS='
+'
+  set -f
+  set -- $1
+  set +f
+  unset IFS
+  for rule; do
+    case ${rule#-A FORWARD } in
+    *"$rule_comment"*) accepted=$((accepted + 1)) ;;
+    "-m "*" -m "*) ;;
+    "-j REJECT"* | "-j DROP" | "-m comment "*" -j REJECT"* | "-m comment "*" -j DROP") break ;;
+    esac
+  done
+  [ $accepted -ge 2 ]
 }
 
 # pod_tunnels asks the network's own script what it would put right. Direct routes need no process for it.

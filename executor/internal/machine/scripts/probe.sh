@@ -4,6 +4,8 @@
 work=/var/lib/keelson
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
 has() { command -v "$1" >/dev/null 2>&1; }
+# unknown MESSAGE ends the probe, since a fact that is left out counts as absent.
+unknown() { printf '%s\n' "$1" >&2; exit 1; }
 
 # text KIND PATH asks for a file's content, which one process prints at the end.
 texts=
@@ -103,13 +105,14 @@ read_network() {
 network_facts() {
   if ! has ip; then
     # These cannot be told apart. Once a join has brought ip, the next probe says more.
-    for address in $(hostname -I 2>/dev/null); do
+    addresses=$(hostname -I 2>/dev/null) || unknown "its addresses cannot be read; install iproute2"
+    for address in $addresses; do
       case $address in *:*) echo "address6 $address - main" ;; *) echo "address $address" ;; esac
     done
     return 0
   fi
-  printf '%s\n' "route show default" "route show proto $route_protocol" "address show scope global" |
-    ip -o -force -batch - 2>/dev/null | read_network /etc/keelson/routes
+  listed=$(printf '%s\n' "route show default" "route show proto $route_protocol" "address show scope global" | ip -o -batch -) &&
+    printf '%s\n' "$listed" | read_network /etc/keelson/routes || unknown "its addresses and routes cannot be read; try \`ip address\` there"
 }
 
 owner_facts() {
@@ -135,7 +138,7 @@ live_facts() {
   text cpu-policy "$kubelet_dir/cpu_manager_state"
   text memory-policy "$kubelet_dir/memory_manager_state"
   # Binaries are given one time of modification when their checksum has been verified; a write moves it.
-  [ ! -d /opt/keelson/bin ] || find /opt/keelson/bin -type f -perm -100 ! -newermt @946684800 ! -name '*.keelson-new' -printf 'binary %p\n'
+  [ ! -d /opt/keelson/bin ] || find -H /opt/keelson/bin -type f -perm -100 ! -newermt @946684800 ! -name '*.keelson-new' -printf 'binary %p\n'
   imported_images
   kernel_settings
   pod_tunnels
@@ -171,7 +174,9 @@ component_facts() {
       space = index(asked[i], " ")
       path = substr(asked[i], space + 1)
       content = ""
-      while ((getline part <path) > 0) content = content part
+      while ((more = (getline part <path)) > 0) content = content part
+      # A pass replaces a certificate that it cannot read.
+      if (more < 0 && asked[i] !~ /^certificate /) { print path " cannot be read; check its disk" | "cat >&2"; exit 1 }
       close(path)
       gsub(/%/, "%25", content); gsub(/ /, "%20", content); gsub(/\n/, "%0A", content)
       print substr(asked[i], 1, space) content, path
