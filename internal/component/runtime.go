@@ -41,6 +41,9 @@ func (c *Component) bring(project string, version spec.Version, names ...string)
 	return path.Dir(Binary{project, version, names[0]}.Path())
 }
 
+// ContainerdDropInPath gives way to the drop-ins whose names sort after it.
+const ContainerdDropInPath = UnitDir + "/containerd.service.d/keelson.conf"
+
 // containerdDropIn is laid over the unit, whoever wrote that.
 type containerdDropIn struct {
 	Path, ProxyFile, EnvFile, Root string
@@ -66,7 +69,7 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 		if system.Containerd.IsZero() {
 			component.Files = append(component.Files, service{
 				Description: "containerd", Program: dir + "/containerd", Critical: true, InheritsProxy: true,
-				Service: []string{"Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity"},
+				Service: []string{"Type=notify", "Delegate=yes", "KillMode=process"},
 			}.file(Containerd, machine))
 		} else {
 			dropIn.Program = dir + "/containerd"
@@ -94,7 +97,7 @@ func (l *Layout) containerd(machine Machine) (Component, error) {
 	component.Settings = l.Spec.ContainerdSettings(machine.Entry)
 	config, err := l.containerdConfig(machine, component.Settings)
 	component.Files = slices.Concat(component.Files,
-		[]File{publicFile(UnitDir+"/containerd.service.d/keelson.conf", render("containerd.conf", dropIn))}, config)
+		[]File{publicFile(ContainerdDropInPath, render("containerd.conf", dropIn))}, config)
 	return component, err
 }
 

@@ -34,13 +34,37 @@ type Fitness struct {
 	OldPlugins []string
 	// Nameservers are those that the kubelet would hand to CoreDNS.
 	Nameservers []netip.Addr
-	// NoNameserver is set where that file was read, and has none.
+	// NoNameserver is set where that file has none, or is missing.
 	NoNameserver bool
 	Firewalls    []Firewall
 	// ContainerdLink is where containerd's configuration file points, if it is a link.
 	ContainerdLink    string
 	ContainerdImports []ConfigFile
+	// ContainerdReads is the file that containerd's unit gives it, if that is not the usual one.
+	ContainerdReads string
+	// DisabledModules are those that modprobe has been told not to load.
+	DisabledModules []string
+	Overrides       []Override
 }
+
+// Override is a file that systemd lays over a unit.
+type Override struct {
+	Kind       OverrideKind
+	Unit, Path string
+}
+
+// EveryService is the Unit of a drop-in that all services get.
+const EveryService = "service"
+
+// OverrideKind says what an Override does.
+type OverrideKind string
+
+// The kinds.
+const (
+	ReplacesUnit OverrideKind = "unit"
+	SetsCommand  OverrideKind = "command"
+	SetsProxy    OverrideKind = "proxy"
+)
 
 // Firewall is a program that manages a host's packet filter.
 type Firewall string
@@ -125,8 +149,17 @@ func (f *Fitness) read(kind, rest string) {
 		f.ContainerdLink = rest
 	case "containerd-import":
 		encoded, path, _ := strings.Cut(rest, " ")
-		if content, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+		known := slices.ContainsFunc(f.ContainerdImports, func(file ConfigFile) bool { return file.Path == path })
+		if content, err := base64.StdEncoding.DecodeString(encoded); err == nil && !known {
 			f.ContainerdImports = append(f.ContainerdImports, ConfigFile{path, content})
+		}
+	case "containerd-reads":
+		f.ContainerdReads = rest
+	case "disabled-module":
+		f.DisabledModules = append(f.DisabledModules, rest)
+	case "override":
+		if words := strings.SplitN(rest, " ", 3); len(words) == 3 {
+			f.Overrides = append(f.Overrides, Override{OverrideKind(words[0]), words[1], words[2]})
 		}
 	case "listener":
 		f.readListener(rest)

@@ -31,6 +31,7 @@ const (
 	Ports        Check = "ports"
 	Routes       Check = "routes"
 	Reachability Check = "reachability"
+	Units        Check = "units"
 	Containerd   Check = "containerd"
 	CNI          Check = "cni"
 	DNS          Check = "dns"

@@ -25,6 +25,8 @@ const (
 	serverMemory, nodeMemory = 1700 * mib, 850 * mib
 
 	toleratedSkew = 5 * time.Second
+
+	moreRoom = "free some space, or mount a larger disk there"
 )
 
 func size(bytes uint64) string {
@@ -62,8 +64,15 @@ func (s *Site) tools(h host) (found Findings) {
 
 func (h host) modules() (found Findings) {
 	system := h.have.System
-	if len(system.MissingModules) == 0 || !spec.IsNode(h.Roles) {
+	if !spec.IsNode(h.Roles) || system.Container {
 		return nil
+	}
+	if disabled := h.have.Fitness.DisabledModules; len(disabled) > 0 {
+		found.add(System, Failed, "delete their `install` lines from the files in /etc/modprobe.d",
+			"modprobe is told not to load modules that pods need: %s", strings.Join(disabled, ", "))
+	}
+	if len(system.MissingModules) == 0 {
+		return found
 	}
 	result, remedy := Failed, "update and reboot it, so that the kernel that runs is one whose modules are installed"
 	if name := component.ModulePackage(system); name != "" {
@@ -122,18 +131,18 @@ func (s *Site) disks(h host) (found Findings) {
 		if !known || !directory.used || said[disk.ID] == Failed {
 			continue
 		}
-		const remedy = "free some space, or mount a larger disk there"
 		switch {
 		case directory.unfilled && disk.Free < leastSpace:
-			found.add(Disk, Failed, remedy, "the disk of %s has %s free, too little for what goes there",
+			found.add(Disk, Failed, moreRoom, "the disk of %s has %s free, too little for what goes there",
 				directory.path, size(disk.Free))
 		case said[disk.ID] == Warning:
 			continue
 		case disk.Available < disk.Size/100*directory.evictsAt:
-			found.add(Disk, Warning, remedy, "the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
+			found.add(Disk, Warning, moreRoom,
+				"the disk of %s has %s of %s free, and the kubelet evicts pods below %d%%",
 				directory.path, size(disk.Available), size(disk.Size), directory.evictsAt)
 		case disk.Available < ampleSpace:
-			found.add(Disk, Warning, remedy, "the disk of %s has only %s free", directory.path, size(disk.Available))
+			found.add(Disk, Warning, moreRoom, "the disk of %s has only %s free", directory.path, size(disk.Available))
 		default:
 			continue
 		}
@@ -142,35 +151,39 @@ func (s *Site) disks(h host) (found Findings) {
 	return found
 }
 
-// mounts finds the ways in which a disk with free bytes cannot be used.
+// mounts finds the ways in which a disk cannot be used, other than too little room for binaries and data.
 func (s *Site) mounts(h host) (found Findings) {
-	node, dirs := spec.IsNode(h.Roles), s.cluster.DataDirs
+	dirs := s.cluster.DataDirs
+	data := []component.Directory{{Path: dirs.Kubelet, NodesOnly: true}, {Path: dirs.Images(), NodesOnly: true}}
+	if h.Has(spec.RoleEtcd) {
+		data = append(data, component.Directory{Path: dirs.Etcd})
+	}
+	// The room on these disks has a check of its own.
+	measured := map[string]bool{h.have.Fitness.Disks[component.BinaryDir].ID: spec.IsNode(h.Roles)}
+	for _, directory := range data {
+		measured[h.have.Fitness.Disks[directory.Path].ID] = spec.IsNode(h.Roles)
+	}
 	said := map[facts.Disk]bool{}
-	for _, directory := range []struct {
-		path           string
-		used, programs bool
-	}{
-		{component.BinaryDir, node, true},
-		{component.CNIDir, node, true},
-		{dirs.Etcd, h.Has(spec.RoleEtcd), false},
-		{dirs.Kubelet, node, false},
-		{dirs.Images(), node, false},
-	} {
-		disk := h.have.Fitness.Disks[directory.path]
-		mount := facts.Disk{ID: disk.ID, ReadOnly: disk.ReadOnly, NoExec: disk.NoExec && directory.programs}
+	for _, directory := range slices.Concat(component.FixedDirs(), data) {
+		disk, known := h.have.Fitness.Disks[directory.Path]
+		mount := facts.Disk{ID: disk.ID, ReadOnly: disk.ReadOnly, NoExec: disk.NoExec && directory.Programs}
+		if !known || said[mount] || directory.NodesOnly && !spec.IsNode(h.Roles) {
+			continue
+		}
+		said[mount] = true
 		switch {
-		case !directory.used || said[mount]:
 		case mount.ReadOnly:
 			found.add(Disk, Failed, "mount it read-write, or mount another disk there",
-				"the disk of %s is mounted read-only", directory.path)
+				"the disk of %s is mounted read-only", directory.Path)
 		case mount.NoExec:
 			found.add(Disk, Failed, "mount it with exec, or mount another disk there",
-				"the disk of %s is mounted noexec, and programs go there", directory.path)
+				"the disk of %s is mounted noexec, and programs go there", directory.Path)
+		case disk.Free < mib && !measured[disk.ID]:
+			found.add(Disk, Failed, moreRoom, "the disk of %s is full", directory.Path)
 		case disk.Inodes > 0 && disk.FreeInodes < max(leastInodes, disk.Inodes/20):
 			found.add(Disk, failedIf(disk.FreeInodes < leastInodes), "delete small files there, or mount another disk",
-				"the disk of %s has %d of %d inodes free", directory.path, disk.FreeInodes, disk.Inodes)
+				"the disk of %s has %d of %d inodes free", directory.Path, disk.FreeInodes, disk.Inodes)
 		}
-		said[mount] = said[mount] || directory.used
 	}
 	return found
 }

@@ -20,6 +20,10 @@ func (s *Site) containerd(h host) (found Findings) {
 			"%s is a link to %s, and Keelson has to edit it", component.ContainerdConfigPath, target)
 	}
 	if system := h.have.System; component.BroughtContainerd(s.cluster, system).IsZero() {
+		if file := h.have.Fitness.ContainerdReads; file != "" {
+			found.add(Containerd, Failed, "move its settings there, and take --config out of containerd.service",
+				"containerd reads %s, and Keelson's settings go into %s", file, component.ContainerdConfigPath)
+		}
 		if advice := s.cluster.Kubernetes.Series().ContainerdAdvice(system.Containerd); advice != "" {
 			found.add(Containerd, Warning, "upgrade it, or set containerd.version to have Keelson bring one",
 				"%s", advice)
@@ -68,7 +72,7 @@ func (s *Site) resolver(h host) (found Findings) {
 	case s.cluster.Network.DNS == spec.DNSNone || sets(kubelet, "resolv-conf", "resolvConf"):
 	case len(s.cluster.CoreDNS.Upstreams) > 0:
 	case h.have.Fitness.NoNameserver:
-		found.add(DNS, Failed, remedy, "its resolv.conf names no server, and CoreDNS does not start without one")
+		found.add(DNS, Failed, remedy, "its resolv.conf is missing or names no server, so CoreDNS does not start")
 	case len(servers) > 0 && !slices.ContainsFunc(servers, reachable):
 		found.add(DNS, Failed, remedy, "its resolv.conf names only %s, which CoreDNS cannot reach from its pod",
 			servers[0])

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/facts"
 	"keelson.dev/keelson/spec"
 )
@@ -30,6 +31,17 @@ func TestWhatWouldOutrankKeelsonsSettings(t *testing.T) {
 			}
 		}
 	}
+	// The host has a containerd of its own.
+	says := func(line string) func(*facts.Host) {
+		return func(h *facts.Host) {
+			probed, err := facts.Parse("fitness\n" + line + "\nend\n")
+			if err != nil {
+				t.Error(err)
+			}
+			h.Fitness, h.System.Containerd = probed.Fitness, spec.Version{Major: 1, Minor: 7, Patch: 28}
+		}
+	}
+	const brought, failed = "containerd: {version: 2.3.9}", "a units failed"
 	for name, c := range map[string]struct {
 		settings   string
 		spoil      func(*facts.Host)
@@ -41,6 +53,30 @@ func TestWhatWouldOutrankKeelsonsSettings(t *testing.T) {
 		"the same values":        {"images: {pause: 'p:1'}", imports(1, cri+systemd+"sandbox_image = 'p:1'"), "", ""},
 		"another plugin":         {"", imports(1, "[plugins.'io.containerd.nri.v1.nri']"), "", ""},
 		"a damaged import":       {"", imports(2, "["), "a containerd failed", "/etc/gpu.toml is not TOML"},
+
+		"another file is read": {"", says("containerd-reads /etc/b.toml"), "a containerd failed", "/etc/b.toml"},
+		"by a unit not in use": {brought, says("containerd-reads /etc/b.toml"), "", ""},
+
+		"a leftover unit":    {"", says("override unit kube-proxy.service /etc/a b"), failed, "/etc/a b outranks"},
+		"of another role":    {"", says("override unit keelson-loadbalancer.service /etc/a"), "", ""},
+		"another command":    {"", says("override command kubelet.service /etc/a"), failed, "kubelet.service"},
+		"containerd's own":   {brought, says("override unit containerd.service /etc/a"), "", ""},
+		"its command":        {"", says("override command containerd.service /etc/z.conf"), "", ""},
+		"before Keelson's":   {brought, says("override command containerd.service /etc/10.conf"), "", ""},
+		"after Keelson's":    {brought, says("override command containerd.service /etc/z.conf"), failed, "z.conf"},
+		"a proxy for all":    {"", says("override proxy service /etc/a"), "a units warning", "NO_PROXY"},
+		"a proxy for images": {"", says("override proxy containerd.service /etc/a"), "", ""},
+		"a hardened kernel":  {"", says("disabled-module overlay"), "a system failed", "overlay"},
+
+		"no room for logs": {"", says("disk 2 4096 9999 0 0 /var/log/pods"), "a disk failed", "/var/log/pods is full"},
+		"no place for units": {
+			"", says("disk 2 4096 9999 0 0 " + component.UnitDir + "\nmount 0 0 ro " + component.UnitDir),
+			"a disk failed", "read-only",
+		},
+		"no place for scripts": {
+			"", says("disk 2 4096 9999 999 0 " + component.ScriptDir + "\nmount 0 0 noexec " + component.ScriptDir),
+			"a disk failed", "libexec is mounted noexec",
+		},
 
 		"an earlier network": {"", networks("10-flannel.conflist"), "a cni failed", "10-flannel.conflist sorts"},
 		"a later network":    {"", networks("87-podman.conflist"), "", ""},

@@ -100,7 +100,7 @@ func (s *Site) Check(entry spec.Host) Findings {
 		return found
 	}
 	fixable := slices.Concat(s.tools(h), s.cgroups(h), s.disks(h), h.memory(), s.clock(h), s.ports(h), s.routes(h),
-		s.segment(h), s.mounts(h), h.modules(), s.virtualIP(h))
+		s.segment(h), s.mounts(h), h.modules(), s.virtualIP(h), s.units(h))
 	if spec.IsNode(h.Roles) {
 		fixable = slices.Concat(fixable, s.containerd(h), s.cni(h), s.resolver(h), s.mtu(h), s.fragments(h),
 			s.firewall(h))

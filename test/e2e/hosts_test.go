@@ -43,6 +43,22 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 				"cp /etc/resolv.conf /run/kept; echo nameserver 127.0.0.1 >/etc/resolv.conf",
 				"cat /run/kept >/etc/resolv.conf", "dns", "names only 127.0.0.1",
 			},
+			{
+				"printf '[Service]\\nExecStart=/bin/true\\n' >/etc/systemd/system/kube-proxy.service",
+				"rm /etc/systemd/system/kube-proxy.service", "units", "outranks Keelson's kube-proxy.service",
+			},
+			{
+				`mkdir -p /run/systemd/system/containerd.service.d; cd /run/systemd/system/containerd.service.d
+				printf '[Service]\nExecStart=\nExecStart=/usr/bin/containerd -c /etc/other.toml\n' >other.conf
+				systemctl daemon-reload`,
+				"rm /run/systemd/system/containerd.service.d/other.conf; systemctl daemon-reload",
+				"containerd", "reads /etc/other.toml",
+			},
+			{
+				"mkdir -p /var/log/pods; mount -t tmpfs -o size=4k tmpfs /var/log/pods",
+				"umount /var/log/pods", "", "/var/log/pods is full",
+			},
+			{"mount -t tmpfs -o ro tmpfs /usr/local/lib", "umount /usr/local/lib", "", "system is mounted read-only"},
 			{"mount -t tmpfs -o noexec tmpfs /opt", "umount /opt", "", "/opt/keelson/bin is mounted noexec"},
 			{"mount -t tmpfs -o ro tmpfs /opt", "umount /opt", "", "mounted read-only"},
 			{"mount -t tmpfs -o nr_inodes=50 tmpfs /opt", "umount /opt", "", "of 50 inodes free"},
@@ -67,6 +83,8 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 				iptables -A FORWARD -j REJECT
 				systemctl set-environment HTTPS_PROXY=http://127.0.0.1:9 https_proxy=http://127.0.0.1:9`)
 		}
+		c.On("w-2", `iptables -I FORWARD -m comment --comment "999 drop all" -j DROP
+			mkdir -p /opt/keelson /opt/larger-disk; ln -s /opt/larger-disk /opt/keelson/bin`)
 		c.Once(0)
 		c.Whole()
 		c.Create(web("one", 1, on("w-1")) + "---\n" + web("two", 1, on("w-2")))
@@ -94,6 +112,8 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 
 	chapter(t, c, "other projects find what they look for", func(t *testing.T) {
 		contains(t, c.Kubectl("get", "configmap", "cluster-info", "-n", "kube-public", "-o", "yaml"), "127.0.0.1:6445")
+		c.Shows("node/cp", "get", "nodes", "-l", "node.kubernetes.io/exclude-from-external-load-balancers",
+			"-o", "name")
 		contains(t, c.Kubectl("get", "--raw", "/openid/v1/jwks"), `"alg":"RS256"`)
 		c.Shows("53", "get", "endpointslices", "-n", "kube-system", "-l", "k8s-app=kube-dns", "-o",
 			`jsonpath={.items[0].ports[?(@.name=="dns")].port}`)

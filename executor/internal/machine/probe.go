@@ -104,7 +104,10 @@ func probeScript(question Question, earlier facts.Host) *script {
 	}
 	slices.Sort(packages)
 	packages = slices.Compact(packages)
-	var tools []string
+	var tools, dirs []string
+	for _, dir := range component.FixedDirs() {
+		dirs = append(dirs, dir.Path)
+	}
 	for _, tool := range component.AllTools() {
 		tools = append(tools, tool.Command)
 	}
@@ -119,7 +122,7 @@ func probeScript(question Question, earlier facts.Host) *script {
 	s.set("plugins", strings.Join(component.CNIPlugins(), " "))
 	s.set("route_protocol", strconv.Itoa(component.RouteProtocol))
 	s.set("packages", strings.TrimSpace(strings.Join(packages, " ")))
-	s.set("binary_dir", component.BinaryDir)
+	s.set("fixed_dirs", strings.Join(dirs, " "))
 	s.set("containerd_dir", question.DataDirs.Images())
 	s.set("bridge", component.Bridge)
 	s.set("thorough", strconv.FormatBool(question.Thorough))
