@@ -2,6 +2,7 @@ package hostwork
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"keelson.dev/keelson/executor/internal/run"
@@ -18,9 +19,8 @@ import (
 // Remove leaves etcd, stops, deletes the Node and cleans, in that order, so that nothing that is gone registers again.
 func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	if t.Role == spec.RoleEtcd && !o.Teardown {
-		if err := backups.PassOnSnapshots(ctx, t); err != nil {
-			return err
-		}
+		// A failing disk must not keep its member in etcd. The purge tries again, and waits for it.
+		t.ReportError(backups.PassOnSnapshots(ctx, t))
 		if o.WithAPIServer {
 			if err := t.Remote.Stop(ctx, []component.Name{component.APIServer}); err != nil {
 				return err
@@ -64,5 +64,11 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 
 // Purge deletes the data that a removal left on a host.
 func Purge(ctx context.Context, t *run.Task, o *op.Purge) error {
+	if cluster := t.StateNow().Cluster; cluster.Phase.Exists() && !o.Leftover.Purge {
+		if err := backups.PassOnSnapshots(ctx, t); err != nil {
+			return fmt.Errorf("nothing is deleted while %s may have the only copy of a snapshot: %w; "+
+				"fix that, or delete the snapshot there", component.SnapshotDir(cluster.ID), err)
+		}
+	}
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error { return t.Remote.Purge(ctx, o.Leftover) })
 }
