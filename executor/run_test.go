@@ -181,7 +181,7 @@ func TestAFailureAfterStopEarnsNoBackOff(t *testing.T) {
 		Progress: whileRunning(func(string) { close(stop) }),
 	}))
 	expect.Same(t, []string{"a skipped"}, statuses(results))
-	expect.Same(t, "interrupted", results[0].Error)
+	expect.Same(t, `interrupted: the action "fly" is unknown`, results[0].Error)
 	expect.Same(t, nil, journal.state.Cluster.Failures)
 }
 

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,8 @@ const (
 	guardPaused       = "paused"
 	guardStateMissing = "state-missing"
 )
+
+var errStopped = errors.New("the pass was stopped at a safe point, and the next one goes on from there")
 
 func hasResult(hosts []state.HostResult, results ...state.Result) bool {
 	return slices.ContainsFunc(hosts, func(host state.HostResult) bool { return slices.Contains(results, host.Result) })
@@ -71,7 +74,10 @@ func (p *pass) warn(format string, args ...any) {
 func (p *pass) conclude(failure error) {
 	record, current := &p.record, p.writer.Snapshot()
 	p.noteFindings(current)
-	err := errors.Join(p.trouble, p.stoppedAdoption, failure, p.noteDeclined(current))
+	causes := []error{p.trouble, p.stoppedAdoption, failure, p.noteDeclined(current)}
+	err := errors.Join(causes...)
+	// No later pass goes on with a request that was given up, so its command must get this one's answer.
+	givenUp := p.asked.sole != nil && len(p.asked.declined) > 0
 	overtaken, fenced := errors.AsType[*executor.OvertakenError](err)
 	switch refusal, refused := p.refusalFor(err, current); {
 	case fenced:
@@ -80,9 +86,9 @@ func (p *pass) conclude(failure error) {
 	case p.decision.Last != nil && p.decision.Last.Fenced:
 		// Whatever else is wrong may be so only for this copy.
 		err = nil
-	case p.stopped() && current.Cluster.Paused == nil:
-		record.Outcome = state.Interrupted
-		record.Error = "the pass was stopped at a safe point, and the next one goes on from there"
+	case p.stopped() && current.Cluster.Paused == nil && !givenUp:
+		causes = slices.DeleteFunc(causes, func(cause error) bool { return errors.Is(cause, context.Canceled) })
+		record.Outcome, record.Error = state.Interrupted, errors.Join(append(causes, errStopped)...).Error()
 		return
 	case refused:
 		record.Refusals = append(record.Refusals, refusal)

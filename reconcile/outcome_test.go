@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -182,4 +184,23 @@ func TestAPassThatCannotBeRecordedSaysSo(t *testing.T) {
 	pass := s.once()
 	expect.Same(t, state.Invalid, pass.Outcome)
 	expect.Same(t, true, strings.Contains(strings.Join(pass.Warnings, "\n"), "the state could not be updated"))
+}
+
+func TestAStoppedPassKeepsItsErrors(t *testing.T) {
+	stopped := func(asked requested, failure error) state.Pass {
+		p, stop := newPass(t), make(chan struct{})
+		close(stop)
+		p.stop, p.asked = stop, asked
+		p.conclude(failure)
+		return p.record
+	}
+	pass := stopped(requested{}, errors.New("the disk is full"))
+	expect.Same(t, state.Interrupted, pass.Outcome)
+	expect.Same(t, "the disk is full\n"+errStopped.Error(), pass.Error)
+	expect.Same(t, errStopped.Error(), stopped(requested{}, context.Canceled).Error)
+
+	// Its command would take the next pass's success for the request's.
+	pass = stopped(requested{sole: &state.Request{}, declined: []error{errors.New("w-9 is no host")}}, nil)
+	expect.Same(t, state.Failed, pass.Outcome)
+	expect.Same(t, "w-9 is no host", pass.Error)
 }

@@ -168,6 +168,9 @@ func (r *runner) runStep(ctx context.Context, s *step.Step) state.StepResult {
 	case r.Stopping(ctx):
 		// It may have failed only because other steps were not started. The next pass runs it again.
 		t.Result.Status, t.Result.Error = state.StepSkipped, "interrupted"
+		if !errors.Is(err, context.Canceled) {
+			t.Result.Error += ": " + t.Redact(err.Error())
+		}
 	default:
 		t.Result.Status, t.Result.Error = state.StepFailed, t.Redact(err.Error())
 		cause := fmt.Sprintf("%s: %s", s, t.Result.Error)
