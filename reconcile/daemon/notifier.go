@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -31,23 +33,24 @@ type notifier struct {
 	log      *slog.Logger
 
 	outbox notify.Outbox
-	// stored is the outbox as the state has it, and nil before the first pass.
+	// stored is the outbox as the state has it, and nil until that has been read.
 	stored  []byte
 	retryAt time.Time
-	// failure is the last that was logged.
-	failure string
+	// failure and unread are the last failures to post and to read that were logged.
+	failure, unread string
 }
 
 // post sends what is new in a pass, and what could not be posted before. It must run under the lock.
 func (n *notifier) post(ctx context.Context, session *reconcile.Session, report reconcile.Report) {
-	if n.stored == nil {
-		// Without an outbox, nothing has been told.
-		data, _ := n.store.Secret(outboxName)
-		n.outbox = notify.Decode(data)
-		n.stored = n.outbox.Encode()
+	summary := summaryOf(report)
+	switch err := n.load(); {
+	case errors.Is(err, notify.ErrDamaged):
+		summary.Notices = append(summary.Notices, "Warning: "+err.Error()+", so some may be lost or repeated")
+	case err != nil && err.Error() != n.unread:
+		n.unread = err.Error()
+		n.log.Warn("cannot read the notifications that wait: " + n.unread)
 	}
 	unsent := n.outbox.Unsent
-	summary := summaryOf(report)
 	summary.Cluster = cmp.Or(n.cluster, summary.Cluster)
 	n.outbox.Add(summary)
 	if !n.save(session) && !report.News {
@@ -74,7 +77,7 @@ func (n *notifier) post(ctx context.Context, session *reconcile.Session, report 
 
 // postStartFailure sends why no pass could begin. Without the state there is no outbox, so every run posts it.
 func (n *notifier) postStartFailure(ctx context.Context, cause error) {
-	outbox := notify.Decode(nil)
+	outbox := notify.NewOutbox()
 	outbox.Add(notify.Report{Pass: state.Pass{Outcome: state.Failed, Error: cause.Error()}, Cluster: n.cluster})
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), notifyTimeout)
 	defer cancel()
@@ -83,10 +86,29 @@ func (n *notifier) postStartFailure(ctx context.Context, cause error) {
 	}
 }
 
-// save reports whether the state has the outbox. A state that cannot be written is the pass's to report.
+// load reads the stored outbox, unless it has done so. One that is damaged is given up.
+func (n *notifier) load() error {
+	if n.stored != nil {
+		return nil
+	}
+	data, err := n.store.Secret(outboxName)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = notify.NewOutbox().Encode(), nil
+	}
+	if err == nil {
+		err = n.outbox.Load(data)
+	}
+	if err == nil || errors.Is(err, notify.ErrDamaged) {
+		n.stored = append([]byte{}, data...)
+	}
+	return err
+}
+
+// save replaces no outbox that has yet to be read. It reports whether the state has this one. A state that cannot be
+// written is the pass's to report.
 func (n *notifier) save(session *reconcile.Session) bool {
 	data := n.outbox.Encode()
-	if !bytes.Equal(data, n.stored) && session.PutSecret(outboxName, data) != nil {
+	if n.stored == nil || !bytes.Equal(data, n.stored) && session.PutSecret(outboxName, data) != nil {
 		return false
 	}
 	n.stored = data

@@ -104,7 +104,9 @@ func New(r *reconcile.Reconciler, options Options) (*Service, error) {
 func newService(r *reconcile.Reconciler, options Options, name string) *Service {
 	s := &Service{reconciler: r, options: options, calls: make(chan struct{}, 1)}
 	if options.receiver != nil {
-		s.notifier = &notifier{cluster: name, receiver: options.receiver, store: r.Store(), log: options.Log}
+		s.notifier = &notifier{
+			cluster: name, receiver: options.receiver, store: r.Store(), log: options.Log, outbox: notify.NewOutbox(),
+		}
 	}
 	return s
 }

@@ -180,3 +180,26 @@ func TestTheLogShowsTheEndOfAFailureThatWasNeverRecorded(t *testing.T) {
 		t.Errorf("the log has %+v, and should end with the usual pass", passes)
 	}
 }
+
+func TestAnOutboxThatCannotBeReadIsNotEmpty(t *testing.T) {
+	s := newSite(t)
+	s.seed()
+	file := filepath.Join(s.State, "secrets", outboxName)
+	const newer = `{"formatVersion": 99, "unsent": {"text": "hello"}}`
+	s.Put(file, newer)
+	l := s.loop()
+	l.awaitPasses(1)
+	s.posted(`cp-1, unreachable`)
+	expect.Same(t, newer, string(expect.Must(os.ReadFile(file))))
+
+	s.Put(file, `{"formatVersion": 1, "unsent": ["hello"]}`)
+	l.call("POST", "/webhook", "hush")
+	l.awaitPasses(2)
+	l.stop()
+	s.posted(`^hello$`)
+
+	s.Put(file, `{"formatV`)
+	s.once()
+	s.once()
+	s.posted(`cp-1, unreachable.*the stored notifications are damaged`)
+}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"keelson.dev/keelson/diff"
+	"keelson.dev/keelson/internal/versioned"
 	"keelson.dev/keelson/state"
 )
 
@@ -35,13 +37,25 @@ type Outbox struct {
 	Unsent []string `json:"unsent,omitempty"`
 }
 
-// Decode reads a stored outbox. One that cannot be read is empty, which at worst repeats a message.
-func Decode(data []byte) Outbox {
+// ErrDamaged means that nothing of a stored outbox can be read, by any release.
+var ErrDamaged = errors.New("the stored notifications are damaged")
+
+// NewOutbox has told nothing.
+func NewOutbox() Outbox { return Outbox{FormatVersion: formatVersion} }
+
+// Load puts a stored outbox before what this one has gathered. It fails with ErrDamaged or versioned.ErrNewer.
+func (o *Outbox) Load(data []byte) error {
+	if err := versioned.Check("the list of notifications", data, formatVersion); err != nil {
+		return err
+	}
 	var stored Outbox
 	if json.Unmarshal(data, &stored) != nil || stored.FormatVersion != formatVersion {
-		return Outbox{FormatVersion: formatVersion}
+		return ErrDamaged
 	}
-	return stored
+	o.Standing = slices.Compact(slices.Sorted(slices.Values(append(stored.Standing, o.Standing...))))
+	o.Commit, o.Work = cmp.Or(o.Commit, stored.Commit), cmp.Or(o.Work, stored.Work)
+	o.Unsent = append(stored.Unsent, o.Unsent...)
+	return nil
 }
 
 // Encode is the stored form.

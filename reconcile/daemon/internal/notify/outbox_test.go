@@ -140,9 +140,10 @@ func TestEachThingIsToldOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// Each pass is a new process.
-			var stored []byte
+			stored := NewOutbox().Encode()
 			for _, turn := range turns {
-				outbox := Decode(stored)
+				outbox := NewOutbox()
+				expect.OK(t, outbox.Load(stored))
 				outbox.Add(turn.report)
 				expect.Same(t, turn.want, strings.Join(outbox.Unsent, "\n\n"))
 				outbox.Unsent = nil
@@ -153,7 +154,7 @@ func TestEachThingIsToldOnce(t *testing.T) {
 }
 
 func TestAnIdlePassLeavesTheOutboxAlone(t *testing.T) {
-	outbox := Decode(nil)
+	outbox := NewOutbox()
 	outbox.Add(pass(state.Applied, "c1", did("add", "a")))
 	before := string(outbox.Encode())
 	outbox.Add(pass(state.Unchanged, "c1"))
@@ -162,12 +163,15 @@ func TestAnIdlePassLeavesTheOutboxAlone(t *testing.T) {
 
 func TestAnOutboxOfFormat1IsRead(t *testing.T) {
 	stored := `{"formatVersion":1,"standing":["host w"],"commit":"c1","work":"ab","unsent":["hello"]}`
-	expect.Same(t, Outbox{1, []string{"host w"}, "c1", "ab", []string{"hello"}}, Decode([]byte(stored)))
-	expect.Same(t, Decode(nil), Decode([]byte(stored[:40])))
+	outbox := NewOutbox()
+	expect.Error(t, outbox.Load([]byte(stored[:40])), "damaged")
+	outbox.Unsent = []string{"later"}
+	expect.OK(t, outbox.Load([]byte(stored)))
+	expect.Same(t, Outbox{1, []string{"host w"}, "c1", "ab", []string{"hello", "later"}}, outbox)
 }
 
 func TestMessagesAndTheirQueueAreBounded(t *testing.T) {
-	outbox := Decode(nil)
+	outbox := NewOutbox()
 	for i := range maxUnsent + 5 {
 		report := pass(state.Failed, fmt.Sprint(i), failure(strings.Repeat("é", 10_000)))
 		for j := range 500 {
