@@ -28,6 +28,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&request.Purge, "purge", false, "also delete etcd's data and snapshots on the hosts")
 	command.Flags().BoolVar(&request.SkipHooks, "skip-hooks", false, "run no hooks")
+	withoutVariable(command.Flags(), "purge", "skip-hooks")
 	return command
 }
 

@@ -58,6 +58,7 @@ func (a *app) etcdRecoverCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&from, "from", "", "the `host` to start from, in place of the one with the newest data")
+	withoutVariable(command.Flags(), "from")
 	return command
 }
 

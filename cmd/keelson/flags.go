@@ -65,7 +65,8 @@ func (f *flags) declare(set *pflag.FlagSet) {
 
 const noVariable = "no-variable"
 
-// withoutVariable is for flags whose environment variable has another meaning, such as another command's flag.
+// withoutVariable is for flags whose environment variable has another meaning, such as another command's flag,
+// and for those with which a stray variable would widen or aim destructive work.
 func withoutVariable(set *pflag.FlagSet, names ...string) {
 	for _, name := range names {
 		set.Lookup(name).Annotations = map[string][]string{noVariable: {}}

@@ -29,8 +29,8 @@ func (a *app) rebootCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false, "reboot every host")
-	withoutVariable(command.Flags(), "all")
 	command.Flags().BoolVar(&required, "required", false, "reboot the hosts whose system asks for it")
+	withoutVariable(command.Flags(), "all", "required")
 	return command
 }
 
