@@ -106,8 +106,16 @@ func showList[Item any](a *app, items []Item, rows [][]string, trouble error) er
 		return trouble
 	}
 	err := show(a, append([]Item{}, items...), func(page *page) { page.table("", rows) })
-	if err != nil || trouble == nil {
+	if err != nil {
 		return err
+	}
+	return a.endList(trouble)
+}
+
+// endList gives exit 4 for a list that lacks something.
+func (a *app) endList(trouble error) error {
+	if trouble == nil {
+		return nil
 	}
 	notef(a.errOut, "keelson: the list is not complete: %v", trouble)
 	return exitPartial

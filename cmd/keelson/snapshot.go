@@ -59,11 +59,7 @@ func (a *app) listSnapshots(ctx context.Context, r *reconcile.Reconciler) error 
 		fmt.Fprintf(a.errOut, "keelson: there is no state in %s, so no etcd host was asked; if the cluster runs, "+
 			"check --state\n", r.Store())
 	}
-	if list.Gaps != nil {
-		notef(a.errOut, "keelson: the list is not complete: %v", list.Gaps)
-		return exitPartial
-	}
-	return nil
+	return a.endList(list.Gaps)
 }
 
 func snapshotRows(infos []snapshot.Info) [][]string {
