@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -67,7 +68,9 @@ func Cluster(ctx context.Context, fleet *observe.Fleet, query Query) (*inherited
 	if toAPI, toEtcd, err := in.credentials(); err != nil {
 		in.seen.APIProblem, in.seen.Etcd.Problem = err.Error(), err.Error()
 	} else {
-		in.readEtcd(ctx, toEtcd)
+		if err := in.readEtcd(ctx, toEtcd); err != nil {
+			return nil, err
+		}
 		in.readAPI(ctx, toAPI)
 	}
 	if query.APIObserved {
@@ -130,16 +133,20 @@ func (in inspector) credentials() (toAPI, toEtcd *tls.Config, err error) {
 	return toAPI, toEtcd, nil
 }
 
-func (in inspector) readEtcd(ctx context.Context, config *tls.Config) {
+// readEtcd does not fail for an etcd that is down, which is a finding.
+func (in inspector) readEtcd(ctx context.Context, config *tls.Config) (err error) {
 	client := etcd.New(etcd.Config{Dial: in.dialEtcd, TLS: func() *tls.Config { return config }})
 	defer client.Close()
 	in.seen.Etcd = client.Observe(ctx, in.seen.EtcdAddresses())
 	for _, address := range in.seen.EtcdAddresses() {
-		if enabled, err := client.AuthEnabled(ctx, address); err == nil {
-			in.seen.EtcdAuth = enabled
-			return
+		if in.seen.EtcdAuth, err = client.AuthEnabled(ctx, address); err == nil {
+			return nil
 		}
 	}
+	if !in.seen.Etcd.HasQuorum() {
+		return nil
+	}
+	return fmt.Errorf("ask etcd whether it has users of its own: %w", err)
 }
 
 // dialEtcd goes through the member's own host, or else through one that reaches etcd anyway.
