@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (p *pass) takeWork(ctx context.Context, request state.Request) (stays bool,
 		p.hinted.Store(true)
 	}
 	p.record.Requests = append(p.record.Requests, request.ID)
-	if reason := decline(request, p.writer.Snapshot()); reason != nil {
+	if reason := cmp.Or(decline(request, p.writer.Snapshot()), p.checkSnapshotName(ctx, request)); reason != nil {
 		p.asked.declined = append(p.asked.declined, fmt.Errorf("%s: %w", request.Kind, reason))
 		return false, nil
 	}

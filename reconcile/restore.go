@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -81,6 +82,11 @@ func (p *pass) keysFor(saved snapshot.Snapshot, current *state.State) (keys *pki
 		var data []byte
 		if data, err = p.store.Secret(pki.SecretName(saved.ClusterID)); err == nil {
 			keys, err = parseKeys(data)
+		}
+		// The restore would put the snapshot's keys in the place of these, which may be sound and newer.
+		_, unread := errors.AsType[*fs.PathError](err)
+		if errors.Is(err, versioned.ErrNewer) || unread && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
 		if err != nil && saved.Keys != nil {
 			keys, err = parseKeys(saved.Keys)

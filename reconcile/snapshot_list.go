@@ -98,6 +98,22 @@ func (r *Reconciler) hostSnapshots(ctx context.Context, current *state.State) ([
 	return fleet.ListHostSnapshots(ctx, current, keys)
 }
 
+// checkSnapshotName is for a request whose command may not have seen this directory. The step would take an older
+// snapshot of that name for one that a killed pass had saved.
+func (r *Reconciler) checkSnapshotName(ctx context.Context, request state.Request) error {
+	if request.Kind != state.RequestSnapshot {
+		return nil
+	}
+	store, err := r.snapshots(nil)
+	if err != nil {
+		return err
+	}
+	// The step cannot take one that cannot be read.
+	local, _ := store.ListLocal(ctx)
+	local = slices.DeleteFunc(local, func(info snapshot.Info) bool { return !info.Time.Before(request.Time) })
+	return SnapshotList{Infos: local}.Taken(request.Snapshot)
+}
+
 // Taken says why a new snapshot cannot have this name. Another cluster's in the bucket does not stand in the way.
 func (l SnapshotList) Taken(name string) error {
 	for _, info := range l.Infos {
