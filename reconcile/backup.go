@@ -17,6 +17,7 @@ import (
 
 	"keelson.dev/keelson/internal/pki"
 	"keelson.dev/keelson/internal/versioned"
+	"keelson.dev/keelson/state"
 	"keelson.dev/keelson/state/statestore"
 )
 
@@ -24,9 +25,20 @@ import (
 var ErrKept = errors.New("it is not replaced")
 
 // Backup encrypts the state for the age recipients, and checks that the result opens. It needs no lock, and no
-// identity.
-func (r *Reconciler) Backup(to io.Writer) error {
-	return r.store.Backup(to, r.worthSaving, r.options.AgeRecipients...)
+// identity. The warnings say what it lacks.
+func (r *Reconciler) Backup(to io.Writer) (warnings []string, err error) {
+	return r.backup(to, r.worthSaving)
+}
+
+func (r *Reconciler) backup(to io.Writer, admit func(*statestore.Backup) error) (warnings []string, err error) {
+	history := r.store.History()
+	if err := r.store.Backup(to, history, admit, r.options.AgeRecipients...); err != nil {
+		return nil, err
+	}
+	if err := history.Err(); err != nil {
+		warnings = []string{"the backup lacks a part of the history: " + err.Error()}
+	}
+	return warnings, nil
 }
 
 func (r *Reconciler) worthSaving(content *statestore.Backup) error {
@@ -37,14 +49,14 @@ func (r *Reconciler) worthSaving(content *statestore.Backup) error {
 }
 
 // SaveBackup writes a backup to a file. What stood there stays until the new file is on disk, and has been read back.
-func (r *Reconciler) SaveBackup(name string) error {
+func (r *Reconciler) SaveBackup(name string) (warnings []string, err error) {
 	// Otherwise the link would be replaced, and the file that it leads to would grow old unnoticed.
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		name = resolved
 	}
 	file := &verifiedFile{name: name, sum: sha256.New()}
 	defer file.discard()
-	err := r.store.Backup(file, func(content *statestore.Backup) error {
+	warnings, err = r.backup(file, func(content *statestore.Backup) error {
 		if err := r.worthSaving(content); err != nil {
 			return err
 		}
@@ -52,11 +64,11 @@ func (r *Reconciler) SaveBackup(name string) error {
 			return err
 		}
 		return file.explain(file.create())
-	}, r.options.AgeRecipients...)
+	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return file.explain(file.install())
+	return warnings, file.explain(file.install())
 }
 
 // verifiedFile takes the place of another only once it has read back as it was written.
@@ -115,10 +127,8 @@ func (r *Reconciler) mayReplace(name string, next *statestore.Backup) error {
 	case info.Size() == 0:
 		return nil
 	}
-	if last, err := r.store.LastPass(); err == nil && last != nil {
-		if _, overtaken := overtakenIn(*last); overtaken {
-			return keep("may be newer than this state, which its last pass found to be out of date")
-		}
+	if _, overtaken := overtakenIn(r.lastReadablePass()); overtaken {
+		return keep("may be newer than this state, which its last pass found to be out of date")
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -144,6 +154,17 @@ func (r *Reconciler) mayReplace(name string, next *statestore.Backup) error {
 		return keep("is newer than this state: it is of " + held.Origin())
 	}
 	return nil
+}
+
+// lastReadablePass is zero if there is none. The history has the last pass too, unless that repeated the one before.
+func (r *Reconciler) lastReadablePass() state.Pass {
+	if last, _ := r.store.LastPass(); last != nil {
+		return *last
+	}
+	for pass := range r.store.History().Backward() {
+		return pass
+	}
+	return state.Pass{}
 }
 
 // readBackup opens a backup for a recovery. It refuses one that is not whole, or is not of the cluster that is meant.

@@ -82,10 +82,7 @@ func (p *pass) noteForcePush(ctx context.Context) {
 // lastHead is the commit of the last pass that could read the repository, in this process or an earlier one.
 func (p *pass) lastHead() string {
 	saw := func(pass state.Pass) bool { return pass.Commit != "" && !pass.Outage }
-	if p.before == nil {
-		return ""
-	}
-	if saw(*p.before) {
+	if p.before != nil && saw(*p.before) {
 		return p.before.Commit
 	}
 	// What cannot be read of the history can only cost a warning.

@@ -42,8 +42,7 @@ func (r *Reconciler) MoveState(to *statestore.Store) (Move, error) {
 		return Move{}, err
 	}
 	moved := Move{From: r.store.String(), To: to.String(), Warnings: oldSecrets(r.store)}
-	// A directory that cannot be listed has none that could be moved.
-	if left, _ := os.ReadDir(oldDir); len(left) > 0 {
+	if left, err := os.ReadDir(oldDir); len(left) > 0 || err != nil && !os.IsNotExist(err) {
 		moved.Warnings = append(moved.Warnings,
 			fmt.Sprintf("the snapshots are still in %s; move them to %s, where Keelson now looks", oldDir, newDir))
 	}

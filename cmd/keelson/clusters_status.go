@@ -31,10 +31,7 @@ func (a *app) statusOfSeveral(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	found, err := set.WithStates(ctx)
-	if err != nil {
-		return err
-	}
+	found, unlisted := set.WithStates(ctx)
 	all := eachCluster(a, found, func(own *app, cluster clusters.Cluster) clusterStatus {
 		one := clusterStatus{Cluster: cluster}
 		err := own.with(func(r *reconcile.Reconciler) error {
@@ -57,13 +54,13 @@ func (a *app) statusOfSeveral(ctx context.Context, f statusFlags) error {
 		return err == nil && !slices.Contains(wanted, one.Cluster)
 	})
 	if len(all) == 0 {
-		return fmt.Errorf("no cluster of %s has a state; check --state", a.flags.options.Path)
+		return cmp.Or(unlisted, fmt.Errorf("no cluster of %s has a state; check --state", a.flags.options.Path))
 	}
 	rows := [][]string{{"CLUSTER", "COMMIT", "HOSTS", "STATUS"}}
 	for _, one := range all {
 		rows = append(rows, one.rows()...)
 	}
-	if err := show(a, all, func(page *page) { page.table("", rows) }); err != nil {
+	if err := cmp.Or(show(a, all, func(page *page) { page.table("", rows) }), unlisted); err != nil {
 		return err
 	}
 	return worst(all, func(one clusterStatus) exitCode { return one.code })

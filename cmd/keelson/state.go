@@ -30,16 +30,23 @@ func (a *app) backupCommand() *cobra.Command {
 			}
 			return a.with(func(r *reconcile.Reconciler) error {
 				if !toFile {
-					return r.Backup(a.out)
+					warnings, err := r.Backup(a.out)
+					for _, warning := range warnings {
+						notef(a.errOut, "keelson: %s", warning)
+					}
+					return err
 				}
-				if err := r.SaveBackup(args[0]); err != nil {
+				warnings, err := r.SaveBackup(args[0])
+				if err != nil {
 					return err
 				}
 				saved := struct {
-					File string `json:"file"`
-				}{args[0]}
+					File     string   `json:"file"`
+					Warnings []string `json:"warnings,omitempty"`
+				}{args[0], warnings}
 				return show(a, saved, func(page *page) {
 					page.linef("Saved the state and its keys to %s, encrypted and checked.", saved.File)
+					page.warnings(saved.Warnings)
 				})
 			})
 		},

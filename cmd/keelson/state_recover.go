@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"keelson.dev/keelson/internal/phrase"
 	"keelson.dev/keelson/reconcile"
+	"keelson.dev/keelson/state"
 )
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -23,7 +26,11 @@ func (a *app) recoverCommand() *cobra.Command {
 				a.flags.needRepo()
 			}
 			return a.with(func(r *reconcile.Reconciler) (err error) {
-				if current, err := r.Store().Read(); err == nil && current.Cluster.Phase.Exists() {
+				switch current, err := r.Store().Read(); {
+				case errors.Is(err, state.ErrUnreachable), errors.Is(err, fs.ErrPermission):
+					// Such a state may be sound.
+					return err
+				case err == nil && current.Cluster.Phase.Exists():
 					err := a.confirm(command.Context(), "The state can be read, and would be set aside.", "yes")
 					if err != nil {
 						return err

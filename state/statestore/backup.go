@@ -52,8 +52,9 @@ type backupHead struct {
 }
 
 // Backup writes the state, its secrets and its history as one age-encrypted file, and opens that again meanwhile.
-// admit sees the state and the secrets before anything is written. It needs no lock.
-func (s *Store) Backup(w io.Writer, admit func(*Backup) error, recipients ...age.Recipient) error {
+// admit sees the state and the secrets before anything is written. It needs no lock. An unreadable pass must not stand
+// between the keys and their backup, so it is left out, and the history's Err tells of it.
+func (s *Store) Backup(w io.Writer, history *History, admit func(*Backup) error, recipients ...age.Recipient) error {
 	if len(recipients) == 0 {
 		return errors.New("a backup holds the cluster's keys, and is always encrypted; name an age recipient")
 	}
@@ -74,7 +75,7 @@ func (s *Store) Backup(w io.Writer, admit func(*Backup) error, recipients ...age
 	defer writing.Wait()
 	defer written.Close()
 	writing.Go(func() {
-		file.CloseWithError(s.encryptBackup(io.MultiWriter(w, file), head,
+		file.CloseWithError(encryptBackup(io.MultiWriter(w, file), head, history,
 			append([]age.Recipient{first}, recipients[1:]...)))
 	})
 	copied := &failureKeeper{Reader: written}
@@ -109,7 +110,7 @@ func (k *keyKeeper) WrapWithLabels(fileKey []byte) ([]*age.Stanza, []string, err
 // Unwrap implements age.Identity, for that one file.
 func (k *keyKeeper) Unwrap([]*age.Stanza) ([]byte, error) { return k.fileKey, nil }
 
-func (s *Store) encryptBackup(w io.Writer, head backupHead, recipients []age.Recipient) error {
+func encryptBackup(w io.Writer, head backupHead, history *History, recipients []age.Recipient) error {
 	encrypted, err := age.Encrypt(w, recipients...)
 	if err != nil {
 		return err
@@ -122,8 +123,7 @@ func (s *Store) encryptBackup(w io.Writer, head backupHead, recipients []age.Rec
 	out := bufio.NewWriter(encrypted)
 	fmt.Fprintf(out, `%s,"history":[`, bytes.TrimSuffix(start, []byte("}")))
 	encoder, separator := json.NewEncoder(out), ""
-	// An unreadable pass must not stand between the keys and their backup.
-	for pass := range s.History().All() {
+	for pass := range history.All() {
 		fmt.Fprint(out, separator)
 		if err := encoder.Encode(pass); err != nil {
 			return err

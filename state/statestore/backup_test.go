@@ -49,7 +49,7 @@ func TestBackupRestoresOverDamage(t *testing.T) {
 	expect.OK(t, w.Record(state.Pass{Commit: "abc"}))
 	identity := newIdentity(t)
 	var file bytes.Buffer
-	expect.OK(t, s.Backup(&file, admitAll, identity.Recipient()))
+	expect.OK(t, s.Backup(&file, s.History(), admitAll, identity.Recipient()))
 	if strings.Contains(file.String(), "formatVersion") {
 		t.Error("the backup is not encrypted")
 	}
@@ -85,27 +85,27 @@ func TestABackupIsOpenedAgainWithoutAnIdentity(t *testing.T) {
 	s, _ := busySite(t)
 	first, second := expect.Must(age.GenerateHybridIdentity()), expect.Must(age.GenerateHybridIdentity())
 	var file bytes.Buffer
-	expect.OK(t, s.Backup(&file, admitAll, first.Recipient(), second.Recipient()))
+	expect.OK(t, s.Backup(&file, s.History(), admitAll, first.Recipient(), second.Recipient()))
 	same(t, expect.Must(s.secrets()), expect.Must(ReadBackup(&file, second)).Secrets)
 }
 
 func TestBackupRefusals(t *testing.T) {
 	s, _ := busySite(t)
 	identity := newIdentity(t)
-	err := s.Backup(io.Discard, admitAll)
+	err := s.Backup(io.Discard, s.History(), admitAll)
 	wantError(t, err, nil, "always encrypted")
-	err = newSite(t).Backup(io.Discard, admitAll, identity.Recipient())
+	err = newSite(t).Backup(io.Discard, newSite(t).History(), admitAll, identity.Recipient())
 	wantError(t, err, state.ErrNoState)
 	reader, closed := io.Pipe()
 	expect.OK(t, reader.Close())
-	err = s.Backup(closed, admitAll, identity.Recipient())
+	err = s.Backup(closed, s.History(), admitAll, identity.Recipient())
 	wantError(t, err, io.ErrClosedPipe)
 
 	var file bytes.Buffer
 	refuse := func(*Backup) error { return io.ErrNoProgress }
-	wantError(t, s.Backup(&file, refuse, identity.Recipient()), io.ErrNoProgress)
+	wantError(t, s.Backup(&file, s.History(), refuse, identity.Recipient()), io.ErrNoProgress)
 	same(t, 0, file.Len())
-	expect.OK(t, s.Backup(&file, admitAll, identity.Recipient()))
+	expect.OK(t, s.Backup(&file, s.History(), admitAll, identity.Recipient()))
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()), newIdentity(t))
 	wantError(t, err, nil, "age identity")
 	_, err = ReadBackup(bytes.NewReader(file.Bytes()[:file.Len()-1]), identity)

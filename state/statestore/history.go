@@ -56,6 +56,13 @@ func (h *History) Backward() iter.Seq[state.Pass] { return h.read(slices.Backwar
 // Err says what has been left out so far.
 func (h *History) Err() error { return errors.Join(h.failures...) }
 
+// check reads every pass.
+func (h *History) check() error {
+	for range h.All() {
+	}
+	return h.Err()
+}
+
 func (h *History) read(numbers iter.Seq2[int, uint64]) iter.Seq[state.Pass] {
 	return func(yield func(state.Pass) bool) {
 		for _, number := range numbers {

@@ -88,7 +88,7 @@ func TestALongHistoryOutlastsABackupAndAMove(t *testing.T) {
 	first, second, branch := newSite(t), newSite(t).as(r.identity), r.site()
 	expect.OK(t, first.writer().Restore(&Backup{State: v1State(t), History: pack(t, passes...).all}))
 	var file bytes.Buffer
-	expect.OK(t, first.Backup(&file, admitAll, identity.Recipient()))
+	expect.OK(t, first.Backup(&file, first.History(), admitAll, identity.Recipient()))
 	w := second.writer()
 	expect.OK(t, w.Restore(expect.Must(ReadBackup(&file, identity))))
 	expect.OK(t, w.Close())

@@ -91,7 +91,7 @@ func TestHookOutputGoesAlongAndNeverReachesABranchInTheClear(t *testing.T) {
 
 	var file bytes.Buffer
 	identity := expect.Must(age.GenerateX25519Identity())
-	expect.OK(t, to.Backup(&file, admitAll, identity.Recipient()))
+	expect.OK(t, to.Backup(&file, to.History(), admitAll, identity.Recipient()))
 	restored := newSite(t)
 	expect.OK(t, restored.writer().Restore(expect.Must(ReadBackup(&file, identity))))
 	expect.Same(t, want, printed(t, restored.Store))

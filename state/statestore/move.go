@@ -69,6 +69,11 @@ func (w *Writer) copyTo(target *Writer) error {
 	if err := target.mayReceive(current); err != nil {
 		return err
 	}
+	// Before the target has a state, since two copies must not both stay in use.
+	history := w.store.History()
+	if err := history.check(); err != nil {
+		return fmt.Errorf("the state stays in %s, since a move would lose a part of its history: %w", w.store, err)
+	}
 	err = target.replace(current, secrets, func() (*keyring, error) {
 		if ring, err := w.store.keyring(); ring != nil || err != nil {
 			return ring, err
@@ -86,8 +91,8 @@ func (w *Writer) copyTo(target *Writer) error {
 		return fmt.Errorf("the secrets in %s do not read back as they were written; the state stays in %s",
 			target.store, w.store)
 	}
-	// A pass that cannot be read stays behind, with what is set aside.
-	return target.record(w.store.History().All())
+	err = target.record(history.All())
+	return errors.Join(err, history.Err())
 }
 
 // mayReceive allows a place with nothing to lose, or with the copy that an earlier attempt made.

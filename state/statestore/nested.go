@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"keelson.dev/keelson/state"
 )
@@ -23,6 +25,7 @@ func Below(location, cluster string) string {
 }
 
 // Nested lists the clusters that have been run Below this store, and whose names have up to this many parts.
+// With an error, it still lists those that it could find.
 func (s *Store) Nested(ctx context.Context, parts int) (names []string, err error) {
 	if kept, inGit := s.backend.(*branch); inGit {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
@@ -33,11 +36,17 @@ func (s *Store) Nested(ctx context.Context, parts int) (names []string, err erro
 		return slices.DeleteFunc(names, func(name string) bool { return strings.Count(name, "/") >= parts }), nil
 	}
 	for depth := range parts {
-		// The pattern is sound, and a directory that cannot be read holds no state that could be used.
-		found, _ := fs.Glob(os.DirFS(s.String()), strings.Repeat("*/", depth+1)+holderFile)
-		for _, file := range found {
-			names = append(names, path.Dir(file))
+		// The pattern is sound, and a directory that cannot be listed has been reported one level up.
+		found, _ := fs.Glob(os.DirFS(s.String()), strings.Repeat("*/", depth)+"*")
+		for _, name := range found {
+			switch _, failed := os.Lstat(s.backend.locate(path.Join(name, holderFile))); {
+			case failed == nil:
+				names = append(names, name)
+			case errors.Is(failed, fs.ErrNotExist), errors.Is(failed, syscall.ENOTDIR):
+			case path.Base(name) != "lost+found" && !slices.Contains(names, path.Dir(name)):
+				err = errors.Join(err, readFailure(failed))
+			}
 		}
 	}
-	return names, nil
+	return names, err
 }
