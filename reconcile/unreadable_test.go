@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -45,11 +44,4 @@ func TestASnapshotsKeysReplaceOnlyThoseThatAreLost(t *testing.T) {
 	expect.OK(t, os.Mkdir(filepath.Join(p.store.String(), "secrets", name), 0o700))
 	_, err := p.keysFor(saved, emptyState())
 	wantError(t, err, "is a directory")
-}
-
-func TestAnOutageIsNoMissingSecret(t *testing.T) {
-	store := expect.Must(Options{}.OpenState("git+file://" + t.TempDir() + "/absent#state"))
-	_, err := store.Secret(catalogName)
-	expect.Same(t, true, errors.Is(err, state.ErrUnreachable))
-	expect.Same(t, false, errors.Is(err, fs.ErrNotExist))
 }

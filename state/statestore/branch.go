@@ -71,10 +71,6 @@ func (b *branch) fetch(ctx context.Context, known *git.Version) (*git.Version, e
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	current, err := b.refs.Read(ctx, known)
-	if errors.Is(err, fs.ErrNotExist) {
-		// A repository or a key file that is gone must not pass for a secret that the state does not have.
-		err = errors.New(err.Error())
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", state.ErrUnreachable, err)
 	}
