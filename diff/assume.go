@@ -133,7 +133,7 @@ func StateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time) *state.State
 
 // stateOf plans the creation without the twins, and then gives each its model's record.
 func stateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time, alike twins) *state.State {
-	current := noCluster()
+	current := state.Empty()
 	entries := *created.Spec
 	entries.Hosts = slices.Clone(entries.Hosts)
 	for i := range entries.Hosts {
@@ -170,8 +170,4 @@ func stateOf(created *bundle.Bundle, keys *pki.Keys, now time.Time, alike twins)
 	// The file does not say what `auto` would stand for.
 	p.State.Cluster.Network.Chosen = ""
 	return p.State
-}
-
-func noCluster() *state.State {
-	return &state.State{FormatVersion: state.FormatVersion, Hosts: map[string]state.Host{}}
 }

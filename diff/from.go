@@ -18,7 +18,7 @@ func PlanFrom(base *bundle.Bundle, in Input) *Plan {
 }
 
 func planInFull(base *bundle.Bundle, in Input) *Plan {
-	in.State, in.Preview = noCluster(), true
+	in.State, in.Preview = state.Empty(), true
 	if base != nil {
 		in.State = StateOf(base, in.Keys, in.Now)
 	}

@@ -125,14 +125,17 @@ func (*Add) Begin(on Target, current *state.State) state.Change {
 	return endUndo(state.Change{}, current, membersChanged)
 }
 
+// Done leaves a join failed that has failed meanwhile: a kubelet starts beside its host's control plane. A member
+// starts beside nothing, and a restore may start one whose join had failed before.
 func (*Add) Done(on Target, current *state.State, _ time.Time) state.Change {
 	return editHost(on, current, func(host *state.Host) {
-		// A kubelet starts beside its host's control plane, so the join may have failed while this step ran.
-		if on.Role != spec.RoleEtcd && host.Roles[on.Role] == state.Aborted {
-			return
+		switch {
+		case on.Role == spec.RoleEtcd:
+			*host = host.With(on.Role, state.Up)
+			host.Rewound = false
+		case host.Roles[on.Role] != state.Aborted:
+			*host = host.With(on.Role, state.Up)
 		}
-		*host = host.With(on.Role, state.Up)
-		host.Rewound = host.Rewound && on.Role != spec.RoleEtcd
 	})
 }
 
