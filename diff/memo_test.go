@@ -228,8 +228,7 @@ func describeLayout(layout *component.Layout, name component.Name) string {
 		for _, server := range layout.Etcd {
 			text = append(server.Address.AppendTo(append(text, server.Name+" "...)), ' ')
 		}
-		text = strconv.AppendBool(text, len(layout.APIServers) > 1 || layout.APIServerDue)
-		text = append(text, strings.Join(layout.WithoutOwnMember, " ")+"/"...)
+		text = append(text, strings.Join(layout.OnOwnMember, " ")+"/"...)
 		text = layout.Spec.API.VirtualIP.AppendTo(strconv.AppendBool(text, layout.OldAllocator))
 		text = append(text, "/"+strings.Join(layout.Balancers, " ")+"/"+layout.Spec.API.Endpoint+"/"...)
 		fallthrough

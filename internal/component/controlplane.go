@@ -38,18 +38,13 @@ func (l *Layout) apiServerNames(machine Machine) []string {
 	}, nodeAddresses(host), l.Spec.API.ExtraNames, l.Balancers, l.floatingNames(machine))
 }
 
-// EtcdFor lists the members that the host's API server uses. That is its own host's alone, so that no change of the
-// others restarts it. It takes all where its host has none, or where no other API server could stand in for it.
+// EtcdFor lists the members that the host's API server uses.
 func (l *Layout) EtcdFor(host string) []Server {
-	own := slices.IndexFunc(l.Etcd, func(server Server) bool { return server.Name == host })
-	if own >= 0 && (len(l.APIServers) > 1 || l.APIServerDue) && !slices.Contains(l.WithoutOwnMember, host) {
-		return l.Etcd[own : own+1]
+	if !slices.Contains(l.OnOwnMember, host) {
+		return l.Etcd
 	}
-	return l.Etcd
+	return slices.DeleteFunc(slices.Clone(l.Etcd), func(member Server) bool { return member.Name != host })
 }
-
-// UsesOwnMember reports whether the host's API server fails with its member, while those of other hosts go on.
-func (l *Layout) UsesOwnMember(host string) bool { return len(l.EtcdFor(host)) < len(l.Etcd) }
 
 func (l *Layout) apiServer(machine Machine) Component {
 	host := machine.Entry

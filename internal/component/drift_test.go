@@ -75,13 +75,13 @@ func TestWhatRestartsOnWhichInput(t *testing.T) {
 		},
 		"the API port":     {edit: func(w *world) { w.Spec.API.Port = 443 }, want: "loadbalancer"},
 		"another's member": {edit: func(w *world) { w.Etcd = w.Etcd[:1] }},
-		"its own member":   {edit: func(w *world) { w.Etcd = w.Etcd[1:] }, want: "kube-apiserver"},
+		"all members":      {edit: func(w *world) { w.OnOwnMember = nil }, want: "kube-apiserver"},
 		"an API server": {
 			edit: func(w *world) { w.APIServers[1].Name = "another" },
 			want: "loadbalancer proxy",
 		},
 		"all other API servers": {
-			edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer kube-apiserver proxy",
+			edit: func(w *world) { w.APIServers = w.APIServers[:1] }, want: "loadbalancer proxy",
 		},
 		"a worker":       {edit: func(w *world) { delete(w.Routes, podRange(2)) }, want: "routes"},
 		"etcd's version": {edit: func(w *world) { w.machine.EtcdVersion.Patch++ }, want: "etcd (snapshots)"},

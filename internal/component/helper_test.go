@@ -44,6 +44,7 @@ func newWorld(more string) *world {
 		if host.Has(spec.RoleEtcd) {
 			server := component.Server{Name: host.Name, Address: host.InternalAddress}
 			layout.Etcd, layout.APIServers = append(layout.Etcd, server), append(layout.APIServers, server)
+			layout.OnOwnMember = append(layout.OnOwnMember, host.Name)
 		}
 	}
 	version := cluster.Kubernetes.Version

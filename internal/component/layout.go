@@ -24,10 +24,8 @@ type Layout struct {
 	Secrets map[string]string
 	// Etcd and APIServers are those that clients are pointed at.
 	Etcd, APIServers []Server
-	// APIServerDue is set while a control-plane host that the cluster has had is to join again.
-	APIServerDue bool
-	// WithoutOwnMember names the hosts whose API servers cannot wait for their etcd members, since no other works.
-	WithoutOwnMember []string
+	// OnOwnMember names the hosts whose API servers use only their own host's member. The others use all.
+	OnOwnMember []string
 	// OldAllocator is set while an API server from before 1.33 may hand out the addresses of Services.
 	OldAllocator bool
 	// Balancers are the addresses of the loadbalancer hosts.

@@ -25,7 +25,7 @@ func (w *World) HasWorkingAPI(h *Host) bool { return h.Active(spec.RoleControlPl
 
 // APIUsesOwnMember reports whether the host has an API server that is down while the host's etcd member is.
 func (w *World) APIUsesOwnMember(h *Host) bool {
-	return h.Active(spec.RoleControlPlane) && w.Layout.UsesOwnMember(h.Name())
+	return h.Active(spec.RoleControlPlane) && slices.Contains(w.Layout.OnOwnMember, h.Name())
 }
 
 // APIFollowsMember reports whether the host's API server is stopped and started around its etcd member's start.
@@ -50,7 +50,7 @@ func (w *World) LastAPIThroughMember(h *Host) obstacle.Obstacle {
 
 // OwnMemberDown is an obstacle to starting an API server whose only etcd member does not work.
 func (w *World) OwnMemberDown(h *Host) obstacle.Obstacle {
-	if !w.Layout.UsesOwnMember(h.Name()) {
+	if !slices.Contains(w.Layout.OnOwnMember, h.Name()) {
 		return obstacle.Obstacle{}
 	}
 	return w.MemberDown(h)

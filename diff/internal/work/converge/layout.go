@@ -11,7 +11,6 @@ import (
 	"keelson.dev/keelson/diff/internal/world"
 	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/spec"
-	"keelson.dev/keelson/state"
 )
 
 // Relayout points later steps at the servers and routes that there will be by then.
@@ -37,7 +36,7 @@ func Repoint(b *graph.Builder) {
 	next := b.Layout
 	if next.Spec == old.Spec && next.OldAllocator == old.OldAllocator && next.Transport == old.Transport &&
 		slices.Equal(next.Etcd, old.Etcd) && slices.Equal(next.APIServers, old.APIServers) &&
-		next.APIServerDue == old.APIServerDue && slices.Equal(next.WithoutOwnMember, old.WithoutOwnMember) {
+		slices.Equal(next.OnOwnMember, old.OnOwnMember) {
 		b.Layout = old
 	}
 }
@@ -47,9 +46,9 @@ func setLayout(b *graph.Builder, routes map[netip.Prefix]netip.Addr) {
 		Spec: b.Spec, ClusterID: b.State.Cluster.ID, Keys: b.In.Keys, Files: b.In.Target.Files, Secrets: b.In.Secrets,
 		Etcd: servers(b, spec.RoleEtcd), APIServers: servers(b, spec.RoleControlPlane),
 		Routes: routes, Restored: b.State.Cluster.Restored, AsInstalled: scope.AsInstalled(b.World),
-		Transport: b.State.Cluster.Network.Transport, APIServerDue: apiServerDue(b),
-		WithoutOwnMember: withoutOwnMember(b),
+		Transport: b.State.Cluster.Network.Transport,
 	}
+	next.OnOwnMember = onOwnMember(b, next.Etcd, next.APIServers)
 	if adoption := b.State.Cluster.Adoption; adoption != nil {
 		next.Adopting, next.UnverifiedKubelets = adoption.Installer, adoption.UnverifiedKubelets
 	}
@@ -68,30 +67,6 @@ func setLayout(b *graph.Builder, routes map[netip.Prefix]netip.Addr) {
 		}
 	}
 	b.Layout = next
-}
-
-// apiServerDue keeps a host that has failed to join again from costing the only other API server a restart.
-func apiServerDue(b *graph.Builder) bool {
-	const role = spec.RoleControlPlane
-	completed := b.State.Completed
-	return completed != nil && slices.ContainsFunc(b.Plane, func(h *world.Host) bool {
-		missing := h.Wants(role) && !h.Record.Roles[role].Serves() && !slices.Contains(h.Joins, role)
-		return missing && slices.Contains(completed.Roles[h.Name()], role)
-	})
-}
-
-// withoutOwnMember names the hosts whose members are down, while etcd has quorum and yet no API server works.
-func withoutOwnMember(b *graph.Builder) (names []string) {
-	serves := func(h *world.Host) bool { return h.HoldsRole(spec.RoleControlPlane) && b.ServesAPI(h) }
-	if b.State.Cluster.Phase != state.Running || !b.Etcd.HasQuorum() || slices.ContainsFunc(b.Plane, serves) {
-		return nil
-	}
-	for _, h := range b.Plane {
-		if member, _ := b.Member(h); member.Down() && !slices.Contains(h.Joins, spec.RoleEtcd) {
-			names = append(names, h.Name())
-		}
-	}
-	return names
 }
 
 // servers lists the holders of a role that clients are pointed at: those that
