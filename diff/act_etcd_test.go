@@ -95,9 +95,9 @@ func (c *cluster) interrupt(s *step.Step, m *machine) error {
 	return unless(strings.Contains(s.Reason, "the API is down meanwhile"), breach("its outage is not announced"))
 }
 
-// keepsAPI judges what a step that stops the machine's member does to its API server. stopped is set where the step
-// stops that too, and starts it again as it was.
-func (c *cluster) keepsAPI(s *step.Step, m *machine, stopped bool) error {
+// keepsAPI judges what a step that stops the machine's member does to its API server.
+func (c *cluster) keepsAPI(s *step.Step, m *machine) error {
+	stopped := s.APIServer == op.APIServerStops
 	own := len(m.etcd) == 1 && m.etcd[0].Name == s.Host
 	if stopped && own && m.etcd[0].Address != s.Machine.Entry.InternalAddress {
 		return breach("it starts an API server that knows its member only at the old address")

@@ -19,10 +19,10 @@ func (c *cluster) remove(s *step.Step, o *op.Remove, m *machine) error {
 		if alive, voters := c.votes(e); !c.quorate() || 2*alive <= voters {
 			return breach("its removal loses quorum")
 		}
-		if err := c.keepsAPI(s, m, o.WithAPIServer); err != nil {
+		if err := c.keepsAPI(s, m); err != nil {
 			return err
 		}
-		if o.WithAPIServer {
+		if s.APIServer == op.APIServerStops {
 			m.stop(component.APIServer)
 		}
 		c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == e })

@@ -318,7 +318,7 @@ func (c *cluster) configure(s *step.Step, o *op.Configure, m *machine) error {
 			return breach("it starts a member again on empty data")
 		}
 		if c.drift(s, m, component.Etcd).Restart && c.state.Cluster.Restore == nil {
-			if err := cmp.Or(c.interrupt(s, m), c.keepsAPI(s, m, o.WithAPIServer)); err != nil {
+			if err := cmp.Or(c.interrupt(s, m), c.keepsAPI(s, m)); err != nil {
 				return err
 			}
 		}

@@ -53,7 +53,7 @@ func (c *cluster) freeSpace(s *step.Step) error {
 		c.space.history = 0
 	case *op.Defragment:
 		m := c.at(s.Machine.Entry.Address)
-		if err := cmp.Or(c.interrupt(s, m), c.keepsAPI(s, m, false)); err != nil {
+		if err := cmp.Or(c.interrupt(s, m), c.keepsAPI(s, m)); err != nil {
 			return err
 		}
 		delete(c.space.files, m.data)

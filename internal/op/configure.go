@@ -2,7 +2,6 @@ package op
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"keelson.dev/keelson/internal/component"
@@ -23,8 +22,8 @@ type Configure struct {
 	// Readdress is set when etcd must learn its member's new address.
 	Readdress   bool
 	StopsMember bool
-	// WithAPIServer is set when the host's API server uses only that member, and is stopped around its start.
-	WithAPIServer bool
+	// RevivesMember is set when it starts a member that does not work.
+	RevivesMember bool
 }
 
 func (*Configure) Action(Target) Action { return ActionConfigure }
@@ -34,14 +33,9 @@ func (o *Configure) Effects(Target) Effects {
 	if o.Restarts && o.Restarted == nil {
 		effects.Restarts = o.Components
 	}
-	return effects.withAPIServer(o.WithAPIServer)
-}
-
-func (e Effects) withAPIServer(stops bool) Effects {
-	if stops {
-		e.Restarts = append(slices.Clip(e.Restarts), component.APIServer)
-	}
-	return e
+	onlyReaddresses := o.Readdress && len(o.Components) == 0
+	effects.StartsMember = o.RevivesMember || o.StopsMember && !onlyReaddresses
+	return effects
 }
 
 func (o *Configure) Key() string { return fmt.Sprint(o.Components, o.Inputs) }
@@ -75,15 +69,16 @@ type Renew struct {
 	defaults
 	Component component.Name
 	Leaves    []component.Leaf
-	// These are as in Configure.
-	StopsMember, WithAPIServer bool
+	// StopsMember is set for a member that works.
+	StopsMember bool
 }
 
 func (*Renew) Action(Target) Action { return "renew" }
 
 func (o *Renew) Effects(Target) Effects {
-	effects := Effects{Sign: Changes, StopsMember: o.StopsMember, Restarts: []component.Name{o.Component}}
-	return effects.withAPIServer(o.WithAPIServer)
+	return Effects{
+		Sign: Changes, StopsMember: o.StopsMember, StartsMember: o.StopsMember, Restarts: []component.Name{o.Component},
+	}
 }
 
 func (o *Renew) Key() string { return string(o.Component) }

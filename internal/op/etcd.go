@@ -28,17 +28,13 @@ func (*Compact) Action(Target) Action { return "compact" }
 func (*Compact) Effects(Target) Effects { return Effects{Sign: Changes} }
 
 // Defragment gives one member's free pages back.
-type Defragment struct {
-	defaults
-	// WithAPIServer is set when the host's API server uses only that member, and so waits with it.
-	WithAPIServer bool
-}
+type Defragment struct{ defaults }
 
 func (*Defragment) Action(Target) Action { return "defragment" }
 
-func (o *Defragment) Effects(Target) Effects {
+func (*Defragment) Effects(on Target) Effects {
 	effects := Effects{Sign: Changes, StopsMember: true, Pauses: "etcd"}
-	if o.WithAPIServer {
+	if on.APIServer == APIServerWaits {
 		effects.Pauses = "etcd and " + string(component.APIServer)
 	}
 	return effects

@@ -34,7 +34,20 @@ type Target struct {
 	Machine component.Machine
 	// Absent is set when the machine must not be touched: it is out of reach, or no longer ours.
 	Absent bool
+	// APIServer is what becomes of the host's API server through the work on its etcd member.
+	APIServer APIServerFate
 }
+
+// APIServerFate is empty for an API server that does not depend on the member, and where the member is left alone.
+type APIServerFate string
+
+// The fates.
+const (
+	// APIServerWaits runs on, and serves nothing while the member is down.
+	APIServerWaits APIServerFate = "waits"
+	// APIServerStops is stopped first, so that its clients go to another at once. It starts again with the member.
+	APIServerStops APIServerFate = "stops"
+)
 
 // Action is an operation's name in plans, logs and JSON. Several operations may share one.
 type Action string
@@ -72,6 +85,8 @@ type Effects struct {
 	Evicts bool
 	// StopsMember is set when an etcd member is down for a while.
 	StopsMember bool
+	// StartsMember is set when the member is started or restarted by itself, and RemovesMember when it leaves etcd.
+	StartsMember, RemovesMember bool
 	// Waits is set when it may wait long for an add-on to be ready. A newer commit ends that wait.
 	Waits bool
 

@@ -19,8 +19,6 @@ type Remove struct {
 	Final bool
 	// OnlyStop leaves the cleaning to the step that takes the host's next role.
 	OnlyStop bool
-	// WithAPIServer first stops the host's API server, which uses only the member that leaves.
-	WithAPIServer bool
 	// Teardown is set when all of etcd goes, so that neither it nor Kubernetes need be told.
 	Teardown bool
 	// CleanLater is set when the machine cannot be cleaned now.
@@ -42,9 +40,10 @@ func (*Remove) Action(on Target) Action {
 func (o *Remove) Effects(on Target) Effects {
 	effects := Effects{Sign: Removes, StopsAPI: o.Teardown && on.Role == spec.RoleControlPlane}
 	if on.Role == spec.RoleEtcd && !o.Teardown {
+		effects.RemovesMember = true
 		effects.Deletes.What = etcdData
 	}
-	return effects.withAPIServer(o.WithAPIServer)
+	return effects
 }
 
 func (o *Remove) Begin(on Target, current *state.State) (change state.Change) {

@@ -8,6 +8,7 @@ import (
 	"keelson.dev/keelson/diff/internal/guard"
 	"keelson.dev/keelson/diff/internal/impact"
 	"keelson.dev/keelson/diff/internal/world"
+	"keelson.dev/keelson/internal/component"
 	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/step"
 	"keelson.dev/keelson/spec"
@@ -70,10 +71,17 @@ func New(in world.Input) *Builder {
 
 // Emit adds a step, after the host's earlier ones, and carries the state forward. The host may be nil.
 func (b *Builder) Emit(h *world.Host, s *step.Step, needs ...*step.Step) *step.Step {
+	return b.EmitFix(h, s, nil, needs...)
+}
+
+// EmitFix is Emit for a step that puts drifts right. It also carries the host's facts past those.
+func (b *Builder) EmitFix(h *world.Host, s *step.Step, drifts []component.Drift, needs ...*step.Step) *step.Step {
 	if s.Layout == nil {
 		s.Layout = b.Layout
 	}
 	if h != nil {
+		s.APIServer = b.APIServerFate(h, s.Effects())
+		b.Settle(h, drifts)
 		s.Host, s.Absent = h.Entry.Name, !mayTouch(h, s)
 		if s.Machine.Entry.Name == "" {
 			s.Machine = h.Machine(h.Record.Held())

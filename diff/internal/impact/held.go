@@ -23,40 +23,42 @@ func (l *List) AddHeld(w *world.World) {
 		}
 		kind := heldBy(h)
 		kinds[h.Name()] = kind
-		add := func(role spec.Role, o op.Op) {
-			l.Add(w, Work{On: h, Target: op.Target{Host: h.Name(), Role: role}, Op: o, Held: kind})
+		add := func(o op.Op) {
+			on := op.Target{Host: h.Name()}
+			on.APIServer = w.APIServerFate(h, o.Effects(on))
+			l.Add(w, Work{On: h, Target: on, Op: o, Held: kind})
+		}
+		// By then its API server has left, uses the other members, or goes down with the host.
+		remove := func(role spec.Role) {
+			l.Add(w, Work{On: h, Target: op.Target{Host: h.Name(), Role: role}, Op: &op.Remove{}, Held: kind})
 		}
 		restarts, acts := dueRestarts(w, h), w.DueDisruptions(h)
 		member := h.HoldsRole(spec.RoleEtcd)
 		drains := len(acts) > 0 || h.ShedsPods() || slices.Contains(restarts, component.Containerd)
 		if drains && h.Record.Node && !w.Dead(h) {
-			add("", &op.Drain{})
+			add(&op.Drain{})
 		}
 		if slices.Contains(acts, world.Reimage) {
 			if member {
-				add(spec.RoleEtcd, &op.Remove{})
+				remove(spec.RoleEtcd)
 			}
-			add("", &op.Reimage{})
+			add(&op.Reimage{})
 			continue
 		}
 		for _, name := range restarts {
-			stops := name == component.Etcd
-			follows := w.APIFollowsMember(h) || h.Presence == world.Away && w.APIUsesOwnMember(h)
-			add("", &op.Configure{
-				Restarted: []component.Name{name}, StopsMember: stops, WithAPIServer: stops && follows,
-			})
+			add(&op.Configure{Restarted: []component.Name{name}, StopsMember: name == component.Etcd})
 		}
 		if w.DueHandover(h) != "" {
-			add("", &op.Swap{Replaced: w.Swapped(h), StopsMember: member})
+			add(&op.Swap{Replaced: w.Swapped(h), StopsMember: member})
 		}
 		if world.ChangesPlugin(acts) {
-			add("", &op.LeaveRoutes{})
+			add(&op.LeaveRoutes{})
 		}
 		if slices.Contains(acts, world.Reboot) || slices.Contains(acts, world.ReturnToRoutes) {
-			add("", &op.Reboot{StopsMember: member})
+			add(&op.Reboot{StopsMember: member})
 		}
 		for _, role := range world.GoingDown(h.Unwanted()) {
-			add(role, &op.Remove{})
+			remove(role)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.ToPurge)) {

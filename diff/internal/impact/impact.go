@@ -74,7 +74,10 @@ type Work struct {
 func (l *List) Add(w *world.World, work Work) {
 	effects := work.Op.Effects(work.Target)
 	note := func(kind Kind, what string, names ...string) { l.note(place{kind, what, work.Held}, work.Host, names) }
-	if cause := outage(w, work.On, effects); cause != "" {
+	if work.APIServer == op.APIServerStops {
+		effects.Restarts = append(slices.Clip(effects.Restarts), component.APIServer)
+	}
+	if cause := outage(w, work, effects); cause != "" {
 		note(APIOutage, cause)
 	} else if effects.Sign == op.Removes && servesEndpoint(w, work.On, work.Role) {
 		note(APIOutage, endpointLost)
@@ -159,7 +162,8 @@ func servesEndpoint(w *world.World, h *world.Host, role spec.Role) bool {
 }
 
 // outage says why the API is down during work with these effects, if it is.
-func outage(w *world.World, h *world.Host, effects op.Effects) string {
+func outage(w *world.World, work Work, effects op.Effects) string {
+	h := work.On
 	// Nodes no longer reach an API server that is to leave, once their proxies have been told.
 	reached := func(other *world.Host) bool {
 		return w.ServesAPI(other) && (other == h || w.PointedAt(other, spec.RoleControlPlane) || proxyIsBehind(w, h))
@@ -171,8 +175,7 @@ func outage(w *world.World, h *world.Host, effects op.Effects) string {
 	case h == nil || effects.Evicts:
 	case effects.StopsMember && w.TooSmallToSpare(h):
 		return "etcd has fewer than three members, and one stops"
-	case !effects.TakesDown && !slices.Contains(effects.Restarts, component.APIServer) &&
-		(!effects.StopsMember || !w.APIUsesOwnMember(h)):
+	case !effects.TakesDown && !slices.Contains(effects.Restarts, component.APIServer) && work.APIServer == "":
 	case servesAlone(w, h, spec.RoleControlPlane, reached):
 		return "the only API server that works stops"
 	case isEndpoint(w, h) && (effects.TakesDown || !h.HoldsRole(spec.RoleLoadBalancer)):

@@ -5,6 +5,7 @@ import (
 
 	"keelson.dev/keelson/diff/internal/obstacle"
 	"keelson.dev/keelson/internal/component"
+	"keelson.dev/keelson/internal/op"
 	"keelson.dev/keelson/internal/quorum"
 	"keelson.dev/keelson/spec"
 )
@@ -28,15 +29,30 @@ func (w *World) APIUsesOwnMember(h *Host) bool {
 	return h.Active(spec.RoleControlPlane) && slices.Contains(w.Layout.OnOwnMember, h.Name())
 }
 
-// APIFollowsMember reports whether the host's API server is stopped and started around its etcd member's start.
+// APIServerFate decides what work with these effects does to the host's API server through its etcd member.
+func (w *World) APIServerFate(h *Host, effects op.Effects) op.APIServerFate {
+	switch {
+	case !w.APIUsesOwnMember(h):
+	// The work on a host that is away is held, and this is what it will do.
+	case effects.StartsMember && (h.Presence == Away || w.apiFollowsMember(h)):
+		return op.APIServerStops
+	case effects.RemovesMember && w.Works(h, spec.RoleEtcd) && w.apiFollowsMember(h):
+		return op.APIServerStops
+	case effects.StopsMember:
+		return op.APIServerWaits
+	}
+	return ""
+}
+
+// apiFollowsMember reports whether the host's API server is better stopped and started around its etcd member's start.
 // Clients then go to another and do not wait, and one that has long missed its member need not notice its return,
 // which can take two minutes. One that could not start again, or not find the member at its new address, is left to
 // wait. One that works without the member still has the whole list from before, and is left alone.
-func (w *World) APIFollowsMember(h *Host) bool {
+func (w *World) apiFollowsMember(h *Host) bool {
 	unit := h.Seen.Units[component.APIServer.Unit()]
 	canStart := !unit.Masked && w.Etcd.HasQuorum() && quorum.Writable(w.Etcd) == nil && !h.EtcdAddressChanges()
 	needsMember := w.Works(h, spec.RoleEtcd) || h.Down(component.APIServer)
-	return h.Presence == Ours && w.APIUsesOwnMember(h) && unit.Running && canStart && needsMember
+	return h.Presence == Ours && unit.Running && canStart && needsMember
 }
 
 // LastAPIThroughMember is an obstacle to stopping a member without which no API server would work.

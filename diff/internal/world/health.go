@@ -31,6 +31,13 @@ func (w *World) FailedIn(h *Host, work state.Work) bool {
 	return h.Record.Failures[work].RetryAt.After(w.In.Began)
 }
 
+// Settle carries the host's facts past a step that fixes these drifts.
+func (w *World) Settle(h *Host, drifts []component.Drift) {
+	for _, drift := range drifts {
+		drift.Settle(h.Editable(), w.In.Keys, w.In.Now)
+	}
+}
+
 // NodeReady carries the host's Node past a step that registers or labels it.
 func (w *World) NodeReady(h *Host, roles []spec.Role) {
 	if w.Nodes != nil {

@@ -82,7 +82,6 @@ func renewComponent(b *graph.Builder, h *world.Host, name component.Name, late [
 	// A member that is in no quorum, as when its certificate has expired, cannot be made worse.
 	if member, _ := b.Member(h); name == component.Etcd && unit.Running && member.Healthy {
 		s.Role, renewal.StopsMember, s.Reason = spec.RoleEtcd, true, s.Reason+b.Outage(h)
-		renewal.WithAPIServer = b.APIFollowsMember(h)
 		obstacles = append(obstacles, obstacle.Of(b.CanRestart(b.Etcd, member.ID)))
 	} else if name == component.Etcd && unit.Running {
 		obstacles = append(obstacles, b.QuorumMayReturn())

@@ -70,17 +70,14 @@ func PermittedDrifts(b *graph.Builder, h *world.Host, names []component.Name) []
 	})
 }
 
-// AssumeApplied carries a host's facts past a step that fixes these drifts. It
-// returns the step that fetches their binaries, if any are missing.
-func AssumeApplied(b *graph.Builder, h *world.Host, drifts []component.Drift) *step.Step {
-	fetch := StageBinaries(b, h, drifts)
-	for _, drift := range drifts {
-		drift.Settle(h.Editable(), b.In.Keys, b.In.Now)
-	}
-	return fetch
+// AssumeApplied carries a host's facts past a step that fixes these drifts, and has their binaries fetched.
+func AssumeApplied(b *graph.Builder, h *world.Host, drifts []component.Drift) {
+	StageBinaries(b, h, drifts)
+	b.Settle(h, drifts)
 }
 
-// StageBinaries is AssumeApplied for a step that only brings the binaries.
+// StageBinaries is AssumeApplied for a step that only brings the binaries. It returns the step that fetches them, if
+// any are missing.
 func StageBinaries(b *graph.Builder, h *world.Host, drifts []component.Drift) (fetch *step.Step) {
 	for _, drift := range drifts {
 		for _, binary := range drift.Missing {
@@ -121,7 +118,7 @@ func Apply(b *graph.Builder, h *world.Host, s *step.Step, drifts []component.Dri
 	if s.Reason == "" {
 		s.Reason = strings.Join(reasons, "; ")
 	}
-	return b.Emit(h, s, append(slices.Clip(needs), AssumeApplied(b, h, drifts))...)
+	return b.EmitFix(h, s, drifts, append(slices.Clip(needs), StageBinaries(b, h, drifts))...)
 }
 
 // Change is the operation that puts drifts right.
@@ -142,8 +139,7 @@ func Change(drifts []component.Drift) *op.Configure {
 func MemberStep(b *graph.Builder, h *world.Host, drifts []component.Drift, work state.Work, runs bool) *step.Step {
 	change := Change(drifts)
 	change.StopsMember, change.Readdress = runs, b.Moved(h)
-	change.WithAPIServer = b.APIFollowsMember(h) &&
-		slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Name == component.Etcd && d.Restart })
+	change.RevivesMember = !runs && slices.ContainsFunc(drifts, func(d component.Drift) bool { return d.Restart })
 	return &step.Step{Op: change, Target: op.Target{Role: spec.RoleEtcd}, Work: work}
 }
 

@@ -147,7 +147,7 @@ func cannotDefragment(b *graph.Builder, h *world.Host) []obstacle.Obstacle {
 
 func defragment(b *graph.Builder, h *world.Host, reason string) *step.Step {
 	s := &step.Step{
-		Op:     &op.Defragment{WithAPIServer: b.APIUsesOwnMember(h)},
+		Op:     &op.Defragment{},
 		Target: op.Target{Role: spec.RoleEtcd},
 		Reason: reason + b.Outage(h),
 		Work:   state.WorkEtcd,

@@ -49,7 +49,6 @@ func RemoveMember(b *graph.Builder, h *world.Host, reason string, work state.Wor
 	if !h.Wants(spec.RoleEtcd) {
 		announceLeave(h, s)
 	}
-	RemovalOf(s).WithAPIServer = b.Works(h, spec.RoleEtcd) && b.APIFollowsMember(h)
 	b.Chain = EmitRemoval(b, h, s, b.Chain)
 }
 

@@ -163,12 +163,12 @@ func announceLeave(h *world.Host, s *step.Step) {
 
 // EmitRemoval adds a removal to the plan, and takes from the host what it removes.
 func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step) *step.Step {
-	if s.Role == spec.RoleEtcd {
-		b.DropMember(h)
-	}
 	remove := RemovalOf(s)
 	remove.Leftover = leftoverOf(b, h, s)
 	b.Emit(h, s, after)
+	if s.Role == spec.RoleEtcd {
+		b.DropMember(h)
+	}
 	switch {
 	case h.Presence != world.Ours:
 	case remove.OnlyStop:
@@ -181,7 +181,7 @@ func EmitRemoval(b *graph.Builder, h *world.Host, s *step.Step, after *step.Step
 			converge.AssumeApplied(b, h, converge.Drifts(b, h, s.Machine, []component.Name{component.Identity}))
 		}
 	}
-	if remove.WithAPIServer {
+	if s.APIServer == op.APIServerStops {
 		delete(h.Editable().Units, component.APIServer.Unit())
 	}
 	if remove.Unregister {

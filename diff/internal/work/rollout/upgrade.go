@@ -105,7 +105,6 @@ func upgrade(b *graph.Builder, h *world.Host, role spec.Role, after *step.Step) 
 	drifts := converge.Drifts(b, h, s.Machine, upgraded(b, h, role))
 	upgrade.Configure = *converge.Change(drifts)
 	upgrade.StopsMember = role == spec.RoleEtcd
-	upgrade.WithAPIServer = upgrade.StopsMember && b.APIFollowsMember(h)
 	converge.Apply(b, h, s, drifts, after)
 	if role != spec.RoleWorker {
 		runPendingHooks(b, h)

@@ -119,7 +119,7 @@ func RestartMember(ctx context.Context, t *run.Task, o *op.Configure) error {
 	}
 	restart := func() error {
 		return install.Converge(ctx, t, o.Components, func(change *machine.Change) {
-			change.WithAPIServer = o.WithAPIServer && change.Name == component.Etcd
+			change.WithAPIServer = t.APIServer == op.APIServerStops && change.Name == component.Etcd
 		})
 	}
 	if !o.Readdress {

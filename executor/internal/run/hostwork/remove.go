@@ -21,7 +21,7 @@ func Remove(ctx context.Context, t *run.Task, o *op.Remove) error {
 	if t.Role == spec.RoleEtcd && !o.Teardown {
 		// A failing disk must not keep its member in etcd. The purge tries again, and waits for it.
 		t.ReportError(backups.PassOnSnapshots(ctx, t))
-		if o.WithAPIServer {
+		if t.APIServer == op.APIServerStops {
 			if err := t.Remote.Stop(ctx, []component.Name{component.APIServer}); err != nil {
 				return err
 			}

@@ -15,7 +15,7 @@ import (
 // Renew replaces one component's certificates. Its other files stay as the host has them.
 func Renew(ctx context.Context, t *run.Task, o *op.Renew) error {
 	name, have := o.Component, t.Remote.Facts()
-	change := machine.Change{Drift: component.Drift{Renew: o.Leaves}, WithAPIServer: o.WithAPIServer}
+	change := machine.Change{Drift: component.Drift{Renew: o.Leaves}, WithAPIServer: t.APIServer == op.APIServerStops}
 	change.Name, change.Health = name, have.Stamps[string(name)].Health
 	for _, leaf := range o.Leaves {
 		issued, err := t.Layout.Keys.Issue(leaf.Leaf, time.Now())
