@@ -73,7 +73,8 @@ func stillNeeded(
 			obstacles = append(obstacles,
 				obstacle.WaitingFor("%s is not yet pointed at the %s hosts that stay", b.Behind[role], role))
 		case role == spec.RoleEtcd && h.Presence == world.Away && !b.Dead(h) && h.Active(spec.RoleControlPlane) &&
-			h.Wants(spec.RoleControlPlane) && len(b.Layout.APIServers) > 1:
+			h.Wants(spec.RoleControlPlane):
+			// Even the only one may still use this member alone, from when there were several.
 			obstacles = append(obstacles,
 				obstacle.WaitingFor("its API server has to be pointed at the other members first: %s", h.Problem))
 		}
