@@ -34,14 +34,13 @@ func apiServerDue(b *graph.Builder) bool {
 	})
 }
 
-// cannotWaitForMember reports whether the host's member is down, while etcd has quorum and yet no API server works.
+// cannotWaitForMember reports whether the host's member cannot serve, while etcd has quorum and no API server works.
 func cannotWaitForMember(b *graph.Builder, name string) bool {
 	serves := func(h *world.Host) bool { return h.HoldsRole(spec.RoleControlPlane) && b.ServesAPI(h) }
 	if b.State.Cluster.Phase != state.Running || !b.Etcd.HasQuorum() || slices.ContainsFunc(b.Plane, serves) {
 		return false
 	}
 	return slices.ContainsFunc(b.Plane, func(h *world.Host) bool {
-		member, _ := b.Member(h)
-		return h.Name() == name && member.Down() && !slices.Contains(h.Joins, spec.RoleEtcd)
+		return h.Name() == name && b.MemberDown(h).Kind != "" && !slices.Contains(h.Joins, spec.RoleEtcd)
 	})
 }
