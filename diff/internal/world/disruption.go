@@ -80,9 +80,10 @@ func (w *World) DueDisruptions(h *Host) (acts []Disruption) {
 }
 
 // MidReimage reports whether the host has left etcd on its way to a new image, and so should not join yet.
+// One that has come to have the last API server that works is not on its way any more.
 func (w *World) MidReimage(h *Host) bool {
 	return slices.Contains(w.DueDisruptions(h), Reimage) && w.Nodes[h.Name()].OurCordon && w.Stopped == "" &&
-		h.Presence == Ours
+		h.Presence == Ours && w.OnlyAPIServer(h).Kind == ""
 }
 
 // taintsUntilDrained gives the entry's taints without those that would evict pods, or nil if it has none such.

@@ -47,7 +47,7 @@ func emptying(b *graph.Builder, h *world.Host) bool {
 // wait for the cordon, which keeps OSDs down and counts towards rollout.maxUnavailable.
 func rolling(b *graph.Builder, h *world.Host) bool {
 	acts := b.DueDisruptions(h)
-	lastAPI := world.TakesDown(acts) && !b.MidReimage(h) && b.OnlyAPIServer(h).Kind != ""
+	lastAPI := world.TakesDown(acts) && b.OnlyAPIServer(h).Kind != ""
 	allowed := b.Stopped == "" && disruptionScope(b, h) != obstacle.OnlyRepairs() || b.DueHandover(h) == world.GiveBack
 	return len(acts) > 0 && allowed && storage.Busy(b, h).Kind == "" && !lastAPI
 }
