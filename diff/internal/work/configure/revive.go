@@ -41,7 +41,8 @@ func Revive(b *graph.Builder) {
 			continue
 		}
 		// Its member may yet join afresh in this plan. All then starts the API server, or else holds that.
-		if b.OwnMemberDown(h).Kind == "" {
+		// One that works without its member uses the others, and the controllers beside it need no more.
+		if b.OwnMemberDown(h).Kind == "" || !h.Down(component.APIServer) {
 			revived = append(revived, reviveComponents(b, h, plane, members))
 			b.API = b.API || b.ServesAPI(h)
 		}
