@@ -111,7 +111,7 @@ func (in inspector) readVolumes(ctx context.Context, api *kube.Client) (err erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	in.seen.Volumes, err = api.KubeletVolumes(ctx)
+	in.seen.Volumes, err = api.OldInstaller().KubeletVolumes(ctx)
 	return err
 }
 
@@ -188,7 +188,7 @@ func (in inspector) readAPI(ctx context.Context, config *tls.Config) {
 		if host.Components[spec.ComponentAPIServer].Problem != "" {
 			continue
 		}
-		api, err := clients[i].Installation(ctx)
+		api, err := clients[i].OldInstaller().Installation(ctx)
 		if err == nil && !in.query.APIObserved {
 			err = in.readVolumes(ctx, clients[i])
 		}

@@ -25,6 +25,12 @@ const (
 	generatedPrefix = 58
 )
 
+// AgentGate keeps a network plugin's agents to the Nodes that have moved to it.
+type AgentGate struct{ client *Client }
+
+// AgentGate gives the calls for a move to another network plugin.
+func (c *Client) AgentGate() AgentGate { return AgentGate{c} }
+
 // Agent is a network plugin's DaemonSet, as NAMESPACE/NAME.
 type Agent string
 
@@ -40,10 +46,10 @@ func (a Agent) pattern() string {
 	return regexp.QuoteMeta(namespace+"/"+name[:min(len(name), generatedPrefix)]) + "[a-z0-9]{5}"
 }
 
-// GatedAgents lists those that the gate keeps to some Nodes.
-func (c *Client) GatedAgents(ctx context.Context) (agents []Agent, err error) {
+// Agents lists those that the gate keeps to some Nodes.
+func (g AgentGate) Agents(ctx context.Context) (agents []Agent, err error) {
 	err = retry(ctx, "read the admission policy "+gateName, func(ctx context.Context) error {
-		policy, err := c.typed.AdmissionregistrationV1().ValidatingAdmissionPolicies().
+		policy, err := g.client.typed.AdmissionregistrationV1().ValidatingAdmissionPolicies().
 			Get(ctx, gateName, metav1.GetOptions{})
 		if err != nil {
 			return ignoreMissing(err)
@@ -56,11 +62,11 @@ func (c *Client) GatedAgents(ctx context.Context) (agents []Agent, err error) {
 	return agents, err
 }
 
-// GateAgents lets the agents' pods be scheduled only to the open Nodes, and returns once that is in force.
+// Set lets the agents' pods be scheduled only to the open Nodes, and returns once that is in force.
 // Their other pods stay Pending, and the scheduler goes on trying them.
-func (c *Client) GateAgents(ctx context.Context, agents []Agent, open []string) error {
+func (g AgentGate) Set(ctx context.Context, agents []Agent, open []string) error {
 	if len(agents) == 0 {
-		return c.LiftAgentGate(ctx)
+		return g.Lift(ctx)
 	}
 	// Only this version of the policy refuses this pod, which does not exist.
 	probe := fmt.Sprintf("%s-%.6x", gateName, sha256.Sum256(fmt.Append(nil, agents, open)))
@@ -69,7 +75,8 @@ func (c *Client) GateAgents(ctx context.Context, agents []Agent, open []string) 
 		admission.ValidatingAdmissionPolicyBindingSpec().WithPolicyName(gateName).
 			WithValidationActions(admissionv1.Deny))
 	err := retry(ctx, "apply the admission policy "+gateName, func(ctx context.Context) error {
-		api, options := c.typed.AdmissionregistrationV1(), metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
+		api := g.client.typed.AdmissionregistrationV1()
+		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
 		if _, err := api.ValidatingAdmissionPolicies().Apply(ctx, policy, options); err != nil {
 			return err
 		}
@@ -80,7 +87,7 @@ func (c *Client) GateAgents(ctx context.Context, agents []Agent, open []string) 
 		return err
 	}
 	return retry(ctx, "wait for the admission policy "+gateName, func(ctx context.Context) error {
-		err := c.typed.CoreV1().Pods(metav1.NamespaceSystem).Bind(ctx, &corev1.Binding{
+		err := g.client.typed.CoreV1().Pods(metav1.NamespaceSystem).Bind(ctx, &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: probe}, Target: corev1.ObjectReference{Kind: "Node", Name: probe},
 		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		switch {
@@ -114,10 +121,10 @@ func gatePolicy(agents []Agent, open []string, probe string) *admission.Validati
 				WithMessage("this Node is on Keelson's own network plugin; the pod waits for the Node's turn")))
 }
 
-// LiftAgentGate lets agents onto every Node.
-func (c *Client) LiftAgentGate(ctx context.Context) error {
+// Lift lets agents onto every Node.
+func (g AgentGate) Lift(ctx context.Context) error {
 	return retry(ctx, "delete the admission policy "+gateName, func(ctx context.Context) error {
-		api, options := c.typed.AdmissionregistrationV1(), metav1.DeleteOptions{}
+		api, options := g.client.typed.AdmissionregistrationV1(), metav1.DeleteOptions{}
 		if err := api.ValidatingAdmissionPolicyBindings().Delete(ctx, gateName, options); ignoreMissing(err) != nil {
 			return err
 		}

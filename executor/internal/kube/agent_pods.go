@@ -9,15 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (c *Client) agentPodsOn(ctx context.Context, agents []Agent, node string) ([]corev1.Pod, error) {
-	pods, err := c.podsOn(ctx, node)
+func (g AgentGate) podsOn(ctx context.Context, agents []Agent, node string) ([]corev1.Pod, error) {
+	pods, err := g.client.podsOn(ctx, node)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isPodOf(pod, agents) }), err
 }
 
 // RequireAgents asks once whether the agents run on the Node. It leaves out those that need a network themselves.
-func (c *Client) RequireAgents(ctx context.Context, agents []Agent, node string) error {
+func (g AgentGate) RequireAgents(ctx context.Context, agents []Agent, node string) error {
 	return once(ctx, "look for the plugin's pods", func(ctx context.Context) error {
-		pods, err := c.agentPodsOn(ctx, agents, node)
+		pods, err := g.podsOn(ctx, agents, node)
 		if err != nil {
 			return err
 		}
@@ -42,10 +42,10 @@ func whyWaiting(pod corev1.Pod) string {
 	return ""
 }
 
-// EndAgentPods deletes the agents' pods on a Node. It waits for them to go only where a kubelet runs.
-func (c *Client) EndAgentPods(ctx context.Context, agents []Agent, node string, kubeletRuns bool) error {
+// EndPods deletes the agents' pods on a Node. It waits for them to go only where a kubelet runs.
+func (g AgentGate) EndPods(ctx context.Context, agents []Agent, node string, kubeletRuns bool) error {
 	return retry(ctx, "end the plugin's pods on "+node, func(ctx context.Context) error {
-		pods, err := c.agentPodsOn(ctx, agents, node)
+		pods, err := g.podsOn(ctx, agents, node)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,8 @@ func (c *Client) EndAgentPods(ctx context.Context, agents []Agent, node string, 
 				continue
 			}
 			options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-			if err := c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options); ignoreMissing(err) != nil {
+			err := g.client.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
+			if ignoreMissing(err) != nil {
 				return err
 			}
 		}
@@ -65,10 +66,10 @@ func (c *Client) EndAgentPods(ctx context.Context, agents []Agent, node string, 
 	})
 }
 
-// AwaitAgentsGone waits until the agents have no pod that could still be scheduled.
-func (c *Client) AwaitAgentsGone(ctx context.Context, agents []Agent) error {
+// AwaitGone waits until the agents have no pod that could still be scheduled.
+func (g AgentGate) AwaitGone(ctx context.Context, agents []Agent) error {
 	return retry(ctx, "wait for the plugin's pods to go", func(ctx context.Context) error {
-		pending, err := c.agentPodsOn(ctx, agents, "")
+		pending, err := g.podsOn(ctx, agents, "")
 		if err == nil && len(pending) > 0 {
 			return retryable(podName(pending[0]) + " would start beside Keelson's network; delete its DaemonSet")
 		}

@@ -2,6 +2,8 @@
 // connections that its caller provides. It decides nothing, and changes only
 // what Keelson owns or is told to.
 //
+// A job of its own has a type of its own over the Client: Applier, Rook, AgentGate, OldProxy and OldInstaller.
+//
 // Unless a method says otherwise, it rides out an outage of the API until its
 // context ends, and then reports the last thing that it saw. A refusal returns at once.
 package kube

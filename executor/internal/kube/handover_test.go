@@ -53,7 +53,7 @@ func (f *fixture) install(manifests string) {
 	}
 }
 
-func (f *fixture) proxySet() *appsv1.DaemonSet { return expect.Must(f.oldProxySet(f.ctx)) }
+func (f *fixture) proxySet() *appsv1.DaemonSet { return expect.Must(f.OldProxy().daemonSet(f.ctx)) }
 
 func (f *fixture) editProxySet(patch string) {
 	f.t.Helper()
@@ -67,7 +67,7 @@ func (f *fixture) proxyPods(nodes ...string) (names map[string]string) {
 	f.t.Helper()
 	f.eventually("kube-proxy runs on "+strings.Join(nodes, " "), func() bool {
 		set := f.proxySet()
-		pods, err := f.settledPods(f.ctx, set)
+		pods, err := f.OldProxy().settledPods(f.ctx, set)
 		names = map[string]string{}
 		for _, pod := range pods {
 			if podReady(pod) {
@@ -83,21 +83,21 @@ func (f *fixture) proxyPods(nodes ...string) (names map[string]string) {
 
 func (f *fixture) take(node string) {
 	f.t.Helper()
-	expect.OK(f.t, f.PlaceOldProxy(f.ctx, []string{node}, func(string) bool { return false }))
-	expect.OK(f.t, f.AwaitOldProxyGone(f.ctx, node))
+	expect.OK(f.t, f.OldProxy().Place(f.ctx, []string{node}, func(string) bool { return false }))
+	expect.OK(f.t, f.OldProxy().AwaitGone(f.ctx, node))
 }
 
 func (f *fixture) giveBack(node string) {
 	f.t.Helper()
-	expect.OK(f.t, f.PlaceOldProxy(f.ctx, nil, func(name string) bool { return name == node }))
-	expect.OK(f.t, f.AwaitOldProxyBack(f.ctx, node))
+	expect.OK(f.t, f.OldProxy().Place(f.ctx, nil, func(name string) bool { return name == node }))
+	expect.OK(f.t, f.OldProxy().AwaitBack(f.ctx, node))
 }
 
 func testNoOldProxy(t *testing.T, f *fixture) {
 	f.take("a")
 	f.giveBack("a")
-	expect.OK(t, f.DeleteOldProxy(f.ctx))
-	expect.Same(t, facts.OldKubeProxy{}, expect.Must(f.OldKubeProxy(f.ctx)))
+	expect.OK(t, f.OldProxy().Delete(f.ctx))
+	expect.Same(t, facts.OldKubeProxy{}, expect.Must(f.OldProxy().Observe(f.ctx)))
 }
 
 func testOldProxyThereAndBack(t *testing.T, f *fixture) {
@@ -133,7 +133,7 @@ spec:
 		f.giveBack("a")
 		back := f.proxyPods("a", "c")
 		expect.Same(t, facts.OldKubeProxy{Exists: true, KeptOff: []string{"b", "new"}},
-			expect.Must(f.OldKubeProxy(f.ctx)))
+			expect.Must(f.OldProxy().Observe(f.ctx)))
 		expect.OK(t, f.DeleteNode(f.ctx, "new"))
 		f.giveBack("new")
 		f.giveBack("b")
@@ -142,7 +142,7 @@ spec:
 		last, after := f.proxyPods("a", "b", "c"), f.proxySet()
 		expect.Same(t, []string{back["a"], first["c"]}, []string{last["a"], last["c"]})
 		expect.Same(t, before.Spec, after.Spec)
-		expect.Same(t, facts.OldKubeProxy{Exists: true}, expect.Must(f.OldKubeProxy(f.ctx)))
+		expect.Same(t, facts.OldKubeProxy{Exists: true}, expect.Must(f.OldProxy().Observe(f.ctx)))
 		history := expect.Must(f.typed.AppsV1().ControllerRevisions("kube-system").List(f.ctx, metav1.ListOptions{}))
 		for _, revision := range history.Items {
 			expect.Same(t, false, strings.Contains(string(revision.Data.Raw), "NotIn"))
@@ -158,11 +158,11 @@ func testOldProxyEdited(t *testing.T, f *fixture) {
 		{"op": "replace", "path": "/spec/updateStrategy", "value": {"type": "RollingUpdate"}},
 		{"op": "replace", "path": "` + terms + `/2/matchExpressions/0",
 			"value": {"key": "zone", "operator": "In", "values": ["b"]}}]`)
-	expect.Same(t, true, expect.Must(f.OldKubeProxy(f.ctx)).Unsettled)
+	expect.Same(t, true, expect.Must(f.OldProxy().Observe(f.ctx)).Unsettled)
 	f.take("c")
-	expect.Same(t, false, expect.Must(f.OldKubeProxy(f.ctx)).Unsettled)
+	expect.Same(t, false, expect.Must(f.OldProxy().Observe(f.ctx)).Unsettled)
 	f.proxyPods("b")
-	expect.Same(t, []string{"b"}, expect.Must(f.OldProxyNodes(f.ctx)))
+	expect.Same(t, []string{"b"}, expect.Must(f.OldProxy().Nodes(f.ctx)))
 
 	// The owner's edits stay, and so c gets no pod.
 	f.giveBack("c")
@@ -171,7 +171,7 @@ func testOldProxyEdited(t *testing.T, f *fixture) {
 	set := f.proxySet()
 	expect.Same(t, "1", set.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable.String())
 	expect.Same(t, false, strings.Contains(set.Spec.Template.Spec.Affinity.String(), "NotIn"))
-	for _, pod := range expect.Must(f.settledPods(f.ctx, set)) {
+	for _, pod := range expect.Must(f.OldProxy().settledPods(f.ctx, set)) {
 		expect.Same(t, "new", pod.Spec.Containers[0].Image)
 	}
 }
@@ -211,9 +211,10 @@ func testLeftovers(t *testing.T, f *fixture) {
 		[]byte(`{"subjects": [{"kind": "Group", "name": "system:nodes"}]}`), byOthers))
 
 	for round := range 2 {
-		expect.Same(t, round == 0, expect.Must(f.HasLeftovers(f.ctx)))
-		expect.OK(t, f.DeleteOldProxy(f.ctx))
-		spared, err := f.RemoveLeftovers(f.ctx, map[state.ObjectID]bool{inSystem("ConfigMap", "kubelet-config"): true})
+		expect.Same(t, round == 0, expect.Must(f.OldInstaller().HasLeftovers(f.ctx)))
+		expect.OK(t, f.OldProxy().Delete(f.ctx))
+		spared, err := f.OldInstaller().RemoveLeftovers(f.ctx,
+			map[state.ObjectID]bool{inSystem("ConfigMap", "kubelet-config"): true})
 		expect.OK(t, err)
 		expect.Same(t, []string{
 			"ConfigMap kube-system/kubelet-config stays, for an add-on",

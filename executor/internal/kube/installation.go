@@ -44,17 +44,23 @@ func (c *Client) ServerVersion(ctx context.Context) (release spec.Version, err e
 	return release, err
 }
 
+// OldInstaller reads what another installer has put into the cluster, takes its DNS over, and removes the rest.
+type OldInstaller struct{ client *Client }
+
+// OldInstaller gives the calls for an adoption.
+func (c *Client) OldInstaller() OldInstaller { return OldInstaller{c} }
+
 // Installation reads what another installer has put into the cluster. It does not retry.
-func (c *Client) Installation(ctx context.Context) (*inherited.API, error) {
+func (o OldInstaller) Installation(ctx context.Context) (*inherited.API, error) {
 	api := &inherited.API{}
-	dns, dnsErr := c.DNSObjects(ctx)
+	dns, dnsErr := o.DNSObjects(ctx)
 	api.DNS = clusterdns.Describe(dns)
-	err := errors.Join(dnsErr, c.readNodes(ctx, api), c.readWorkloads(ctx, api), c.readKubeadm(ctx, api))
+	err := errors.Join(dnsErr, o.readNodes(ctx, api), o.readWorkloads(ctx, api), o.readKubeadm(ctx, api))
 	return api, err
 }
 
-func (c *Client) readNodes(ctx context.Context, api *inherited.API) error {
-	listed, err := c.WholeNodes(ctx)
+func (o OldInstaller) readNodes(ctx context.Context, api *inherited.API) error {
+	listed, err := o.client.WholeNodes(ctx)
 	nodes := make([]inherited.Node, len(listed))
 	var kubelets errgroup.Group
 	kubelets.SetLimit(parallelism)
@@ -69,7 +75,7 @@ func (c *Client) readNodes(ctx context.Context, api *inherited.API) error {
 			}
 		}
 		kubelets.Go(func() error {
-			nodes[i].KubeletConfig = c.kubeletConfig(ctx, node.Name)
+			nodes[i].KubeletConfig = o.kubeletConfig(ctx, node.Name)
 			return nil
 		})
 	}
@@ -81,10 +87,10 @@ func (c *Client) readNodes(ctx context.Context, api *inherited.API) error {
 	return err
 }
 
-func (c *Client) kubeletConfig(ctx context.Context, node string) inherited.Content {
+func (o OldInstaller) kubeletConfig(ctx context.Context, node string) inherited.Content {
 	ctx, cancel := context.WithTimeout(quiet(ctx), kubeletTimeout)
 	defer cancel()
-	answer, err := c.typed.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").
+	answer, err := o.client.typed.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").
 		Suffix("configz").DoRaw(ctx)
 	var configz struct{ KubeletConfig json.RawMessage }
 	if err != nil || json.Unmarshal(answer, &configz) != nil {
@@ -93,7 +99,7 @@ func (c *Client) kubeletConfig(ctx context.Context, node string) inherited.Conte
 	return inherited.Content(configz.KubeletConfig)
 }
 
-func (c *Client) readWorkloads(ctx context.Context, api *inherited.API) error {
+func (o OldInstaller) readWorkloads(ctx context.Context, api *inherited.API) error {
 	add := func(kind string, meta metav1.ObjectMeta, pod corev1.PodSpec, wanted, ready int32) {
 		workload := inherited.Workload{
 			Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Idle: wanted == 0, Down: wanted > 0 && ready == 0,
@@ -107,7 +113,7 @@ func (c *Client) readWorkloads(ctx context.Context, api *inherited.API) error {
 		api.Workloads = append(api.Workloads, workload)
 	}
 	var proxy *corev1.PodSpec
-	apps, all := c.typed.AppsV1(), metav1.ListOptions{}
+	apps, all := o.client.typed.AppsV1(), metav1.ListOptions{}
 	err := errors.Join(
 		each(ctx, "list the Deployments", apps.Deployments("").List, all, func(d *appsv1.Deployment) {
 			add("Deployment", d.ObjectMeta, d.Spec.Template.Spec, *cmp.Or(d.Spec.Replicas, new(int32(1))),
@@ -124,11 +130,11 @@ func (c *Client) readWorkloads(ctx context.Context, api *inherited.API) error {
 	if err != nil || proxy == nil {
 		return err
 	}
-	api.KubeProxy, err = c.readKubeProxy(ctx, *proxy)
+	api.KubeProxy, err = o.readKubeProxy(ctx, *proxy)
 	return err
 }
 
-func (c *Client) readKubeProxy(ctx context.Context, pod corev1.PodSpec) (*inherited.KubeProxy, error) {
+func (o OldInstaller) readKubeProxy(ctx context.Context, pod corev1.PodSpec) (*inherited.KubeProxy, error) {
 	container := pod.Containers[0]
 	proxy := &inherited.KubeProxy{
 		Image: container.Image, Flags: inherited.ParseFlags(slices.Concat(container.Command, container.Args)),
@@ -139,7 +145,7 @@ func (c *Client) readKubeProxy(ctx context.Context, pod corev1.PodSpec) (*inheri
 		if i < 0 || pod.Volumes[i].ConfigMap == nil || !strings.HasPrefix(file, mount.MountPath) {
 			continue
 		}
-		data, err := c.systemConfig(ctx, pod.Volumes[i].ConfigMap.Name)
+		data, err := o.systemConfig(ctx, pod.Volumes[i].ConfigMap.Name)
 		if text, found := data[path.Base(file)]; found {
 			proxy.Config, err = yaml.YAMLToJSON([]byte(text))
 		}
@@ -153,8 +159,8 @@ func (c *Client) readKubeProxy(ctx context.Context, pod corev1.PodSpec) (*inheri
 	return proxy, nil
 }
 
-func (c *Client) readKubeadm(ctx context.Context, api *inherited.API) error {
-	data, err := c.systemConfig(ctx, "kubeadm-config")
+func (o OldInstaller) readKubeadm(ctx context.Context, api *inherited.API) error {
+	data, err := o.systemConfig(ctx, "kubeadm-config")
 	var config struct{ ClusterName, ControlPlaneEndpoint string }
 	// Both are only hints, and the certificates have the endpoint's name too.
 	_ = yaml.Unmarshal([]byte(data["ClusterConfiguration"]), &config)
@@ -163,9 +169,9 @@ func (c *Client) readKubeadm(ctx context.Context, api *inherited.API) error {
 }
 
 // systemConfig is the data of a ConfigMap of kube-system, or nothing where there is none.
-func (c *Client) systemConfig(ctx context.Context, name string) (data map[string]string, err error) {
+func (o OldInstaller) systemConfig(ctx context.Context, name string) (data map[string]string, err error) {
 	err = once(ctx, "read the ConfigMap "+name, func(ctx context.Context) error {
-		found, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+		found, err := o.client.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			data = found.Data
 		}

@@ -16,7 +16,7 @@ import (
 
 // KubeletVolumes lists the volumes that depend on what the kubelet's own file system has, also those of workloads that
 // have no pod now. Each is listed once, with its first owner. It does not retry.
-func (c *Client) KubeletVolumes(ctx context.Context) (volumes []inherited.Volume, err error) {
+func (o OldInstaller) KubeletVolumes(ctx context.Context) (volumes []inherited.Volume, err error) {
 	listed := map[inherited.Volume]bool{{}: true}
 	add := func(owner string, found ...inherited.Volume) {
 		for _, volume := range found {
@@ -30,7 +30,8 @@ func (c *Client) KubeletVolumes(ctx context.Context) (volumes []inherited.Volume
 	addPod := func(kind string, meta metav1.ObjectMeta, pod corev1.PodSpec) {
 		add("the "+kind+" "+meta.Namespace+"/"+meta.Name, podVolumes(pod)...)
 	}
-	core, apps, batch, all := c.typed.CoreV1(), c.typed.AppsV1(), c.typed.BatchV1(), metav1.ListOptions{}
+	typed := o.client.typed
+	core, apps, batch, all := typed.CoreV1(), typed.AppsV1(), typed.BatchV1(), metav1.ListOptions{}
 	err = errors.Join(
 		each(ctx, "list the PersistentVolumes", core.PersistentVolumes().List, all, func(v *corev1.PersistentVolume) {
 			add("the PersistentVolume "+v.Name, persistentVolume(v.Spec.PersistentVolumeSource))

@@ -20,10 +20,10 @@ import (
 const kubeadmSign, rkeSign = "kubeadm:node-autoapprove-bootstrap", "proxy-role-binding-kubernetes-master"
 
 // HasLeftovers reports whether the cluster has the objects of kubeadm or RKE.
-func (c *Client) HasLeftovers(ctx context.Context) (has bool, err error) {
+func (o OldInstaller) HasLeftovers(ctx context.Context) (has bool, err error) {
 	err = retry(ctx, "look for an old installer's objects", func(ctx context.Context) error {
 		for _, name := range []string{kubeadmSign, rkeSign} {
-			_, err := c.typed.RbacV1().ClusterRoleBindings().Get(ctx, name, metav1.GetOptions{})
+			_, err := o.client.typed.RbacV1().ClusterRoleBindings().Get(ctx, name, metav1.GetOptions{})
 			has = err == nil
 			if !apierrors.IsNotFound(err) {
 				return err
@@ -61,52 +61,42 @@ func leftovers() (ids []state.ObjectID) {
 
 // RemoveLeftovers deletes the bootstrap tokens, and the old installer's objects. It spares the add-ons' objects and
 // whatever something else has come to use, and says which those are.
-func (c *Client) RemoveLeftovers(ctx context.Context, addons map[state.ObjectID]bool) (spared []string, err error) {
+func (o OldInstaller) RemoveLeftovers(
+	ctx context.Context, addons map[state.ObjectID]bool,
+) (spared []string, err error) {
 	var used usage
 	err = retry(ctx, "find what uses the old installer's objects", func(ctx context.Context) (err error) {
-		used, err = c.usage(ctx, addons)
+		used, err = o.usage(ctx, addons)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	err = retry(ctx, "delete the bootstrap tokens", func(ctx context.Context) error {
-		return c.typed.CoreV1().Secrets(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{},
+		return o.client.typed.CoreV1().Secrets(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{},
 			ofType(corev1.SecretTypeBootstrapToken))
 	})
 	for _, id := range leftovers() {
 		if user := used[id]; user != "" {
 			spared = append(spared, fmt.Sprintf("%s stays, for %s", id, user))
 		} else if err == nil {
-			err = c.DeleteNamed(ctx, id)
+			err = o.client.DeleteNamed(ctx, id)
 		}
 	}
 	if err != nil {
 		return spared, err
 	}
-	return spared, errors.Join(retry(ctx, "take the Nodes out of the ClusterRoleBinding system:node", c.unbindNodes),
-		retry(ctx, "take the tokens' signatures out of cluster-info", c.dropSignatures))
+	return spared, errors.Join(retry(ctx, "take the Nodes out of the ClusterRoleBinding system:node", o.unbindNodes),
+		retry(ctx, "take the tokens' signatures out of cluster-info", o.dropSignatures))
 }
 
 func ofType(kind corev1.SecretType) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: "type=" + string(kind)}
 }
 
-// DeleteNamed deletes whichever object has this name.
-func (c *Client) DeleteNamed(ctx context.Context, id state.ObjectID) error {
-	return retry(ctx, "delete "+id.String(), func(ctx context.Context) error {
-		served, ok, err := c.locateAny(ctx, id)
-		if !ok {
-			return err
-		}
-		err = c.at(served, id.Namespace, id.Name).metadata.Delete(ctx, id.Name, metav1.DeleteOptions{})
-		return ofWebhook(ignoreMissing(err))
-	})
-}
-
 // unbindNodes leaves the Nodes' rights to the Node authorizer. RKE lets each of them read every Secret.
-func (c *Client) unbindNodes(ctx context.Context) error {
-	bindings := c.typed.RbacV1().ClusterRoleBindings()
+func (o OldInstaller) unbindNodes(ctx context.Context) error {
+	bindings := o.client.typed.RbacV1().ClusterRoleBindings()
 	binding, err := bindings.Get(ctx, "system:node", metav1.GetOptions{})
 	if err != nil {
 		return ignoreMissing(err)
@@ -121,8 +111,8 @@ func (c *Client) unbindNodes(ctx context.Context) error {
 }
 
 // dropSignatures does what the controller that wrote them would, if it still ran.
-func (c *Client) dropSignatures(ctx context.Context) error {
-	configMaps := c.typed.CoreV1().ConfigMaps(metav1.NamespacePublic)
+func (o OldInstaller) dropSignatures(ctx context.Context) error {
+	configMaps := o.client.typed.CoreV1().ConfigMaps(metav1.NamespacePublic)
 	before, err := configMaps.Get(ctx, "cluster-info", metav1.GetOptions{})
 	if err != nil {
 		return ignoreMissing(err)

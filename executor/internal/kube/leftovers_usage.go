@@ -20,13 +20,13 @@ func inSystem(kind, name string) state.ObjectID {
 	return state.ObjectID{Kind: kind, Namespace: metav1.NamespaceSystem, Name: name}
 }
 
-func (c *Client) usage(ctx context.Context, addons map[state.ObjectID]bool) (usage, error) {
-	core, rbac, all := c.typed.CoreV1(), c.typed.RbacV1(), metav1.ListOptions{}
+func (o OldInstaller) usage(ctx context.Context, addons map[state.ObjectID]bool) (usage, error) {
+	core, rbac, all := o.client.typed.CoreV1(), o.client.typed.RbacV1(), metav1.ListOptions{}
 	pods, podsErr := core.Pods(metav1.NamespaceSystem).List(ctx, all)
 	tokens, tokensErr := core.Secrets(metav1.NamespaceSystem).List(ctx, ofType(corev1.SecretTypeServiceAccountToken))
 	bindings, bindingsErr := rbac.RoleBindings("").List(ctx, all)
 	clusterBindings, err := rbac.ClusterRoleBindings().List(ctx, all)
-	proxy, proxyErr := c.oldProxySet(ctx)
+	proxy, proxyErr := o.client.OldProxy().daemonSet(ctx)
 	if err := errors.Join(podsErr, tokensErr, bindingsErr, proxyErr, err); err != nil {
 		return nil, err
 	}

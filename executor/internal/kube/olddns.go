@@ -29,14 +29,14 @@ const (
 )
 
 // DNSObjects reads what makes up the cluster's DNS. It does not retry.
-func (c *Client) DNSObjects(ctx context.Context) (objects clusterdns.Objects, err error) {
+func (o OldInstaller) DNSObjects(ctx context.Context) (objects clusterdns.Objects, err error) {
 	err = once(ctx, "read the cluster's DNS", func(ctx context.Context) error {
 		const namespace = metav1.NamespaceSystem
 		all := metav1.ListOptions{}
-		services, servicesErr := c.typed.CoreV1().Services(namespace).List(ctx, all)
-		deployments, deploymentsErr := c.typed.AppsV1().Deployments(namespace).List(ctx, all)
-		autoscalers, autoscalersErr := c.typed.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, all)
-		corefile, err := c.corefile(ctx, clusterdns.Name)
+		services, servicesErr := o.client.typed.CoreV1().Services(namespace).List(ctx, all)
+		deployments, deploymentsErr := o.client.typed.AppsV1().Deployments(namespace).List(ctx, all)
+		autoscalers, autoscalersErr := o.client.typed.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, all)
+		corefile, err := o.corefile(ctx, clusterdns.Name)
 		if err := errors.Join(servicesErr, deploymentsErr, autoscalersErr, err); err != nil {
 			return err
 		}
@@ -50,8 +50,8 @@ func (c *Client) DNSObjects(ctx context.Context) (objects clusterdns.Objects, er
 }
 
 // corefile is empty where there is none.
-func (c *Client) corefile(ctx context.Context, configMap string) (string, error) {
-	found, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, configMap, metav1.GetOptions{})
+func (o OldInstaller) corefile(ctx context.Context, configMap string) (string, error) {
+	found, err := o.client.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, configMap, metav1.GetOptions{})
 	if err != nil {
 		return "", ignoreMissing(err)
 	}
@@ -89,34 +89,34 @@ func sortDNS(objects []addon.Object) (own ownDNS, err error) {
 // cluster file would lose any of its settings. Keelson's Corefile does not work in the old pods, so no running pod sees
 // its Corefile change: the pods are replaced twice, and first read an interim copy. That copy marks a takeover that has
 // begun, and goes with the leftovers.
-func (c *Client) TakeOverDNS(ctx context.Context, cluster *spec.Cluster, objects []addon.Object) error {
+func (o OldInstaller) TakeOverDNS(ctx context.Context, cluster *spec.Cluster, objects []addon.Object) error {
 	own, err := sortDNS(objects)
 	if err != nil {
 		return err
 	}
 	var replaced bool
 	err = retry(ctx, "take over CoreDNS", func(ctx context.Context) (err error) {
-		replaced, err = c.beginDNS(ctx, cluster, own.corefile)
+		replaced, err = o.beginDNS(ctx, cluster, own.corefile)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	applier := c.Applier(AsKeelson)
+	applier := o.client.Applier(AsKeelson)
 	for _, object := range own.access {
 		if _, err := applier.Apply(ctx, object, state.Created); err != nil {
 			return err
 		}
 	}
 	if !replaced {
-		if err := c.rollDNS(ctx, own.deployment, interimCorefile); err != nil {
+		if err := o.rollDNS(ctx, own.deployment, interimCorefile); err != nil {
 			return err
 		}
 	}
 	if _, err := applier.Apply(ctx, own.configMap, state.Created); err != nil {
 		return err
 	}
-	if err := c.rollDNS(ctx, own.deployment, clusterdns.Name); err != nil {
+	if err := o.rollDNS(ctx, own.deployment, clusterdns.Name); err != nil {
 		return err
 	}
 	_, err = applier.Apply(ctx, own.service, state.Created)
@@ -124,12 +124,12 @@ func (c *Client) TakeOverDNS(ctx context.Context, cluster *spec.Cluster, objects
 }
 
 // beginDNS reports whether an earlier try has come as far as to replace the old Corefile.
-func (c *Client) beginDNS(ctx context.Context, cluster *spec.Cluster, corefile string) (replaced bool, err error) {
-	old, err := c.DNSObjects(ctx)
+func (o OldInstaller) beginDNS(ctx context.Context, cluster *spec.Cluster, corefile string) (replaced bool, err error) {
+	old, err := o.DNSObjects(ctx)
 	if err != nil || old.Corefile == corefile {
 		return err == nil, err
 	}
-	configMaps := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	configMaps := o.client.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	switch interim, err := configMaps.Get(ctx, interimCorefile, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		if conflicts := clusterdns.Describe(old).Conflicts(cluster); len(conflicts) > 0 {
@@ -151,8 +151,8 @@ func (c *Client) beginDNS(ctx context.Context, cluster *spec.Cluster, corefile s
 }
 
 // rollDNS replaces the Deployment's whole spec, since an apply would keep the old volumes and probes beside the new.
-func (c *Client) rollDNS(ctx context.Context, own appsv1.Deployment, configMap string) error {
-	deployments := c.typed.AppsV1().Deployments(own.Namespace)
+func (o OldInstaller) rollDNS(ctx context.Context, own appsv1.Deployment, configMap string) error {
+	deployments := o.client.typed.AppsV1().Deployments(own.Namespace)
 	err := retry(ctx, "replace CoreDNS's pods", func(ctx context.Context) error {
 		live, err := deployments.Get(ctx, own.Name, metav1.GetOptions{})
 		if err != nil {
@@ -176,5 +176,5 @@ func (c *Client) rollDNS(ctx context.Context, own appsv1.Deployment, configMap s
 	if err != nil {
 		return err
 	}
-	return c.AwaitDNSRollout(ctx)
+	return o.client.AwaitDNSRollout(ctx)
 }

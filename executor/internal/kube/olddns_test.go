@@ -80,28 +80,29 @@ func dnsOf(cluster *spec.Cluster) []addon.Object {
 func testTakeOverDNS(t *testing.T, f *fixture) {
 	f.install(oldDNS)
 	f.eventually("the old pods are ready", func() bool { return f.dnsDeployment().Status.ReadyReplicas == 3 })
-	least, old := f.watchDNS(), expect.Must(f.DNSObjects(f.ctx))
+	least, old := f.watchDNS(), expect.Must(f.OldInstaller().DNSObjects(f.ctx))
 
 	// All of them are on this Node.
 	expect.OK(t, f.Cordon(f.ctx, "a"))
 	expect.OK(t, f.drained("a"))
 
 	cluster := (&spec.Cluster{}).WithDefaults()
-	wantError(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)), "left as it was", "coredns.upstreams is []",
+	wantError(t, f.OldInstaller().TakeOverDNS(f.ctx, cluster, dnsOf(cluster)), "left as it was",
+		"coredns.upstreams is []",
 		"coredns.serviceName", "coredns.autoscaled", "coredns.memoryLimit")
 	expect.Same(t, old.Deployments[0].Spec, f.dnsDeployment().Spec)
 
 	cluster.CoreDNS, cluster.Images.CoreDNS = clusterdns.Describe(old).Keys, "broken"
-	wantError(t, f.TakeOverDNS(f.briefly(), cluster, dnsOf(cluster)), "wait for CoreDNS's new pods")
-	expect.Same(t, old.Corefile, expect.Must(f.corefile(f.ctx, "coredns")))
+	wantError(t, f.OldInstaller().TakeOverDNS(f.briefly(), cluster, dnsOf(cluster)), "wait for CoreDNS's new pods")
+	expect.Same(t, old.Corefile, expect.Must(f.OldInstaller().corefile(f.ctx, "coredns")))
 
 	cluster.Images.CoreDNS = "new"
 	f.setCorefile(old.Corefile + "corp.example {\n forward . 198.51.100.2\n}")
-	wantError(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)), "edited since this began")
+	wantError(t, f.OldInstaller().TakeOverDNS(f.ctx, cluster, dnsOf(cluster)), "edited since this began")
 	f.setCorefile(old.Corefile)
-	expect.OK(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
+	expect.OK(t, f.OldInstaller().TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
 	taken := f.dnsDeployment()
-	expect.OK(t, f.TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
+	expect.OK(t, f.OldInstaller().TakeOverDNS(f.ctx, cluster, dnsOf(cluster)))
 	applied := f.applyAll(dnsOf(cluster))
 	f.wantDrift(applied, false)
 	expect.Same(t, taken.Generation, f.dnsDeployment().Generation)
@@ -109,7 +110,7 @@ func testTakeOverDNS(t *testing.T, f *fixture) {
 	expect.Same(t, 1, len(taken.Spec.Template.Spec.Volumes))
 	expect.Same(t, "coredns", taken.Spec.Template.Spec.Volumes[0].ConfigMap.Name)
 	expect.Same(t, "300Mi", taken.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().String())
-	services := expect.Must(f.DNSObjects(f.ctx)).Services
+	services := expect.Must(f.OldInstaller().DNSObjects(f.ctx)).Services
 	expect.Same(t, 1, len(services))
 	expect.Same(t, old.Services[0].UID, services[0].UID)
 	expect.Same(t, old.Services[0].Annotations, services[0].Annotations)

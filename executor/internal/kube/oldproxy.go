@@ -22,6 +22,12 @@ const (
 	handoverAnnotation = ownPrefix + "handover"
 )
 
+// OldProxy takes another installer's kube-proxy off Nodes, and puts it back.
+type OldProxy struct{ client *Client }
+
+// OldProxy gives the calls for another installer's kube-proxy.
+func (c *Client) OldProxy() OldProxy { return OldProxy{c} }
+
 // proxyHandover is what Keelson has changed in the DaemonSet. Nodes are kept out by name, and not by a label: a name
 // holds before its Node registers, and the whole change is one write to one object.
 type proxyHandover struct {
@@ -122,19 +128,19 @@ func admitting(affinity *corev1.Affinity, nodes []string) *corev1.Affinity {
 	return withTerms(affinity, terms)
 }
 
-// oldProxySet returns nil where the cluster has none.
-func (c *Client) oldProxySet(ctx context.Context) (*appsv1.DaemonSet, error) {
-	set, err := c.typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, oldProxy, metav1.GetOptions{})
+// daemonSet returns nil where the cluster has none.
+func (p OldProxy) daemonSet(ctx context.Context) (*appsv1.DaemonSet, error) {
+	set, err := p.client.typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, oldProxy, metav1.GetOptions{})
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
 	return set, nil
 }
 
-// OldKubeProxy reads how the old installer's DaemonSet stands. It does not retry.
-func (c *Client) OldKubeProxy(ctx context.Context) (found facts.OldKubeProxy, err error) {
+// Observe reads how the old installer's DaemonSet stands. It does not retry.
+func (p OldProxy) Observe(ctx context.Context) (found facts.OldKubeProxy, err error) {
 	err = once(ctx, "read the DaemonSet "+oldProxy, func(ctx context.Context) error {
-		set, err := c.oldProxySet(ctx)
+		set, err := p.daemonSet(ctx)
 		if set == nil {
 			return err
 		}
@@ -145,11 +151,11 @@ func (c *Client) OldKubeProxy(ctx context.Context) (found facts.OldKubeProxy, er
 	return found, err
 }
 
-// PlaceOldProxy keeps the old installer's DaemonSet off more Nodes, and lets it back onto those that back picks. The
+// Place keeps the old installer's DaemonSet off more Nodes, and lets it back onto those that back picks. The
 // pods of other Nodes stay. Once it is kept off none, it is as its owner wrote it.
-func (c *Client) PlaceOldProxy(ctx context.Context, off []string, back func(node string) bool) error {
+func (p OldProxy) Place(ctx context.Context, off []string, back func(node string) bool) error {
 	return retry(ctx, "change the DaemonSet "+oldProxy, func(ctx context.Context) error {
-		set, err := c.oldProxySet(ctx)
+		set, err := p.daemonSet(ctx)
 		if set == nil {
 			return err
 		}
@@ -167,7 +173,7 @@ func (c *Client) PlaceOldProxy(ctx context.Context, off []string, back func(node
 		if err != nil {
 			return err
 		}
-		set, err = c.editOldProxy(ctx, set, func(set *appsv1.DaemonSet) {
+		set, err = p.edit(ctx, set, func(set *appsv1.DaemonSet) {
 			metav1.SetMetaDataAnnotation(&set.ObjectMeta, handoverAnnotation, string(record))
 			set.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
 			set.Spec.Template.Spec.Affinity = excluding(handover.Affinity, handover.KeptOff)
@@ -175,10 +181,10 @@ func (c *Client) PlaceOldProxy(ctx context.Context, off []string, back func(node
 		if err != nil || len(handover.KeptOff) > 0 {
 			return err
 		}
-		if err := c.forgetRevisions(ctx, set); err != nil {
+		if err := p.forgetRevisions(ctx, set); err != nil {
 			return err
 		}
-		_, err = c.editOldProxy(ctx, set, func(set *appsv1.DaemonSet) {
+		_, err = p.edit(ctx, set, func(set *appsv1.DaemonSet) {
 			delete(set.Annotations, handoverAnnotation)
 			set.Spec.UpdateStrategy = handover.Strategy
 		})
@@ -186,8 +192,8 @@ func (c *Client) PlaceOldProxy(ctx context.Context, off []string, back func(node
 	})
 }
 
-// editOldProxy fails with a conflict if the DaemonSet has changed since it was read.
-func (c *Client) editOldProxy(
+// edit fails with a conflict if the DaemonSet has changed since it was read.
+func (p OldProxy) edit(
 	ctx context.Context, before *appsv1.DaemonSet, edit func(*appsv1.DaemonSet),
 ) (*appsv1.DaemonSet, error) {
 	after := before.DeepCopy()
@@ -199,6 +205,6 @@ func (c *Client) editOldProxy(
 	if err != nil {
 		return nil, err
 	}
-	return c.typed.AppsV1().DaemonSets(before.Namespace).Patch(ctx, before.Name, types.MergePatchType, patch,
+	return p.client.typed.AppsV1().DaemonSets(before.Namespace).Patch(ctx, before.Name, types.MergePatchType, patch,
 		metav1.PatchOptions{FieldManager: fieldManager})
 }

@@ -20,11 +20,11 @@ func selecting(set *appsv1.DaemonSet) metav1.ListOptions {
 }
 
 // settledPods lists a DaemonSet's pods, once its controller has acted on its newest change.
-func (c *Client) settledPods(ctx context.Context, set *appsv1.DaemonSet) ([]corev1.Pod, error) {
+func (p OldProxy) settledPods(ctx context.Context, set *appsv1.DaemonSet) ([]corev1.Pod, error) {
 	if set.Status.ObservedGeneration < set.Generation {
 		return nil, errUnobserved
 	}
-	listed, err := c.typed.CoreV1().Pods(set.Namespace).List(ctx, selecting(set))
+	listed, err := p.client.typed.CoreV1().Pods(set.Namespace).List(ctx, selecting(set))
 	if err != nil {
 		return nil, err
 	}
@@ -41,16 +41,16 @@ func nodeOf(pod corev1.Pod) string {
 	return pod.Spec.NodeName
 }
 
-// awaitOldProxy waits for a condition of the DaemonSet's pods on one Node.
-func (c *Client) awaitOldProxy(
+// await waits for a condition of the DaemonSet's pods on one Node.
+func (p OldProxy) await(
 	ctx context.Context, what, node string, check func(appsv1.DaemonSetStatus, []corev1.Pod) error,
 ) error {
 	return retry(ctx, what, func(ctx context.Context) error {
-		set, err := c.oldProxySet(ctx)
+		set, err := p.daemonSet(ctx)
 		if set == nil {
 			return err
 		}
-		pods, err := c.settledPods(ctx, set)
+		pods, err := p.settledPods(ctx, set)
 		if err != nil {
 			return err
 		}
@@ -58,9 +58,9 @@ func (c *Client) awaitOldProxy(
 	})
 }
 
-// AwaitOldProxyGone waits until the Node's kubelet has ended the pod of the old installer's DaemonSet.
-func (c *Client) AwaitOldProxyGone(ctx context.Context, node string) error {
-	return c.awaitOldProxy(ctx, "wait for the DaemonSet "+oldProxy+" to leave "+node, node,
+// AwaitGone waits until the Node's kubelet has ended the pod of the old installer's DaemonSet.
+func (p OldProxy) AwaitGone(ctx context.Context, node string) error {
+	return p.await(ctx, "wait for the DaemonSet "+oldProxy+" to leave "+node, node,
 		func(_ appsv1.DaemonSetStatus, pods []corev1.Pod) error {
 			if len(pods) > 0 {
 				return retryable(podName(pods[0]) + " is still there; check the Node's kubelet")
@@ -69,9 +69,9 @@ func (c *Client) AwaitOldProxyGone(ctx context.Context, node string) error {
 		})
 }
 
-// AwaitOldProxyBack waits until that pod is ready, unless the DaemonSet's owner keeps it off the Node.
-func (c *Client) AwaitOldProxyBack(ctx context.Context, node string) error {
-	return c.awaitOldProxy(ctx, "wait for the DaemonSet "+oldProxy+" to run on "+node, node,
+// AwaitBack waits until that pod is ready, unless the DaemonSet's owner keeps it off the Node.
+func (p OldProxy) AwaitBack(ctx context.Context, node string) error {
+	return p.await(ctx, "wait for the DaemonSet "+oldProxy+" to run on "+node, node,
 		func(status appsv1.DaemonSetStatus, pods []corev1.Pod) error {
 			switch {
 			case slices.ContainsFunc(pods, podReady):
@@ -87,13 +87,13 @@ func (c *Client) AwaitOldProxyBack(ctx context.Context, node string) error {
 // forgetRevisions keeps a rolling update from replacing the pods that were made during the handover. They are what the
 // owner's template gives, since the controller puts a pod's own Node in place of the required affinity. So they get
 // its hash. The handover's revisions then go, or `kubectl rollout undo` would bring one back.
-func (c *Client) forgetRevisions(ctx context.Context, set *appsv1.DaemonSet) error {
+func (p OldProxy) forgetRevisions(ctx context.Context, set *appsv1.DaemonSet) error {
 	const hashLabel = appsv1.DefaultDaemonSetUniqueLabelKey
-	pods, err := c.settledPods(ctx, set)
+	pods, err := p.settledPods(ctx, set)
 	if err != nil {
 		return err
 	}
-	history := c.typed.AppsV1().ControllerRevisions(set.Namespace)
+	history := p.client.typed.AppsV1().ControllerRevisions(set.Namespace)
 	listed, err := history.List(ctx, selecting(set))
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (c *Client) forgetRevisions(ctx context.Context, set *appsv1.DaemonSet) err
 		if pod.Labels[hashLabel] == current {
 			continue
 		}
-		_, err := c.typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,
+		_, err := p.client.typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,
 			metav1.PatchOptions{FieldManager: fieldManager})
 		if ignoreMissing(err) != nil {
 			return err
@@ -147,14 +147,14 @@ func givesSamePods(revision appsv1.ControllerRevision, template corev1.PodTempla
 	return equality.Semantic.DeepEqual(earlier.Spec.Template, template)
 }
 
-// OldProxyNodes lists the Nodes that the DaemonSet serves.
-func (c *Client) OldProxyNodes(ctx context.Context) (nodes []string, err error) {
+// Nodes lists the Nodes that the DaemonSet serves.
+func (p OldProxy) Nodes(ctx context.Context) (nodes []string, err error) {
 	err = retry(ctx, "list the pods of the DaemonSet "+oldProxy, func(ctx context.Context) error {
-		set, err := c.oldProxySet(ctx)
+		set, err := p.daemonSet(ctx)
 		if set == nil {
 			return err
 		}
-		pods, err := c.settledPods(ctx, set)
+		pods, err := p.settledPods(ctx, set)
 		for _, pod := range pods {
 			if pod.DeletionTimestamp == nil {
 				nodes = append(nodes, nodeOf(pod))
@@ -166,9 +166,9 @@ func (c *Client) OldProxyNodes(ctx context.Context) (nodes []string, err error) 
 	return nodes, err
 }
 
-// DeleteOldProxy deletes the DaemonSet, with its pods.
-func (c *Client) DeleteOldProxy(ctx context.Context) error {
+// Delete deletes the DaemonSet, with its pods.
+func (p OldProxy) Delete(ctx context.Context) error {
 	id := inSystem("DaemonSet", oldProxy)
 	id.Group = appsv1.GroupName
-	return c.DeleteNamed(ctx, id)
+	return p.client.DeleteNamed(ctx, id)
 }

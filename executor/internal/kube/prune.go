@@ -91,3 +91,15 @@ func (a Applier) LetGo(ctx context.Context, id state.ObjectID, uid string, recor
 			return err
 		})
 }
+
+// DeleteNamed deletes whichever object has this name.
+func (c *Client) DeleteNamed(ctx context.Context, id state.ObjectID) error {
+	return retry(ctx, "delete "+id.String(), func(ctx context.Context) error {
+		served, ok, err := c.locateAny(ctx, id)
+		if !ok {
+			return err
+		}
+		err = c.at(served, id.Namespace, id.Name).metadata.Delete(ctx, id.Name, metav1.DeleteOptions{})
+		return ofWebhook(ignoreMissing(err))
+	})
+}

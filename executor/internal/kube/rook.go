@@ -22,6 +22,12 @@ const (
 	commandLimit = 45 * time.Second
 )
 
+// Rook reads and steers Rook's daemons, and runs commands in its pods.
+type Rook struct{ client *Client }
+
+// Rook gives the calls for Rook's Ceph.
+func (c *Client) Rook() Rook { return Rook{c} }
+
 func cephClusters() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "ceph.rook.io", Version: "v1", Resource: "cephclusters"}
 }
@@ -37,8 +43,8 @@ type CephReport struct {
 }
 
 // cephReports gives the report of each CephCluster by its namespace, of which Rook allows it only one.
-func (c *Client) cephReports(ctx context.Context, namespace string) (map[string]CephReport, error) {
-	listed, err := c.dynamic.Resource(cephClusters()).Namespace(namespace).List(ctx, metav1.ListOptions{})
+func (r Rook) cephReports(ctx context.Context, namespace string) (map[string]CephReport, error) {
+	listed, err := r.client.dynamic.Resource(cephClusters()).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
@@ -60,10 +66,10 @@ func (c *Client) cephReports(ctx context.Context, namespace string) (map[string]
 	return reports, nil
 }
 
-// CephReport reads the CephCluster of a namespace. It does not retry.
-func (c *Client) CephReport(ctx context.Context, namespace string) (report CephReport, err error) {
+// Report reads the CephCluster of a namespace. It does not retry.
+func (r Rook) Report(ctx context.Context, namespace string) (report CephReport, err error) {
 	err = once(ctx, "read the CephCluster in "+namespace, func(ctx context.Context) error {
-		reports, err := c.cephReports(ctx, namespace)
+		reports, err := r.cephReports(ctx, namespace)
 		report = reports[namespace]
 		if err == nil && len(reports) == 0 {
 			return errors.New("there is none")
@@ -74,8 +80,8 @@ func (c *Client) CephReport(ctx context.Context, namespace string) (report CephR
 }
 
 // rookPods lists the ready pods that can reach a namespace's Ceph: its toolbox, then the operators, its own first.
-func (c *Client) rookPods(ctx context.Context, namespace string) ([]corev1.Pod, error) {
-	listed, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+func (r Rook) rookPods(ctx context.Context, namespace string) ([]corev1.Pod, error) {
+	listed, err := r.client.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{
 		LabelSelector: "app in (" + operatorApp + "," + toolboxApp + ")",
 	})
 	if err != nil {
@@ -97,8 +103,8 @@ func (c *Client) rookPods(ctx context.Context, namespace string) ([]corev1.Pod, 
 	return pods, nil
 }
 
-func (c *Client) operator(ctx context.Context, namespace string) (corev1.Pod, error) {
-	pods, err := c.rookPods(ctx, namespace)
+func (r Rook) operator(ctx context.Context, namespace string) (corev1.Pod, error) {
+	pods, err := r.rookPods(ctx, namespace)
 	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == operatorApp }); i >= 0 {
 		return pods[i], nil
 	}
@@ -106,13 +112,13 @@ func (c *Client) operator(ctx context.Context, namespace string) (corev1.Pod, er
 }
 
 // RestartOperator makes Rook look for blank disks again, which it does not do by itself on a Node that it knows.
-func (c *Client) RestartOperator(ctx context.Context, namespace string) error {
+func (r Rook) RestartOperator(ctx context.Context, namespace string) error {
 	return retry(ctx, "restart Rook's operator", func(ctx context.Context) error {
-		pod, err := c.operator(ctx, namespace)
+		pod, err := r.operator(ctx, namespace)
 		if err != nil {
 			return err
 		}
-		return ignoreMissing(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))
+		return ignoreMissing(r.client.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))
 	})
 }
 
@@ -124,8 +130,8 @@ func mainContainer(pod corev1.Pod) corev1.Container {
 
 // RunCeph runs the ceph program against the Ceph of a namespace, in the first of Rook's pods that gets through. It does
 // not retry.
-func (c *Client) RunCeph(ctx context.Context, namespace string, args ...string) ([]byte, error) {
-	pods, err := c.rookPods(quiet(ctx), namespace)
+func (r Rook) RunCeph(ctx context.Context, namespace string, args ...string) ([]byte, error) {
+	pods, err := r.rookPods(quiet(ctx), namespace)
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -136,7 +142,7 @@ func (c *Client) RunCeph(ctx context.Context, namespace string, args ...string) 
 			command = append(command, "--conf="+path.Join("/var/lib/rook", namespace, namespace+".config"))
 		}
 		limited, cancel := context.WithTimeout(ctx, commandLimit)
-		out, err := c.exec(limited, pod, mainContainer(pod).Name, command)
+		out, err := r.client.exec(limited, pod, mainContainer(pod).Name, command)
 		cancel()
 		// Ceph answers with an errno. The program exits 1 when it has not reached Ceph, and a shell uses 126 and up.
 		if exit := (*exitError)(nil); err == nil || errors.As(err, &exit) && exit.code > 1 && exit.code < 126 {

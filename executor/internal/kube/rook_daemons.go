@@ -36,13 +36,13 @@ type parkedNote struct {
 	Fenced        bool   `json:"fenced,omitempty"`
 }
 
-// CephDaemons lists the Deployments of every CephCluster by Node; those on none stand under "". It does not retry.
-func (c *Client) CephDaemons(ctx context.Context) (map[string][]facts.Daemon, error) {
+// Daemons lists the Deployments of every CephCluster by Node; those on none stand under "". It does not retry.
+func (r Rook) Daemons(ctx context.Context) (map[string][]facts.Daemon, error) {
 	byNode := map[string][]facts.Daemon{}
 	err := once(ctx, "list Rook's daemons", func(ctx context.Context) error {
-		reports, err := c.cephReports(ctx, "")
+		reports, err := r.cephReports(ctx, "")
 		for namespace := range reports {
-			err = cmp.Or(err, c.placeDaemons(ctx, namespace, byNode))
+			err = cmp.Or(err, r.placeDaemons(ctx, namespace, byNode))
 		}
 		return err
 	})
@@ -55,13 +55,13 @@ func (c *Client) CephDaemons(ctx context.Context) (map[string][]facts.Daemon, er
 	return byNode, err
 }
 
-func (c *Client) placeDaemons(ctx context.Context, namespace string, byNode map[string][]facts.Daemon) error {
+func (r Rook) placeDaemons(ctx context.Context, namespace string, byNode map[string][]facts.Daemon) error {
 	options := metav1.ListOptions{LabelSelector: daemonSelector}
-	deployments, err := c.typed.AppsV1().Deployments(namespace).List(ctx, options)
+	deployments, err := r.client.typed.AppsV1().Deployments(namespace).List(ctx, options)
 	if err != nil {
 		return err
 	}
-	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, options)
+	pods, err := r.client.typed.CoreV1().Pods(namespace).List(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -138,12 +138,12 @@ func crashLooping(status corev1.ContainerStatus) bool {
 }
 
 // Park fences a Deployment off from Rook's operator and scales it to zero, in one write.
-func (c *Client) Park(ctx context.Context, node string, recorded state.Deployment) error {
+func (r Rook) Park(ctx context.Context, node string, recorded state.Deployment) error {
 	note, err := json.Marshal(parkedNote{parkedFormat, node, recorded.Replicas, recorded.Fenced})
 	if err != nil {
 		return err
 	}
-	return c.editDeployment(ctx, "scale down", recorded, func(deployment *appsv1.Deployment) {
+	return r.editDeployment(ctx, "scale down", recorded, func(deployment *appsv1.Deployment) {
 		if !recorded.Fenced {
 			metav1.SetMetaDataLabel(&deployment.ObjectMeta, fenceLabel, "true")
 		}
@@ -153,8 +153,8 @@ func (c *Client) Park(ctx context.Context, node string, recorded state.Deploymen
 }
 
 // Unpark makes a Deployment as it was recorded, in one write.
-func (c *Client) Unpark(ctx context.Context, recorded state.Deployment) error {
-	return c.editDeployment(ctx, "scale up", recorded, func(deployment *appsv1.Deployment) {
+func (r Rook) Unpark(ctx context.Context, recorded state.Deployment) error {
+	return r.editDeployment(ctx, "scale up", recorded, func(deployment *appsv1.Deployment) {
 		if !recorded.Fenced {
 			delete(deployment.Labels, fenceLabel)
 		}
@@ -164,10 +164,10 @@ func (c *Client) Unpark(ctx context.Context, recorded state.Deployment) error {
 }
 
 // editDeployment does nothing where the Deployment is gone, or another has taken its name.
-func (c *Client) editDeployment(
+func (r Rook) editDeployment(
 	ctx context.Context, verb string, recorded state.Deployment, edit func(*appsv1.Deployment),
 ) error {
-	deployments := c.typed.AppsV1().Deployments(recorded.Namespace)
+	deployments := r.client.typed.AppsV1().Deployments(recorded.Namespace)
 	return retry(ctx, verb+" Deployment "+recorded.Namespace+"/"+recorded.Name, func(ctx context.Context) error {
 		deployment, err := deployments.Get(ctx, recorded.Name, metav1.GetOptions{})
 		if err != nil || string(deployment.UID) != recorded.UID {

@@ -25,8 +25,8 @@ const removalTemplate = "ocs-osd-removal"
 var removalManifest []byte
 
 // StartRemoval starts the Job that purges these OSDs, in place of any earlier one.
-func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) error {
-	if err := c.DeleteRemoval(ctx, namespace); err != nil {
+func (r Rook) StartRemoval(ctx context.Context, namespace string, ids []int) error {
+	if err := r.DeleteRemoval(ctx, namespace); err != nil {
 		return err
 	}
 	texts := make([]string, len(ids))
@@ -34,7 +34,7 @@ func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) 
 		texts[i] = strconv.Itoa(id)
 	}
 	return retry(ctx, "create Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
-		job, err := c.removal(ctx, namespace, strings.Join(texts, ","))
+		job, err := r.removal(ctx, namespace, strings.Join(texts, ","))
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,8 @@ func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) 
 		// Without this, Rook deletes the OSD's claim too.
 		container := &job.Spec.Template.Spec.Containers[0]
 		container.Args = append(container.Args, "--preserve-pvc", "true")
-		_, err = c.typed.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager})
+		jobs := r.client.typed.BatchV1().Jobs(namespace)
+		_, err = jobs.Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager})
 		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}
@@ -53,11 +54,12 @@ func (c *Client) StartRemoval(ctx context.Context, namespace string, ids []int) 
 }
 
 // removal is the Job from OpenShift Data Foundation's template, or else Rook's own.
-func (c *Client) removal(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
+func (r Rook) removal(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
 	templates := schema.GroupVersionResource{Group: "template.openshift.io", Version: "v1", Resource: "templates"}
-	template, err := c.dynamic.Resource(templates).Namespace(namespace).Get(ctx, removalTemplate, metav1.GetOptions{})
+	template, err := r.client.dynamic.Resource(templates).Namespace(namespace).
+		Get(ctx, removalTemplate, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return c.rookRemoval(ctx, namespace, ids)
+		return r.rookRemoval(ctx, namespace, ids)
 	}
 	if err != nil {
 		return nil, err
@@ -69,8 +71,8 @@ func (c *Client) removal(ctx context.Context, namespace, ids string) (*batchv1.J
 	return jobFromTemplate(text, ids)
 }
 
-func (c *Client) rookRemoval(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
-	operator, err := c.operator(ctx, namespace)
+func (r Rook) rookRemoval(ctx context.Context, namespace, ids string) (*batchv1.Job, error) {
+	operator, err := r.operator(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -118,9 +120,9 @@ func jobFromTemplate(text []byte, ids string) (*batchv1.Job, error) {
 }
 
 // RemovalEnded reports whether the Job has ended, which says nothing of what it has done. It does not retry.
-func (c *Client) RemovalEnded(ctx context.Context, namespace string) (ended bool, err error) {
+func (r Rook) RemovalEnded(ctx context.Context, namespace string) (ended bool, err error) {
 	err = once(ctx, "read Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
-		job, err := c.typed.BatchV1().Jobs(namespace).Get(ctx, RemovalJob, metav1.GetOptions{})
+		job, err := r.client.typed.BatchV1().Jobs(namespace).Get(ctx, RemovalJob, metav1.GetOptions{})
 		ended = apierrors.IsNotFound(err) || err == nil && job.Status.Succeeded+job.Status.Failed > 0
 		return ignoreMissing(err)
 	})
@@ -128,9 +130,9 @@ func (c *Client) RemovalEnded(ctx context.Context, namespace string) (ended bool
 }
 
 // DeleteRemoval deletes the Job, and waits until its pod is gone.
-func (c *Client) DeleteRemoval(ctx context.Context, namespace string) error {
+func (r Rook) DeleteRemoval(ctx context.Context, namespace string) error {
 	return retry(ctx, "delete Job "+namespace+"/"+RemovalJob, func(ctx context.Context) error {
-		err := c.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{
+		err := r.client.typed.BatchV1().Jobs(namespace).Delete(ctx, RemovalJob, metav1.DeleteOptions{
 			PropagationPolicy: new(metav1.DeletePropagationForeground),
 		})
 		if err == nil {

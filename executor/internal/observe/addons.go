@@ -46,7 +46,7 @@ func (f *Fleet) observeAddons(ctx context.Context, cluster *spec.Cluster, curren
 	if current.Cluster.Adoption != nil {
 		limited, cancel := context.WithTimeout(ctx, apiTimeout)
 		defer cancel()
-		seen.OldKubeProxy = facts.Observe(f.Kube.OldKubeProxy(limited))
+		seen.OldKubeProxy = facts.Observe(f.Kube.OldProxy().Observe(limited))
 	}
 	return seen
 }

@@ -56,7 +56,7 @@ func (f *Fleet) observeNodes(
 	})
 	// The accepted commit may be what the plan is made for.
 	if cluster.Storage.Ceph.On() || current.Accepted != nil && current.Accepted.Spec.Storage.Ceph.On() {
-		storage.Daemons = facts.Observe(f.Kube.CephDaemons(ctx))
+		storage.Daemons = facts.Observe(f.Kube.Rook().Daemons(ctx))
 	}
 	err = group.Wait()
 	return nodes, storage, err

@@ -73,7 +73,7 @@ func RefreshPods(ctx context.Context, t *run.Task) error {
 	})
 	if err == nil && !t.Layout.PluginMove {
 		// A snapshot from the time of a move between network plugins would keep the plugin off some Nodes.
-		err = wait.Within(ctx, wait.APILimit, t.Kube.LiftAgentGate)
+		err = wait.Within(ctx, wait.APILimit, t.Kube.AgentGate().Lift)
 	}
 	if err != nil {
 		return err

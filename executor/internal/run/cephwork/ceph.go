@@ -16,7 +16,7 @@ import (
 
 func cephIn(t *run.Task, namespace string) ceph.Client {
 	return func(ctx context.Context, args ...string) ([]byte, error) {
-		return t.Kube.RunCeph(ctx, namespace, args...)
+		return t.Kube.Rook().RunCeph(ctx, namespace, args...)
 	}
 }
 
@@ -35,7 +35,7 @@ func recordStorage(t *run.Task, note string, edit op.StorageEdit) error {
 // daemonsNow lists the host's daemons afresh: Rook moves monitors, and adds OSDs.
 func daemonsNow(ctx context.Context, t *run.Task) (daemons []facts.Daemon, err error) {
 	err = wait.Until(ctx, wait.APILimit, time.Second, func(ctx context.Context) error {
-		all, err := t.Kube.CephDaemons(ctx)
+		all, err := t.Kube.Rook().Daemons(ctx)
 		daemons = all[t.Host]
 		return err
 	})

@@ -25,7 +25,7 @@ func newHealthCheck(t *run.Task) healthCheck { return healthCheck{t, map[string]
 
 // look says why work must wait, unless both a fresh report and Ceph itself show no warning but those allowed.
 func (c healthCheck) look(ctx context.Context, namespace string, absent []facts.Daemon) (ceph.View, error) {
-	report, err := c.Kube.CephReport(ctx, namespace)
+	report, err := c.Kube.Rook().Report(ctx, namespace)
 	if err != nil {
 		return ceph.View{}, err
 	}

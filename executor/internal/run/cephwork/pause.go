@@ -35,7 +35,7 @@ func StopCeph(ctx context.Context, t *run.Task, o *op.CephStop) error {
 	parked := storageWork(t).Parked
 	for _, deployment := range parked {
 		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-			return t.Kube.Park(ctx, t.Host, deployment)
+			return t.Kube.Rook().Park(ctx, t.Host, deployment)
 		})
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func StopCeph(ctx context.Context, t *run.Task, o *op.CephStop) error {
 func awaitSpare(ctx context.Context, t *run.Task, o *op.CephStop, resumed bool) (daemons []facts.Daemon, err error) {
 	health := newHealthCheck(t)
 	err = waitForCeph(ctx, t, func(ctx context.Context) error {
-		all, err := t.Kube.CephDaemons(ctx)
+		all, err := t.Kube.Rook().Daemons(ctx)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func inEach(namespaces []string, ask func(string) error) (err error) {
 // podsGone does not wait for a kubelet that is gone. Nor does it wait for
 // a crash collector or an exporter that Rook has made anew: it heeds no fence on those.
 func podsGone(ctx context.Context, t *run.Task) error {
-	all, err := t.Kube.CephDaemons(ctx)
+	all, err := t.Kube.Rook().Daemons(ctx)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func StartCeph(ctx context.Context, t *run.Task, o *op.CephStart) error {
 	}
 	for _, deployment := range work.Parked {
 		err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-			return t.Kube.Unpark(ctx, deployment)
+			return t.Kube.Rook().Unpark(ctx, deployment)
 		})
 		if err != nil {
 			return err
@@ -141,7 +141,7 @@ func AwaitCeph(ctx context.Context, t *run.Task) error {
 	work, health := storageWork(t), newHealthCheck(t)
 	var missing []facts.Daemon
 	err := waitForCeph(ctx, t, func(ctx context.Context) error {
-		all, err := t.Kube.CephDaemons(ctx)
+		all, err := t.Kube.Rook().Daemons(ctx)
 		if err != nil {
 			return err
 		}

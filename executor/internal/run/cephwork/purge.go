@@ -83,7 +83,7 @@ func empty(
 	if err == nil && purging && !purge.ForGood {
 		// The data may have no other place to go than new OSDs on this host's wiped disks.
 		err = wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-			return t.Kube.RestartOperator(ctx, namespace)
+			return t.Kube.Rook().RestartOperator(ctx, namespace)
 		})
 	}
 	if err == nil {
@@ -185,21 +185,21 @@ func PurgeOSDs(ctx context.Context, t *run.Task, o *op.CephPurge) error {
 
 func cancelRemoval(ctx context.Context, t *run.Task, namespace string) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-		return t.Kube.DeleteRemoval(ctx, namespace)
+		return t.Kube.Rook().DeleteRemoval(ctx, namespace)
 	})
 }
 
 // runRemoval believes only Ceph's map: the Job ends well even when it has purged nothing.
 func runRemoval(ctx context.Context, t *run.Task, namespace string, osds []state.OSD) error {
 	if err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-		return t.Kube.StartRemoval(ctx, namespace, idsOf(osds))
+		return t.Kube.Rook().StartRemoval(ctx, namespace, idsOf(osds))
 	}); err != nil {
 		return err
 	}
 	// The wait for the data may have used up nearly all the time.
 	t.CephBegan = time.Now()
 	return waitForCeph(ctx, t, func(ctx context.Context) error {
-		if ended, err := t.Kube.RemovalEnded(ctx, namespace); err != nil || !ended {
+		if ended, err := t.Kube.Rook().RemovalEnded(ctx, namespace); err != nil || !ended {
 			return errors.Join(err, fmt.Errorf("the Job %s/%s has not ended", namespace, kube.RemovalJob))
 		}
 		known, err := cephIn(t, namespace).OSDs(ctx)

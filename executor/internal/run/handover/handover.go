@@ -28,7 +28,7 @@ func KeepKubeProxyOff(ctx context.Context, t *run.Task) error {
 		return nil
 	}
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		return t.Kube.PlaceOldProxy(ctx, []string{t.Host}, noNode)
+		return t.Kube.OldProxy().Place(ctx, []string{t.Host}, noNode)
 	})
 }
 
@@ -39,32 +39,32 @@ func TakeKubeProxy(ctx context.Context, t *run.Task) error {
 		return err
 	}
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		return t.Kube.AwaitOldProxyGone(ctx, t.Host)
+		return t.Kube.OldProxy().AwaitGone(ctx, t.Host)
 	})
 }
 
 // ReturnKubeProxy brings that pod back. Keelson's unit must have stopped.
 func ReturnKubeProxy(ctx context.Context, t *run.Task) error {
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		err := t.Kube.PlaceOldProxy(ctx, nil, func(node string) bool { return node == t.Host })
+		err := t.Kube.OldProxy().Place(ctx, nil, func(node string) bool { return node == t.Host })
 		if err != nil || !*t.Layout.Spec.Network.KubeProxy {
 			return err
 		}
-		return t.Kube.AwaitOldProxyBack(ctx, t.Host)
+		return t.Kube.OldProxy().AwaitBack(ctx, t.Host)
 	})
 }
 
 // PlaceKubeProxy waits for no pod, since any of the Nodes may be down.
 func PlaceKubeProxy(ctx context.Context, t *run.Task, o *op.PlaceKubeProxy) error {
 	return wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-		return t.Kube.PlaceOldProxy(ctx, o.Off, func(node string) bool { return slices.Contains(o.Back, node) })
+		return t.Kube.OldProxy().Place(ctx, o.Off, func(node string) bool { return slices.Contains(o.Back, node) })
 	})
 }
 
 // TakeOverDNS lists CoreDNS's objects in the inventory once they are Keelson's.
 func TakeOverDNS(ctx context.Context, t *run.Task, o *op.TakeOverDNS) error {
 	err := wait.Within(ctx, dnsLimit, func(ctx context.Context) error {
-		return t.Kube.TakeOverDNS(ctx, t.Layout.Spec, o.Objects)
+		return t.Kube.OldInstaller().TakeOverDNS(ctx, t.Layout.Spec, o.Objects)
 	})
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func AfterRestore(ctx context.Context, t *run.Task) error {
 		addons[entry.ObjectID] = true
 	}
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		if has, err := t.Kube.HasLeftovers(ctx); !has {
+		if has, err := t.Kube.OldInstaller().HasLeftovers(ctx); !has {
 			return err
 		}
 		return remove(ctx, t, addons)
@@ -122,11 +122,11 @@ func AfterRestore(ctx context.Context, t *run.Task) error {
 
 func remove(ctx context.Context, t *run.Task, addons map[state.ObjectID]bool) error {
 	if *t.Layout.Spec.Network.KubeProxy {
-		if err := t.Kube.DeleteOldProxy(ctx); err != nil {
+		if err := t.Kube.OldProxy().Delete(ctx); err != nil {
 			return err
 		}
 	}
-	spared, err := t.Kube.RemoveLeftovers(ctx, addons)
+	spared, err := t.Kube.OldInstaller().RemoveLeftovers(ctx, addons)
 	for _, text := range spared {
 		t.Report(text)
 	}
@@ -136,7 +136,7 @@ func remove(ctx context.Context, t *run.Task, addons map[state.ObjectID]bool) er
 // Withdraw leaves the DaemonSet as it was, and deletes Keelson's own objects.
 func Withdraw(ctx context.Context, t *run.Task, o *op.Withdraw) error {
 	return wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		if err := t.Kube.PlaceOldProxy(ctx, nil, everyNode); err != nil {
+		if err := t.Kube.OldProxy().Place(ctx, nil, everyNode); err != nil {
 			return err
 		}
 		for _, id := range o.Objects(t.StateNow()) {

@@ -12,7 +12,7 @@ import (
 
 // Obstacles lists what would stop the end of an adoption that has yet to begin, each with its remedy.
 func Obstacles(ctx context.Context, api *kube.Client, cluster *spec.Cluster) ([]string, error) {
-	dns, err := api.DNSObjects(ctx)
+	dns, err := api.OldInstaller().DNSObjects(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func unlistedNodes(ctx context.Context, api *kube.Client, cluster *spec.Cluster)
 	if !*cluster.Network.KubeProxy {
 		return nil, nil
 	}
-	nodes, err := api.OldProxyNodes(ctx)
+	nodes, err := api.OldProxy().Nodes(ctx)
 	for _, node := range nodes {
 		if !slices.ContainsFunc(cluster.Hosts, func(host spec.Host) bool { return host.Name == node }) {
 			obstacles = append(obstacles, fmt.Sprintf("the old kube-proxy still serves the Node %s, which is no "+

@@ -29,7 +29,7 @@ func agentsOf(ids []state.ObjectID) (agents []kube.Agent) {
 func Gate(ctx context.Context, t *run.Task, o *op.GatePlugin) error {
 	ctx, cancel := context.WithTimeout(ctx, wait.APILimit)
 	defer cancel()
-	agents, err := t.Kube.GatedAgents(ctx)
+	agents, err := t.Kube.AgentGate().Agents(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,11 +38,11 @@ func Gate(ctx context.Context, t *run.Task, o *op.GatePlugin) error {
 	agents = slices.DeleteFunc(slices.Compact(agents), func(agent kube.Agent) bool {
 		return slices.Contains(agentsOf(o.Spared), agent)
 	})
-	if err := t.Kube.GateAgents(ctx, agents, o.Open); err != nil {
+	if err := t.Kube.AgentGate().Set(ctx, agents, o.Open); err != nil {
 		return err
 	}
 	for _, node := range o.Emptied {
-		if err := t.Kube.EndAgentPods(ctx, agents, node, false); err != nil {
+		if err := t.Kube.AgentGate().EndPods(ctx, agents, node, false); err != nil {
 			return err
 		}
 	}
@@ -58,17 +58,17 @@ func End(ctx context.Context, t *run.Task, o *op.EndPluginMove) error {
 	} else if err := hostwork.Prove(ctx, t, &op.Prove{Hosts: o.Hosts}); err != nil {
 		return fmt.Errorf("%w. Every Node has moved; correct the plugin, or revert the commit", err)
 	}
-	return wait.Within(ctx, wait.APILimit, t.Kube.LiftAgentGate)
+	return wait.Within(ctx, wait.APILimit, t.Kube.AgentGate().Lift)
 }
 
 // clearAway looks at every Node, since a plugin that the gate does not know has written its CNI file on all.
 func clearAway(ctx context.Context, t *run.Task, hosts []spec.Host) error {
 	err := wait.Within(ctx, wait.APILimit, func(ctx context.Context) error {
-		agents, err := t.Kube.GatedAgents(ctx)
+		agents, err := t.Kube.AgentGate().Agents(ctx)
 		if err != nil {
 			return err
 		}
-		return t.Kube.AwaitAgentsGone(ctx, agents)
+		return t.Kube.AgentGate().AwaitGone(ctx, agents)
 	})
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func awaitPlugin(ctx context.Context, t *run.Task, o *op.TakePlugin) error {
 	t.Report("waiting for the network plugin")
 	err := wait.Until(ctx, o.Timeout, time.Second, func(ctx context.Context) error {
 		if len(o.Agents) > 0 {
-			if err := t.Kube.RequireAgents(ctx, agentsOf(o.Agents), t.Host); err != nil {
+			if err := t.Kube.AgentGate().RequireAgents(ctx, agentsOf(o.Agents), t.Host); err != nil {
 				return err
 			}
 		}
@@ -87,11 +87,11 @@ func prove(ctx context.Context, t *run.Task, o *op.TakePlugin) error {
 // LeavePlugin puts Keelson's network in place, so that no pod gets another after the reboot.
 func LeavePlugin(ctx context.Context, t *run.Task) error {
 	err := wait.Within(ctx, wait.StartLimit, func(ctx context.Context) error {
-		agents, err := t.Kube.GatedAgents(ctx)
+		agents, err := t.Kube.AgentGate().Agents(ctx)
 		if err != nil {
 			return err
 		}
-		return t.Kube.EndAgentPods(ctx, agents, t.Host, true)
+		return t.Kube.AgentGate().EndPods(ctx, agents, t.Host, true)
 	})
 	if err == nil {
 		err = t.Remote.SetNetworksAside(ctx)
