@@ -88,14 +88,12 @@ func TestLongProofThatPodsWork(t *testing.T) {
 	})
 
 	chapter(t, c, "check says where no pod could be tried", func(*testing.T) {
-		for config, reason := range map[string]string{
-			"maxPods: 1": "no room", "staticPodPath: ''": "staticPodPath is empty",
-		} {
-			c.Hosts["w-1"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {" + config + "}}}"}
-			c.Apply("leave no way for a pod")
-			c.Start("check").Exits(0, "pods are not shown to work", reason)
-		}
-		c.Put(drive.Worker, "w-1")
+		c.Hosts["w-1"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {maxPods: 1}}}"}
+		c.Hosts["w-3"] = drive.Entry{Roles: drive.Worker, More: drive.NoProof}
+		c.Apply("leave no way for a pod")
+		c.Start("check").Exits(0, "pods are not shown to work", "no room", "staticPodPath is empty",
+			"packets between Nodes were not tried")
+		c.Put(drive.Worker, "w-1", "w-3")
 		c.Apply("revert")
 	})
 

@@ -126,6 +126,9 @@ func (t trial) run(ctx context.Context, nodes, witnesses []Node) []Outcome {
 		outcomes[i].adopting = have.Marker != nil && have.Marker.Adopting != ""
 	}
 	t.tryNetwork(ring, witness)
+	if len(ring) == 1 && len(nodes)+len(witnesses) > 1 {
+		ring[0].outcome.Skipped = noPeer
+	}
 	for _, pod := range ring {
 		work.Go(pod.Close)
 	}
@@ -145,7 +148,10 @@ const (
 	networkRequired demand = true
 )
 
-const noPlugin = "it has no network plugin yet, so only a pod on the host's network was tried"
+const (
+	noPlugin = "it has no network plugin yet, so only a pod on the host's network was tried"
+	noPeer   = "no other Node ran a pod, so packets between Nodes were not tried"
+)
 
 // start returns a pod only if its network is to be tried.
 func (t trial) start(ctx context.Context, node Node, patience Patience, network demand) (*machine.Pod, Outcome) {
