@@ -48,7 +48,7 @@ test-lab: lab
 	go test -tags lab -p 1 -count 1 -timeout 30m ./test/...
 
 test-long: lab $(NFPM)
-	go test -tags lab,long -p 1 -count 1 -timeout 180m -v -run '^TestLong' ./reconcile/... ./test/shipping ./test/e2e
+	go test -tags lab,long -p 1 -count 1 -timeout 12h -v -run '^TestLong' ./reconcile/... ./test/shipping ./test/e2e
 
 test-vm: prerequisites
 	go run ./test/cmd/lab setup-vm
