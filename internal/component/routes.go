@@ -49,12 +49,12 @@ func (l *Layout) routeTable() File {
 
 func (l *Layout) routeScript() File {
 	return newFile(ScriptDir+"/routes", 0o755, render("routes.sh", struct {
-		Table, Settings, PodCIDR, Comment, Bridge string
-		Protocol                                  int
-		IPv6                                      *clusterIPv6
+		Table, Settings, PodCIDR, Comment, Bridge, CNIDir string
+		Protocol                                          int
+		IPv6                                              *clusterIPv6
 	}{
-		routeTablePath, routeSettingsPath, l.Spec.Network.PodCIDR.IPv4.String(), RuleComment, Bridge, RouteProtocol,
-		l.clusterIPv6(),
+		routeTablePath, routeSettingsPath, l.Spec.Network.PodCIDR.IPv4.String(), RuleComment, Bridge, CNIDir,
+		RouteProtocol, l.clusterIPv6(),
 	}))
 }
 

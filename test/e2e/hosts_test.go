@@ -76,6 +76,8 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 	podsWork := func() {
 		reaches(c, "one", "two")
 		reaches(c, "two", "one")
+		c.Shows("hello from one", "exec", "deploy/two", "--", "timeout", "3", "wget", "-q", "-O-",
+			"http://"+c.Machines["w-1"].Address.String()+":8088")
 	}
 	chapter(t, c, "a small MTU, a FORWARD chain that rejects, and a proxy for every unit", func(t *testing.T) {
 		for name := range c.Hosts {
@@ -87,7 +89,9 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 			mkdir -p /opt/keelson /opt/larger-disk; ln -s /opt/larger-disk /opt/keelson/bin`)
 		c.Once(0)
 		c.Whole()
-		c.Create(web("one", 1, on("w-1")) + "---\n" + web("two", 1, on("w-2")))
+		withHostPort := strings.Replace(web("one", 1, on("w-1")), "name: web,",
+			"name: web, ports: [{containerPort: 8080, hostPort: 8088}],", 1)
+		c.Create(withHostPort + "---\n" + web("two", 1, on("w-2")))
 		available(c, "one", 1)
 		available(c, "two", 1)
 		podsWork()

@@ -173,6 +173,21 @@ masquerade() {
   set -- POSTROUTING -s "$own" ! -d "$pods" -m comment --comment {{.Comment}} -j MASQUERADE
   iptables -w -t nat -C "$@" 2>/dev/null || iptables -w -t nat -A "$@"
 }
+
+# map_host_ports has portmap write the rules of running pods again, which it does by itself only as a pod starts.
+# What it needs is in the runtime's cache of results, which outlasts a reboot, as a pod's namespace does not.
+map_host_ports() {
+  for cached in $(grep -ls '"portMappings":\[{' /var/lib/cni/results/keelson-*-eth0); do
+    ports=$(sed 's/.*"portMappings":\(\[[^]]*]\).*/\1/' "$cached")
+    result=$(sed 's/.*"result":\({.*}\)}$/\1/' "$cached")
+    namespace=${result##*\"sandbox\":\"} id=${cached##*/keelson-}
+    namespace=${namespace%%\"*}
+    [ -e "$namespace" ] || continue
+    printf '{"cniVersion":"1.0.0","name":"keelson","runtimeConfig":{"portMappings":%s},"prevResult":%s}' "$ports" "$result" |
+      CNI_COMMAND=ADD CNI_CONTAINERID=${id%-eth0} CNI_NETNS=$namespace CNI_IFNAME=eth0 CNI_PATH={{shell .CNIDir}} \
+        {{shell .CNIDir}}/portmap || return
+  done
+}
 {{with .IPv6}}
 {{template "routes-ipv6.sh" .}}{{end}}
 case $1 in
@@ -180,7 +195,7 @@ start)
 {{- if .IPv6}}
   make_bridge && ipv6_rules || exit
 {{- end}}
-  masquerade && accept -s "$pods" && accept -d "$pods" && fit_pods && sync_network
+  masquerade && accept -s "$pods" && accept -d "$pods" && fit_pods && sync_network && map_host_ports
   ;;
 sync) sync_network ;;
 check)
