@@ -112,8 +112,8 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 	})
 
 	chapter(t, c, "probes that hang do not pile up", func(t *testing.T) {
-		// The message of the day runs it too, with other flags.
-		shim(c, "b", "uname", `[ "$1" != -m ] || sleep 777; exec /bin/uname "$@"`)
+		// The pod network's script runs it too, with other flags.
+		shim(c, "b", "ip", `[ "$*" != "-o -batch -" ] || sleep 777; exec /usr/bin/ip "$@"`)
 		killOnceAsleep(c, "plan")
 		noneSleeps(c, "b")
 		// This stands in for a probe that not even SIGKILL ends.
@@ -123,7 +123,7 @@ func TestLongNothingIsLeftBehind(t *testing.T) {
 		})
 		contains(t, row(t, c.Once(4), "b").Cause, "an earlier probe hangs")
 		equal(t, "what runs on", sleepers(c, "b"), "")
-		c.On("b", "rm /usr/local/bin/uname; systemctl stop stuck")
+		c.On("b", "rm /usr/local/bin/ip; systemctl stop stuck")
 	})
 
 	chapter(t, c, "a failed backup stops the removal, and its output is a secret", func(t *testing.T) {
