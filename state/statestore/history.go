@@ -58,8 +58,7 @@ func (h *History) Err() error { return errors.Join(h.failures...) }
 
 // check reads every pass.
 func (h *History) check() error {
-	for range h.All() {
-	}
+	h.All()(func(state.Pass) bool { return true })
 	return h.Err()
 }
 

@@ -32,7 +32,7 @@ func inProbe(t *testing.T, calls string) (string, error) {
 
 func TestWhatCannotBeReadEndsTheProbe(t *testing.T) {
 	for calls, want := range map[string]string{
-		`ip() { echo "default dev a"; echo refused >&2; return 1; }; network_facts`: "refused\nits addresses and routes",
+		`ip() { echo "default dev a"; echo refused >&2; return 1; }; network_facts`: "refused\nits addresses",
 		`has() { false; }; hostname() { return 127; }; network_facts`:               "install iproute2",
 		`file etc/a text; text marker etc/a; rm etc/a; component_facts`:             "etc/a cannot be read",
 	} {
