@@ -69,7 +69,11 @@ func TestChaosInMaintenance(t *testing.T) {
 	chapter(t, c, "a restore", func(*testing.T) {
 		c.Start("snapshot", "save", "good").Exits(0)
 		c.Kubectl("delete", "secret", "word")
-		survive("snapshot", "restore", "good", "--yes")
+		// A restore that is killed before it has stopped anything is dropped, so a person must ask again.
+		for when := atEveryBoundary(random); statusOf(c).Restoring == ""; {
+			c.StartToKill(when, "snapshot", "restore", "good", "--yes").Exits(-1)
+		}
+		survive("reconcile", "--once")
 	})
 	chapter(t, c, "a reimage", func(t *testing.T) {
 		c.On("c", "touch /old-disk")
