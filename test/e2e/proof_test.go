@@ -20,7 +20,7 @@ func TestLongProofThatPodsWork(t *testing.T) {
 		for _, name := range names {
 			c.Eventually("the proof has left nothing on "+name, func() error {
 				return has("<"+c.On(name, `ls -A /run/keelson-pods; ls -d /run/keelson-proof.* 2>/dev/null || true
-					pgrep -f 'haproxy -d[b]' || true
+					pgrep -f '^haproxy .*/run/keelson-proof' || true
 					ctr -n k8s.io containers ls -q 'labels."io.kubernetes.pod.name"~=keelson-proof'`)+">", "<>")
 			})
 		}
