@@ -143,10 +143,13 @@ func TestLongCephHostChanges(t *testing.T) {
 		s.Must(s.rook.Override(ctx, "HEALTH_WARN", map[string]string{
 			"RECENT_CRASH": "1 daemons have recently crashed",
 		}))
+		// A request takes no commit, so this one stands beside that for w-1 until a full pass.
+		s.Start("reboot", "w-2").Exits(4, "RECENT_CRASH")
+		s.never("scaled down", "cordoned")
 		s.configure("timeout: 3m, tolerate: [RECENT_CRASH]")
 		s.Commit("tolerate a crash")
 		s.Start("plan").Exits(0, "stop osd.0, mon.a once")
-		s.Start("reboot", "w-2").Exits(0)
+		s.Once(0)
 		s.Must(s.rook.Resume(ctx))
 
 		s.happened("ceph osd ok-to-stop 0", "ceph mon ok-to-stop a", "scaled down rook-ceph-osd-0",
