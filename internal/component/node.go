@@ -17,6 +17,8 @@ import (
 // KubeletPort is where API servers reach a kubelet.
 const KubeletPort = 10250
 
+const kubeletConfigPath = KubernetesDir + "/kubelet.yaml"
+
 const rolePrefix = "node-role.kubernetes.io/"
 
 // NodeMeta is what the Node of a host with these roles carries.
@@ -85,7 +87,7 @@ func (l *Layout) kubeletParts(machine Machine) kubeletParts {
 		serving.ServedOn = address
 	}
 	access := l.kubeconfig(Kubelet, spec.LocalProxyPort, client)
-	config := privateFile(KubernetesDir+"/kubelet.yaml", withConfig(render("kubelet.json", struct {
+	config := privateFile(kubeletConfigPath, withConfig(render("kubelet.json", struct {
 		Serving                  Leaf
 		DNS                      []netip.Addr
 		Domain                   string

@@ -1,9 +1,7 @@
 package component
 
 import (
-	"cmp"
 	"path"
-	"strconv"
 
 	"keelson.dev/keelson/spec"
 )
@@ -22,8 +20,8 @@ type ProofPod struct {
 	Manifest   []byte
 	// HostManifest, if set, stands in while the host has no network plugin.
 	HostManifest []byte
-	// MaxPods and PodsPerCore are the kubelet's limits.
-	MaxPods, PodsPerCore int
+	// KubeletConfig and KubeletUnit are the files that limit its pods.
+	KubeletConfig, KubeletUnit string
 	// DualStack is set where it is to have an IPv6 address too.
 	DualStack bool
 }
@@ -49,14 +47,10 @@ func staticPodDirFiles(cluster *spec.Cluster, host spec.Host) []File {
 
 // NewProofPod takes an ID of lower-case letters and digits that no other pod has.
 func NewProofPod(cluster *spec.Cluster, host spec.Host, id string) ProofPod {
-	kubelet := cluster.Component(host, spec.ComponentKubelet)
 	pod := ProofPod{Dir: StaticPodDir(cluster, host), Name: "keelson-proof-" + id, UID: id}
 	pod.KubeletDir = cluster.DataDirs.Kubelet
 	pod.DualStack = cluster.Network.DualStack()
-	// What is no number is the kubelet's to refuse.
-	pod.MaxPods, _ = strconv.Atoi(textOf(kubelet, "max-pods", "maxPods"))
-	pod.PodsPerCore, _ = strconv.Atoi(textOf(kubelet, "pods-per-core", "podsPerCore"))
-	pod.MaxPods = cmp.Or(pod.MaxPods, 110)
+	pod.KubeletConfig, pod.KubeletUnit = kubeletConfigPath, UnitDir+"/"+Kubelet.Unit()
 	// In a namespace that does not exist, the pod runs and the API never has it. Other plugins look it up there.
 	const unlisted = "keelson-proof"
 	manifest := func(namespace string, hostNetwork bool) []byte {

@@ -114,9 +114,13 @@ func TestLongEffects(t *testing.T) {
 		available(c, "crowd", 3)
 		c.Hosts["w-2"] = drive.Entry{Roles: drive.Worker, More: "components: {kubelet: {config: {maxPods: 2}}}"}
 		inOrder(t, c.Apply("lower maxPods"), "drain w-2", "configure w-2", "release w-2")
-		c.Kubectl("delete", "deployment", "crowd")
+		c.Shows("2", "get", "deployment", "crowd", "-o", "jsonpath={.status.availableReplicas}")
+		c.Kubectl("scale", "deployment", "crowd", "--replicas=2")
 		c.Put(drive.Worker, "w-2")
 		c.Apply("raise it again")
+		equal(t, "what the proof has evicted from the full Node",
+			c.Kubectl("get", "events", "--field-selector", "reason=Preempting", "-o", "name"), "")
+		c.Kubectl("delete", "deployment", "crowd")
 	})
 
 	chapter(t, c, "containerd restarts on drained hosts, and a revert ends that at a blocked drain",

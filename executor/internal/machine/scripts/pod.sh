@@ -1,8 +1,8 @@
 # Has the kubelet run a static pod until standard input ends, and prints one line about it:
 # "pod IPV4 [IPV6]", "host-network", "skip REASON", "stopped ERROR", or none, with the cause on standard error.
 # Each line of input is then a trial of pod_network.sh, which is answered with "ok" or its fault.
-# Reads $pods_dir, $kubelet_dir, $name, $uid, $manifest, $host_manifest, $max_pods, $pods_per_core, $tolerance,
-# $early, $ctr, $dual_stack, $port and $size.
+# Reads $pods_dir, $kubelet_dir, $name, $uid, $manifest, $host_manifest, $kubelet_config, $kubelet_unit,
+# $tolerance, $early, $ctr, $dual_stack, $port and $size.
 # It takes no lock and checks no marker, since it changes nothing that lasts.
 set -eu
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
@@ -28,6 +28,14 @@ set -- "$pods_dir"/keelson-proof-*
 [ ! -e "$1" ] || find "$pods_dir" -maxdepth 1 -name 'keelson-proof-*' -mmin +15 -delete
 
 # On a full Node, the kubelet would evict a workload to make room for a static pod.
+# Its limits are read here, where they may not be the commit's yet. A flag outranks the configuration.
+max_pods=0 pods_per_core=0 IFS='
+'
+for limit in $(grep -ohsE '(^  "(maxPods|podsPerCore)": |--(max-pods|pods-per-core)=)[0-9]+' "$kubelet_config" "$kubelet_unit" || true); do
+  case $limit in *max*) max_pods=${limit##*[ =]} ;; *) pods_per_core=${limit##*[ =]} ;; esac
+done
+unset IFS
+[ "$max_pods" != 0 ] || max_pods=110
 [ "$pods_per_core" = 0 ] || [ $((pods_per_core * $(nproc))) -ge "$max_pods" ] || max_pods=$((pods_per_core * $(nproc)))
 # The kubelet has a directory for each pod. An early pod that fails is started again, so it need not ask containerd.
 set -- "$kubelet_dir"/pods/* "$pods_dir"/keelson-proof-*
