@@ -34,9 +34,9 @@ type Fitness struct {
 	OldPlugins []string
 	// Nameservers are those that the kubelet would hand to CoreDNS.
 	Nameservers []netip.Addr
-	// NoNameserver is set where that file has none, or is missing.
-	NoNameserver bool
-	Firewalls    []Firewall
+	// NoNameserver is set where that file has none, and NoResolvConf too where it is missing.
+	NoNameserver, NoResolvConf bool
+	Firewalls                  []Firewall
 	// ContainerdLink is where containerd's configuration file points, if it is a link.
 	ContainerdLink    string
 	ContainerdImports []ConfigFile
@@ -64,6 +64,8 @@ const (
 	ReplacesUnit OverrideKind = "unit"
 	SetsCommand  OverrideKind = "command"
 	SetsProxy    OverrideKind = "proxy"
+	// HidesMounts gives the unit a mount namespace of its own.
+	HidesMounts OverrideKind = "mounts"
 )
 
 // Firewall is a program that manages a host's packet filter.
@@ -143,6 +145,8 @@ func (f *Fitness) read(kind, rest string) {
 		}
 	case "no-nameserver":
 		f.NoNameserver = true
+	case "no-resolv-conf":
+		f.NoResolvConf = true
 	case "firewall":
 		f.Firewalls = append(f.Firewalls, Firewall(rest))
 	case "containerd-link":

@@ -107,6 +107,8 @@ type Host struct {
 	Unhealthy map[string]string
 	// Lost says, by component, what it has set outside its files and the host no longer has.
 	Lost map[string]string
+	// PodFault is what breaks its pods, if the probe has found that.
+	PodFault PodFault
 	// Unchecked says why health checks could not be made: no tunnel opens. Their results are then unknown.
 	Unchecked string
 	// RebootRequired is set when the system asks for a reboot, as after an update of its kernel.

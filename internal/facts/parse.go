@@ -137,6 +137,8 @@ func (r *probeReader) system(kind, rest string) {
 		}
 	case "epoch":
 		host.Epoch = state.ParseEpoch(decode(rest))
+	case "pod-fault":
+		host.PodFault = PodFault(rest)
 	case "busy":
 		host.Busy = true
 	case "foreign":

@@ -69,10 +69,13 @@ func (s *Site) resolver(h host) (found Findings) {
 	const remedy = "add a server that pods can reach, there or in coredns.upstreams, or name a file with one in " +
 		"the kubelet's resolvConf"
 	switch {
-	case s.cluster.Network.DNS == spec.DNSNone || sets(kubelet, "resolv-conf", "resolvConf"):
-	case len(s.cluster.CoreDNS.Upstreams) > 0:
+	case sets(kubelet, "resolv-conf", "resolvConf"):
+	case h.have.Fitness.NoResolvConf:
+		problem, remedy := facts.NoResolvConf.Explain()
+		found.add(DNS, Failed, remedy, "%s", problem)
+	case s.cluster.Network.DNS == spec.DNSNone || len(s.cluster.CoreDNS.Upstreams) > 0:
 	case h.have.Fitness.NoNameserver:
-		found.add(DNS, Failed, remedy, "its resolv.conf is missing or names no server, so CoreDNS does not start")
+		found.add(DNS, Failed, remedy, "its resolv.conf names no server, so CoreDNS does not start")
 	case len(servers) > 0 && !slices.ContainsFunc(servers, reachable):
 		found.add(DNS, Failed, remedy, "its resolv.conf names only %s, which CoreDNS cannot reach from its pod",
 			servers[0])
@@ -126,6 +129,11 @@ func Stopped(have facts.Host) (found Findings) {
 		case have.Lost[string(name)] != "":
 			found.add(Services, Failed, "run `keelson reconcile --once`", "%s: %s", name, have.Lost[string(name)])
 		}
+	}
+	// The check of DNS has the other fault.
+	if have.PodFault == facts.PrivateMounts {
+		problem, remedy := have.PodFault.Explain()
+		found.add(Services, Failed, remedy, "%s", problem)
 	}
 	return found
 }

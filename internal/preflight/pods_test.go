@@ -87,6 +87,9 @@ func TestWhatWouldOutrankKeelsonsSettings(t *testing.T) {
 		"no server":      {"", func(h *facts.Host) { h.Fitness.NoNameserver = true }, "a dns failed", "no server"},
 		"another server": {"", resolvers("127.0.0.1", "198.51.100.53"), "", ""},
 		"another file":   {"components: {kubelet: {config: {resolvConf: /etc/a}}}", resolvers("127.0.0.1"), "", ""},
+		"no file": {
+			"network: {dns: none}", func(h *facts.Host) { h.Fitness.NoResolvConf = true }, "a dns failed", "no pod",
+		},
 
 		"firewalld": {
 			"", func(h *facts.Host) { h.Fitness.Firewalls = []facts.Firewall{facts.Firewalld} },

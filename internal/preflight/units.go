@@ -27,6 +27,11 @@ func (s *Site) units(h host) (found Findings) {
 				found.add(Units, Warning, "have its NO_PROXY cover all hosts, pods and Services, or give the proxy "+
 					"to single units", "%s gives a proxy to what connects to the other hosts", override.Path)
 			}
+		case override.Kind == facts.HidesMounts:
+			if concerns(component.Kubelet) {
+				found.add(Units, failedIf(h.isNew()), "keep PrivateTmp, ProtectSystem and their like off the kubelet",
+					"%s hides the kubelet's mounts, so pods' tokens, Secrets and volumes would be empty", override.Path)
+			}
 		case override.Unit == component.Containerd.Unit() && !s.displacesContainerd(h, override):
 		case slices.ContainsFunc(wanted, concerns):
 			found.add(Units, failedIf(h.isNew()), "delete it, and put its settings in the cluster file's components",

@@ -11,6 +11,11 @@ import (
 	"keelson.dev/keelson/test/internal/lab"
 )
 
+const (
+	hardening     = "/etc/systemd/system/kubelet.service.d/hardening.conf"
+	hardenKubelet = "printf '[Service]\\nPrivateTmp=yes\\n' | install -D -m 644 /dev/stdin " + hardening
+)
+
 func TestLongHostsAsUsersHaveThem(t *testing.T) {
 	c := drive.New(t, "cp", "w-1", "w-2")
 	c.Put(drive.Plane, "cp")
@@ -54,6 +59,7 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 				"rm /run/systemd/system/containerd.service.d/other.conf; systemctl daemon-reload",
 				"containerd", "reads /etc/other.toml",
 			},
+			{hardenKubelet, "rm " + hardening, "units", "hardening.conf hides the kubelet's mounts"},
 			{
 				"mkdir -p /var/log/pods; mount -t tmpfs -o size=4k tmpfs /var/log/pods",
 				"umount /var/log/pods", "", "/var/log/pods is full",
@@ -101,10 +107,14 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 
 	chapter(t, c, "a pass puts back what a host loses", func(t *testing.T) {
 		for loss, reason := range map[string]string{
-			"echo 0 >/proc/sys/net/ipv4/ip_forward":              "ip_forward was turned off",
-			"iptables -I FORWARD -j DROP":                        "the FORWARD chain",
-			"nft flush ruleset":                                  "kube-proxy: its iptables rules are gone",
-			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage: "import images",
+			"echo 0 >/proc/sys/net/ipv4/ip_forward":                                     "ip_forward was turned off",
+			"iptables -I FORWARD -j DROP":                                               "the FORWARD chain",
+			"iptables -t nat -F KUBE-SERVICES":                                          "rules for Services are gone",
+			"iptables -t nat -F CNI-HOSTPORT-DNAT":                                      "host port are gone",
+			"iptables -t nat -F PREROUTING":                                             "host port are gone",
+			"for pod in /sys/class/net/veth*; do ip link set ${pod##*/} nomaster; done": "a pod is off the bridge",
+			"nft flush ruleset":                                                         "kube-proxy: its iptables rules are gone",
+			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage:                        "import images",
 		} {
 			c.On("w-1", loss)
 			c.Start("reconcile", "--once").Exits(0, reason)
@@ -112,6 +122,28 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 			c.Settled()
 		}
 		contains(t, c.On("w-1", "ctr -n k8s.io images ls -q"), lab.BusyboxImage)
+	})
+
+	chapter(t, c, "the host puts its bridge and its interfaces' forwarding back by itself", func(*testing.T) {
+		for _, loss := range []string{"ip link delete keelson0", "echo 0 >/proc/sys/net/ipv4/conf/eth0/forwarding"} {
+			c.On("w-1", loss)
+			podsWork()
+		}
+		c.Settled()
+	})
+
+	chapter(t, c, "a pass fails for what breaks pods, and is the owner's to mend", func(*testing.T) {
+		const restart = "; systemctl daemon-reload; systemctl restart kubelet"
+		for _, fault := range []struct{ cause, cure, words string }{
+			{"mv /etc/resolv.conf /etc/resolv.kept", "mv /etc/resolv.kept /etc/resolv.conf", "so no pod starts"},
+			{hardenKubelet + restart, "rm " + hardening + restart, "a mount namespace of its own"},
+		} {
+			c.On("w-1", fault.cause)
+			c.Start("reconcile", "--once").Exits(4, fault.words)
+			c.Start("check").Exits(1, fault.words)
+			c.On("w-1", fault.cure)
+		}
+		c.Once(0)
 	})
 
 	chapter(t, c, "other projects find what they look for", func(t *testing.T) {

@@ -94,6 +94,9 @@ func unhealthyReason(b *graph.Builder, h *world.Host) string {
 			return name.Unit() + " is not running"
 		}
 	}
+	if problem, remedy := h.Found.PodFault.Explain(); problem != "" {
+		return problem + "; " + remedy
+	}
 	member, listed := seen.Etcd.Member(h.Name(), h.Entry.InternalAddress)
 	if slices.Contains(roles, spec.RoleEtcd) && member.Down() && (listed || seen.Etcd.Quorum.Known()) {
 		return "etcd: " + cmp.Or(member.Problem, seen.Etcd.Problem, "it is not a member")

@@ -134,7 +134,8 @@ func unreachableRemedy(network spec.Network, pods netip.Prefix, way state.Way) s
 			"with which Keelson turns off checksum offload", preflight.OpenVXLAN(way), pods)
 	}
 	return fmt.Sprintf("%s, or let packets from and to %s pass between the hosts: turn off a cloud's check of "+
-		"source addresses, and open the hosts' firewalls", preflight.UseVXLAN, pods)
+		"source addresses, open the hosts' firewalls, and see whether a VPN's `ip rule` takes them",
+		preflight.UseVXLAN, pods)
 }
 
 func (o *Outcome) failNetwork(cluster *spec.Cluster, stage Stage, err error, peer string) {
@@ -162,7 +163,8 @@ func (o *Outcome) failNetwork(cluster *spec.Cluster, stage Stage, err error, pee
 			cluster.Network.APIServiceAddress())
 	case errors.Is(err, machine.ErrNoName):
 		o.fail(Name, "see whether CoreDNS runs, with `kubectl -n kube-system describe pods -l k8s-app=kube-dns`, "+
-			"and check the kubelet's clusterDNS", "its pods cannot look up %s", serviceName(cluster))
+			"check the kubelet's clusterDNS, and let UDP pass between pods",
+			"its pods cannot look up %s", serviceName(cluster))
 	default:
 		o.fail(unfinished, "try again", "its pods' network could not be tried: %v", err)
 	}

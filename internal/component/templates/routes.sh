@@ -4,7 +4,7 @@
 set -u
 PATH=$PATH:/usr/sbin:/sbin
 pods={{shell .PodCIDR}} table={{shell .Table}} bridge={{shell .Bridge}}
-notes=/run/keelson-routes conf=/proc/sys/net/ipv4/conf
+notes=/run/keelson-routes conf=/proc/sys/net/ipv4/conf results=/var/lib/cni/results
 # The settings are read under the lock, or a run that had to wait for it would put old ones back.
 case $1 in start | sync) mkdir -p $notes && exec 9>$notes/lock && flock 9 ;; esac
 . {{shell .Settings}}
@@ -79,6 +79,30 @@ apply() {
   [ -z "$changes" ] || echo "$changes" | $1 -force -batch -
 }
 
+uplinks() { ip -4 -o address show to "$address" | awk '{ print $2 }'; }
+
+# forward_pods leaves the host's other interfaces alone, and forwarding as a whole to keelson-system.service.
+forward_pods() {
+  ! is_closed all || return 0
+  for device in $bridge $tunnels $(uplinks); do ! is_closed "$device" || echo 1 >"$conf/$device/forwarding"; done
+}
+is_closed() { [ -e "$conf/$1" ] && { read -r value <"$conf/$1/forwarding"; [ "$value" = 0 ]; }; }
+
+# attach_pods puts running pods back on a bridge that was deleted, with the MAC address that they know it by.
+attach_pods() {
+  for link in /sys/class/net/veth*; do
+    veth=${link##*/}
+    [ -e "$link" ] && [ ! -e "$link/master" ] && cached=$(grep -hsF "\"name\":\"$veth\"" $results/keelson-*) || continue
+    mac=${cached%\"name\":\""$bridge"\"*} && mac=${mac##*\"mac\":\"}
+    [ -e "/sys/class/net/$bridge" ] || ip link add "$bridge" address "${mac%%\"*}" mtu "$mtu" up type bridge
+    ip address replace "$gateway/${own#*/}" dev "$bridge"
+{{- if .IPv6}}
+    allow_ipv6 "$bridge" && ip -6 address replace "$gateway6/${own6#*/}" dev "$bridge" nodad
+{{- end}}
+    ip link set "$veth" master "$bridge" && ip link set "$veth" type bridge_slave hairpin on
+  done
+}
+
 is_strict() { [ "$(sort -n $conf/all/rp_filter "$conf/$1/rp_filter" | tail -n 1)" = 1 ]; }
 
 # A strict rp_filter drops what comes by one way while the route back takes the other. In a tunnel, that is also so
@@ -86,7 +110,7 @@ is_strict() { [ "$(sort -n $conf/all/rp_filter "$conf/$1/rp_filter" | tail -n 1)
 loosen_filters() {
   for device in $tunnels; do ! is_strict "$device" || echo 2 >"$conf/$device/rp_filter"; done
   [ -n "$stage" ] || return 0
-  for device in $(ip -4 -o address show to "$address" | awk '{ print $2 }'); do
+  for device in $(uplinks); do
     is_strict "$device" || continue
     cat "$conf/$device/rp_filter" >"$notes/rp_filter.$device"
     echo 2 >"$conf/$device/rp_filter"
@@ -136,6 +160,8 @@ sync_network() {
     echo "VXLAN needs the kernel's vxlan module, and a free UDP port; network.vxlan.port names another" >&2
     return 1
   }
+  attach_pods
+  forward_pods
   loosen_filters
   stop_offloading
   apply bridge fdb_changes && apply ip neighbour_changes || return 1
@@ -177,7 +203,7 @@ masquerade() {
 # map_host_ports has portmap write the rules of running pods again, which it does by itself only as a pod starts.
 # What it needs is in the runtime's cache of results, which outlasts a reboot, as a pod's namespace does not.
 map_host_ports() {
-  for cached in $(grep -ls '"portMappings":\[{' /var/lib/cni/results/keelson-*-eth0); do
+  for cached in $(grep -ls '"portMappings":\[{' $results/keelson-*-eth0); do
     ports=$(sed 's/.*"portMappings":\(\[[^]]*]\).*/\1/' "$cached")
     result=$(sed 's/.*"result":\({.*}\)}$/\1/' "$cached")
     namespace=${result##*\"sandbox\":\"} id=${cached##*/keelson-}

@@ -23,7 +23,7 @@ fitness() {
   done
   resolvers=/etc/resolv.conf
   ! grep -qs '^nameserver[[:space:]]*127\.0\.0\.53' $resolvers || resolvers=/run/systemd/resolve/resolv.conf
-  [ -r $resolvers ] || resolvers=/dev/null
+  [ -r $resolvers ] || { echo no-resolv-conf; resolvers=/dev/null; }
   awk '{ sub(/\r$/, "") } $1 == "nameserver" { print "nameserver", $2; found = 1 } END { if (!found) print "no-nameserver" }' $resolvers
   ! systemctl is-active -q firewalld.service 2>/dev/null || echo firewall firewalld
   ! has ufw || ! grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf || echo firewall ufw
@@ -74,6 +74,8 @@ disabled_modules() {
 
 # unit_overrides prints the files that take a unit's place, or give it a command or a proxy. service.d is for all units.
 unit_overrides() {
+  hides_mounts='Private(Tmp|Devices|Mounts)|Protect(Home|System|ControlGroups|Kernel(Tunables|Modules|Logs))|MountFlags'
+  hides_mounts="$hides_mounts|(ReadOnly|ReadWrite|Inaccessible|Bind|BindReadOnly|NoExec)Paths|TemporaryFileSystem"
   for unit in $units service; do
     for file in /etc/systemd/system/$unit /run/systemd/system/$unit; do
       [ ! -s $file ] || [ $file -ef /usr/local/lib/systemd/system/$unit ] || echo "override unit $unit $file"
@@ -86,6 +88,8 @@ unit_overrides() {
         [ -e "$file" ] || continue
         names=$names${file##*/}/
         ! grep -qs '^[[:space:]]*ExecStart[[:space:]]*=' "$file" || echo "override command $unit $file"
+        ! grep -qsE "^[[:space:]]*($hides_mounts)[[:space:]]*=[[:space:]]*(y|t|on|1|full|strict|read-only|disconnected|slave|private|[-+]*/)" "$file" ||
+          echo "override mounts $unit $file"
         ! grep -qsiE "^[^#;]*(https?|all)_proxy=[\"']?[a-z0-9]" "$file" $(sed -n 's|^[[:space:]]*EnvironmentFile *= *-*/|/|p' "$file") ||
           echo "override proxy $unit $file"
       done

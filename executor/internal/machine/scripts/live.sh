@@ -1,6 +1,8 @@
 # Defines what reports the state that lives outside files, and changes nothing. Reads $work, $rule_comment, $ask_dnf,
 # $containerd_dir, $known_store and $known_images.
 
+cni_results=/var/lib/cni/results
+
 # lost COMPONENT REASON is for a component whose restart puts it right.
 lost() { [ ! -f "$work/components/$1" ] || echo "lost $1 $2"; }
 
@@ -41,6 +43,19 @@ file_sysctls() {
   done
 }
 
+# pod_faults names what breaks pods under a kubelet that is healthy, and only the host's owner can mend.
+pod_faults() {
+  [ -f "$work/components/kubelet" ] || return 0
+  [ -r /etc/resolv.conf ] ||
+    grep -qsE 'resolvConf|--resolv-conf' /etc/kubernetes/kubelet.yaml /usr/local/lib/systemd/system/kubelet.service ||
+    echo "pod-fault no-resolv-conf"
+  for file in /sys/fs/cgroup/system.slice/kubelet.service/cgroup.procs /sys/fs/cgroup/systemd/system.slice/kubelet.service/cgroup.procs; do
+    [ -r $file ] && read -r pid <$file || continue
+    [ "/proc/$pid/ns/mnt" -ef /proc/1/ns/mnt ] || [ ! -e "/proc/$pid/ns/mnt" ] || [ ! -e /proc/1/ns/mnt ] ||
+      echo "pod-fault private-mounts"
+  done
+}
+
 # dnf is slow to start, and its status is also 1 when it fails.
 reboot_required() {
   if [ -e /run/reboot-required ] || [ -e /run/reboot-needed ] ||
@@ -53,7 +68,36 @@ pod_rules() {
   [ -f "$work/components/routes" ] || return 0
   pod_rules_in iptables
   [ ! -f /etc/keelson/routes6 ] || pod_rules_in ip6tables
+  for link in /sys/class/net/veth*; do
+    [ ! -e "$link" ] || [ -e "$link/master" ] || ! grep -qsF "\"name\":\"${link##*/}\"" $cni_results/keelson-* ||
+      lost routes "a pod is off the bridge"
+  done
 }
+
+# host_ports looks for the rules of each running pod that has one. The runtime's cache outlasts a reboot.
+host_ports() {
+  set -- $cni_results/keelson-*-eth0
+  [ -e "$1" ] || return 0
+  for cached in $(grep -ls '"portMappings":\[{' "$@"); do
+    [ -e "$(sed 's/.*"sandbox":"\([^"]*\)".*/\1/' "$cached")" ] || continue
+    id=${cached##*/keelson-}
+    case $(nat_rules PREROUTING; nat_rules CNI-HOSTPORT-DNAT) in
+    *"-j CNI-HOSTPORT-DNAT"*"${id%-eth0}"*) ;;
+    *) lost routes "the rules of a pod's host port are gone" ;;
+    esac
+  done
+}
+
+# By itself, kube-proxy notices only that a whole table was flushed. One that starts writes its rules in several steps.
+service_rules() {
+  for _ in 1 2 3 4 5 6 7 8; do
+    case $(nat_rules PREROUTING; nat_rules KUBE-SERVICES 1) in *"-j KUBE-SERVICES"*"-A KUBE-SERVICES"*) return 0 ;; esac
+    sleep 0.5
+  done
+  lost kube-proxy "its iptables rules for Services are gone"
+}
+
+nat_rules() { iptables -w 5 -t nat -S "$@" 2>/dev/null; }
 
 # Each chain is listed by itself, since kube-proxy's grow with the Services.
 pod_rules_in() {
@@ -69,6 +113,9 @@ pod_rules_in() {
     ;;
   esac
   accepts_pods "$forward" || lost routes "the FORWARD chain no longer accepts pods' packets"
+  [ "$1" = iptables ] || return 0
+  host_ports
+  case $nat in *KUBE-POSTROUTING*) [ ! -f "$work/components/kube-proxy" ] || service_rules ;; esac
 }
 
 # accepts_pods RULES looks for both of Keelson's before one that refuses all the rest, as the network's script does.

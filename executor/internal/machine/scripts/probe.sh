@@ -134,6 +134,7 @@ owner_facts() {
 }
 
 live_facts() {
+  pod_faults
   for log in "$etcd_dir"/member/wal/*.wal; do [ ! -e "$log" ] || { echo etcd-data; break; }; done
   text cpu-policy "$kubelet_dir/cpu_manager_state"
   text memory-policy "$kubelet_dir/memory_manager_state"

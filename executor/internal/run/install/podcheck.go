@@ -77,6 +77,8 @@ func (c *podCheck) judge(ctx context.Context) error {
 		return t.Journal.Update("due for the proof: "+t.Host, func(current *state.State) state.Change {
 			return op.DueForProof(t.Target, current)
 		})
+	case after.Skipped != "":
+		t.Report("pods are not shown to work: " + after.Skipped)
 	}
 	return nil
 }
