@@ -107,14 +107,13 @@ func TestLongHostsAsUsersHaveThem(t *testing.T) {
 
 	chapter(t, c, "a pass puts back what a host loses", func(t *testing.T) {
 		for loss, reason := range map[string]string{
-			"echo 0 >/proc/sys/net/ipv4/ip_forward":                                     "ip_forward was turned off",
-			"iptables -I FORWARD -j DROP":                                               "the FORWARD chain",
-			"iptables -t nat -F KUBE-SERVICES":                                          "rules for Services are gone",
-			"iptables -t nat -F CNI-HOSTPORT-DNAT":                                      "host port are gone",
-			"iptables -t nat -F PREROUTING":                                             "host port are gone",
-			"for pod in /sys/class/net/veth*; do ip link set ${pod##*/} nomaster; done": "a pod is off the bridge",
-			"nft flush ruleset":                                                         "kube-proxy: its iptables rules are gone",
-			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage:                        "import images",
+			"echo 0 >/proc/sys/net/ipv4/ip_forward":              "ip_forward was turned off",
+			"iptables -I FORWARD -j DROP":                        "the FORWARD chain",
+			"iptables -t nat -F KUBE-SERVICES":                   "rules for Services are gone",
+			"iptables -t nat -F CNI-HOSTPORT-DNAT":               "host port are gone",
+			"iptables -t nat -F PREROUTING":                      "host port are gone",
+			"nft flush ruleset":                                  "kube-proxy: its iptables rules are gone",
+			"ctr -n k8s.io images rm --sync " + lab.BusyboxImage: "import images",
 		} {
 			c.On("w-1", loss)
 			c.Start("reconcile", "--once").Exits(0, reason)

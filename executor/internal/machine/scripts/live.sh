@@ -1,8 +1,6 @@
 # Defines what reports the state that lives outside files, and changes nothing. Reads $work, $rule_comment, $ask_dnf,
 # $containerd_dir, $known_store and $known_images.
 
-cni_results=/var/lib/cni/results
-
 # lost COMPONENT REASON is for a component whose restart puts it right.
 lost() { [ ! -f "$work/components/$1" ] || echo "lost $1 $2"; }
 
@@ -68,15 +66,11 @@ pod_rules() {
   [ -f "$work/components/routes" ] || return 0
   pod_rules_in iptables
   [ ! -f /etc/keelson/routes6 ] || pod_rules_in ip6tables
-  for link in /sys/class/net/veth*; do
-    [ ! -e "$link" ] || [ -e "$link/master" ] || ! grep -qsF "\"name\":\"${link##*/}\"" $cni_results/keelson-* ||
-      lost routes "a pod is off the bridge"
-  done
 }
 
 # host_ports looks for the rules of each running pod that has one. The runtime's cache outlasts a reboot.
 host_ports() {
-  set -- $cni_results/keelson-*-eth0
+  set -- /var/lib/cni/results/keelson-*-eth0
   [ -e "$1" ] || return 0
   for cached in $(grep -ls '"portMappings":\[{' "$@"); do
     [ -e "$(sed 's/.*"sandbox":"\([^"]*\)".*/\1/' "$cached")" ] || continue
