@@ -148,6 +148,14 @@ func TestChanges(t *testing.T) {
 			nil, commit{"w-2": kubelet("config: {evictionHard: {memory.available: 1Gi}}")},
 			[]string{`~ kubelet evictionHard.memory.available: "100Mi" > "1Gi" default old [w-2]`},
 		},
+		"an eviction threshold as a flag": {
+			commit{"w-2": kubelet("config: {evictionHard: {nodefs.available: 1%}}")},
+			commit{"w-2": kubelet("config: {evictionHard: {nodefs.available: 1%}}, " +
+				"extraArgs: {eviction-hard: 'memory.available<30Mi'}")},
+			[]string{"~ kubelet --eviction-hard default old [w-2]\n@@ -1,5 +1,5 @@\n imagefs.available: 15%\n" +
+				" imagefs.inodesFree: 5%\n-memory.available: 100Mi\n+memory.available: 30Mi\n nodefs.available: 1%\n" +
+				" nodefs.inodesFree: 5%"},
+		},
 		"Keelson's defaults": {
 			nil,
 			commit{

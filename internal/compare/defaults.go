@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -61,6 +62,12 @@ func (d *defaults) flag(name, flag string, given tree, all branch) tree {
 		for _, value := range values {
 			custom.ExtraArgs[flag] = append(custom.ExtraArgs[flag], fmt.Sprint(value))
 		}
+	}
+	if name == string(spec.ComponentKubelet) && flag == "eviction-hard" {
+		// The thresholds that it does not name stay.
+		configured := inline(below(all, "components", name, "config", "evictionHard"))
+		custom.Config = map[string]json.RawMessage{"evictionHard": configured}
+		return treeOf(custom.EvictionHard())
 	}
 	// Some flags add to Keelson's own.
 	if values := custom.Flags(spec.ComponentName(name), d.own(name).flags)[flag]; len(values) > 0 {
